@@ -1,0 +1,30 @@
+"""The error for input that the user can mend, and checks that raise it."""
+
+import difflib
+import math
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file, flag or value is unusable. The message names the cause and the cure."""
+
+
+def check_range(
+    name: str, value: float | None, low: float, high: float = math.inf, *, above: bool = False
+) -> None:
+    """Require a finite `low <= value <= high`, or `low < value` with `above`. None passes."""
+    if value is None:
+        return
+    if (value > low if above else value >= low) and value <= high and abs(value) != math.inf:
+        return
+    allowed = f"above {low}" if above else f"at least {low}"
+    if high != math.inf:
+        allowed += f" and at most {high}"
+    raise InputError(f"{name} is {value}; set it to a number {allowed}.")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or else all of them."""
+    names = sorted(choices)
+    close = difflib.get_close_matches(word, names, n=1)
+    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."

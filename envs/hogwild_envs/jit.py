@@ -1,0 +1,139 @@
+"""`@kernel`: numba compilation, with a disk cache that is safe on shared machines.
+
+numba's own cache refuses to import from a read-only install and home, misses edits to a callee in
+another file, and numbers its files through an index that concurrent jobs can race on. Here each
+compiled signature is one file, written atomically and named by a hash of all that it depends on.
+"""
+
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import compiler, serialize
+from numba.core.caching import NullCache
+from numba.core.runtime import rtsys
+
+from hogwild_envs.files import write_atomically
+
+# Everything but "no NaN" and "no infinity", which would delete the checks for them.
+FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+_kernels: list[Any] = []
+
+
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Like `numba.njit`, bare or with options. Import callees with `from module import name`."""
+    if function is None:
+        return functools.partial(kernel, **options)
+    compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _KernelCache(function, compiled.targetctx)
+        _kernels.append(compiled)
+    return compiled
+
+
+def load_cached_kernels() -> None:
+    """Load whatever is already compiled, so that forked children share one copy of it."""
+    for compiled in _kernels:
+        for result in compiled._cache.unread():
+            if tuple(result.signature.args) not in compiled.overloads:
+                compiled.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
+                compiled.add_overload(result)
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """The first usable of $NUMBA_CACHE_DIR, the user's cache folder and a private temporary one."""
+    candidates = []
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        candidates.append(Path(chosen, "hogwild"))
+    with suppress(RuntimeError):  # a user with no home
+        candidates.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hogwild"))
+    with suppress(OSError):
+        candidates.append(Path(tempfile.gettempdir(), f"hogwild-{os.getuid()}"))
+    for folder in candidates:
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # The files are machine code, so nobody else may have put them there.
+            if folder.lstat().st_uid == folder.stat().st_uid == os.getuid():
+                tempfile.TemporaryFile(dir=folder).close()
+                return folder
+    return None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def _source_digest(module_name: str) -> str:
+    """A hash of a module's text, its constants and the modules whose functions it imports."""
+    module = sys.modules[module_name]
+    parts = [Path(module.__file__).read_text(encoding="utf-8") if module.__file__ else ""]
+    for name, value in sorted(vars(module).items()):
+        origin = getattr(value, "__module__", None) or ""
+        if origin != module_name and origin.startswith("hogwild") and _holds_compiled_code(value):
+            parts.append(_source_digest(origin))
+        elif name.isupper() and isinstance(value, int | float):
+            parts.append(f"{name}={value}")
+    return _digest(*parts)
+
+
+def _holds_compiled_code(value: object) -> bool:
+    is_record = isinstance(value, type) and issubclass(value, tuple)
+    return is_record or type(value).__module__.startswith("numba")
+
+
+class _KernelCache(NullCache):
+    def __init__(self, function: Callable[..., Any], context: Any) -> None:
+        self._function = function
+        self._context = context
+        self._read: set[Path] = set()
+
+    @functools.cached_property
+    def _stem(self) -> str:
+        processor = self._context.codegen().magic_tuple()
+        source = _source_digest(self._function.__module__)
+        versions = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
+        return f"{self._function.__name__}-{_digest(source, processor, versions)}"
+
+    def _path(self, signature: Any) -> Path | None:
+        folder = cache_folder()
+        return folder and folder / f"{self._stem}-{_digest(str(signature))}.kernel"
+
+    def _load(self, path: Path | None) -> Any:
+        if path is None or not path.exists():
+            return None
+        self._read.add(path)
+        self._context.refresh()
+        rtsys.initialize(self._context)
+        try:
+            stored = path.read_bytes()
+            if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+                return None
+            return compiler.CompileResult._rebuild(self._context, *pickle.loads(stored[32:]))
+        except (OSError, ImportError, AttributeError):
+            return None
+
+    def unread(self) -> list[Any]:
+        folder = cache_folder()
+        paths = set(folder.glob(f"{self._stem}-*.kernel")) - self._read if folder else set()
+        return [result for path in sorted(paths) if (result := self._load(path))]
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        return self._load(self._path(sig))
+
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        path = self._path(sig)
+        if path and not cres.library.has_dynamic_globals:
+            content = serialize.dumps(cres._reduce())
+            with suppress(OSError):  # a full disk only costs the next run a compilation
+                write_atomically(path, hashlib.sha256(content).digest() + content)
