@@ -1,0 +1,77 @@
+"""The agent's body, sensors and episodes. The defaults are Habitat's for PointNav on Gibson."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hogwild_envs.errors import InputError, check_range, suggest
+
+SENSORS = ("scan", "lidar")
+MAX_RAYS = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimConfig:
+    """The agent's body, sensors and episodes."""
+
+    radius_m: float = 0.1
+    """Radius of the agent's body."""
+    height_m: float = 1.5
+    """Height of the agent's body; it passes under anything higher."""
+    forward_m: float = 0.25
+    """Length of one step forward."""
+    turn_deg: float = 10.0
+    """Angle of one turn."""
+    sliding: bool = True
+    """Slide along an obstacle instead of stopping at it."""
+    max_steps: int = 500
+    """Steps after which an episode is cut short."""
+    success_m: float = 0.2
+    """Stopping closer than this to the goal, along the floor, is a success."""
+    scan_rays: int = 32
+    """Columns in the row of depths."""
+    hfov_deg: float = 90.0
+    """Horizontal field of view of the row of depths."""
+    max_depth_m: float = 10.0
+    """Depths and lidar ranges are clipped to this."""
+    lidar_rays: int = 64
+    """Rays in one turn of the lidar."""
+    min_episode_m: float = 1.0
+    """Shortest geodesic distance from a start to its goal."""
+    max_episode_m: float = 30.0
+    """Longest geodesic distance from a start to its goal."""
+    actuation_noise: float = 0.0
+    """Standard deviation of each step and turn, as a share of its size."""
+    depth_noise: float = 0.0
+    """Standard deviation of each depth and lidar range, as a share of its value."""
+    goal_noise_m: float = 0.0
+    """Standard deviation of the sensed goal's position along each axis."""
+
+    def __post_init__(self) -> None:
+        for name in ("max_steps", "scan_rays", "lidar_rays"):
+            value = getattr(self, name)
+            if not hasattr(value, "__index__"):
+                raise InputError(f"{name} is {value!r}; set it to a whole number.")
+        check_range("radius_m", self.radius_m, 0.01, 5)
+        check_range("height_m", self.height_m, 0.1, 10)
+        check_range("forward_m", self.forward_m, 0, 10, above=True)
+        check_range("turn_deg", self.turn_deg, 0, 180, above=True)
+        check_range("max_steps", self.max_steps, 1, 10**9)
+        check_range("success_m", self.success_m, 0, above=True)
+        check_range("scan_rays", self.scan_rays, 1, MAX_RAYS)
+        check_range("hfov_deg", self.hfov_deg, 1, 170)
+        check_range("max_depth_m", self.max_depth_m, 0, 10_000, above=True)
+        check_range("lidar_rays", self.lidar_rays, 1, MAX_RAYS)
+        check_range("min_episode_m", self.min_episode_m, 0, above=True)
+        check_range("max_episode_m", self.max_episode_m, self.min_episode_m, 10_000, above=True)
+        check_range("actuation_noise", self.actuation_noise, 0, 1)
+        check_range("depth_noise", self.depth_noise, 0, 1)
+        check_range("goal_noise_m", self.goal_noise_m, 0, 100)
+
+
+def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
+    """The chosen sensors, once each and in the order of `SENSORS`."""
+    chosen = (sensors,) if isinstance(sensors, str) else tuple(sensors)
+    for name in chosen:
+        if name not in SENSORS:
+            raise InputError(f"There is no sensor {name!r}. {suggest(str(name), SENSORS)}")
+    return tuple(name for name in SENSORS if name in chosen)
