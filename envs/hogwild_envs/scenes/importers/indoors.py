@@ -1,0 +1,127 @@
+"""Find the floor of the building among the free cells of an occupancy grid."""
+
+import numpy as np
+from scipy import ndimage
+
+from hogwild_envs.scenes.importers.occupancy import (
+    FREE,
+    OCCUPIED,
+    UNKNOWN,
+    Cells,
+    Mask,
+    Notify,
+    edge_share,
+)
+from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
+
+_SPECK_M2 = 0.025
+_CRACK_M = 0.15  # narrower than any agent
+_RAY_M = 0.75
+_ENTRANCE_M = 1.5
+_MIN_BUILDING_M2 = 6.0
+_MIN_ISLAND_SHARE = 0.02  # of the largest
+
+_EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
+
+
+def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
+    """Mark as unknown the free space around a building that was drawn on a blank page.
+
+    An arena without an outer wall also has a free edge. What sets a building apart is that one
+    walled, mostly hollow shape makes up much of all that is drawn.
+    """
+    free = cells == FREE
+    if edge_share(free) < 0.15 or edge_share(cells == UNKNOWN) > 0.1:
+        return cells
+    outside = _open_to_the_edge(free, _odd_cells(_ENTRANCE_M, cell_m, at_least=3))
+    shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
+    if count == 0 or not outside.any():
+        return cells
+    sizes = np.bincount(shapes.ravel())[1:]
+    building = shapes == sizes.argmax() + 1
+    inside = building & free
+    rim = building & _grown(outside, 3)
+    is_building = (
+        sizes.max() >= 0.4 * sizes.sum()
+        and inside.sum() >= max(0.5 * sizes.max(), _MIN_BUILDING_M2 / cell_m**2)
+        and (rim & free).sum() <= 0.3 * rim.sum()
+    )
+    if not is_building:
+        return cells
+    if outside.sum() * cell_m**2 >= MIN_FLOOR_M2:
+        notify("the free space around the building is left out")
+    return np.where(outside, np.uint8(UNKNOWN), cells)
+
+
+def indoor_floor(cells: Cells, cell_m: float) -> Mask:
+    """The free cells without speckle, cracks, stray laser rays and small islands."""
+    cells = np.pad(cells, 1, constant_values=UNKNOWN)
+    occupied = cells == OCCUPIED
+    free = (cells == FREE) | _unknown_specks(cells, cell_m)
+    frontier = _frontier(free, occupied)
+    floor = _opened(free, _odd_cells(_CRACK_M, cell_m))
+    # Where walls are drawn in grey, every edge is a frontier and says nothing about rays.
+    if (occupied & _grown(free, 5)).sum() < 0.2 * frontier.sum():
+        frontier[:] = False
+    floor &= _opened(~frontier, _odd_cells(_RAY_M, cell_m))
+    floor = _opened(floor, _odd_cells(_CRACK_M, cell_m))
+    return _large_islands(floor, occupied, cell_m)[1:-1, 1:-1]
+
+
+def _odd_cells(length_m: float, cell_m: float, at_least: int = 1) -> int:
+    """The largest odd number of cells within `length_m`; filters of odd size have a centre."""
+    return max(2 * int((1.02 * length_m / cell_m - 1) // 2) + 1, at_least)
+
+
+def _grown(mask: Mask, side: int) -> Mask:
+    return ndimage.maximum_filter(mask, side)
+
+
+def _opened(mask: Mask, side: int) -> Mask:
+    """The cells of `mask` that a square lying wholly inside it can cover."""
+    return _grown(ndimage.minimum_filter(mask, side), side)
+
+
+def _open_to_the_edge(free: Mask, side: int) -> Mask:
+    """Wide spaces that lie along the image's edge, as opposed to corridors that end at it."""
+    centres = ndimage.minimum_filter(np.pad(free, side, constant_values=True), side)
+    regions, _ = ndimage.label(centres)
+    reached = _grown(regions == regions[0, 0], side)[side:-side, side:-side]
+    spaces, count = ndimage.label(reached)
+    edge = np.concatenate([spaces[0], spaces[-1], spaces[:, 0], spaces[:, -1]])
+    contact = np.bincount(edge, minlength=count + 1)[1:]
+    girth = [2 * sum(axis.stop - axis.start for axis in box) for box in ndimage.find_objects(spaces)]
+    return np.append(False, contact >= 0.15 * np.array(girth))[spaces]
+
+
+def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
+    """Small unknown patches with free cells all around: gaps between laser rays, not obstacles."""
+    blocked = cells != FREE
+    patches, _ = ndimage.label(blocked, _EIGHT_NEIGHBOURS)
+    is_speck = np.bincount(patches[blocked], minlength=1) * cell_m**2 <= _SPECK_M2
+    is_speck[patches[cells == OCCUPIED]] = False
+    is_speck[0] = False
+    return is_speck[patches]
+
+
+def _frontier(free: Mask, occupied: Mask) -> Mask:
+    """Cells of the unknown outside that meet free space with no wall near."""
+    regions, _ = ndimage.label(~free & ~occupied, _EIGHT_NEIGHBOURS)
+    return (regions == regions[0, 0]) & _grown(free, 3) & ~_grown(occupied, 5)
+
+
+def _large_islands(floor: Mask, occupied: Mask, cell_m: float) -> Mask:
+    """The largest island, and any other that is a fair size and has walls."""
+    islands, count = ndimage.label(floor)
+    if count == 0:
+        return floor
+    sizes = np.bincount(islands[floor])
+    shore = floor & _grown(~floor, 3)
+    shore_cells = np.bincount(islands[shore], minlength=count + 1)
+    walled_cells = np.bincount(islands[shore & _grown(occupied, 7)], minlength=count + 1)
+    walled_share = walled_cells / np.maximum(shore_cells, 1)
+    largest = sizes.argmax()
+    keep = sizes >= max(MIN_FLOOR_M2 / cell_m**2, _MIN_ISLAND_SHARE * sizes[largest])
+    keep &= walled_share >= 0.7 * walled_share[largest]
+    keep[largest] = True
+    return keep[islands]
