@@ -1,0 +1,1 @@
+"""Buildings: the Scene type, the house generator, importers, packs and pictures."""

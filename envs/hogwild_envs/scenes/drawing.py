@@ -1,0 +1,123 @@
+"""Top-down pictures of scenes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from hogwild_envs.errors import check_range
+from hogwild_envs.scenes.canvas import Canvas
+from hogwild_envs.scenes.scene import Floats, Room, Scene, SceneObject
+
+__all__ = ["Canvas", "draw_contact_sheet", "draw_scene"]
+
+PAPER = (255, 255, 255)
+FLOOR = (243, 240, 233)
+WALL = (52, 58, 70)
+_INK = (84, 90, 102)
+ROOM_TINTS = {
+    "living_room": (250, 232, 204),
+    "dining_room": (248, 222, 206),
+    "kitchen": (246, 240, 196),
+    "bedroom": (226, 222, 242),
+    "bathroom": (206, 232, 242),
+    "laundry": (212, 236, 232),
+    "office": (216, 236, 210),
+    "storage": (230, 224, 214),
+    "garage": (220, 223, 227),
+}
+
+_WALL_REACH_M = 0.14  # how far behind its face a wall is shaded
+_OVERHEAD_M = 1.5  # a wall that starts above this is a lintel
+_WITH_BACKS = {"sofa": 0.25, "armchair": 0.25, "chair": 0.2, "bed": 0.04, "toilet": 0.3}
+
+
+def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: str = "") -> Canvas:
+    """A square picture of the whole scene. `labels` names its rooms, and objects that have space."""
+    check_range("pixels", pixels, 16, 4096)
+    points = np.concatenate([*scene.floor, scene.walls.segments.reshape(-1, 2)])
+    low, high = (points.min(axis=0), points.max(axis=0)) if len(points) else np.zeros((2, 2))
+    span_m = (float(np.max(high - low)) + 2 * _WALL_REACH_M) / 0.86
+    centre = (low + high) / 2
+    canvas = Canvas(Image.new("RGB", (pixels, pixels), PAPER), centre, pixels / span_m)
+
+    is_overhead = scene.walls.heights_m[:, 0] > _OVERHEAD_M
+    faces = scene.walls.segments[~is_overhead]
+    # The floor covers the inner half of these strokes, which leaves solid wall behind each face.
+    canvas.segments(faces, WALL, max(2 * _WALL_REACH_M * canvas.pixels_per_m, 2.0))
+    # Rooms can take in more than floor: a column, or in imported plans even the outside.
+    flooring = Canvas(Image.new("RGB", (pixels, pixels), FLOOR), centre, canvas.pixels_per_m)
+    for room in scene.rooms:
+        flooring.polygon(room.outline, ROOM_TINTS.get(room.kind, FLOOR))
+    canvas.region(scene.floor, flooring)
+    canvas.segments(scene.walls.segments[is_overhead], (*WALL, 50), 0.7)
+    for item in sorted(scene.objects, key=lambda item: item.top_m):
+        _draw_object(canvas, item)
+    canvas.segments(faces, WALL, 1.0)
+
+    if labels:
+        _draw_labels(canvas, scene)
+    if pixels >= 160:
+        text_size = max(pixels // 56, 10)
+        _draw_scale_bar(canvas, centre - 0.47 * span_m, span_m, text_size)
+        canvas.text(centre + np.array([-0.47, 0.47]) * span_m, title, _INK, text_size, anchor="lm")
+    return canvas
+
+
+def draw_contact_sheet(scenes: Sequence[Scene], *, pixels: int = 320) -> Image.Image:
+    """A grid of titled scenes, each `pixels` square."""
+    columns = math.ceil(math.sqrt(len(scenes)))
+    sheet = Image.new("RGB", (columns * pixels, math.ceil(len(scenes) / columns) * pixels), PAPER)
+    for index, scene in enumerate(scenes):
+        row, column = divmod(index, columns)
+        picture = draw_scene(scene, pixels=pixels, title=scene.name).image()
+        sheet.paste(picture, (column * pixels, row * pixels))
+    return sheet
+
+
+def _draw_object(canvas: Canvas, item: SceneObject) -> None:
+    corners = item.footprint()
+    shade = [int(channel * 0.6) for channel in item.colour]
+    canvas.polygon(corners, item.colour)
+    if share := _WITH_BACKS.get(item.category):
+        forward = (corners[3] - corners[0]) * share
+        canvas.polygon([corners[0], corners[1], corners[1] + forward, corners[0] + forward], (*shade, 110))
+    canvas.line([*corners, corners[0]], shade, 0.8)
+
+
+def _draw_labels(canvas: Canvas, scene: Scene) -> None:
+    for item in scene.objects:
+        width = np.ptp(item.footprint()[:, 0]) * canvas.pixels_per_m
+        if item.bottom_m == 0 and width > 5 * len(item.category):
+            colour = PAPER if sum(item.colour) < 450 else WALL
+            canvas.text(item.centre, item.category.replace("_", " "), colour, size=9)
+    for index, room in enumerate(scene.rooms):
+        obstacles = [item.footprint() for item in scene.objects if item.room == index]
+        canvas.text(_roomiest_point(room, obstacles), room.kind.replace("_", " "), _INK, size=11)
+
+
+def _roomiest_point(room: Room, obstacles: list[Floats]) -> Floats:
+    """Of a grid of points in the room, the one with the most space around it for a line of text."""
+    low, high = room.outline.min(axis=0), room.outline.max(axis=0)
+    shares = np.linspace(0.1, 0.9, 17)
+    points = low + (high - low) * np.stack(np.meshgrid(shares, shares), axis=-1).reshape(-1, 2)
+    rings = [room.outline, *obstacles]
+    starts = np.concatenate(rings)
+    edges = np.concatenate([np.roll(ring, -1, axis=0) for ring in rings]) - starts
+    offsets = points[:, None] - starts  # [P, E, 2]
+    straddles = (offsets[..., 1] >= 0) != (offsets[..., 1] >= edges[:, 1])
+    is_left = (edges[:, 0] * offsets[..., 1] > edges[:, 1] * offsets[..., 0]) == (edges[:, 1] > 0)
+    is_inside = (straddles & is_left).sum(axis=1) % 2 == 1
+    along = np.clip((offsets * edges).sum(axis=-1) / np.maximum((edges**2).sum(axis=-1), 1e-12), 0, 1)
+    clearance = np.linalg.norm((offsets - along[..., None] * edges) * (0.5, 1), axis=-1).min(axis=1)
+    off_centre = np.linalg.norm(points - (low + high) / 2, axis=-1)
+    return points[np.argmax(np.where(is_inside, clearance - 0.02 * off_centre, -np.inf))]
+
+
+def _draw_scale_bar(canvas: Canvas, start: Floats, span_m: float, text_size: int) -> None:
+    decade_m = 10.0 ** math.floor(math.log10(span_m / 5))
+    length_m = max(step * decade_m for step in (1, 2, 5) if step * decade_m <= span_m / 4.99)
+    x, y = start
+    canvas.line([(x, y), (x + length_m, y)], _INK, 2)
+    canvas.text((x + length_m + span_m / 60, y), f"{length_m:g} m", _INK, text_size, anchor="lm")

@@ -1,0 +1,44 @@
+"""Seeded homes, from one-room flats to large houses."""
+
+from random import Random
+
+from hogwild_envs.errors import InputError, check_range, suggest
+from hogwild_envs.scenes.generator.house import build_house
+from hogwild_envs.scenes.scene import Scene
+
+SPLIT_SIZES = {"train": 1_000_000, "val": 200, "test": 200}
+MAX_ROOMS = 12
+
+
+def check_split(split: str) -> None:
+    if split not in SPLIT_SIZES:
+        raise InputError(f"There is no split called {split!r}. {suggest(split, SPLIT_SIZES)}")
+
+
+def house_name(split: str, index: int) -> str:
+    return f"{split}-{index:06d}"
+
+
+def generate_house(
+    split: str, index: int, *, seed: int = 0, min_rooms: int = 1, max_rooms: int = MAX_ROOMS
+) -> Scene:
+    """House `index` of a split. Corridors count as rooms.
+
+    The name seeds the house, so settings other than the defaults are written into it: one name
+    never means two houses.
+    """
+    check_split(split)
+    check_range("The house's index", index, 0)
+    check_range("seed", seed, 0)
+    check_range("min_rooms", min_rooms, 1, MAX_ROOMS)
+    check_range("max_rooms", max_rooms, min_rooms, MAX_ROOMS)
+    name = house_name(split, index)
+    if seed:
+        name += f"-seed{seed}"
+    if (min_rooms, max_rooms) != (1, MAX_ROOMS):
+        name += f"-rooms{min_rooms}to{max_rooms}"
+    random = Random(name)
+    counts = range(min_rooms, max_rooms + 1)
+    # Houses of many rooms have the most to teach about finding a way.
+    room_count = random.choices(counts, [min(count, 8) + 1 for count in counts])[0]
+    return build_house(random, name, room_count)

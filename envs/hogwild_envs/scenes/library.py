@@ -1,0 +1,199 @@
+"""Named scenes from any source, loaded one at a time."""
+
+import logging
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.discovery import SceneFile, find_scenes, unique_names
+from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
+from hogwild_envs.scenes.importers import import_scenes
+from hogwild_envs.scenes.pack import PackReader
+from hogwild_envs.scenes.scene import Scene
+
+logger = logging.getLogger("hogwild_envs")
+
+GENERATED_PREFIX = "generated:"
+MAX_GENERATED = 10**9
+
+
+class SceneLibrary(ABC):
+    """Scenes with unique names. It pickles without open files, so each worker opens its own."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def name(self, index: int) -> str: ...
+
+    @abstractmethod
+    def load(self, index: int) -> Scene:
+        """The scene called `name(index)`, or InputError if its file is bad."""
+
+    def index(self, name: str) -> int | None:
+        return self._index_by_name.get(name)
+
+    def paths(self) -> set[Path]:
+        """The files that the scenes are read from."""
+        return set()
+
+    @cached_property
+    def _index_by_name(self) -> dict[str, int]:
+        return {self.name(index): index for index in range(len(self))}
+
+
+SceneSource = str | Path | Scene | Sequence[Scene] | Sequence[str | Path] | SceneLibrary | None
+
+
+def open_scenes(source: SceneSource, *, split: str = "train") -> SceneLibrary:
+    """Open a pack, a scene file, a folder of them, several such paths, or scenes in memory.
+
+    None means the generated houses of `split`; so do "generated:val" and, with a count,
+    "generated:val:50".
+    """
+    if isinstance(source, SceneLibrary):
+        return source
+    if source is None:
+        return _open_generated(GENERATED_PREFIX + split)
+    if isinstance(source, str | Path) and str(source).startswith(GENERATED_PREFIX):
+        return _open_generated(str(source))
+    items = list(source) if isinstance(source, Sequence) and not isinstance(source, str) else [source]
+    if not items:
+        raise InputError("The list of scenes is empty; give at least one, or None for generated houses.")
+    if len(scenes := [item for item in items if isinstance(item, Scene)]) == len(items):
+        return _SceneList(scenes)
+    if len(paths := [item for item in items if isinstance(item, str | os.PathLike)]) == len(items):
+        return _SceneFiles(find_scenes([os.fspath(path) for path in paths]))
+    given = ", ".join(sorted({type(item).__name__ for item in items}))
+    raise InputError(f"Scenes cannot be opened from {given}; give either paths or Scene objects.")
+
+
+def usable_scenes(library: SceneLibrary) -> Iterator[Scene]:
+    """Every scene that loads. Each that does not is named in a warning."""
+    for index in range(len(library)):
+        try:
+            yield library.load(index)
+        except InputError as error:
+            _warn_skipped(library.name(index), error)
+
+
+def check_scenes(library: SceneLibrary) -> None:
+    """Load scenes until one is good, and warn about those before it; InputError if none is."""
+    failures: list[tuple[str, str]] = []
+    for index in range(len(library)):
+        try:
+            library.load(index)
+        except InputError as error:
+            failures.append((library.name(index), str(error)))
+        else:
+            for name, cause in failures:
+                _warn_skipped(name, cause)
+            return
+    if len(failures) == 1:
+        raise InputError(failures[0][1])
+    causes = [cause for _, cause in failures[:5]] + ["..."] * (len(failures) > 5)
+    raise InputError("\n  ".join([f"None of the {len(failures)} scenes is usable:", *causes]))
+
+
+def _warn_skipped(name: str, cause: object) -> None:
+    logger.warning("Skipping scene %s: %s", name, cause)
+
+
+def _open_generated(source: str) -> SceneLibrary:
+    split, has_count, count = source.removeprefix(GENERATED_PREFIX).partition(":")
+    check_split(split)
+    if not has_count:
+        return _GeneratedHouses(split, SPLIT_SIZES[split])
+    if not (_is_short_number(count) and 1 <= int(count) <= MAX_GENERATED):
+        raise InputError(
+            f"The count in {source!r} must be a whole number from 1 to {MAX_GENERATED}, "
+            f"as in {GENERATED_PREFIX}{split}:1000."
+        )
+    return _GeneratedHouses(split, int(count))
+
+
+def _is_short_number(text: str) -> bool:
+    return text.isdecimal() and len(text) < 20
+
+
+class _GeneratedHouses(SceneLibrary):
+    def __init__(self, split: str, count: int) -> None:
+        self._split = split
+        self._indices = range(count)
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def name(self, index: int) -> str:
+        return house_name(self._split, self._indices[index])
+
+    def index(self, name: str) -> int | None:
+        number = name.rpartition("-")[2]
+        if _is_short_number(number) and int(number) < len(self) and self.name(int(number)) == name:
+            return int(number)
+        return None
+
+    def load(self, index: int) -> Scene:
+        return generate_house(self._split, self._indices[index])
+
+
+class _SceneList(SceneLibrary):
+    def __init__(self, scenes: list[Scene]) -> None:
+        names = unique_names([[scene.name] for scene in scenes])
+        self._scenes = [_renamed(scene, name) for scene, name in zip(scenes, names, strict=True)]
+
+    def __len__(self) -> int:
+        return len(self._scenes)
+
+    def name(self, index: int) -> str:
+        return self._scenes[index].name
+
+    def load(self, index: int) -> Scene:
+        return self._scenes[index]
+
+
+class _SceneFiles(SceneLibrary):
+    def __init__(self, files: list[SceneFile]) -> None:
+        self._files = files
+        # The pack that was read last, and the process and path that it was opened for.
+        self._pack: tuple[tuple[int, str], PackReader] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_files": self._files, "_pack": None}
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def name(self, index: int) -> str:
+        return self._files[index].name
+
+    def paths(self) -> set[Path]:
+        return {Path(path) for path in {file.path for file in self._files}}
+
+    def load(self, index: int) -> Scene:
+        file = self._files[index]
+        if file.problem:
+            raise InputError(file.problem)
+        if file.in_pack is None:
+            (scene,) = import_scenes(Path(file.path))
+            return _renamed(scene, file.name)
+        position, stored_name = file.in_pack
+        pack = self._open_pack(file.path)
+        if position >= len(pack) or (scene := pack.read(position)).name != stored_name:
+            raise InputError(f"{file.path} has been replaced since it was opened; start again to use it.")
+        return _renamed(scene, file.name)
+
+    def _open_pack(self, path: str) -> PackReader:
+        key = os.getpid(), path
+        if self._pack is None or self._pack[0] != key:
+            self._pack = key, PackReader(Path(path))
+        return self._pack[1]
+
+
+def _renamed(scene: Scene, name: str) -> Scene:
+    return scene if scene.name == name else replace(scene, name=name)

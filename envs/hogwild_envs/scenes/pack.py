@@ -1,0 +1,216 @@
+"""Packs: many scenes in one versioned HDF5 file, written and read one at a time.
+
+Each table holds the rows of all scenes end to end. Row i of `offsets` says where scene i starts in
+each table. Text has a fixed width, so that every size is known before anything is read.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import replacing
+from hogwild_envs.scenes.pack_tables import ROW_TYPES, Tables, find_fault, from_tables, to_tables
+from hogwild_envs.scenes.scene import Scene
+
+FORMAT = b"hogwild-scenes"
+VERSION = 1
+PACK_SUFFIXES = (".h5", ".hdf5")
+
+MAX_SCENES = 2_000_000
+MAX_READ_BYTES = 256 * 2**20  # for one scene, and for all of the names or words
+
+_OFFSETS = np.dtype([(table, "<i8") for table in ROW_TYPES])
+_CHUNK_BYTES = 2**14
+_MAX_CHUNK_BYTES = 2**24
+_ROWS_PER_WRITE = 50_000
+# Any other filter would make HDF5 look for a plug-in and run it.
+_BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
+
+
+def is_pack_file(path: Path) -> bool:
+    return path.suffix.lower() in PACK_SUFFIXES
+
+
+def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:
+    """Write the scenes and return their number. A failure leaves any old file at `path` whole."""
+    # Through a Python file, a full disk is a plain OSError and no lock is taken.
+    with replacing(Path(path)) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
+        writer = _PackWriter(file)
+        for scene in scenes:
+            writer.add(scene)
+        return writer.finish()
+
+
+class _PackWriter:
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+        self._names: dict[str, None] = {}
+        self._words: dict[str, int] = {}
+        self._offsets = [(0,) * len(ROW_TYPES)]
+        self._waiting: list[Tables] = []
+        self._rows_written = 0
+
+    def add(self, scene: Scene) -> None:
+        if scene.name in self._names:
+            raise InputError(f"Two scenes are called {scene.name!r}; give each scene of a pack its own name.")
+        if len(self._names) == MAX_SCENES:
+            raise InputError(f"A pack holds at most {MAX_SCENES} scenes; write several into one folder.")
+        tables = to_tables(scene, lambda word: self._words.setdefault(word, len(self._words)))
+        if fault := find_fault(tables, len(self._words)):
+            raise InputError(f"Scene {scene.name!r} cannot be stored, because {fault}; mend or leave it out.")
+        self._names[scene.name] = None
+        self._waiting.append(tables)
+        starts = zip(self._offsets[-1], ROW_TYPES, strict=True)
+        self._offsets.append(tuple(start + len(tables[table]) for start, table in starts))
+        if sum(self._offsets[-1]) - self._rows_written >= _ROWS_PER_WRITE:
+            self._flush()
+
+    def finish(self) -> int:
+        if not self._names:
+            raise InputError("There are no scenes to write; a pack needs at least one.")
+        self._flush()
+        self._append("offsets", np.array(self._offsets, _OFFSETS))
+        for table, texts in (("names", self._names), ("words", self._words)):
+            self._append(table, np.array([text.encode(errors="surrogateescape") for text in texts], "S"))
+        self._file.attrs["format"] = np.bytes_(FORMAT)
+        self._file.attrs["version"] = VERSION
+        return len(self._names)
+
+    def _flush(self) -> None:
+        for table in ROW_TYPES if self._waiting else ():
+            self._append(table, np.concatenate([tables[table] for tables in self._waiting]))
+        self._waiting.clear()
+        self._rows_written = sum(self._offsets[-1])
+
+    def _append(self, table: str, rows: NDArray[Any]) -> None:
+        if table not in self._file:
+            self._file.create_dataset(
+                table,
+                shape=(0,),
+                maxshape=(None,),
+                dtype=rows.dtype,
+                chunks=(max(_CHUNK_BYTES // rows.itemsize, 1),),
+                compression="gzip",
+                shuffle=True,
+                fletcher32=True,
+                track_times=False,
+            )
+        dataset = self._file[table]
+        start = len(dataset)
+        dataset.resize((start + len(rows),))
+        dataset[start:] = rows
+
+
+class PackReader:
+    """An open pack. Each process needs its own; it closes when dropped, or as a context manager."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._explaining_damage():
+            self._file = h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+            try:
+                self._check_version()
+                self._tables = {table: self._open_table(table, row) for table, row in ROW_TYPES.items()}
+                self._offsets = self._open_table("offsets", _OFFSETS)
+                self._names = self._open_table("names")
+                self._words = _decode(self._open_table("words")[:])
+                if not 1 <= len(self._names) == len(self._offsets) - 1 <= MAX_SCENES:
+                    raise ValueError(f"it has {len(self._names)} names and {len(self._offsets)} offsets")
+            except BaseException:
+                self._file.close()
+                raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._file.close()
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def names(self) -> list[str]:
+        with self._explaining_damage():
+            return _decode(self._names[:])
+
+    def read(self, index: int) -> Scene:
+        index = range(len(self))[index]
+        with self._explaining_damage():
+            (name,) = _decode(self._names[index : index + 1])
+            spans = dict(
+                zip(ROW_TYPES, zip(*self._offsets[index : index + 2].tolist(), strict=True), strict=True)
+            )
+            if not all(0 <= start <= end <= len(self._tables[t]) for t, (start, end) in spans.items()):
+                raise ValueError(f"the rows of scene {name!r} lie outside its tables")
+            if (
+                sum((end - start) * ROW_TYPES[t].itemsize for t, (start, end) in spans.items())
+                > MAX_READ_BYTES
+            ):
+                raise ValueError(f"scene {name!r} is over the limit of {MAX_READ_BYTES >> 20} MiB")
+            tables = {table: self._tables[table][start:end] for table, (start, end) in spans.items()}
+            if fault := find_fault(tables, len(self._words)):
+                raise ValueError(f"in scene {name!r}, {fault}")
+            return from_tables(name, tables, self._words)
+
+    @contextmanager
+    def _explaining_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            raise
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise InputError(f"Cannot open {self._path}; check that it is there and readable.") from error
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, OverflowError) as error:
+            raise InputError(
+                f"{self._path} is damaged, cut short or not a scene pack ({error}). "
+                "Copy it again, or make it again with `hogwild scenes generate` or `import`."
+            ) from error
+
+    def _attribute(self, name: str, kinds: str) -> Any:
+        if name not in self._file.attrs:
+            return None
+        stored = self._file.attrs.get_id(name)
+        return self._file.attrs[name] if stored.shape == () and stored.dtype.kind in kinds else None
+
+    def _check_version(self) -> None:
+        version = self._attribute("version", "iu")
+        if self._attribute("format", "S") != FORMAT or version is None or version < 1:
+            raise InputError(
+                f"{self._path} is an HDF5 file but not a scene pack; "
+                "make one with `hogwild scenes generate` or `import`."
+            )
+        if version > VERSION:
+            raise InputError(
+                f"{self._path} is a pack of version {version}, and this hogwild reads up to version "
+                f"{VERSION}; upgrade hogwild, or make the pack again with this one."
+            )
+
+    def _open_table(self, name: str, row_type: np.dtype[Any] | None = None) -> h5py.Dataset:
+        """A table of `row_type`, or else of text, whose rows are all inside this file."""
+        if not isinstance(self._file.get(name, getlink=True), h5py.HardLink):
+            raise ValueError(f"`{name}` is missing, or is a link")
+        table = self._file[name]
+        if not isinstance(table, h5py.Dataset):
+            raise ValueError(f"`{name}` is not a table")
+        storage = table.id.get_create_plist()
+        if storage.get_layout() == h5py.h5d.VIRTUAL or storage.get_external_count():
+            raise ValueError(f"`{name}` keeps its rows in other files")
+        if any(storage.get_filter(k)[0] not in _BUILT_IN_FILTERS for k in range(storage.get_nfilters())):
+            raise ValueError(f"`{name}` is compressed with something other than gzip")
+        if table.ndim != 1 or (table.dtype.kind != "S" if row_type is None else table.dtype != row_type):
+            raise ValueError(f"`{name}` has the wrong columns")
+        is_long_text = row_type is None and (table.nbytes > MAX_READ_BYTES or len(table) > 2 * MAX_SCENES)
+        if is_long_text or math.prod(table.chunks or (1,)) * table.dtype.itemsize > _MAX_CHUNK_BYTES:
+            raise ValueError(f"`{name}` is over the size limit")
+        return table
+
+
+def _decode(texts: NDArray[np.bytes_]) -> list[str]:
+    return [text.decode(errors="surrogateescape") for text in texts.tolist()]
