@@ -61,8 +61,8 @@ def _check_tangles(points: Floats) -> None:
     edges = shapely.linestrings(np.stack([points[:-1], points[1:]], axis=1))
     tree = shapely.STRtree(edges)
     crossings = 0
-    for first in range(0, len(edges), 32):
-        crossings += tree.query(edges[first : first + 32], predicate="crosses").shape[1] / 2
+    for first in range(0, len(edges), 8):
+        crossings += tree.query(edges[first : first + 8], predicate="crosses").shape[1] / 2
         if crossings > MAX_CROSSINGS:
             raise InputError(
                 f"the outline crosses itself more than {MAX_CROSSINGS:,} times. "

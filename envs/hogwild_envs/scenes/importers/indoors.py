@@ -19,6 +19,7 @@ _CRACK_M = 0.15  # narrower than any agent
 _RAY_M = 0.75
 _ENTRANCE_M = 1.5
 _MIN_BUILDING_M2 = 6.0
+_MIN_COURTYARD_M2 = 25.0
 _MIN_ISLAND_SHARE = 0.02  # of the largest
 
 _EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
@@ -27,8 +28,8 @@ _EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
 def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
     """Mark as unknown the free space around a building that was drawn on a blank page.
 
-    An arena without an outer wall also has a free edge. What sets a building apart is that one
-    walled, mostly hollow shape makes up much of all that is drawn.
+    An arena without an outer wall also has a free edge. What sets buildings apart is that walled,
+    mostly hollow shapes make up most of what is drawn.
     """
     free = cells == FREE
     if edge_share(free) < 0.15 or edge_share(cells == UNKNOWN) > 0.1:
@@ -37,16 +38,13 @@ def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
     shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
     if count == 0 or not outside.any():
         return cells
-    sizes = np.bincount(shapes.ravel())[1:]
-    building = shapes == sizes.argmax() + 1
-    inside = building & free
-    rim = building & _grown(outside, 3)
-    is_building = (
-        sizes.max() >= 0.4 * sizes.sum()
-        and inside.sum() >= max(0.5 * sizes.max(), _MIN_BUILDING_M2 / cell_m**2)
-        and (rim & free).sum() <= 0.3 * rim.sum()
-    )
-    if not is_building:
+    sizes = np.bincount(shapes[~outside])
+    hollows = np.bincount(shapes[free & ~outside], minlength=count + 1)
+    is_building = hollows >= np.maximum(0.5 * sizes, _MIN_BUILDING_M2 / cell_m**2)
+    if sizes[is_building].sum() < 0.5 * sizes.sum():
+        return cells
+    rim = is_building[shapes] & _grown(outside, 3)
+    if (rim & free).sum() > 0.3 * rim.sum():  # rows of shelves, say, not walls
         return cells
     if outside.sum() * cell_m**2 >= MIN_FLOOR_M2:
         notify("the free space around the building is left out")
@@ -58,13 +56,11 @@ def indoor_floor(cells: Cells, cell_m: float) -> Mask:
     cells = np.pad(cells, 1, constant_values=UNKNOWN)
     occupied = cells == OCCUPIED
     free = (cells == FREE) | _unknown_specks(cells, cell_m)
-    frontier = _frontier(free, occupied)
-    floor = _opened(free, _odd_cells(_CRACK_M, cell_m))
+    frontier = _frontier(free, occupied, cell_m)
     # Where walls are drawn in grey, every edge is a frontier and says nothing about rays.
-    if (occupied & _grown(free, 5)).sum() < 0.2 * frontier.sum():
-        frontier[:] = False
-    floor &= _opened(~frontier, _odd_cells(_RAY_M, cell_m))
-    floor = _opened(floor, _odd_cells(_CRACK_M, cell_m))
+    if (occupied & _grown(free, 5)).sum() >= 0.2 * frontier.sum():
+        free &= _opened(~frontier, _odd_cells(_RAY_M, cell_m))
+    floor = _opened(free, _odd_cells(_CRACK_M, cell_m))
     return _large_islands(floor, occupied, cell_m)[1:-1, 1:-1]
 
 
@@ -104,10 +100,13 @@ def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
     return is_speck[patches]
 
 
-def _frontier(free: Mask, occupied: Mask) -> Mask:
-    """Cells of the unknown outside that meet free space with no wall near."""
-    regions, _ = ndimage.label(~free & ~occupied, _EIGHT_NEIGHBOURS)
-    return (regions == regions[0, 0]) & _grown(free, 3) & ~_grown(occupied, 5)
+def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
+    """Cells of the outside or a courtyard, both unknown, that meet free space with no wall near."""
+    unknown = ~free & ~occupied
+    regions, _ = ndimage.label(unknown, _EIGHT_NEIGHBOURS)
+    is_outdoors = np.bincount(regions[unknown]) * cell_m**2 >= _MIN_COURTYARD_M2
+    is_outdoors[regions[0, 0]] = True  # the padding
+    return is_outdoors[regions] & _grown(free, 3) & ~_grown(occupied, 5)
 
 
 def _large_islands(floor: Mask, occupied: Mask, cell_m: float) -> Mask:

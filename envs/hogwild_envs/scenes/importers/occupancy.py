@@ -9,6 +9,7 @@ from hogwild_envs.scenes.importers.images import WHITE, MapImage
 from hogwild_envs.scenes.importers.ros_yaml import MapSettings
 
 Cells = NDArray[np.uint8]
+Levels = NDArray[np.uint8]  # from black, 0, to white, 255
 Mask = NDArray[np.bool_]
 Notify = Callable[[str], None]
 
@@ -20,7 +21,7 @@ _OCCUPIED_PERCENT = 65
 
 _USUAL_UNKNOWN = range(203, 208)  # 205, give or take an editor's rounding
 _GREY_STEP = 8  # levels closer than this are one shade
-_MIN_LIGHTER_M2 = 1.0
+_MIN_SHADE_M2 = 1.0
 
 
 def classify(image: MapImage, settings: MapSettings, notify: Notify) -> Cells:
@@ -35,7 +36,7 @@ def classify(image: MapImage, settings: MapSettings, notify: Notify) -> Cells:
     if image.alpha is not None:
         # ROS averages alpha into a trinary cell, which turns opaque unknown grey into floor.
         cells[image.alpha < (255 if settings.mode == "scale" else 128)] = UNKNOWN
-    _forget_unknown_grey(cells, (lightness // 3).astype(np.uint8), settings.resolution_m, notify)
+    _forget_unknown_grey(cells, (lightness // 3).astype(np.uint8), settings, notify)
     return cells
 
 
@@ -50,6 +51,11 @@ def bounding_box(mask: Mask) -> tuple[slice, slice]:
     return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
 
 
+def _is_mask(settings: MapSettings) -> bool:
+    """nav2's filter masks use these settings to pass every shade through as a percentage."""
+    return (settings.mode, settings.free_thresh, settings.occupied_thresh) == ("scale", 0, 1)
+
+
 def _table(free: Mask, occupied: Mask) -> Cells:
     return np.select([occupied, free], [OCCUPIED, FREE], UNKNOWN).astype(np.uint8)
 
@@ -61,34 +67,32 @@ def _table_for(settings: MapSettings, notify: Notify) -> Cells:
     if settings.mode == "trinary" or low >= high:
         return _table(occupancy < low, (occupancy > high) | (occupancy == 1))
     percent = 100 * (occupancy - low) / (high - low)
-    if (low, high) == (0, 1):
+    if _is_mask(settings):
         notify("it looks like a speed or keep-out mask; only its dark cells are taken as obstacles")
         return _table(percent < _OCCUPIED_PERCENT, percent >= _OCCUPIED_PERCENT)
     return _table(percent <= _FREE_PERCENT, percent >= _OCCUPIED_PERCENT)
 
 
-def _forget_unknown_grey(cells: Cells, levels: NDArray[np.uint8], cell_m: float, notify: Notify) -> None:
+def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, notify: Notify) -> None:
     """Mark as unknown a flat grey that the thresholds call free, though the floor is lighter."""
     free = cells == FREE
     counts = np.bincount(levels[free], minlength=256)
-    for grey in map(int, np.argsort(-counts, kind="stable")):
+    areas_m2 = counts * settings.resolution_m**2
+    for grey in reversed(np.flatnonzero(counts).tolist()):
         usual = grey in _USUAL_UNKNOWN
-        if counts[grey] <= (0 if usual else 0.01 * counts.sum()):
+        lighter_m2 = areas_m2[grey + _GREY_STEP :]
+        if lighter_m2.sum() < _MIN_SHADE_M2 or not (usual or counts[grey] > 0.01 * counts.sum()):
             continue
-        lighter = counts[grey + _GREY_STEP :]
-        if lighter.sum() * cell_m**2 < _MIN_LIGHTER_M2:
-            continue
-        floor = grey + _GREY_STEP + int(lighter.argmax())
-        halfway = (grey + floor) // 2
-        if not usual and not _lies_outside(free & (levels == grey), free & (levels == floor)):
-            continue
-        # Darker flat shades, such as a mask's speed zones, are not the unknown grey or its blur.
-        doomed = np.arange(256) <= halfway
-        doomed[: max(grey - 2 * _GREY_STEP + 3, 0)] = False
-        cells[free & doomed[levels]] = UNKNOWN
-        if counts[grey] * cell_m**2 >= _MIN_LIGHTER_M2:
-            notify(f"its thresholds call grey {grey} free, but it is taken as unknown; the floor is {floor}")
-        return
+        floor = grey + _GREY_STEP + int(lighter_m2.argmax())
+        if usual or _lies_outside(free & (levels == grey), free & (levels == floor)):
+            # Shades halfway to the floor are the grey's blur. A mask's darker ones are its zones.
+            darkest = max(grey - _GREY_STEP, 0) if _is_mask(settings) else 0
+            lightest = (grey + floor) // 2
+            cells[free & (levels >= darkest) & (levels <= lightest)] = UNKNOWN
+            commonest = darkest + int(counts[darkest : lightest + 1].argmax())
+            if areas_m2[commonest] >= _MIN_SHADE_M2:
+                notify(f"its thresholds call grey {commonest} free, but it is taken as unknown")
+            return
 
 
 def _lies_outside(grey: Mask, floor: Mask) -> bool:
