@@ -17,7 +17,7 @@ from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
 _SPECK_M2 = 0.025
 _CRACK_M = 0.15  # narrower than any agent
 _RAY_M = 0.75
-_ENTRANCE_M = 1.5
+_ENTRANCES_M = (1.5, 3.0)  # gaps in the outer wall to look past; the narrower is tried first
 _MIN_BUILDING_M2 = 6.0
 _MIN_COURTYARD_M2 = 25.0
 _MIN_ISLAND_SHARE = 0.02  # of the largest
@@ -26,29 +26,18 @@ _EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
 
 
 def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
-    """Mark as unknown the free space around a building that was drawn on a blank page.
-
-    An arena without an outer wall also has a free edge. What sets buildings apart is that walled,
-    mostly hollow shapes make up most of what is drawn.
-    """
+    """Mark as unknown the free space around a building that was drawn on a blank page."""
     free = cells == FREE
     if edge_share(free) < 0.15 or edge_share(cells == UNKNOWN) > 0.1:
         return cells
-    outside = _open_to_the_edge(free, _odd_cells(_ENTRANCE_M, cell_m, at_least=3))
-    shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
-    if count == 0 or not outside.any():
-        return cells
-    sizes = np.bincount(shapes[~outside])
-    hollows = np.bincount(shapes[free & ~outside], minlength=count + 1)
-    is_building = hollows >= np.maximum(0.5 * sizes, _MIN_BUILDING_M2 / cell_m**2)
-    if sizes[is_building].sum() < 0.5 * sizes.sum():
-        return cells
-    rim = is_building[shapes] & _grown(outside, 3)
-    if (rim & free).sum() > 0.3 * rim.sum():  # rows of shelves, say, not walls
-        return cells
-    if outside.sum() * cell_m**2 >= MIN_FLOOR_M2:
-        notify("the free space around the building is left out")
-    return np.where(outside, np.uint8(UNKNOWN), cells)
+    for entrance_m in _ENTRANCES_M:
+        outside = _open_to_the_edge(free, _odd_cells(entrance_m, cell_m, at_least=3))
+        if outside.sum() * cell_m**2 < MIN_FLOOR_M2:
+            break
+        if _surrounds_buildings(outside, free, cell_m):
+            notify("the free space around the building is left out")
+            return np.where(outside, np.uint8(UNKNOWN), cells)
+    return cells
 
 
 def indoor_floor(cells: Cells, cell_m: float) -> Mask:
@@ -79,7 +68,7 @@ def _opened(mask: Mask, side: int) -> Mask:
 
 
 def _open_to_the_edge(free: Mask, side: int) -> Mask:
-    """Wide spaces that lie along the image's edge, as opposed to corridors that end at it."""
+    """Wide spaces that lie along the image's edge, as opposed to rooms that it cuts on one side."""
     centres = ndimage.minimum_filter(np.pad(free, side, constant_values=True), side)
     regions, _ = ndimage.label(centres)
     reached = _grown(regions == regions[0, 0], side)[side:-side, side:-side]
@@ -87,7 +76,19 @@ def _open_to_the_edge(free: Mask, side: int) -> Mask:
     edge = np.concatenate([spaces[0], spaces[-1], spaces[:, 0], spaces[:, -1]])
     contact = np.bincount(edge, minlength=count + 1)[1:]
     girth = [2 * sum(axis.stop - axis.start for axis in box) for box in ndimage.find_objects(spaces)]
-    return np.append(False, contact >= 0.15 * np.array(girth))[spaces]
+    return np.append(False, contact >= 0.4 * np.array(girth))[spaces]
+
+
+def _surrounds_buildings(outside: Mask, free: Mask, cell_m: float) -> bool:
+    """Whether walled, mostly hollow shapes make up most of the rest, unlike an open arena's obstacles."""
+    shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
+    sizes = np.bincount(shapes[~outside], minlength=count + 1)
+    hollows = np.bincount(shapes[free & ~outside], minlength=count + 1)
+    is_building = hollows >= np.maximum(0.5 * sizes, _MIN_BUILDING_M2 / cell_m**2)
+    if sizes[is_building].sum() <= 0.5 * sizes.sum():
+        return False
+    rim = is_building[shapes] & _grown(outside, 3)
+    return bool((rim & free).sum() <= 0.3 * rim.sum())  # rows of shelves have a more open rim
 
 
 def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
@@ -104,7 +105,7 @@ def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
     """Cells of the outside or a courtyard, both unknown, that meet free space with no wall near."""
     unknown = ~free & ~occupied
     regions, _ = ndimage.label(unknown, _EIGHT_NEIGHBOURS)
-    is_outdoors = np.bincount(regions[unknown]) * cell_m**2 >= _MIN_COURTYARD_M2
+    is_outdoors = np.bincount(regions[unknown], minlength=1) * cell_m**2 >= _MIN_COURTYARD_M2
     is_outdoors[regions[0, 0]] = True  # the padding
     return is_outdoors[regions] & _grown(free, 3) & ~_grown(occupied, 5)
 

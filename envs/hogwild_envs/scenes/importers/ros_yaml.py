@@ -1,6 +1,7 @@
 """The YAML half of a ROS occupancy map."""
 
 import difflib
+import logging
 import os
 import re
 import reprlib
@@ -12,6 +13,8 @@ import yaml
 
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.reading import MAX_NESTING, as_number, as_numbers, loose_name, naming, read_text
+
+logger = logging.getLogger("hogwild_envs")
 
 MAX_YAML_BYTES = 256 * 1024
 MIN_RESOLUTION_M = 0.001
@@ -153,10 +156,12 @@ def _find_image(written: Value, yaml_path: Path) -> Path:
         with suppress(RuntimeError, ValueError):
             candidates.append(portable.expanduser())
     # map_saver records the path on the machine that saved the map, which rarely survives a copy.
-    candidates += [folder / portable.name for folder in folders]
-    for candidate in candidates:
+    beside = [folder / portable.name for folder in folders]
+    for candidate in candidates + beside:
         with suppress(OSError):
             if found := _match_loosely(candidate):
+                if candidate not in candidates:
+                    logger.info("%s: there is no %s, so %s is used.", yaml_path, written, found)
                 return found
     raise InputError(
         f"its image {written[:200]!r} was not found. Put it beside the YAML file, or correct `image`."
