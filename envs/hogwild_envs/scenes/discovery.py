@@ -1,6 +1,11 @@
-"""Find and name the scenes under some paths, without parsing any of them."""
+"""Find and name the scenes under some paths, without parsing any of them.
 
+Listed paths are kept as text: making a Path of each of 35,000 files would take a second.
+"""
+
+import functools
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,30 +28,39 @@ class SceneFile(NamedTuple):
 
 def find_scenes(sources: Sequence[str]) -> list[SceneFile]:
     """The scenes in files and folders. A bad source among others becomes an entry with a problem."""
-    found: dict[Path, str] = {}
+    found: dict[str, str] = {}
     for source in sources:
         try:
             found |= _list_source(source)
         except InputError as error:
-            found[Path(source).absolute()] = str(error)
+            found[str(Path(source).absolute())] = str(error)
 
     entries: list[tuple[list[str], str, tuple[int, str] | None, str]] = []
     for path, problem in found.items():
-        parts = [*path.parts[1:-1], path.stem]
+        parts = _name_parts(path)
         if problem or not is_pack_file(path):
-            entries.append((parts, str(path), None, problem))
+            entries.append((parts, path, None, problem))
             continue
         try:
-            with PackReader(path) as pack:
-                entries += [([*parts, name], str(path), (k, name), "") for k, name in enumerate(pack.names())]
+            with PackReader(Path(path)) as pack:
+                entries += [([*parts, name], path, (k, name), "") for k, name in enumerate(pack.names())]
         except InputError as error:
-            entries.append((parts, str(path), None, str(error)))
+            entries.append((parts, path, None, str(error)))
 
     names = unique_names([entry[0] for entry in entries])
     files = [SceneFile(name, *entry[1:]) for name, entry in zip(names, entries, strict=True)]
     if len(files) == 1 and files[0].problem:
         raise InputError(files[0].problem)
     return files
+
+
+def _name_parts(path: str) -> list[str]:
+    """Folders and stem, spelt alike on every system: macOS stores accents apart from their letters."""
+    text = unicodedata.normalize("NFC", path.encode(errors="replace").decode())
+    *folders, name = text.split("/")[1:]
+    if name.lower().endswith(".gz"):
+        name = name[:-3]
+    return [*folders, name.rpartition(".")[0] or name]
 
 
 def unique_names(paths: list[list[str]]) -> list[str]:
@@ -80,7 +94,7 @@ def unique_names(paths: list[list[str]]) -> list[str]:
     return names
 
 
-def _list_source(source: str) -> dict[Path, str]:
+def _list_source(source: str) -> dict[str, str]:
     """The files that a source names, each with its problem or ""."""
     if not source.strip():
         raise InputError(f"The path of the scenes is empty; give {_KINDS}.")
@@ -105,10 +119,10 @@ def _list_source(source: str) -> dict[Path, str]:
         )
     if not (path.is_file() and (is_pack_file(path) or is_scene_file(path))):
         raise InputError(f"{path} is not a known kind of scene file; give {_KINDS}.")
-    return {path: ""}
+    return {str(path): ""}
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, str]]:
+def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[str, str]]:
     if (real := folder.resolve()) in visited:  # links can lead round in a circle
         return
     visited.add(real)
@@ -116,17 +130,22 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[Path, str]]:
         with os.scandir(folder) as listing:
             entries = sorted(listing, key=lambda entry: entry.name)
     except OSError as error:
-        yield folder, f"Cannot list {folder}: {error.strerror}. Check its permissions."
+        yield str(folder), f"Cannot list {folder}: {error.strerror}. Check its permissions."
         return
     for entry in entries:
         if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
-        path = folder / entry.name
+        path = entry.path
         try:
             is_folder, is_file = entry.is_dir(), entry.is_file()
         except OSError:
             is_folder = is_file = False
         if is_folder:
-            yield from _walk(path, visited)
-        elif is_scene_file(path) or is_pack_file(path):
+            yield from _walk(Path(path), visited)
+        elif _is_known_ending(entry.name.partition(".")[2]):
             yield path, "" if is_file else f"{path} is a broken link or not a plain file; mend or remove it."
+
+
+@functools.lru_cache(maxsize=256)
+def _is_known_ending(ending: str) -> bool:
+    return is_scene_file(f"scene.{ending}") or is_pack_file(f"scene.{ending}")

@@ -20,6 +20,7 @@ logger = logging.getLogger("hogwild_envs")
 
 GENERATED_PREFIX = "generated:"
 MAX_GENERATED = 10**9
+_CAUSES_LISTED = 10
 
 
 class SceneLibrary(ABC):
@@ -74,34 +75,34 @@ def open_scenes(source: SceneSource, *, split: str = "train") -> SceneLibrary:
 
 
 def usable_scenes(library: SceneLibrary) -> Iterator[Scene]:
-    """Every scene that loads. Each that does not is named in a warning."""
+    """Every scene that loads. Each that does not is named in a warning; InputError if none does."""
+    unreported: list[tuple[str, str]] = []
+    any_usable = False
     for index in range(len(library)):
+        scene = None
         try:
-            yield library.load(index)
+            scene = library.load(index)
+            any_usable = True
         except InputError as error:
-            _warn_skipped(library.name(index), error)
+            unreported.append((library.name(index), str(error)))
+        # Warnings wait for a good scene, so that a lone bad file gets one message and not two.
+        if any_usable:
+            for name, cause in unreported:
+                logger.warning("Skipping scene %s: %s", name, cause)
+            unreported.clear()
+        if scene is not None:
+            yield scene
+    causes = [cause for _, cause in unreported]
+    if len(causes) == 1:
+        raise InputError(causes[0])
+    if causes:
+        listed = causes[:_CAUSES_LISTED] + ["..."] * (len(causes) > _CAUSES_LISTED)
+        raise InputError("\n  ".join([f"None of the {len(causes)} scenes is usable:", *listed]))
 
 
 def check_scenes(library: SceneLibrary) -> None:
     """Load scenes until one is good, and warn about those before it; InputError if none is."""
-    failures: list[tuple[str, str]] = []
-    for index in range(len(library)):
-        try:
-            library.load(index)
-        except InputError as error:
-            failures.append((library.name(index), str(error)))
-        else:
-            for name, cause in failures:
-                _warn_skipped(name, cause)
-            return
-    if len(failures) == 1:
-        raise InputError(failures[0][1])
-    causes = [cause for _, cause in failures[:5]] + ["..."] * (len(failures) > 5)
-    raise InputError("\n  ".join([f"None of the {len(failures)} scenes is usable:", *causes]))
-
-
-def _warn_skipped(name: str, cause: object) -> None:
-    logger.warning("Skipping scene %s: %s", name, cause)
+    next(usable_scenes(library))
 
 
 def _open_generated(source: str) -> SceneLibrary:

@@ -4,6 +4,7 @@ Each table holds the rows of all scenes end to end. Row i of `offsets` says wher
 each table. Text has a fixed width, so that every size is known before anything is read.
 """
 
+import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ MAX_SCENES = 2_000_000
 MAX_READ_BYTES = 256 * 2**20  # for one scene, and for all of the names or words
 
 _OFFSETS = np.dtype([(table, "<i8") for table in ROW_TYPES])
+_HDF5_VERSIONS = ("v110", "v110")  # the first whose indices carry checksums, like our rows
 _CHUNK_BYTES = 2**14
 _MAX_CHUNK_BYTES = 2**24
 _ROWS_PER_WRITE = 50_000
@@ -34,18 +36,49 @@ _ROWS_PER_WRITE = 50_000
 _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_FLETCHER32}
 
 
-def is_pack_file(path: Path) -> bool:
-    return path.suffix.lower() in PACK_SUFFIXES
+def is_pack_file(path: str | Path) -> bool:
+    return str(path).lower().endswith(PACK_SUFFIXES)
 
 
 def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:
     """Write the scenes and return their number. A failure leaves any old file at `path` whole."""
-    # Through a Python file, a full disk is a plain OSError and no lock is taken.
-    with replacing(Path(path)) as partial, partial.open("w+b") as stream, h5py.File(stream, "w") as file:
-        writer = _PackWriter(file)
-        for scene in scenes:
-            writer.add(scene)
-        return writer.finish()
+    with replacing(Path(path)) as partial, _ForgivingFile(partial, "w+") as stream:
+        try:
+            with h5py.File(stream, "w", libver=_HDF5_VERSIONS) as file:
+                writer = _PackWriter(file)
+                for scene in scenes:
+                    writer.add(scene)
+                    stream.raise_failure()
+                return writer.finish()
+        finally:
+            stream.raise_failure()
+
+
+class _ForgivingFile(io.FileIO):
+    """Keeps write errors from HDF5, which cannot close a file after one and crashes at exit."""
+
+    _failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content).cast("B")
+        size = len(rest)
+        try:
+            while rest and self._failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self._failure = error
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return size or 0
+
+    def raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure
 
 
 class _PackWriter:
@@ -108,6 +141,28 @@ class _PackWriter:
         dataset[start:] = rows
 
 
+class _Rows:
+    """Slices of a table. h5py's own work out the row type anew each time, which takes most of a read."""
+
+    def __init__(self, table: h5py.Dataset) -> None:
+        self._table = table.id
+        self._count = len(table)
+        self._row_type = table.dtype
+        self._memory_type = h5py.h5t.py_create(table.dtype)
+        self._space = table.id.get_space()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, span: slice) -> NDArray[Any]:
+        start, end, _ = span.indices(self._count)
+        rows = np.zeros(end - start, self._row_type)
+        if len(rows):
+            self._space.select_hyperslab((start,), rows.shape)
+            self._table.read(h5py.h5s.create_simple(rows.shape), self._space, rows, self._memory_type)
+        return rows
+
+
 class PackReader:
     """An open pack. Each process needs its own; it closes when dropped, or as a context manager."""
 
@@ -117,9 +172,9 @@ class PackReader:
             self._file = h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
             try:
                 self._check_version()
-                self._tables = {table: self._open_table(table, row) for table, row in ROW_TYPES.items()}
-                self._offsets = self._open_table("offsets", _OFFSETS)
-                self._names = self._open_table("names")
+                self._tables = {name: _Rows(self._open_table(name, row)) for name, row in ROW_TYPES.items()}
+                self._offsets = _Rows(self._open_table("offsets", _OFFSETS))
+                self._names = _Rows(self._open_table("names"))
                 self._words = _decode(self._open_table("words")[:])
                 if not 1 <= len(self._names) == len(self._offsets) - 1 <= MAX_SCENES:
                     raise ValueError(f"it has {len(self._names)} names and {len(self._offsets)} offsets")

@@ -130,6 +130,7 @@ def from_tables(name: str, tables: Tables, words: list[str]) -> Scene:
     ring_count = len(tables["rings"])
     walls = tables["walls"]
     (header,) = records("scenes")
+    header["to_source"] = np.array(header["to_source"])
     return Scene(
         name=name,
         floor=tuple(outlines[:ring_count]),
@@ -145,5 +146,5 @@ def from_tables(name: str, tables: Tables, words: list[str]) -> Scene:
         doors=tuple(Door(**door) for door in records("doors")),
         objects=tuple(SceneObject(**item) for item in records("objects")),
         surfaces=tuple(Surface(**surface) for surface in records("surfaces")),
-        **header | {"to_source": np.array(header["to_source"])},
+        **header,
     )

@@ -45,7 +45,6 @@ _SMALLER = {
     "laundry_pair": "washing_machine",
     "desk_set": "desk",
     "dining_set": "dining_table",
-    "bathtub": "shower",
 }
 _CHANCE_IN_THE_OPEN = {"dining_set": 1.0, "car": 1.0, "sofa_set": 0.35, "armchair": 0.4, "crate": 0.4}
 _WALL_GAP_M = 0.02
@@ -65,9 +64,9 @@ class Furnisher:
     def furnish(self, room: int, kind: str, spaces: list[Space], *, is_bedsit: bool = False) -> None:
         random = self._random
         spaces = sorted(spaces, key=lambda space: -space.floor.area_m2)
-        facing = None  # the second need faces the first: a television its sofa
-        for name in _NEEDS[kind] + (("bed_set", "kitchen_run") if is_bedsit else ()):
-            for choice in (name, name, _SMALLER.get(name, name)):
+        facing = None  # each need faces the one before: a television its sofa
+        for name in ("bed_set", *_NEEDS[kind], "kitchen_run") if is_bedsit else _NEEDS[kind]:
+            for choice in (name, name, *[_SMALLER.get(name, name)] * 3):
                 if (side := self._place(choice, room, spaces, facing)) is not None:
                     facing = side ^ 2
                     break

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from hogwild_envs.scenes.generator.boxes import Box, snap
 
+SMALLEST_HOME_M2 = 10.0
 NARROWEST_ROOM_M = 1.5
 NARROWEST_DOOR_M = 39 / 64
 NARROWEST_JOIN_M = 0.9  # between two cells of one room
@@ -80,13 +81,17 @@ def _attempt(random: Random, room_count: int) -> Layout | None:
         cells.remove(random.choices(cells, [0.05 + len(_outer_sides(c, plot)) ** 3 for c in cells])[0])
     if random.random() < 0.5:
         cells = [_set_back(random, cell, plot, smallest_m) for cell in cells]
+    for k in reversed(range(len(corridors))):
+        corridors[k] = _trim_corridor(corridors[k], cells + corridors[:k] + corridors[k + 1 :])
     cells = [cell.grown(-wall_m / 2) for cell in corridors + cells]
+    if sum(cell.area_m2 for cell in cells) < SMALLEST_HOME_M2:
+        return None
     return _form_rooms(random, cells, len(corridors), room_count, wall_m)
 
 
 def _choose_plot(random: Random, cell_count: int) -> Box:
     cell_m2 = math.exp(random.triangular(math.log(5.5), math.log(70), math.log(13)))
-    area_m2 = max(cell_m2 * cell_count, 11.5)
+    area_m2 = cell_m2 * cell_count
     is_long = cell_count > 2 and random.random() < 0.15
     aspect = random.uniform(2.2, min(cell_count, 6)) if is_long else random.uniform(1.0, 1.9)
     length_m, width_m = snap(math.sqrt(area_m2 * aspect)), snap(math.sqrt(area_m2 / aspect))
@@ -172,6 +177,15 @@ def _set_back(random: Random, cell: Box, plot: Box, smallest_m: float) -> Box:
     return Box(*bounds)
 
 
+def _trim_corridor(corridor: Box, others: list[Box]) -> Box:
+    """Cut off the ends that would stick out of the house, now that the rooms beside them are gone."""
+    along = int(corridor.extent(1) > corridor.extent(0))
+    beside = [other for other in others if other.overlaps(corridor.grown(1 / 64))]
+    low = max(corridor[along], min((other[along] for other in beside), default=math.inf))
+    high = min(corridor[along + 2], max((other[along + 2] for other in beside), default=-math.inf))
+    return corridor.between(along, low, high) if high - low > NARROWEST_ROOM_M else corridor
+
+
 def _find_partitions(cells: list[Box], wall_m: float) -> list[Partition]:
     found = []
     for first, (ax0, ay0, ax1, ay1) in enumerate(cells):
@@ -198,8 +212,10 @@ def _form_rooms(
             continue
         # Rooms that share a second wall would be left with a stump of it inside.
         pair = {rooms.group_of[cell] for cell in wall.cells}
-        if sum({rooms.group_of[w.cells[0]], rooms.group_of[w.cells[1]]} == pair for w in shared) == 1:
-            joins += [wall] if rooms.unite(*wall.cells) else []
+        between = sum({rooms.group_of[w.cells[0]], rooms.group_of[w.cells[1]]} == pair for w in shared)
+        if len(pair) == 2 and between == 1:
+            rooms.unite(*wall.cells)
+            joins.append(wall)
 
     partitions = [wall for wall in shared if wall.length_m >= NARROWEST_DOOR_M and wall not in joins]
     connected = Groups(len(cells))

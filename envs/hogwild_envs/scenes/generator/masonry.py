@@ -20,19 +20,22 @@ _ROUND = ((1.0, 0.0), *((1 - math.sin(a), 1 - math.cos(a)) for a in (0.39, 0.79,
 @dataclass
 class Masonry:
     corners: dict[Point, list[Point]] = field(default_factory=dict)  # the points that replace each
-    piers: list[tuple[Point, Point, list[Point]]] = field(default_factory=list)  # wall from, to, detour
+    piers: list[list[Point]] = field(default_factory=list)  # each a detour from a wall and back to it
     columns: list[tuple[Box, int]] = field(default_factory=list)  # with the cell of each
 
     def reshape(self, ring: Ring) -> Ring:
+        if not (self.corners or self.piers):
+            return ring
         shaped: Ring = []
         for k, (point, label) in enumerate(ring):
             if point in self.corners:
                 shaped += [(replacement, label) for replacement in self.corners[point]]
             else:
                 shaped.append((point, label))
-            for first, last, detour in self.piers:
-                if _runs_through(point, ring[(k + 1) % len(ring)][0], first, last):
-                    shaped += [(step, label) for step in (first, *detour, last)]
+            end = ring[(k + 1) % len(ring)][0]
+            on_this_wall = [pier for pier in self.piers if _runs_through(point, end, pier[0], pier[-1])]
+            for pier in sorted(on_this_wall, reverse=end < point):
+                shaped += [(step, label) for step in pier]
         return shaped
 
 
@@ -103,10 +106,10 @@ def _add_pier(random: Random, masonry: Masonry, space: Space, wall_m: float) -> 
         width_m, depth_m = random.uniform(0.4, 1.6), random.uniform(0.2, 0.6)
     else:
         width_m, depth_m = wall_m, random.uniform(0.2, 0.65) * min(map(space.floor.extent, (0, 1)))
-    # Claimed wider than it is built, so that it never merges with a corner or a door jamb.
-    if place := space.claim_by_wall(random, width_m + 0.25, depth_m):
+    # Claimed wider than it is built, so that it never merges with a door jamb.
+    if place := space.claim_by_wall(random, width_m + 0.25, depth_m, from_corner_m=0.6):
         box, side = place
         along = side % 2
         corners = box.between(along, box[along] + 0.125, box[along + 2] - 0.125).corners()
         first, last, far_last, far_first = corners[side:] + corners[:side]
-        masonry.piers.append((first, last, [far_first, far_last]))
+        masonry.piers.append([first, far_first, far_last, last])

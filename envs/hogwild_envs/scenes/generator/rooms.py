@@ -3,7 +3,7 @@
 from random import Random
 from typing import NamedTuple
 
-from hogwild_envs.scenes.generator.boxes import snap
+from hogwild_envs.scenes.generator.boxes import Box, snap
 from hogwild_envs.scenes.generator.layout import NARROWEST_DOOR_M, Groups, Layout, Partition
 
 
@@ -29,6 +29,14 @@ _FURTHER_USES = (
     *("bedroom", "bedroom", "bedroom", "bathroom", "bathroom", "dining_room", "dining_room"),
     *("office", "office", "storage", "storage", "laundry", "garage", "living_room"),
 )
+# The floor that a use needs, and what a room without it becomes.
+_IF_CRAMPED = {
+    "garage": ((3.2, 5.5), "bedroom"),
+    "bedroom": ((2.2, 2.8), "office"),
+    "dining_room": ((2.3, 2.8), "office"),
+    "office": ((1.8, 2.2), "storage"),
+}
+_LARGEST_SERVICE_ROOM_M2 = 16.0
 
 
 class Doorway(NamedTuple):
@@ -46,8 +54,19 @@ def assign_kinds(random: Random, layout: Layout) -> list[str]:
     needs.sort(key=lambda kind: USES[kind].size * random.uniform(0.8, 1.25))
     kinds = ["corridor"] * len(areas_m2)
     for room, kind in zip(rooms, needs, strict=True):
-        kinds[room] = "bedroom" if kind == "garage" and areas_m2[room] < 15 else kind
+        cells = [cell for cell, owner in zip(layout.cells, layout.room_of, strict=True) if owner == room]
+        while kind in _IF_CRAMPED and not any(_holds(cell, *_IF_CRAMPED[kind][0]) for cell in cells):
+            kind = _IF_CRAMPED[kind][1]
+        is_spare = kind in ("storage", "laundry") or (kind == "bathroom" and kind in kinds)
+        if is_spare and areas_m2[room] > _LARGEST_SERVICE_ROOM_M2:
+            kind = random.choice(("office", "dining_room", "living_room"))
+        kinds[room] = kind
     return kinds
+
+
+def _holds(cell: Box, width_m: float, length_m: float) -> bool:
+    short_m, long_m = sorted((cell.extent(0), cell.extent(1)))
+    return short_m >= width_m and long_m >= length_m
 
 
 def place_doors(random: Random, layout: Layout, kinds: list[str], ceiling_m: float) -> list[Doorway]:

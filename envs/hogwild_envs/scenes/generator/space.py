@@ -34,18 +34,31 @@ class Space:
         return True
 
     def claim_by_wall(
-        self, random: Random, width_m: float, depth_m: float, preferred_side: int | None = None
+        self,
+        random: Random,
+        width_m: float,
+        depth_m: float,
+        preferred_side: int | None = None,
+        from_corner_m: float = 0.0,
     ) -> tuple[Box, int] | None:
         """Find a place against a wall; the box, and the side that it stands against."""
+        x0, y0, x1, y1 = self.floor
         for attempt in range(_TRIES):
             side = int(random.random() * 4) if preferred_side is None or attempt > 3 else preferred_side
-            along = side % 2
-            spare_m = self.floor.extent(along) - width_m
-            if spare_m < 0 or self.floor.extent(1 - along) < depth_m + PASSAGE_M:
+            start, length_m, across_m = (y0, y1 - y0, x1 - x0) if side % 2 else (x0, x1 - x0, y1 - y0)
+            spare_m = length_m - width_m - 2 * from_corner_m
+            if spare_m < 0 or across_m < depth_m + PASSAGE_M:
                 continue
-            # Overshooting the ends puts a fair share of things in corners.
-            start = self.floor[along] + spare_m * min(max(random.uniform(-0.25, 1.25), 0.0), 1.0)
-            box = self._strip(side, depth_m).between(along, start, start + width_m)
+            share = 1.5 * random.random() - 0.25  # overshooting puts a third of things in corners
+            start += from_corner_m + (0.0 if share < 0 else spare_m if share > 1 else spare_m * share)
+            if side == SOUTH:
+                box = Box(start, y0, start + width_m, y0 + depth_m)
+            elif side == EAST:
+                box = Box(x1 - depth_m, start, x1, start + width_m)
+            elif side == NORTH:
+                box = Box(start, y1 - depth_m, start + width_m, y1)
+            else:
+                box = Box(x0, start, x0 + depth_m, start + width_m)
             if self.claim(box, (side,)):
                 return box, side
         return None
@@ -61,16 +74,6 @@ class Space:
                 if self.claim(box := Box(x, y, x + size_x, y + size_y)):
                     return box, turns
         return None
-
-    def _strip(self, side: int, depth_m: float) -> Box:
-        x0, y0, x1, y1 = self.floor
-        if side == SOUTH:
-            return Box(x0, y0, x1, y0 + depth_m)
-        if side == EAST:
-            return Box(x1 - depth_m, y0, x1, y1)
-        if side == NORTH:
-            return Box(x0, y1 - depth_m, x1, y1)
-        return Box(x0, y0, x0 + depth_m, y1)
 
 
 def make_spaces(layout: Layout, gaps: list[Partition]) -> list[Space]:

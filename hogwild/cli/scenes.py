@@ -1,0 +1,238 @@
+"""`hogwild scenes`: make, convert and look at scenes, and draw episodes in them."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import tyro
+
+from hogwild_envs.errors import InputError, check_range
+
+if TYPE_CHECKING:
+    from hogwild_envs.scenes.library import SceneLibrary
+    from hogwild_envs.scenes.scene import Scene
+
+_PACK_SUFFIXES = (".h5", ".hdf5")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Generate:
+    """Write generated houses to a pack."""
+
+    out: Path
+    """The pack to write (.h5)."""
+    count: int = 100
+    """How many houses."""
+    split: Literal["train", "val", "test"] = "train"
+    """The splits have no house in common."""
+    seed: int = 0
+    """0 gives the houses that training and evaluation use; any other gives new ones."""
+    min_rooms: int = 1
+    """Fewest rooms in a house; a corridor counts as one."""
+    max_rooms: int = 12
+    """Most rooms in a house, up to 12."""
+
+    def run(self) -> None:
+        from hogwild_envs.scenes.generator import MAX_ROOMS, generate_house
+        from hogwild_envs.scenes.pack import MAX_SCENES, write_pack
+
+        check_range("--count", self.count, 1, MAX_SCENES)
+        check_range("--seed", self.seed, 0)
+        check_range("--min-rooms", self.min_rooms, 1, MAX_ROOMS)
+        check_range("--max-rooms", self.max_rooms, self.min_rooms, MAX_ROOMS)
+        houses = (
+            generate_house(self.split, k, seed=self.seed, min_rooms=self.min_rooms, max_rooms=self.max_rooms)
+            for k in range(self.count)
+        )
+        with _output(self.out, _PACK_SUFFIXES) as out:
+            write_pack(out, _with_progress(houses, self.count))
+        print(f"Wrote {_counted(self.count, 'house')} to {out}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Import:
+    """Convert floor plans, ROS maps, packs and folders of them into one pack."""
+
+    paths: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
+    """Files and folders to read."""
+    scenes: Annotated[tuple[str, ...], tyro.conf.arg(metavar="PATH...")] = ()
+    """The same, as a flag."""
+    out: Path
+    """The pack to write (.h5)."""
+
+    def run(self) -> None:
+        from hogwild_envs.scenes.library import open_scenes, usable_scenes
+        from hogwild_envs.scenes.pack import write_pack
+
+        sources = self.paths + self.scenes
+        if not sources:
+            raise InputError("There is nothing to import; name files or folders: import PATH... --out PACK.")
+        library = open_scenes(sources[0] if len(sources) == 1 else sources)
+        with _output(self.out, _PACK_SUFFIXES, inputs=library.paths()) as out:
+            written = write_pack(out, _with_progress(usable_scenes(library), len(library)))
+        skipped = f"; skipped {len(library) - written}" if written < len(library) else ""
+        print(f"Wrote {_counted(written, 'scene')} to {out}{skipped}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ReadsScenes:
+    source: Annotated[str | None, tyro.conf.Positional, tyro.conf.arg(metavar="SCENES")] = None
+    """A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val."""
+    scenes: Annotated[str | None, tyro.conf.arg(metavar="SCENES")] = None
+    """The same, as a flag."""
+
+    def open(self) -> "SceneLibrary":
+        from hogwild_envs.scenes.library import open_scenes
+
+        if self.source is not None and self.scenes is not None:
+            raise InputError(f"The scenes are given twice, as {self.source} and {self.scenes}; keep one.")
+        return open_scenes(self.scenes if self.source is None else self.source, split="val")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Show(_ReadsScenes):
+    """List scenes in a table, and draw one of them or a contact sheet."""
+
+    out: Path | None = None
+    """A picture to write (.png or .jpg)."""
+    name: str | None = None
+    """Show only the scene with this name."""
+    count: int = 100
+    """List at most this many scenes. A picture holds the first 100."""
+
+    def run(self) -> None:
+        from hogwild_envs.scenes.library import usable_scenes
+
+        check_range("--count", self.count, 1, 10**9)
+        library = self.open()
+        if self.name is None:
+            scenes = list(islice(usable_scenes(library), self.count))
+        elif (index := library.index(self.name)) is not None:
+            scenes = [library.load(index)]
+        else:
+            raise InputError(f"There is no scene called {self.name!r}; leave out --name to list them.")
+        if self.out is not None:
+            with _output(self.out, (".png", ".jpg", ".jpeg"), inputs=_map_images(library)) as out:
+                _save_picture(scenes[:100], out)
+        _print_table(scenes)
+        print(f"{len(scenes)} of {_counted(len(library), 'scene')}")
+        if self.out is not None:
+            print(f"Wrote {out}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episodes(_ReadsScenes):
+    """Write PointNav episodes in Habitat's format, spread evenly over the scenes."""
+
+    out: Path
+    """The file to write (.json or .json.gz)."""
+    count: int = 1000
+    """How many episodes."""
+    seed: int = 0
+    """The same seed gives the same episodes."""
+
+    def run(self) -> None:
+        from hogwild_envs.config import SimConfig
+        from hogwild_envs.scenes.episodes import write_episodes
+        from hogwild_envs.tasks.pointnav import sample_episodes
+
+        check_range("--count", self.count, 1, 1_000_000)
+        check_range("--seed", self.seed, 0)
+        library = self.open()
+        with _output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
+            episodes = sample_episodes(library, self.count, seed=self.seed, config=SimConfig())
+            write_episodes(out, episodes)
+        scene_count = len({episode.scene for episode in episodes})
+        print(f"Wrote {_counted(len(episodes), 'episode')} in {_counted(scene_count, 'scene')} to {out}")
+
+
+def main(arguments: list[str]) -> None:
+    command = tyro.extras.subcommand_cli_from_dict(
+        {"generate": Generate, "import": Import, "show": Show, "episodes": Episodes},
+        prog="hogwild scenes",
+        description="Make, convert and look at scenes, and draw episodes in them.",
+        args=arguments,
+    )
+    command.run()
+
+
+@contextmanager
+def _output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
+    """Check `--out` before any work is done, and explain a failure to write it."""
+    try:
+        path = path.expanduser()
+        if path.is_dir() or not path.name.lower().endswith(tuple(suffixes)):
+            raise InputError(
+                f"--out is {path}; give the name of a file that ends in {' or '.join(suffixes)}."
+            )
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise InputError(f"--out is {path}, which is one of the inputs; write somewhere else.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise PermissionError("Permission denied")
+        yield path
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path} ({error.strerror or error}); "
+            "point --out at a writable folder with free space."
+        ) from error
+
+
+def _with_progress(scenes: Iterable["Scene"], total: int) -> Iterable["Scene"]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    return track(scenes, "Scenes", total, console=console, transient=True) if console.is_terminal else scenes
+
+
+def _map_images(library: "SceneLibrary") -> set[Path]:
+    """The pictures that the library's ROS maps name, which are inputs as much as their YAML is."""
+    from hogwild_envs.scenes.importers.ros_yaml import read_settings
+
+    images = set()
+    for path in library.paths():
+        if path.suffix.lower() in (".yaml", ".yml"):
+            with suppress(InputError):
+                images.add(read_settings(path).image)
+    return images
+
+
+def _save_picture(scenes: list["Scene"], out: Path) -> None:
+    from PIL import Image
+
+    from hogwild_envs.files import replacing
+    from hogwild_envs.scenes.drawing import draw_contact_sheet, draw_scene
+
+    if len(scenes) == 1:
+        picture = draw_scene(scenes[0], pixels=1024, labels=True, title=scenes[0].name).image()
+    else:
+        picture = draw_contact_sheet(scenes)
+    with replacing(out) as partial:
+        picture.save(partial, Image.registered_extensions()[out.suffix.lower()])
+
+
+def _print_table(scenes: list["Scene"]) -> None:
+    import numpy as np
+    import shapely
+
+    rows: list[tuple[str, ...]] = [
+        ("name", "source", "size (m)", "floor (m2)", "rooms", "doors", "objects", "walls")
+    ]
+    for scene in scenes:
+        floor = shapely.build_area(shapely.MultiLineString([[*ring, ring[0]] for ring in scene.floor]))
+        width_m, depth_m = np.ptp(np.concatenate(scene.floor), axis=0) if scene.floor else (0, 0)
+        counts = map(len, (scene.rooms, scene.doors, scene.objects, scene.walls.segments))
+        size = f"{width_m:.1f} x {depth_m:.1f}"
+        rows.append((scene.name, scene.source, size, f"{floor.area:.1f}", *map(str, counts)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(f"{cell:{'<' if k < 2 else '>'}{widths[k]}}" for k, cell in enumerate(row)))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
