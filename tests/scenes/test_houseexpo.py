@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hogwild_envs.errors import InputError
@@ -126,6 +126,7 @@ def test_an_unusable_plan_is_explained(path, document, cause):
         load(path)
 
 
+@example([(0, 2), (9, 8), (0, 4), (0, 2), (6, 6), (0, 0)])
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9)), min_size=3, max_size=12))
 def test_any_ring_gives_a_valid_floor_or_input_error(path, verts):
     with suppress(InputError):

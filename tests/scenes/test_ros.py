@@ -56,19 +56,13 @@ def test_a_tinted_room_is_still_floor(tmp_path):
     assert floor_in(tmp_path, pixels).bounds == pytest.approx(BOUNDS)
 
 
-@pytest.mark.parametrize("entrance_cells", [0, 18])
+@pytest.mark.parametrize("entrance_cells", [0, 18, 38])
 @pytest.mark.parametrize("buildings", [1, 3])
 def test_a_white_outside_is_not_floor(tmp_path, entrance_cells, buildings):
     pixels = two_rooms(outside=255)
     pixels[29, 80 : 80 + entrance_cells] = FREE
     floor = floor_in(tmp_path, np.tile(pixels, buildings))
     assert floor.area == pytest.approx(15 * buildings, rel=0.02)
-
-
-def test_a_hall_with_a_wide_entrance_is_told_from_its_white_outside(tmp_path):
-    pixels = two_rooms(outside=255)
-    pixels[30:90, 60] = pixels[29, 50:90] = FREE
-    assert floor_in(tmp_path, pixels).area == pytest.approx(15, rel=0.02)
 
 
 def test_an_arena_without_an_outer_wall_is_floor_up_to_the_edge(tmp_path):
@@ -132,6 +126,13 @@ def test_transparent_cells_are_unknown(tmp_path, mode):
 def test_a_map_without_room_says_so(tmp_path, shape, shade):
     with pytest.raises(InputError, match=r"map\.yaml: there is no room to walk"):
         load(save_map(tmp_path, np.full(shape, shade, dtype=np.uint8)))
+
+
+def test_a_map_of_noise_is_refused(tmp_path):
+    pixels = np.full((600, 600), FREE, dtype=np.uint8)
+    pixels[::4, ::4] = WALL
+    with pytest.raises(InputError, match="more than 20,000 separate obstacles"):
+        load(save_map(tmp_path, pixels))
 
 
 @given(arrays(bool, (9, 11), fill=nothing()))

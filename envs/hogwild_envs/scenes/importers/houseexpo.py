@@ -30,6 +30,7 @@ _CURE = 'Check that "verts" outlines the floor in metres.'
 def houseexpo_scene(document: dict[str, Any], name: str) -> Scene:
     ring = _read_ring(document["verts"])
     repaired = shapely.make_valid(shapely.Polygon(ring), method="structure", keep_collapsed=False)
+    repaired = shapely.union_all(polygons_in(repaired))  # repair can leave parts that share an edge
     check_room_to_walk(repaired, _CURE)
     parts = shapely.MultiPolygon([part for part in polygons_in(repaired) if part.area >= _MIN_PART_M2])
     floor = simplified(parts, _TOLERANCE_M)

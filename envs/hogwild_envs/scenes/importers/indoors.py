@@ -17,7 +17,7 @@ from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
 _SPECK_M2 = 0.025
 _CRACK_M = 0.15  # narrower than any agent
 _RAY_M = 0.75
-_ENTRANCES_M = (1.5, 3.0)  # gaps in the outer wall to look past; the narrower is tried first
+_ENTRANCES_M = (1.5, 3.0)  # gaps in the outer wall to seal
 _MIN_BUILDING_M2 = 6.0
 _MIN_COURTYARD_M2 = 25.0
 _MIN_ISLAND_SHARE = 0.02  # of the largest
@@ -30,14 +30,18 @@ def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
     free = cells == FREE
     if edge_share(free) < 0.15 or edge_share(cells == UNKNOWN) > 0.1:
         return cells
+    result, kept_cells = cells, 0
     for entrance_m in _ENTRANCES_M:
         outside = _open_to_the_edge(free, _odd_cells(entrance_m, cell_m, at_least=3))
         if outside.sum() * cell_m**2 < MIN_FLOOR_M2:
             break
-        if _surrounds_buildings(outside, free, cell_m):
-            notify("the free space around the building is left out")
-            return np.where(outside, np.uint8(UNKNOWN), cells)
-    return cells
+        # Sealing wider gaps also takes in recesses of the facade, so it has to win back whole rooms.
+        inside_cells = int((free & ~outside).sum())
+        if inside_cells > 1.25 * kept_cells and _surrounds_buildings(outside, free, cell_m):
+            result, kept_cells = np.where(outside, np.uint8(UNKNOWN), cells), inside_cells
+    if kept_cells:
+        notify("the free space around the building is left out")
+    return result
 
 
 def indoor_floor(cells: Cells, cell_m: float) -> Mask:
@@ -83,12 +87,16 @@ def _surrounds_buildings(outside: Mask, free: Mask, cell_m: float) -> bool:
     """Whether walled, mostly hollow shapes make up most of the rest, unlike an open arena's obstacles."""
     shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
     sizes = np.bincount(shapes[~outside], minlength=count + 1)
-    hollows = np.bincount(shapes[free & ~outside], minlength=count + 1)
+    # Nooks in a rough or slanted facade are free too, but they are not rooms.
+    spaces, _ = ndimage.label(free & ~outside)
+    is_room = np.bincount(spaces[spaces > 0], minlength=1) * cell_m**2 >= MIN_FLOOR_M2
+    rooms = is_room[spaces]
+    hollows = np.bincount(shapes[rooms], minlength=count + 1)
     is_building = hollows >= np.maximum(0.5 * sizes, _MIN_BUILDING_M2 / cell_m**2)
     if sizes[is_building].sum() <= 0.5 * sizes.sum():
         return False
     rim = is_building[shapes] & _grown(outside, 3)
-    return bool((rim & free).sum() <= 0.3 * rim.sum())  # rows of shelves have a more open rim
+    return bool((rim & rooms).sum() <= 0.3 * rim.sum())  # rows of shelves have a more open rim
 
 
 def _unknown_specks(cells: Cells, cell_m: float) -> Mask:

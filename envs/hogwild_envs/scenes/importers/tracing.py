@@ -8,6 +8,7 @@ from scipy import ndimage
 from hogwild_envs.errors import InputError
 
 MAX_CELL_EDGES = 2_000_000
+MAX_RINGS = 20_000  # simplifying takes time in proportion to their square
 
 Indices = NDArray[np.intp]
 
@@ -39,6 +40,10 @@ def trace(mask: NDArray[np.bool_]) -> shapely.MultiPolygon:
     wanted = np.stack([is_cut | is_cut[preceding], (turns != 0) & ~is_cut], axis=1)
 
     order, ring_of_edge = _cycles(following)
+    if ring_of_edge[-1] >= MAX_RINGS:
+        raise InputError(
+            f"its floor has more than {MAX_RINGS:,} separate obstacles. Crop the map, or clean up its noise."
+        )
     rings = shapely.linearrings(
         points[order][wanted[order]], indices=np.repeat(ring_of_edge, wanted[order].sum(axis=1))
     )
