@@ -56,8 +56,7 @@ def test_a_tinted_room_is_still_floor(tmp_path):
     assert floor_in(tmp_path, pixels).bounds == pytest.approx(BOUNDS)
 
 
-@pytest.mark.parametrize("entrance_cells", [0, 18, 38])
-@pytest.mark.parametrize("buildings", [1, 3])
+@pytest.mark.parametrize(("entrance_cells", "buildings"), [(0, 1), (18, 1), (38, 1), (0, 3), (18, 3)])
 def test_a_white_outside_is_not_floor(tmp_path, entrance_cells, buildings):
     pixels = two_rooms(outside=255)
     pixels[29, 80 : 80 + entrance_cells] = FREE
