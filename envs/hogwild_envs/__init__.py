@@ -1,0 +1,9 @@
+"""Fast indoor navigation environments. Importing this package registers them with Gymnasium."""
+
+import gymnasium
+
+gymnasium.register(
+    "PointNav-v0",
+    entry_point="hogwild_envs.tasks.pointnav:PointNavEnv",
+    vector_entry_point="hogwild_envs.tasks.pointnav:PointNavVectorEnv",
+)

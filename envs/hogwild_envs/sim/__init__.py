@@ -1,0 +1,1 @@
+"""Motion, sensors and geodesics, for any task."""

@@ -1,0 +1,1 @@
+"""Tasks on the simulator: episodes, rewards, metrics and scripted baselines."""

@@ -1,0 +1,176 @@
+"""A worker's rotating window of prepared scenes, bounded in bytes."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Generic, Protocol, TypeVar
+
+import numpy as np
+
+from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.scene import Scene
+
+logger = logging.getLogger("hogwild_envs")
+
+VISIT_STEPS = 40_000  # steps played in a scene that has to be loaded again for its next visit
+KEPT_VISIT_STEPS = 8_000  # and in one that stays in memory
+SMALL_SHARD = 64  # scenes; loading this many once is cheap even with short visits
+MAX_FAILURES = 200  # unusable scenes, with no usable one, after which the rest are not tried
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+P = TypeVar("P", bound=Sized)
+
+
+def warn_unusable(name: str, error: InputError) -> None:
+    logger.warning("Skipping scene %s: %s", name, error)
+
+
+class SceneWindow(Generic[P]):
+    """Visits a shard's scenes in turn, several at a time, each for the same number of steps.
+
+    A visit occupies a slot. Whoever plays starts episodes only in slots that are `open`, counts them in
+    `running` and their steps off `steps_left`, and calls `rotate` now and then. A scene stays in its
+    slot until its last episode ends. Scenes are kept between visits only if the whole shard fits.
+    """
+
+    def __init__(
+        self,
+        library: SceneLibrary,
+        prepare: Callable[[Scene], P],
+        *,
+        agents: int,
+        cache_mb: float,
+        shard: tuple[int, int],
+    ) -> None:
+        check_range("cache_mb", cache_mb, 0, above=True)
+        check_range("The number of workers in shard", shard[1], 1)
+        check_range("The worker in shard", shard[0], 0, shard[1] - 1)
+        self.library = library
+        self._prepare = prepare
+        self._limit_bytes = cache_mb * 2**20
+        self._shard = shard
+        self._width = min(max(agents // 4, 4), 16)
+        self._visit_scale = max(1, agents // 64)  # a visit outlasts the episodes that begin with it
+
+        slots = self._width + agents
+        self.open = np.zeros(slots, np.bool_)
+        self.running = np.zeros(slots, np.int64)
+        self.steps_left = np.zeros(slots, np.int64)
+        self.scene_in: dict[int, int] = {}  # slot: index in the library
+        self.prepared: dict[int, P] = {}  # by index in the library
+
+        self._unusable: dict[int, str] = {}
+        self._hits = self._loads = 0
+
+    def restart(self, rng: np.random.Generator) -> None:
+        """Begin again, with no episode running, in an order that depends only on `rng`."""
+        self.open[:], self.running[:] = False, 0
+        self.scene_in.clear()
+        self._rng = rng
+        self._overrun: Counter[int] = Counter()
+        self._sizes_seen = self._bytes_seen = self._largest_bytes = 0
+        self._begin(*self._shard)
+        self._fill()
+
+    def rotate(self) -> bool:
+        """End the visits that have had their steps and begin others. Returns whether any changed."""
+        spent = [slot for slot in self.scene_in if self.steps_left[slot] <= 0]
+        if not spent:
+            return False
+        self.open[spent] = False
+        for slot in spent:
+            if not self.running[slot]:
+                index = self.scene_in.pop(slot)
+                if self._shard_fits() or len(self._indices) <= SMALL_SHARD:
+                    self._overrun[index] -= int(self.steps_left[slot])
+        self._fill()
+        return True
+
+    def stats(self) -> dict[str, float]:
+        return {"hits": self._hits, "loads": self._loads, "bytes": self._bytes()}
+
+    def _begin(self, worker: int, workers: int) -> None:
+        count = len(self.library)
+        self._indices = range(worker * count // workers, -(-(worker + 1) * count // workers))
+        self._visits = self._tour(worker * count / workers, (worker + 1) * count / workers)
+
+    def _tour(self, low: float, high: float) -> Iterator[tuple[int, int]]:
+        """Scenes and their steps, for ever. Workers share a scene that straddles their shards."""
+        count = len(self._indices)
+        offset, stride = (int(n) for n in self._rng.integers(count, size=2))
+        while math.gcd(stride, count) != 1:
+            stride += 1
+        is_kept = count <= SMALL_SHARD
+        while True:
+            steps = (KEPT_VISIT_STEPS if is_kept else VISIT_STEPS) * self._visit_scale
+            for turn in range(count):
+                index = self._indices[(offset + turn * stride) % count]
+                yield index, math.ceil(steps * (min(index + 1, high) - max(index, low)))
+            is_kept = self._shard_fits()
+
+    def _shard_fits(self) -> bool:
+        return self._bytes_seen * len(self._indices) <= self._limit_bytes * self._sizes_seen
+
+    def _bytes(self) -> int:
+        return sum(scene.nbytes for scene in self.prepared.values())
+
+    def _fill(self) -> None:
+        while self.open.sum() < min(self._width, len(self._indices)):
+            in_use = set(self.scene_in.values())
+            room_bytes = self._limit_bytes - sum(self.prepared[index].nbytes for index in in_use)
+            if self.open.any() and room_bytes < self._largest_bytes and len(in_use) < len(self._indices):
+                break
+            self._begin_visit()
+            self._evict()
+        self._evict()
+
+    def _begin_visit(self) -> None:
+        while True:
+            index, steps = next(self._visits)
+            repaid = min(steps, self._overrun[index])
+            if repaid:
+                self._overrun[index] -= repaid
+            if repaid < steps and self._fetch(index):
+                break
+        slot = next(slot for slot in range(len(self.open)) if slot not in self.scene_in)
+        self.scene_in[slot], self.open[slot], self.steps_left[slot] = index, True, steps - repaid
+        nbytes = self.prepared[index].nbytes
+        self._sizes_seen, self._bytes_seen = self._sizes_seen + 1, self._bytes_seen + nbytes
+        self._largest_bytes = max(self._largest_bytes, nbytes)
+
+    def _fetch(self, index: int) -> bool:
+        if index in self.prepared:
+            self._hits += 1
+            return True
+        if index not in self._unusable:
+            try:
+                self.prepared[index] = self._prepare(self.library.load(index))
+            except InputError as error:
+                warn_unusable(self.library.name(index), error)
+                self._unusable[index] = str(error)
+            else:
+                self._loads += 1
+                return True
+        if not self._loads and len(self._unusable) >= min(len(self.library), MAX_FAILURES):
+            raise InputError(
+                f"None of the {len(self._unusable)} scenes tried is usable. The last: {self._unusable[index]}"
+            )
+        if all(other in self._unusable for other in self._indices):
+            if len(self._indices) == len(self.library):
+                raise InputError(f"No scene is usable any more. The last: {self._unusable[index]}")
+            self._begin(0, 1)  # borrow the other workers' scenes
+        return False
+
+    def _evict(self) -> None:
+        in_use = set(self.scene_in.values())
+        excess_bytes = self._bytes() - self._limit_bytes if self._shard_fits() else math.inf
+        for index in [index for index in self.prepared if index not in in_use]:
+            if excess_bytes > 0:
+                excess_bytes -= self.prepared.pop(index).nbytes

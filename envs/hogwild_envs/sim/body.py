@@ -1,0 +1,87 @@
+"""An agent's body: its pose on a level, its moves and its range sensors, with their noise."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.sim.bundle import Bundle, Singles, lean_kernel
+from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.motion import move
+from hogwild_envs.sim.navmesh import NavMesh
+from hogwild_envs.sim.rays import Fan, cast, lidar_fan, scan_fan
+from hogwild_envs.sim.streams import normal
+
+STOP, FORWARD, LEFT, RIGHT = range(4)
+ACTIONS = 4
+COLLISION_M2 = 1e-5  # as in Habitat, a step collides if its squared length falls short by this
+
+# A task's record of an agent begins with these fields.
+BODY_FIELDS = [
+    ("x", np.float64),
+    ("y", np.float64),
+    ("heading_rad", np.float64),
+    ("triangle", np.int64),
+    ("stream", np.uint64),
+    ("collided", np.int64),
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Robot(Bundle):
+    """What all the agents of a batch share. A sensor that is off has no rays."""
+
+    forward_m: float
+    turn_rad: float
+    sliding: int
+    actuation_noise: float
+    depth_noise: float
+    scan: Fan
+    lidar: Fan
+
+
+def build_robot(config: SimConfig, sensors: tuple[str, ...]) -> Robot:
+    return Robot(
+        forward_m=config.forward_m,
+        turn_rad=math.radians(config.turn_deg),
+        sliding=bool(config.sliding),
+        actuation_noise=config.actuation_noise,
+        depth_noise=config.depth_noise,
+        scan=scan_fan(config.scan_rays * ("scan" in sensors), config.hfov_deg, config.max_depth_m),
+        lidar=lidar_fan(config.lidar_rays * ("lidar" in sensors), config.max_depth_m),
+    )
+
+
+@lean_kernel
+def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
+    """Carry out an action, and return how far the agent moved."""
+    agent.collided = False
+    if action == STOP:
+        return 0.0
+    noise = robot.actuation_noise
+    effort = 1 + noise * normal(agent) if noise else 1.0
+    if action != FORWARD:
+        heading_rad = agent.heading_rad + effort * (robot.turn_rad if action == LEFT else -robot.turn_rad)
+        agent.heading_rad = heading_rad - 2 * math.pi * np.floor(heading_rad / (2 * math.pi) + 0.5)
+        return 0.0
+    ahead_m = effort * robot.forward_m
+    aside_m = noise * normal(agent) * robot.forward_m if noise else 0.0
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    dx, dy = ahead_m * cos - aside_m * sin, ahead_m * sin + aside_m * cos
+    agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, robot.sliding)
+    moved_m2 = (x - agent.x) ** 2 + (y - agent.y) ** 2
+    agent.x, agent.y = x, y
+    agent.collided = moved_m2 + COLLISION_M2 < dx * dx + dy * dy
+    return math.sqrt(moved_m2)
+
+
+@lean_kernel
+def sense(robot: Robot, fan: Fan, level: Level, agent: Any, cos: float, sin: float, out: Singles) -> None:
+    if not len(out):
+        return
+    cast(level.obstacles, fan, agent.x, agent.y, cos, sin, out)
+    if robot.depth_noise:
+        for i in range(len(out)):
+            out[i] = min(max(out[i] * (1 + robot.depth_noise * normal(agent)), 0.0), fan.max_depth_m)

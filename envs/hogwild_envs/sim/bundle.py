@@ -1,0 +1,161 @@
+"""Dataclasses of arrays that kernels receive as one pointer.
+
+numba unpacks a tuple of arrays on every call and counts references to each, which costs more than a
+simulator step. A bundle is a table of addresses and shapes that is filled in once. Its Python object
+owns the memory, so keep that alive while a kernel can reach it, and never return its arrays from one.
+"""
+
+import functools
+import hashlib
+from dataclasses import dataclass
+from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, register_model, unbox
+from numba.np.arrayobj import populate_array
+from numba.np.numpy_support import as_dtype
+from numpy.typing import NDArray
+
+from hogwild_envs.jit import kernel
+
+# A kernel that allocates nothing, and so needs no reference counts.
+lean_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
+
+Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
+Indices = Annotated[NDArray[np.uint32], types.uint32[::1]]
+Ints = Annotated[NDArray[np.int64], types.int64[::1]]
+IntRows = Annotated[NDArray[np.int32], types.int32[:, ::1]]
+Singles = Annotated[NDArray[np.float32], types.float32[::1]]
+SingleRows = Annotated[NDArray[np.float32], types.float32[:, ::1]]
+Doubles = Annotated[NDArray[np.float64], types.float64[::1]]
+DoubleRows = Annotated[NDArray[np.float64], types.float64[:, ::1]]
+
+_WORD = ir.IntType(64)
+_WORDS_PER_FIELD = 3  # a value or an address, then up to two dimensions
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """Subclass as a frozen dataclass. Fields are int, float, the array aliases, bundles or tables."""
+
+    def __post_init__(self) -> None:
+        numba_type = _numba_type(type(self))
+        words = np.zeros((len(numba_type.fields), _WORDS_PER_FIELD), np.int64)
+        nbytes = words.nbytes
+        for row, (name, kind) in enumerate(numba_type.fields.items()):
+            value = getattr(self, name)
+            if isinstance(kind, types.Array):
+                value = vars(self)[name] = np.ascontiguousarray(value, as_dtype(kind.dtype))
+                words[row, : 1 + kind.ndim] = value.ctypes.data, *value.shape
+                nbytes += value.nbytes
+            elif isinstance(kind, types.Number):
+                words.view(as_dtype(kind))[row, 0] = value
+            else:
+                words[row, 0] = value.address
+                nbytes += value.nbytes
+        vars(self).update(_numba_type_=numba_type, _words=words, _address=words.ctypes.data, _nbytes=nbytes)
+
+    @property
+    def address(self) -> int:
+        return vars(self)["_address"]
+
+    @property
+    def nbytes(self) -> int:
+        return vars(self)["_nbytes"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy has to find its own addresses.
+        return type(self), tuple(getattr(self, name) for name in _numba_type(type(self)).fields)
+
+
+B = TypeVar("B", bound=Bundle)
+
+
+class Table(Generic[B]):
+    """A fixed number of places for bundles. Kernels index it, and must not read an empty place."""
+
+    def __init__(self, size: int) -> None:
+        self._items: list[B | None] = [None] * size
+        self._addresses = np.zeros(size, np.int64)
+        self.address = self._addresses.ctypes.data
+        self.nbytes = self._addresses.nbytes
+
+    def __getitem__(self, place: int) -> B:
+        item = self._items[place]
+        if item is None:
+            raise IndexError(f"place {place} is empty")
+        return item
+
+    def __setitem__(self, place: int, item: B | None) -> None:
+        self._items[place] = item
+        self._addresses[place] = 0 if item is None else item.address
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (len(self._items),), None, None, enumerate(self._items)
+
+
+class _BundleType(types.Type):
+    def __init__(self, name: str, fields: dict[str, Any]) -> None:
+        self.fields = fields
+        # Cached kernels are found by their signature, so the name has to change with the layout.
+        super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:8]}")
+
+
+@functools.cache
+def _numba_type(hint: Any) -> Any:
+    if hint in (int, float):
+        return types.int64 if hint is int else types.float64
+    if get_origin(hint) is Annotated:
+        return get_args(hint)[1]
+    if get_origin(hint) is Table:
+        return types.CPointer(_numba_type(get_args(hint)[0]))
+    hints = get_type_hints(hint, include_extras=True)
+    return _BundleType(hint.__name__, {name: _numba_type(field) for name, field in hints.items()})
+
+
+@register_model(_BundleType)
+class _BundleModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, bundle_type: Any) -> None:
+        super().__init__(manager, bundle_type, _WORD.as_pointer())
+
+
+@infer_getattr
+class _BundleFields(AttributeTemplate):
+    key = _BundleType
+
+    def generic_resolve(self, bundle_type: Any, name: str) -> Any:
+        return bundle_type.fields.get(name)
+
+
+@unbox(_BundleType)
+def _unbox_bundle(bundle_type: Any, bundle: Any, c: Any) -> Any:
+    number = c.pyapi.object_getattr_string(bundle, "_address")
+    address = c.pyapi.long_as_longlong(number)
+    c.pyapi.decref(number)
+    return NativeValue(c.builder.inttoptr(address, _WORD.as_pointer()))
+
+
+@lower_getattr_generic(_BundleType)
+def _read_field(context: Any, builder: Any, bundle_type: Any, words: Any, name: str) -> Any:
+    kind = bundle_type.fields[name]
+    first = _WORDS_PER_FIELD * list(bundle_type.fields).index(name)
+
+    def word(offset: int) -> Any:
+        value = builder.load(builder.gep(words, [_WORD(first + offset)]))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets it leave loops
+        return value
+
+    if isinstance(kind, types.Number):
+        return builder.bitcast(word(0), context.get_value_type(kind))
+    if not isinstance(kind, types.Array):
+        return builder.inttoptr(word(0), context.get_value_type(kind))
+    array = context.make_array(kind)(context, builder)
+    shape = [word(1 + axis) for axis in range(kind.ndim)]
+    itemsize = _WORD(as_dtype(kind.dtype).itemsize)
+    strides = [itemsize] if kind.ndim == 1 else [builder.mul(shape[1], itemsize), itemsize]
+    data = builder.inttoptr(word(0), array.data.type)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
+    return array._getvalue()

@@ -1,0 +1,160 @@
+"""Exact shortest paths on the navmesh.
+
+A shortest path is straight except where it wraps around a corner that juts into the free space, so it
+follows lines that graze corners at both ends. A goal's *field* holds the distance from each vertex
+along such lines; the distance from any other point goes through the best vertex that it sees.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Indices, Singles, lean_kernel
+from hogwild_envs.sim.navmesh import NavMesh
+from hogwild_envs.sim.visibility import Workspace, look_from_point, look_from_vertex, workspace_for
+
+NO_VERTEX = -1
+TOLERANCE = 1e-7  # on sines: a line along a wall grazes it
+BAND_M = 1.5  # distances spread in bands this wide, which is cheaper than keeping a heap in order
+
+
+@dataclass(frozen=True, eq=False)
+class Corners(Bundle):
+    juts: Flags  # [V]
+    sides: DoubleRows  # [V, 4]: unit vectors along the two walls that meet at each vertex
+
+
+@dataclass(frozen=True, eq=False)
+class Roadmap(Bundle):
+    """The grazing lines from vertex v are numbers `first[v]` to `first[v + 1]`."""
+
+    corners: Corners
+    first: Indices
+    targets: Indices
+    lengths_m: Singles
+
+
+def build_roadmap(mesh: NavMesh) -> Roadmap:
+    points = mesh.points.view(np.complex128).ravel()
+    following = mesh.vertices[mesh.wall_edges // 3, (mesh.wall_edges + 1) % 3]
+    sides = np.stack([points[following], points[np.argsort(following)]], axis=1) - points[:, None]
+    sides /= abs(sides)
+    corners = Corners((sides[:, 0].conj() * sides[:, 1]).imag < TOLERANCE, sides.view(np.float64))
+
+    first, work = np.zeros(len(points) + 1, np.uint32), workspace_for(len(points))
+    targets = np.zeros(16 * len(points), np.uint32)
+    while (count := _link_corners(mesh, corners, work, first, targets)) > len(targets):
+        targets = np.zeros(count, np.uint32)
+    targets = targets[:count].copy()
+    return Roadmap(corners, first, targets, abs(points[targets] - np.repeat(points, np.diff(first))))
+
+
+@lean_kernel
+def _grazes(corners: Corners, vertex: int, dx: float, dy: float) -> bool:
+    sides = corners.sides
+    one, other = dx * sides[vertex, 1] - dy * sides[vertex, 0], dx * sides[vertex, 3] - dy * sides[vertex, 2]
+    return corners.juts[vertex] & (one * other >= -TOLERANCE * (dx * dx + dy * dy))
+
+
+@lean_kernel
+def _link_corners(mesh: NavMesh, corners: Corners, work: Workspace, first: Indices, targets: Indices) -> int:
+    """Returns the number of lines, which is more than were stored if `targets` is too short."""
+    count = 0
+    for vertex in range(len(mesh.points)):
+        for i in range(look_from_vertex(mesh, work, vertex) if corners.juts[vertex] else 0):
+            other = np.int64(work.seen[i])
+            dx, dy = (
+                mesh.points[other, 0] - mesh.points[vertex, 0],
+                mesh.points[other, 1] - mesh.points[vertex, 1],
+            )
+            if _grazes(corners, vertex, dx, dy) & _grazes(corners, other, dx, dy):
+                if count < len(targets):
+                    targets[count] = other
+                count += 1
+        first[vertex + 1] = count
+    return count
+
+
+@lean_kernel
+def fill_field(
+    mesh: NavMesh,
+    roadmap: Roadmap,
+    work: Workspace,
+    field_m: Singles,
+    triangle: int,
+    x: float,
+    y: float,
+    reach_m: float,
+) -> float:
+    """Compute the field of the goal (x, y) to at least `reach_m`, and return how far it is exact."""
+    for vertex in range(len(mesh.points)):
+        field_m[vertex], work.queued[vertex] = math.inf, False
+    count = np.int64(0)
+    for i in range(look_from_point(mesh, work, triangle, x, y)):
+        vertex = np.int64(work.seen[i])
+        dx, dy = mesh.points[vertex, 0] - x, mesh.points[vertex, 1] - y
+        if _grazes(roadmap.corners, vertex, dx, dy):
+            field_m[vertex], work.queued[vertex] = math.sqrt(dx * dx + dy * dy), True
+            work.queue[count] = vertex
+            count += 1
+    return _spread(roadmap, work, field_m, count, reach_m)
+
+
+@lean_kernel
+def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
+    queue, queued, mask = work.queue, work.queued, np.uint32(len(work.queue) - 1)
+    head = 0
+    while head != tail:
+        nearest_m = np.float32(math.inf)
+        for i in range(head, tail):
+            nearest_m = min(nearest_m, field_m[np.uint32(queue[np.uint32(i & mask)])])
+        if nearest_m > reach_m:
+            return nearest_m
+        for _ in range(tail - head):
+            vertex = np.uint32(queue[np.uint32(head & mask)])
+            head += 1
+            here_m = field_m[vertex]
+            if here_m > nearest_m + BAND_M:
+                queue[np.uint32(tail & mask)] = vertex
+                tail += 1
+                continue
+            queued[vertex] = False
+            for line in range(roadmap.first[vertex], roadmap.first[np.uint32(vertex + 1)]):
+                target = roadmap.targets[np.uint32(line)]
+                known_m, offered_m = field_m[target], here_m + roadmap.lengths_m[np.uint32(line)]
+                field_m[target] = min(known_m, offered_m)
+                queue[np.uint32(tail & mask)] = target
+                joins = (offered_m < known_m) & (not queued[target])
+                queued[target] |= joins
+                tail += joins
+    return math.inf
+
+
+@lean_kernel
+def best_corner(
+    mesh: NavMesh, work: Workspace, field_m: Singles, triangle: int, x: float, y: float
+) -> tuple[int, float]:
+    """The first corner of the shortest path to a goal that is out of sight, and the path's length."""
+    best, best_m = NO_VERTEX, math.inf
+    for i in range(look_from_point(mesh, work, triangle, x, y)):
+        vertex = work.seen[i]
+        dx, dy = mesh.points[vertex, 0] - x, mesh.points[vertex, 1] - y
+        length_m = field_m[vertex] + math.sqrt(dx * dx + dy * dy)
+        best = vertex if length_m < best_m else best
+        best_m = min(best_m, length_m)
+    return best, best_m
+
+
+def corners_to_goal(
+    mesh: NavMesh, roadmap: Roadmap, field_m: Singles, vertex: int, goal: tuple[float, float]
+) -> list[int]:
+    """The corners of the shortest path from `vertex`, itself included."""
+    path = [vertex]
+    while field_m[vertex] > math.dist(mesh.points[vertex], goal) * (1 + 1e-6):
+        lines = slice(roadmap.first[vertex], roadmap.first[vertex + 1])
+        targets = roadmap.targets[lines]
+        onward_m = np.where(np.isin(targets, path), np.inf, field_m[targets] + roadmap.lengths_m[lines])
+        vertex = int(targets[np.argmin(onward_m)])
+        path.append(vertex)
+    return path

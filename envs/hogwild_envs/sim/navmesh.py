@@ -1,0 +1,147 @@
+"""The free space as triangles. Every vertex lies on its boundary.
+
+Edge `3 * t + k` runs from vertex k of triangle t to the next one, anticlockwise.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Indices, IntRows, lean_kernel
+from hogwild_envs.sim.streams import uniform
+
+WALL = -1
+MIN_ISLAND_RADIUS_M = 1.5  # Habitat starts no episode on a smaller island
+SKIN_M = 1e-6  # points are kept this far inside their triangle, clear of rounding errors
+
+
+class TriangulationError(Exception):
+    """The polygons touch themselves or defeat GEOS; a slightly different radius mends that."""
+
+
+@dataclass(frozen=True, eq=False)
+class NavMesh(Bundle):
+    points: DoubleRows  # [V, 2]
+    vertices: IntRows  # [T, 3]
+    twins: IntRows  # [T, 3]: the same edge in the neighbouring triangle, or WALL
+    ahead: IntRows  # [3T, 3]: on entering by an edge, the far vertex and the edges entered right and left
+    wall_edges: Indices  # [V]: the boundary edge that leaves each vertex
+    islands: Indices  # [T]: triangles with the same number are connected
+    cumulative_m2: Doubles  # [T]: running total of the area on large islands
+
+
+def triangulate(space: Any) -> NavMesh:
+    """The constrained Delaunay triangulation of shapely polygons that are not empty."""
+    parts = shapely.get_parts(space)
+    try:
+        triangulated = shapely.constrained_delaunay_triangles(parts)
+    except shapely.errors.GEOSException as error:
+        raise TriangulationError(str(error)) from error
+    rings, islands = shapely.get_coordinates(triangulated, return_index=True)
+    corners, islands = rings.view(np.complex128).reshape(-1, 4)[:, :3], islands[::4]
+    area_m2 = ((corners[:, 1] - corners[:, 0]).conj() * (corners[:, 2] - corners[:, 0])).imag / 2
+    corners = np.where(area_m2[:, None] < 0, corners[:, ::-1], corners)
+    points, starts = np.unique(corners.ravel(), return_inverse=True)
+    vertices = starts.reshape(-1, 3)
+    twins = _twins(starts, vertices[:, [1, 2, 0]].ravel()).reshape(-1, 3)
+
+    walls = np.flatnonzero(twins == WALL)
+    if len(walls) != len(points) or not math.isclose(abs(area_m2).sum(), space.area, rel_tol=1e-6):
+        raise TriangulationError("the triangles do not tile the free space")
+    ahead = np.stack([vertices[:, [2, 0, 1]], twins[:, [1, 2, 0]], twins[:, [2, 0, 1]]], axis=-1)
+    wall_edges = walls[np.argsort(starts[walls])]
+    is_large = _island_radii_m(points, islands[wall_edges // 3]) >= MIN_ISLAND_RADIUS_M
+    return NavMesh(
+        points=points.view(np.float64).reshape(-1, 2),
+        vertices=vertices,
+        twins=twins,
+        ahead=ahead.reshape(-1, 3),
+        wall_edges=wall_edges.astype(np.uint32),
+        islands=islands,
+        cumulative_m2=np.cumsum(abs(area_m2) * is_large[islands]),
+    )
+
+
+def _twins(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    keys = np.minimum(starts, ends) * len(starts) + np.maximum(starts, ends)
+    order = np.argsort(keys)
+    pairs = np.flatnonzero(np.diff(keys[order]) == 0)
+    twins = np.full(len(starts), WALL)
+    twins[order[pairs]], twins[order[pairs + 1]] = order[pairs + 1], order[pairs]
+    return twins
+
+
+def _island_radii_m(points: np.ndarray, islands: np.ndarray) -> np.ndarray:
+    """Habitat's measure: how far an island reaches from the mean of its vertices."""
+    centres = (np.bincount(islands, points.real) + 1j * np.bincount(islands, points.imag)) / np.bincount(
+        islands
+    )
+    radii_m = np.zeros(len(centres))
+    np.maximum.at(radii_m, islands, abs(points - centres[islands]))
+    return radii_m
+
+
+@lean_kernel
+def corner(mesh: NavMesh, triangle: int, k: int) -> tuple[float, float]:
+    """Vertex k of a triangle, for k from 0 to 3."""
+    vertex = np.uint32(mesh.vertices[np.uint32(triangle), np.uint32(k if k < 3 else 0)])
+    return mesh.points[vertex, 0], mesh.points[vertex, 1]
+
+
+@lean_kernel
+def pull_inside(mesh: NavMesh, triangle: int, x: float, y: float) -> tuple[float, float]:
+    """Move a point of a triangle a hair towards its centre."""
+    dx, dy = -x, -y
+    for k in range(3):
+        corner_x, corner_y = corner(mesh, triangle, k)
+        dx, dy = dx + corner_x / 3, dy + corner_y / 3
+    share = min(1.0, SKIN_M / (math.sqrt(dx * dx + dy * dy) + 1e-300))
+    return x + share * dx, y + share * dy
+
+
+@lean_kernel
+def nearest_point(mesh: NavMesh, x: float, y: float) -> tuple[int, float, float]:
+    """The point of the mesh nearest to (x, y), with its triangle first. Looks at every triangle."""
+    best, best_x, best_y, best_m2 = 0, math.inf, math.inf, math.inf
+    for triangle in range(len(mesh.vertices)):
+        inside = True
+        for k in range(3):
+            ax, ay = corner(mesh, triangle, k)
+            bx, by = corner(mesh, triangle, k + 1)
+            ex, ey = bx - ax, by - ay
+            inside &= ex * (y - ay) >= ey * (x - ax)
+            along = min(1.0, max(0.0, (ex * (x - ax) + ey * (y - ay)) / (ex * ex + ey * ey)))
+            near_x, near_y = ax + along * ex, ay + along * ey
+            gap_m2 = (near_x - x) ** 2 + (near_y - y) ** 2
+            if gap_m2 < best_m2:
+                best, best_x, best_y, best_m2 = triangle, near_x, near_y, gap_m2
+        if inside:
+            if best_m2 > SKIN_M**2:
+                return triangle, x, y
+            best, best_x, best_y = triangle, x, y
+            break
+    best_x, best_y = pull_inside(mesh, best, best_x, best_y)
+    return best, best_x, best_y
+
+
+@lean_kernel
+def random_point(mesh: NavMesh, owner: Any) -> tuple[int, float, float]:
+    """A uniform point of the large islands, with its triangle first, from `owner`'s stream."""
+    area_m2 = uniform(owner) * mesh.cumulative_m2[-1]
+    triangle, last = 0, len(mesh.cumulative_m2) - 1
+    while triangle < last:
+        middle = (triangle + last) // 2
+        if mesh.cumulative_m2[middle] > area_m2:
+            last = middle
+        else:
+            triangle = middle + 1
+    u, v = uniform(owner), uniform(owner)
+    weights = (min(u, v), abs(u - v), 1 - max(u, v))
+    x, y = 0.0, 0.0
+    for k in range(3):
+        corner_x, corner_y = corner(mesh, triangle, k)
+        x, y = x + weights[k] * corner_x, y + weights[k] * corner_y
+    return triangle, x, y

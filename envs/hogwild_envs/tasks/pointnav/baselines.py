@@ -1,0 +1,71 @@
+"""Scripted policies to compare with."""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
+from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
+from hogwild_envs.tasks.pointnav.oracle import Oracle
+from hogwild_envs.tasks.pointnav.spaces import Observation
+
+Actions = NDArray[np.int64]
+
+
+class Baseline(Protocol):
+    noise_size: int
+
+    def initial_state(self, batch: int) -> np.ndarray: ...
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[Actions, np.ndarray]:
+        """`noise` is [B, noise_size] uniform draws from [0, 1)."""
+
+
+class RandomWalk:
+    """Habitat's random agent: any move or turn, and stop when the goal sensor reads close enough."""
+
+    noise_size = 1
+
+    def __init__(self, episodes: PointNavEpisodes) -> None:
+        self._success_m = episodes.config.success_m
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 0), np.float32)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[Actions, np.ndarray]:
+        moves = FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
+        return np.where(observation["goal"][:, 0] < self._success_m, STOP, moves), state
+
+
+class GoalFollower:
+    """Faces the goal and walks at it, whatever is in the way."""
+
+    noise_size = 0
+
+    def __init__(self, episodes: PointNavEpisodes) -> None:
+        self._success_m = episodes.config.success_m
+        self._aim_rad = 0.75 * math.radians(episodes.config.turn_deg)  # above half a turn, or it dithers
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 0), np.float32)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[Actions, np.ndarray]:
+        distance_m, bearing_rad = observation["goal"].T
+        cases = [distance_m < self._success_m, bearing_rad > self._aim_rad, bearing_rad < -self._aim_rad]
+        return np.select(cases, [STOP, LEFT, RIGHT], FORWARD), state
+
+
+BASELINES: dict[str, Callable[[PointNavEpisodes], Baseline]] = {
+    "random": RandomWalk,
+    "goal-follower": GoalFollower,
+    "oracle": Oracle,
+}

@@ -1,0 +1,117 @@
+"""A policy that knows the map: it searches the real moves, guided by the geodesic distance.
+
+Steering at the next corner of the shortest path is not enough. With coarse turns and no sliding it
+jams in doorways, which a search gets through by stepping aside or back.
+"""
+
+import heapq
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
+from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
+from hogwild_envs.sim.motion import move
+from hogwild_envs.tasks.pointnav.batch import Batch
+from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
+from hogwild_envs.tasks.pointnav.rules import distance_to_goal
+from hogwild_envs.tasks.pointnav.spaces import Observation
+
+HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
+ACTION_COST = 0.04  # of any action, in steps' worth of path
+GREED = 1.3  # weight of the distance that remains against the cost so far
+CELLS_PER_STEP = 25  # places closer together than this share of a step count as one
+MAX_EXPANSIONS = 3000
+
+
+class _Node(NamedTuple):
+    priority: float
+    cost_m: float
+    distance_m: float
+    triangle: int
+    x: float
+    y: float
+    heading_rad: float
+    turns: tuple[int, ...]  # before each step forward, positive to the left
+
+
+@lean_kernel
+def _try_steps(
+    batch: Batch, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
+) -> None:
+    """For a step along each heading, write the distance that remains, the triangle, x and y."""
+    robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
+    for i in range(len(headings_rad)):
+        dx, dy = robot.forward_m * math.cos(headings_rad[i]), robot.forward_m * math.sin(headings_rad[i])
+        end, end_x, end_y = move(mesh, triangle, x, y, dx, dy, robot.sliding)
+        out[i, 0] = distance_to_goal(batch, row, end, end_x, end_y, math.inf)
+        out[i, 1], out[i, 2], out[i, 3] = end, end_x, end_y
+
+
+class Oracle:
+    noise_size = 0
+
+    def __init__(self, episodes: PointNavEpisodes) -> None:
+        self._batch, self._config = episodes.batch, episodes.config
+        half_circle = min(math.ceil(180 / self._config.turn_deg), self._config.max_steps)
+        self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
+        self._turns_rad = np.array(self._turns) * self._batch.robot.turn_rad
+        self._plans: list[list[int]] = [[] for _ in range(len(episodes))]  # the next action is last
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 0), np.float32)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[NDArray[np.int64], np.ndarray]:
+        agents = self._batch.agents
+        actions = np.full(len(agents), STOP)
+        is_far = ~self._batch.done & (agents["distance_m"] >= self._config.success_m)
+        is_new = (agents["steps"] == 0).tolist()
+        for row in np.flatnonzero(is_far).tolist():
+            if is_new[row] or not self._plans[row]:
+                self._plans[row] = self._actions(self._search(row))
+            actions[row] = self._plans[row].pop()
+        return actions, state
+
+    def _actions(self, turns: tuple[int, ...]) -> list[int]:
+        actions = []
+        for turn in turns[:1] if self._config.actuation_noise else turns:  # noise spoils the rest
+            actions += [LEFT if turn > 0 else RIGHT] * abs(turn) + [FORWARD]
+        return actions[::-1] or [STOP]
+
+    def _search(self, row: int) -> tuple[int, ...]:
+        """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
+        step_m, agent = self._config.forward_m, self._batch.agents[row]
+        pose = agent[["triangle", "x", "y", "heading_rad"]].item()
+        best = _Node(0.0, 0.0, float(agent["distance_m"]), *pose, turns=())  # type: ignore[misc]
+        target_m = best.distance_m - HORIZON_STEPS * step_m
+        if target_m < self._config.success_m + 2 * step_m:  # too near to leave for another plan
+            target_m = self._config.success_m
+        frontier, visited = [best], set()
+        steps = np.zeros((len(self._turns), 4))
+        while frontier and len(visited) < MAX_EXPANSIONS:
+            node = heapq.heappop(frontier)
+            if node.distance_m < target_m:
+                return node.turns
+            cell = round(node.x * CELLS_PER_STEP / step_m), round(node.y * CELLS_PER_STEP / step_m)
+            if cell in visited:
+                continue
+            visited.add(cell)
+            best = node if node.distance_m < best.distance_m else best
+            headings_rad = node.heading_rad + self._turns_rad
+            _try_steps(self._batch, row, node.triangle, node.x, node.y, headings_rad, steps)
+            for turn, heading_rad, (distance_m, triangle, x, y) in zip(
+                self._turns, headings_rad.tolist(), steps.tolist(), strict=True
+            ):
+                cost_m = (
+                    node.cost_m + math.hypot(x - node.x, y - node.y) + ACTION_COST * step_m * (1 + abs(turn))
+                )
+                priority = cost_m + GREED * max(distance_m, target_m)
+                turns = (*node.turns, turn)
+                heapq.heappush(
+                    frontier, _Node(priority, cost_m, distance_m, int(triangle), x, y, heading_rad, turns)
+                )
+        return best.turns

@@ -1,0 +1,49 @@
+"""PointNav as a single Gymnasium environment."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from hogwild_envs.scenes.library import SceneSource
+from hogwild_envs.tasks.pointnav.batch import METRICS
+from hogwild_envs.tasks.pointnav.spaces import Observation
+from hogwild_envs.tasks.pointnav.vector import RENDERING, PointNavVectorEnv
+
+
+class PointNavEnv(gymnasium.Env):
+    """A batch of one, with the arguments of `PointNavVectorEnv`. The last step's info has the metrics.
+
+    Stepping on after the end of an episode starts another, as Gymnasium's vector environments do.
+    """
+
+    metadata = dict(RENDERING)  # noqa: RUF012
+
+    def __init__(
+        self, scenes: SceneSource = None, *, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        self._envs = PointNavVectorEnv(1, scenes, copy=False, render_mode=render_mode, **settings)
+        self.config = self._envs.config
+        self.render_mode = render_mode
+        self.observation_space = self._envs.single_observation_space
+        self.action_space = self._envs.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        super().reset(seed=seed)
+        self._envs.np_random = self.np_random
+        return _first(self._envs.reset(seed=seed)[0]), {}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        observation, rewards, terminated, truncated, infos = self._envs.step(np.asarray(action).ravel())
+        info = {name: float(infos[name][0]) for name in METRICS} if infos else {}
+        return _first(observation), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
+
+    def render(self) -> Any:
+        frames = self._envs.render()
+        return frames and frames[0]
+
+
+def _first(observation: Observation) -> Observation:
+    return {name: values[0].copy() for name, values in observation.items()}

@@ -1,0 +1,190 @@
+"""PointNav as a natively batched Gymnasium environment."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.errors import InputError, check_range, suggest
+from hogwild_envs.scenes.cache import SceneWindow
+from hogwild_envs.scenes.library import SceneSource, open_scenes
+from hogwild_envs.tasks.pointnav.batch import METRICS, new_batch, with_level
+from hogwild_envs.tasks.pointnav.pictures import Painter
+from hogwild_envs.tasks.pointnav.rules import advance, restart
+from hogwild_envs.tasks.pointnav.sampling import playable_level
+from hogwild_envs.tasks.pointnav.spaces import (
+    DEFAULT_CONFIG,
+    DEFAULT_SENSORS,
+    Observation,
+    action_space,
+    observation_space,
+)
+
+RENDERING = {"render_modes": ["rgb_array"], "render_fps": 10}
+ROTATE_STEPS = 2048  # environment steps between looks at the scene window
+NO_SLOT = -1
+
+_METRIC_MASKS = tuple(f"_{name}" for name in METRICS)
+
+
+class PointNavVectorEnv(VectorEnv):
+    """Endless random episodes. Other keyword arguments replace fields of `config`.
+
+    `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the
+    observations are the same arrays on every step. Nothing is loaded before the first `reset`.
+    """
+
+    metadata = {**RENDERING, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
+
+    def __init__(
+        self,
+        num_envs: int,
+        scenes: SceneSource = None,
+        *,
+        sensors: Sequence[str] = DEFAULT_SENSORS,
+        config: SimConfig = DEFAULT_CONFIG,
+        cache_mb: float = 32.0,
+        shard: tuple[int, int] = (0, 1),
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        copy: bool = True,
+        render_mode: str | None = None,
+        **overrides: Any,
+    ) -> None:
+        check_range("num_envs", num_envs, 1)
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"There is no render_mode {render_mode!r}; choose 'rgb_array' or None.")
+        self.config = _overridden(config, overrides)
+        self.num_envs, self.copy, self.render_mode = num_envs, copy, render_mode
+        self.autoreset_mode = AutoresetMode(autoreset_mode)
+        self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
+        self.single_observation_space = observation_space(sensors, self.config)
+        self.single_action_space = action_space()
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+
+        prepare = functools.partial(playable_level, config=self.config)
+        self._window = SceneWindow(
+            open_scenes(scenes), prepare, agents=num_envs, cache_mb=cache_mb, shard=shard
+        )
+        self._worker = shard[0]
+        self._batch = new_batch(num_envs, len(self._window.open), check_sensors(sensors), self.config)
+        self._observation = {name: getattr(self._batch, name) for name in self.single_observation_space}
+        self._painter = Painter(self._window.library, self.config)
+        self._is_started = False
+        self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
+        self._steps_to_rotation = ROTATE_STEPS
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """A seed decides the order of scenes too, unless `options["reset_mask"]` picks only some rows."""
+        rows = self._reset_rows(options)
+        if isinstance(seed, Sequence):
+            given = [number for number in seed if number is not None]
+            seed = int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
+        super().reset(seed=seed)
+        if seed is not None or not self._is_started:
+            rng = np.random.default_rng([self.np_random.integers(2**63), self._worker])
+            self._batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
+            if rows.all():
+                self._is_started = False  # until the scenes have loaded
+                self._batch.agents["slot"] = NO_SLOT
+                self._window.restart(rng)
+                self._seat_levels()
+                self._is_started, self._steps_to_rotation = True, ROTATE_STEPS
+        self._restart(rows)
+        return self._observe(), {}
+
+    def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
+        if not self._is_started:
+            raise ResetNeeded("Call reset() before step().")
+        batch = self._batch
+        waiting = None
+        if not self._same_step and np.count_nonzero(batch.done):
+            if self.autoreset_mode == AutoresetMode.DISABLED:
+                raise ResetNeeded("An episode has ended; call reset(options={'reset_mask': ended}) first.")
+            waiting = batch.done.copy()
+
+        infos: dict[str, Any] = {}
+        if advance(batch, actions):
+            ended = batch.terminated | batch.truncated
+            infos = dict.fromkeys(_METRIC_MASKS, ended)
+            infos.update(zip(METRICS, batch.scores * ended, strict=True))
+            if self._same_step:
+                infos = {"final_obs": self._final_observations(ended), "final_info": infos}
+                infos["_final_obs"] = infos["_final_info"] = waiting = ended
+        if waiting is not None:
+            self._restart(waiting)
+
+        self._steps_to_rotation -= self.num_envs
+        if self._steps_to_rotation <= 0:
+            self._steps_to_rotation = ROTATE_STEPS
+            if self._window.rotate():
+                self._seat_levels()
+        return self._observe(), batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy(), infos
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            return None
+        if not self._is_started:
+            raise ResetNeeded("Call reset() before render().")
+        return tuple(self._painter.frame(self._window.scene_in[a["slot"]], a) for a in self._batch.agents)
+
+    def scene_names(self) -> list[str]:
+        """The scene that each environment is in."""
+        if not self._is_started:
+            raise ResetNeeded("Call reset() before scene_names().")
+        window = self._window
+        return [window.library.name(window.scene_in[slot]) for slot in self._batch.agents["slot"].tolist()]
+
+    def cache_stats(self) -> dict[str, float]:
+        """Visits so far that found their scene in memory (`hits`) or not (`loads`); `bytes` held now."""
+        return self._window.stats()
+
+    def _reset_rows(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
+        rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
+        if rows.shape != (self.num_envs,) or rows.dtype != np.bool_:
+            raise InputError(
+                f"reset_mask is {rows.dtype} of shape {rows.shape}; give bool of shape ({self.num_envs},)."
+            )
+        if not (self._is_started or rows.all()):
+            raise ResetNeeded("Reset every environment before resetting only some.")
+        return rows
+
+    def _restart(self, rows: NDArray[np.bool_]) -> None:
+        window = self._window
+        restart(self._batch, rows, window.open, window.running, window.steps_left)
+
+    def _seat_levels(self) -> None:
+        window = self._window
+        for slot in range(len(window.open)):
+            if slot in window.scene_in:
+                self._batch = with_level(self._batch, slot, window.prepared[window.scene_in[slot]])
+            else:
+                self._batch.levels[slot] = None
+
+    def _observe(self) -> Observation:
+        if self.copy:
+            return {name: values.copy() for name, values in self._observation.items()}
+        return self._observation
+
+    def _final_observations(self, ended: NDArray[np.bool_]) -> NDArray[np.object_]:
+        final = np.empty(self.num_envs, object)
+        for row in ended.nonzero()[0].tolist():
+            final[row] = {name: values[row].copy() for name, values in self._observation.items()}
+        return final
+
+
+def _overridden(config: SimConfig, overrides: dict[str, Any]) -> SimConfig:
+    known = [field.name for field in dataclasses.fields(config)]
+    for name in overrides:
+        if name not in known:
+            raise InputError(f"PointNav has no setting {name!r}. {suggest(name, known)}")
+    return dataclasses.replace(config, **overrides)
