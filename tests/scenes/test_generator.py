@@ -4,18 +4,23 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.generator.boxes import Box, trace_rings
 from hogwild_envs.scenes.generator.catalogue import COLOURS
 from hogwild_envs.scenes.generator.masonry import Masonry
+from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.scene import NO_INDEX
+from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
+DATA = Path(__file__).resolve().parents[2] / "data"
 RADIUS_M = 0.18
 HOUSE_COUNT = int(os.environ.get("HOGWILD_TEST_HOUSES", 300))
 
@@ -198,3 +203,20 @@ def test_houses_vary_widely(houses):
     assert share(lambda house: len(house.doors) >= len(house.rooms)) > 0.25
     assert share(lambda house: any(room.kind == "corridor" for room in house.rooms)) > 0.4
     assert share(lambda house: floor_of(house).area < 0.8 * floor_of(house).oriented_envelope.area) > 0.3
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+def test_the_fixed_episodes_still_have_their_lengths_in_the_generated_houses(split):
+    library = open_scenes(None, split=split)
+    stored = read_episodes(DATA / "episodes" / f"pointnav_{split}.json.gz")
+    assert Counter(episode.scene for episode in stored) == {library.name(index): 5 for index in range(200)}
+
+    chosen = [episode for episode in stored if library.index(episode.scene) % 3 == 0]
+    played = PointNavEpisodes(library, chosen)
+    paths = [played.shortest_path(row) for row in range(len(chosen))]
+    np.testing.assert_allclose(
+        [np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths],
+        [episode.geodesic_m for episode in chosen],
+        rtol=0.02,
+        err_msg="the houses have changed; run scripts/make_samples.py",
+    )

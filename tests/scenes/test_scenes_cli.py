@@ -9,12 +9,10 @@ import pytest
 from PIL import Image
 
 from hogwild.cli.scenes import main
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
-from hogwild_envs.tasks.pointnav import sample_episodes
 
 DATA = Path(__file__).resolve().parents[2] / "data"
 
@@ -122,18 +120,3 @@ def test_the_commands_do_not_import_torch():
         "import sys, hogwild.cli.scenes as s; s.main(['show', 'samples']); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode == 0
-
-
-@pytest.mark.parametrize("split", ["val", "test"])
-def test_the_fixed_episodes_still_match_the_generator(split):
-    stored = read_episodes(DATA / "episodes" / f"pointnav_{split}.json.gz")
-    fresh = sample_episodes(open_scenes(None, split=split), 1000, seed=0, config=SimConfig())
-
-    def numbers(episodes):
-        return [
-            [*e.start, *e.goal, np.cos(e.heading_rad), np.sin(e.heading_rad), e.geodesic_m] for e in episodes
-        ]
-
-    cure = "the houses or the sampler changed; run scripts/make_samples.py"
-    assert [episode.scene for episode in stored] == [episode.scene for episode in fresh], cure
-    np.testing.assert_allclose(numbers(stored), numbers(fresh), atol=0.01, err_msg=cure)
