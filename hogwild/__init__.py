@@ -1,0 +1,48 @@
+"""Train embodied agents on CPUs. Names load on first use, so that `hogwild --help` needs no torch."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hogwild.agent import load_policy
+    from hogwild.config.schema import A3CConfig, EvalConfig, NetworkConfig, OptimizerConfig, TrainConfig
+    from hogwild.errors import Interrupted, RunError
+    from hogwild.evaluation import evaluate
+    from hogwild.training import train
+    from hogwild_envs.config import SimConfig
+    from hogwild_envs.errors import InputError
+
+_HOMES = {
+    "A3CConfig": "hogwild.config.schema",
+    "EvalConfig": "hogwild.config.schema",
+    "InputError": "hogwild_envs.errors",
+    "Interrupted": "hogwild.errors",
+    "NetworkConfig": "hogwild.config.schema",
+    "OptimizerConfig": "hogwild.config.schema",
+    "RunError": "hogwild.errors",
+    "SimConfig": "hogwild_envs.config",
+    "TrainConfig": "hogwild.config.schema",
+    "evaluate": "hogwild.evaluation",
+    "load_policy": "hogwild.agent",
+    "train": "hogwild.training",
+}
+__all__ = [
+    "A3CConfig",
+    "EvalConfig",
+    "InputError",
+    "Interrupted",
+    "NetworkConfig",
+    "OptimizerConfig",
+    "RunError",
+    "SimConfig",
+    "TrainConfig",
+    "evaluate",
+    "load_policy",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hogwild' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

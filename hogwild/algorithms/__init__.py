@@ -1,0 +1,1 @@
+"""Learning algorithms, each built on the protocols of `hogwild.engine.protocols`."""

@@ -1,0 +1,1 @@
+"""Shared state and processes. Nothing here knows an algorithm, a task or a house by name."""

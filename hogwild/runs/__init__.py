@@ -1,0 +1,1 @@
+"""The run folder: its claim, checkpoints, metrics and report."""

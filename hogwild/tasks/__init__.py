@@ -1,0 +1,1 @@
+"""Tasks: each binds an environment to its default network, settings and metrics."""

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ARGS ?=
+
+.PHONY: setup train test lint clean
+
+setup: $(VENV)/.installed
+
+# The CPU build of torch is a tenth of the size of the default one, so look for that first.
+$(VENV)/.installed: pyproject.toml setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --retries 0 torch==2.13.0+cpu 2>/dev/null \
+		|| $(BIN)/pip install --quiet torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu \
+		|| $(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+train: setup
+	$(BIN)/python scripts/train_nav.py --num-processes 16 $(ARGS)
+
+test: setup
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+clean:
+	rm -rf $(VENV) build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache

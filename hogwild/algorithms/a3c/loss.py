@@ -1,0 +1,77 @@
+"""A3C's loss, and the compiled twin that gives its gradient directly."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from hogwild_envs.jit import FAST_MATH, kernel
+
+
+class LossTerms(NamedTuple):
+    """Each is summed over time and averaged over the batch."""
+
+    policy: Tensor
+    value: Tensor
+    entropy: Tensor
+
+
+def loss_terms(
+    log_prob: Tensor, entropy: Tensor, value: Tensor, advantage: Tensor, target: Tensor, valid: Tensor
+) -> LossTerms:
+    """Every tensor is [T, B]; `advantage` and `target` are constants, and `valid` is bool."""
+    shapes = {tuple(tensor.shape) for tensor in (log_prob, entropy, value, advantage, target, valid)}
+    if len(shapes) != 1:
+        raise ValueError(f"Every tensor must be [T, B], but the shapes are {sorted(shapes)}.")
+    weight = valid / valid.shape[1]
+    return LossTerms(
+        policy=-(weight * advantage.detach() * log_prob).sum(),
+        value=0.5 * (weight * (target.detach() - value).square()).sum(),
+        entropy=(weight * entropy).sum(),
+    )
+
+
+@kernel(fastmath=FAST_MATH)
+def loss_gradient(
+    outputs: np.ndarray,
+    actions: int,
+    choices: np.ndarray,
+    advantage: np.ndarray,
+    target: np.ndarray,
+    valid: np.ndarray,
+    value_weight: float,
+    entropy_weight: float,
+    d_outputs: np.ndarray,
+) -> tuple[float, float, float]:
+    """Return `loss_terms`, and write the gradient of their weighted sum into `d_outputs`.
+
+    `outputs` is [T, B, ...]: `actions` logits, then the value.
+    """
+    steps, batch = valid.shape
+    policy_sum = value_sum = entropy_sum = 0.0
+    odds = np.empty(actions, np.float32)
+    for t in range(steps):
+        for row in range(batch):
+            weight = valid[t, row] / batch
+            highest, total, weighted = outputs[t, row, 0], np.float32(0), np.float32(0)
+            for action in range(1, actions):
+                highest = max(highest, outputs[t, row, action])
+            for action in range(actions):
+                odds[action] = math.exp(outputs[t, row, action] - highest)
+                total += odds[action]
+                weighted += odds[action] * (outputs[t, row, action] - highest)
+            log_total = math.log(total)
+            entropy = log_total - weighted / total
+            for action in range(actions):
+                probability, log_prob = odds[action] / total, outputs[t, row, action] - highest - log_total
+                gradient = probability * (advantage[t, row] + entropy_weight * (log_prob + entropy))
+                if action == choices[t, row, 0]:
+                    gradient -= advantage[t, row]
+                    policy_sum -= weight * advantage[t, row] * log_prob
+                d_outputs[t, row, action] = weight * gradient
+            error = outputs[t, row, actions] - target[t, row]
+            d_outputs[t, row, actions] = weight * value_weight * error
+            value_sum += 0.5 * weight * error * error
+            entropy_sum += weight * entropy
+    return policy_sum, value_sum, entropy_sum

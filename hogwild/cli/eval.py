@@ -1,0 +1,107 @@
+"""`hogwild eval`, and `hogwild train --mode eval`."""
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+from hogwild.cli.flags import parse, split_flags, take
+from hogwild.config.modes import as_eval_config
+from hogwild.config.schema import EvalConfig, TrainConfig, flag
+from hogwild.config.toml import read_config
+from hogwild.config.typed import flattened, plain, updated
+from hogwild.engine.forkserver import start_server
+from hogwild_envs.config import SimConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flags(EvalConfig):
+    """Score a checkpoint or a scripted baseline. --sim flags change the checkpoint's settings."""
+
+    sim: SimConfig = field(default_factory=SimConfig)  # type: ignore[assignment]
+    json: tyro.conf.FlagCreatePairsOff[bool] = False
+    """Print one JSON object, and nothing else, on standard output."""
+
+
+def main(arguments: list[str], training: TrainConfig | None = None) -> None:
+    words = split_flags(arguments)
+    if training:
+        config = _from_training_flags(words, training)
+    else:
+        file = take(words, "--config")
+        config = read_config(Path(file).expanduser(), EvalConfig()) if file else EvalConfig()
+    values = vars(config) | {"sim": updated(SimConfig(), config.sim, "sim.")}
+    flags = parse(Flags(**values), words, "hogwild eval")
+    named = {word.replace(".no-", ".") for word in words}
+    changes = {name: value for name, value in plain(flags.sim).items() if flag(f"sim.{name}") in named}
+    config = EvalConfig(**{name: getattr(flags, name) for name in values} | {"sim": config.sim | changes})
+    config = dataclasses.replace(config, out=config.out or _default_out(config))
+
+    with _stdout_to_stderr():
+        if config.num_processes != 0:
+            start_server()
+
+        from hogwild.evaluation import evaluate
+
+        scores = evaluate(config)
+    print(json.dumps(scores) if flags.json else table(scores))
+
+
+def table(scores: dict[str, Any]) -> str:
+    lines = [f"{scores['episodes']:,} episodes".ljust(18) + f"{'mean':>9}   95% interval"]
+    lines += [
+        f"{name:18}{scores[name]:9.3f}   {low:.3f} to {high:.3f}"
+        for name, (low, high) in scores["ci95"].items()
+    ]
+    return "\n".join(lines)
+
+
+def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:
+    """Take out of `words` the flags that only `hogwild train` has, so that one command line serves both."""
+    training = {flag(name) for name in flattened(config)} - {flag(name) for name in flattened(Flags())}
+    kept: list[str] = []
+    taken: list[str] = []
+    target = kept
+    for word in words:
+        if word.startswith("--"):
+            target = taken if word.replace("-no-", "-", 1) in training else kept
+        target.append(word)
+    words[:] = kept
+    if "--eval-scenes" in taken:
+        take(words, "--scenes")
+    if "--policy" in words:
+        take(taken, "--run-dir")
+    return as_eval_config(parse(config, taken, "hogwild train"))
+
+
+def _default_out(config: EvalConfig) -> Path | None:
+    """In the run's eval/ folder where there is one, or else in runs/eval/; None if that is read-only."""
+    folder, label = Path("runs"), config.policy or ""
+    if config.checkpoint:
+        path = config.checkpoint.expanduser().absolute()
+        label = "latest" if path.is_dir() else path.stem
+        folder = next((run for run in (path, *path.parents[:2]) if (run / "config.toml").is_file()), folder)
+    where = Path(config.scenes).name if config.scenes else config.task or "test"
+    name = re.sub(r"[^\w.-]", "-", f"{label}-{where}-seed{config.seed}")[:100]
+    return folder / "eval" / f"{name}.csv" if os.access(folder if folder.exists() else ".", os.W_OK) else None
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Environments print banners when imported, some of them from C."""
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -1,0 +1,48 @@
+"""Flags from config dataclasses."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import tyro
+
+from hogwild.config.typed import Config
+from hogwild_envs.errors import InputError
+
+_WHOLE_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(?:e\+?(\d{1,2})|([kM]))")
+_COUNTS = ("--steps", "--save-steps", "--episodes", "--eval-episodes")
+
+
+def split_flags(arguments: Sequence[str]) -> list[str]:
+    """`--a_b=c` as `--a-b c`, and counts like 2e7 or 20M written out."""
+    words: list[str] = []
+    for word in arguments:
+        if word.startswith("--"):
+            name, equals, value = word.partition("=")
+            words += [name.replace("_", "-"), *([value] if equals else [])]
+        else:
+            words.append(word)
+    for index in range(1, len(words)):
+        if words[index - 1] in _COUNTS and (match := _WHOLE_NUMBER.fullmatch(words[index])):
+            exponent = int(match[2] or {"k": 3, "M": 6}[match[3]])
+            words[index] = str(round(float(match[1]) * 10**exponent))
+    return words
+
+
+def take(words: list[str], name: str) -> str | None:
+    """Remove a flag from `words` and return its last value."""
+    value = None
+    while name in words:
+        index = words.index(name)
+        if index + 1 == len(words) or words[index + 1].startswith("--"):
+            raise InputError(f"{name} needs a value.")
+        value = words[index + 1]
+        del words[index : index + 2]
+    return value
+
+
+def parse(default: Config, words: Sequence[str], prog: str, **options: Any) -> Config:
+    try:
+        return tyro.cli(type(default), default=default, args=words, prog=prog, **options)
+    except ValueError as error:  # tyro wraps what a config's own checks raise
+        raise InputError(str(error)) from None

@@ -1,0 +1,44 @@
+"""Choose the subcommand, and turn how it ended into an exit status."""
+
+import importlib
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from hogwild.engine.signals import StopSignals
+from hogwild.errors import RunError
+from hogwild.runs.console import logging_to_terminal
+from hogwild_envs.errors import InputError, suggest
+
+COMMANDS = {
+    "train": "train an agent, or resume a run",
+    "eval": "score a checkpoint or a scripted baseline",
+    "scenes": "generate, import and show scenes, and sample episodes",
+}
+BAD_INPUT, FAILURE = 2, 1
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    command, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        listing = "\n".join(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+        print(f"usage: hogwild COMMAND [FLAGS]\n\n{listing}\n\n`hogwild COMMAND --help` lists its flags.")
+        return
+    try:
+        if command not in COMMANDS:
+            raise InputError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
+        with StopSignals(), logging_to_terminal():
+            importlib.import_module(f"hogwild.cli.{command}").main(flags)
+    except InputError as error:
+        _leave(f"error: {error}", BAD_INPUT)
+    except RunError as error:
+        _leave(f"error: {error}", FAILURE)
+    except KeyboardInterrupt as stop:
+        _leave(f"hogwild was {stop or 'interrupted'}", 128 + getattr(stop, "signal_number", signal.SIGINT))
+
+
+def _leave(message: str, status: int) -> None:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,34 @@
+"""`hogwild train`."""
+
+import dataclasses
+from pathlib import Path
+
+from hogwild.cli import eval as eval_command
+from hogwild.cli.flags import parse, split_flags, take
+from hogwild.config.schema import TrainConfig
+from hogwild.config.toml import read_config
+from hogwild.engine.forkserver import start_server
+
+DESCRIPTION = (
+    "Train an agent. A setting shown as None takes the task's tuned value. "
+    "--config FILE reads settings from TOML, and flags override it."
+)
+
+
+def main(arguments: list[str]) -> None:
+    words = split_flags(arguments)
+    file = take(words, "--config")
+    config = read_config(Path(file).expanduser(), TrainConfig()) if file else TrainConfig()
+    if mode := take(words, "--mode"):
+        config = dataclasses.replace(config, mode=mode)  # type: ignore[arg-type]
+    if config.mode == "eval":
+        eval_command.main(words, config)
+        return
+    config = parse(config, words, "hogwild train", description=DESCRIPTION)
+    if config.num_processes != 0:
+        start_server()  # it imports torch while we do
+
+    from hogwild.training import train
+
+    if scores := train(config)["eval"]:
+        print(eval_command.table(scores))

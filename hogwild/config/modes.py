@@ -1,0 +1,22 @@
+"""`--mode eval`: a training config, read as a request to score."""
+
+from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.typed import plain
+from hogwild_envs.config import SimConfig
+
+
+def as_eval_config(config: TrainConfig) -> EvalConfig:
+    """Scores `checkpoint` or else the run folder, on `eval_scenes` or else `scenes`."""
+    usual = plain(SimConfig())
+    return EvalConfig(
+        checkpoint=config.checkpoint or config.run_dir,
+        task=None if config.task == TrainConfig.task else config.task,
+        sensors=config.sensors,
+        scenes=config.eval_scenes or config.scenes,
+        episodes=config.eval_episodes,
+        seed=config.seed,
+        num_processes=config.num_processes,
+        eval_max_steps=config.eval_max_steps,
+        hang_seconds=config.hang_seconds,
+        sim={name: value for name, value in plain(config.sim).items() if value != usual[name]},
+    )

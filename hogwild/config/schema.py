@@ -1,0 +1,210 @@
+"""Every setting. Each field is a flag and a TOML key; one left unset takes the task's tuned value."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from hogwild.config.typed import conform
+from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.errors import InputError, check_range
+
+MAX_PROCESSES = 4096
+MAX_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig:
+    """Sizes of the built-in models."""
+
+    widths: tuple[int, ...] | None = None
+    """Widths of the layers before the memory or the heads."""
+    memory: int | None = None
+    """Size of the recurrent state."""
+
+    def __post_init__(self) -> None:
+        conform(self, "network.")
+        if self.widths is not None:
+            check_range("The number of network.widths", len(self.widths), 1, 16)
+            for width in self.widths:
+                check_range("network.widths", width, 1, 16384)
+        check_range("network.memory", self.memory, 1, 16384)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimizerConfig:
+    """The shared optimizer; its learning rate is --lr."""
+
+    kind: Literal["adam", "rmsprop", "sgd"] | None = None
+    schedule: Literal["linear", "constant"] | None = None
+    """linear lowers the learning rate to zero over the run."""
+    beta1: float | None = None
+    """Adam's decay of the mean gradient."""
+    beta2: float | None = None
+    """Adam's or RMSprop's decay of the squared gradient."""
+    eps: float | None = None
+    """Added outside Adam's square root, and inside RMSprop's."""
+    max_norm: float | None = None
+    """Longer gradients are shortened to this."""
+
+    def __post_init__(self) -> None:
+        conform(self, "optimizer.")
+        check_range("optimizer.beta1", self.beta1, 0, 0.9999)
+        check_range("optimizer.beta2", self.beta2, 0, 0.999999)
+        check_range("optimizer.eps", self.eps, 1e-30, 1e3)
+        check_range("optimizer.max_norm", self.max_norm, 0, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class A3CConfig:
+    """A3C's rollouts and loss."""
+
+    rollout_steps: int | None = None
+    """Steps of each environment in one gradient."""
+    gamma: float | None = None
+    """Discount."""
+    gae_lambda: float | None = None
+    """GAE's lambda, for the advantages."""
+    value_lambda: float | None = None
+    """The same for the value targets; 1 gives n-step returns."""
+    value_weight: float | None = None
+    entropy_weight: float | None = None
+
+    def __post_init__(self) -> None:
+        conform(self, "a3c.")
+        check_range("a3c.rollout_steps", self.rollout_steps, 1, 100_000)
+        for name in ("gamma", "gae_lambda", "value_lambda"):
+            check_range(f"a3c.{name}", getattr(self, name), 0, 1)
+        for name in ("value_weight", "entropy_weight"):
+            check_range(f"a3c.{name}", getattr(self, name), 0, 1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainConfig:
+    """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
+
+    task: str = "pointnav"
+    """pointnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
+    algo: Literal["a3c"] = "a3c"
+    model: str | None = None
+    """gru, lstm, mlp, or your own as module:Class."""
+    sensors: tuple[str, ...] | None = None
+    """Any of scan (a row of depths) and lidar."""
+    scenes: str | None = None
+    """A pack, a scene file or a folder of them; by default, generated houses."""
+    eval_scenes: str | None = None
+    """Held-out scenes that decide best.pt; by default, the generated validation houses."""
+    steps: int | None = None
+    """Stop after this many environment steps, over all workers."""
+    minutes: float | None = None
+    """Stop after this much training time."""
+    seed: int = 0
+    lr: float | None = None
+    """Learning rate."""
+    mode: Literal["train+eval", "train", "eval"] = "train+eval"
+    """train leaves out the evaluator; eval is `hogwild eval`."""
+    run_dir: Path | None = None
+    """Where the run is kept; a run that is already there is resumed. By default, a new one in runs/."""
+    checkpoint: Path | None = None
+    """Start a new run from these weights (a file or a run folder)."""
+
+    num_processes: int | None = None
+    """Workers; by default, one for each usable core. 0 runs one in this process, deterministically."""
+    max_active: int | None = None
+    """Workers that compute at once; by default, the usable cores."""
+    envs_per_worker: int | None = None
+    """Environments in a worker's batch; by default, fewer as more workers are active."""
+    gradients_per_step: int | None = None
+    """Gradients averaged for one optimizer step; by default, more as more workers are active."""
+    fused: bool = True
+    """Use the compiled forward and backward passes where the model allows."""
+    cache_mb: float = 16.0
+    """Memory for each worker's scenes."""
+
+    eval_episodes: int | None = None
+    """Episodes in each of the evaluator's passes."""
+    eval_seconds: float = 10.0
+    """Least time between those passes."""
+    eval_max_steps: int = 10_000
+    """Cuts short the evaluation episodes of a Gymnasium environment that has no limit of its own."""
+    save_seconds: float = 60.0
+    """Time between writes of latest.pt."""
+    save_steps: int | None = None
+    """Steps between numbered checkpoints; by default, one goes with each latest.pt."""
+    keep_checkpoints: int = 3
+    """How many of the newest numbered checkpoints to keep."""
+    hang_seconds: float = 60.0
+    """A child that shows no progress for this long is replaced."""
+    log_seconds: float = 5.0
+    """Time between rows of metrics."""
+
+    sim: SimConfig = field(default_factory=SimConfig)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    a3c: A3CConfig = field(default_factory=A3CConfig)
+
+    def __post_init__(self) -> None:
+        conform(self)
+        _check_common(self)
+        check_range("--steps", self.steps, 1, 10**15)
+        check_range("--lr", self.lr, 0, 100, above=True)
+        check_range("--keep-checkpoints", self.keep_checkpoints, 0)
+        check_range("--envs-per-worker", self.envs_per_worker, 1, 65536)
+        check_range("--eval-episodes", self.eval_episodes, 1, 10**6)
+        for name in ("max_active", "gradients_per_step"):
+            check_range(flag(name), getattr(self, name), 1, MAX_PROCESSES)
+        for name in ("minutes", "cache_mb", "eval_seconds", "save_seconds", "save_steps", "log_seconds"):
+            check_range(flag(name), getattr(self, name), 0, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvalConfig:
+    """Score a checkpoint or a scripted baseline."""
+
+    checkpoint: Path | None = None
+    """A checkpoint, or a run folder for its latest weights."""
+    policy: str | None = None
+    """A scripted baseline in place of a checkpoint: random, goal-follower or oracle."""
+    task: str | None = None
+    """By default, the checkpoint's, or else pointnav."""
+    sensors: tuple[str, ...] | None = None
+    """By default, the checkpoint's."""
+    scenes: str | None = None
+    """A pack, a scene file or a folder of them; by default, the generated test houses."""
+    episodes: int | Path | None = None
+    """How many, or an episode file; by default 1,000 for navigation and 100 otherwise."""
+    seed: int = 0
+    """Chooses the episodes and the policy's random draws."""
+    greedy: bool | None = None
+    """Take the likeliest action; by default, navigation policies sample and others do not."""
+    num_processes: int | None = None
+    """By default, one for each usable core. The scores do not depend on it."""
+    out: Path | None = None
+    """A CSV file for one row per episode."""
+    eval_max_steps: int = 10_000
+    """Cuts short the episodes of a Gymnasium environment that has no limit of its own."""
+    hang_seconds: float = 60.0
+    """A child that shows no progress for this long is replaced."""
+    sim: dict[str, Any] = field(default_factory=dict)
+    """Changes to the checkpoint's simulator settings."""
+
+    def __post_init__(self) -> None:
+        conform(self)
+        _check_common(self)
+        if isinstance(self.episodes, int):
+            check_range("--episodes", self.episodes, 1, 10**6)
+        if self.checkpoint is not None and self.policy is not None:
+            raise InputError("--checkpoint and --policy both say what to score; give only one.")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check_common(config: TrainConfig | EvalConfig) -> None:
+    check_range("--seed", config.seed, 0, MAX_SEED)
+    check_range("--num-processes", config.num_processes, 0, MAX_PROCESSES)
+    check_range("--eval-max-steps", config.eval_max_steps, 1)
+    check_range("--hang-seconds", config.hang_seconds, 1)
+    if config.sensors is not None:
+        names = [name.strip() for listed in config.sensors for name in listed.split(",")]
+        object.__setattr__(config, "sensors", check_sensors(names))

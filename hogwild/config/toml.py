@@ -1,0 +1,51 @@
+"""Configs as TOML files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from hogwild.config.typed import Config, plain, updated
+from hogwild_envs.errors import InputError
+from hogwild_envs.reading import read_text
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 20
+MAX_DOTS_IN_A_LINE = 200  # the parser's memory grows with the square of a dotted key's length
+HEADER = "# Written by hogwild. To train the same way again, pass this file to --config.\n"
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    text = read_text(path, what="config file", max_bytes=MAX_BYTES)
+    try:
+        if any(line.partition("#")[0].count(".") > MAX_DOTS_IN_A_LINE for line in text.splitlines()):
+            raise RecursionError
+        values = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Write lines like steps = 1000000 or task = "pointnav", '
+            "with Windows paths in single quotes."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply; a config has sections and plain values.") from None
+    version = values.pop("format_version", FORMAT_VERSION)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version!r}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
+        )
+    return values
+
+
+def read_config(path: Path, defaults: Config) -> Config:
+    values = read_values(path)
+    try:
+        return updated(defaults, values)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def to_toml(config: Any) -> str:
+    """Without the run folder, so that the file can start another run."""
+    values = {name: value for name, value in plain(config).items() if name != "run_dir"}
+    return HEADER + tomli_w.dumps({"format_version": FORMAT_VERSION, **values})

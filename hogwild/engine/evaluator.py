@@ -1,0 +1,43 @@
+"""When to score a snapshot of the weights, so that the evaluator takes little of the compute."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
+
+from hogwild.engine.pool import Pool
+
+Snapshot = TypeVar("Snapshot")
+COMPUTE_SHARE = 0.04
+
+
+class Evaluator(Generic[Snapshot]):
+    """The parent's side. It holds each snapshot until its scores arrive, so that it can be saved as scored."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        requests: Callable[[Snapshot], Sequence[Any]],
+        *,
+        cores: int,
+        least_seconds: float,
+        now: float,
+    ) -> None:
+        self.pool = pool
+        self._requests, self._cores, self._least_seconds = requests, cores, least_seconds
+        self._snapshot: Snapshot | None = None
+        self._first = self._latest = now
+
+    def due(self, now: float) -> bool:
+        affordable = self.pool.cpu_seconds <= COMPUTE_SHARE * self._cores * (now - self._first)
+        idle = self._snapshot is None and self.pool.error is None
+        return idle and affordable and now - self._latest >= self._least_seconds
+
+    def start(self, snapshot: Snapshot, now: float) -> None:
+        """Any pass under way is abandoned."""
+        self._snapshot, self._latest = snapshot, now
+        self.pool.submit(self._requests(snapshot))
+
+    def finished(self) -> tuple[Snapshot, list[Any]] | None:
+        if self._snapshot is None or (answers := self.pool.answers()) is None:
+            return None
+        snapshot, self._snapshot = self._snapshot, None
+        return snapshot, answers

@@ -1,0 +1,83 @@
+"""What this process may really use: cores, shared memory and open files."""
+
+import math
+import os
+import resource
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from hogwild_envs.errors import InputError
+
+SHARED_MEMORY = Path("/dev/shm")
+FILES_PER_CHILD = 3  # in the parent: a channel, the child's exit status and its lifeline
+SPARE_FILES = 64
+
+
+def core_limits(root: Path = Path("/")) -> dict[str, int]:
+    """Each limit on the number of cores that applies here, by its origin."""
+    if hasattr(os, "sched_getaffinity"):
+        limits = {"affinity": len(os.sched_getaffinity(0))}
+    else:
+        limits = {"machine": os.cpu_count() or 1}
+    if quotas := list(_cgroup_quotas(root)):
+        limits["cgroup quota"] = max(1, math.floor(min(quotas) + 0.5))
+    for variable in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"):
+        if (value := os.environ.get(variable, "")).isdecimal() and int(value) > 0:
+            limits["Slurm"] = int(value)
+            break
+    return limits
+
+
+def usable_cores() -> int:
+    return min(core_limits().values())
+
+
+def _cgroup_quotas(root: Path) -> Iterator[float]:
+    """The quota, in cores, of this process's cgroup and of each above it, in either cgroup version."""
+    try:
+        entries = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
+    except OSError:
+        return
+    for _, controllers, group in entries:
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        relative = Path(group.lstrip("/"))
+        for level in (relative, *relative.parents):
+            folder = root / "sys/fs/cgroup" / controllers / level
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
+                if quota > 0:
+                    yield quota / period
+
+
+def free_shared_memory() -> int | None:
+    return shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else None
+
+
+def check_shared_memory(needed_bytes: int) -> None:
+    """Refuse now what would otherwise end in a bus error."""
+    free = free_shared_memory()
+    needed_mb = needed_bytes // 2**20 + 2
+    if free is not None and free < needed_mb * 2**20:
+        raise InputError(
+            f"The shared model and optimizer need {needed_mb} MB in {SHARED_MEMORY}, which has "
+            f"{free // 2**20} MB free. Enlarge it (docker run --shm-size={2 * needed_mb}m), or use a "
+            "smaller model or --gradients-per-step 1."
+        )
+
+
+def reserve_open_files(children: int) -> None:
+    """Raise the soft limit on open files if this many children need it."""
+    needed = children * FILES_PER_CHILD + SPARE_FILES
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft == resource.RLIM_INFINITY or needed <= soft:
+        return
+    if hard != resource.RLIM_INFINITY and needed > hard:
+        raise InputError(
+            f"{children} processes need {needed} open files and the limit is {hard}. Raise it "
+            f"(ulimit -n {needed}) or lower --num-processes."
+        )
+    resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))

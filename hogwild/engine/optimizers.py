@@ -1,0 +1,103 @@
+"""Adam and RMSprop as single sweeps over flat shared buffers.
+
+Workers run these at the same time without locks. Two sweeps that meet may lose one update to a
+weight or a moment; that is the race that Hogwild accepts.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hogwild_envs.jit import FAST_MATH, kernel
+
+# A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
+# many learning rates a step for any usual betas.
+MAX_ADAM_STEP = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Optimizer:
+    kind: Literal["adam", "rmsprop", "sgd"]
+    lr: float
+    beta1: float = 0.9
+    beta2: float = 0.99  # also RMSprop's decay
+    eps: float = 1e-8
+    max_norm: float = math.inf
+    schedule: Literal["linear", "constant"] = "constant"
+
+    def lr_at(self, progress: float) -> float:
+        return self.lr * max(0.0, 1.0 - progress) if self.schedule == "linear" else self.lr
+
+    def step(
+        self,
+        weights: np.ndarray,
+        moments: tuple[np.ndarray, np.ndarray],
+        gradient: np.ndarray,
+        *,
+        norm: float,
+        count: int,
+        progress: float,
+    ) -> None:
+        """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1)."""
+        scale = self.max_norm / norm if norm > self.max_norm else 1.0
+        lr = self.lr_at(progress)
+        if self.kind == "adam":
+            lr *= math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count)
+            _adam(weights, *moments, gradient, scale, lr, self.beta1, self.beta2, self.eps)
+        elif self.kind == "rmsprop":
+            _rmsprop(weights, moments[1], gradient, scale, lr, self.beta2, self.eps)
+        else:
+            weights -= np.float32(lr * scale) * gradient
+
+
+@kernel(fastmath=FAST_MATH)
+def length(gradient: np.ndarray) -> float:
+    """The Euclidean norm: not finite if any element, or its square, is not."""
+    total = np.float32(0)
+    for i in range(gradient.size):
+        total += gradient[i] * gradient[i]
+    return math.sqrt(total)
+
+
+@kernel(fastmath=FAST_MATH)
+def _adam(
+    weights: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    gradient: np.ndarray,
+    scale: float,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    limit = np.float32(MAX_ADAM_STEP)
+    for i in range(weights.size):
+        g = gradient[i] * np.float32(scale)
+        m = np.float32(beta1) * first[i] + np.float32(1 - beta1) * g
+        v = np.float32(beta2) * second[i] + np.float32(1 - beta2) * g * g
+        first[i] = m
+        second[i] = v
+        step = m / (np.sqrt(v) + np.float32(eps))
+        step = limit if step > limit else step
+        step = -limit if step < -limit else step
+        weights[i] -= np.float32(lr) * step
+
+
+@kernel(fastmath=FAST_MATH)
+def _rmsprop(
+    weights: np.ndarray,
+    second: np.ndarray,
+    gradient: np.ndarray,
+    scale: float,
+    lr: float,
+    decay: float,
+    eps: float,
+) -> None:
+    for i in range(weights.size):
+        g = gradient[i] * np.float32(scale)
+        v = np.float32(decay) * second[i] + np.float32(1 - decay) * g * g
+        second[i] = v
+        weights[i] -= np.float32(lr) * g / np.sqrt(v + np.float32(eps))

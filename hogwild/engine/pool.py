@@ -1,0 +1,103 @@
+"""Supervised children that answer requests: the evaluator, and the workers of eval-only mode."""
+
+import functools
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hogwild.engine.child import Link
+from hogwild.engine.supervisor import Child, Supervisor
+
+log = logging.getLogger("hogwild")
+
+# Takes a request and a heartbeat to call. Each child has its own copy, which may keep state.
+Handler = Callable[[Any, Callable[[], None]], Any]
+
+
+class Pool:
+    """A request whose child dies goes to the next one. With no names, the caller does the work."""
+
+    def __init__(self, supervisor: Supervisor, handler: Handler, names: Sequence[str]) -> None:
+        self._handler = handler
+        self._queue: deque[tuple[int, Any]] = deque()
+        self._taken: dict[Child, tuple[int, Any]] = {}
+        self._answers: dict[int, Any] = {}
+        self._expected = 0
+        self.cpu_seconds = 0.0  # spent on all requests so far
+        self.error: Exception | None = None  # why a child was given up
+        self._children = [supervisor.add(name, self, index) for index, name in enumerate(names)]
+
+    @property
+    def restarts(self) -> int:
+        return sum(child.restarts for child in self._children)
+
+    def submit(self, requests: Sequence[Any]) -> None:
+        """Start on these, and forget any earlier ones."""
+        self._taken.clear()
+        self._queue, self._answers, self._expected = deque(enumerate(requests)), {}, len(requests)
+        self._hand_out()
+
+    def answers(self) -> list[Any] | None:
+        """All the answers, in the order of the requests, or None while some are missing."""
+        if self._queue and not self._children:
+            index, request = self._queue.popleft()
+            self._answers[index], cpu_seconds = _answer(self._handler, request, lambda: None)
+            self.cpu_seconds += cpu_seconds
+        if len(self._answers) < self._expected:
+            return None
+        return [self._answers[index] for index in range(self._expected)]
+
+    def _hand_out(self) -> None:
+        for child in self._children:
+            if self._queue and child.life and not child.busy:
+                self._taken[child] = _, request = self._queue.popleft()
+                child.busy = True
+                child.send(request)
+
+    def job(self, child: Child) -> Callable[[Link, Any], None]:
+        return functools.partial(_serve, self._handler)
+
+    def on_start(self, child: Child) -> None:
+        self._hand_out()
+
+    def on_message(self, child: Child, message: Any) -> None:
+        answer, cpu_seconds = message
+        self.cpu_seconds += cpu_seconds
+        if child in self._taken:
+            self._answers[self._taken.pop(child)[0]] = answer
+        child.busy, child.productive = False, True
+        self._hand_out()
+
+    def on_death(self, child: Child) -> None:
+        if child in self._taken:
+            self._queue.appendleft(self._taken.pop(child))
+
+    def on_give_up(self, child: Child, error: Exception) -> None:
+        log.info("%s is given up: %s", child.name, str(error).partition("\n")[0])
+        self.error = error
+
+
+def run_requests(
+    handler: Handler, requests: Sequence[Any], names: Sequence[str], *, hang_seconds: float
+) -> list[Any]:
+    """Answer `requests` in children with these names, which end with the call."""
+    with Supervisor(len(names), hang_seconds=hang_seconds) as supervisor:
+        pool = Pool(supervisor, handler, names)
+        pool.submit(requests)
+        while (answers := pool.answers()) is None:
+            supervisor.poll(0.1 if names else 0)
+            if pool.error:
+                raise pool.error
+        return answers
+
+
+def _answer(handler: Handler, request: Any, heartbeat: Callable[[], None]) -> tuple[Any, float]:
+    started = time.process_time()
+    return handler(request, heartbeat), time.process_time() - started
+
+
+def _serve(handler: Handler, link: Link, _: Any) -> None:
+    while True:
+        link.send(_answer(handler, link.receive(), link.heartbeat))

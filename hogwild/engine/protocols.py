@@ -1,0 +1,82 @@
+"""All that the engine knows of an algorithm."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from torch import nn
+
+from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.telemetry import Telemetry
+
+Observation = Mapping[str, np.ndarray]  # batched: every array is [B, ...]
+
+
+class Policy(Protocol):
+    """Chooses actions for a batch. The caller owns the randomness, so that episodes replay exactly."""
+
+    @property
+    def noise_size(self) -> int: ...
+
+    def initial_state(self, batch: int) -> np.ndarray: ...
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return actions and the next state. `noise` is [B, noise_size], uniform in [0, 1)."""
+        ...
+
+
+class Experience(Protocol):
+    @property
+    def env_steps(self) -> int:
+        """The steps that were taken to get it, which move the run's schedules."""
+        ...
+
+
+class Source(Protocol):
+    def collect(self) -> Experience: ...
+
+    def close(self) -> None: ...
+
+
+class Learner(Protocol):
+    def learn(self, experience: Any) -> Iterator[str]:
+        """Leave a gradient in the local model and yield its group's name, once for each update.
+
+        At each yield the engine pushes that gradient and pulls newer weights, so a forward pass
+        and its backward pass must not straddle one.
+        """
+        ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Parameters that share an optimizer: the trainable ones of a submodule ("" is the whole model)."""
+
+    module: str = ""
+    optimizer: Optimizer
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerContext:
+    """A worker's place in the run."""
+
+    index: int
+    count: int
+    seeds: np.random.SeedSequence  # differs between workers, and after a restart or a resume
+    telemetry: Telemetry
+    heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
+
+
+class Algorithm(Protocol):
+    """Sent to each child by value, so it holds settings and no open file or simulator."""
+
+    def build_model(self) -> nn.Module: ...
+
+    def groups(self) -> Mapping[str, Group]: ...
+
+    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy: ...
+
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]: ...

@@ -1,0 +1,179 @@
+"""A worker's private copy of the model, and its lock-free traffic with the store."""
+
+import math
+
+import numpy as np
+import torch
+from torch import nn
+
+from hogwild.engine import store as shared
+from hogwild.engine.atomics import atomic_add, swap_if_equal
+from hogwild.engine.optimizers import length
+from hogwild.engine.store import Store
+from hogwild.engine.telemetry import Telemetry
+
+
+class Replica:
+    """Makes `model`'s parameters, gradients and buffers views of private flat copies of the store's."""
+
+    def __init__(self, store: Store, model: nn.Module, worker: int, telemetry: Telemetry) -> None:
+        layout = store.layout
+        weights, buffers = torch.zeros_like(store.weights), torch.zeros_like(store.buffers)
+        layout.bind(model, weights, buffers)
+        self._model, self._telemetry = model, telemetry
+        self._copies = [(weights.numpy(), store.weights.numpy())]
+        if layout.buffers:
+            self._copies.append((buffers.numpy(), store.buffers.numpy()))
+        self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
+        self._counters = store.counters.numpy()
+        self._groups = {name: _GroupLink(store, name, model, worker, telemetry) for name in layout.groups}
+        self._copy_from_store()
+
+    @property
+    def env_steps(self) -> int:
+        return int(self._counters[shared.ENV_STEPS])
+
+    def add_env_steps(self, count: int) -> None:
+        atomic_add(self._counters, shared.ENV_STEPS, count)
+
+    def pull(self) -> None:
+        with self._telemetry.stage("weight pull"):
+            if self._buffers or any(group.pulled_at != group.steps for group in self._groups.values()):
+                self._copy_from_store()
+
+    def _copy_from_store(self) -> None:
+        for group in self._groups.values():
+            group.pulled_at = group.steps
+        for private, common in self._copies:
+            np.copyto(private, common)
+
+    def push(self, group: str, progress: float) -> bool:
+        """Hand over the group's gradient and clear it. Returns False if it was refused as not finite."""
+        if self._publishable_buffers() and self._groups[group].push(progress):
+            if self._buffers:  # the last writer wins: summed changes could make a variance negative
+                np.copyto(*reversed(self._copies[1]))
+            return True
+        self._groups[group].clear()
+        self._telemetry.count("non_finite/gradients")
+        return False
+
+    def _publishable_buffers(self) -> bool:
+        finite = True
+        for name, view in self._buffers.items():
+            current = self._model.get_buffer(name)
+            if current is not view:  # the module assigned a new tensor in place of updating this one
+                owner, _, attribute = name.rpartition(".")
+                setattr(self._model.get_submodule(owner), attribute, view.copy_(current.detach()))
+            finite &= bool(view.isfinite().all())
+        return finite
+
+
+class _GroupLink:
+    """One group's private gradient, and the two ways in which it reaches the shared weights."""
+
+    def __init__(self, store: Store, name: str, model: nn.Module, worker: int, telemetry: Telemetry) -> None:
+        span = store.layout.groups[name]
+        self._optimizer = store.optimizers[name]
+        self._weights = store.weights.numpy()[span]
+        self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
+        self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
+        self._worker, self._telemetry = worker, telemetry
+        self._prefix = "" if len(store.optimizers) == 1 else f"{name}/"
+        self.pulled_at = 0
+
+        gradient = torch.zeros(span.stop - span.start)
+        self._gradient = gradient.numpy()
+        self._views = []
+        for member, part in store.layout.members(name).items():
+            parameter = model.get_parameter(member)
+            parameter.grad = gradient[part.start - span.start : part.stop - span.start].view_as(parameter)
+            self._views.append((parameter, parameter.grad))
+
+        self._per_step = store.gradients_per_step
+        if self._per_step > 1:
+            self._slots = store.slots.numpy()[:, span]
+            self._headers = store.slot_headers.numpy()[list(store.optimizers).index(name)]
+            self._backlog = np.zeros_like(self._gradient)
+            self._backlog_count = self._backlog_pulled_at = 0
+
+    @property
+    def steps(self) -> int:
+        return int(self._counters[shared.STEPS])
+
+    def clear(self) -> None:
+        self._gather()
+        self._gradient.fill(0)
+
+    def push(self, progress: float) -> bool:
+        with self._telemetry.stage("gradient push"):
+            self._gather()
+            norm = length(self._gradient)
+            if not math.isfinite(norm):
+                return False
+            if self._per_step > 1:
+                self._post()
+        with self._telemetry.stage("optimizer step"):
+            if self._per_step == 1:
+                self._step(norm, 1, self.pulled_at, progress)
+            else:
+                self._step_from_slots(progress)
+            self._gradient.fill(0)
+        return True
+
+    def _gather(self) -> None:
+        """`zero_grad()` drops the views, and the next backward pass then makes tensors of its own."""
+        for parameter, view in self._views:
+            if parameter.grad is not view:
+                if parameter.grad is None:
+                    view.zero_()
+                else:
+                    view.copy_(parameter.grad.to_dense())
+                parameter.grad = view
+
+    def _post(self) -> None:
+        """Put the gradient in this worker's slot, or keep it until the slot has been emptied."""
+        self._backlog += self._gradient
+        self._backlog_count += 1
+        self._backlog_pulled_at += self.pulled_at
+        header = self._headers[self._worker]
+        if atomic_add(header, shared.HELD, 0) == 0:
+            np.copyto(self._slots[self._worker], self._backlog)
+            header[shared.PULLED_AT] = self._backlog_pulled_at
+            atomic_add(header, shared.HELD, self._backlog_count)
+            self._backlog.fill(0)
+            self._backlog_count = self._backlog_pulled_at = 0
+
+    def _step_from_slots(self, progress: float) -> None:
+        """Average the waiting gradients, if there are enough and nobody else is doing it."""
+        held = self._headers[:, shared.HELD]
+        if held.sum() + self._backlog_count < self._per_step:
+            return
+        if not swap_if_equal(self._counters, shared.CLAIM, 0, self._worker + 1):
+            return
+        count, pulled_at = self._backlog_count, self._backlog_pulled_at
+        if held.sum() + count >= self._per_step:
+            np.copyto(self._gradient, self._backlog)
+            self._backlog.fill(0)
+            self._backlog_count = self._backlog_pulled_at = 0
+            for worker in np.flatnonzero(held):
+                header = self._headers[worker]
+                taken = atomic_add(header, shared.HELD, 0)
+                self._gradient += self._slots[worker]
+                count, pulled_at = count + taken, pulled_at + int(header[shared.PULLED_AT])
+                atomic_add(header, shared.HELD, -taken)
+            self._gradient /= count
+            self._step(length(self._gradient), count, pulled_at, progress)
+        swap_if_equal(self._counters, shared.CLAIM, self._worker + 1, 0)
+
+    def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
+        count = atomic_add(self._counters, shared.STEPS, 1)
+        self._optimizer.step(
+            self._weights, self._moments, self._gradient, norm=norm, count=count, progress=progress
+        )
+        staleness = (count - 1) * gradients - pulled_at
+        atomic_add(self._run_counters, shared.UPDATES, 1)
+        atomic_add(self._run_counters, shared.GRADIENTS, gradients)
+        atomic_add(self._run_counters, shared.STALENESS, staleness)
+        self._telemetry.mean(f"{self._prefix}staleness", staleness / gradients)
+        self._telemetry.mean(f"{self._prefix}gradient_norm", norm)
+        self._telemetry.mean(f"{self._prefix}lr", self._optimizer.lr_at(progress))

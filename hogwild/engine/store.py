@@ -1,0 +1,89 @@
+"""The shared model, optimizer state and counters. The parent creates it; workers get a `Replica`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from hogwild.engine.atomics import STRIDE
+from hogwild.engine.layout import Layout
+from hogwild.engine.machine import check_shared_memory
+from hogwild.engine.protocols import Group
+
+# Counters of the whole run, a cache line each.
+COUNTERS = ("env_steps", "updates", "gradients", "staleness")
+ENV_STEPS, UPDATES, GRADIENTS, STALENESS = (i * STRIDE for i in range(len(COUNTERS)))
+# Then two for each group: its optimizer's step count, and who is summing its slots (0 for nobody).
+STEPS, CLAIM = 0, STRIDE
+# A gradient slot's header: how many gradients it holds (0 when free), and the sum of the step counts
+# at which their weights were pulled.
+HELD, PULLED_AT = 0, 1
+
+
+class Store:
+    """Flat shared buffers; the parent's model becomes a view of them.
+
+    With `gradients_per_step` above 1 each worker also has a slot, where its gradients wait until
+    some worker averages enough of them for one optimizer step.
+    """
+
+    def __init__(
+        self, model: nn.Module, groups: Mapping[str, Group], *, workers: int = 1, gradients_per_step: int = 1
+    ) -> None:
+        self.layout = layout = Layout.of(model, groups)
+        self.optimizers = {name: group.optimizer for name, group in groups.items()}
+        self.gradients_per_step = gradients_per_step
+        slots = workers if gradients_per_step > 1 else 0
+        check_shared_memory((3 + slots) * layout.size * 4 + layout.buffer_bytes)
+
+        self.weights = _shared(layout.size)
+        self.moments = _shared(2, layout.size)
+        self.buffers = _shared(layout.buffer_bytes, dtype=torch.uint8)
+        self.slots = _shared(slots, layout.size)
+        self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
+        self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)
+        self.time_progress = _shared(1, dtype=torch.float64)  # share of --minutes spent; the parent writes it
+        layout.bind(model, self.weights, self.buffers)
+        model.share_memory()
+
+    def group_counters(self, group: str) -> np.ndarray:
+        start = (len(COUNTERS) + 2 * list(self.optimizers).index(group)) * STRIDE
+        return self.counters.numpy()[start : start + 2 * STRIDE]
+
+    def counts(self) -> dict[str, int]:
+        return dict(zip(COUNTERS, self.counters.numpy()[::STRIDE].tolist(), strict=False))
+
+    def release(self, worker: int) -> None:
+        """Free whatever a dead worker had claimed."""
+        for group in self.optimizers:
+            counters = self.group_counters(group)
+            if counters[CLAIM] == worker + 1:
+                counters[CLAIM] = 0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Copies of the optimizer state, by parameter name, and of the counters."""
+        optimizers = {
+            group: {
+                "steps": int(self.group_counters(group)[STEPS]),
+                "moments": {
+                    name: self.moments[:, part].clone() for name, part in self.layout.members(group).items()
+                },
+            }
+            for group in self.optimizers
+        }
+        return {"optimizer": optimizers, "counters": self.counts()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for group in self.optimizers:
+            saved = state["optimizer"][group]
+            self.group_counters(group)[STEPS] = saved["steps"]
+            for name, part in self.layout.members(group).items():
+                self.moments[:, part] = saved["moments"][name]
+        for index, name in enumerate(COUNTERS):
+            self.counters[index * STRIDE] = state["counters"][name]
+
+
+def _shared(*shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    return torch.zeros(shape, dtype=dtype).share_memory_()

@@ -1,0 +1,144 @@
+"""The workers of a run, as the parent sees them."""
+
+import functools
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import threadpoolctl
+import torch
+
+from hogwild.engine.child import TURN, Link
+from hogwild.engine.store import Store
+from hogwild.engine.supervisor import Child, Supervisor
+from hogwild.engine.telemetry import Report
+from hogwild.engine.worker import GO, LEAVE, PARKED, REPORT_SECONDS, WORKING, Plan, Worker, run_worker
+
+TURN_SECONDS = 0.25
+LEAVING_SECONDS = 2.0
+
+OnReport = Callable[[str, Report], None]
+
+
+class Team(Protocol):
+    working: bool  # true from the first update on
+
+    @property
+    def restarts(self) -> int: ...
+
+    def tick(self) -> float:
+        """Do the team's share of the parent's loop, and return how long the parent may now sleep."""
+        ...
+
+    def stop(self) -> None: ...
+
+
+class ProcessTeam:
+    """Worker processes behind a gate: at most `max_active` compute at once, in turns.
+
+    Time-slicing more workers than cores adds staleness and no speed. The parent keeps the gate, so
+    there is no lock for a dead worker to hold.
+    """
+
+    def __init__(
+        self, plan: Plan, store: Store, supervisor: Supervisor, *, max_active: int, on_report: OnReport
+    ) -> None:
+        self._plan, self._store, self._supervisor = plan, store, supervisor
+        self._max_active, self._on_report = max_active, on_report
+        self._waiting: deque[Child] = deque()
+        self._turns: dict[Child, float] = {}  # and when each began
+        self._stopping = False
+        self.working = False
+        # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
+        self._children = [supervisor.add("worker 0", self, 0, store)]
+
+    @property
+    def restarts(self) -> int:
+        return sum(child.restarts for child in self._children)
+
+    def tick(self) -> float:
+        self._admit()
+        leaving = sum(not child.row[TURN] for child in self._turns)
+        for child, since in self._turns.items():
+            if leaving < len(self._waiting) and child.row[TURN] and time.monotonic() - since >= TURN_SECONDS:
+                child.row[TURN] = 0
+                leaving += 1
+        return 0.1
+
+    def stop(self) -> None:
+        self._stopping = True
+        for child in self._children:
+            child.row[TURN] = 0
+            child.send(LEAVE)
+        self._supervisor.dismiss(self._children, grace_seconds=LEAVING_SECONDS)
+
+    def _admit(self) -> None:
+        while self._waiting and len(self._turns) < self._max_active and not self._stopping:
+            child = self._waiting.popleft()
+            self._turns[child] = time.monotonic()
+            child.row[TURN], child.busy = 1, True
+            child.send(GO)
+
+    def job(self, child: Child) -> Callable[[Link, Any], None]:
+        return functools.partial(run_worker, self._plan, child.index, child.restarts)
+
+    def on_start(self, child: Child) -> None:
+        # A replacement goes first, so that a fault that repeats is soon known.
+        (self._waiting.appendleft if child.restarts else self._waiting.append)(child)
+        self._admit()
+
+    def on_message(self, child: Child, message: Any) -> None:
+        if message == PARKED:
+            del self._turns[child]
+            child.busy = False
+            self._waiting.append(child)
+            self._admit()
+        elif message == WORKING:
+            child.productive = self.working = True
+            while len(self._children) < self._plan.workers and not self._stopping:
+                index = len(self._children)
+                self._children.append(self._supervisor.add(f"worker {index}", self, index, self._store))
+        else:
+            self._on_report(child.name, message)
+
+    def on_death(self, child: Child) -> None:
+        self._store.release(child.index)
+        self._turns.pop(child, None)
+        if child in self._waiting:
+            self._waiting.remove(child)
+
+    def on_give_up(self, child: Child, error: Exception) -> None:
+        raise error
+
+
+class InlineTeam:
+    """One worker in the parent itself: deterministic, and open to a debugger."""
+
+    restarts = 0
+
+    def __init__(self, plan: Plan, store: Store, *, on_report: OnReport) -> None:
+        self._worker = Worker(plan, store, 0, 0, lambda: None)
+        self._on_report = on_report
+        self._reported = time.monotonic()
+        self._threads = torch.get_num_threads()
+        self._thread_limits = threadpoolctl.threadpool_limits(1)
+        torch.set_num_threads(1)
+        self.working = False
+
+    def tick(self) -> float:
+        self._worker.work()
+        self.working = True
+        if time.monotonic() - self._reported >= REPORT_SECONDS:
+            self._report()
+        return 0.0
+
+    def stop(self) -> None:
+        self._thread_limits.restore_original_limits()
+        torch.set_num_threads(self._threads)
+        self._report()
+        self._worker.close()
+
+    def _report(self) -> None:
+        self._reported = time.monotonic()
+        self._on_report("worker 0", self._worker.telemetry.drain())

@@ -1,0 +1,132 @@
+"""The one worker loop: pull, collect, learn, push."""
+
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from hogwild.engine.child import TURN, Link
+from hogwild.engine.protocols import Algorithm, WorkerContext
+from hogwild.engine.replica import Replica
+from hogwild.engine.store import Store
+from hogwild.engine.telemetry import Report, Telemetry
+
+REPORT_SECONDS = 1.0
+MAX_REJECTED_IN_A_ROW = 20
+HISTOGRAM_SECONDS = 5.0
+
+# The parent's orders, and the worker's answers besides its reports.
+GO, LEAVE = "go", "leave"
+WORKING, PARKED = "working", "parked"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What every worker of a run is told."""
+
+    algorithm: Algorithm
+    workers: int
+    seed: int
+    steps: int | None
+    trace: bool = False
+    debug_histograms: bool = False
+
+
+class Worker:
+    def __init__(
+        self, plan: Plan, store: Store, index: int, life: int, heartbeat: Callable[[], None]
+    ) -> None:
+        seeds = np.random.SeedSequence(plan.seed, spawn_key=(index, life, store.counts()["env_steps"]))
+        _seed_global_generators(seeds)
+        self.telemetry = Telemetry(trace=plan.trace, debug_histograms=plan.debug_histograms)
+        self._plan, self._store, self._heartbeat = plan, store, heartbeat
+        self._model = plan.algorithm.build_model()
+        self._replica = Replica(store, self._model, index, self.telemetry)
+        context = WorkerContext(
+            index=index, count=plan.workers, seeds=seeds, telemetry=self.telemetry, heartbeat=heartbeat
+        )
+        self._source, self._learner = plan.algorithm.build_worker(self._model, context)
+        self._time_progress = store.time_progress.numpy()
+        self._rejected_in_a_row = 0
+        self._histograms_due = 0.0
+
+    def progress(self) -> float:
+        """How much of the run's steps or minutes is spent, whichever is more."""
+        by_steps = self._replica.env_steps / self._plan.steps if self._plan.steps else 0.0
+        return max(by_steps, float(self._time_progress[0]))
+
+    def work(self) -> None:
+        """Collect once, and make all the updates that follow from it."""
+        progress = self.progress()
+        self._replica.pull()
+        experience = self._source.collect()
+        self._replica.add_env_steps(experience.env_steps)
+        self.telemetry.count("env_steps", experience.env_steps)
+        for group in self._learner.learn(experience):
+            self._record_layers()
+            self._push(group, progress)
+            self._replica.pull()
+            self._heartbeat()
+
+    def close(self) -> None:
+        self._source.close()
+
+    def _push(self, group: str, progress: float) -> None:
+        self._rejected_in_a_row = 0 if self._replica.push(group, progress) else self._rejected_in_a_row + 1
+        if self._rejected_in_a_row >= MAX_REJECTED_IN_A_ROW:
+            raise FloatingPointError(
+                f"{self._rejected_in_a_row} gradients in a row were NaN or infinite. None reached the shared "
+                "weights. Check the model and the scale of observations and rewards, or lower --lr."
+            )
+
+    def _record_layers(self) -> None:
+        if self.telemetry.debug_histograms and time.monotonic() >= self._histograms_due:
+            self._histograms_due = time.monotonic() + HISTOGRAM_SECONDS
+            for name, parameter in self._model.named_parameters():
+                self.telemetry.histogram(f"weights/{name}", parameter.detach().numpy())
+                if parameter.grad is not None:
+                    self.telemetry.histogram(f"gradients/{name}", parameter.grad.to_dense().numpy())
+
+
+def run_worker(plan: Plan, index: int, life: int, link: Link, store: Store) -> None:
+    """A worker process: work while it has a turn, then wait for the next."""
+    if link.receive() == LEAVE:
+        return
+    worker = Worker(plan, store, index, life, link.heartbeat)
+    reported, announced = time.monotonic(), False
+
+    def report() -> Report:
+        nonlocal reported
+        reported = time.monotonic()
+        return worker.telemetry.drain()
+
+    try:
+        while True:
+            while worker.progress() < 1:
+                worker.work()
+                if not announced:
+                    link.send(WORKING)
+                    announced = True
+                if time.monotonic() - reported >= REPORT_SECONDS:
+                    link.send(report())
+                if not link.row[TURN]:
+                    break
+            link.send(PARKED)
+            link.send(report())
+            with worker.telemetry.stage("waiting"):
+                if link.receive() == LEAVE:
+                    break
+    finally:
+        link.send(report())
+    worker.close()
+
+
+def _seed_global_generators(seeds: np.random.SeedSequence) -> None:
+    """For users' code: forked children would otherwise all draw the same numbers."""
+    seed = int(seeds.generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)

@@ -1,0 +1,15 @@
+"""How a run can end badly. Bad input is `hogwild_envs.errors.InputError`."""
+
+import signal
+
+
+class RunError(RuntimeError):
+    """The run could not go on. The message has the cause, with a child's traceback if there is one."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run; whatever could be saved has been."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__(f"stopped by {signal.Signals(signal_number).name}")
+        self.signal_number = signal_number

@@ -1,0 +1,124 @@
+"""`hogwild.evaluate`: score a checkpoint or a scripted baseline, with episodes spread over workers."""
+
+import dataclasses
+import functools
+import logging
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.typed import updated
+from hogwild.engine.forkserver import start_server
+from hogwild.engine.machine import usable_cores
+from hogwild.engine.pool import run_requests
+from hogwild.engine.protocols import Policy
+from hogwild.engine.signals import StopSignals
+from hogwild.runs.console import logging_to_terminal
+from hogwild.runs.restore import check_spaces, load_weights
+from hogwild.runs.shelf import find_checkpoint
+from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
+from hogwild.scoring.scores import as_csv, summarise
+from hogwild.tasks import catalogue
+from hogwild.tasks.task import Row, Task
+from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.files import write_atomically
+
+log = logging.getLogger("hogwild")
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A policy and its episodes, checked and ready to play."""
+
+    config: EvalConfig
+    task: Task
+    player: Player
+    weights: Weights | None  # None for a scripted baseline
+
+    def play(self) -> list[Row]:
+        batches = self.player.episodes.batches
+        processes = usable_cores() if self.config.num_processes is None else self.config.num_processes
+        names = [f"worker {index}" for index in range(min(processes, len(batches)))]
+        requests = [Request(episodes, self.weights) for episodes in batches]
+        answers = run_requests(self.player, requests, names, hang_seconds=self.config.hang_seconds)
+        return [row for rows in answers for row in rows]
+
+
+def evaluate(config: EvalConfig | None = None, **settings: Any) -> dict[str, Any]:
+    """Return the task's metrics by name, `episodes`, and 95% intervals under `ci95`.
+
+    Keyword arguments are fields of `EvalConfig`, and override `config`.
+    """
+    config = updated(config or EvalConfig(), settings)
+    with StopSignals(), logging_to_terminal():
+        if config.num_processes != 0:
+            start_server()
+        evaluation = prepare_evaluation(config)
+        if config.out:
+            _make_room(config.out)
+        rows = evaluation.play()
+        scores = summarise(rows, evaluation.task.metrics)
+        if scores["invalid_episodes"]:
+            log.warning("Left out because they cannot be played: %s", scores["invalid_episodes"])
+        if config.out:
+            write_atomically(config.out, as_csv(rows))
+            log.info("Wrote one row per episode to %s", config.out)
+        return scores
+
+
+def prepare_evaluation(config: EvalConfig) -> Evaluation:
+    if config.checkpoint is None and config.policy is None:
+        raise InputError(
+            "Nothing to score. Give --checkpoint (a file or a run folder) or --policy (a baseline)."
+        )
+    found = find_checkpoint(config.checkpoint) if config.checkpoint else None
+    settings = _task_settings(config, found[1].train_config() if found else TrainConfig())
+    task = catalogue.build_task(settings)
+    policy: Callable[[Any], Policy]
+    weights = None
+    if found:
+        spaces = task.find_spaces()
+        check_spaces(*found, spaces)
+        make_model = catalogue.model_maker(settings, task, spaces)
+        load_weights(*found, make_model())
+        greedy = task.greedy if config.greedy is None else config.greedy
+        policy = LearnedPolicy(
+            make_model, functools.partial(catalogue.build_policy, spaces=spaces, greedy=greedy)
+        )
+        weights = as_weights(found[1].model)
+        log.info("Scoring %s, from step %s", found[0], f"{found[1].env_steps:,}")
+    else:
+        name, baselines = config.policy or "", task.baselines()
+        if name not in baselines:
+            raise InputError(f"{settings.task} has no baseline called {name!r}. {suggest(name, baselines)}")
+        policy = baselines[name]
+    episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
+    return Evaluation(config, task, Player(episodes, policy, config.seed), weights)
+
+
+def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
+    if config.task not in (None, trained.task):
+        trained = TrainConfig(task=config.task or "", model=trained.model, network=trained.network)
+    settings = dataclasses.replace(
+        trained,
+        sensors=trained.sensors if config.sensors is None else config.sensors,
+        sim=updated(trained.sim, config.sim, "sim."),
+        num_processes=config.num_processes,
+        eval_max_steps=config.eval_max_steps,
+        hang_seconds=config.hang_seconds,
+    )
+    return catalogue.with_defaults(settings)
+
+
+def _make_room(out: Path) -> None:
+    """Find out before the episodes are played that they cannot be written."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        if out.is_dir():
+            raise IsADirectoryError(0, "it is a folder")
+        tempfile.TemporaryFile(dir=out.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None

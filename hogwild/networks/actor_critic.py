@@ -1,0 +1,95 @@
+"""The built-in actor-critic models.
+
+Any `nn.Module` can take their place. It is called as `model(observation, state)` with a dict of
+[B, ...] tensors and a [B, state_size] state (zeros at the start of an episode), and returns the
+action distribution's [B, size] outputs, [B] values and the next state.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hogwild.networks.distributions import Distribution, Gaussian
+from hogwild.networks.features import Features
+
+Step = tuple[Tensor, Tensor, Tensor]
+
+
+def state_size(model: nn.Module) -> int:
+    return int(getattr(model, "state_size", 0))
+
+
+def _layers(inputs: int, widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for before, after in zip([inputs, *widths], widths, strict=False):
+        layers += [_linear(before, after, gain=2**0.5), activation()]
+    return nn.Sequential(*layers)
+
+
+def _linear(inputs: int, outputs: int, *, gain: float) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=gain / max(inputs, outputs) ** 0.5)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class _Heads(nn.Module):
+    """A Gaussian's deviations are learned, but do not depend on the observation."""
+
+    def __init__(self, inputs: int, distribution: Distribution) -> None:
+        super().__init__()
+        deviations = distribution.noise_size if isinstance(distribution, Gaussian) else 0
+        self.policy = _linear(inputs, distribution.size - deviations, gain=0.01)
+        self.value = _linear(inputs, 1, gain=1.0)
+        self.log_std = nn.Parameter(torch.full((deviations,), -0.5)) if deviations else None
+
+    def forward(self, for_policy: Tensor, for_value: Tensor) -> tuple[Tensor, Tensor]:
+        outputs = self.policy(for_policy)
+        if self.log_std is not None:
+            outputs = torch.cat([outputs, self.log_std.expand_as(outputs)], 1)
+        return outputs, self.value(for_value).squeeze(1)
+
+
+class RecurrentActorCritic(nn.Module):
+    """Features, ReLU layers, a GRU or an LSTM, and linear heads."""
+
+    def __init__(
+        self,
+        features: Features,
+        distribution: Distribution,
+        *,
+        widths: Sequence[int],
+        memory: int,
+        lstm: bool = False,
+    ) -> None:
+        super().__init__()
+        self.features = features
+        self.encoder = _layers(features.size, widths, nn.ReLU)
+        self.core = (nn.LSTMCell if lstm else nn.GRUCell)(widths[-1], memory)
+        self.heads = _Heads(memory, distribution)
+        self.state_size = 2 * memory if lstm else memory
+
+    def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        encoded = self.encoder(self.features(observation))
+        if isinstance(self.core, nn.LSTMCell):
+            hidden, cell = self.core(encoded, state.chunk(2, 1))
+            state = torch.cat([hidden, cell], 1)
+        else:
+            hidden = state = self.core(encoded, state)
+        return *self.heads(hidden, hidden), state
+
+
+class FeedForwardActorCritic(nn.Module):
+    """No memory. The critic has layers of its own, so that large returns do not drown the actor."""
+
+    def __init__(self, features: Features, distribution: Distribution, *, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.features = features
+        self.actor = _layers(features.size, widths, nn.Tanh)
+        self.critic = _layers(features.size, widths, nn.ReLU)
+        self.heads = _Heads(widths[-1], distribution)
+
+    def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        features = self.features(observation)
+        return *self.heads(self.actor(features), self.critic(features)), state

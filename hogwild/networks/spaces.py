@@ -1,0 +1,113 @@
+"""What a model sees and does, in one form for every environment."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces as gym_spaces
+
+from hogwild_envs.errors import InputError
+
+SINGLE_KEY = "observation"  # the name of an observation that is not a dict
+
+_KINDS: dict[str, Any] = {
+    space.__name__: space
+    for space in (gym_spaces.Discrete, gym_spaces.MultiDiscrete, gym_spaces.MultiBinary, gym_spaces.Box)
+}
+
+
+@dataclass(frozen=True)
+class Spaces:
+    parts: dict[str, gym_spaces.Space]  # the environment's observations, with nested names joined by "/"
+    action: gym_spaces.Space
+
+    @classmethod
+    def of(cls, observation: gym_spaces.Space, action: gym_spaces.Space) -> "Spaces":
+        parts = {name: leaf for name, _, leaf in leaves(observation)}
+        for role, space in [("action", action), *(("observation", leaf) for leaf in parts.values())]:
+            if not isinstance(space, tuple(_KINDS.values())):
+                raise InputError(
+                    f"The {role} space {space} is not supported. Wrap the environment so that it uses "
+                    f"{', '.join(_KINDS)}; observations may also be dicts and tuples of those."
+                )
+        return cls(parts, action)
+
+    @property
+    def observation(self) -> gym_spaces.Dict:
+        """What a model gets: bytes stay bytes, categories become one-hot, and the rest is float32."""
+        return gym_spaces.Dict([(name, _as_box(leaf)) for name, leaf in self.parts.items()])
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: box.shape or () for name, box in self.observation.items()}
+
+    def describe(self) -> dict[str, Any]:
+        """Plain data for a checkpoint, from which the model can be built without the environment."""
+        action = _describe(self.action)
+        if isinstance(self.action, gym_spaces.Box):
+            action |= {"low": self.action.low.tolist(), "high": self.action.high.tolist()}
+        return {"observation": {name: _describe(leaf) for name, leaf in self.parts.items()}, "action": action}
+
+    @classmethod
+    def from_description(cls, description: Mapping[str, Any]) -> "Spaces":
+        parts = {name: _rebuild(**part) for name, part in description["observation"].items()}
+        return cls(parts, _rebuild(**description["action"]))
+
+
+def _describe(space: Any) -> dict[str, Any]:
+    if isinstance(space, gym_spaces.Box):
+        return {"kind": "Box", "shape": list(space.shape), "dtype": str(space.dtype)}
+    if isinstance(space, gym_spaces.MultiDiscrete):
+        return {"kind": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
+    if isinstance(space, gym_spaces.Discrete):
+        return {"kind": "Discrete", "n": int(space.n), "start": int(space.start)}
+    return {"kind": "MultiBinary", "n": list(space.shape)}
+
+
+def _rebuild(kind: str, **details: Any) -> gym_spaces.Space:
+    if kind != "Box":
+        return _KINDS[kind](**details)
+    if "low" not in details:
+        return _box(tuple(details["shape"]), details["dtype"])
+    low, high = (np.array(details[bound], details["dtype"]) for bound in ("low", "high"))
+    return gym_spaces.Box(low, high, dtype=details["dtype"])
+
+
+def leaves(space: gym_spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tuple[str, tuple[Any, ...], Any]]:
+    """The name, path and space of each part of a possibly nested observation space."""
+    if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
+        for key, part in space.items() if isinstance(space, gym_spaces.Dict) else enumerate(space):
+            yield from leaves(part, (*path, key))
+    else:
+        yield "/".join(map(str, path)) or SINGLE_KEY, path, space
+
+
+class ObservationReader:
+    """Turns an environment's batched observations into the form that `Spaces` describes."""
+
+    def __init__(self, space: gym_spaces.Space) -> None:
+        self._leaves = [(name, path, leaf, _as_box(leaf)) for name, path, leaf in leaves(space)]
+
+    def __call__(self, batch: Any) -> dict[str, np.ndarray]:
+        observation = {}
+        for name, path, leaf, box in self._leaves:
+            part = batch
+            for key in path:
+                part = part[key]
+            if isinstance(leaf, gym_spaces.Discrete | gym_spaces.MultiDiscrete):
+                part = [gym_spaces.flatten(leaf, value) for value in part]
+            observation[name] = np.asarray(part, box.dtype).reshape(-1, *box.shape)
+        return observation
+
+
+def _as_box(leaf: gym_spaces.Space) -> gym_spaces.Box:
+    if isinstance(leaf, gym_spaces.Discrete | gym_spaces.MultiDiscrete):
+        return _box((gym_spaces.flatdim(leaf),), "float32")
+    return _box(leaf.shape or (1,), str(leaf.dtype))
+
+
+def _box(shape: tuple[int, ...], dtype: str) -> gym_spaces.Box:
+    if dtype == "uint8":
+        return gym_spaces.Box(0, 255, shape, np.uint8)
+    return gym_spaces.Box(-np.inf, np.inf, shape, np.float32)

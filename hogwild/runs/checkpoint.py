@@ -1,0 +1,100 @@
+"""The checkpoint file: tensors and plain data only, so that opening one runs nothing."""
+
+import dataclasses
+import io
+import pickle
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import updated
+from hogwild_envs.errors import InputError
+
+FORMAT = "hogwild checkpoint"
+FORMAT_VERSION = 1
+
+
+class DamagedCheckpoint(InputError):
+    """The file is not a whole checkpoint; an older one may do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checkpoint:
+    model: dict[str, torch.Tensor]  # weights and buffers, such as normalisers
+    optimizer: dict[str, Any]
+    counters: dict[str, int]  # with `seconds`, the position in every schedule
+    seconds: float
+    totals: dict[str, float]  # running totals among the metrics
+    best: dict[str, Any] | None  # the best score so far, and its env_steps
+    config: dict[str, Any]
+    spaces: dict[str, Any]
+
+    @property
+    def env_steps(self) -> int:
+        return self.counters["env_steps"]
+
+    def train_config(self) -> TrainConfig:
+        return updated(TrainConfig(), self.config)
+
+    def is_finite(self) -> bool:
+        return all(bool(tensor.isfinite().all()) for tensor in _tensors([self.model, self.optimizer]))
+
+    def to_bytes(self) -> bytes:
+        content = io.BytesIO()
+        torch.save({"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)}, content)
+        return content.getvalue()
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        with path.open("rb") as file:
+            content = _load(path, file)
+    except OSError as error:
+        raise InputError(f"Cannot read the checkpoint {path}: {error.strerror}. Check the path.") from None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise DamagedCheckpoint(
+            f"{path} is not a hogwild checkpoint. Use a file from a run's checkpoints folder."
+        )
+    if (version := content.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
+        )
+    names = [field.name for field in dataclasses.fields(Checkpoint)]
+    if missing := [name for name in names if name not in content]:
+        raise DamagedCheckpoint(f"{path} lacks its {', '.join(missing)}. Use another checkpoint.")
+    checkpoint = Checkpoint(**{name: content[name] for name in names})
+    if not checkpoint.is_finite():
+        raise DamagedCheckpoint(f"{path} holds NaN or infinite weights. Use another checkpoint.")
+    return checkpoint
+
+
+def _load(path: Path, file: io.BufferedReader) -> Any:
+    try:
+        with zipfile.ZipFile(file) as archive:  # torch writes checksums, but does not check them
+            if sum(member.file_size for member in archive.infolist()) > 100 * path.stat().st_size:
+                raise zipfile.BadZipFile("it unpacks to over 100 times its size")
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"wrong checksum for {damaged}")
+        file.seek(0)
+        return torch.load(file, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        raise DamagedCheckpoint(
+            f"{path} holds more than tensors and plain data, so it is not a hogwild checkpoint and was not opened."
+        ) from None
+    except Exception as error:  # damaged bytes can fail anywhere in either reader
+        raise DamagedCheckpoint(
+            f"{path} is damaged, cut short or not a checkpoint ({error!s:.200}). Use another checkpoint."
+        ) from None
+
+
+def _tensors(nest: Any) -> Iterator[torch.Tensor]:
+    if isinstance(nest, torch.Tensor):
+        yield nest
+    elif isinstance(nest, Mapping | list):
+        for part in nest.values() if isinstance(nest, Mapping) else nest:
+            yield from _tensors(part)

@@ -1,0 +1,129 @@
+"""One run to a folder.
+
+A file lock decides where there is one, and dies with its holder. Some network file systems have
+none, or only within a machine, so the holder also names itself in the file and keeps touching it.
+"""
+
+import errno
+import fcntl
+import json
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hogwild.runs.folder import RunFolder
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+CLAIM_NAME = ".claim"
+TOUCH_SECONDS = 2.0
+STALE_SECONDS = 15.0
+
+
+@contextmanager
+def claimed(folder: RunFolder) -> Iterator[None]:
+    path = folder.path / CLAIM_NAME
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    except OSError as error:
+        raise folder.unusable(error) from None
+    released = threading.Event()
+    try:
+        _take(folder, path, descriptor)
+        threading.Thread(target=_keep_touching, args=(path, released), daemon=True).start()
+        try:
+            yield
+        finally:
+            released.set()
+            with suppress(OSError):
+                os.ftruncate(descriptor, 0)
+    finally:
+        os.close(descriptor)
+
+
+def is_claimed(folder: RunFolder) -> bool:
+    """Whether a run seems to be going on there. It takes no lock, and does not wait."""
+    path = folder.path / CLAIM_NAME
+    holder = _holder(path)
+    if holder and holder["host"] == socket.gethostname():
+        return _is_running(holder)
+    return holder is not None and time.time() - path.stat().st_mtime < STALE_SECONDS
+
+
+def _take(folder: RunFolder, path: Path, descriptor: int) -> None:
+    locked = lock(descriptor)
+    holder = _holder(path)
+    if locked is False or (holder and _is_alive(holder, path, locked)):
+        who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
+        raise InputError(
+            f"{folder.path} is in use by another run{who}. Stop that run, or choose another --run-dir."
+        )
+    me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    try:
+        os.pwrite(descriptor, json.dumps(me).ljust(512).encode(), 0)
+        os.fsync(descriptor)
+    except OSError as error:
+        raise folder.unusable(error) from None
+    if locked is None:
+        time.sleep(0.5)  # of two runs that start together, the later writer stays
+        if _holder(path) != me:
+            raise InputError(f"{folder.path} was just taken by another run. Choose another --run-dir.")
+
+
+def lock(descriptor: int) -> bool | None:
+    """True if the lock is ours, False if it is held, and None if the file system has no locks."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        return False if error.errno in (errno.EAGAIN, errno.EACCES) else None
+    return True
+
+
+def _holder(path: Path) -> dict[str, Any] | None:
+    try:
+        holder = json.loads(path.read_bytes())
+        return {"host": str(holder["host"]), "pid": int(holder["pid"]), "started": float(holder["started"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _is_running(holder: dict[str, Any]) -> bool:
+    try:
+        process = psutil.Process(holder["pid"])
+        return abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
+    except (psutil.Error, ValueError):
+        return False
+
+
+def _is_alive(holder: dict[str, Any], path: Path, locked: bool | None) -> bool:
+    if holder["host"] == socket.gethostname():
+        return not locked and _is_running(holder)
+    touched = _touched(path)
+    deadline = time.monotonic() + STALE_SECONDS - max(0.0, time.time() - touched - STALE_SECONDS)
+    if time.monotonic() < deadline:
+        log.info(
+            "A run on %s was using this folder a moment ago; waiting to see if it still is", holder["host"]
+        )
+    while time.monotonic() < deadline and _touched(path) == touched:
+        time.sleep(0.2)
+    return _touched(path) != touched
+
+
+def _touched(path: Path) -> float:
+    with path.open("rb") as file:  # opening makes NFS ask the server again
+        return os.fstat(file.fileno()).st_mtime
+
+
+def _keep_touching(path: Path, released: threading.Event) -> None:
+    while not released.wait(TOUCH_SECONDS):
+        with suppress(OSError):
+            os.utime(path)

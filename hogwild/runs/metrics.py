@@ -1,0 +1,150 @@
+"""The parent's half of the metrics path: children's reports in, one row at a time out."""
+
+import json
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from hogwild.engine.histogram import Histogram
+from hogwild.engine.telemetry import Report
+
+log = logging.getLogger("hogwild")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What happened since the last record, up to `env_steps`."""
+
+    env_steps: int
+    scalars: dict[str, float]
+    histograms: dict[str, Histogram]
+
+
+class Sink(Protocol):
+    def write(self, record: Record) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Metrics:
+    def __init__(
+        self, sinks: Sequence[Sink], totals: Mapping[str, float], env_steps: int, seconds: float
+    ) -> None:
+        self.totals: dict[str, float] = defaultdict(float, totals)
+        self._sinks = sinks
+        self._failing: set[int] = set()
+        self._merged = Report()
+        self._scalars: dict[str, float] = {}
+        self._levels: dict[str, dict[str, float]] = defaultdict(dict)
+        self._worker_steps: dict[str, float] = defaultdict(float)
+        self.env_steps, self.seconds = env_steps, seconds  # of the last record
+
+    def absorb(self, sender: str, report: Report) -> None:
+        self._merged.merge(report)
+        self._worker_steps[sender] += report.counts.pop("env_steps", 0)
+        for name, amount in report.counts.items():
+            if name.startswith("non_finite/") and not self.totals[name]:
+                log.warning(
+                    "%s met NaN or infinite %s; they are counted, and not learned from",
+                    sender,
+                    name.partition("/")[2],
+                )
+            self.totals[name] += amount
+        for name, value in report.levels.items():
+            self._levels[name][sender] = value
+
+    def note(self, scalars: Mapping[str, float]) -> None:
+        """Add the parent's own values to the next record."""
+        self._scalars |= scalars
+
+    def flush(self, env_steps: int, seconds: float) -> Record:
+        scalars = {"seconds": seconds, "time": time.time()}
+        if (elapsed := seconds - self.seconds) > 0 and env_steps > self.env_steps:
+            scalars["steps_per_second"] = (env_steps - self.env_steps) / elapsed
+            for sender, steps in self._worker_steps.items():
+                scalars[f"steps_per_second/{sender.replace(' ', '_')}"] = steps / elapsed
+                self._worker_steps[sender] = 0
+        scalars |= {name: total / count for name, (total, count) in self._merged.means.items()}
+        for name, histogram in self._merged.spreads.items():
+            scalars |= {f"{name}_{statistic}": value for statistic, value in histogram.statistics().items()}
+        scalars |= {name: sum(by_sender.values()) for name, by_sender in self._levels.items()}
+        histograms = {
+            name: h for name, h in (self._merged.spreads | self._merged.histograms).items() if h.count
+        }
+        record = Record(env_steps, scalars | self.totals | self._scalars, histograms)
+        self._merged, self._scalars, self.env_steps, self.seconds = Report(), {}, env_steps, seconds
+        for index, sink in enumerate(self._sinks):
+            try:
+                sink.write(record)
+                self._failing.discard(index)
+            except OSError as error:
+                if index not in self._failing:
+                    log.warning("Metrics are not being written (%s); training goes on", error)
+                self._failing.add(index)
+        return record
+
+    def close(self) -> None:
+        for sink in self._sinks:
+            try:
+                sink.close()
+            except OSError as error:
+                log.warning("The last metrics were not written (%s)", error)
+
+
+class JsonLines:
+    """metrics.jsonl. Its `env_steps` strictly increase: rows after the step resumed from are dropped."""
+
+    def __init__(self, path: Path, env_steps: int) -> None:
+        self._last: dict[str, object] = {}
+        self._last_start = self._end = 0
+        for start, end, row in _rows(path):
+            if row["env_steps"] > env_steps:
+                break
+            self._last, self._last_start, self._end = row, start, end
+        path.touch()
+        self._file = path.open("r+b", buffering=0)
+        self._file.truncate(self._end)
+
+    def write(self, record: Record) -> None:
+        row: dict[str, object] = {"env_steps": record.env_steps, **record.scalars}
+        if record.histograms:
+            row["histograms"] = {name: histogram.quantiles() for name, histogram in record.histograms.items()}
+        start = self._end
+        if self._last.get("env_steps") == record.env_steps:
+            row, start = self._last | row, self._last_start
+        line = json.dumps(row).encode() + b"\n"
+        self._end = start  # if the disk is full, no half line stays
+        try:
+            self._file.seek(start)
+            while line:
+                line = line[self._file.write(line) :]
+            self._last, self._last_start, self._end = row, start, self._file.tell()
+        finally:
+            self._file.truncate(self._end)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_metrics(path: Path) -> list[dict]:
+    """Every whole row, also of a run in progress."""
+    return [row for _, _, row in _rows(path)]
+
+
+def _rows(path: Path) -> Iterator[tuple[int, int, dict]]:
+    if not path.exists():
+        return
+    end = 0
+    with path.open("rb") as file:
+        for line in file:
+            start, end = end, end + len(line)
+            try:
+                row = json.loads(line)
+            except ValueError:
+                continue
+            if line.endswith(b"\n") and isinstance(row, dict) and isinstance(row.get("env_steps"), int):
+                yield start, end, row

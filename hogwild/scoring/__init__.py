@@ -1,0 +1,1 @@
+"""Play fixed episodes with a policy, and turn the results into scores."""

@@ -1,0 +1,225 @@
+"""Any registered Gymnasium environment. The parent never builds one, since it might hang or crash."""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from torch import nn
+
+from hogwild.algorithms.environments import EnvFactory
+from hogwild.config.schema import TrainConfig, flag
+from hogwild.engine.pool import run_requests
+from hogwild.engine.protocols import Observation, Policy, WorkerContext
+from hogwild.networks.distributions import distribution_for
+from hogwild.networks.features import Features, features_for
+from hogwild.networks.spaces import ObservationReader, Spaces
+from hogwild.tasks.imports import import_user_module
+from hogwild.tasks.task import Row, in_batches
+from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError, suggest
+
+EVAL_BATCH = 10
+EVAL_SEEDS = 2**31  # training environments take theirs from below this
+SEEDS_PER_EVAL = 2**20
+
+
+class GymnasiumTask:
+    metrics: tuple[str, ...] = ("return", "steps")
+    greedy = True
+    test_episodes = 100
+
+    @staticmethod
+    def defaults() -> Mapping[str, Any]:
+        return {
+            "model": "mlp",
+            "eval_episodes": 20,
+            "steps": 500_000,
+            "lr": 2e-3,
+            "network": {"widths": (64, 64), "memory": 64},
+            "optimizer": {
+                "kind": "adam",
+                "schedule": "linear",
+                "beta1": 0.9,
+                "beta2": 0.99,
+                "eps": 1e-8,
+                "max_norm": 40.0,
+            },
+            "a3c": {
+                "rollout_steps": 16,
+                "gamma": 0.99,
+                "gae_lambda": 0.95,
+                "value_lambda": 1.0,
+                "value_weight": 0.5,
+                "entropy_weight": 0.01,
+            },
+        }
+
+    def __init__(self, config: TrainConfig) -> None:
+        for name, unset in (("scenes", None), ("eval_scenes", None), ("sensors", None), ("sim", SimConfig())):
+            if getattr(config, name) != unset:
+                raise InputError(
+                    f"{flag(name)} is for --task pointnav, and {config.task} has no use for it; leave it out."
+                )
+        self._id, self._max_steps = config.task, config.eval_max_steps
+        self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0
+
+    @functools.cached_property
+    def _spec(self) -> EnvSpec:
+        """Looked up in the parent, which knows the ids that a script or a notebook has registered."""
+        module, _, name = self._id.rpartition(":")
+        if module:
+            import_user_module(module, f"--task {self._id}")
+        versions = [
+            spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
+        ]
+        if not versions:
+            hint = suggest(name, ["pointnav", *gymnasium.registry])
+            raise InputError(
+                f"There is no task {name!r}. {hint if hint.startswith('Did') else 'Use pointnav or a Gymnasium id.'} "
+                f"If a module registers it, name that too: --task my_module:{name}."
+            )
+        return max(versions, key=lambda spec: spec.version or 0)
+
+    def batch_size(self, active_workers: int) -> int:
+        return 8 if active_workers <= 4 else 4
+
+    def find_spaces(self) -> Spaces:
+        names = [] if self._inline else ["environment check"]
+        return run_requests(_probe, [self._spec], names, hang_seconds=self._hang_seconds)[0]
+
+    def features(self, spaces: Spaces) -> Features:
+        return features_for(spaces)
+
+    def prepare_model(self, model: nn.Module) -> None:
+        pass
+
+    def training_envs(self) -> EnvFactory:
+        return EnvFactory(functools.partial(_training_envs, self._spec))
+
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> "GymnasiumEpisodes":
+        if scenes is not None or not isinstance(episodes, int):
+            raise InputError(
+                f"{self._id} has no scenes or episode files; give --episodes a count, and no --scenes."
+            )
+        max_steps = self._spec.max_episode_steps or self._max_steps
+        return GymnasiumEpisodes(self._spec, in_batches(episodes, EVAL_BATCH), seed, max_steps)
+
+    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+        return {"random": _RandomPolicy}
+
+
+class _Watched(gymnasium.Wrapper):
+    """Shows progress after each call, and drops infos, which Gymnasium cannot always batch."""
+
+    def __init__(self, spec: EnvSpec, heartbeat: Callable[[], None]) -> None:
+        super().__init__(gymnasium.make(spec, disable_env_checker=True))
+        self.metadata = dict(self.env.metadata)  # a vector environment writes to its first member's
+        self._heartbeat = heartbeat
+        heartbeat()
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        observation, _ = self.env.reset(seed=seed, options=options or None)
+        self._heartbeat()
+        return observation, {}
+
+    def step(self, action: Any) -> Any:
+        *outcome, _ = self.env.step(action)
+        self._heartbeat()
+        return *outcome, {}
+
+
+def _vector_env(spec: EnvSpec, count: int, heartbeat: Callable[[], None]) -> VectorEnv:
+    if spec.entry_point is None:
+        return gymnasium.make_vec(spec, count, vectorization_mode="vector_entry_point")
+    # Resetting is left to us: an environment that reuses its array would overwrite a final observation.
+    makers = [functools.partial(_Watched, spec, heartbeat)] * count
+    return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.DISABLED)
+
+
+def _training_envs(spec: EnvSpec, count: int, context: WorkerContext) -> VectorEnv:
+    return _vector_env(spec, count, context.heartbeat)
+
+
+def _probe(spec: EnvSpec, heartbeat: Callable[[], None]) -> Spaces:
+    try:
+        envs = _vector_env(spec, 1, heartbeat)
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        raise InputError(f"{spec.id} needs something that is not installed: {error}") from None
+    envs.close()
+    return Spaces.of(envs.single_observation_space, envs.single_action_space)
+
+
+@dataclass(frozen=True)
+class GymnasiumEpisodes:
+    spec: EnvSpec
+    batches: list[range]
+    seed: int
+    max_steps: int
+
+    def open(self, indices: range, heartbeat: Callable[[], None]) -> "_FirstEpisodes":
+        return _FirstEpisodes(self, indices, heartbeat)
+
+
+class _FirstEpisodes:
+    """The first episode of each of several environments. A reward that is not finite counts as zero."""
+
+    def __init__(self, episodes: GymnasiumEpisodes, indices: range, heartbeat: Callable[[], None]) -> None:
+        self._episodes, self._indices, self._heartbeat = episodes, indices, heartbeat
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def reset(self) -> Observation:
+        self.envs = _vector_env(self._episodes.spec, len(self), self._heartbeat)
+        self._read = ObservationReader(self.envs.single_observation_space)
+        self._returns, self._steps = np.zeros(len(self)), np.zeros(len(self), int)
+        self._done = np.zeros(len(self), bool)
+        seed = EVAL_SEEDS + (self._episodes.seed * SEEDS_PER_EVAL + self._indices.start) % (
+            EVAL_SEEDS - EVAL_BATCH
+        )
+        return self._finite(self.envs.reset(seed=seed)[0])
+
+    def step(self, actions: np.ndarray) -> tuple[Observation, np.ndarray]:
+        observation, reward, terminated, truncated, _ = self.envs.step(actions)
+        with np.errstate(over="ignore"):
+            self._returns += np.where(np.isfinite(np.float32(reward)) & ~self._done, reward, 0)
+        self._steps += ~self._done
+        ended = np.logical_or(terminated, truncated)
+        self._done |= ended | (self._steps >= self._episodes.max_steps)
+        mode = AutoresetMode(self.envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        if mode is AutoresetMode.DISABLED and ended.any():
+            observation, _ = self.envs.reset(options={"reset_mask": ended})
+        return self._finite(observation), self._done
+
+    def results(self) -> list[Row]:
+        self.envs.close()
+        rows = zip(self._indices, self._returns.tolist(), self._steps.tolist(), strict=True)
+        return [{"episode_id": str(index), "return": total, "steps": steps} for index, total, steps in rows]
+
+    def _finite(self, observation: Any) -> Observation:
+        return {
+            name: np.nan_to_num(array, posinf=0, neginf=0) for name, array in self._read(observation).items()
+        }
+
+
+class _RandomPolicy:
+    """Uniform over discrete actions, and a unit Gaussian, clipped to the bounds, over continuous ones."""
+
+    def __init__(self, batch: _FirstEpisodes) -> None:
+        self._distribution = distribution_for(batch.envs.single_action_space)
+        self.noise_size = self._distribution.noise_size
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 0))
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        choices = self._distribution.choose(np.zeros((len(noise), self._distribution.size)), noise)
+        return self._distribution.to_action(choices), state

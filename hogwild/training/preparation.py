@@ -1,0 +1,112 @@
+"""Everything that is checked and built before a worker starts."""
+
+import dataclasses
+import functools
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from hogwild.algorithms.a3c.algorithm import A3C
+from hogwild.config.resume import continued
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import filled
+from hogwild.engine.machine import usable_cores
+from hogwild.networks.spaces import Spaces
+from hogwild.runs.checkpoint import Checkpoint
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.restore import check_spaces, load_weights
+from hogwild.runs.shelf import Shelf, find_checkpoint
+from hogwild.scoring.player import LearnedPolicy, Player
+from hogwild.tasks import catalogue
+from hogwild.tasks.task import Task
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+VALIDATION_SEED = 0  # the same episodes for every run, so that their scores compare
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    config: TrainConfig  # with the tuned defaults filled in
+    task: Task
+    spaces: Spaces
+    algorithm: A3C
+    model: nn.Module
+    player: Player | None  # None without an evaluator
+    resumed: Checkpoint | None
+    workers: int  # 0 for one in the parent
+    active: int
+
+
+def absolute(config: TrainConfig) -> TrainConfig:
+    """The same paths from any working folder, so that a resumed run finds and recognises them."""
+    paths = {
+        name: Path(value).expanduser().resolve()
+        for name in ("scenes", "eval_scenes", "run_dir", "checkpoint")
+        if (value := getattr(config, name)) is not None and not str(value).startswith("generated:")
+    }
+    return dataclasses.replace(config, **paths)  # type: ignore[arg-type]
+
+
+def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
+    resumed = _run_to_resume(folder) if folder else None
+    initial = resumed
+    if resumed:
+        config = continued(config, resumed[1].train_config())
+    elif config.checkpoint:
+        initial = find_checkpoint(config.checkpoint)
+        config = _with_network_of(config, initial[1])
+    config = catalogue.with_defaults(config)
+
+    cores = usable_cores()
+    workers = cores if config.num_processes is None else config.num_processes
+    active = max(1, min(workers, config.max_active or cores))
+    task = catalogue.build_task(config)
+    spaces = task.find_spaces()
+    algorithm = catalogue.build_algorithm(config, task, spaces, active)
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(config.seed)
+        model = algorithm.build_model()
+    if initial:
+        check_spaces(*initial, spaces)
+        load_weights(*initial, model)
+
+    player = None
+    if config.mode == "train+eval":
+        assert config.eval_episodes
+        if config.scenes is not None and config.scenes == config.eval_scenes:
+            log.warning("--eval-scenes is the same as --scenes, so the scores are not held out")
+        episodes = task.episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
+        policy = LearnedPolicy(
+            algorithm.build_model, functools.partial(algorithm.build_policy, greedy=task.greedy)
+        )
+        player = Player(episodes, policy, VALIDATION_SEED, kept={})
+    return Setup(
+        config=config,
+        task=task,
+        spaces=spaces,
+        algorithm=algorithm,
+        model=model,
+        player=player,
+        resumed=resumed[1] if resumed else None,
+        workers=workers,
+        active=active,
+    )
+
+
+def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
+    found = Shelf(folder.checkpoints).newest()
+    if found is None and folder.metrics.exists() and folder.metrics.stat().st_size:
+        raise InputError(
+            f"{folder.path} holds a run's metrics but no checkpoint to resume from. Choose another --run-dir."
+        )
+    return found if found and found[1].env_steps else None  # one that never took a step binds nobody
+
+
+def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
+    names = ["model", "network", *(["sensors"] if config.task == checkpoint.config["task"] else [])]
+    return filled(config, {name: checkpoint.config[name] for name in names if name in checkpoint.config})

@@ -1,0 +1,72 @@
+"""When a run saves, and what it does when it cannot."""
+
+import dataclasses
+import errno
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from hogwild.config.schema import TrainConfig
+from hogwild.runs.checkpoint import Checkpoint, read_checkpoint
+from hogwild.runs.shelf import Shelf
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+
+class Saver:
+    """A failed write is reported and tried again at the next interval; training goes on."""
+
+    def __init__(self, shelf: Shelf, config: TrainConfig, resumed: Checkpoint | None) -> None:
+        self._shelf, self._config = shelf, config
+        self._seconds, self._env_steps = (resumed.seconds, resumed.env_steps) if resumed else (0.0, 0)
+        self.problem: str | None = None  # why latest.pt is out of date
+        self.best: dict[str, Any] | None = None
+        if resumed:
+            with suppress(InputError):  # best.pt may be newer than latest.pt, or lost
+                self.best = read_checkpoint(shelf.best).best
+
+    def due(self, env_steps: int, seconds: float) -> bool:
+        return seconds - self._seconds >= self._config.save_seconds or self._passed_a_mark(env_steps)
+
+    def save(self, checkpoint: Checkpoint) -> None:
+        marked = self._config.save_steps is None or self._passed_a_mark(checkpoint.env_steps)
+        self._seconds, self._env_steps = checkpoint.seconds, checkpoint.env_steps
+        checkpoint = dataclasses.replace(checkpoint, best=self.best)
+        numbered, keep = marked and checkpoint.env_steps > 0, self._config.keep_checkpoints
+        self.problem = self._attempt(
+            checkpoint, lambda: self._shelf.save(checkpoint, numbered=numbered, keep=keep)
+        )
+
+    def offer_best(self, checkpoint: Checkpoint, metric: str, score: float) -> bool:
+        if self.best is not None and score < self.best["score"]:
+            return False
+        best = {"metric": metric, "score": score, "env_steps": checkpoint.env_steps}
+        if self._attempt(
+            checkpoint, lambda: self._shelf.save_best(dataclasses.replace(checkpoint, best=best))
+        ):
+            return False
+        self.best = best
+        return True
+
+    def _passed_a_mark(self, env_steps: int) -> bool:
+        every = self._config.save_steps
+        return every is not None and env_steps // every > self._env_steps // every
+
+    def _attempt(self, checkpoint: Checkpoint, write: Callable[[], None]) -> str | None:
+        if not checkpoint.is_finite():
+            cause = "the weights are not finite. Lower --lr"
+        else:
+            try:
+                write()
+                return None
+            except OSError as error:
+                full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+                cause = f"the disk is full ({error.strerror}). Free some space" if full else str(error)
+        problem = (
+            f"Step {checkpoint.env_steps:,} could not be saved in {self._shelf.folder}: {cause}. "
+            "The older checkpoints are untouched."
+        )
+        log.warning("%s", problem)
+        return problem

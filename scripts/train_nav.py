@@ -1,0 +1,25 @@
+#!/usr/bin/env python3
+"""`hogwild train`, from a clone: it uses the environment that `make setup` built, if this one lacks it."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+if __name__ == "__main__":
+    sys.path[:0] = [str(ROOT), str(ROOT / "envs")]
+    if missing := [
+        name for name in ("torch", "numba", "gymnasium", "tyro", "shapely") if not find_spec(name)
+    ]:
+        python = ROOT / ".venv/bin/python"
+        if not python.exists() or Path(sys.prefix).resolve() == python.parents[1].resolve():
+            sys.exit(
+                f"{', '.join(missing)} not installed. In {ROOT}, run `make setup` or `pip install -e .` first."
+            )
+        os.execv(python, [str(python), *sys.argv])
+
+    from hogwild.cli.main import main
+
+    main(["train", *sys.argv[1:]])
