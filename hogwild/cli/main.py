@@ -15,6 +15,9 @@ COMMANDS = {
     "train": "train an agent, or resume a run",
     "eval": "score a checkpoint or a scripted baseline",
     "scenes": "generate, import and show scenes, and sample episodes",
+    "report": "write one page that shows a run, or compares several",
+    "export": "write a run's policy as ONNX",
+    "doctor": "check that this machine can train",
 }
 BAD_INPUT, FAILURE = 2, 1
 

@@ -136,6 +136,12 @@ class TrainConfig:
     """A child that shows no progress for this long is replaced."""
     log_seconds: float = 5.0
     """Time between rows of metrics."""
+    debug_histograms: bool = False
+    """Also log histograms of each layer's weights and gradients."""
+    trace: bool = False
+    """Record the time and memory of each stage in each process, and write trace.json."""
+    wandb: str | None = None
+    """Also log to this Weights & Biases project."""
 
     sim: SimConfig = field(default_factory=SimConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
@@ -180,6 +186,11 @@ class EvalConfig:
     """By default, one for each usable core. The scores do not depend on it."""
     out: Path | None = None
     """A CSV file for one row per episode."""
+    video: Path | None = None
+    """A folder for videos of some of the episodes."""
+    video_count: int = 4
+    """How many episodes to film."""
+    video_format: Literal["gif", "mp4"] = "gif"
     eval_max_steps: int = 10_000
     """Cuts short the episodes of a Gymnasium environment that has no limit of its own."""
     hang_seconds: float = 60.0
@@ -190,6 +201,7 @@ class EvalConfig:
     def __post_init__(self) -> None:
         conform(self)
         _check_common(self)
+        check_range("--video-count", self.video_count, 1)
         if isinstance(self.episodes, int):
             check_range("--episodes", self.episodes, 1, 10**6)
         if self.checkpoint is not None and self.policy is not None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from hogwild.engine.child import Link
 from hogwild.engine.supervisor import Child, Supervisor
+from hogwild.engine.telemetry import Report, Telemetry
 
 log = logging.getLogger("hogwild")
 
@@ -19,8 +20,16 @@ Handler = Callable[[Any, Callable[[], None]], Any]
 class Pool:
     """A request whose child dies goes to the next one. With no names, the caller does the work."""
 
-    def __init__(self, supervisor: Supervisor, handler: Handler, names: Sequence[str]) -> None:
-        self._handler = handler
+    def __init__(
+        self,
+        supervisor: Supervisor,
+        handler: Handler,
+        names: Sequence[str],
+        *,
+        trace: bool = False,
+        on_report: Callable[[str, Report], None] = lambda *_: None,
+    ) -> None:
+        self._handler, self._trace, self._on_report = handler, trace, on_report
         self._queue: deque[tuple[int, Any]] = deque()
         self._taken: dict[Child, tuple[int, Any]] = {}
         self._answers: dict[int, Any] = {}
@@ -57,13 +66,14 @@ class Pool:
                 child.send(request)
 
     def job(self, child: Child) -> Callable[[Link, Any], None]:
-        return functools.partial(_serve, self._handler)
+        return functools.partial(_serve, self._handler, self._trace)
 
     def on_start(self, child: Child) -> None:
         self._hand_out()
 
     def on_message(self, child: Child, message: Any) -> None:
-        answer, cpu_seconds = message
+        answer, cpu_seconds, report = message
+        self._on_report(child.name, report)
         self.cpu_seconds += cpu_seconds
         if child in self._taken:
             self._answers[self._taken.pop(child)[0]] = answer
@@ -98,6 +108,11 @@ def _answer(handler: Handler, request: Any, heartbeat: Callable[[], None]) -> tu
     return handler(request, heartbeat), time.process_time() - started
 
 
-def _serve(handler: Handler, link: Link, _: Any) -> None:
+def _serve(handler: Handler, trace: bool, link: Link, _: Any) -> None:
+    telemetry = Telemetry(trace=trace)
     while True:
-        link.send(_answer(handler, link.receive(), link.heartbeat))
+        with telemetry.stage("waiting"):
+            request = link.receive()
+        with telemetry.stage("evaluation"):
+            answer = _answer(handler, request, link.heartbeat)
+        link.send((*answer, telemetry.drain()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from hogwild.engine.histogram import Histogram
-from hogwild.engine.telemetry import Report
+from hogwild.engine.telemetry import Report, Telemetry
 
 log = logging.getLogger("hogwild")
 
@@ -35,6 +35,7 @@ class Metrics:
         self, sinks: Sequence[Sink], totals: Mapping[str, float], env_steps: int, seconds: float
     ) -> None:
         self.totals: dict[str, float] = defaultdict(float, totals)
+        self.telemetry = Telemetry()  # the parent's own
         self._sinks = sinks
         self._failing: set[int] = set()
         self._merged = Report()
@@ -45,7 +46,8 @@ class Metrics:
 
     def absorb(self, sender: str, report: Report) -> None:
         self._merged.merge(report)
-        self._worker_steps[sender] += report.counts.pop("env_steps", 0)
+        if "env_steps" in report.counts:
+            self._worker_steps[sender] += report.counts.pop("env_steps")
         for name, amount in report.counts.items():
             if name.startswith("non_finite/") and not self.totals[name]:
                 log.warning(

@@ -17,6 +17,7 @@ from hogwild.engine.machine import usable_cores
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.recording import check_recording
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player
@@ -61,6 +62,7 @@ def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])
     config = catalogue.with_defaults(config)
+    check_recording(config)
 
     cores = usable_cores()
     workers = cores if config.num_processes is None else config.num_processes

@@ -18,10 +18,11 @@ from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import InlineTeam, ProcessTeam, Team
 from hogwild.engine.worker import Plan
 from hogwild.errors import Interrupted, RunError
+from hogwild.report.at_end import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder
-from hogwild.runs.metrics import JsonLines, Metrics
 from hogwild.runs.progress import Progress, Status
+from hogwild.runs.recording import open_metrics
 from hogwild.runs.shelf import Shelf
 from hogwild.scoring.player import Request, as_weights
 from hogwild.scoring.scores import as_csv, summarise
@@ -60,8 +61,7 @@ class Run:
         totals = self._setup.resumed.totals if self._setup.resumed else {}
         self._earlier_totals = dict(totals)
         with ExitStack() as stack:
-            sinks = [JsonLines(self._folder.metrics, self._first_step)]
-            self._metrics = Metrics(sinks, totals, self._first_step, self._seconds)
+            self._metrics = open_metrics(self._config, self._folder, self._setup.resumed)
             stack.callback(self._metrics.close)
             stack.enter_context(self._supervisor)
             self._announce()
@@ -75,6 +75,7 @@ class Run:
             except BaseException as error:
                 failure = error
             summary, failure = self._finish(signals, failure)
+        write_own_report(self._folder, hurried=failure is not None)
         if failure:
             raise failure
         return summary
@@ -86,19 +87,25 @@ class Run:
             return
         self._team = team = self._start_team()
         clock: AwakeClock | None = None
+        stage = self._metrics.telemetry.stage
         while self._share_spent() < 1 and signals.received is None:
-            self._supervisor.poll(team.tick())
+            pause = team.tick()
+            with stage("waiting"):
+                self._supervisor.poll(pause)
             if not team.working:
                 continue
             if clock is None:  # starting up is not charged to the training time
                 clock = AwakeClock(self._seconds)
                 self._startup_seconds = time.time() - psutil.Process().create_time()
             self._seconds = clock.now()
-            self._evaluate_when_due()
+            with stage("scheduling evaluation"):
+                self._evaluate_when_due()
             if self._seconds - self._metrics.seconds >= self._config.log_seconds:
-                self._log()
+                with stage("logging"):
+                    self._log()
             if self._saver.due(self._env_steps(), self._seconds):
-                self._saver.save(self._snapshot())
+                with stage("saving"):
+                    self._saver.save(self._snapshot())
             if self._progress.due():
                 self._progress.update(self._status())
         self._progress.update(self._status())
@@ -159,7 +166,12 @@ class Run:
     def _start_team(self) -> Team:
         setup, config = self._setup, self._config
         plan = Plan(
-            algorithm=setup.algorithm, workers=max(1, setup.workers), seed=config.seed, steps=config.steps
+            algorithm=setup.algorithm,
+            workers=max(1, setup.workers),
+            seed=config.seed,
+            steps=config.steps,
+            trace=config.trace,
+            debug_histograms=config.debug_histograms,
         )
         if setup.workers == 0:
             return InlineTeam(plan, self._store, on_report=self._metrics.absorb)
@@ -174,7 +186,13 @@ class Run:
                 return [Request(episodes, as_weights(snapshot.model)) for episodes in player.episodes.batches]
 
             self._evaluator = Evaluator(
-                Pool(self._supervisor, player, ["evaluator"] if self._setup.workers else []),
+                Pool(
+                    self._supervisor,
+                    player,
+                    ["evaluator"] if self._setup.workers else [],
+                    trace=self._config.trace,
+                    on_report=self._metrics.absorb,
+                ),
                 requests,
                 cores=min(self._setup.active, usable_cores()),
                 least_seconds=self._config.eval_seconds,
