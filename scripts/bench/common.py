@@ -1,0 +1,100 @@
+"""What the benchmarks share: results that survive a restart, runs as a user starts them, and tables."""
+
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hogwild.engine.machine import usable_cores
+from hogwild_envs.files import write_atomically
+
+HOUSEEXPO = Path(__file__).resolve().parents[3] / "shared" / "data" / "houseexpo"
+
+
+class Results:
+    """results.json in a benchmark's folder. Delete the folder to measure again."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self._path = folder, folder / "results.json"
+        self.values: dict[str, Any] = json.loads(self._path.read_text()) if self._path.exists() else {}
+        self.values.setdefault("hardware", hardware())
+
+    def get(self, key: str, measure: Callable[[], Any]) -> Any:
+        """The stored result, or else a new one, saved at once."""
+        if key not in self.values:
+            print(f"measuring {key}", file=sys.stderr)
+            self.put(key, measure())
+        return self.values[key]
+
+    def put(self, key: str, value: Any) -> None:
+        self.values[key] = value
+        write_atomically(self._path, json.dumps(self.values, indent=2).encode())
+
+
+def hardware() -> str:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, StopIteration):
+        lines = Path("/proc/cpuinfo").read_text().splitlines()
+        processor = next(line for line in lines if line.startswith("model name")).partition(":")[2].strip()
+        flags = next(line for line in lines if line.startswith("flags")).split()
+        processor += " (AVX-512)" if "avx512f" in flags else " (AVX2)" if "avx2" in flags else ""
+    return f"{processor}, {usable_cores()} cores, torch {version('torch')}, numba {version('numba')}"
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "hogwild", *map(str, arguments)]
+
+
+def train(run: Path, *flags: object, watch: Callable[[int], None] | None = None) -> dict[str, Any]:
+    """Train to the end, calling `watch` with the parent's id every few seconds, and return the summary."""
+    process = subprocess.Popen(command("train", "--run-dir", run, *flags), stdout=sys.stderr)
+    try:
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            if watch and process.returncode is None:
+                watch(process.pid)
+    finally:
+        process.terminate()
+    if process.returncode:
+        raise SystemExit(f"Training in {run} ended with status {process.returncode}.")
+    return json.loads((run / "summary.json").read_text())
+
+
+def evaluate(*flags: object) -> dict[str, Any]:
+    return json.loads(
+        subprocess.run(command("eval", "--json", *flags), stdout=subprocess.PIPE, check=True).stdout
+    )
+
+
+def memory_mb(pid: int = 0) -> float:
+    """The sum of PSS, which counts each shared page once, over a process and all its descendants."""
+    total = 0
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid or os.getpid())
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += process.memory_full_info().pss
+    return total / 1e6
+
+
+def spread(values: Iterable[float], form: str = ".3f") -> str:
+    """The median, with the range if there are several."""
+    values = sorted(values)
+    middle = f"{statistics.median(values):{form}}"
+    return f"{middle} ({values[0]:{form}} to {values[-1]:{form}})" if len(values) > 1 else middle
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
