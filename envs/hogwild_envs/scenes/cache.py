@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from hogwild_envs.scenes.scene import Scene
 
 logger = logging.getLogger("hogwild_envs")
 
-VISIT_STEPS = 40_000  # steps played in a scene that has to be loaded again for its next visit
+VISIT_STEPS = 64_000  # steps played in a scene that has to be loaded again for its next visit
 KEPT_VISIT_STEPS = 8_000  # and in one that stays in memory
 SMALL_SHARD = 64  # scenes; loading this many once is cheap even with short visits
 MAX_FAILURES = 200  # unusable scenes, with no usable one, after which the rest are not tried
@@ -99,21 +99,21 @@ class SceneWindow(Generic[P]):
     def _begin(self, worker: int, workers: int) -> None:
         count = len(self.library)
         self._indices = range(worker * count // workers, -(-(worker + 1) * count // workers))
-        self._visits = self._tour(worker * count / workers, (worker + 1) * count / workers)
+        self._low, self._high = worker * count / workers, (worker + 1) * count / workers
+        self._offset, self._stride = self._rng.integers(len(self._indices), size=2).tolist()
+        while math.gcd(self._stride, len(self._indices)) != 1:
+            self._stride += 1
+        self._turn = 0
 
-    def _tour(self, low: float, high: float) -> Iterator[tuple[int, int]]:
-        """Scenes and their steps, for ever. Workers share a scene that straddles their shards."""
+    def _next_visit(self) -> tuple[int, int]:
+        """A scene and its steps. Workers share the steps of a scene that straddles their shards."""
         count = len(self._indices)
-        offset, stride = (int(n) for n in self._rng.integers(count, size=2))
-        while math.gcd(stride, count) != 1:
-            stride += 1
-        is_kept = count <= SMALL_SHARD
-        while True:
-            steps = (KEPT_VISIT_STEPS if is_kept else VISIT_STEPS) * self._visit_scale
-            for turn in range(count):
-                index = self._indices[(offset + turn * stride) % count]
-                yield index, math.ceil(steps * (min(index + 1, high) - max(index, low)))
-            is_kept = self._shard_fits()
+        if self._turn % count == 0:
+            is_kept = self._shard_fits() if self._turn else count <= SMALL_SHARD
+            self._lap_steps = (KEPT_VISIT_STEPS if is_kept else VISIT_STEPS) * self._visit_scale
+        index = self._indices[(self._offset + self._turn * self._stride) % count]
+        self._turn += 1
+        return index, math.ceil(self._lap_steps * (min(index + 1, self._high) - max(index, self._low)))
 
     def _shard_fits(self) -> bool:
         return self._bytes_seen * len(self._indices) <= self._limit_bytes * self._sizes_seen
@@ -125,7 +125,9 @@ class SceneWindow(Generic[P]):
         while self.open.sum() < min(self._width, len(self._indices)):
             in_use = set(self.scene_in.values())
             room_bytes = self._limit_bytes - sum(self.prepared[index].nbytes for index in in_use)
-            if self.open.any() and room_bytes < self._largest_bytes and len(in_use) < len(self._indices):
+            # Keep room for one more, which has to open while the others' last episodes run out.
+            needed_bytes = self._largest_bytes * (1 if self._shard_fits() else 2)
+            if self.open.any() and room_bytes < needed_bytes and len(in_use) < len(self._indices):
                 break
             self._begin_visit()
             self._evict()
@@ -133,7 +135,7 @@ class SceneWindow(Generic[P]):
 
     def _begin_visit(self) -> None:
         while True:
-            index, steps = next(self._visits)
+            index, steps = self._next_visit()
             repaid = min(steps, self._overrun[index])
             if repaid:
                 self._overrun[index] -= repaid

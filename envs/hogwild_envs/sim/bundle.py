@@ -26,6 +26,7 @@ lean_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
 
 Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
 Indices = Annotated[NDArray[np.uint32], types.uint32[::1]]
+IndexRows = Annotated[NDArray[np.uint32], types.uint32[:, ::1]]
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
 IntRows = Annotated[NDArray[np.int32], types.int32[:, ::1]]
 Singles = Annotated[NDArray[np.float32], types.float32[::1]]

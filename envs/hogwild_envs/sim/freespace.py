@@ -9,6 +9,7 @@ from hogwild_envs.scenes.scene import Floats, Scene
 
 STEP_OVER_M = 0.05  # rugs and thresholds up to this height do not block
 
+_SQUARE = np.array([-1 - 1j, 1 - 1j, 1 + 1j, -1 + 1j]) / 2
 _ROUNDING_M = 0.002
 _SIMPLIFY_M = 0.0005
 # Covers the simplification, and the chords that GEOS draws inside the arcs of the rounding.
@@ -19,8 +20,14 @@ def blockers(scene: Scene, height_m: float) -> tuple[Floats, Floats]:
     """The walls [N, 4] and the objects' footprints [M, 4, 2] that a body of this height runs into."""
     segments = np.asarray(scene.walls.segments, np.float64).reshape(-1, 4)
     bottom_m, top_m = np.reshape(scene.walls.heights_m, (-1, 2)).T
-    footprints = [o.footprint() for o in scene.objects if o.bottom_m < height_m and o.top_m > STEP_OVER_M]
-    return segments[(bottom_m < height_m) & (top_m > STEP_OVER_M)], np.reshape(footprints, (-1, 4, 2))
+    objects = [o for o in scene.objects if o.bottom_m < height_m and o.top_m > STEP_OVER_M]
+    # The same corners as `SceneObject.footprint`, for all objects at once.
+    x, y, width, depth, yaw = np.reshape([(*o.centre, *o.size_m, o.yaw_rad) for o in objects], (-1, 5)).T[
+        ..., None
+    ]
+    corners = x + 1j * y + np.exp(1j * yaw) * (width * _SQUARE.real + 1j * depth * _SQUARE.imag)
+    footprints = np.stack([corners.real, corners.imag], axis=-1)
+    return segments[(bottom_m < height_m) & (top_m > STEP_OVER_M)], footprints
 
 
 def outline(ring: Floats) -> Floats:

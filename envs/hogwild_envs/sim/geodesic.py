@@ -12,11 +12,11 @@ import numpy as np
 
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Indices, Singles, lean_kernel
 from hogwild_envs.sim.navmesh import NavMesh
-from hogwild_envs.sim.visibility import Workspace, look_from_point, look_from_vertex, workspace_for
+from hogwild_envs.sim.visibility import ANYWHERE, Workspace, look_from_point, look_from_vertex, workspace_for
 
 NO_VERTEX = -1
 TOLERANCE = 1e-7  # on sines: a line along a wall grazes it
-BAND_M = 1.5  # distances spread in bands this wide, which is cheaper than keeping a heap in order
+BAND_M = 4.0  # distances spread in bands this wide, which is cheaper than keeping a heap in order
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def fill_field(
     for vertex in range(len(mesh.points)):
         field_m[vertex], work.queued[vertex] = math.inf, False
     count = np.int64(0)
-    for i in range(look_from_point(mesh, work, triangle, x, y)):
+    for i in range(look_from_point(mesh, work, triangle, x, y, np.int64(ANYWHERE))):
         vertex = np.int64(work.seen[i])
         dx, dy = mesh.points[vertex, 0] - x, mesh.points[vertex, 1] - y
         if _grazes(roadmap.corners, vertex, dx, dy):
@@ -103,24 +103,22 @@ def fill_field(
 
 @lean_kernel
 def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
-    queue, queued, mask = work.queue, work.queued, np.uint32(len(work.queue) - 1)
-    head = 0
+    queue, queued, later, mask = work.queue, work.queued, work.seen, np.uint32(len(work.queue) - 1)
+    head, band_m = 0, 0.0
     while head != tail:
-        nearest_m = np.float32(math.inf)
-        for i in range(head, tail):
-            nearest_m = min(nearest_m, field_m[np.uint32(queue[np.uint32(i & mask)])])
-        if nearest_m > reach_m:
-            return nearest_m
-        for _ in range(tail - head):
-            vertex = np.uint32(queue[np.uint32(head & mask)])
+        if band_m >= reach_m:
+            return band_m
+        band_m += BAND_M
+        waiting = 0
+        while head != tail:
+            vertex = queue[np.uint32(head & mask)]
             head += 1
             here_m = field_m[vertex]
-            if here_m > nearest_m + BAND_M:
-                queue[np.uint32(tail & mask)] = vertex
-                tail += 1
-                continue
-            queued[vertex] = False
-            for line in range(roadmap.first[vertex], roadmap.first[np.uint32(vertex + 1)]):
+            is_later = here_m > band_m
+            later[np.uint32(waiting)] = vertex
+            waiting += is_later
+            queued[vertex] = is_later
+            for line in range(roadmap.first[vertex], roadmap.first[np.uint32(vertex + 1 - is_later)]):
                 target = roadmap.targets[np.uint32(line)]
                 known_m, offered_m = field_m[target], here_m + roadmap.lengths_m[np.uint32(line)]
                 field_m[target] = min(known_m, offered_m)
@@ -128,16 +126,19 @@ def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reac
                 joins = (offered_m < known_m) & (not queued[target])
                 queued[target] |= joins
                 tail += joins
+        for i in range(waiting):
+            queue[i] = later[i]
+        head, tail = 0, waiting
     return math.inf
 
 
 @lean_kernel
 def best_corner(
-    mesh: NavMesh, work: Workspace, field_m: Singles, triangle: int, x: float, y: float
+    mesh: NavMesh, work: Workspace, field_m: Singles, goal_triangle: int, triangle: int, x: float, y: float
 ) -> tuple[int, float]:
     """The first corner of the shortest path to a goal that is out of sight, and the path's length."""
     best, best_m = NO_VERTEX, math.inf
-    for i in range(look_from_point(mesh, work, triangle, x, y)):
+    for i in range(look_from_point(mesh, work, triangle, x, y, goal_triangle)):
         vertex = work.seen[i]
         dx, dy = mesh.points[vertex, 0] - x, mesh.points[vertex, 1] - y
         length_m = field_m[vertex] + math.sqrt(dx * dx + dy * dy)
@@ -146,15 +147,14 @@ def best_corner(
     return best, best_m
 
 
-def corners_to_goal(
-    mesh: NavMesh, roadmap: Roadmap, field_m: Singles, vertex: int, goal: tuple[float, float]
-) -> list[int]:
+def corners_to_goal(roadmap: Roadmap, field_m: Singles, vertex: int) -> list[int]:
     """The corners of the shortest path from `vertex`, itself included."""
     path = [vertex]
-    while field_m[vertex] > math.dist(mesh.points[vertex], goal) * (1 + 1e-6):
+    while True:
         lines = slice(roadmap.first[vertex], roadmap.first[vertex + 1])
         targets = roadmap.targets[lines]
         onward_m = np.where(np.isin(targets, path), np.inf, field_m[targets] + roadmap.lengths_m[lines])
+        if onward_m.min(initial=np.inf) > field_m[vertex] * (1 + 1e-6):  # its distance is the goal's own
+            return path
         vertex = int(targets[np.argmin(onward_m)])
         path.append(vertex)
-    return path

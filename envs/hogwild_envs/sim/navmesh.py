@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Indices, IntRows, lean_kernel
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, IndexRows, Indices, IntRows, lean_kernel
+from hogwild_envs.sim.pockets import find_pockets
 from hogwild_envs.sim.streams import uniform
 
 WALL = -1
@@ -30,6 +31,8 @@ class NavMesh(Bundle):
     ahead: IntRows  # [3T, 3]: on entering by an edge, the far vertex and the edges entered right and left
     wall_edges: Indices  # [V]: the boundary edge that leaves each vertex
     islands: Indices  # [T]: triangles with the same number are connected
+    numbers: Indices  # [T], and
+    pockets: IndexRows  # [3T + 1, 2]: see find_pockets
     cumulative_m2: Doubles  # [T]: running total of the area on large islands
 
 
@@ -54,6 +57,7 @@ def triangulate(space: Any) -> NavMesh:
     ahead = np.stack([vertices[:, [2, 0, 1]], twins[:, [1, 2, 0]], twins[:, [2, 0, 1]]], axis=-1)
     wall_edges = walls[np.argsort(starts[walls])]
     is_large = _island_radii_m(points, islands[wall_edges // 3]) >= MIN_ISLAND_RADIUS_M
+    numbers, pockets = find_pockets(twins)
     return NavMesh(
         points=points.view(np.float64).reshape(-1, 2),
         vertices=vertices,
@@ -61,6 +65,8 @@ def triangulate(space: Any) -> NavMesh:
         ahead=ahead.reshape(-1, 3),
         wall_edges=wall_edges.astype(np.uint32),
         islands=islands,
+        numbers=numbers,
+        pockets=pockets,
         cumulative_m2=np.cumsum(abs(area_m2) * is_large[islands]),
     )
 

@@ -1,7 +1,8 @@
 """A fan of rays against line segments.
 
-The whole fan descends a tree of boxes together, nearer box first, and skips a box that no ray reaches.
-The inner loops run over rays in float32 without a division or a branch, so LLVM vectorises them.
+Rays travel in packets, one to a SIMD lane. A packet descends a tree of boxes, nearer box first, and
+skips a box that none of its rays reaches. A leaf holds one segment to a lane, so that those outside
+the packet's wedge are set aside together.
 """
 
 import math
@@ -9,15 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hogwild_envs.jit import FAST_MATH, kernel
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.bundle import Bundle, Ints, SingleRows, Singles
+from hogwild_envs.sim.bundle import Bundle, Indices, SingleRows, Singles, lean_kernel
+from hogwild_envs.sim.lanes import LANES, first_lane, larger, load, smaller, store, unless_negative
 
-LEAF_SEGMENTS = 16
 OVERLAP_M = 1e-4  # segments are lengthened, so that no ray slips through a joint by rounding
 EDGE_ON_M2 = 1e-6  # a segment in line with the eye has no width
-
-_ray_kernel = kernel(_nrt=False, no_cfunc_wrapper=True, fastmath=FAST_MATH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,124 +24,137 @@ class SegmentTree(Bundle):
 
     origin_x: float  # coordinates are relative to this, which keeps float32 precise
     origin_y: float
-    leaf_size: int
     boxes: SingleRows  # [2 * leaves, 4]: low x, low y, high x, high y
-    segments: SingleRows  # [leaves * leaf_size, 4]
+    segments: SingleRows  # [4 * leaves, LANES]: rows of x0, y0, x1, y1; spare lanes are NaN
 
 
 @dataclass(frozen=True, eq=False)
 class Fan(Bundle):
     """Ray directions in the agent's frame. A reading is a multiple of its ray's length."""
 
-    forward: Singles
-    left: Singles
+    rays: int
     max_depth_m: float
-    scratch: SingleRows  # [5, rays]
-    stack: Ints
+    is_narrow: int  # whether each packet spans less than half a turn
+    forward: SingleRows  # [packets, LANES]; spare lanes repeat the last ray
+    left: SingleRows
+    scratch: SingleRows  # [4, LANES]
+    stack: Indices
 
 
 def scan_fan(rays: int, hfov_deg: float, max_depth_m: float) -> Fan:
     """The pixel centres of a pinhole camera, left to right; readings are depths along its axis."""
     left = math.tan(math.radians(hfov_deg) / 2) * (1 - (2 * np.arange(rays) + 1) / max(rays, 1))
-    return _fan(np.ones(rays), left, max_depth_m)
+    return _fan(1 + 1j * left, max_depth_m, is_narrow=True)
 
 
 def lidar_fan(rays: int, max_depth_m: float) -> Fan:
     """A full turn, anticlockwise from straight ahead; readings are ranges."""
     angles = np.linspace(0, 2 * math.pi, rays, endpoint=False)
-    return _fan(np.cos(angles), np.sin(angles), max_depth_m)
+    return _fan(np.exp(1j * angles), max_depth_m, is_narrow=rays >= 2 * LANES)
 
 
-def _fan(forward: np.ndarray, left: np.ndarray, max_depth_m: float) -> Fan:
-    return Fan(forward, left, max_depth_m, np.zeros((5, len(left)), np.float32), np.zeros(64, np.int64))
+def _fan(directions: np.ndarray, max_depth_m: float, *, is_narrow: bool) -> Fan:
+    rays = len(directions)
+    packets = np.append(directions, directions[-1:].repeat(-rays % LANES)).reshape(-1, LANES)
+    scratch, stack = np.zeros((4, LANES), np.float32), np.zeros(64, np.uint32)
+    return Fan(rays, max_depth_m, is_narrow, packets.real, packets.imag, scratch, stack)
 
 
 def build_tree(segments: Floats) -> SegmentTree:
-    """Halve the segments [N, 4] along their wider axis until each leaf is small."""
-    ends = segments.reshape(-1, 2, 2)
-    ends = ends[(ends[:, 0] != ends[:, 1]).any(axis=1)]
-    if not len(ends):
-        return SegmentTree(0, 0, 0, np.zeros((2, 4), np.float32), np.zeros((0, 4), np.float32))
-    origin = ends.mean(axis=(0, 1))
-    along = ends[:, 1] - ends[:, 0]
-    along *= OVERLAP_M / np.linalg.norm(along, axis=1, keepdims=True)
-    ends = ends - origin + np.stack([-along, along], axis=1)
+    """Halve the segments [N, 4] along their wider axis until each leaf fits the lanes."""
+    a, b = np.ascontiguousarray(segments, np.float64).view(np.complex128).T
+    a, b = a[a != b], b[a != b]
+    if not len(a):
+        return SegmentTree(0, 0, np.zeros((2, 4), np.float32), np.full((4, LANES), np.nan, np.float32))
+    origin, overlap = a.mean(), OVERLAP_M * (b - a) / abs(b - a)
+    a, b = a - origin - overlap, b - origin + overlap
 
-    depth = max(0, math.ceil(math.log2(len(ends) / LEAF_SEGMENTS)))
-    leaf_size = math.ceil(len(ends) / 2**depth)
-    order = np.arange(leaf_size << depth) % len(ends)  # repeats fill the last places
-    middle_x, middle_y = ends.mean(axis=1).T
+    depth = max(0, math.ceil(math.log2(len(a) / LANES)))
+    leaf_size = math.ceil(len(a) / 2**depth)
+    order = (np.arange(leaf_size << depth) % len(a))[None]  # repeats fill the last places
     for level in range(depth):
-        nodes = order.reshape(1 << level, -1)
-        x, y = middle_x[nodes], middle_y[nodes]
-        keys = np.where((np.ptp(x, axis=1) > np.ptp(y, axis=1))[:, None], x, y)
-        order = np.take_along_axis(nodes, np.argsort(keys, axis=1), axis=1).ravel()
-    ends = ends[order]
+        middles = (a + b)[order]
+        is_wide = np.ptp(middles.real, axis=1) > np.ptp(middles.imag, axis=1)
+        ranks = np.argsort(np.where(is_wide[:, None], middles.real, middles.imag), axis=1)
+        order = np.take_along_axis(order, ranks, axis=1).reshape(2 << level, -1)
+    ends = np.stack([a.real[order], a.imag[order], b.real[order], b.imag[order]], axis=1)
+    lanes = np.full((len(ends), 4, LANES), np.nan, np.float32)
+    lanes[..., :leaf_size] = ends
 
-    leaves = ends.reshape(1 << depth, -1, 2)
-    low, high = leaves.min(axis=1) - OVERLAP_M, leaves.max(axis=1) + OVERLAP_M
+    low = np.minimum(ends[:, :2], ends[:, 2:]).min(axis=2) - OVERLAP_M
+    high = np.maximum(ends[:, :2], ends[:, 2:]).max(axis=2) + OVERLAP_M
     boxes = np.zeros((2 << depth, 4), np.float32)
     for level in range(depth, -1, -1):
         boxes[1 << level : 2 << level, :2], boxes[1 << level : 2 << level, 2:] = low, high
         low, high = np.minimum(low[::2], low[1::2]), np.maximum(high[::2], high[1::2])
-    return SegmentTree(origin[0], origin[1], leaf_size, boxes, ends.reshape(-1, 4))
+    return SegmentTree(origin.real, origin.imag, boxes, lanes.reshape(-1, LANES))
 
 
-@_ray_kernel
+@lean_kernel
+def _is_second_nearer(boxes: SingleRows, first: int, x: float, y: float) -> bool:
+    """Compares the centres of box `first` and the next."""
+    second = np.uint32(first + 1)
+    ax, ay = boxes[first, 0] + boxes[first, 2], boxes[first, 1] + boxes[first, 3]
+    bx, by = boxes[second, 0] + boxes[second, 2], boxes[second, 1] + boxes[second, 3]
+    return (bx - ax) * (4 * x - ax - bx) + (by - ay) * (4 * y - ay - by) > 0
+
+
+@lean_kernel
 def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float, out: Singles) -> None:
     """Write each ray's reading from (x, y), facing (cos, sin), into `out`."""
-    one, zero = np.float32(1), np.float32(0)
-    eye_x, eye_y = np.float32(x - tree.origin_x), np.float32(y - tree.origin_y)
-    ray_x, ray_y, per_x, per_y = fan.scratch[0], fan.scratch[1], fan.scratch[2], fan.scratch[3]
-    nearness = fan.scratch[4]  # one over the reading, which is linear in a ray's direction
-    rays = len(out)
-    for i in range(rays):
-        ray_x[i] = np.float32(cos) * fan.forward[i] - np.float32(sin) * fan.left[i]
-        ray_y[i] = np.float32(sin) * fan.forward[i] + np.float32(cos) * fan.left[i]
-    for i in range(rays):
-        per_x[i], per_y[i] = one / ray_x[i], one / ray_y[i]
-    for i in range(rays):
-        nearness[i] = 1 / fan.max_depth_m
-
-    boxes, segments, stack = tree.boxes, tree.segments, fan.stack
+    eye_x, eye_y = x - tree.origin_x, y - tree.origin_y
+    boxes, scratch, stack = tree.boxes, fan.scratch, fan.stack
     leaves = len(boxes) // 2
-    stack[0], height = 1, 1
-    while height:
-        height -= 1
-        node = np.uint32(stack[height])
-        low_x, low_y = boxes[node, 0] - eye_x, boxes[node, 1] - eye_y
-        high_x, high_y = boxes[node, 2] - eye_x, boxes[node, 3] - eye_y
-        reached = False
-        for i in range(rays):
-            x0, x1, y0, y1 = low_x * per_x[i], high_x * per_x[i], low_y * per_y[i], high_y * per_y[i]
-            enters, exits = max(min(x0, x1), min(y0, y1)), min(max(x0, x1), max(y0, y1))
-            reached |= (max(enters, zero) <= exits) & (enters * nearness[i] < one)
-        if not reached:
-            continue
-        if node < leaves:
-            first, second = np.uint32(2 * node), np.uint32(2 * node + 1)
-            lead = zero
-            for axis in range(2):
-                a, b = (
-                    boxes[first, axis] + boxes[first, axis + 2],
-                    boxes[second, axis] + boxes[second, axis + 2],
-                )
-                lead += (b - a) * (np.float32(4) * (eye_y if axis else eye_x) - a - b)
-            stack[height], stack[height + 1] = second - (lead > 0), first + (lead > 0)
-            height += 2
-            continue
-        for number in range(tree.leaf_size):
-            segment = np.uint32((node - leaves) * tree.leaf_size + number)
-            ax, ay = segments[segment, 0] - eye_x, segments[segment, 1] - eye_y
-            bx, by = segments[segment, 2] - eye_x, segments[segment, 3] - eye_y
-            area = ax * by - ay * bx
-            if abs(area) < EDGE_ON_M2:
+    for packet in range(len(fan.forward)):
+        forward, left = load(fan.forward, packet), load(fan.left, packet)
+        ray_x, ray_y = cos * forward - sin * left, sin * forward + cos * left
+        per_x, per_y = 1 / ray_x, 1 / ray_y
+        store(scratch, 0, ray_x)
+        store(scratch, 1, ray_y)
+        first_x, first_y = scratch[0, 0], scratch[1, 0]
+        last_x, last_y = scratch[0, LANES - 1], scratch[1, LANES - 1]
+        nearness = larger(1 / fan.max_depth_m, 0)  # one over the reading, which needs no division
+        stack[0], height = 1, 1
+        while height:
+            height -= 1
+            node = stack[np.uint32(height)]
+            x0, x1 = (boxes[node, 0] - eye_x) * per_x, (boxes[node, 2] - eye_x) * per_x
+            y0, y1 = (boxes[node, 1] - eye_y) * per_y, (boxes[node, 3] - eye_y) * per_y
+            enters = larger(larger(smaller(x0, x1), smaller(y0, y1)), 0)
+            exits = smaller(larger(x0, x1), larger(y0, y1))
+            if not (enters <= exits) & (enters * nearness < 1):
                 continue
-            # A ray is u·a + v·b. It meets the segment if neither is negative, at nearness u + v.
-            scale = one / area
+            if node < leaves:
+                swap = _is_second_nearer(boxes, np.uint32(2 * node), eye_x, eye_y)
+                stack[np.uint32(height)], stack[np.uint32(height + 1)] = 2 * node + 1 - swap, 2 * node + swap
+                height += 2
+                continue
+
+            # Write a ray as u·a + v·b. It meets the segment ab if neither is negative, at nearness u + v.
+            row = 4 * (node - leaves)
+            ax, ay = load(tree.segments, row) - eye_x, load(tree.segments, row + 1) - eye_y
+            bx, by = load(tree.segments, row + 2) - eye_x, load(tree.segments, row + 3) - eye_y
+            area = ax * by - ay * bx
+            scale = 1 / area
+            candidates = (area < -EDGE_ON_M2) | (0 - area < -EDGE_ON_M2)
             ax, ay, bx, by = ax * scale, ay * scale, bx * scale, by * scale
-            for i in range(rays):
-                u, v = ray_x[i] * by - ray_y[i] * bx, ax * ray_y[i] - ay * ray_x[i]
-                nearness[i] = max(nearness[i], u + v if min(u, v) >= zero else zero)
-    for i in range(rays):
-        out[i] = min(one / nearness[i], np.float32(fan.max_depth_m))
+            if fan.is_narrow:  # every ray is a blend of the first and the last
+                first_u, first_v = first_x * by - first_y * bx, first_y * ax - first_x * ay
+                last_u, last_v = last_x * by - last_y * bx, last_y * ax - last_x * ay
+                ahead = larger(first_u + first_v, last_u + last_v)
+                candidates &= ~(smaller(smaller(larger(first_u, last_u), larger(first_v, last_v)), ahead) < 0)
+            store(scratch, 0, ax)
+            store(scratch, 1, ay)
+            store(scratch, 2, bx)
+            store(scratch, 3, by)
+            while candidates:
+                lane = first_lane(candidates)
+                candidates &= candidates - 1
+                u = ray_x * scratch[3, lane] - ray_y * scratch[2, lane]
+                v = ray_y * scratch[0, lane] - ray_x * scratch[1, lane]
+                nearness = larger(unless_negative(u + v, smaller(u, v)), nearness)
+
+        store(scratch, 0, smaller(1 / nearness, fan.max_depth_m))
+        readings = out[packet * LANES :]
+        for ray in range(min(LANES, len(readings))):
+            readings[ray] = scratch[0, ray]

@@ -103,8 +103,10 @@ class PointNavEpisodes:
         triangle, x, y, goal = agent["triangle"], agent["x"], agent["y"], (agent["goal_x"], agent["goal_y"])
         corners = []
         if walk(level.mesh, triangle, x, y, goal[0] - x, goal[1] - y)[1] != ARRIVED:
-            first, _ = best_corner(level.mesh, self.batch.work, field_m, triangle, x, y)
-            corners = corners_to_goal(level.mesh, level.roadmap, field_m, first, goal)
+            first, _ = best_corner(
+                level.mesh, self.batch.work, field_m, agent["goal_triangle"], triangle, x, y
+            )
+            corners = corners_to_goal(level.roadmap, field_m, first)
         return np.array([(x, y), *level.mesh.points[corners], goal])
 
     def _load(self, library: SceneLibrary, name: str, slot: int) -> str | None:

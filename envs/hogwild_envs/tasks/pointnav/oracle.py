@@ -22,7 +22,7 @@ from hogwild_envs.tasks.pointnav.spaces import Observation
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 ACTION_COST = 0.04  # of any action, in steps' worth of path
 GREED = 1.3  # weight of the distance that remains against the cost so far
-CELLS_PER_STEP = 25  # places closer together than this share of a step count as one
+CELLS_PER_STEP = 12  # places closer together than this share of a step count as one
 MAX_EXPANSIONS = 3000
 
 
@@ -109,7 +109,7 @@ class Oracle:
                 cost_m = (
                     node.cost_m + math.hypot(x - node.x, y - node.y) + ACTION_COST * step_m * (1 + abs(turn))
                 )
-                priority = cost_m + GREED * max(distance_m, target_m)
+                priority = cost_m + GREED * distance_m
                 turns = (*node.turns, turn)
                 heapq.heappush(
                     frontier, _Node(priority, cost_m, distance_m, int(triangle), x, y, heading_rad, turns)

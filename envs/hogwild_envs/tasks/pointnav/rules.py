@@ -31,7 +31,7 @@ def distance_to_goal(batch: Batch, row: int, triangle: int, x: float, y: float, 
         return math.sqrt(dx * dx + dy * dy)
     while True:
         if agent.reach_m:
-            distance_m = best_corner(level.mesh, batch.work, field_m, triangle, x, y)[1]
+            distance_m = best_corner(level.mesh, batch.work, field_m, agent.goal_triangle, triangle, x, y)[1]
             if distance_m <= agent.reach_m or agent.reach_m >= limit_m:
                 return distance_m
         agent.reach_m = fill_field(
