@@ -7,7 +7,9 @@ owns the memory, so keep that alive while a kernel can reach it, and never retur
 
 import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -101,12 +103,12 @@ class Table(Generic[B]):
 class _BundleType(types.Type):
     def __init__(self, name: str, fields: dict[str, Any]) -> None:
         self.fields = fields
-        # Cached kernels are found by their signature, so the name has to change with the layout.
-        super().__init__(f"{name}_{hashlib.sha256(repr(fields).encode()).hexdigest()[:8]}")
+        # Cached kernels are found by their signature, so the name changes with the layout and this file.
+        layout = repr(fields).encode() + Path(__file__).read_bytes()
+        super().__init__(f"{name}_{hashlib.sha256(layout).hexdigest()[:8]}")
 
 
-@functools.cache
-def _numba_type(hint: Any) -> Any:
+def _find_numba_type(hint: Any) -> Any:
     if hint in (int, float):
         return types.int64 if hint is int else types.float64
     if get_origin(hint) is Annotated:
@@ -115,6 +117,9 @@ def _numba_type(hint: Any) -> Any:
         return types.CPointer(_numba_type(get_args(hint)[0]))
     hints = get_type_hints(hint, include_extras=True)
     return _BundleType(hint.__name__, {name: _numba_type(field) for name, field in hints.items()})
+
+
+_numba_type: Callable[[Any], Any] = functools.cache(_find_numba_type)
 
 
 @register_model(_BundleType)

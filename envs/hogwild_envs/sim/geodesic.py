@@ -47,7 +47,8 @@ def build_roadmap(mesh: NavMesh) -> Roadmap:
     while (count := _link_corners(mesh, corners, work, first, targets)) > len(targets):
         targets = np.zeros(count, np.uint32)
     targets = targets[:count].copy()
-    return Roadmap(corners, first, targets, abs(points[targets] - np.repeat(points, np.diff(first))))
+    lengths_m = np.abs(points[targets] - np.repeat(points, np.diff(first)))
+    return Roadmap(corners, first, targets, lengths_m.astype(np.float32))
 
 
 @lean_kernel
@@ -88,8 +89,8 @@ def fill_field(
     reach_m: float,
 ) -> float:
     """Compute the field of the goal (x, y) to at least `reach_m`, and return how far it is exact."""
-    for vertex in range(len(mesh.points)):
-        field_m[vertex], work.queued[vertex] = math.inf, False
+    for i in range(len(mesh.points)):
+        field_m[i], work.queued[i] = math.inf, False
     count = np.int64(0)
     for i in range(look_from_point(mesh, work, triangle, x, y, np.int64(ANYWHERE))):
         vertex = np.int64(work.seen[i])

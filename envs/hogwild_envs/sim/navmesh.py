@@ -60,7 +60,7 @@ def triangulate(space: Any) -> NavMesh:
     numbers, pockets = find_pockets(twins)
     return NavMesh(
         points=points.view(np.float64).reshape(-1, 2),
-        vertices=vertices,
+        vertices=vertices.astype(np.int32),
         twins=twins,
         ahead=ahead.reshape(-1, 3),
         wall_edges=wall_edges.astype(np.uint32),

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hogwild_envs.sim.bundle import Bundle, Flags, Indices, lean_kernel
-from hogwild_envs.sim.navmesh import WALL, NavMesh
+from hogwild_envs.sim.navmesh import WALL, NavMesh, corner
 from hogwild_envs.sim.pockets import leads_to
 
 ANYWHERE = -1
@@ -34,6 +34,27 @@ def workspace_for(vertex_count: int) -> Workspace:
 
 
 @lean_kernel
+def is_in_sight(mesh: NavMesh, triangle: int, x: float, y: float, goal: int, dx: float, dy: float) -> bool:
+    """Whether the line from (x, y) reaches a point (dx, dy) away, in the triangle `goal`."""
+    if triangle == goal:
+        return True
+    edge = WALL
+    for k in range(3):
+        right_x, right_y = corner(mesh, triangle, k)
+        left_x, left_y = corner(mesh, triangle, k + 1)
+        if (dx * (right_y - y) <= dy * (right_x - x)) & (dx * (left_y - y) > dy * (left_x - x)):
+            edge = mesh.twins[triangle, k]
+    while leads_to(mesh.pockets, edge, mesh.numbers[goal]):
+        row = np.uint32(edge)
+        if row // 3 == goal:
+            return True
+        far = np.uint32(mesh.ahead[row, 0])
+        is_left = dx * (mesh.points[far, 1] - y) > dy * (mesh.points[far, 0] - x)
+        edge = mesh.ahead[row, np.uint32(2 - is_left)]
+    return False
+
+
+@lean_kernel
 def _is_worth_entering(mesh: NavMesh, edge: int, goal: int) -> bool:
     return edge != WALL if goal == ANYWHERE else leads_to(mesh.pockets, edge, mesh.numbers[np.uint32(goal)])
 
@@ -46,27 +67,32 @@ def _open_window(mesh: NavMesh, work: Workspace, count: int, triangle: int, k: i
 
 
 @lean_kernel
-def _expand(mesh: NavMesh, work: Workspace, x: float, y: float, tail: int, seen: int, goal: int) -> int:
-    # Both halves are always written and the counters say which stay: no branch here can be predicted.
-    queue, rights, lefts, points = work.queue, work.rights, work.lefts, mesh.points
-    head, mask = 0, np.uint32(len(queue) - 1)
-    while head != tail:
-        at = np.uint32(head & mask)
-        head += 1
-        edge, right, left = queue[at], rights[at], lefts[at]
-        far, right_edge, left_edge = np.uint32(mesh.ahead[edge, 0]), mesh.ahead[edge, 1], mesh.ahead[edge, 2]
-        far_x, far_y = points[far, 0] - x, points[far, 1] - y
-        opens_right = (points[right, 0] - x) * far_y > (points[right, 1] - y) * far_x
-        opens_left = (points[left, 1] - y) * far_x > (points[left, 0] - x) * far_y
-        work.seen[np.uint32(seen & mask)] = far
-        seen += opens_right & opens_left
-
-        at = np.uint32(tail & mask)
-        queue[at], rights[at], lefts[at] = right_edge, right, far if opens_left else left
-        tail += opens_right & _is_worth_entering(mesh, right_edge, goal)
-        at = np.uint32(tail & mask)
-        queue[at], rights[at], lefts[at] = left_edge, far if opens_right else right, left
-        tail += opens_left & _is_worth_entering(mesh, left_edge, goal)
+def _expand(mesh: NavMesh, work: Workspace, x: float, y: float, waiting: int, seen: int, goal: int) -> int:
+    """Follow the `waiting` windows on the stack, and return the new length of `work.seen`."""
+    points = mesh.points
+    while waiting:
+        waiting -= 1
+        top = np.uint32(waiting)
+        edge, right, left = np.int32(work.queue[top]), work.rights[top], work.lefts[top]
+        right_x, right_y = points[right, 0] - x, points[right, 1] - y
+        left_x, left_y = points[left, 0] - x, points[left, 1] - y
+        while True:
+            row = np.uint32(edge)
+            far, right_edge, left_edge = np.uint32(mesh.ahead[row, 0]), mesh.ahead[row, 1], mesh.ahead[row, 2]
+            far_x, far_y = points[far, 0] - x, points[far, 1] - y
+            if right_x * far_y <= right_y * far_x:
+                edge = left_edge
+            elif far_x * left_y <= far_y * left_x:
+                edge = right_edge
+            else:  # go on to the right, and leave the left half for later
+                work.seen[np.uint32(seen)] = far
+                seen += 1
+                top = np.uint32(waiting)
+                work.queue[top], work.rights[top], work.lefts[top] = left_edge, far, left
+                waiting += _is_worth_entering(mesh, left_edge, goal)
+                edge, left, left_x, left_y = right_edge, far, far_x, far_y
+            if not _is_worth_entering(mesh, edge, goal):
+                break
     return seen
 
 

@@ -15,9 +15,9 @@ from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.geodesic import best_corner, corners_to_goal
 from hogwild_envs.sim.level import prepare
-from hogwild_envs.sim.motion import ARRIVED, walk
 from hogwild_envs.sim.navmesh import NavMesh, nearest_point
 from hogwild_envs.sim.streams import stream_for
+from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.pointnav.batch import METRICS, new_batch, with_level
 from hogwild_envs.tasks.pointnav.rules import advance, begin_episode, distance_to_goal
 from hogwild_envs.tasks.pointnav.spaces import DEFAULT_CONFIG, DEFAULT_SENSORS, Observation, observation_space
@@ -102,7 +102,7 @@ class PointNavEpisodes:
         level = self.batch.levels[agent["slot"]]
         triangle, x, y, goal = agent["triangle"], agent["x"], agent["y"], (agent["goal_x"], agent["goal_y"])
         corners = []
-        if walk(level.mesh, triangle, x, y, goal[0] - x, goal[1] - y)[1] != ARRIVED:
+        if not is_in_sight(level.mesh, triangle, x, y, agent["goal_triangle"], goal[0] - x, goal[1] - y):
             first, _ = best_corner(
                 level.mesh, self.batch.work, field_m, agent["goal_triangle"], triangle, x, y
             )

@@ -86,11 +86,12 @@ class Oracle:
         """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
         step_m, agent = self._config.forward_m, self._batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
-        best = _Node(0.0, 0.0, float(agent["distance_m"]), *pose, turns=())  # type: ignore[misc]
+        best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
         target_m = best.distance_m - HORIZON_STEPS * step_m
         if target_m < self._config.success_m + 2 * step_m:  # too near to leave for another plan
             target_m = self._config.success_m
-        frontier, visited = [best], set()
+        frontier = [best]
+        visited: set[tuple[int, int]] = set()
         steps = np.zeros((len(self._turns), 4))
         while frontier and len(visited) < MAX_EXPANSIONS:
             node = heapq.heappop(frontier)

@@ -9,9 +9,9 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import ACTIONS, STOP, act, sense
 from hogwild_envs.sim.bundle import Flags, Ints, lean_kernel
 from hogwild_envs.sim.geodesic import best_corner, fill_field
-from hogwild_envs.sim.motion import ARRIVED, walk
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import normal, uniform
+from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.pointnav.batch import Batch
 
 SLACK_REWARD = -0.01
@@ -27,7 +27,7 @@ def distance_to_goal(batch: Batch, row: int, triangle: int, x: float, y: float, 
     agent, field_m = batch.agents[row], batch.fields_m[row]
     level = batch.levels[agent.slot]
     dx, dy = agent.goal_x - x, agent.goal_y - y
-    if walk(level.mesh, triangle, x, y, dx, dy)[1] == ARRIVED:
+    if is_in_sight(level.mesh, triangle, x, y, agent.goal_triangle, dx, dy):
         return math.sqrt(dx * dx + dy * dy)
     while True:
         if agent.reach_m:
@@ -183,6 +183,6 @@ def restart(batch: Batch, rows: Flags, is_open: Flags, running: Ints, steps_left
         agent.slot = best
         running[best] += 1
         # Only levels that have yielded an episode get a slot, so this ends.
-        while not draw_episode(batch, row, len(rows)):
+        while not draw_episode(batch, row, np.int64(1)):
             pass
         begin_episode(batch, row)

@@ -91,7 +91,7 @@ class PointNavVectorEnv(VectorEnv):
             seed = int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
         super().reset(seed=seed)
         if seed is not None or not self._is_started:
-            rng = np.random.default_rng([self.np_random.integers(2**63), self._worker])
+            rng = np.random.default_rng([int(self.np_random.integers(2**63)), self._worker])
             self._batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
             if rows.all():
                 self._is_started = False  # until the scenes have loaded
