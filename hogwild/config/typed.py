@@ -6,7 +6,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -25,20 +25,22 @@ def conform(config: Any, prefix: str = "") -> None:
         object.__setattr__(config, name, _convert(getattr(config, name), kind, prefix + name))
 
 
-def updated(config: Config, values: Mapping[str, Any], prefix: str = "") -> Config:
+def updated(
+    config: Config, values: Mapping[str, Any], prefix: str = "", top_level: Collection[str] = ()
+) -> Config:
     """`config` with nested plain `values` in place of its own. Keys may be spelt like flags."""
     hints, changes = _hints(type(config)), {}
     for key, value in values.items():
         name = key.replace("-", "_")
         if name not in hints:
-            known = (prefix + name for name in flattened(config))
+            known = [prefix + known for known in flattened(config)]
             raise InputError(
-                f"There is no setting {prefix + key!r}. {_suggest_key(prefix + name, list(known))}"
+                f"There is no setting {prefix + key!r}. {_advice(prefix, name, known, top_level)}"
             )
         if name in changes:
             raise InputError(f"{prefix + name} is set twice, with - and with _; keep one.")
         if dataclasses.is_dataclass(hints[name]) and isinstance(value, Mapping):
-            changes[name] = updated(getattr(config, name), value, f"{prefix}{name}.")
+            changes[name] = updated(getattr(config, name), value, f"{prefix}{name}.", hints)
         else:
             changes[name] = _convert(value, hints[name], prefix + name)
     return dataclasses.replace(typing.cast(Any, config), **changes)
@@ -86,9 +88,11 @@ def _plain_scalar(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value  # a numpy number
 
 
-def _suggest_key(name: str, known: list[str]) -> str:
+def _advice(prefix: str, name: str, known: list[str], top_level: Collection[str]) -> str:
+    if name in top_level:
+        return f"Move {name} above the first [section]."
     in_a_section = [key for key in known if key.endswith(f".{name}")]
-    return f"Did you mean {in_a_section[0]!r}?" if in_a_section else suggest(name, known)
+    return f"Did you mean {in_a_section[0]!r}?" if in_a_section else suggest(prefix + name, known)
 
 
 def _options(kind: Any) -> tuple[Any, ...]:

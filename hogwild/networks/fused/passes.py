@@ -16,7 +16,7 @@ from hogwild.networks.fused.products import add_outer_products, product
 from hogwild_envs.jit import kernel
 
 Arrays = tuple[np.ndarray, ...]
-TANH_LIMIT = 6.3
+TANH_LIMIT = 6.2  # beyond it the fraction would pass 1
 
 
 @kernel(_nrt=False)

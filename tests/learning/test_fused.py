@@ -1,0 +1,134 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hogwild import TrainConfig
+from hogwild.algorithms.actors import AutogradActor, FusedActor
+from hogwild.config.typed import updated
+from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.telemetry import Telemetry
+from hogwild.networks.fused.lanes import aligned_zeros, load, padded, store
+from hogwild.networks.fused.passes import tanh
+from hogwild.networks.fused.products import add_outer_products, product, transpose
+from hogwild.tasks import catalogue
+from hogwild_envs.jit import kernel
+
+
+def build(**settings):
+    config = catalogue.with_defaults(updated(TrainConfig(num_processes=0), settings))
+    task = catalogue.build_task(config)
+    return catalogue.build_algorithm(config, task, task.find_spaces(), 1)
+
+
+def gradients(algorithm, model, rollouts):
+    telemetry = Telemetry()
+    context = WorkerContext(
+        index=0, count=1, seeds=np.random.SeedSequence(1), telemetry=telemetry, heartbeat=lambda: None
+    )
+    source, learner = algorithm.build_worker(model, context)
+    found, ends = [], np.zeros(2, int)
+    for _ in range(rollouts):
+        model.zero_grad()
+        rollout = source.collect()
+        ends += rollout.terminated.sum(), rollout.truncated.sum()
+        list(learner.learn(rollout))
+        found.append({name: parameter.grad.clone() for name, parameter in model.named_parameters()})
+    losses = {name: total for name, (total, _) in telemetry.drain().means.items() if name.startswith("loss/")}
+    return type(learner.actor), found, losses, ends
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"sim": {"max_steps": 11}},
+        {
+            "sim": {"max_steps": 3, "scan_rays": 7, "lidar_rays": 13},
+            "sensors": ["scan", "lidar"],
+            "envs_per_worker": 7,
+            "network": {"widths": [32, 48], "memory": 16},
+            "a3c": {"rollout_steps": 9, "entropy_weight": 0.7, "value_weight": 0.3},
+        },
+        {"task": "CartPole-v1", "model": "gru", "envs_per_worker": 5, "a3c": {"rollout_steps": 1}},
+    ],
+    ids=["default", "odd sizes", "one step"],
+)
+def test_fused_gradients_match_autograd(settings):
+    torch.manual_seed(0)
+    fused, plain = build(**settings), build(**settings, fused=False)
+    model = fused.build_model()
+    with torch.no_grad():
+        for parameter in model.parameters():  # far from the tame initial weights
+            parameter += 0.1 * torch.randn_like(parameter)
+    rollouts = 30 if "task" in settings else 2
+    fused_kind, ours, our_losses, ends = gradients(fused, copy.deepcopy(model), rollouts)
+    plain_kind, theirs, their_losses, _ = gradients(plain, model, rollouts)
+
+    assert (fused_kind, plain_kind) == (FusedActor, AutogradActor)
+    assert ends[0] > 0 and (ends[1] > 0 or "task" in settings)
+    assert our_losses == pytest.approx(their_losses, rel=1e-3, abs=1e-5) and len(our_losses) == 4
+    assert all(gradient.any() for gradient in theirs[-1].values())
+    for mine, reference in zip(ours, theirs, strict=True):
+        for name, gradient in reference.items():
+            torch.testing.assert_close(mine[name], gradient, rtol=0, atol=2e-4 * gradient.abs().max() + 1e-9)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"model": "lstm"},
+        {"model": "mlp"},
+        {"network": {"memory": 50}},
+        {"network": {"widths": [24]}},
+        {"task": "Pendulum-v1", "model": "gru"},
+    ],
+    ids=str,
+)
+def test_other_models_take_autograd(settings):
+    algorithm = build(**settings)
+    kind, [found], _, _ = gradients(algorithm, algorithm.build_model(), 1)
+    assert kind is AutogradActor and all(gradient.any() for gradient in found.values())
+
+
+def matrix(random, rows, columns, spare_rows=0):
+    result = aligned_zeros(rows + spare_rows, padded(columns))
+    result[:rows, :columns] = random.normal(size=(rows, columns))
+    return result
+
+
+@given(st.integers(1, 21), st.integers(1, 40), st.integers(1, 50))
+def test_products_match_numpy(rows, inner, columns):
+    random = np.random.default_rng([rows, inner, columns])
+    a, d = matrix(random, rows, inner), matrix(random, rows, columns)
+    b = matrix(random, -(-inner // 4) * 4 + 1, columns)
+    out = matrix(random, rows, columns, spare_rows=1)
+    product(a, b, out, rows, inner, columns)
+    np.testing.assert_allclose(out[:rows], a[:, :inner] @ b[:inner] + b[-1], atol=1e-4)
+    assert not out[rows].any()
+
+    total = b.copy()
+    add_outer_products(a, d, total, rows, inner, columns)
+    np.testing.assert_allclose(total[:inner], b[:inner] + a[:, :inner].T @ d, atol=1e-4)
+    np.testing.assert_allclose(total[-1], b[-1] + d.sum(0), atol=1e-4)
+
+    turned = aligned_zeros(inner, rows)
+    transpose(a, turned, rows, inner)
+    np.testing.assert_array_equal(turned, a[:, :inner].T)
+
+
+def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():
+    @kernel
+    def apply(values):
+        for row in range(len(values)):
+            store(values, row, 0, tanh(load(values, row, 0)))
+
+    x = np.concatenate([np.linspace(-12, 12, 16 * 999), [np.nan, np.inf, -np.inf, 1e30] * 4]).astype(
+        np.float32
+    )
+    y = x.reshape(-1, 16).copy()
+    apply(y)
+    np.testing.assert_allclose(y.ravel(), np.tanh(x), atol=1e-5)
+    assert np.nanmax(np.abs(y)) <= 1
