@@ -6,12 +6,12 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envs.plans import FORWARD, LEFT, STOP, box, follow, one_episode, room
+from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, one_episode, room
 from envs.reference import exact_free_space, shortest_distances
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.freespace import blockers, free_space
-from hogwild_envs.tasks.pointnav import PointNavEpisodes, sample_episodes
+from hogwild_envs.tasks.pointnav import PointNavEpisodes, PointNavVectorEnv, sample_episodes
 
 
 def test_distance_around_the_end_of_a_wall():
@@ -74,3 +74,13 @@ def test_distances_are_within_two_percent_on_real_plans(public_data, source):
         exact = shortest_distances(space, [e.start for e in episodes], [e.goal for e in episodes])
         ratios = [e.geodesic_m for e in episodes] / exact
         assert 1 - 1e-5 <= ratios.min() <= ratios.max() <= 1.02, scene.name
+
+
+@pytest.mark.parametrize("max_episode_m", [3.9, 7.9])
+def test_no_step_changes_the_distance_by_more_than_its_length(max_episode_m):
+    """Agents wander to the rim of goal fields that were only spread as far as the longest episode."""
+    envs = PointNavVectorEnv(64, "generated:val:16", sensors=(), turn_deg=45, max_episode_m=max_episode_m)
+    envs.reset(seed=0)
+    actions = np.random.default_rng(0).choice([FORWARD, FORWARD, FORWARD, LEFT, RIGHT], (3000, 64))
+    rewards = np.array([envs.step(chosen)[1] for chosen in actions])
+    assert np.abs(rewards + 0.01).max() < 0.2501

@@ -105,12 +105,9 @@ def fill_field(
 @lean_kernel
 def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
     queue, queued, later, mask = work.queue, work.queued, work.seen, np.uint32(len(work.queue) - 1)
-    head, band_m = 0, 0.0
-    while head != tail:
-        if band_m >= reach_m:
-            return band_m
-        band_m += BAND_M
-        waiting = 0
+    exact_m = 0.0
+    while exact_m < reach_m:
+        head, waiting, band_m = 0, 0, exact_m + BAND_M
         while head != tail:
             vertex = queue[np.uint32(head & mask)]
             head += 1
@@ -127,10 +124,12 @@ def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reac
                 joins = (offered_m < known_m) & (not queued[target])
                 queued[target] |= joins
                 tail += joins
+        # A vertex may have come nearer while it waited, so the band itself is not yet certain.
+        exact_m, tail = math.inf, waiting
         for i in range(waiting):
             queue[i] = later[i]
-        head, tail = 0, waiting
-    return math.inf
+            exact_m = min(exact_m, field_m[later[i]])
+    return exact_m
 
 
 @lean_kernel
