@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
+from hogwild.algorithms.episode_log import EpisodeLog
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.telemetry import Telemetry
 from hogwild.networks.spaces import ObservationReader
@@ -41,13 +42,14 @@ class Environments:
 
     def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
         self._envs = envs = factory.make(count, context)
-        self._factory, self._context, self._telemetry = factory, context, context.telemetry
+        self._context, self._telemetry = context, context.telemetry
         self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._read = ObservationReader(envs.single_observation_space)
         self._guard = None if factory.finite else _FiniteGuard(count, context.telemetry)
         self._all_valid, self._resetting = np.ones(count, bool), np.zeros(count, bool)
-        self._returns, self._lengths = np.zeros(count), np.zeros(count, np.int64)
+        self._episodes = EpisodeLog(count, factory.episode_metrics, context.telemetry)
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
+        self._telemetry.before_report(self._record_cache)
         self.count = count
 
     def reset(self) -> Arrays:
@@ -73,13 +75,10 @@ class Environments:
         transition = Transition(observation, reward, terminated, truncated, valid, final)
         if self._guard:
             transition = self._guard.check(transition)
-        self._returns += transition.reward
-        self._lengths += valid
-        if np.count_nonzero(ended):
-            self._record_episodes(ended, info)
+        self._episodes.step(transition.reward, valid, ended, info)
         return transition
 
-    def record_cache(self) -> None:
+    def _record_cache(self) -> None:
         if statistics := getattr(self._envs, "cache_stats", None):
             latest = statistics()
             for name, before in self._cache_totals.items():
@@ -98,16 +97,6 @@ class Environments:
             return {name: array[truncated] for name, array in self._read(finals).items()}
         space, rows = self._envs.single_observation_space, list(finals[truncated])
         return self._read(concatenate(space, rows, create_empty_array(space, len(rows))))
-
-    def _record_episodes(self, ended: np.ndarray, info: dict[str, Any]) -> None:
-        rows = ended.nonzero()[0]
-        self._telemetry.spread("episode/return", self._returns[rows].tolist())
-        self._telemetry.spread("episode/length", self._lengths[rows].tolist())
-        self._telemetry.count("episodes", len(rows))
-        self._returns[rows] = self._lengths[rows] = 0
-        for name in self._factory.episode_metrics:
-            for value in info["final_info"][name][rows].tolist():
-                self._telemetry.mean(f"episode/{name}", value)
 
 
 class _FiniteGuard:

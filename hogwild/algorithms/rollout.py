@@ -98,7 +98,6 @@ class Collector:
                 self._ended = step.terminated | step.truncated
                 if step.final_observation:
                     rollout.final_observations[t] = step.final_observation
-        self._environments.record_cache()
         return rollout
 
     def close(self) -> None:

@@ -43,20 +43,26 @@ class Histogram:
         deviation = math.sqrt(max(0.0, self.squares / self.count - mean * mean))
         return {"mean": mean, "min": self.low, "max": self.high, "std": deviation}
 
-    def buckets(self) -> tuple[list[float], list[int]]:
-        """Upper edges and counts, with one empty bucket before each gap's end."""
-        bins = sorted({*self.bins, *(index - 1 for index in self.bins)})
-        return [SMALLEST * math.sinh(index / BINS_PER_E) for index in bins], [self.bins[i] for i in bins]
+    def equal_bins(self, count: int = 64) -> tuple[list[float], list[float]]:
+        """Counts and edges from the least value to the greatest, as `np.histogram` gives them."""
+        if self.low == self.high:
+            return [self.count], [self.low - 0.5, self.high + 0.5]
+        edges = np.linspace(self.low, self.high, count + 1)
+        below = np.interp(edges, *self._cumulative())
+        below[0], below[-1] = 0, self.count
+        return np.diff(below).tolist(), edges.tolist()
 
     def quantiles(self) -> dict[str, float]:
         """A compact form: the extremes exactly, and five percentiles to the width of a bin."""
-        edges, counts = self.buckets()
-        cumulative = np.cumsum(counts)
-        found = {
-            f"p{percent}": min(self.high, edges[int(np.searchsorted(cumulative, percent / 100 * self.count))])
-            for percent in (5, 25, 50, 75, 95)
-        }
+        edges, below = self._cumulative()
+        found = {f"p{n}": np.interp(n / 100 * self.count, below, edges) for n in (5, 25, 50, 75, 95)}
         return {
             name: float(f"{value:.4g}")
             for name, value in {"min": self.low, **found, "max": self.high}.items()
         }
+
+    def _cumulative(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both edges of each filled bin, and how many values lie at or below each."""
+        bins = sorted({*self.bins, *(index - 1 for index in self.bins)})
+        edges = SMALLEST * np.sinh(np.array(bins) / BINS_PER_E)
+        return edges.clip(self.low, self.high), np.cumsum([self.bins[index] for index in bins])

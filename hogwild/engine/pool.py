@@ -1,7 +1,6 @@
 """Supervised children that answer requests: the evaluator, and the workers of eval-only mode."""
 
 import functools
-import logging
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -10,8 +9,6 @@ from typing import Any
 from hogwild.engine.child import Link
 from hogwild.engine.supervisor import Child, Supervisor
 from hogwild.engine.telemetry import Report, Telemetry
-
-log = logging.getLogger("hogwild")
 
 # Takes a request and a heartbeat to call. Each child has its own copy, which may keep state.
 Handler = Callable[[Any, Callable[[], None]], Any]
@@ -29,7 +26,8 @@ class Pool:
         trace: bool = False,
         on_report: Callable[[str, Report], None] = lambda *_: None,
     ) -> None:
-        self._handler, self._trace, self._on_report = handler, trace, on_report
+        self._supervisor, self._handler = supervisor, handler
+        self._trace, self._on_report = trace, on_report
         self._queue: deque[tuple[int, Any]] = deque()
         self._taken: dict[Child, tuple[int, Any]] = {}
         self._answers: dict[int, Any] = {}
@@ -47,6 +45,12 @@ class Pool:
         self._taken.clear()
         self._queue, self._answers, self._expected = deque(enumerate(requests)), {}, len(requests)
         self._hand_out()
+
+    def revive(self) -> None:
+        """Give each child that was given up one more chance."""
+        self.error = None
+        for child in self._children:
+            self._supervisor.refill(child)
 
     def answers(self) -> list[Any] | None:
         """All the answers, in the order of the requests, or None while some are missing."""
@@ -73,6 +77,8 @@ class Pool:
 
     def on_message(self, child: Child, message: Any) -> None:
         answer, cpu_seconds, report = message
+        if self._queue:  # memory is compared from pass to pass: during the first, a handler fills its cache
+            report.trace.snapshots.clear()
         self._on_report(child.name, report)
         self.cpu_seconds += cpu_seconds
         if child in self._taken:
@@ -85,7 +91,6 @@ class Pool:
             self._queue.appendleft(self._taken.pop(child))
 
     def on_give_up(self, child: Child, error: Exception) -> None:
-        log.info("%s is given up: %s", child.name, str(error).partition("\n")[0])
         self.error = error
 
 
@@ -113,6 +118,6 @@ def _serve(handler: Handler, trace: bool, link: Link, _: Any) -> None:
     while True:
         with telemetry.stage("waiting"):
             request = link.receive()
-        with telemetry.stage("evaluation"):
+        with telemetry.iteration(), telemetry.stage("evaluation"):
             answer = _answer(handler, request, link.heartbeat)
         link.send((*answer, telemetry.drain()))

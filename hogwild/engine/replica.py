@@ -25,7 +25,7 @@ class Replica:
         if layout.buffers:
             self._copies.append((buffers.numpy(), store.buffers.numpy()))
         self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
-        self._counters = store.counters.numpy()
+        self._counters, self._own_steps = store.counters.numpy(), store.worker_steps.numpy()[worker]
         self._groups = {name: _GroupLink(store, name, model, worker, telemetry) for name in layout.groups}
         self._copy_from_store()
 
@@ -35,6 +35,7 @@ class Replica:
 
     def add_env_steps(self, count: int) -> None:
         atomic_add(self._counters, shared.ENV_STEPS, count)
+        self._own_steps[0] += count
 
     def pull(self) -> None:
         with self._telemetry.stage("weight pull"):

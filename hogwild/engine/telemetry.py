@@ -1,14 +1,18 @@
 """The one path for metrics: a process records into a `Telemetry`, and the parent merges its reports."""
 
 import math
+import random
 from collections import defaultdict
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from hogwild.engine.histogram import Histogram
-from hogwild.engine.tracing import Tracer, TraceReport
+from hogwild.engine.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
+
+TIMED_SHARE = 0.1  # of a worker's iterations, without --trace
 
 _UNTRACED = nullcontext()
 
@@ -40,16 +44,21 @@ class Telemetry:
 
     def __init__(self, *, trace: bool = False, debug_histograms: bool = False) -> None:
         self.debug_histograms = debug_histograms
-        self._tracer = Tracer() if trace else None
+        self._trace = trace
+        self._stopwatch = Tracer() if trace else Stopwatch()
+        self._timing = trace
+        self._timed_since_report = False
+        self._random = random.Random(0)  # a fixed stride could fall in step with an algorithm's own
+        self._before_report: list[Callable[[], None]] = []
         self._report = Report()
         self._samples: dict[str, list[float]] = defaultdict(list)
 
-    def mean(self, name: str, value: float) -> None:
+    def mean(self, name: str, value: float, *, weight: float = 1) -> None:
         """Logged as the mean over workers and the logging interval."""
         if math.isfinite(value):
             entry = self._report.means.setdefault(name, [0.0, 0])
-            entry[0] += value
-            entry[1] += 1
+            entry[0] += weight * value
+            entry[1] += weight
 
     def spread(self, name: str, values: list[float]) -> None:
         """Logged as a mean, minimum, maximum, deviation and histogram."""
@@ -67,14 +76,38 @@ class Telemetry:
         """Logged as the sum of each worker's latest value."""
         self._report.levels[name] = value
 
+    def before_report(self, record: Callable[[], None]) -> None:
+        """Call `record` once for each report, about every second: for what is too dear to record often."""
+        self._before_report.append(record)
+
     def stage(self, name: str) -> AbstractContextManager[None]:
-        """Time a `with` block under `--trace`. Stages may nest; each is charged its own share."""
-        return self._tracer.stage(name) if self._tracer else _UNTRACED
+        """Time a `with` block. Stages may nest; each is charged its own share."""
+        return self._stopwatch.stage(name) if self._timing else _UNTRACED
+
+    def start_up(self) -> AbstractContextManager[None]:
+        return self._stopwatch.outer_stage(START_UP) if self._trace else _UNTRACED
+
+    def iteration(self) -> AbstractContextManager[None]:
+        """One round of work. Without `trace`, stages are timed in only a few, and in each report's first."""
+        if self._trace or not self._timed_since_report or self._random.random() < TIMED_SHARE:
+            return self._timed_iteration()
+        return _UNTRACED
+
+    @contextmanager
+    def _timed_iteration(self) -> Iterator[None]:
+        self._timing = self._timed_since_report = True
+        try:
+            with self._stopwatch.outer_stage(OTHER):
+                yield
+        finally:
+            self._timing = self._trace
 
     def drain(self) -> Report:
+        for record in self._before_report:
+            record()
         report, self._report = self._report, Report()
         for name, values in self._samples.items():
             report.spreads.setdefault(name, Histogram()).add(np.array(values))
         self._samples.clear()
-        report.trace = self._tracer.drain() if self._tracer else None
+        report.trace, self._timed_since_report = self._stopwatch.drain(), False
         return report

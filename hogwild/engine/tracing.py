@@ -1,18 +1,26 @@
 """Wall time, CPU time and resident memory, by stage, within one process."""
 
+import functools
 import os
+import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any, NamedTuple
 
+import numba.core.event
 import psutil
 
-EVENTS_PER_REPORT = 400  # the first of each report: short unbroken stretches read best on a timeline
+WAITING, COMPILING, START_UP, OTHER = "waiting", "compiling", "start-up", "other"
+NOT_WORK = (WAITING, COMPILING, START_UP)
+
+CALLS_PER_REPORT = 200  # the first of each report: short unbroken stretches read best on a timeline
+SNAPSHOT_SECONDS = 0.1
 
 
-@dataclass
+@dataclass(slots=True)
 class StageCost:
     """A stage's own cost, without that of the stages inside it."""
 
@@ -28,43 +36,112 @@ class StageCost:
         self.memory_bytes += other.memory_bytes
 
 
+class Snapshot(NamedTuple):
+    """A process's memory, between stages."""
+
+    time_s: float  # on the monotonic clock, which processes share
+    resident_bytes: int
+    by_stage: dict[str, int]  # each stage's change since the process began
+
+
 @dataclass
 class TraceReport:
-    costs: dict[str, StageCost] = field(default_factory=dict)
+    pid: int = field(default_factory=os.getpid)
+    costs: dict[str, StageCost] = field(default_factory=lambda: defaultdict(StageCost))
     # Name, start on the monotonic clock, wall time, CPU time and memory change, inner stages included.
-    events: list[tuple[str, float, float, float, int]] = field(default_factory=list)
+    calls: list[tuple[str, float, float, float, int]] = field(default_factory=list)
+    snapshots: list[Snapshot] = field(default_factory=list)
 
 
-class Tracer:
+class Stopwatch:
+    """Wall time alone. Use it as `with stopwatch.stage(name):`."""
+
     def __init__(self) -> None:
         self._report = TraceReport()
-        self._inner = [StageCost()]
-        self._process = psutil.Process()
-        self._page_bytes = os.sysconf("SC_PAGE_SIZE")
-        # Rereading an open file is twenty times quicker than asking psutil.
-        self._statm = Path("/proc/self/statm").open("rb", buffering=0) if psutil.LINUX else None  # noqa: SIM115
+        self._open: list[list[Any]] = []  # a name, then readings at its start, then its inner stages' costs
+        self._next = ""
 
-    def _resident_bytes(self) -> int:
-        if self._statm is None:
-            return self._process.memory_info().rss
-        return int(os.pread(self._statm.fileno(), 64, 0).split()[1]) * self._page_bytes
+    def stage(self, name: str) -> "Stopwatch":
+        self._next = name
+        return self
+
+    def __enter__(self) -> None:
+        self._open.append([self._next, time.monotonic(), 0.0])
+
+    def __exit__(self, *_: object) -> None:
+        name, start, inner_s = self._open.pop()
+        wall_s = time.monotonic() - start
+        cost = self._report.costs[name]
+        cost.calls += 1
+        cost.wall_s += wall_s - inner_s
+        if self._open:
+            self._open[-1][-1] += wall_s
 
     @contextmanager
-    def stage(self, name: str) -> Iterator[None]:
-        self._inner.append(StageCost())
-        memory, cpu, start = self._resident_bytes(), time.thread_time(), time.monotonic()
-        try:
+    def outer_stage(self, name: str) -> Iterator[None]:
+        """A stage within which numba's work is charged to `compiling`, whichever stage sets it off."""
+        with numba.core.event.install_listener("numba:compiler_lock", _Compilation(self)), self.stage(name):
             yield
-        finally:
-            wall, cpu = time.monotonic() - start, time.thread_time() - cpu
-            memory = self._resident_bytes() - memory
-            inner = self._inner.pop()
-            self._inner[-1].add(StageCost(1, wall, cpu, memory))
-            own = StageCost(1, wall - inner.wall_s, cpu - inner.cpu_s, memory - inner.memory_bytes)
-            self._report.costs.setdefault(name, StageCost()).add(own)
-            if len(self._report.events) < EVENTS_PER_REPORT:
-                self._report.events.append((name, start, wall, cpu, memory))
 
     def drain(self) -> TraceReport:
         report, self._report = self._report, TraceReport()
         return report
+
+
+class Tracer(Stopwatch):
+    """Adds CPU time, memory, and single calls for a timeline."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._memory_by_stage: Counter[str] = Counter()
+        self._snapshot_due = 0.0
+        self._process = psutil.Process()
+        self._page_bytes = os.sysconf("SC_PAGE_SIZE")
+
+    def __enter__(self) -> None:
+        memory = self._resident_bytes()
+        self._open.append([self._next, time.monotonic(), time.thread_time(), memory, StageCost()])
+
+    def __exit__(self, *_: object) -> None:
+        cpu_end, end, resident = time.thread_time(), time.monotonic(), self._resident_bytes()
+        name, start, cpu_start, resident_before, inner = self._open.pop()
+        whole = StageCost(1, end - start, cpu_end - cpu_start, resident - resident_before)
+        own_bytes = whole.memory_bytes - inner.memory_bytes
+        cost = self._report.costs[name]
+        cost.add(StageCost(1, whole.wall_s - inner.wall_s, whole.cpu_s - inner.cpu_s, own_bytes))
+        self._memory_by_stage[name] += own_bytes
+        if len(self._report.calls) < CALLS_PER_REPORT or cost.calls == 1:
+            self._report.calls.append((name, start, whole.wall_s, whole.cpu_s, whole.memory_bytes))
+        if self._open:
+            self._open[-1][-1].add(whole)
+        elif name != WAITING and end >= self._snapshot_due:
+            self._snapshot_due = end + SNAPSHOT_SECONDS
+            self._report.snapshots.append(Snapshot(end, resident, dict(self._memory_by_stage)))
+
+    def _resident_bytes(self) -> int:
+        if not psutil.LINUX:
+            return self._process.memory_info().rss
+        return int(os.pread(_statm(self._report.pid), 64, 0).split()[1]) * self._page_bytes
+
+
+@functools.cache
+def _statm(pid: int) -> int:
+    """Rereading an open file is twenty times quicker than asking psutil."""
+    return os.open("/proc/self/statm", os.O_RDONLY)
+
+
+class _Compilation(numba.core.event.Listener):
+    def __init__(self, stopwatch: Stopwatch) -> None:
+        self._stopwatch, self._thread, self._depth = stopwatch, threading.get_ident(), 0
+
+    def on_start(self, event: Any) -> None:
+        if threading.get_ident() == self._thread:
+            self._depth += 1
+            if self._depth == 1:
+                self._stopwatch.stage(COMPILING).__enter__()
+
+    def on_end(self, event: Any) -> None:
+        if threading.get_ident() == self._thread:
+            self._depth -= 1
+            if self._depth == 0:
+                self._stopwatch.__exit__()

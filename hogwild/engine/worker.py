@@ -48,7 +48,8 @@ class Worker:
         context = WorkerContext(
             index=index, count=plan.workers, seeds=seeds, telemetry=self.telemetry, heartbeat=heartbeat
         )
-        self._source, self._learner = plan.algorithm.build_worker(self._model, context)
+        with self.telemetry.start_up():
+            self._source, self._learner = plan.algorithm.build_worker(self._model, context)
         self._time_progress = store.time_progress.numpy()
         self._rejected_in_a_row = 0
         self._histograms_due = 0.0
@@ -61,15 +62,15 @@ class Worker:
     def work(self) -> None:
         """Collect once, and make all the updates that follow from it."""
         progress = self.progress()
-        self._replica.pull()
-        experience = self._source.collect()
-        self._replica.add_env_steps(experience.env_steps)
-        self.telemetry.count("env_steps", experience.env_steps)
-        for group in self._learner.learn(experience):
-            self._record_layers()
-            self._push(group, progress)
+        with self.telemetry.iteration():
             self._replica.pull()
-            self._heartbeat()
+            experience = self._source.collect()
+            self._replica.add_env_steps(experience.env_steps)
+            for group in self._learner.learn(experience):
+                self._record_layers()
+                self._push(group, progress)
+                self._replica.pull()
+                self._heartbeat()
 
     def close(self) -> None:
         self._source.close()

@@ -11,6 +11,8 @@ from typing import Protocol
 
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.telemetry import Report, Telemetry
+from hogwild.engine.tracing import NOT_WORK
+from hogwild.runs.stages import StageLog
 
 log = logging.getLogger("hogwild")
 
@@ -32,22 +34,37 @@ class Sink(Protocol):
 
 class Metrics:
     def __init__(
-        self, sinks: Sequence[Sink], totals: Mapping[str, float], env_steps: int, seconds: float
+        self,
+        sinks: Sequence[Sink],
+        totals: Mapping[str, float],
+        env_steps: int,
+        seconds: float,
+        stages: StageLog | None = None,
     ) -> None:
         self.totals: dict[str, float] = defaultdict(float, totals)
-        self.telemetry = Telemetry()  # the parent's own
-        self._sinks = sinks
+        self.telemetry = Telemetry(trace=stages is not None)  # the parent's own
+        self._sinks, self._stages = sinks, stages
         self._failing: set[int] = set()
         self._merged = Report()
         self._scalars: dict[str, float] = {}
         self._levels: dict[str, dict[str, float]] = defaultdict(dict)
-        self._worker_steps: dict[str, float] = defaultdict(float)
+        self._worker_steps: dict[int, int] = {}  # at the last record
+        self._work_s: dict[str, float] = defaultdict(float)  # by stage, since the last record
+        self._time_shares: dict[str, float] = {}
         self.env_steps, self.seconds = env_steps, seconds  # of the last record
 
     def absorb(self, sender: str, report: Report) -> None:
+        with self.telemetry.stage("merging reports"):
+            self._absorb(sender, report)
+
+    def _absorb(self, sender: str, report: Report) -> None:
         self._merged.merge(report)
-        if "env_steps" in report.counts:
-            self._worker_steps[sender] += report.counts.pop("env_steps")
+        if self._stages:
+            self._stages.absorb(sender, report)
+        if report.trace and sender.startswith("worker"):
+            for stage, cost in report.trace.costs.items():
+                if stage not in NOT_WORK:
+                    self._work_s[stage] += cost.wall_s
         for name, amount in report.counts.items():
             if name.startswith("non_finite/") and not self.totals[name]:
                 log.warning(
@@ -63,13 +80,17 @@ class Metrics:
         """Add the parent's own values to the next record."""
         self._scalars |= scalars
 
-    def flush(self, env_steps: int, seconds: float) -> Record:
+    def flush(self, env_steps: int, seconds: float, worker_steps: Sequence[int] = ()) -> Record:
+        """`worker_steps` are each worker's steps since this object was made."""
+        self._absorb("parent", self.telemetry.drain())
         scalars = {"seconds": seconds, "time": time.time()}
         if (elapsed := seconds - self.seconds) > 0 and env_steps > self.env_steps:
             scalars["steps_per_second"] = (env_steps - self.env_steps) / elapsed
-            for sender, steps in self._worker_steps.items():
-                scalars[f"steps_per_second/{sender.replace(' ', '_')}"] = steps / elapsed
-                self._worker_steps[sender] = 0
+            for index, steps in enumerate(worker_steps):
+                taken = steps - self._worker_steps.get(index, 0)
+                scalars[f"steps_per_second/worker_{index}"] = taken / elapsed
+        self._worker_steps = dict(enumerate(worker_steps))
+        scalars |= self._latest_time_shares()
         scalars |= {name: total / count for name, (total, count) in self._merged.means.items()}
         for name, histogram in self._merged.spreads.items():
             scalars |= {f"{name}_{statistic}": value for statistic, value in histogram.statistics().items()}
@@ -89,8 +110,16 @@ class Metrics:
                 self._failing.add(index)
         return record
 
+    def _latest_time_shares(self) -> dict[str, float]:
+        """Stages that were not seen this time get zero; with no report at all, the last shares stand."""
+        if total_s := sum(self._work_s.values()):
+            self._time_shares = {f"time/{stage}": wall_s / total_s for stage, wall_s in self._work_s.items()}
+            self._work_s.update(dict.fromkeys(self._work_s, 0.0))
+        return self._time_shares
+
     def close(self) -> None:
-        for sink in self._sinks:
+        self._absorb("parent", self.telemetry.drain())
+        for sink in [self._stages, *self._sinks] if self._stages else self._sinks:
             try:
                 sink.close()
             except OSError as error:

@@ -1,17 +1,47 @@
 """Open the metrics path of a run, with each place that it writes to."""
 
+import logging
+
 from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import plain
+from hogwild.extras import import_extra
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import JsonLines, Metrics
+from hogwild.runs.metrics import JsonLines, Metrics, Sink
+from hogwild.runs.stages import StageLog
+from hogwild.runs.wandb_link import WandbLink
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+NOT_IN_PROJECT_NAMES = "/\\#?%:"
 
 
 def check_recording(config: TrainConfig) -> None:
     """Raise InputError now if an extra that the config needs is missing."""
+    if config.wandb is None:
+        return
+    if not 0 < len(config.wandb) <= 128 or set(config.wandb) & set(NOT_IN_PROJECT_NAMES):
+        raise InputError(
+            f"--wandb is {config.wandb!r}; give a project's name, of 1 to 128 characters and without any of "
+            f"{NOT_IN_PROJECT_NAMES}. Set WANDB_ENTITY to choose a team."
+        )
+    import_extra("wandb", extra="wandb", needed_for="--wandb")
 
 
 def open_metrics(config: TrainConfig, folder: RunFolder, resumed: Checkpoint | None) -> Metrics:
+    from hogwild.runs.tensorboard_events import TensorBoardEvents  # here, so that no child carries it
+
     totals, env_steps, seconds = (
         (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
     )
-    return Metrics([JsonLines(folder.metrics, env_steps)], totals, env_steps, seconds)
+    sinks: list[Sink] = [
+        JsonLines(folder.metrics, env_steps),
+        TensorBoardEvents(folder.path / "tensorboard", env_steps),
+    ]
+    if config.wandb:
+        try:
+            sinks.append(WandbLink(folder.path, config.wandb, plain(config)))
+        except OSError as error:
+            log.warning("Weights & Biases could not be started (%s); training goes on", error)
+    return Metrics(sinks, totals, env_steps, seconds, StageLog(folder.path) if config.trace else None)
