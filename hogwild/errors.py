@@ -13,3 +13,6 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, signal_number: int) -> None:
         super().__init__(f"stopped by {signal.Signals(signal_number).name}")
         self.signal_number = signal_number
+
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        return Interrupted, (self.signal_number,)

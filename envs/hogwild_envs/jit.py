@@ -11,7 +11,8 @@ import os
 import pickle
 import sys
 import tempfile
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
-    if not numba.config.DISABLE_JIT:
+    if not numba.config.DISABLE_JIT and Path(function.__code__.co_filename).is_file():  # not a notebook's
+        _source_text(function.__module__)
         compiled._cache = _KernelCache(function, compiled.targetctx)
         _kernels.append(compiled)
     return compiled
@@ -42,8 +44,11 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 def load_cached_kernels() -> None:
     """Load whatever is already compiled, so that forked children share one copy of it."""
+    folder, files = cache_folder(), defaultdict(list)
+    for path in sorted(folder.glob("*.kernel")) if folder else []:
+        files[path.name.rpartition("-")[0]].append(path)
     for compiled in _kernels:
-        for result in compiled._cache.unread():
+        for result in compiled._cache.unread(files):
             if tuple(result.signature.args) not in compiled.overloads:
                 compiled.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
                 compiled.add_overload(result)
@@ -74,13 +79,21 @@ def _digest(*parts: object) -> str:
 
 
 @functools.cache
+def _source_text(module_name: str) -> str:
+    """Read when a kernel is defined: by its first call, the file may have been edited or upgraded."""
+    file = getattr(sys.modules[module_name], "__file__", None)
+    return Path(file).read_text(encoding="utf-8") if file else ""
+
+
+@functools.cache
 def _source_digest(module_name: str) -> str:
     """A hash of a module's text, its constants and the modules whose functions it imports."""
     module = sys.modules[module_name]
-    parts = [Path(module.__file__).read_text(encoding="utf-8") if module.__file__ else ""]
+    parts = [_source_text(module_name)]
     for name, value in sorted(vars(module).items()):
         origin = getattr(value, "__module__", None) or ""
-        if origin != module_name and origin.startswith("hogwild") and _holds_compiled_code(value):
+        ours = origin.startswith("hogwild") or any(value is compiled for compiled in _kernels)
+        if origin != module_name and ours and _holds_compiled_code(value):
             parts.append(_source_digest(origin))
         elif name.isupper() and isinstance(value, int | float):
             parts.append(f"{name}={value}")
@@ -123,10 +136,9 @@ class _KernelCache(NullCache):
         except (OSError, ImportError, AttributeError):
             return None
 
-    def unread(self) -> list[Any]:
-        folder = cache_folder()
-        paths = set(folder.glob(f"{self._stem}-*.kernel")) - self._read if folder else set()
-        return [result for path in sorted(paths) if (result := self._load(path))]
+    def unread(self, files: Mapping[str, list[Path]]) -> list[Any]:
+        paths = [path for path in files.get(self._stem, []) if path not in self._read]
+        return [result for path in paths if (result := self._load(path))]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         return self._load(self._path(sig))

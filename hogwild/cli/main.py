@@ -38,7 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except RunError as error:
         _leave(f"error: {error}", FAILURE)
     except KeyboardInterrupt as stop:
-        _leave(f"hogwild was {stop or 'interrupted'}", 128 + getattr(stop, "signal_number", signal.SIGINT))
+        number = getattr(stop, "signal_number", signal.SIGINT)
+        _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)
 
 
 def _leave(message: str, status: int) -> None:

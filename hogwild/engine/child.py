@@ -1,17 +1,19 @@
 """The child's side of supervision: how it starts, shows that it is alive, reports and dies."""
 
+import faulthandler
 import fcntl
 import logging
 import multiprocessing
 import os
+import pickle
+import select
 import signal
 import socket
 import sys
 import threading
-import traceback
 from collections import deque
 from dataclasses import dataclass
-from multiprocessing import connection
+from multiprocessing import connection, forkserver
 from typing import Any
 
 import numba.core.event
@@ -21,33 +23,13 @@ import threadpoolctl
 import torch
 import torch.multiprocessing  # teaches pickle to pass shared tensors by descriptor
 
-from hogwild.engine.channel import Channel, wait
-from hogwild_envs.errors import InputError
+from hogwild.engine.channel import Channel
+from hogwild.engine.failures import Failure
 
 # A child's row of the shared board. It writes the first two, and the parent the last.
 BEATS, COMPILING, TURN = range(3)
 LOGGERS = ("hogwild", "hogwild_envs")
-
-
-@dataclass(frozen=True)
-class Failure:
-    """Why a child ended."""
-
-    summary: str
-    kind: str  # the same for failures that happen in the same way
-    details: str = ""
-    bad_input: bool = False
-    from_outside: bool = False  # killed or frozen, perhaps through no fault of its own
-
-    @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        kind = f"{type(error).__name__} {place.filename}:{place.lineno}"
-        if isinstance(error, InputError):
-            return cls(str(error), kind, bad_input=True)
-        return cls(
-            f"raised {type(error).__name__}: {error}", kind, "".join(traceback.format_exception(error))
-        )
+SHOW_STACK = signal.SIGUSR2
 
 
 @dataclass(frozen=True)
@@ -74,18 +56,22 @@ class Link:
         with self._sending:
             self._channel.send(message)
             while self._channel.sending:
-                self._listen()
+                _wait_until(self._channel, select.POLLOUT)
+                self._channel.flush()
 
     def receive(self) -> Any:
         while not self._received:
-            self._listen()
+            _wait_until(self._channel, select.POLLIN)
+            self._received += self._channel.receive()
+            if self._channel.closed:
+                os._exit(1)
         return self._received.popleft()
 
-    def _listen(self) -> None:
-        wait([self._channel], None)
-        self._received += self._channel.receive()
-        if self._channel.closed:
-            os._exit(1)
+
+def _wait_until(channel: Channel, event: int) -> None:
+    poller = select.poll()
+    poller.register(channel, event)
+    poller.poll()
 
 
 class _LogToParent(logging.Handler):
@@ -110,11 +96,13 @@ class _ExcuseCompilation(numba.core.event.Listener):
 
 
 def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, shared: Any) -> None:
-    """The parent's first two messages are its environment variables and `job(link, shared)`."""
+    """The parent's first message holds its environment variables and a pickled `job(link, shared)`."""
     _die_with_parent()
     setproctitle.setproctitle(f"hogwild: {name}")
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     os.dup2(2, 1)  # standard output is the parent's, and may be promised to a JSON reader
+    faulthandler.enable(2)
+    faulthandler.register(SHOW_STACK, 2)
     threadpoolctl.threadpool_limits(1)
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # moments of idle weights decay into numbers that are slow to multiply
@@ -126,8 +114,9 @@ def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, 
         logger.setLevel(logging.INFO)
     status = 0
     try:
-        os.environ.update(link.receive())
-        link.receive()(link, shared)
+        variables, job = link.receive()
+        os.environ.update(variables)  # first, as unpickling imports the user's modules
+        pickle.loads(job)(link, shared)
     except BaseException as error:
         link.send(Failure.of(error))
         status = 1
@@ -139,6 +128,8 @@ def _die_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
     lifeline = parent.sentinel
+    # The fork server lives while anyone holds this, and an environment's own processes would inherit it.
+    os.close(forkserver._forkserver._forkserver_alive_fd)  # type: ignore[attr-defined]
 
     def exit_when_cut(timeout: float | None) -> None:
         if connection.wait([lifeline], timeout):

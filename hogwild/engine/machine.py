@@ -1,12 +1,15 @@
-"""What this process may really use: cores, shared memory and open files."""
+"""What this process may really use: cores, memory, shared memory and open files."""
 
 import math
 import os
 import resource
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from hogwild_envs.errors import InputError
 
@@ -21,7 +24,7 @@ def core_limits(root: Path = Path("/")) -> dict[str, int]:
         limits = {"affinity": len(os.sched_getaffinity(0))}
     else:
         limits = {"machine": os.cpu_count() or 1}
-    if quotas := list(_cgroup_quotas(root)):
+    if quotas := _cgroup_quotas(root):
         limits["cgroup quota"] = max(1, math.floor(min(quotas) + 0.5))
     for variable in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"):
         if (value := os.environ.get(variable, "")).isdecimal() and int(value) > 0:
@@ -34,23 +37,35 @@ def usable_cores() -> int:
     return min(core_limits().values())
 
 
-def _cgroup_quotas(root: Path) -> Iterator[float]:
-    """The quota, in cores, of this process's cgroup and of each above it, in either cgroup version."""
+def usable_memory(root: Path = Path("/")) -> int:
+    """In bytes: the machine's, or less under a cgroup's limit."""
+    limits = _cgroup_numbers(root, "memory", ("memory.limit_in_bytes",), ("memory.max",))
+    return min([psutil.virtual_memory().total, *(numbers[0] for numbers in limits)])
+
+
+def _cgroup_quotas(root: Path) -> list[float]:
+    settings = _cgroup_numbers(root, "cpu", ("cpu.cfs_quota_us", "cpu.cfs_period_us"), ("cpu.max",))
+    return [quota / period for quota, period in settings if quota > 0]
+
+
+def _cgroup_numbers(
+    root: Path, controller: str, v1_files: tuple[str, ...], v2_files: tuple[str, ...]
+) -> Iterator[list[int]]:
+    """A setting of this process's cgroup, and of each above it."""
     try:
         entries = [line.split(":", 2) for line in (root / "proc/self/cgroup").read_text().splitlines()]
     except OSError:
         return
     for _, controllers, group in entries:
-        if controllers and "cpu" not in controllers.split(","):
+        if controllers and controller not in controllers.split(","):
             continue
-        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        mount, files = (controller, v1_files) if controllers else ("", v2_files)
         relative = Path(group.lstrip("/"))
-        for level in (relative, *relative.parents):
-            folder = root / "sys/fs/cgroup" / controllers / level
-            with suppress(OSError, ValueError):  # no such file, or "max"
-                quota, period = map(int, " ".join((folder / name).read_text() for name in files).split())
-                if quota > 0:
-                    yield quota / period
+        for folder in {root / "sys/fs/cgroup" / name for name in (mount, controllers)}:
+            for level in (relative, *relative.parents):
+                with suppress(OSError, ValueError):  # no such file, or "max"
+                    text = " ".join((folder / level / name).read_text() for name in files)
+                    yield [int(word) for word in text.split()]
 
 
 def free_shared_memory() -> int | None:
@@ -59,6 +74,14 @@ def free_shared_memory() -> int | None:
 
 def check_shared_memory(needed_bytes: int) -> None:
     """Refuse now what would otherwise end in a bus error."""
+    if psutil.LINUX:
+        try:
+            tempfile.TemporaryFile(dir=SHARED_MEMORY).close()
+        except OSError as error:
+            raise InputError(
+                f"Shared memory cannot be created in {SHARED_MEMORY}: {error.strerror}. Mount a writable one "
+                f"(mount -t tmpfs shm {SHARED_MEMORY}, or docker run --shm-size=64m)."
+            ) from None
     free = free_shared_memory()
     needed_mb = needed_bytes // 2**20 + 2
     if free is not None and free < needed_mb * 2**20:
@@ -71,7 +94,7 @@ def check_shared_memory(needed_bytes: int) -> None:
 
 def reserve_open_files(children: int) -> None:
     """Raise the soft limit on open files if this many children need it."""
-    needed = children * FILES_PER_CHILD + SPARE_FILES
+    needed = psutil.Process().num_fds() + children * FILES_PER_CHILD + SPARE_FILES
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft == resource.RLIM_INFINITY or needed <= soft:
         return

@@ -2,22 +2,24 @@
 
 import logging
 import os
-import signal
+import pickle
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import cloudpickle
 import psutil
 import torch
 
 from hogwild.engine.atomics import STRIDE
 from hogwild.engine.channel import Channel, wait
-from hogwild.engine.child import BEATS, COMPILING, Failure, Link, Notice, run_child
+from hogwild.engine.child import BEATS, COMPILING, SHOW_STACK, Link, Notice, run_child
 from hogwild.engine.clock import AwakeClock
-from hogwild.engine.forkserver import Process
+from hogwild.engine.failures import Failure, Strikes
+from hogwild.engine.forkserver import LOST, Process, kill_server, server_pid
 from hogwild.engine.machine import check_shared_memory, reserve_open_files
 from hogwild.errors import RunError
 from hogwild_envs.errors import InputError
@@ -25,10 +27,8 @@ from hogwild_envs.errors import InputError
 log = logging.getLogger("hogwild")
 
 INSPECTION_SECONDS = 0.5
-FROZEN_SECONDS = 1.5
-STRIKES = 3  # failures of one kind in a row, before a child is given up
-OUTSIDE_STRIKES = 10  # the same for kills, counted only while the child gets nothing done
-HEALTHY_SECONDS = 300.0  # a child that worked this long has its earlier failures forgiven
+FROZEN_INSPECTIONS = 4  # in a row; the processes of a job that was suspended wake up one by one
+START_SECONDS = 300  # importing torch from a busy network file system can take minutes
 
 
 class Role(Protocol):
@@ -53,8 +53,8 @@ class _Life:
     channel: Channel
     born: float
     last_beat: float
-    last_awake: float
     beats: int = 0
+    seen_stopped: int = 0
     failure: Failure | None = None
 
 
@@ -72,8 +72,7 @@ class Child:
     restarts: int = 0
     busy: bool = False  # set by its role while heartbeats are due
     productive: bool = False  # set by its role once this life has got something done
-    strikes: int = 0
-    last_failure: str = ""
+    strikes: Strikes = field(default_factory=Strikes)
 
     def send(self, message: Any) -> None:
         if self.life:
@@ -90,7 +89,9 @@ class Supervisor:
         self._vacant: list[Child] = []
         self._clock = AwakeClock()
         self._inspected = 0.0
+        self._server_seen_stopped = 0
         self._noticed: set[str] = set()
+        self.stopping: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> "Supervisor":
         return self
@@ -107,14 +108,22 @@ class Supervisor:
         self._vacant.append(child)
         return child
 
+    def refill(self, child: Child) -> None:
+        """Start another process in an empty seat, ahead of any seats that are waiting."""
+        if child.life is None and child not in self._vacant:
+            self._vacant.insert(0, child)
+
     def poll(self, timeout: float) -> None:
         """Deliver messages to the roles, and fill a vacant seat."""
         if self._vacant:
-            self._start(self._vacant.pop(0))
-            timeout = 0
+            timeout = min(timeout, 0.01)
+            # One at a time, as descriptors on their way to the fork server count as open files.
+            if all(child.life.process.forked for child in self._children if child.life):
+                self._start(self._vacant.pop(0))
         self._listen(self._children, timeout)
         if self._clock.now() - self._inspected >= INSPECTION_SECONDS:
             self._inspected = self._clock.now()
+            self._inspect_server()
             for child in self._children:
                 if child.life and (failure := self._inspect(child, child.life)):
                     self._replace(child, failure)
@@ -127,30 +136,30 @@ class Supervisor:
             self._listen(children, 0.05, replace=False)
         for child in children:
             if child.life:
-                _kill(child.life.process)
+                child.life.process.kill()
         for child in children:
             self._bury(child)
 
     def _start(self, child: Child) -> None:
         child.row[BEATS] = child.row[COMPILING] = 0
         child.busy = child.productive = False
-        ours, theirs = socket.socketpair()
-        with theirs:
-            process = Process(
-                target=run_child,
-                name=child.name,
-                args=(child.name, theirs, self._board, child.seat, child.shared),
-            )
-            try:
+        job = _pickled(child.role.job(child))
+        try:
+            ours, theirs = socket.socketpair()
+            with theirs, ExitStack() as on_error:
+                on_error.callback(ours.close)
+                arguments = (child.name, theirs, self._board, child.seat, child.shared)
+                process = Process(target=run_child, name=child.name, args=arguments)
                 process.start()
-            except (OSError, EOFError) as error:
-                ours.close()
-                self._judge(child, Failure(f"could not be started ({error!r})", "start"), lived=0)
-                return
+                on_error.pop_all()
+        except OSError as error:
+            failure = Failure(f"could not be started ({error})", "start")
+            child.strikes.add(failure, busy=False, productive=False, seconds=0)
+            self._judge(child, failure)
+            return
         now = self._clock.now()
-        child.life = _Life(process, Channel(ours), now, now, now)
-        child.send(dict(os.environ))
-        child.send(child.role.job(child))
+        child.life = _Life(process, Channel(ours), born=now, last_beat=now)
+        child.send((dict(os.environ), job))
         child.role.on_start(child)
 
     def _listen(self, children: list[Child], timeout: float, *, replace: bool = True) -> None:
@@ -180,81 +189,88 @@ class Supervisor:
         if life.process.exitcode is not None:  # its own children may be keeping the channel open
             self._listen([child], 0)
             return _cause_of_exit(life.process) if child.life is life else None
-        if child.row[BEATS] != life.beats or child.row[COMPILING] or not child.busy:
+        if not life.process.forked:
             life.last_beat = now
-        if child.row[BEATS] != life.beats or not _is_stopped(life.process):
-            life.last_awake = now
-        life.beats = child.row[BEATS]
-        if now - life.last_awake >= FROZEN_SECONDS:
-            return Failure("was frozen by a stop signal", "outside", from_outside=True)
+            if now - life.born < START_SECONDS:
+                return None
+            kill_server()
+            return Failure(f"was not started by the fork server within {START_SECONDS} seconds", "start")
+        moved, life.beats = child.row[BEATS] != life.beats, child.row[BEATS]
+        if moved or child.row[COMPILING] or not child.busy:
+            life.last_beat = now
+        life.seen_stopped = life.seen_stopped + 1 if not moved and _is_stopped(life.process.pid) else 0
+        if life.seen_stopped >= FROZEN_INSPECTIONS:
+            return Failure("was frozen by a stop signal", from_outside=True)
         if now - life.last_beat >= self._hang_seconds:
+            _show_stack(child.name, life.process)
             summary = f"hung for {self._hang_seconds:g} seconds (if it is only slow, raise --hang-seconds)"
             return Failure(summary, "hung")
         return None
 
+    def _inspect_server(self) -> None:
+        self._server_seen_stopped = self._server_seen_stopped + 1 if _is_stopped(server_pid()) else 0
+        if self._server_seen_stopped >= FROZEN_INSPECTIONS:
+            log.warning("The fork server was frozen by a stop signal; replacing it")
+            kill_server()
+
     def _bury(self, child: Child) -> None:
         if life := child.life:
             child.life = None
-            _kill(life.process)
-            life.process.join(2)
+            life.process.kill()
+            life.process.release()
             life.channel.close()
-            with suppress(ValueError):  # stuck in the kernel; it ends when it comes out
-                life.process.close()
             child.role.on_death(child)
 
     def _replace(self, child: Child, failure: Failure) -> None:
         assert child.life
-        lived = child.life.last_beat - child.life.born
+        seconds = child.life.last_beat - child.life.born
+        child.strikes.add(failure, busy=child.busy, productive=child.productive, seconds=seconds)
         self._bury(child)
-        self._judge(child, failure, lived)
+        self._judge(child, failure)
 
-    def _judge(self, child: Child, failure: Failure, lived: float) -> None:
+    def _judge(self, child: Child, failure: Failure) -> None:
         if failure.bad_input:
             child.role.on_give_up(child, InputError(failure.summary))
-            return
-        if child.productive and (failure.from_outside or lived >= HEALTHY_SECONDS):
-            child.strikes = 0
-        # Failures of varying kinds count for less, but must not go on for ever either.
-        repeated = failure.kind == child.last_failure or child.strikes == 0
-        child.strikes += OUTSIDE_STRIKES if repeated and not failure.from_outside else STRIKES
-        child.last_failure = failure.kind
-        if child.strikes >= STRIKES * OUTSIDE_STRIKES:
+        elif child.strikes.out:
             message = f"{child.name} keeps failing; it {failure.summary}\n\n{failure.details}"
             child.role.on_give_up(child, RunError(message.rstrip()))
-            return
-        log.warning("%s %s; replacing it", child.name, failure.summary)
-        if failure.details:
-            self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
-        child.restarts += 1
-        self._vacant.insert(0, child)
+        elif failure.from_outside and self.stopping():  # schedulers signal every process of a job
+            self.refill(child)
+        else:
+            log.warning("%s %s; replacing it", child.name, failure.summary)
+            if failure.details:
+                self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
+            child.restarts += 1
+            self.refill(child)
 
 
-def _kill(process: Process) -> None:
-    # 255 is also what a child seems to return when only its fork server has died.
-    if process.exitcode in (None, 255) and process.pid:
-        with suppress(psutil.Error):
-            victim = psutil.Process(process.pid)
-            if process.exitcode is None or victim.name().startswith("hogwild"):
-                victim.kill()
-
-
-def _is_stopped(process: Process) -> bool:
+def _pickled(job: Callable[[Link, Any], None]) -> bytes:
     try:
-        return psutil.Process(process.pid).status() == psutil.STATUS_STOPPED
+        return cloudpickle.dumps(job)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"The environment or the model cannot be sent to another process: {error}. Create that object "
+            "inside its constructor, or use --num-processes 0."
+        ) from None
+
+
+def _is_stopped(pid: int | None) -> bool:
+    try:
+        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_STOPPED
     except psutil.Error:
         return False
 
 
+def _show_stack(name: str, process: Process) -> None:
+    if process.handle:
+        log.info("%s is stuck here:", name)
+        with suppress(psutil.Error):
+            process.handle.send_signal(SHOW_STACK)
+            time.sleep(0.1)
+
+
 def _cause_of_exit(process: Process) -> Failure:
     process.join(1)
-    status = process.exitcode
-    if status is None or status == 255:
-        return Failure("lost its connection or its fork server", "outside", from_outside=True)
-    if status >= 0:
-        return Failure(f"exited with status {status}", f"status {status}")
-    name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
-    if name == "SIGKILL":
-        return Failure(
-            "was killed by SIGKILL (by someone, or for lack of memory)", "outside", from_outside=True
-        )
-    return Failure(f"was killed by {name}", name, from_outside=name == "SIGTERM")
+    if process.exitcode is None or process.exitcode == LOST:
+        return Failure("lost its connection or its fork server", from_outside=True)
+    return Failure.of_exit(process.exitcode)

@@ -84,7 +84,7 @@ def _load(path: Path, file: io.BufferedReader) -> Any:
         return torch.load(file, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise DamagedCheckpoint(
-            f"{path} holds more than tensors and plain data, so it is not a hogwild checkpoint and was not opened."
+            f"{path} holds more than tensors and plain data, so it was not opened. Use another checkpoint."
         ) from None
     except Exception as error:  # damaged bytes can fail anywhere in either reader
         raise DamagedCheckpoint(

@@ -34,8 +34,9 @@ def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
         if wanted.get(name) != stored.get(name):
             raise InputError(
                 f"{path} holds another network: {name} is {stored.get(name, 'absent')} there and "
-                f"{wanted.get(name, 'absent')} here. It was trained with --model {checkpoint.config['model']} and "
-                f"the network settings {checkpoint.config['network']}; leave those out to use the same."
+                f"{wanted.get(name, 'absent')} here. It was trained with --model "
+                f"{checkpoint.config['model']} and the network settings {checkpoint.config['network']}; "
+                "leave those out to use the same."
             )
     model.load_state_dict(checkpoint.model)
 

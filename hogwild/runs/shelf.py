@@ -35,7 +35,7 @@ class Shelf:
         write_atomically(self.best, checkpoint.to_bytes())
 
     def newest(self) -> tuple[Path, Checkpoint] | None:
-        """latest.pt, or if that is missing or damaged, the newest whole checkpoint; None if there are no files."""
+        """latest.pt, or failing that the newest whole checkpoint; None if there are no files."""
         problems = []
 
         def first_whole(paths: list[Path]) -> list[tuple[Path, Checkpoint]]:
@@ -55,7 +55,8 @@ class Shelf:
             return path, checkpoint
         if problems:
             raise InputError(
-                f"No checkpoint in {self.folder} can be read. {' '.join(problems)} Restore one, or start a new run."
+                f"No checkpoint in {self.folder} can be read. {' '.join(problems)} "
+                "Restore one, or start a new run."
             )
         return None
 

@@ -38,10 +38,16 @@ def train(config: TrainConfig | None = None, **settings: Any) -> dict[str, Any]:
         setup = prepare(config, folder if existed else None)
         if folder is None:
             folder = RunFolder.new(config.task)
-        if not existed:
-            folder.create()
             stack.enter_context(claimed(folder))
+        elif not existed:
+            created = folder.create()
+            stack.enter_context(claimed(folder))
+            if not created:  # another run has come and gone in the meantime
+                setup = prepare(config, folder)
         run = Run(setup, folder)
         folder.begin(setup.config)
-        stack.enter_context(logging_to_file(folder.log))
+        try:
+            stack.enter_context(logging_to_file(folder.log))
+        except OSError as error:
+            raise folder.unusable(error) from None
         return run.train(signals)

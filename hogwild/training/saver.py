@@ -28,7 +28,10 @@ class Saver:
                 self.best = read_checkpoint(shelf.best).best
 
     def due(self, env_steps: int, seconds: float) -> bool:
-        return seconds - self._seconds >= self._config.save_seconds or self._passed_a_mark(env_steps)
+        # A run is resumed only if latest.pt has steps, and a fresh start would overwrite best.pt.
+        exposed = self.best is not None and self._env_steps == 0
+        overdue = seconds - self._seconds >= self._config.save_seconds
+        return exposed or overdue or self._passed_a_mark(env_steps)
 
     def save(self, checkpoint: Checkpoint) -> None:
         marked = self._config.save_steps is None or self._passed_a_mark(checkpoint.env_steps)

@@ -1,0 +1,55 @@
+"""What a run says of itself: a line when it starts, and summary.json when it ends."""
+
+from pathlib import Path
+from typing import Any
+
+from hogwild.runs.checkpoint import Checkpoint
+from hogwild.runs.folder import FORMAT_VERSION
+from hogwild.training.preparation import Setup
+
+
+def announcement(setup: Setup, run_dir: Path) -> str:
+    config = setup.config
+    limits = []
+    if config.steps:
+        limits.append(f"{config.steps:,} steps")
+    if config.minutes:
+        limits.append(f"{config.minutes:g} minutes")
+    path = "fused" if setup.algorithm.fuses(setup.model) else "autograd"
+    method = f"{config.algo} ({config.model}, {path})"
+    return f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"
+
+
+def summary_of(
+    final: Checkpoint,
+    *,
+    run_dir: Path,
+    failure: BaseException | None,
+    scores: dict[str, Any] | None,
+    resumed_from_step: int,
+    startup_seconds: float | None,
+    evaluator_cpu_seconds: float,
+) -> dict[str, Any]:
+    counters, totals = final.counters, final.totals
+    ending = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": ending if failure else "finished",
+        "run_dir": str(run_dir),
+        "env_steps": final.env_steps,
+        "updates": counters["updates"],
+        "seconds": final.seconds,
+        "startup_seconds": startup_seconds,
+        "steps_per_second": final.env_steps / final.seconds if final.seconds else 0.0,
+        "staleness_mean": counters["staleness"] / max(1, counters["gradients"]),
+        "worker_restarts": int(totals["worker_restarts"]),
+        "evaluator_restarts": int(totals["evaluator_restarts"]),
+        "evaluator_cpu_seconds": evaluator_cpu_seconds,
+        "non_finite": {
+            kind: int(totals.get(f"non_finite/{kind}", 0))
+            for kind in ("observations", "rewards", "gradients")
+        },
+        "resumed_from_step": resumed_from_step,
+        "best": final.best,
+        "eval": scores,
+    }

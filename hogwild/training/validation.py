@@ -1,0 +1,81 @@
+"""Scores of a run's weights on held-out episodes, for its metrics and best.pt."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from hogwild.engine.evaluator import Evaluator
+from hogwild.engine.machine import usable_cores
+from hogwild.engine.pool import Pool
+from hogwild.engine.supervisor import Supervisor
+from hogwild.runs.checkpoint import Checkpoint
+from hogwild.runs.metrics import Metrics
+from hogwild.scoring.player import Request, as_weights
+from hogwild.scoring.scores import summarise
+from hogwild.tasks.task import Row
+from hogwild.training.preparation import Setup
+from hogwild.training.saver import Saver
+
+log = logging.getLogger("hogwild")
+
+
+class Validation:
+    def __init__(
+        self, setup: Setup, supervisor: Supervisor, metrics: Metrics, saver: Saver, *, seconds: float
+    ) -> None:
+        assert setup.player
+        self._supervisor, self._metrics, self._saver = supervisor, metrics, saver
+        self._names, self._batches = setup.task.metrics, setup.player.episodes.batches
+        self._pause = 0.05 if setup.workers else 0.0
+        self.pool = Pool(
+            supervisor,
+            setup.player,
+            ["evaluator"] if setup.workers else [],
+            trace=setup.config.trace,
+            on_report=metrics.absorb,
+        )
+        self._evaluator = Evaluator(
+            self.pool,
+            self._requests,
+            cores=min(setup.active, usable_cores()),
+            least_seconds=setup.config.eval_seconds,
+            now=seconds,
+        )
+        self._warned = False
+        self.rows: list[Row] = []  # of the latest pass
+
+    def tick(self, seconds: float, snapshot: Callable[[], Checkpoint]) -> bool:
+        """Start a pass if one is due. Returns True if new scores have come in."""
+        if self.pool.error and not self._warned:
+            self._warned = True
+            log.warning("%s\nTraining goes on, without scores until its end.", self.pool.error)
+        if self._evaluator.due(seconds):
+            self._evaluator.start(snapshot(), seconds)
+        return self._collect() is not None
+
+    def score_final(self, final: Checkpoint, out_of_time: Callable[[], bool]) -> dict[str, Any] | None:
+        self.pool.revive()
+        self._evaluator.start(final, final.seconds)
+        while not self.pool.error:
+            if scores := self._collect():
+                return scores
+            if out_of_time():
+                log.warning("There was no time to score the final weights; `hogwild eval` will")
+                break
+            self._supervisor.poll(self._pause)
+        return None
+
+    def _requests(self, snapshot: Checkpoint) -> list[Request]:
+        return [Request(episodes, as_weights(snapshot.model)) for episodes in self._batches]
+
+    def _collect(self) -> dict[str, Any] | None:
+        if (finished := self._evaluator.finished()) is None:
+            return None
+        snapshot, batches = finished
+        self.rows = [row for rows in batches for row in rows]
+        scores = summarise(self.rows, self._names)
+        self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]])
+        values = {name: scores[name] for name in (*self._names, "episodes")}
+        values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
+        self._metrics.note({f"eval/{name}": value for name, value in values.items()})
+        return scores
