@@ -1,5 +1,6 @@
 """`hogwild.load_policy`: a trained policy for one robot or one environment."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,48 +9,69 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
-from hogwild.engine.protocols import Policy
-from hogwild.networks.spaces import SINGLE_KEY, ObservationReader, Spaces
-from hogwild.runs.restore import load_weights
-from hogwild.runs.shelf import find_checkpoint
+from hogwild.export.description import describe, input_name
+from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
+from hogwild.runs.trained import Trained, load_trained
 from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
+from hogwild_envs.sim.body import ACTIONS
 
 
 class Agent:
-    """Call `reset` before each episode, then `act` with each observation."""
+    """Call `reset` before each episode, then `act` with each observation.
 
-    def __init__(self, policy: Policy, spaces: Spaces, seed: int | None) -> None:
-        self._policy, self._spaces, self._shapes = policy, spaces, spaces.shapes
-        self._read = ObservationReader(gym_spaces.Dict(list(spaces.parts.items())))
+    `description` gives the inputs, their units and ray angles, and the actions, as policy.json does.
+    """
+
+    def __init__(self, trained: Trained, *, greedy: bool, seed: int | None) -> None:
+        self.description = describe(trained)
+        self._trained, self._spaces = trained, trained.spaces
+        self._policy = catalogue.build_policy(trained.model, trained.spaces, greedy=greedy)
+        self._read = ObservationReader(gym_spaces.Dict(list(trained.spaces.parts.items())))
         self._random = np.random.default_rng(seed)
         self.reset()
 
     def reset(self) -> None:
         self._state = self._policy.initial_state(1)
+        self._previous_action: int | None = None
 
     def act(self, observation: Any) -> Any:
-        """Take one observation as the environment gives it, and return its action."""
-        batch = self._read({name: [self._part(observation, name)] for name in self._shapes})
-        actions, self._state = self._policy.act(
-            batch, self._state, self._random.random((1, self._policy.noise_size))
-        )
-        return actions[0].item() if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
+        """Take one observation as the environment gives it, and return its action.
+
+        A navigator needs only its ranges and `goal`. Unless told otherwise, it takes `previous_action`
+        to be the one that it chose, and `collided` to be false.
+        """
+        if self._trained.navigates and isinstance(observation, Mapping):
+            previous = np.arange(ACTIONS) == self._previous_action
+            observation = {"previous_action": previous, "collided": False, **observation}
+        batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
+        noise = self._random.random((1, self._policy.noise_size))
+        actions, self._state = self._policy.act(batch, self._state, noise)
+        if not isinstance(self._spaces.action, gym_spaces.Discrete):
+            return actions[0]
+        self._previous_action = int(actions[0])
+        return self._previous_action
 
     def _part(self, observation: Any, name: str) -> np.ndarray:
-        space = self._spaces.parts[name]
+        space, entry = self._spaces.parts[name], self.description["inputs"][input_name(name)]
         try:
-            if name != SINGLE_KEY or isinstance(observation, Mapping):
-                for key in [name] if name in observation else name.split("/"):
-                    observation = observation[key if isinstance(observation, Mapping) else int(key)]
-            part = np.asarray(observation).reshape(space.shape or ())
+            part = np.asarray(_find(observation, name), np.float64)
         except (LookupError, TypeError, ValueError):
-            raise InputError(f"The observation needs {name!r}, of shape {space.shape}.") from None
+            raise InputError(f"The observation needs {name!r}: numbers of shape {space.shape}.") from None
+        if part.squeeze().shape != tuple(size for size in space.shape or () if size != 1):
+            raise InputError(f"The observation's {name!r} has shape {part.shape}; give {space.shape}.")
+        part = part.reshape(space.shape or ())
+        if "max_m" in entry:
+            part = part.clip(0, entry["max_m"])
         if not np.isfinite(part).all():
             raise InputError(
                 f"The observation's {name!r} holds NaN or infinity. Replace those readings first."
             )
-        return part
+        if entry["dtype"] != "float32" and not _is_member(part, space):
+            raise InputError(f"The observation's {name!r} is outside {space}; give whole numbers within it.")
+        if self._trained.navigates and name == "goal":
+            part = _checked_goal(*part)
+        return part.astype(entry["dtype"])
 
 
 def load_policy(
@@ -59,11 +81,29 @@ def load_policy(
 
     By default it acts as in evaluation: navigation policies sample, from `seed`, and others are greedy.
     """
-    found = find_checkpoint(Path(path))
-    config = found[1].train_config()
-    task, spaces = catalogue.build_task(config), Spaces.from_description(found[1].spaces)
-    model = catalogue.model_maker(config, task, spaces)()
-    load_weights(*found, model)
-    return Agent(
-        catalogue.build_policy(model, spaces, greedy=task.greedy if greedy is None else greedy), spaces, seed
-    )
+    trained = load_trained(Path(path))
+    return Agent(trained, greedy=trained.greedy if greedy is None else greedy, seed=seed)
+
+
+def _find(observation: Any, name: str) -> Any:
+    """Nested observations may be given nested, or by their joined names."""
+    if isinstance(observation, Mapping) and name in observation:
+        return observation[name]
+    if name != SINGLE_KEY:
+        for key in name.split("/"):
+            observation = observation[key if isinstance(observation, Mapping) else int(key)]
+    return observation
+
+
+def _is_member(part: np.ndarray, space: gym_spaces.Space) -> bool:
+    whole = part.astype(space.dtype)
+    return bool((whole == part).all()) and whole in space
+
+
+def _checked_goal(distance_m: float, bearing_rad: float) -> np.ndarray:
+    if distance_m < 0:
+        raise InputError(
+            f"The goal's distance is {distance_m}; give (distance in metres, bearing), not (x, y)."
+        )
+    wraps = abs(np.float32(bearing_rad)) > np.float32(math.pi)
+    return np.array([distance_m, math.remainder(bearing_rad, math.tau) if wraps else bearing_rad])

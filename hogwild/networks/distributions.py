@@ -84,7 +84,7 @@ class Gaussian:
         self.size = 2 * self.noise_size
         bounded = space.bounded_below & space.bounded_above & (space.high < 1e30) & (space.low > -1e30)
         low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
-        self._centre, self._reach = (high + low) / 2, (high - low) / 2
+        self.centre, self.reach = (high + low) / 2, (high - low) / 2
 
     def choose(self, outputs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         mean, log_std = np.split(outputs, 2, axis=1)
@@ -94,7 +94,7 @@ class Gaussian:
         return (mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * normal).astype(np.float32)
 
     def to_action(self, choices: np.ndarray) -> np.ndarray:
-        action = self._centre + self._reach * np.nan_to_num(choices).reshape(-1, *self._space.shape)
+        action = self.centre + self.reach * np.nan_to_num(choices).reshape(-1, *self._space.shape)
         if np.issubdtype(self._space.dtype, np.integer):
             action = action.round()
         return action.clip(self._space.low, self._space.high).astype(self._space.dtype)

@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 from rich.console import Console, Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
@@ -19,7 +20,7 @@ log = logging.getLogger("hogwild")
 
 REFRESH_SECONDS = 0.5
 RATE_WINDOW = 20  # refreshes
-CURVE_WIDTH = 40
+CURVE_WIDTH, BAR_WIDTH, PACE_WIDTH = 40, 24, 56
 BLOCKS = "▁▂▃▄▅▆▇█"
 
 
@@ -34,19 +35,22 @@ class Status:
 class Progress:
     def __init__(self, metrics: tuple[str, ...], workers: int, active: int) -> None:
         self._shown = [name for name in metrics if name == metrics[0] or name == "success"]
-        self._workers = f"{workers} workers, {active} at a time" if workers > 1 else "1 worker"
+        turns = f", {active} at a time" if active < workers else ""
+        self._workers = f"{workers} workers{turns}" if workers > 1 else "1 worker"
         self._scalars: dict[str, float] = {}
         self._curve: list[float] = []
         self._history: deque[Status] = deque(maxlen=RATE_WINDOW)
         self._refreshed = 0.0
         console = Console(file=sys.stderr)
-        self._live = (
-            Live(console=console, auto_refresh=False, redirect_stdout=False) if sys.stderr.isatty() else None
-        )
+        self._live = None
+        if sys.stderr.isatty() and not console.is_dumb_terminal:
+            self._live = Live(
+                Text("starting", style="dim"), console=console, auto_refresh=False, redirect_stdout=False
+            )
 
     def __enter__(self) -> "Progress":
         if self._live:
-            self._live.start()
+            self._live.start(refresh=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -61,18 +65,27 @@ class Progress:
         self._refreshed = time.monotonic()
         self._history.append(status)
         if self._live:
-            bar = Table.grid(padding=(0, 1))
-            bar.add_row(ProgressBar(total=1, completed=status.progress, width=24), self._pace())
-            curve = Text(f"{self._workers}, {status.restarts} restarts   {self._sparkline()}", style="dim")
             with suppress(OSError):  # the terminal has gone
-                self._live.update(Group(bar, Text(self._scores()), curve), refresh=True)
+                self._live.update(self.view(self._live.console.width), refresh=True)
+
+    def view(self, width: int) -> Group:
+        """As the terminal narrows, the bar and the curve give way, and then lines wrap."""
+        status, pace = self._history[-1], self._pace()
+        head = Table.grid(padding=(0, 1))
+        if (bar_width := min(BAR_WIDTH, width - PACE_WIDTH)) >= 5:
+            head.add_row(ProgressBar(total=1, completed=status.progress, width=bar_width), pace)
+        else:
+            head.add_row(pace.lstrip())
+        restarts = f", {status.restarts} restart{'s' * (status.restarts > 1)}" if status.restarts else ""
+        lines = [Text(self._workers + restarts, style="dim"), *map(Text, self._scores())]
+        return Group(head, *lines, *self._curve_line(width))
 
     def record(self, record: Record, status: Status) -> None:
         self._scalars |= record.scalars
         if (point := record.scalars.get(self._training_key(self._shown[0]))) is not None:
             self._curve.append(point)
         self.update(status)
-        log.info("%s | %s", self._pace(), self._scores(), extra={"terminal": self._live is None})
+        log.info("%s | %s", self._pace(), " | ".join(self._scores()), extra={"terminal": self._live is None})
 
     def _pace(self) -> str:
         first, last = self._history[0], self._history[-1]
@@ -86,27 +99,20 @@ class Progress:
     def _training_key(self, name: str) -> str:
         return "episode/return_mean" if name == "return" else f"episode/{name}"
 
-    def _scores(self) -> str:
+    def _scores(self) -> list[str]:
         parts = []
-        for label, keys in (
-            ("train", map(self._training_key, self._shown)),
-            ("eval", (f"eval/{n}" for n in self._shown)),
-        ):
-            known = [
-                f"{name} {self._scalars[key]:.3f}"
-                for name, key in zip(self._shown, keys, strict=True)
-                if key in self._scalars
-            ]
-            if known:
-                parts.append(f"{label} {', '.join(known)}")
-        return " | ".join(parts) or "no episode has ended yet"
+        for label, key in (("train", self._training_key), ("eval", "eval/{}".format)):
+            if known := [name for name in self._shown if key(name) in self._scalars]:
+                parts.append(f"{label} " + ", ".join(f"{n} {self._scalars[key(n)]:.3f}" for n in known))
+        return parts or ["no episode has ended yet"]
 
-    def _sparkline(self) -> str:
-        count = min(CURVE_WIDTH, len(self._curve))
+    def _curve_line(self, width: int) -> list[Text]:
+        if len(self._curve) < 2:
+            return []
+        label, ends = f"{self._shown[0]} ", f" {self._curve[0]:.3g} → {self._curve[-1]:.3g}"
+        count = min(CURVE_WIDTH, len(self._curve), width - len(label) - len(ends))
         if count < 2:
-            return ""
-        points = [self._curve[round(i * (len(self._curve) - 1) / (count - 1))] for i in range(count)]
-        low, span = min(points), max(points) - min(points) or 1.0
-        return f"train {self._shown[0]} " + "".join(
-            BLOCKS[round(7 * (point - low) / span)] for point in points
-        )
+            return []
+        points = np.array([part.mean() for part in np.array_split(self._curve, count)])
+        heights = (len(BLOCKS) - 1) * (points - points.min()) / (np.ptp(points) or 1.0)
+        return [Text.assemble(label, ("".join(BLOCKS[round(height)] for height in heights), "green"), ends)]

@@ -1,0 +1,1 @@
+"""A trained policy as ONNX, with a description of its inputs and actions."""

@@ -1,0 +1,116 @@
+"""policy.json: all that a program needs to know to drive a policy."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces as gym_spaces
+
+from hogwild.networks.actor_critic import state_size
+from hogwild.runs.trained import Trained
+from hogwild_envs.config import SimConfig
+from hogwild_envs.sim.rays import lidar_fan, scan_fan
+
+FORMAT, FORMAT_VERSION = "hogwild policy", 1
+STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
+PROBABILITIES, ACTION, DEVIATION = "probabilities", "action", "deviation"
+BATCH = "batch"
+
+Entry = dict[str, Any]
+
+
+def describe(trained: Trained) -> Entry:
+    """`inputs` and `outputs` are keyed by their names in the graph, and are in its order."""
+    config, spaces = trained.config, trained.spaces
+    notes = _navigation_inputs(config.sim) if trained.navigates else {}
+    inputs = {
+        input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
+        for name, space in spaces.parts.items()
+    }
+    outputs, actions = _actions(spaces.action)
+    if size := state_size(trained.model):
+        inputs[STATE] = _tensor([size], f"Zeros at the start of an episode, then the last {NEXT_STATE}.")
+        outputs[NEXT_STATE] = _tensor([size], f"The next step's {STATE}.")
+    description = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "task": config.task,
+        "algo": config.algo,
+        "model": config.model,
+        "env_steps": trained.env_steps,
+        "inputs": inputs,
+        "outputs": outputs,
+        "actions": actions | {"selection": "greedy" if trained.greedy else "sample"},
+    }
+    if trained.navigates:
+        sim = config.sim
+        description["actions"] |= {
+            "names": ["stop", "forward", "left", "right"],
+            "forward_m": sim.forward_m,
+            "turn_deg": sim.turn_deg,
+        }
+        description["body"] = {"radius_m": sim.radius_m, "height_m": sim.height_m, "sliding": sim.sliding}
+        description["episode"] = {"success_m": sim.success_m, "max_steps": sim.max_steps}
+    return description
+
+
+def input_name(observation: str) -> str:
+    taken = observation in (STATE, NEXT_STATE, PROBABILITIES, ACTION, DEVIATION)
+    return f"observation/{observation}" if taken else observation
+
+
+def _tensor(shape: Any, meaning: str, dtype: str = "float32") -> Entry:
+    return {"shape": [BATCH, *map(int, shape)], "dtype": dtype, "meaning": meaning}
+
+
+def _observation(space: Any) -> Entry:
+    if isinstance(space, gym_spaces.Discrete | gym_spaces.MultiDiscrete):
+        return _tensor(space.shape, "Categories, as the environment numbers them.", "int64") | _choices(space)
+    return _tensor(
+        space.shape, "As the environment gives it.", "uint8" if space.dtype == np.uint8 else "float32"
+    )
+
+
+def _choices(space: Any) -> Entry:
+    """For each part, in row-major order: how many values it has, and the lowest."""
+    if isinstance(space, gym_spaces.MultiBinary):
+        counts, first = np.full(space.shape, 2), np.zeros(space.shape, int)
+    else:
+        counts, first = space.n if isinstance(space, gym_spaces.Discrete) else space.nvec, space.start
+    return {"counts": np.ravel(counts).tolist(), "first": np.ravel(first).tolist()}
+
+
+def _actions(space: Any) -> tuple[dict[str, Entry], Entry]:
+    if isinstance(space, gym_spaces.Box):
+        outputs = {
+            ACTION: _tensor(space.shape, "The likeliest action, in the environment's units and bounds."),
+            DEVIATION: _tensor(space.shape, "The standard deviation of exploration, in the same units."),
+        }
+        low, high = (np.where(np.isfinite(bound), bound, None).tolist() for bound in (space.low, space.high))  # type: ignore[call-overload]
+        return outputs, {"kind": "continuous", "shape": list(space.shape), "low": low, "high": high}
+    choices = _choices(space)
+    meaning = "Of each action." if space.shape == () else "Of each value of each part of the action, in turn."
+    outputs = {PROBABILITIES: _tensor([sum(choices["counts"])], meaning)}
+    return outputs, {"kind": "discrete", "shape": list(space.shape), **choices}
+
+
+def _navigation_inputs(sim: SimConfig) -> dict[str, Entry]:
+    def rays(fan: Any, meaning: str) -> Entry:
+        angles = np.arctan2(fan.left, fan.forward).ravel()[: fan.rays].astype(float).round(6)
+        return {"meaning": meaning, "unit": "m", "max_m": sim.max_depth_m, "angles_rad": angles.tolist()}
+
+    clipped = "Clipped to max_m, so infinity will do. Angles are anticlockwise from straight ahead."
+    return {
+        "scan": rays(
+            scan_fan(sim.scan_rays, sim.hfov_deg, sim.max_depth_m),
+            f"Depths along the forward axis (range times the cosine of the angle), left to right. {clipped}",
+        ),
+        "lidar": rays(
+            lidar_fan(sim.lidar_rays, sim.max_depth_m), f"Ranges from the body's centre. {clipped}"
+        ),
+        "goal": {
+            "meaning": "Straight-line distance to the goal, and bearing anticlockwise from ahead.",
+            "unit": ["m", "rad"],
+        },
+        "previous_action": {"meaning": "One-hot; all zeros at the start of an episode."},
+        "collided": {"meaning": "1 if the last step forward fell short, or else 0."},
+    }

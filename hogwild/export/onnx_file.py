@@ -1,0 +1,141 @@
+"""Trace a policy into ONNX, check it against the checkpoint, and write it."""
+
+import io
+import json
+import os
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hogwild.export.description import BATCH, NEXT_STATE, STATE, describe
+from hogwild.export.graph import PolicyGraph
+from hogwild.extras import import_extra
+from hogwild.runs.trained import Trained, load_trained
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import write_atomically
+
+OPSET = 17
+METADATA_KEY = "hogwild"
+TOLERANCE = 1e-3
+CHECKED_BATCHES, CHECKED_STEPS = (1, 5), 16
+
+_CURE = "Use only tensor operations that ONNX has, with no Python branch on a tensor's value or batch size."
+
+
+def export_policy(run: Path, out: Path | None = None) -> tuple[Path, float]:
+    """Write the model and its description. Returns the model's path, and the largest difference found."""
+    onnx = import_extra("onnx", extra="export", needed_for="Export")
+    onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
+    trained = load_trained(run)
+    path = _model_path(trained.path, out)
+    description = describe(trained)
+    graph = PolicyGraph(trained, description).eval()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    try:
+        model = onnx.load_from_string(_traced(graph, description))
+        _declare_shapes(onnx, model, description)
+        text = json.dumps(description, indent=2, allow_nan=False)
+        onnx.helper.set_model_props(model, {METADATA_KEY: text})
+        content = model.SerializeToString()
+        session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+        difference = _largest_difference(session, graph, description)
+    except Exception as error:  # the errors of torch and onnxruntime have no other base in common
+        raise _unexportable(trained, f"{type(error).__name__}: {error!s:.400}") from error
+    if not difference <= TOLERANCE:
+        raise _unexportable(trained, f"its outputs differ from the checkpoint's by {difference:.2g}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, content)
+        write_atomically(path.with_suffix(".json"), text.encode() + b"\n")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Point --out at a writable folder."
+        ) from None
+    return path, difference
+
+
+def _model_path(checkpoint: Path, out: Path | None) -> Path:
+    if out is None:
+        folder = checkpoint.absolute().parent
+        return (folder.parent if folder.name == "checkpoints" else folder) / "policy.onnx"
+    out = out.expanduser()
+    if os.path.isdir(out) or not out.suffix:  # noqa: PTH112 (Path.is_dir raises without permission)
+        return out / "policy.onnx"
+    if out.suffix != ".onnx":
+        raise InputError(f"--out is {out}; give a folder, or the name of a file that ends in .onnx.")
+    if out.with_suffix(".json").name in ("summary.json", "stages.json", "trace.json"):
+        raise InputError(f"--out is {out}, and a run has its own {out.stem}.json; choose another name.")
+    return out
+
+
+def _unexportable(trained: Trained, cause: str) -> InputError:
+    return InputError(f"The model {trained.config.model} cannot be exported ({cause}). {_CURE}")
+
+
+def _traced(graph: PolicyGraph, description: Mapping[str, Any]) -> bytes:
+    inputs, outputs = list(description["inputs"]), list(description["outputs"])
+    example = _random_inputs(description, 2, np.random.default_rng(0))
+    content: Any = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # what tracing warns of, the check finds
+        torch.onnx.export(
+            graph,
+            tuple(map(torch.from_numpy, example.values())),
+            content,
+            input_names=inputs,
+            output_names=outputs,
+            dynamic_axes={name: {0: BATCH} for name in inputs + outputs},
+            opset_version=OPSET,
+            dynamo=False,  # the newer exporter needs another package, and takes many seconds
+        )
+    return content.getvalue()
+
+
+def _declare_shapes(onnx: Any, model: Any, description: Mapping[str, Any]) -> None:
+    """Tracing drops the inputs that a model ignores, and leaves some of the outputs' sizes unknown."""
+    for role, declared in (("inputs", model.graph.input), ("outputs", model.graph.output)):
+        del declared[:]
+        for name, entry in description[role].items():
+            kind = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(entry["dtype"]))
+            declared.append(onnx.helper.make_tensor_value_info(name, kind, entry["shape"], entry["meaning"]))
+
+
+def _largest_difference(session: Any, graph: PolicyGraph, description: Mapping[str, Any]) -> float:
+    """Over short episodes of random observations, each side keeping its own state; relative above 1."""
+    random, differences = np.random.default_rng(1), []
+    for batch in CHECKED_BATCHES:
+        our_state: dict[str, np.ndarray] = {}
+        their_state: dict[str, np.ndarray] = {}
+        for _ in range(CHECKED_STEPS):
+            inputs = _random_inputs(description, batch, random)
+            with torch.no_grad():
+                ours = [
+                    output.numpy() for output in graph(*map(torch.from_numpy, (inputs | our_state).values()))
+                ]
+            theirs = session.run(None, inputs | their_state)
+            for expected, found in zip(ours, theirs, strict=True):
+                difference = abs(expected - found.reshape(expected.shape)) / np.maximum(1, abs(expected))
+                differences.append(difference.max())
+            if NEXT_STATE in description["outputs"]:
+                our_state, their_state = {STATE: ours[-1]}, {STATE: theirs[-1]}
+    return float(np.max(differences))
+
+
+def _random_inputs(
+    description: Mapping[str, Any], batch: int, random: np.random.Generator
+) -> dict[str, np.ndarray]:
+    inputs = {}
+    for name, entry in description["inputs"].items():
+        shape = (batch, *entry["shape"][1:])
+        if "counts" in entry:
+            values = entry["first"] + random.integers(entry["counts"], size=(batch, len(entry["counts"])))
+        elif name == STATE:
+            values = np.zeros(shape)
+        else:  # none is negative, since a model may take roots or logarithms
+            values = random.uniform(0, 256 if entry["dtype"] == "uint8" else 1 + 4 * random.random(), shape)
+        inputs[name] = values.reshape(shape).astype(entry["dtype"])
+    return inputs

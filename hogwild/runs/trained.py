@@ -1,0 +1,44 @@
+"""A checkpoint's model, rebuilt without its environment or its scenes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torch import nn
+
+from hogwild.config.schema import TrainConfig
+from hogwild.networks.spaces import Spaces
+from hogwild.runs.restore import load_weights
+from hogwild.runs.shelf import find_checkpoint
+from hogwild.tasks import catalogue
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trained:
+    path: Path  # of the checkpoint file
+    env_steps: int
+    config: TrainConfig
+    spaces: Spaces
+    model: nn.Module
+    greedy: bool  # how it acts in evaluation
+
+    @property
+    def navigates(self) -> bool:
+        """Whether it has the simulator's body and sensors, as set in `config.sim`."""
+        return self.config.task == "pointnav"
+
+
+def load_trained(path: Path) -> Trained:
+    """From a checkpoint, or a run folder's latest."""
+    path, checkpoint = find_checkpoint(path)
+    config = checkpoint.train_config()
+    task, spaces = catalogue.build_task(config), Spaces.from_description(checkpoint.spaces)
+    model = catalogue.model_maker(config, task, spaces)()
+    load_weights(path, checkpoint, model)
+    return Trained(
+        path=path,
+        env_steps=checkpoint.env_steps,
+        config=config,
+        spaces=spaces,
+        model=model.eval(),
+        greedy=task.greedy,
+    )
