@@ -34,7 +34,8 @@ class NetworkConfig:
 class OptimizerConfig:
     """The shared optimizer; its learning rate is --lr."""
 
-    kind: Literal["adam", "rmsprop", "sgd"] | None = None
+    kind: Literal["adam", "soap", "rmsprop", "sgd"] | None = None
+    """soap is Adam in the eigenbasis of each weight matrix's gradients."""
     schedule: Literal["linear", "constant"] | None = None
     """linear lowers the learning rate to zero over the run."""
     beta1: float | None = None

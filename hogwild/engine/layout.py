@@ -62,6 +62,14 @@ class Layout:
         span = self.groups[group]
         return {name: part for name, part in self.parameters.items() if span.start <= part.start < span.stop}
 
+    def matrices(self, group: str, model: nn.Module) -> list[tuple[int, int, int]]:
+        """The offset within the group, rows and columns of each parameter with several dimensions."""
+        start = self.groups[group].start
+        found = [
+            (part.start - start, model.get_parameter(name)) for name, part in self.members(group).items()
+        ]
+        return [(offset, len(weight), weight[0].numel()) for offset, weight in found if weight.ndim > 1]
+
     def bind(self, model: nn.Module, weights: torch.Tensor, buffers: torch.Tensor) -> None:
         """Move the model's values into the flat tensors and make its own tensors views of them."""
         for name, part in self.parameters.items():

@@ -1,4 +1,4 @@
-"""Adam and RMSprop as single sweeps over flat shared buffers.
+"""Adam, SOAP, RMSprop and SGD, as sweeps over flat shared buffers.
 
 Workers run these at the same time without locks. Two sweeps that meet may lose one update to a
 weight or a moment; that is the race that Hogwild accepts.
@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from hogwild.engine.rotation import Rotation
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
@@ -19,7 +20,7 @@ MAX_ADAM_STEP = 10.0
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer:
-    kind: Literal["adam", "rmsprop", "sgd"]
+    kind: Literal["adam", "soap", "rmsprop", "sgd"]
     lr: float
     beta1: float = 0.9
     beta2: float = 0.99  # also RMSprop's decay
@@ -39,13 +40,27 @@ class Optimizer:
         norm: float,
         count: int,
         progress: float,
+        rotation: Rotation,
     ) -> None:
-        """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1)."""
+        """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1). It is spoilt."""
         scale = self.max_norm / norm if norm > self.max_norm else 1.0
         lr = self.lr_at(progress)
+        adam = (
+            lr * math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count),
+            self.beta1,
+            self.beta2,
+            self.eps,
+        )
         if self.kind == "adam":
-            lr *= math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count)
-            _adam(weights, *moments, gradient, scale, lr, self.beta1, self.beta2, self.eps)
+            _adam(weights, *moments, gradient, scale, *adam)
+        elif self.kind == "soap":
+            gradient *= np.float32(scale)
+            rotation.follow(gradient, moments[0], count)
+            rotation.turn(gradient)
+            move = np.zeros_like(gradient)
+            _adam(move, *moments, gradient, 1.0, *adam)
+            rotation.turn_back(move)
+            weights += move
         elif self.kind == "rmsprop":
             _rmsprop(weights, moments[1], gradient, scale, lr, self.beta2, self.eps)
         else:

@@ -9,6 +9,7 @@ from torch import nn
 from hogwild.engine import store as shared
 from hogwild.engine.atomics import atomic_add, swap_if_equal
 from hogwild.engine.optimizers import length
+from hogwild.engine.rotation import Rotation
 from hogwild.engine.store import Store
 from hogwild.engine.telemetry import Telemetry
 
@@ -77,6 +78,7 @@ class _GroupLink:
         self._optimizer = store.optimizers[name]
         self._weights = store.weights.numpy()[span]
         self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
+        self._rotation = Rotation(store.rotated[name], store.rotations[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
         self._worker, self._telemetry = worker, telemetry
         self._prefix = "" if len(store.optimizers) == 1 else f"{name}/"
@@ -169,7 +171,13 @@ class _GroupLink:
     def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
         count = atomic_add(self._counters, shared.STEPS, 1)
         self._optimizer.step(
-            self._weights, self._moments, self._gradient, norm=norm, count=count, progress=progress
+            self._weights,
+            self._moments,
+            self._gradient,
+            norm=norm,
+            count=count,
+            progress=progress,
+            rotation=self._rotation,
         )
         staleness = (count - 1) * gradients - pulled_at
         atomic_add(self._run_counters, shared.UPDATES, 1)

@@ -11,6 +11,7 @@ from hogwild.engine.atomics import STRIDE
 from hogwild.engine.layout import Layout
 from hogwild.engine.machine import check_shared_memory
 from hogwild.engine.protocols import Group
+from hogwild.engine.rotation import rotation_size
 
 # Counters of the whole run, a cache line each.
 COUNTERS = ("env_steps", "updates", "gradients", "staleness")
@@ -36,10 +37,18 @@ class Store:
         self.optimizers = {name: group.optimizer for name, group in groups.items()}
         self.gradients_per_step = gradients_per_step
         slots = workers if gradients_per_step > 1 else 0
-        check_shared_memory((3 + slots) * layout.size * 4 + layout.buffer_bytes)
+        self.rotated = {
+            name: layout.matrices(name, model) if optimizer.kind == "soap" else []
+            for name, optimizer in self.optimizers.items()
+        }
+        rotations = {name: rotation_size(matrices) for name, matrices in self.rotated.items()}
+        check_shared_memory(
+            4 * ((3 + slots) * layout.size + 2 * sum(rotations.values())) + layout.buffer_bytes
+        )
 
         self.weights = _shared(layout.size)
         self.moments = _shared(2, layout.size)
+        self.rotations = {name: _shared(2, size) for name, size in rotations.items()}
         self.buffers = _shared(layout.buffer_bytes, dtype=torch.uint8)
         self.slots = _shared(slots, layout.size)
         self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
@@ -68,6 +77,7 @@ class Store:
         optimizers = {
             group: {
                 "steps": int(self.group_counters(group)[STEPS]),
+                "rotation": self.rotations[group].clone(),
                 "moments": {
                     name: self.moments[:, part].clone() for name, part in self.layout.members(group).items()
                 },
@@ -80,6 +90,7 @@ class Store:
         for group in self.optimizers:
             saved = state["optimizer"][group]
             self.group_counters(group)[STEPS] = saved["steps"]
+            self.rotations[group][:] = saved["rotation"]
             for name, part in self.layout.members(group).items():
                 self.moments[:, part] = saved["moments"][name]
         for index, name in enumerate(COUNTERS):

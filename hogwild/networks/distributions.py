@@ -45,7 +45,7 @@ class Categorical:
             counts = np.full(space.shape, 2)
         else:
             counts = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        self._space, self._start = space, getattr(space, "start", 0)
+        self._shape, self._dtype, self._start = (-1, *space.shape), space.dtype, getattr(space, "start", 0)
         ends = np.cumsum(counts.ravel()).tolist()
         self._parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self.size, self.noise_size = ends[-1], len(ends)
@@ -62,7 +62,7 @@ class Categorical:
         return choices
 
     def to_action(self, choices: np.ndarray) -> np.ndarray:
-        return (choices.reshape(-1, *self._space.shape) + self._start).astype(self._space.dtype, copy=False)
+        return (choices.reshape(self._shape) + self._start).astype(self._dtype, copy=False)
 
     def score(self, outputs: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         log_prob = entropy = outputs.new_zeros(())

@@ -87,17 +87,22 @@ class ObservationReader:
     """Turns an environment's batched observations into the form that `Spaces` describes."""
 
     def __init__(self, space: gym_spaces.Space) -> None:
-        self._leaves = [(name, path, leaf, _as_box(leaf)) for name, path, leaf in leaves(space)]
+        self._parts = []
+        for name, path, leaf in leaves(space):
+            box = _as_box(leaf)
+            categories = leaf if isinstance(leaf, gym_spaces.Discrete | gym_spaces.MultiDiscrete) else None
+            self._parts.append((name, path, categories, box.dtype, box.shape))
 
     def __call__(self, batch: Any) -> dict[str, np.ndarray]:
         observation = {}
-        for name, path, leaf, box in self._leaves:
+        for name, path, categories, dtype, shape in self._parts:
             part = batch
             for key in path:
                 part = part[key]
-            if isinstance(leaf, gym_spaces.Discrete | gym_spaces.MultiDiscrete):
-                part = [gym_spaces.flatten(leaf, value) for value in part]
-            observation[name] = np.asarray(part, box.dtype).reshape(-1, *box.shape)
+            if categories is not None:
+                part = [gym_spaces.flatten(categories, value) for value in part]
+            part = np.asarray(part, dtype)
+            observation[name] = part if part.ndim > len(shape) else part.reshape(-1, *shape)
         return observation
 
 

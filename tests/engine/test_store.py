@@ -69,6 +69,38 @@ def test_adam_from_two_workers_is_one_torch_adam():
     torch.testing.assert_close(parent.weight, twin, atol=1e-5, rtol=0)
 
 
+def test_soap_from_two_workers_matches_a_plain_twin():
+    """The twin keeps its momentum unturned, and has one block of 64 rows and one of 6."""
+    optimizer = Optimizer(kind="soap", lr=0.01, eps=1e-3)
+    parent, _, workers = build(lambda: nn.Linear(70, 70, bias=False), optimizer, workers=2)
+    twin = parent.weight.detach().double().numpy().copy()
+    random = np.random.default_rng(0)
+    # Well-separated eigenvalues, so that both find the same bases; they are seeded, as one gradient has too few.
+    blocks = [{"rows": rows, "m": 0, "v": 0} for rows in (slice(0, 64), slice(64, 70))]
+    for block, ours in zip(blocks, workers[0][1]._groups["all"]._rotation._blocks, strict=True):
+        block["averages"] = [np.diag(np.arange(1.0, side + 1)) for side in ours.shape]
+        for average, start in zip(ours.averages, block["averages"], strict=True):
+            average[:] = start
+    for count in range(1, 46):
+        gradient = random.normal(size=(70, 70)) * 0.3
+        push(workers[count % 2], torch.tensor(gradient, dtype=torch.float32))
+        for block in blocks:
+            g = gradient[block["rows"]]
+            if count == 1 or count % 2 == 0:
+                products = zip(block["averages"], (g @ g.T, g.T @ g), strict=True)
+                block["averages"] = [0.98 * average + 0.02 * product for average, product in products]
+            if count in (1, 2, 4, 8, 16, 32, 40):
+                block["bases"] = [np.linalg.eigh(average)[1] for average in block["averages"]]
+            left, right = block["bases"]
+            block["m"] = 0.9 * block["m"] + 0.1 * g
+            block["v"] = 0.99 * block["v"] + 0.01 * (left.T @ g @ right) ** 2
+            step = (left.T @ block["m"] @ right / (np.sqrt(block["v"]) + 1e-3)).clip(-10, 10)
+            twin[block["rows"]] -= (
+                0.01 * math.sqrt(1 - 0.99**count) / (1 - 0.9**count) * left @ step @ right.T
+            )
+    np.testing.assert_allclose(parent.weight.detach(), twin, atol=2e-4)
+
+
 def test_rmsprop_keeps_epsilon_inside_the_root():
     parent, _, [worker] = build(optimizer=Optimizer(kind="rmsprop", lr=0.5, beta2=0.99, eps=0.1))
     push(worker, 2)
@@ -164,8 +196,9 @@ def test_buffers_are_shared_unless_they_are_not_finite():
     assert (parent.norm.running_mean.item(), parent.calls.item()) == (3.0, 2)
 
 
-def test_a_restored_store_continues_identically():
-    adam = Optimizer(kind="adam", lr=0.1)
+@pytest.mark.parametrize("kind", ["adam", "soap"])
+def test_a_restored_store_continues_identically(kind):
+    adam = Optimizer(kind=kind, lr=0.1)
     first, store, [worker] = build(optimizer=adam)
     for gradient in (1, -5, 2):
         push(worker, gradient)
@@ -176,6 +209,7 @@ def test_a_restored_store_continues_identically():
     push(other_worker, 3)
     assert first.weight.item() == second.weight.item()
     np.testing.assert_array_equal(store.moments, other.moments)
+    np.testing.assert_array_equal(store.rotations["all"], other.rotations["all"])
 
 
 def test_other_float_types_are_refused():
