@@ -16,13 +16,17 @@ from hogwild.engine.machine import usable_cores
 from hogwild.engine.pool import run_requests
 from hogwild.engine.protocols import Policy
 from hogwild.engine.signals import StopSignals
+from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.console import logging_to_terminal
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
 from hogwild.scoring.scores import as_csv, summarise
+from hogwild.scoring.threads import one_thread
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import Row, Task
+from hogwild.watching.encoding import import_mp4_writer
+from hogwild.watching.video import Camera, film
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.files import write_atomically
 
@@ -37,14 +41,24 @@ class Evaluation:
     task: Task
     player: Player
     weights: Weights | None  # None for a scripted baseline
+    subject: str  # what is scored, in words
 
+    @one_thread()
     def play(self) -> list[Row]:
         batches = self.player.episodes.batches
-        processes = usable_cores() if self.config.num_processes is None else self.config.num_processes
-        names = [f"worker {index}" for index in range(min(processes, len(batches)))]
+        names = [f"worker {index}" for index in range(min(self._processes, len(batches)))]
         requests = [Request(episodes, self.weights) for episodes in batches]
         answers = run_requests(self.player, requests, names, hang_seconds=self.config.hang_seconds)
         return [row for rows in answers for row in rows]
+
+    def film(self, folder: Path) -> list[Path]:
+        config = self.config
+        camera = Camera(self.player, self.weights, folder.absolute(), config.video_format)
+        return film(camera, config.video_count, processes=self._processes, hang_seconds=config.hang_seconds)
+
+    @property
+    def _processes(self) -> int:
+        return usable_cores() if self.config.num_processes is None else self.config.num_processes
 
 
 def evaluate(config: EvalConfig | None = None, **settings: Any) -> dict[str, Any]:
@@ -56,9 +70,18 @@ def evaluate(config: EvalConfig | None = None, **settings: Any) -> dict[str, Any
     with StopSignals(), logging_to_terminal():
         if config.num_processes != 0:
             start_server()
+        if config.video and config.video_format == "mp4":
+            import_mp4_writer()
         evaluation = prepare_evaluation(config)
+        if config.checkpoint:
+            log.info("Scoring %s", evaluation.subject)
         if config.out:
             _make_room(config.out)
+        if config.video:  # first, so that an environment that cannot be filmed wastes no time
+            folder = config.video.expanduser()
+            _make_folder(folder, f"videos in {folder}", "Give --video another folder.")
+            for path in evaluation.film(folder):
+                log.info("Wrote %s", path)
         rows = evaluation.play()
         scores = summarise(rows, evaluation.task.metrics)
         if scores["invalid_episodes"]:
@@ -69,12 +92,14 @@ def evaluate(config: EvalConfig | None = None, **settings: Any) -> dict[str, Any
         return scores
 
 
-def prepare_evaluation(config: EvalConfig) -> Evaluation:
-    if config.checkpoint is None and config.policy is None:
+def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None = None) -> Evaluation:
+    """`found` is a checkpoint that has been read already, in place of the config's."""
+    if found is None and config.checkpoint:
+        found = find_checkpoint(config.checkpoint)
+    if found is None and config.policy is None:
         raise InputError(
             "Nothing to score. Give --checkpoint (a file or a run folder) or --policy (a baseline)."
         )
-    found = find_checkpoint(config.checkpoint) if config.checkpoint else None
     settings = _task_settings(config, found[1].train_config() if found else TrainConfig())
     task = catalogue.build_task(settings)
     policy: Callable[[Any], Policy]
@@ -89,14 +114,14 @@ def prepare_evaluation(config: EvalConfig) -> Evaluation:
             make_model, functools.partial(catalogue.build_policy, spaces=spaces, greedy=greedy)
         )
         weights = as_weights(found[1].model)
-        log.info("Scoring %s, from step %s", found[0], f"{found[1].env_steps:,}")
     else:
         name, baselines = config.policy or "", task.baselines()
         if name not in baselines:
             raise InputError(f"{settings.task} has no baseline called {name!r}. {suggest(name, baselines)}")
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
-    return Evaluation(config, task, Player(episodes, policy, config.seed), weights)
+    subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
+    return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject)
 
 
 def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
@@ -114,11 +139,15 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
 
 
 def _make_room(out: Path) -> None:
+    if out.is_dir():
+        raise InputError(f"Cannot write {out}: it is a folder. Give --out another file.")
+    _make_folder(out.parent, str(out), "Give --out another file.")
+
+
+def _make_folder(folder: Path, what: str, cure: str) -> None:
     """Find out before the episodes are played that they cannot be written."""
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        if out.is_dir():
-            raise IsADirectoryError(0, "it is a folder")
-        tempfile.TemporaryFile(dir=out.parent).close()
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None
+        raise InputError(f"Cannot write {what}: {error.strerror}. {cure}") from None

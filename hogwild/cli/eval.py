@@ -29,6 +29,10 @@ class Flags(EvalConfig):
     sim: SimConfig = field(default_factory=SimConfig)  # type: ignore[assignment]
     json: tyro.conf.FlagCreatePairsOff[bool] = False
     """Print one JSON object, and nothing else, on standard output."""
+    watch: Path | None = None
+    """Follow this run folder: score each new checkpoint, by default on its validation episodes."""
+    patience_minutes: float = 60.0
+    """How long --watch waits for a run that has not started, has died, or may be requeued."""
 
 
 def main(arguments: list[str], training: TrainConfig | None = None) -> None:
@@ -38,20 +42,26 @@ def main(arguments: list[str], training: TrainConfig | None = None) -> None:
     else:
         file = take(words, "--config")
         config = read_config(Path(file).expanduser(), EvalConfig()) if file else EvalConfig()
-    values = vars(config) | {"sim": updated(SimConfig(), config.sim, "sim.")}
+    values: dict[str, Any] = vars(config) | {"sim": updated(SimConfig(), config.sim, "sim.")}
     flags = parse(Flags(**values), words, "hogwild eval")
     named = {word.replace(".no-", ".") for word in words}
     changes = {name: value for name, value in plain(flags.sim).items() if flag(f"sim.{name}") in named}
-    config = EvalConfig(**{name: getattr(flags, name) for name in values} | {"sim": config.sim | changes})
-    config = dataclasses.replace(config, out=config.out or _default_out(config))
+    chosen = {name: getattr(flags, name) for name in values if name != "sim"}
+    config = EvalConfig(**chosen, sim=config.sim | changes)
 
     with _stdout_to_stderr():
         if config.num_processes != 0:
             start_server()
 
         from hogwild.evaluation import evaluate
+        from hogwild.watching.watcher import watch
 
-        scores = evaluate(config)
+        if flags.watch:
+            if config.checkpoint == flags.watch:  # as when --run-dir comes from a training command line
+                config = dataclasses.replace(config, checkpoint=None)
+            scores = watch(flags.watch, config, patience_minutes=flags.patience_minutes)
+        else:
+            scores = evaluate(config, out=config.out or _default_out(config))
     print(json.dumps(scores) if flags.json else table(scores))
 
 

@@ -86,5 +86,23 @@ class RunFolder:
         except OSError as error:
             raise self.unusable(error) from None
 
+    def read_summary(self) -> dict[str, Any] | None:
+        """None until the run has ended."""
+        try:
+            summary = json.loads(self.summary.read_bytes())
+            version = summary["format_version"]
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self.summary} is not a run's summary ({error}). Restore or remove it."
+            ) from None
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"{self.summary} has format version {version!r}, "
+                f"and this hogwild reads {FORMAT_VERSION}. Upgrade it."
+            )
+        return summary
+
     def write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.summary, json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")

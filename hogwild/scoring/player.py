@@ -1,6 +1,6 @@
 """Plays one batch of evaluation episodes at a time, in the evaluator or an eval-only worker."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +61,7 @@ def play(
     batch: EpisodeBatch,
     observation: Observation,
     policy: Policy,
-    indices: range,
+    indices: Sequence[int],
     seed: int,
     after_step: Callable[[Observation], None],
 ) -> None:

@@ -1,8 +1,10 @@
 """What a run says of itself: a line when it starts, and summary.json when it ends."""
 
+import signal
 from pathlib import Path
 from typing import Any
 
+from hogwild.errors import Interrupted
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION
 from hogwild.training.preparation import Setup
@@ -35,6 +37,7 @@ def summary_of(
     return {
         "format_version": FORMAT_VERSION,
         "status": ending if failure else "finished",
+        "signal": signal.Signals(failure.signal_number).name if isinstance(failure, Interrupted) else None,
         "run_dir": str(run_dir),
         "env_steps": final.env_steps,
         "updates": counters["updates"],

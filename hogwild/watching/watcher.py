@@ -1,0 +1,146 @@
+"""`hogwild eval --watch`: score each checkpoint of a run once, until the run has ended."""
+
+import dataclasses
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from hogwild.config.schema import EvalConfig, flag
+from hogwild.config.typed import plain
+from hogwild.evaluation import prepare_evaluation
+from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
+from hogwild.runs.claim import is_claimed
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.shelf import Shelf
+from hogwild.scoring.player import as_weights
+from hogwild.scoring.scores import summarise
+from hogwild.watching.scorebook import Scorebook
+from hogwild_envs.errors import InputError, check_range
+
+log = logging.getLogger("hogwild")
+
+POLL_SECONDS = 0.5
+DECIDE_SCORES = ("task", "sensors", "scenes", "episodes", "seed", "greedy", "eval_max_steps", "sim")
+
+
+def watch(run: Path, config: EvalConfig, *, patience_minutes: float) -> dict[str, Any]:
+    """Return the scores of the run's last checkpoint, with its `env_steps`."""
+    check_range("--patience-minutes", patience_minutes, 0)
+    for name in ("checkpoint", "policy", "out", "video"):
+        if getattr(config, name) is not None:
+            raise InputError(
+                f"--watch scores a run's own checkpoints into RUN/eval/; leave out {flag(name)}."
+            )
+    folder = RunFolder(run.expanduser().absolute())
+    if folder.path.is_file():
+        raise InputError(f"--watch {run} is a file. Give the run's folder.")
+    log.info("Watching %s", folder.path)
+    arrivals, last_step = _Arrivals(Shelf(folder.checkpoints)), 0
+    scorer: _Scorer | None = None
+    with ExitStack() as stack:
+        for _ in _until_ended(folder, patience_minutes):
+            for path, checkpoint in arrivals.new():
+                if scorer is None:
+                    scorer = _Scorer(folder, config, (path, checkpoint))
+                    stack.enter_context(scorer.book.writing())
+                scorer.score(checkpoint)
+                last_step = max(last_step, checkpoint.env_steps)
+    if scorer is None:
+        raise InputError(
+            f"{folder.path} has no trained checkpoint, and no run is going on there. "
+            "Check the path, or wait longer with --patience-minutes."
+        )
+    log.info("The scores of each checkpoint are in %s", scorer.book.path)
+    return scorer.book.scores[last_step] | {"env_steps": last_step}
+
+
+def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalConfig:
+    """`config`, with the episodes that it leaves open taken from a run's settings."""
+    scenes = config.scenes or trained.get("eval_scenes")
+    if scenes and not scenes.startswith("generated:"):
+        scenes = str(Path(scenes).expanduser().resolve())
+    episodes = config.episodes or trained.get("eval_episodes")
+    max_steps = config.eval_max_steps
+    return dataclasses.replace(
+        config,
+        task=config.task or trained.get("task"),
+        scenes=scenes,
+        episodes=episodes.expanduser().resolve() if isinstance(episodes, Path) else episodes,
+        eval_max_steps=(
+            trained.get("eval_max_steps", max_steps) if max_steps == EvalConfig.eval_max_steps else max_steps
+        ),
+    )
+
+
+def _until_ended(folder: RunFolder, patience_minutes: float) -> Iterator[None]:
+    """Yields whenever it is time to look for checkpoints; the last time is after the run's end."""
+    active_at = time.monotonic()
+    while True:
+        is_active = is_claimed(folder)
+        has_ended = not is_active and _is_final(folder.read_summary())
+        is_overdue = not is_active and time.monotonic() - active_at >= 60 * patience_minutes
+        yield
+        if has_ended:
+            return
+        if is_overdue:
+            log.warning("No run has been going on in %s for %g minutes", folder.path, patience_minutes)
+            return
+        if is_active:  # only now, so that slow scoring does not use up the patience
+            active_at = time.monotonic()
+        time.sleep(POLL_SECONDS)
+
+
+def _is_final(summary: dict[str, Any] | None) -> bool:
+    """Ctrl-C is a person's decision; after any other signal, a scheduler may start the run again."""
+    return summary is not None and (summary["status"] != "interrupted" or summary.get("signal") == "SIGINT")
+
+
+class _Arrivals:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._seen: dict[Path, tuple[int, int, int]] = {}
+
+    def new(self) -> Iterator[tuple[Path, Checkpoint]]:
+        """Trained checkpoints in files that are new or have changed, oldest first."""
+        for path in [*self._shelf.numbered(), self._shelf.latest]:
+            try:
+                with path.open("rb"):  # opening makes NFS ask the server again
+                    status = path.stat()
+            except OSError:
+                continue
+            version = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if self._seen.get(path) == version:
+                continue
+            self._seen[path] = version
+            try:
+                checkpoint = read_checkpoint(path)
+            except InputError as error:
+                if not path.exists():  # the run keeps only its newest few
+                    continue
+                if not isinstance(error, DamagedCheckpoint):
+                    raise
+                log.warning("Skipped: %s", error)
+                continue
+            if checkpoint.env_steps:
+                yield path, checkpoint
+
+
+class _Scorer:
+    def __init__(self, folder: RunFolder, config: EvalConfig, first: tuple[Path, Checkpoint]) -> None:
+        config = on_validation_episodes(config, first[1].config)
+        self._evaluation = prepare_evaluation(config, first)
+        settings = {name: value for name, value in plain(config).items() if name in DECIDE_SCORES}
+        self.book = Scorebook(folder, settings)
+
+    def score(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.env_steps in self.book.scores:
+            return
+        metrics = self._evaluation.task.metrics
+        rows = dataclasses.replace(self._evaluation, weights=as_weights(checkpoint.model)).play()
+        scores = summarise(rows, metrics)
+        self.book.add(checkpoint.env_steps, checkpoint.seconds, scores)
+        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in metrics[:2])
+        log.info("Step %s: %s", f"{checkpoint.env_steps:,}", shown)
