@@ -13,6 +13,8 @@ from hogwild.engine.protocols import Observation, Policy
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 
+VALIDATION_SEED = 0  # the same episodes for every run, so that their scores compare
+
 Row = dict[str, Any]  # one episode's results; with an "invalid" key if it could not be played
 
 

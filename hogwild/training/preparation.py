@@ -22,12 +22,10 @@ from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player
 from hogwild.tasks import catalogue
-from hogwild.tasks.task import Task
+from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
-
-VALIDATION_SEED = 0  # the same episodes for every run, so that their scores compare
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,7 +32,7 @@ from hogwild_envs.files import write_atomically
 
 log = logging.getLogger("hogwild")
 
-HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final scores
+HURRIED_SECONDS = 4.0  # from a signal or a failure to giving up on the final scores
 
 
 class Run:
@@ -80,7 +80,9 @@ class Run:
             except BaseException as error:
                 failure = error
             summary, failure = self._finish(signals, failure)
-        write_own_report(self._folder, hurried=failure is not None)
+        with nullcontext() if failure else signals.at_once():
+            episodes = self._setup.player.episodes if self._setup.player else None
+            write_own_report(self._folder, hurried=failure is not None, episodes=episodes)
         if failure:
             raise failure
         return summary

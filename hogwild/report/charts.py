@@ -1,0 +1,104 @@
+"""The geometry of a line chart. The template turns it into SVG."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hogwild.report.numbers import compact
+
+LEFT, TOP, BOTTOM = 46, 8, 22
+MOST_DOTS = 30
+LABEL_GAP = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curve:
+    label: str
+    colour: str
+    style: str  # a CSS class
+    x: np.ndarray
+    y: np.ndarray
+    band: tuple[np.ndarray, np.ndarray] | None = None  # lowest and highest
+
+
+@dataclass(frozen=True)
+class Stroke:
+    curve: Curve
+    points: str
+    band: str
+    dots: list[tuple[float, float, str]]  # with the value in words
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    title: str
+    aside: str
+    size: tuple[int, int]
+    box: tuple[int, int, int, int]  # left, top, right and bottom of the plot
+    x_ticks: list[tuple[float, str]]
+    y_ticks: list[tuple[float, str]]
+    strokes: list[Stroke]
+    levels: list[tuple[float, float, str]]  # a line's height, its label's, and the label
+
+
+def plot(
+    title: str,
+    aside: str,
+    curves: Sequence[Curve],
+    size: tuple[int, int],
+    *,
+    levels: Sequence[tuple[str, float]] = (),
+    x_unit: str = "",
+) -> Chart:
+    right, bottom = size[0] - (84 if levels else 16), size[1] - BOTTOM
+    heights = np.concatenate([[v for _, v in levels], *(np.ravel(c.band or c.y) for c in curves)])
+    x_end = max(float(curve.x.max()) for curve in curves) or 1.0
+    x_ticks = [tick for tick in round_ticks(0, x_end, size[0] // 100 + 1) if tick <= x_end * 1.001]
+    y_ticks = round_ticks(float(heights.min()), float(heights.max()), size[1] // 55 + 1)
+
+    def across(x: np.ndarray | float) -> np.ndarray:
+        return np.round(LEFT + np.divide(x, x_end) * (right - LEFT), 1)
+
+    def down(y: np.ndarray | float) -> np.ndarray:
+        return np.round(np.interp(y, (y_ticks[0], y_ticks[-1]), (bottom, TOP)), 1)
+
+    def points(x: np.ndarray, y: np.ndarray) -> str:
+        return " ".join(map("{:g},{:g}".format, across(x).tolist(), down(y).tolist()))
+
+    strokes = []
+    for curve in curves:
+        x, y, band = curve.x, curve.y, ""
+        if curve.band:
+            band = points(np.append(x, x[::-1]), np.append(curve.band[0], curve.band[1][::-1]))
+        dots = []
+        if len(x) == 1 or (curve.style in ("scored", "watched") and len(x) <= MOST_DOTS):
+            dots = list(zip(across(x).tolist(), down(y).tolist(), map(compact, y.tolist()), strict=True))
+        strokes.append(Stroke(curve, points(x, y), band, dots))
+
+    placed, free = [], bottom + 0.0
+    for label, value in sorted(levels, key=lambda level: level[1]):
+        placed.append((float(down(value)), free := min(free, float(down(value))), label))
+        free -= LABEL_GAP
+    return Chart(
+        title=title,
+        aside=aside,
+        size=size,
+        box=(LEFT, TOP, right, bottom),
+        x_ticks=[(float(across(tick)), compact(tick, 4) + x_unit * bool(tick)) for tick in x_ticks],
+        y_ticks=[(float(down(tick)), compact(tick, 4)) for tick in y_ticks],
+        strokes=strokes,
+        levels=placed,
+    )
+
+
+def round_ticks(low: float, high: float, count: int) -> list[float]:
+    """About `count` steps of 1, 2 or 5 times a power of ten, that take in `low` and `high`."""
+    low, high = max(low, -1e300), min(high, 1e300)
+    if high - low <= max(1e-3 * abs(high), 1e-30):
+        reach = 0.1 * abs(high) if abs(high) > 1e-30 else 1.0
+        low, high = low - reach * (low != 0), high + reach
+    decade = 10.0 ** math.floor(math.log10((high - low) / count))
+    step = next(k * decade for k in (1, 2, 5, 10) if k * decade * count >= (high - low) * 0.85)
+    return [k * step for k in range(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9) + 1)]

@@ -1,0 +1,108 @@
+"""Which curves a report draws, with seeds merged into a median and a range."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from hogwild.report.charts import Chart, Curve, plot
+from hogwild.report.files import RunFiles
+from hogwild.report.groups import Group
+from hogwild.report.history import MAX_POINTS, Series
+from hogwild.report.numbers import compact, time_unit
+from hogwild.report.tables import metric_title, watched_title
+
+LARGE, SMALL = (540, 250), (264, 130)
+FIRST = (
+    *("loss/total", "loss/policy", "loss/value", "entropy", "explained_variance", "gradient_norm", "lr"),
+    *("steps_per_second", "staleness", "episode/return_mean", "episode/length_mean", "worker_restarts"),
+)
+Source = tuple[Group, str, str, list[Series]]  # with a style and a label
+
+
+def learning_charts(groups: Sequence[Group]) -> list[Chart]:
+    """The task's first metric and success, by step and by time."""
+    runs = [member.run for group in groups for member in group.members]
+    names = dict.fromkeys(name for run in runs for name in run.metrics if name in (run.metrics[0], "success"))
+    levels = _common_baselines(groups)
+    charts = []
+    for name in names:
+        sources = [source for group in groups for source in _learning_sources(group, name) if source[3]]
+        if not sources:
+            continue
+        unit, size = time_unit(max(series.seconds.max() for *_, several in sources for series in several))
+        lines = [(label, scores[name]) for label, scores in levels.items() if name in scores]
+        by_step = [merged(source, "env_steps") for source in sources]
+        by_time = [merged(source, "seconds", size) for source in sources]
+        charts += [
+            plot(metric_title(name), "by environment step", by_step, LARGE, levels=lines),
+            plot(metric_title(name), "by training time", by_time, LARGE, levels=lines, x_unit=f" {unit}"),
+        ]
+    return charts
+
+
+def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
+    """The usual diagnostics, and every other scalar. The workers' rates share one chart."""
+    sources: dict[str, list[Source]] = defaultdict(list)
+    for group in groups:
+        found = defaultdict(list)
+        for member in group.members:
+            for name, series in member.run.history.series.items():
+                found[name].append(series)
+        for name, several in found.items():
+            if name.startswith("steps_per_second/"):
+                sources["steps_per_second of each worker"].append((group, "training", name, several))
+            elif not name.startswith("time/"):
+                sources[name].append((group, "plain", group.label, several))
+
+    def chart(name: str) -> Chart:
+        curves = [merged(source, "env_steps") for source in sources[name][:64]]
+        return plot(name, compact(curves[0].y[-1]) if len(curves) == 1 else "", curves, SMALL)
+
+    first = [name for name in FIRST if name in sources]
+    return list(map(chart, first)), [chart(name) for name in sorted(sources) if name not in first]
+
+
+def merged(source: Source, axis: str, unit: float = 1.0) -> Curve:
+    """The median and range, at each point, of the seeds that reach it."""
+    group, style, label, several = source
+    xs = [getattr(series, axis) / unit for series in several]
+    if len(several) == 1:
+        return Curve(label=label, colour=group.colour, style=style, x=xs[0], y=several[0].values)
+    x = np.unique(np.concatenate(xs))
+    if len(x) > MAX_POINTS:
+        x = x[np.linspace(0, len(x) - 1, MAX_POINTS).round().astype(int)]
+    slack = 0.02 * x[-1]  # seeds start and end a little apart, which must not look like a jump
+    table = np.array(
+        [
+            np.where((x >= own[0] - slack) & (x <= own[-1] + slack), np.interp(x, own, series.values), np.nan)
+            for own, series in zip(xs, several, strict=True)
+        ]
+    )
+    band = None if style == "training" else (np.nanmin(table, axis=0), np.nanmax(table, axis=0))
+    return Curve(label=label, colour=group.colour, style=style, x=x, y=np.nanmedian(table, axis=0), band=band)
+
+
+def _learning_sources(group: Group, name: str) -> Iterator[Source]:
+    runs = [member.run for member in group.members]
+    trained = "episode/return_mean" if name == "return" else f"episode/{name}"
+    for style, key, words in (("training", trained, "training"), ("scored", f"eval/{name}", "held out")):
+        several = [run.history.series[key] for run in runs if key in run.history.series]
+        yield group, style, f"{group.label}: {words}", several
+    for title, several in _watched(runs, name).items():
+        yield group, "watched", f"{group.label}: {title}", several
+
+
+def _watched(runs: list[RunFiles], name: str) -> dict[str, list[Series]]:
+    found = defaultdict(list)
+    for book in (book for run in runs for book in run.watched if name in book[0]["scores"]):
+        points = [(line["env_steps"], line["seconds"], line["scores"][name]) for line in book]
+        found[watched_title(book[0]["settings"])].append(Series.of(points))
+    return found
+
+
+def _common_baselines(groups: Sequence[Group]) -> dict[str, Any]:
+    """Empty if the runs were scored on different episodes, or the baselines on only some of them."""
+    known = [m.baselines for group in groups for m in group.members if m.baselines and not m.compared]
+    return known[0] if known and all(one == known[0] for one in known) else {}

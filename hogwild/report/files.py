@@ -1,0 +1,121 @@
+"""What a run folder says about its run, read without playing anything."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hogwild.config.toml import read_values
+from hogwild.report.history import History, read_history
+from hogwild.runs.claim import is_claimed
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.metrics import read_metrics
+from hogwild.tasks.catalogue import TASKS
+from hogwild.tasks.gymnasium_task import GymnasiumTask
+from hogwild.tasks.task import Row
+from hogwild.watching.scorebook import scorebook_paths
+from hogwild_envs.errors import InputError
+
+STAGES_VERSION = 1
+STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
+TEXT_COLUMNS = ("episode_id", "scene", "invalid")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class RunFiles:
+    name: str
+    folder: RunFolder
+    config: dict[str, Any]  # nested, as in config.toml
+    summary: dict[str, Any]  # empty until the run has ended
+    status: str
+    history: History
+    rows: list[Row]  # the episodes behind the summary's scores
+    watched: list[list[dict[str, Any]]]  # the lines of each watcher's file, by env_steps
+    stages: list[dict[str, Any]]
+    notes: list[str]  # what could not be read
+
+    @property
+    def task(self) -> str:
+        return str(self.config.get("task", "pointnav"))
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return TASKS.get(self.task, GymnasiumTask).metrics
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The config by dotted names, without the simulator's section for a task that has no use for it."""
+        return dict(_dotted(self.config if self.task in TASKS else self.config | {"sim": {}}))
+
+    def figure(self, name: str) -> float | None:
+        """From the summary, or else the newest row of metrics."""
+        return self.summary.get(name, self.history.last.get(name))
+
+
+def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
+    folder = RunFolder(path)
+    if not folder.config.is_file():
+        problem = "has no config.toml" if path.is_dir() else "is not a folder"
+        raise InputError(f"{path} {problem}, so it is not a run. Give a folder that `hogwild train` wrote.")
+    config, summary = read_values(folder.config), folder.read_summary() or {}
+    notes: list[str] = []
+    books = [sorted(read_metrics(book), key=lambda row: row["env_steps"]) for book in scorebook_paths(folder)]
+    return RunFiles(
+        name=name,
+        folder=folder,
+        config=config,
+        summary=summary,
+        status=summary.get("status")
+        or ("in progress" if is_claimed(folder) else "stopped without a summary"),
+        history=read_history(folder.metrics, hurried=hurried),
+        # Without those scores, the file is left over from before the run was resumed.
+        rows=_read_rows(folder.episodes, summary["eval"], notes) if summary.get("eval") else [],
+        watched=[book for book in books if book],
+        stages=_read_stages(path / "stages.json", notes),
+        notes=notes,
+    )
+
+
+def _read_rows(path: Path, scores: dict[str, Any], notes: list[str]) -> list[Row]:
+    try:
+        with path.open(newline="", encoding="utf-8") as file:
+            rows = [
+                {name: _cell(name, text) for name, text in row.items() if text != ""}
+                for row in csv.DictReader(file)
+            ]
+    except (OSError, ValueError, TypeError, csv.Error) as error:
+        notes.append(f"{path.name} cannot be read ({error}).")
+        return []
+    if sum(scores["ci95"].keys() <= row.keys() for row in rows) != scores["episodes"]:
+        notes.append(f"{path.name} does not hold the episodes that the summary counts.")
+        return []
+    return rows
+
+
+def _cell(name: str, text: str) -> Any:
+    if name in TEXT_COLUMNS:
+        return text
+    return text == "True" if text in ("True", "False") else float(text)
+
+
+def _read_stages(path: Path, notes: list[str]) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] != STAGES_VERSION:
+            raise ValueError(f"it has format version {content['format_version']}; upgrade hogwild")
+        return [{name: stage[name] for name in STAGE_FIELDS} for stage in content["stages"]]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        notes.append(f"{path.name} cannot be read ({error}).")
+        return []
+
+
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

@@ -1,0 +1,70 @@
+"""Runs that differ only in their seed form a group; groups are told apart by their settings."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hogwild.report.examination import Findings
+from hogwild.report.files import RunFiles
+
+COLOURS = ("#1f6feb", "#e0700a", "#128c54", "#c2318a", "#7a4fd6", "#0b95a8", "#a3830a", "#d63031")
+MOST_SETTINGS_IN_A_LABEL = 3
+
+
+@dataclass(frozen=True)
+class Group:
+    label: str
+    colour: str
+    members: list[Findings]
+
+    @property
+    def median_member(self) -> Findings:
+        """By the task's first metric; the lower of the middle two."""
+        scored = [(m.scores[m.run.metrics[0]], k) for k, m in enumerate(self.members) if m.scores]
+        return self.members[sorted(scored)[(len(scored) - 1) // 2][1] if scored else 0]
+
+
+def group_seeds(findings: Sequence[Findings]) -> list[Group]:
+    alike = defaultdict(list)
+    for found in findings:
+        alike[json.dumps(found.run.settings | {"seed": 0}, sort_keys=True, default=str)].append(found)
+    telling = [name for name in differing([found.run for found in findings]) if name != "seed"]
+    return [
+        Group(_label([member.run for member in members], telling), COLOURS[k % len(COLOURS)], members)
+        for k, members in enumerate(alike.values())
+    ]
+
+
+def differing(runs: Sequence[RunFiles]) -> list[str]:
+    settings = [run.settings for run in runs]
+    names = dict.fromkeys(name for one in settings for name in one)
+    return [name for name in names if any(one.get(name) != settings[0].get(name) for one in settings)]
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The fewest last parts of the paths that tell them all apart."""
+    for count in range(1, max(len(path.parts) for path in paths) + 1):
+        names = [str(Path(*path.parts[-count:])) for path in paths]
+        if len(set(names)) == len(names):
+            break
+    return names
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(setting_text, value))
+    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _label(runs: list[RunFiles], telling: list[str]) -> str:
+    if len(runs) == 1:
+        return runs[0].name
+    if 0 < len(telling) <= MOST_SETTINGS_IN_A_LABEL:
+        stem = ", ".join(f"{name} {setting_text(runs[0].settings.get(name))}" for name in telling)
+    else:
+        stem = os.path.commonprefix([run.name for run in runs]).rstrip("-_=/ ") or runs[0].name  # noqa: RUF071
+    return f"{stem} ({len(runs)} seeds)"

@@ -1,0 +1,24 @@
+"""Numbers as a reader wants them."""
+
+
+def score(value: float) -> str:
+    size = abs(value)
+    return compact(value) if size >= 1e6 else f"{value:,.{3 if size < 10 else 1 if size < 1000 else 0}f}"
+
+
+def compact(value: float, digits: int = 3) -> str:
+    """1.5M, 20k, 0.25 or 3e-05."""
+    value = float(f"{value:.{digits}g}")
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < 1000 * size:
+            return f"{value / size:.{digits}g}{suffix}"
+    return f"{value + 0:.{digits}g}"
+
+
+def duration(seconds: float) -> str:
+    unit, size = time_unit(seconds)
+    return f"{seconds / size:.1f} {unit}"
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    return ("s", 1) if seconds < 180 else ("min", 60) if seconds < 10_800 else ("h", 3600)

@@ -1,0 +1,100 @@
+"""From run folders to report.html."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from hogwild.report import numbers
+from hogwild.report.curves import learning_charts, scalar_charts
+from hogwild.report.examination import Examiner, Findings, from_files
+from hogwild.report.files import read_run
+from hogwild.report.groups import differing, group_seeds, setting_text, short_names
+from hogwild.report.outcomes import count_outcomes
+from hogwild.report.tables import metric_title, score_tables
+from hogwild.report.timing import stage_shares, traced_stages
+from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import write_atomically
+
+REPORT_NAME = "report.html"
+MOST_PICTURED_GROUPS = 8
+
+
+def write_report(runs: Sequence[Path], out: Path | None = None) -> Path:
+    """By default a run's report goes in its folder, and that of several in the current one."""
+    paths = list(dict.fromkeys(run.expanduser().resolve() for run in runs))
+    if not paths:
+        raise InputError("There is nothing to report on. Name one or more run folders: hogwild report RUN...")
+    findings = [from_files(read_run(*named)) for named in zip(paths, short_names(paths), strict=True)]
+    out = out.expanduser() if out else (paths[0] if len(paths) == 1 else Path()) / REPORT_NAME
+    if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out is {out}; give the name of a file that ends in .html.")
+
+    examiners = {found: Examiner(found) for found in findings}
+    known_baselines: dict[str, Any] = {}
+    for examiner in examiners.values():
+        examiner.score()
+        examiner.add_baselines(known_baselines)
+    for rank, group in enumerate(group_seeds(findings)):
+        if rank < MOST_PICTURED_GROUPS:
+            examiners[group.median_member].add_pictures()
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_page(findings, out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None
+    return out
+
+
+def write_page(findings: Sequence[Findings], out: Path) -> None:
+    groups, runs = group_seeds(findings), [found.run for found in findings]
+    diagnostics, other_scalars = scalar_charts(groups)
+    different = differing(runs)
+    shown = [(group, group.median_member) for group in groups]
+    page = _template().render(
+        groups=groups,
+        findings=findings,
+        written=time.strftime("%Y-%m-%d %H:%M %Z"),
+        tables=score_tables(groups),
+        learning=learning_charts(groups),
+        episodes=[
+            (group, found, outcomes)
+            for group, found in shown
+            if (
+                outcomes := count_outcomes(
+                    found.rows, found.run.settings.get("sim.forward_m", SimConfig.forward_m)
+                )
+            )
+        ],
+        timings=[
+            (group, found.run, stage_shares(found.run), traced_stages(found.run)) for group, found in shown
+        ],
+        diagnostics=diagnostics,
+        other_scalars=other_scalars,
+        different=different,
+        common={name: value for name, value in runs[0].settings.items() if name not in different},
+    )
+    write_atomically(out, page.encode(errors="backslashreplace"))
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("hogwild.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "score": numbers.score,
+        "compact": numbers.compact,
+        "duration": numbers.duration,
+        "whole": "{:,.0f}".format,
+        "percent": "{:.0%}".format,
+        "metric": metric_title,
+        "setting": setting_text,
+    }
+    return environment.get_template("page.html")
