@@ -1,4 +1,4 @@
-"""Each training episode's return, length and scores, at a small cost for each step."""
+"""Each training episode's return, length and scores. A step is only copied; the sums are done in bulk."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from hogwild.engine.telemetry import Telemetry
 from hogwild_envs.jit import kernel
 
-HELD_EPISODES = 1024
+HELD_ENV_STEPS = 32_768
 
 
 class EpisodeLog:
@@ -15,56 +15,50 @@ class EpisodeLog:
 
     def __init__(self, count: int, metrics: tuple[str, ...], telemetry: Telemetry) -> None:
         self._telemetry = telemetry
-        self._running = np.zeros((2, count))  # returns and lengths
-        self._finished = np.zeros((2, HELD_EPISODES + count))
-        self._held = 0
-        self._sums = dict.fromkeys(metrics, 0.0)
+        self._capacity, self._held = max(1, HELD_ENV_STEPS // count), 0
+        shape = (self._capacity, count)
+        self._rewards, self._valid, self._ended = np.zeros(shape), np.ones(shape, bool), np.zeros(shape, bool)
+        self._scores = {name: np.zeros(shape) for name in metrics}
+        self._returns, self._lengths = np.zeros(count), np.zeros(count)  # of the episodes under way
         telemetry.before_report(self._record)
 
     def step(self, reward: np.ndarray, valid: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> None:
-        held = _tally(reward, valid, ended, self._running, self._finished, self._held)
-        if held > self._held:
-            self._held = held
-            for name in self._sums:
-                self._sums[name] += _sum_where(info["final_info"][name], ended)
-            if held >= HELD_EPISODES:
-                self._record()
+        t = self._held
+        self._rewards[t], self._valid[t], self._ended[t] = reward, valid, ended
+        if "final_info" in info:
+            for name, scores in self._scores.items():
+                scores[t] = info["final_info"][name]
+        self._held += 1
+        if self._held == self._capacity:
+            self._record()
 
     def _record(self) -> None:
-        if not self._held:
+        held, self._held = slice(self._held), 0
+        ended = self._ended[held]
+        returns, lengths = _totals(
+            self._rewards[held], self._valid[held], ended, self._returns, self._lengths
+        )
+        if not len(returns):
             return
-        returns, lengths = self._finished[:, : self._held].tolist()
-        self._telemetry.spread("episode/return", returns)
-        self._telemetry.spread("episode/length", lengths)
-        self._telemetry.count("episodes", self._held)
-        for name, total in self._sums.items():
-            self._telemetry.mean(f"episode/{name}", total / self._held, weight=self._held)
-        self._held, self._sums = 0, dict.fromkeys(self._sums, 0.0)
+        self._telemetry.spread("episode/return", returns.tolist())
+        self._telemetry.spread("episode/length", lengths.tolist())
+        self._telemetry.count("episodes", len(returns))
+        for name, scores in self._scores.items():
+            self._telemetry.mean(f"episode/{name}", float(scores[held][ended].mean()), weight=len(returns))
 
 
 @kernel
-def _tally(
-    reward: np.ndarray,
-    valid: np.ndarray,
-    ended: np.ndarray,
-    running: np.ndarray,
-    finished: np.ndarray,
-    held: int,
-) -> int:
-    for row in range(len(ended)):
-        running[0, row] += reward[row]
-        running[1, row] += valid[row]
-        if ended[row]:
-            finished[0, held], finished[1, held] = running[0, row], running[1, row]
-            running[0, row] = running[1, row] = 0
-            held += 1
-    return held
-
-
-@kernel
-def _sum_where(values: np.ndarray, chosen: np.ndarray) -> float:
-    total = 0.0
-    for row in range(len(chosen)):
-        if chosen[row]:
-            total += values[row]
-    return total
+def _totals(
+    rewards: np.ndarray, valid: np.ndarray, ended: np.ndarray, returns: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """Add [T, B] steps to the running `returns` and `lengths`; gives both for each episode that ended."""
+    finished, count = np.empty((2, ended.sum())), 0
+    for t in range(len(ended)):
+        for row in range(len(returns)):
+            returns[row] += rewards[t, row]
+            lengths[row] += valid[t, row]
+            if ended[t, row]:
+                finished[0, count], finished[1, count] = returns[row], lengths[row]
+                returns[row] = lengths[row] = 0
+                count += 1
+    return finished

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hogwild_envs.jit import kernel
+from hogwild_envs.jit import FAST_MATH, kernel
 
 
 @kernel
@@ -36,7 +36,8 @@ def advantages(
     return result[:steps]
 
 
+@kernel(fastmath=FAST_MATH)
 def explained_variance(errors: np.ndarray, targets: np.ndarray) -> float:
     """1 for values that predict their targets, and 0 for a constant; NaN if the targets do not vary."""
-    spread = float(targets.var())
-    return 1 - float(errors.var()) / spread if spread > 0 else float("nan")
+    spread = targets.astype(np.float64).var()
+    return 1 - errors.astype(np.float64).var() / spread if spread > 0 else np.nan

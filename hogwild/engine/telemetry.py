@@ -12,7 +12,7 @@ import numpy as np
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
 
-TIMED_SHARE = 0.1  # of a worker's iterations, without --trace
+TIMED_SHARE = 0.05  # of a worker's iterations, without --trace
 
 _UNTRACED = nullcontext()
 

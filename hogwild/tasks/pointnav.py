@@ -70,7 +70,7 @@ class PointNav:
             "lr": 3e-3,
             "network": {"widths": (128, 64), "memory": 64},
             "optimizer": {
-                "kind": "adam",
+                "kind": "soap",
                 "schedule": "linear",
                 "beta1": 0.9,
                 "beta2": 0.99,
@@ -81,9 +81,9 @@ class PointNav:
                 "rollout_steps": 32,
                 "gamma": 0.99,
                 "gae_lambda": 0.95,
-                "value_lambda": 1.0,
+                "value_lambda": 0.95,
                 "value_weight": 0.5,
-                "entropy_weight": 0.01,
+                "entropy_weight": 0.03,
             },
         }
 
@@ -121,6 +121,7 @@ class PointNav:
             shard=(context.index, context.count),
             autoreset_mode=AutoresetMode.SAME_STEP,
             copy=False,
+            while_loading=functools.partial(context.telemetry.stage, "scene load"),
         )
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:

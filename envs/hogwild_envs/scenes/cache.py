@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from hogwild_envs.scenes.scene import Scene
 
 logger = logging.getLogger("hogwild_envs")
 
-VISIT_STEPS = 64_000  # steps played in a scene that has to be loaded again for its next visit
+VISIT_STEPS = 24_000  # steps played in a scene that has to be loaded again for its next visit
 KEPT_VISIT_STEPS = 8_000  # and in one that stays in memory
 SMALL_SHARD = 64  # scenes; loading this many once is cheap even with short visits
 MAX_FAILURES = 200  # unusable scenes, with no usable one, after which the rest are not tried
@@ -48,15 +49,16 @@ class SceneWindow(Generic[P]):
         agents: int,
         cache_mb: float,
         shard: tuple[int, int],
+        while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         check_range("cache_mb", cache_mb, 0, above=True)
         check_range("The number of workers in shard", shard[1], 1)
         check_range("The worker in shard", shard[0], 0, shard[1] - 1)
         self.library = library
-        self._prepare = prepare
+        self._prepare, self._while_loading = prepare, while_loading
         self._limit_bytes = cache_mb * 2**20
         self._shard = shard
-        self._width = min(max(agents // 4, 4), 16)
+        self._width = min(max(agents // 2, 4), 32)
         self._visit_scale = max(1, agents // 64)  # a visit outlasts the episodes that begin with it
 
         slots = self._width + agents
@@ -67,7 +69,7 @@ class SceneWindow(Generic[P]):
         self.prepared: dict[int, P] = {}  # by index in the library
 
         self._unusable: dict[int, str] = {}
-        self._hits = self._loads = 0
+        self._hits = self._loads = self._episodes = 0
 
     def restart(self, rng: np.random.Generator) -> None:
         """Begin again, with no episode running, in an order that depends only on `rng`."""
@@ -92,6 +94,11 @@ class SceneWindow(Generic[P]):
                     self._overrun[index] -= int(self.steps_left[slot])
         self._fill()
         return True
+
+    def count_episodes(self, begun: int) -> None:
+        """Each load is one episode's miss, and every other episode is a hit."""
+        self._episodes += begun
+        self._hits = max(self._hits, self._episodes - self._loads)
 
     def stats(self) -> dict[str, float]:
         return {"hits": self._hits, "loads": self._loads, "bytes": self._bytes()}
@@ -149,11 +156,11 @@ class SceneWindow(Generic[P]):
 
     def _fetch(self, index: int) -> bool:
         if index in self.prepared:
-            self._hits += 1
             return True
         if index not in self._unusable:
             try:
-                self.prepared[index] = self._prepare(self.library.load(index))
+                with self._while_loading():
+                    self.prepared[index] = self._prepare(self.library.load(index))
             except InputError as error:
                 warn_unusable(self.library.name(index), error)
                 self._unusable[index] = str(error)

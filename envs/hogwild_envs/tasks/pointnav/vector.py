@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,7 @@ class PointNavVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         copy: bool = True,
         render_mode: str | None = None,
+        while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
         **overrides: Any,
     ) -> None:
         check_range("num_envs", num_envs, 1)
@@ -71,7 +73,12 @@ class PointNavVectorEnv(VectorEnv):
 
         prepare = functools.partial(playable_level, config=self.config)
         self._window = SceneWindow(
-            open_scenes(scenes), prepare, agents=num_envs, cache_mb=cache_mb, shard=shard
+            open_scenes(scenes),
+            prepare,
+            agents=num_envs,
+            cache_mb=cache_mb,
+            shard=shard,
+            while_loading=while_loading,
         )
         self._worker = shard[0]
         self._batch = new_batch(num_envs, len(self._window.open), check_sensors(sensors), self.config)
@@ -145,7 +152,7 @@ class PointNavVectorEnv(VectorEnv):
         return [window.library.name(window.scene_in[slot]) for slot in self._batch.agents["slot"].tolist()]
 
     def cache_stats(self) -> dict[str, float]:
-        """Visits so far that found their scene in memory (`hits`) or not (`loads`); `bytes` held now."""
+        """Scene `loads` so far, episodes that began without one (`hits`), and the `bytes` held now."""
         return self._window.stats()
 
     def _reset_rows(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
@@ -161,6 +168,7 @@ class PointNavVectorEnv(VectorEnv):
     def _restart(self, rows: NDArray[np.bool_]) -> None:
         window = self._window
         restart(self._batch, rows, window.open, window.running, window.steps_left)
+        window.count_episodes(int(np.count_nonzero(rows)))
 
     def _seat_levels(self) -> None:
         window = self._window
