@@ -12,6 +12,8 @@ from typing import Any
 
 import cloudpickle
 
+from hogwild_envs.errors import InputError
+
 _LENGTH = struct.Struct("Q")
 
 
@@ -30,8 +32,7 @@ class Channel:
         return bool(self._outbox)
 
     def send(self, message: Any) -> None:
-        """Classes from a notebook or a script travel by value."""
-        content = cloudpickle.dumps(message)
+        content = pickled(message)
         self._outbox += _LENGTH.pack(len(content)) + content
         self.flush()
 
@@ -66,6 +67,17 @@ class Channel:
 
     def close(self) -> None:
         self._socket.close()
+
+
+def pickled(message: Any) -> bytes:
+    """Classes from a notebook or a script travel by value."""
+    try:
+        return cloudpickle.dumps(message)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(
+            f"The environment or the model cannot be sent to another process: {error}. Create that object "
+            "inside its constructor, or use --num-processes 0."
+        ) from None
 
 
 def wait(channels: list[Channel], timeout: float | None) -> list[Channel]:

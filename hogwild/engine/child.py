@@ -1,7 +1,6 @@
 """The child's side of supervision: how it starts, shows that it is alive, reports and dies."""
 
 import faulthandler
-import fcntl
 import logging
 import multiprocessing
 import os
@@ -13,7 +12,7 @@ import sys
 import threading
 from collections import deque
 from dataclasses import dataclass
-from multiprocessing import connection, forkserver
+from multiprocessing import forkserver
 from typing import Any
 
 import numba.core.event
@@ -25,6 +24,7 @@ import torch.multiprocessing  # teaches pickle to pass shared tensors by descrip
 
 from hogwild.engine.channel import Channel
 from hogwild.engine.failures import Failure
+from hogwild.engine.lifeline import die_when_cut
 
 # A child's row of the shared board. It writes the first two, and the parent the last.
 BEATS, COMPILING, TURN = range(3)
@@ -127,19 +127,6 @@ def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, 
 def _die_with_parent() -> None:
     parent = multiprocessing.parent_process()
     assert parent is not None
-    lifeline = parent.sentinel
+    die_when_cut(parent.sentinel)
     # The fork server lives while anyone holds this, and an environment's own processes would inherit it.
     os.close(forkserver._forkserver._forkserver_alive_fd)  # type: ignore[attr-defined]
-
-    def exit_when_cut(timeout: float | None) -> None:
-        if connection.wait([lifeline], timeout):
-            os._exit(1)
-
-    if sys.platform == "linux":
-        # The kernel kills us when the parent's end closes, even if we are frozen or deep in C code.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
-        exit_when_cut(0)
-    else:
-        threading.Thread(target=exit_when_cut, args=(None,), daemon=True).start()

@@ -114,7 +114,8 @@ class _Popen(popen_forkserver.Popen):
 
         start_server()
         self.sentinel, lifeline = _server.connect_to_new_process(self._fds)
-        self.finalizer = util.Finalize(self, util.close_fds, (lifeline, self.sentinel))
+        ends = (lifeline, self.sentinel)
+        self.finalizer = util.Finalize(self, util.close_fds, ends)  # type: ignore[attr-defined]
         with suppress(BrokenPipeError), open(lifeline, "wb", closefd=False) as pipe:
             pipe.write(content.getbuffer())
 

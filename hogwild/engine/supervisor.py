@@ -2,7 +2,6 @@
 
 import logging
 import os
-import pickle
 import socket
 import time
 from collections.abc import Callable
@@ -10,12 +9,11 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import cloudpickle
 import psutil
 import torch
 
 from hogwild.engine.atomics import STRIDE
-from hogwild.engine.channel import Channel, wait
+from hogwild.engine.channel import Channel, pickled, wait
 from hogwild.engine.child import BEATS, COMPILING, SHOW_STACK, Link, Notice, run_child
 from hogwild.engine.clock import AwakeClock
 from hogwild.engine.failures import Failure, Strikes
@@ -143,7 +141,7 @@ class Supervisor:
     def _start(self, child: Child) -> None:
         child.row[BEATS] = child.row[COMPILING] = 0
         child.busy = child.productive = False
-        job = _pickled(child.role.job(child))
+        job = pickled(child.role.job(child))
         try:
             ours, theirs = socket.socketpair()
             with theirs, ExitStack() as on_error:
@@ -242,16 +240,6 @@ class Supervisor:
                 self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
             child.restarts += 1
             self.refill(child)
-
-
-def _pickled(job: Callable[[Link, Any], None]) -> bytes:
-    try:
-        return cloudpickle.dumps(job)
-    except (TypeError, pickle.PicklingError) as error:
-        raise InputError(
-            f"The environment or the model cannot be sent to another process: {error}. Create that object "
-            "inside its constructor, or use --num-processes 0."
-        ) from None
 
 
 def _is_stopped(pid: int | None) -> bool:

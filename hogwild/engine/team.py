@@ -10,6 +10,7 @@ import threadpoolctl
 import torch
 
 from hogwild.engine.child import TURN, Link
+from hogwild.engine.machine import usable_cores
 from hogwild.engine.store import Store
 from hogwild.engine.supervisor import Child, Supervisor
 from hogwild.engine.telemetry import Report
@@ -48,6 +49,8 @@ class ProcessTeam:
         self._max_active, self._on_report = max_active, on_report
         self._waiting: deque[Child] = deque()
         self._turns: dict[Child, float] = {}  # and when each began
+        # Until all have been forked, leave the fork server its share of the cores.
+        self._unborn, self._room = plan.workers, min(max_active, usable_cores())
         self._stopping = False
         self.working = False
         # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
@@ -74,7 +77,7 @@ class ProcessTeam:
         self._supervisor.dismiss(self._children, grace_seconds=LEAVING_SECONDS)
 
     def _admit(self) -> None:
-        while self._waiting and len(self._turns) < self._max_active and not self._stopping:
+        while self._waiting and len(self._turns) < self._room and not self._stopping:
             child = self._waiting.popleft()
             self._turns[child] = time.monotonic()
             child.row[TURN], child.busy = 1, True
@@ -84,6 +87,9 @@ class ProcessTeam:
         return functools.partial(run_worker, self._plan, child.index, child.restarts)
 
     def on_start(self, child: Child) -> None:
+        self._unborn -= not child.restarts
+        if self._unborn <= 0:
+            self._room = self._max_active
         # A replacement goes first, so that a fault that repeats is soon known.
         (self._waiting.appendleft if child.restarts else self._waiting.append)(child)
         self._admit()
