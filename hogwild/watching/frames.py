@@ -22,13 +22,13 @@ DIAL_CENTRE, DIAL_PIXELS = np.array([PANEL_PIXELS / 2, -287.0]), 98
 
 def walk_frames(walk: Walk, max_frames: int) -> Iterator[Image.Image]:
     """One for each step, or evenly spaced ones for a long walk; always the first and the last."""
-    trail, weight = maps.draw_setting(walk, MAP_PIXELS), maps.line_weight(MAP_PIXELS)
-    count, drawn = len(walk.poses), 0
+    setting, weight = maps.draw_setting(walk, MAP_PIXELS), maps.line_weight(MAP_PIXELS)
+    count = len(walk.poses)
     for step in np.linspace(0, count - 1, min(count, max_frames)).round().astype(int).tolist():
-        trail.line(walk.poses[drawn : step + 1, :2], maps.PATH, 2.2 * weight)
-        canvas, drawn = trail.copy(), step
+        canvas = setting.copy()
         for outline in sensed_outlines(walk.observations[step], walk.sim):
             canvas.polygon(maps.placed(outline, walk.poses[step]), SEEN)
+        canvas.line(walk.poses[: step + 1, :2], maps.PATH, 2.2 * weight)
         maps.draw_ends(canvas, walk, weight)
         maps.draw_agent(canvas, walk.poses[step], weight)
         frame = Image.new("RGB", (MAP_PIXELS + PANEL_PIXELS, MAP_PIXELS))
@@ -52,16 +52,19 @@ def _panel(walk: Walk, step: int) -> Image.Image:
     """Drawn in pixels, with the origin at the top left and y negative below it."""
     observation = walk.observations[step]
     picture = Image.new("RGB", (PANEL_PIXELS, MAP_PIXELS), PANEL)
-    if "scan" in observation:
-        picture.paste(_depth_row(observation["scan"], walk.sim.max_depth_m), (MARGIN, 86))
+    depths, title = observation.get("scan"), "row of depths (dark is near)"
+    if depths is None and (ranges := observation.get("lidar")) is not None:
+        depths, title = np.roll(ranges, len(ranges) // 2)[::-1], "lidar, facing the middle (dark is near)"
+    if depths is not None:
+        picture.paste(_depth_row(depths, walk.sim.max_depth_m), (MARGIN, 86))
     panel = Canvas(picture, (PANEL_PIXELS / 2, -MAP_PIXELS / 2), 1)
     name = " ".join(walk.scene.name.split())
     panel.text((MARGIN, -24), name if len(name) < 27 else f"{name[:24]}...", maps.INK, 16, "lm")
     panel.text((MARGIN, -46), f"step {step} of {len(walk.actions)}", MUTED, 13, "lm")
     if observation["collided"][0]:
         panel.text((PANEL_PIXELS - MARGIN, -46), "collision", maps.COLLISION, 13, "rm")
-    if "scan" in observation:
-        panel.text((MARGIN, -74), "row of depths (dark is near)", MUTED, 12, "lm")
+    if depths is not None:
+        panel.text((MARGIN, -74), title, MUTED, 12, "lm")
     _draw_dial(panel, observation, walk.sim)
     if step < len(walk.actions):
         _draw_actions(panel, walk.actions[step])
