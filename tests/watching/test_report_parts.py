@@ -1,0 +1,133 @@
+"""What goes into a report, and what it refuses."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from hogwild import InputError
+from hogwild.report.at_end import write_own_report
+from hogwild.report.charts import round_ticks
+from hogwild.report.curves import merged
+from hogwild.report.groups import Group
+from hogwild.report.history import MAX_POINTS, Series, read_history
+from hogwild.report.page import write_report
+from hogwild.report.pictures import choose_episodes
+from hogwild.runs.folder import RunFolder
+from hogwild.watching.replay import outcome
+
+
+def episode(spl=0.0, geodesic_m=5.0, **changes):
+    row = {"success": spl > 0, "stopped": spl > 0, "steps": 500, "collisions": 0, "path_m": 50.0}
+    return row | {"spl": spl, "soft_spl": spl, "geodesic_m": geodesic_m} | changes
+
+
+@pytest.mark.parametrize(
+    ("row", "kind"),
+    [
+        (episode(0.5, collisions=400), "success"),
+        (episode(stopped=True, collisions=400), "stopped early"),
+        (episode(collisions=167), "stuck"),
+        (episode(path_m=12.4), "stuck"),
+        (episode(collisions=166, path_m=12.6), "timed out"),
+    ],
+)
+def test_kinds_of_failure(row, kind):
+    assert outcome(row, forward_m=0.25) == kind
+
+
+def test_pictured_episodes_are_long_successes_the_median_and_each_kind_of_failure():
+    short = [episode(spl, geodesic_m=1) for spl in (1.0, 0.5, 0.4, 0.3)]
+    long = [episode(spl, geodesic_m=9) for spl in (0.6, 0.9, 0.7, 0.8)]
+    failed = [episode(), episode(), episode(), episode(stopped=True), episode(path_m=0)]
+    rows = [{"invalid": "scene missing"}, *short, *long, *failed]
+    chosen = {}
+    for role, index in choose_episodes(rows, 0.25):
+        chosen.setdefault(role, []).append(rows[index])
+    assert [row["spl"] for row in chosen["best"]] == [0.9, 0.8, 0.7]
+    assert [row["spl"] for row in chosen["typical"]] == [0.4, 0.3, 0.5]
+    assert {outcome(row, 0.25) for row in chosen["failed"]} == {"stopped early", "stuck", "timed out"}
+
+
+@pytest.mark.parametrize("count", [1, 3, 149, 151, 700, 30_000])
+def test_a_history_is_thinned_but_keeps_its_ends_and_rare_evaluations(tmp_path, count):
+    with (tmp_path / "metrics.jsonl").open("w") as file:
+        for step in range(1, count + 1):
+            scored = {"eval/spl": 0.5, "eval/env_steps": step - 1} if step % 997 == 1 else {}
+            print(json.dumps({"env_steps": step, "seconds": step, "line": 2 * step} | scored), file=file)
+    series = read_history(tmp_path / "metrics.jsonl").series
+    assert len(series["line"].values) == min(count, MAX_POINTS)
+    assert series["line"].env_steps[[0, -1]].tolist() == [1, count]
+    np.testing.assert_allclose(series["line"].values, 2 * series["line"].env_steps)
+    assert series["eval/spl"].env_steps.tolist() == list(range(0, count, 997))
+
+
+def test_seeds_merge_into_the_median_and_range_of_those_that_got_so_far():
+    seeds = [
+        Series.of([(0, 0, 0), (10, 1, 1)]),
+        Series.of([(0, 0, 0), (20, 2, 4)]),
+        Series.of([(0, 0, 0), (20, 2, 12)]),
+    ]
+    curve = merged((Group("", "", []), "scored", "", seeds), "env_steps")
+    assert (curve.x.tolist(), curve.y.tolist()) == ([0, 10, 20], [0, 2, 8])
+    assert [edge.tolist() for edge in curve.band] == [[0, 1, 4], [0, 6, 12]]
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (5, 5), (-3, -3), (0, 0.93), (-1e-9, 2e-9), (-1e38, 1e38)])
+def test_an_axis_takes_in_its_values(low, high):
+    ticks = round_ticks(low, high, 4)
+    assert 2 <= len(ticks) <= 8
+    assert ticks[0] <= low <= high <= ticks[-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("summary.json", '"format_version": 1', '"format_version": 2'),
+        ("config.toml", "format_version = 1", "format_version = 2"),
+    ],
+)
+def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(
+    navigator_copy, caplog, name, old, new
+):
+    path = navigator_copy / name
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=f"{name} has format version 2.*Upgrade"):
+        write_report([navigator_copy])
+    write_own_report(RunFolder(navigator_copy), hurried=False)
+    assert "The report was not written" in caplog.text
+
+
+def test_bad_paths_are_explained(navigator_copy, tmp_path):
+    for runs, out, words in (
+        ([], None, "nothing to report"),
+        ([tmp_path / "absent"], None, "is not a folder"),
+        ([tmp_path], None, "has no config.toml"),
+        ([navigator_copy], navigator_copy / "metrics.jsonl", "ends in .html"),
+        ([navigator_copy], navigator_copy / "train.log" / "report.html", "Cannot write"),
+    ):
+        with pytest.raises(InputError, match=words):
+            write_report(runs, out)
+
+
+def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
+    monkeypatch.delattr("hogwild.report.at_end.Examiner")
+    (navigator_copy / "report.html").unlink()
+    write_own_report(RunFolder(navigator_copy), hurried=True)
+    page = (navigator_copy / "report.html").read_text()
+    assert "Success by distance" in page
+    assert "<img" not in page
+
+
+def test_help_needs_no_torch():
+    program = (
+        "import contextlib, sys; from hogwild.cli.main import main\n"
+        "for command in ('report', 'eval'):\n"
+        "    with contextlib.suppress(SystemExit): main([command, '--help'])\n"
+        "assert 'torch' not in sys.modules"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "RUN" in result.stdout
+    assert "--patience-minutes" in result.stdout
