@@ -9,7 +9,6 @@ from contextlib import suppress
 from hogwild.engine.signals import StopSignals
 from hogwild.errors import RunError
 from hogwild.runs.console import logging_to_terminal
-from hogwild_envs.errors import InputError, suggest
 
 COMMANDS = {
     "train": "train an agent, or resume a run",
@@ -29,17 +28,24 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"usage: hogwild COMMAND [FLAGS]\n\n{listing}\n\n`hogwild COMMAND --help` lists its flags.")
         return
     try:
+        with StopSignals(), logging_to_terminal():
+            _run(command, flags)
+    except KeyboardInterrupt as stop:
+        number = getattr(stop, "signal_number", signal.SIGINT)
+        _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)
+
+
+def _run(command: str, flags: list[str]) -> None:
+    from hogwild_envs.errors import InputError, suggest  # loads Gymnasium, so only once signals are handled
+
+    try:
         if command not in COMMANDS:
             raise InputError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
-        with StopSignals(), logging_to_terminal():
-            importlib.import_module(f"hogwild.cli.{command}").main(flags)
+        importlib.import_module(f"hogwild.cli.{command}").main(flags)
     except InputError as error:
         _leave(f"error: {error}", BAD_INPUT)
     except RunError as error:
         _leave(f"error: {error}", FAILURE)
-    except KeyboardInterrupt as stop:
-        number = getattr(stop, "signal_number", signal.SIGINT)
-        _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)
 
 
 def _leave(message: str, status: int) -> None:

@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from torch import nn
 
@@ -84,7 +84,11 @@ class GymnasiumTask:
                 f"There is no task {name!r}. {hint if hint.startswith('Did') else 'Use pointnav or a Gymnasium id.'} "
                 f"If a module registers it, name that too: --task my_module:{name}."
             )
-        return max(versions, key=lambda spec: spec.version or 0)
+        spec = max(versions, key=lambda spec: spec.version or 0)
+        for field in ("entry_point", "vector_entry_point"):  # a child has another __main__
+            if isinstance(entry := getattr(spec, field), str) and entry.startswith("__main__:"):
+                spec = replace(spec, **{field: load_env_creator(entry)})  # type: ignore[arg-type]
+        return spec
 
     def batch_size(self, active_workers: int) -> int:
         return 8 if active_workers <= 4 else 4

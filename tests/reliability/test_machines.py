@@ -1,16 +1,14 @@
 """Small, crowded and read-only machines, and what the doctor says of them."""
 
 import os
+import resource
 import sys
 
 import pytest
 
+import hogwild
 from hogwild.engine import machine
 from reliability.live import HOGWILD, TESTS, after_mounting, summary
-
-
-def with_open_files(count):
-    return "sh", "-ec", f'ulimit -n {count}; exec "$@"', "sh"
 
 
 def read_only(path):
@@ -18,7 +16,7 @@ def read_only(path):
 
 
 def test_64_workers_with_1024_open_files(start, folder):
-    run = start("--num-processes", 64, prefix=with_open_files(1024))
+    run = start("--num-processes", 64, prefix=("sh", "-ec", 'ulimit -n 1024; exec "$@"', "sh"))
     run.until(lambda: len(run.children()) == 64 + 2)
     run.advance()
     run.parent.terminate()
@@ -26,10 +24,10 @@ def test_64_workers_with_1024_open_files(start, folder):
     assert summary(folder)["worker_restarts"] == 0
 
 
-def test_too_few_open_files_says_how_many_are_needed(start):
-    run = start("--num-processes", 64, prefix=with_open_files(128))
-    assert run.status() == 2
-    assert "ulimit -n" in run.output
+def test_too_few_open_files_says_how_many_are_needed(train, monkeypatch):
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (256, 256))
+    with pytest.raises(hogwild.InputError, match=r"the limit is 256.*ulimit -n \d+"):
+        train(num_processes=64)
 
 
 def test_a_small_shared_memory_a_read_only_install_and_home_and_a_long_tmpdir(start, tmp_path):

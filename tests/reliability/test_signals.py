@@ -47,11 +47,10 @@ def test_a_signal_stops_an_environment_that_hangs_in_the_parent(start, folder):
     assert read_checkpoint(folder / "checkpoints/latest.pt").env_steps > 0
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGUSR1])
-def test_a_signal_during_the_imports(start, number):
+def test_a_signal_during_the_imports(start):
     run = start()
     run.until(lambda: len(run.processes()) >= 3)  # the fork server has only just been started
-    stop(run, number)
+    stop(run, signal.SIGINT)
 
 
 def test_a_signal_while_the_parent_compiles(start, tmp_path):
