@@ -30,7 +30,7 @@ def describe(trained: Trained) -> Entry:
     if size := state_size(trained.model):
         inputs[STATE] = _tensor([size], f"Zeros at the start of an episode, then the last {NEXT_STATE}.")
         outputs[NEXT_STATE] = _tensor([size], f"The next step's {STATE}.")
-    description = {
+    description: Entry = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "task": config.task,

@@ -119,9 +119,10 @@ class Metrics:
 
     def close(self) -> None:
         self._absorb("parent", self.telemetry.drain())
-        for sink in [self._stages, *self._sinks] if self._stages else self._sinks:
+        for output in (self._stages, *self._sinks):
             try:
-                sink.close()
+                if output:
+                    output.close()
             except OSError as error:
                 log.warning("The last metrics were not written (%s)", error)
 

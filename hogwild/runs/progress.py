@@ -109,7 +109,7 @@ class Progress:
     def _curve_line(self, width: int) -> list[Text]:
         if len(self._curve) < 2:
             return []
-        label, ends = f"{self._shown[0]} ", f" {self._curve[0]:.3g} → {self._curve[-1]:.3g}"
+        label, ends = f"{self._shown[0]} ", f" {min(self._curve):.3g} to {max(self._curve):.3g}"
         count = min(CURVE_WIDTH, len(self._curve), width - len(label) - len(ends))
         if count < 2:
             return []

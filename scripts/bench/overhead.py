@@ -43,6 +43,8 @@ COMPARISONS = {
 }
 ITERATIONS_PER_REPORT = 20  # about one turn, which is as often as a worker reports
 REPORTS_PER_ROW = 10  # each of two busy workers' half of the five seconds between rows
+REPORTS_PER_REPEAT = 3  # many short repeats, since each worker's luck in memory lasts for one
+DISTURBED = 0.1  # a pair that is further than this from the median counts as only this far
 
 
 @dataclass(frozen=True)
@@ -139,18 +141,24 @@ def repeat(seed: int, folder: Path) -> dict[str, float]:
     for warm_up in ("work", "work", "report", "write_row"):
         take_turns(warm_up)
     first_step = contestants["default"].store.counts()["env_steps"]
-    blocks = np.array(
-        [
-            sum(take_turns("work") for _ in range(ITERATIONS_PER_REPORT)) + take_turns("report")
-            for _ in range(REPORTS_PER_ROW)
-        ]
-    )
-    cpu_s = dict(zip(variants, (blocks + take_turns("write_row") / REPORTS_PER_ROW).T, strict=True))
+    work_s, reports_s = [], []
+    for _ in range(REPORTS_PER_REPEAT):
+        work_s += [take_turns("work") for _ in range(ITERATIONS_PER_REPORT)]
+        reports_s.append(take_turns("report"))
+    sending_s = (np.median(reports_s, 0) + take_turns("write_row") / REPORTS_PER_ROW) / ITERATIONS_PER_REPORT
+    cpu_s = dict(zip(variants, (np.array(work_s) + sending_s).T, strict=True))
     weights = [contestant.store.weights for contestant in contestants.values()]
     assert all(torch.equal(weights[0], other) for other in weights), "the workers did different work"
     steps = contestants["default"].store.counts()["env_steps"] - first_step
-    costs = {name: float(np.median(1 - cpu_s[b] / cpu_s[a])) for name, (a, b, _) in COMPARISONS.items()}
+    costs = {name: share_lost(cpu_s[a], cpu_s[b]) for name, (a, b, _) in COMPARISONS.items()}
     return costs | {"steps_per_cpu_second": steps / cpu_s["default"].sum()}
+
+
+def share_lost(with_s: np.ndarray, without_s: np.ndarray) -> float:
+    """From paired iterations. A median would miss the few that are timed, and a plain mean is too noisy."""
+    logs = np.log(without_s / with_s)
+    middle = np.median(logs)
+    return float(-np.expm1(logs.clip(middle - DISTURBED, middle + DISTURBED).mean()))
 
 
 def measure(seconds: float) -> list[dict[str, float]]:

@@ -7,6 +7,15 @@ from hogwild.runs.checkpoint import Checkpoint
 from hogwild.tasks import catalogue
 
 
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """On a busy machine, torch's threads spend their time waiting for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session")
 def opinionated(tmp_path_factory):
     """Makes a run folder whose untrained policy has strong preferences, which depend on its memory."""
@@ -19,7 +28,7 @@ def opinionated(tmp_path_factory):
             torch.manual_seed(0)
             weights = catalogue.model_maker(config, task, spaces)().state_dict()
             if "heads.policy.weight" in weights:
-                weights["heads.policy.weight"] *= 600
+                weights["heads.policy.weight"] *= 2000 if config.model == "lstm" else 600
             if config.task == "pointnav":  # it seldom stops
                 weights["heads.policy.weight"][0], weights["heads.policy.bias"][0] = 0, -4
         checkpoint = Checkpoint(

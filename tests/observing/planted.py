@@ -88,7 +88,7 @@ class Habits:
                 self._cache.append(_resident(2**17))
             self._telemetry.level("replay/bytes", 2**17 * len(self._cache))
         with stage("TD errors"):
-            time.sleep(0.08 * self._faulty)
+            time.sleep(0.08 if self._faulty else 0.01)
         with stage("target update"):
             del batch
         with stage("n-step buffering"):

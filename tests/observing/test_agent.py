@@ -123,8 +123,8 @@ def test_the_onnx_example_acts_as_load_policy_does(run):
     assert [policy.act(**CLEAR) for _ in range(200)] == actions(hogwild.load_policy(run, seed=3), CLEAR)
 
     alone = (
-        "import runpy, sys; sys.modules.update(torch=None, hogwild=None, hogwild_envs=None); del sys.argv[0]; "
-        "runpy.run_path(sys.argv[0], run_name='__main__')"
+        "import runpy, sys; sys.modules.update(torch=None, hogwild=None, hogwild_envs=None); "
+        "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     )
     output = subprocess.check_output(
         [sys.executable, "-c", alone, EXAMPLES / "onnx_policy.py", path], text=True

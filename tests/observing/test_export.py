@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -16,6 +17,8 @@ from hogwild.runs.trained import load_trained
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 from observing.planted import Mixed, Throttle
+
+HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
 
 
 def exported(run):
@@ -41,13 +44,15 @@ def navigator(opinionated):
 def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated, kind):
     run = opinionated(model=kind)
     session, model = exported(run), load_trained(run).model
-    envs, random = PointNavVectorEnv(100, "generated:test"), np.random.default_rng(0)
+    envs, random = PointNavVectorEnv(100, HOUSES), np.random.default_rng(0)
     observation, _ = envs.reset(seed=0)
     state = torch.zeros(100, state_size(model))
     carried = [state.numpy().copy()] * (kind != "mlp")
     playing, seen = np.ones(100, bool), []
     while playing.any():
-        found, *carried = session.run(None, observation | {"recurrent_state": s for s in carried})  # noqa: B035
+        found, *carried = session.run(
+            None, observation | dict(zip(["recurrent_state"], carried, strict=False))
+        )
         logits, state = forward(model, observation, state)
         np.testing.assert_allclose(found[playing], logits.softmax(1)[playing], atol=1e-4)
         seen.append(found[playing])
@@ -140,7 +145,6 @@ def test_a_missing_extra_is_named(navigator, monkeypatch):
 
 
 def test_help_needs_no_torch():
-    code = (
-        "import sys; sys.modules['torch'] = None; from hogwild.cli.main import main; main(['export', '-h'])"
-    )
-    assert "--out" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    command = [sys.executable, "-X", "importtime", "-m", "hogwild", "export", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--out" in result.stdout and "tyro" in result.stderr and "torch" not in result.stderr

@@ -25,5 +25,5 @@ def test_the_view_loses_nothing_at_any_width(width):
     assert "16 workers, 2 at a time, 1 restart" in text
     assert "train spl 0.800, success 0.900 eval spl 0.700" in text
     label, curve, *ends = shown(width).splitlines()[-1].split()
-    assert (label, ends) == ("spl", ["0.008", "→", "0.8"])
+    assert (label, ends) == ("spl", ["0.008", "to", "0.8"])
     assert list(curve) == sorted(curve) and (curve[0], curve[-1]) == ("▁", "█")

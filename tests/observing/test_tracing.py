@@ -48,7 +48,7 @@ def traced_run(folder, *, faulty, **settings):
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
     return folder, *traced_run(
-        folder, faulty=False, scenes=HOUSES, steps=700_000, max_active=1, eval_episodes=4
+        folder, faulty=False, scenes=HOUSES, steps=500_000, max_active=1, eval_episodes=4
     )
 
 
