@@ -189,7 +189,7 @@ def soak(options: argparse.Namespace) -> dict[str, Any]:
         run,
         *("--minutes", options.minutes, "--num-processes", options.workers),
         *(["--max-active", options.max_active] if options.max_active else []),
-        watch=lambda pid: samples.append((time.monotonic() - started, memory_mb(pid))),
+        watch=lambda pid: samples.append((time.monotonic() - started, memory_mb(pid, libraries=False))),
     )
     # The warm-up and the last seconds, in which the workers have already left, are not compared.
     begin = summary["startup_seconds"]

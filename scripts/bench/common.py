@@ -77,15 +77,20 @@ def evaluate(*flags: object) -> dict[str, Any]:
     )
 
 
-def memory_mb(pid: int = 0) -> float:
-    """The sum of PSS, which counts each shared page once, over a process and all its descendants."""
-    total = 0
+def memory_mb(pid: int = 0, *, libraries: bool = True) -> float:
+    """The sum of PSS, which counts each shared page once, over a process and all its descendants.
+
+    Without `libraries`, mapped files are left out: their share changes as other jobs come and go.
+    """
+    fields = ("Pss:",) if libraries else ("Pss_Anon:", "Pss_Shmem:")
+    total_kb = 0
     with suppress(psutil.Error):
         parent = psutil.Process(pid or os.getpid())
         for process in [parent, *parent.children(recursive=True)]:
-            with suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total / 1e6
+            with suppress(OSError):
+                lines = Path(f"/proc/{process.pid}/smaps_rollup").read_text().splitlines()
+                total_kb += sum(int(line.split()[1]) for line in lines if line.startswith(fields))
+    return total_kb * 1024 / 1e6
 
 
 def spread(values: Iterable[float], form: str = ".3f") -> str:
