@@ -8,6 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hogwild
+from hogwild.algorithms.episode_log import EpisodeLog
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.telemetry import Telemetry
 from hogwild.runs.metrics import Metrics, Record, read_metrics
@@ -129,6 +130,17 @@ def test_episode_statistics_are_exact(tmp_path):
     assert [row[f"episode/length_{name}"] for name in statistics] == [6, 4, 8, 2]
     assert [row[f"episode/return_{name}"] for name in statistics] == [3, 2, 4, 1]
     assert row["episodes"] == 80 and set(row["histograms"]) == {"episode/length", "episode/return"}
+
+
+def test_scores_are_averaged_over_the_episodes_that_ended():
+    telemetry = Telemetry()
+    episodes, scores = EpisodeLog(2, ("spl",), telemetry), np.zeros(2)
+    for ended, scores[:] in (([1, 0], [0.3, 9]), ([0, 0], [9, 9]), ([1, 1], [0.6, 0.9])):
+        info = {"final_info": {"spl": scores}} if any(ended) else {}
+        episodes.step(np.ones(2, np.float32), np.array([True, any(ended)]), np.array(ended, bool), info)
+    report = telemetry.drain()
+    assert report.means["episode/spl"] == pytest.approx([1.8, 3])
+    assert (report.spreads["episode/return"].total, report.spreads["episode/length"].total) == (6, 5)
 
 
 def test_reports_are_merged_by_kind():
