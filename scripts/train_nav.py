@@ -15,9 +15,7 @@ if __name__ == "__main__":
     ]:
         python = ROOT / ".venv/bin/python"
         if not python.exists() or Path(sys.prefix).resolve() == python.parents[1].resolve():
-            sys.exit(
-                f"{', '.join(missing)} not installed. In {ROOT}, run `make setup` or `pip install -e .` first."
-            )
+            sys.exit(f"{', '.join(missing)} not installed. In {ROOT}, run `make setup` or `pip install -e .`")
         os.execv(python, [str(python), *sys.argv])
 
     from hogwild.cli.main import main

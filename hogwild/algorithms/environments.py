@@ -96,7 +96,8 @@ class Environments:
         if not (isinstance(finals, np.ndarray) and finals.dtype == object):  # already batched
             return {name: array[truncated] for name, array in self._read(finals).items()}
         space, rows = self._envs.single_observation_space, list(finals[truncated])
-        return self._read(concatenate(space, rows, create_empty_array(space, len(rows))))
+        batch: Any = create_empty_array(space, len(rows))
+        return self._read(concatenate(space, rows, batch))
 
 
 class _FiniteGuard:
@@ -145,8 +146,9 @@ class _FiniteGuard:
         self._faults += int(np.count_nonzero(faulty))
         if self._faults > FAULT_WINDOW / 2 and self._faults > self._steps / 2:
             raise FloatingPointError(
-                f"the environment's {' and '.join(sorted(self._causes))} were NaN or infinite in {self._faults} "
-                f"of the last {self._steps} steps. None of it was learned from; mend the environment."
+                f"the environment's {' and '.join(sorted(self._causes))} were NaN or infinite in "
+                f"{self._faults} of the last {self._steps} steps. None of it was learned from; mend "
+                "the environment."
             )
         if self._steps >= FAULT_WINDOW:
             self._steps, self._faults, self._causes = 0, 0, set()

@@ -6,7 +6,7 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -16,7 +16,7 @@ Config = TypeVar("Config")
 
 _NO_FIT = object()
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
-_hints = functools.cache(typing.get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def conform(config: Any, prefix: str = "") -> None:
@@ -48,7 +48,7 @@ def updated(
 
 def plain(config: Any) -> dict[str, Any]:
     """Nested dicts of strings, numbers and lists, without the fields that are None."""
-    values = {}
+    values: dict[str, Any] = {}
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
         if dataclasses.is_dataclass(value):
@@ -60,7 +60,7 @@ def plain(config: Any) -> dict[str, Any]:
 
 def flattened(config: Any) -> dict[str, Any]:
     """Every field by its dotted name."""
-    values = {}
+    values: dict[str, Any] = {}
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
         if dataclasses.is_dataclass(value):
@@ -116,7 +116,8 @@ def _fit(value: Any, kind: Any) -> Any:
         items = tuple(_fit(item, typing.get_args(kind)[0]) for item in listed)
         return _NO_FIT if _NO_FIT in items else items
     if kind in (int, float):
-        if isinstance(value, bool) or not isinstance(value, numbers.Real) or abs(value) > 1e300:
+        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if not is_number or abs(value) > 1e300:
             return _NO_FIT
         return kind(value) if kind is float or float(value).is_integer() else _NO_FIT
     if kind in (str, Path):

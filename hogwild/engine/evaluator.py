@@ -10,7 +10,7 @@ COMPUTE_SHARE = 0.04
 
 
 class Evaluator(Generic[Snapshot]):
-    """The parent's side. It holds each snapshot until its scores arrive, so that it can be saved as scored."""
+    """The parent's side. It holds each snapshot until its scores arrive, to be saved as it was scored."""
 
     def __init__(
         self,

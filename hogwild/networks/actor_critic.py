@@ -77,7 +77,8 @@ class RecurrentActorCritic(nn.Module):
             state = torch.cat([hidden, cell], 1)
         else:
             hidden = state = self.core(encoded, state)
-        return *self.heads(hidden, hidden), state
+        outputs, value = self.heads(hidden, hidden)
+        return outputs, value, state
 
 
 class FeedForwardActorCritic(nn.Module):
@@ -92,4 +93,5 @@ class FeedForwardActorCritic(nn.Module):
 
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
         features = self.features(observation)
-        return *self.heads(self.actor(features), self.critic(features)), state
+        outputs, value = self.heads(self.actor(features), self.critic(features))
+        return outputs, value, state

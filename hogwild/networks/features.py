@@ -82,7 +82,8 @@ class MixedFeatures(Features):
 
 def features_for(spaces: Spaces) -> Features:
     """Three dimensions make an image, and so do two of bytes, unless it is tiny."""
-    images, vectors = {}, {}
+    images: dict[str, tuple[int, ...]] = {}
+    vectors: dict[str, tuple[int, ...]] = {}
     for name, shape in spaces.shapes.items():
         pictorial = len(shape) == 3 or (len(shape) == 2 and spaces.observation[name].dtype == np.uint8)
         (images if pictorial and sorted(shape)[-2] >= SMALLEST_IMAGE_SIDE else vectors)[name] = shape

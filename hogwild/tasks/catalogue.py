@@ -4,6 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -94,15 +95,15 @@ def _own_model(kind: type[nn.Module], spaces: Spaces) -> nn.Module:
     """Try it on a batch of two, so that a slip is explained before training starts."""
     size = distribution_for(spaces.action).size
     contract = (
-        f"{kind.__name__}(observation_space, action_space) must build it, and its forward(observation, state) "
-        f"must return outputs [B, {size}], values [B] and a state shaped like the one given."
+        f"{kind.__name__}(observation_space, action_space) must build it, and its forward(observation, "
+        f"state) must return outputs [B, {size}], values [B] and a state shaped like the one given."
     )
     try:
         model = kind(spaces.observation, spaces.action)
+        boxes = spaces.observation.items()
         observation = {
-            name: torch.from_numpy(box.low[None].repeat(2, 0)).zero_()
-            for name, box in spaces.observation.items()
-        }  # type: ignore[attr-defined]
+            name: torch.from_numpy(np.zeros((2, *spaces.shapes[name]), box.dtype)) for name, box in boxes
+        }
         with torch.no_grad():
             shapes = [
                 tuple(part.shape) for part in model.eval()(observation, torch.zeros(2, state_size(model)))

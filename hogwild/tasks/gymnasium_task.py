@@ -80,8 +80,10 @@ class GymnasiumTask:
         ]
         if not versions:
             hint = suggest(name, ["pointnav", *gymnasium.registry])
+            if not hint.startswith("Did"):  # the whole registry is too long to list
+                hint = "Use pointnav or a Gymnasium id."
             raise InputError(
-                f"There is no task {name!r}. {hint if hint.startswith('Did') else 'Use pointnav or a Gymnasium id.'} "
+                f"There is no task {name!r}. {hint} "
                 f"If a module registers it, name that too: --task my_module:{name}."
             )
         spec = max(versions, key=lambda spec: spec.version or 0)

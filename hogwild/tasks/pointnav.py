@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,7 +42,12 @@ class NavigationEpisodes:
     def open(self, indices: range, heartbeat: Callable[[], None]) -> pointnav.PointNavEpisodes:
         episodes = [self.episodes[index] for index in indices]
         return pointnav.PointNavEpisodes(
-            self.library, episodes, sensors=self.sensors, config=self.sim, seed=self.seed
+            self.library,
+            episodes,
+            sensors=self.sensors,
+            config=self.sim,
+            seed=self.seed,
+            after_load=heartbeat,
         )
 
 
@@ -112,6 +118,10 @@ class PointNav:
         return EnvFactory(make, finite=True, episode_metrics=("success", "spl"))
 
     def _make_envs(self, library: SceneLibrary, count: int, context: WorkerContext) -> VectorEnv:
+        def loading() -> AbstractContextManager[None]:
+            context.heartbeat()  # a window of large maps takes long to fill
+            return context.telemetry.stage("scene load")
+
         return pointnav.PointNavVectorEnv(
             count,
             library,
@@ -121,7 +131,7 @@ class PointNav:
             shard=(context.index, context.count),
             autoreset_mode=AutoresetMode.SAME_STEP,
             copy=False,
-            while_loading=functools.partial(context.telemetry.stage, "scene load"),
+            while_loading=loading,
         )
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:

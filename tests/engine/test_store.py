@@ -75,7 +75,7 @@ def test_soap_from_two_workers_matches_a_plain_twin():
     parent, _, workers = build(lambda: nn.Linear(70, 70, bias=False), optimizer, workers=2)
     twin = parent.weight.detach().double().numpy().copy()
     random = np.random.default_rng(0)
-    # Well-separated eigenvalues, so that both find the same bases; they are seeded, as one gradient has too few.
+    # The averages start with well-separated eigenvalues, so that both find the same bases.
     blocks = [{"rows": rows, "m": 0, "v": 0} for rows in (slice(0, 64), slice(64, 70))]
     for block, ours in zip(blocks, workers[0][1]._groups["all"]._rotation._blocks, strict=True):
         block["averages"] = [np.diag(np.arange(1.0, side + 1)) for side in ours.shape]

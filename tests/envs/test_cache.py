@@ -70,7 +70,7 @@ def test_seeds_begin_with_different_scenes_of_a_huge_library():
     envs.reset(seed=0)
     first = set(envs.scene_names())
     envs.reset(seed=1)
-    assert len(first) == 8 and first.isdisjoint(envs.scene_names())
+    assert len(first) == 16 and first.isdisjoint(envs.scene_names())
 
 
 def test_a_bad_scene_is_named_once_and_skipped(caplog):

@@ -1,5 +1,7 @@
 """The buffers of the fused passes, and their traffic with a torch model's weights and gradients."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from torch import Tensor, nn
 
@@ -34,7 +36,7 @@ class FusedNetwork:
         self._features = model.features
         core, heads = model.core, model.heads
         # Each layer's weights and biases; the two heads share one product.
-        self._layers: list[list[tuple[Tensor, Tensor]]] = [
+        self._layers: list[Sequence[tuple[Tensor, Tensor]]] = [
             *([(layer.weight, layer.bias)] for layer in model.encoder if isinstance(layer, nn.Linear)),
             [(core.weight_ih, core.bias_ih)],
             [(core.weight_hh, core.bias_hh)],

@@ -1,7 +1,7 @@
 """Scripted policies to compare with."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 import numpy as np
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
 from hogwild_envs.tasks.pointnav.oracle import Oracle
-from hogwild_envs.tasks.pointnav.spaces import Observation
 
 Actions = NDArray[np.int64]
 
@@ -21,7 +20,7 @@ class Baseline(Protocol):
     def initial_state(self, batch: int) -> np.ndarray: ...
 
     def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[Actions, np.ndarray]:
         """`noise` is [B, noise_size] uniform draws from [0, 1)."""
 
@@ -38,7 +37,7 @@ class RandomWalk:
         return np.zeros((batch, 0), np.float32)
 
     def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[Actions, np.ndarray]:
         moves = FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
         return np.where(observation["goal"][:, 0] < self._success_m, STOP, moves), state
@@ -57,7 +56,7 @@ class GoalFollower:
         return np.zeros((batch, 0), np.float32)
 
     def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[Actions, np.ndarray]:
         distance_m, bearing_rad = observation["goal"].T
         cases = [distance_m < self._success_m, bearing_rad > self._aim_rad, bearing_rad < -self._aim_rad]

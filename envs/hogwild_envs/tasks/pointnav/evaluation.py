@@ -1,7 +1,7 @@
 """A fixed list of PointNav episodes, played side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,12 +43,16 @@ class PointNavEpisodes:
         sensors: Sequence[str] = DEFAULT_SENSORS,
         config: SimConfig = DEFAULT_CONFIG,
         seed: int = 0,
+        after_load: Callable[[], None] = lambda: None,
     ) -> None:
         self.episodes, self.config = list(episodes), config
         slots = {name: slot for slot, name in enumerate(dict.fromkeys(e.scene for e in self.episodes))}
         self.batch = new_batch(len(self), len(slots), check_sensors(sensors), config)
         self._names = list(observation_space(sensors, config))
-        unusable = {name: self._load(library, name, slot) for name, slot in slots.items()}
+        unusable = {}
+        for name, slot in slots.items():
+            unusable[name] = self._load(library, name, slot)
+            after_load()
         self._invalid: dict[int, str] = {}
         for row, episode in enumerate(self.episodes):
             try:

@@ -6,6 +6,7 @@ jams in doorways, which a search gets through by stepping aside or back.
 
 import heapq
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,6 @@ from hogwild_envs.sim.motion import move
 from hogwild_envs.tasks.pointnav.batch import Batch
 from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
 from hogwild_envs.tasks.pointnav.rules import distance_to_goal
-from hogwild_envs.tasks.pointnav.spaces import Observation
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 ACTION_COST = 0.04  # of any action, in steps' worth of path
@@ -64,7 +64,7 @@ class Oracle:
         return np.zeros((batch, 0), np.float32)
 
     def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[NDArray[np.int64], np.ndarray]:
         agents = self._batch.agents
         actions = np.full(len(agents), STOP)
