@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import updated
 from hogwild.engine.forkserver import start_server
 from hogwild.engine.machine import usable_cores
@@ -61,12 +63,16 @@ class Evaluation:
         return usable_cores() if self.config.num_processes is None else self.config.num_processes
 
 
-def evaluate(config: EvalConfig | None = None, **settings: Any) -> dict[str, Any]:
+def evaluate(config: EvalConfig | Settings | None = None, **settings: Any) -> dict[str, Any]:
     """Return the task's metrics by name, `episodes`, and 95% intervals under `ci95`.
 
-    Keyword arguments are fields of `EvalConfig`, and override `config`.
+    `config` may also be a checkpoint's path. Keyword arguments are fields of `EvalConfig`, and override it.
     """
-    config = updated(config or EvalConfig(), settings)
+    if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() != ".toml":
+        config = EvalConfig(checkpoint=Path(config))
+    config = updated(config_from(config, EvalConfig()), settings)
+    if config.out:
+        config = dataclasses.replace(config, out=config.out.expanduser())
     with StopSignals(), logging_to_terminal():
         if config.num_processes != 0:
             start_server()

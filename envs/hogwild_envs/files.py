@@ -1,4 +1,4 @@
-"""Write a file so that a crash or a full disk leaves the old one whole."""
+"""Users' paths, and writes that leave the old file whole after a crash or on a full disk."""
 
 import os
 import secrets
@@ -7,6 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PARTIAL_SUFFIX = ".partial"
+
+
+def anchored(path: str | Path) -> Path:
+    """The same path from any working folder. A link to a file keeps its name, which gives its kind."""
+    path = Path(path).expanduser()
+    return path.parent.resolve() / path.name if path.is_file() else path.resolve()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """`hogwild eval`, and `hogwild train --mode eval`."""
 
 import dataclasses
+import hashlib
 import json
 import os
 import re
@@ -16,10 +17,11 @@ import tyro
 from hogwild.cli.flags import parse, split_flags, take
 from hogwild.config.modes import as_eval_config
 from hogwild.config.schema import EvalConfig, TrainConfig, flag
-from hogwild.config.toml import read_config
+from hogwild.config.toml import config_from
 from hogwild.config.typed import flattened, plain, updated
 from hogwild.engine.forkserver import start_server
 from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +42,9 @@ def main(arguments: list[str], training: TrainConfig | None = None) -> None:
     if training:
         config = _from_training_flags(words, training)
     else:
-        file = take(words, "--config")
-        config = read_config(Path(file).expanduser(), EvalConfig()) if file else EvalConfig()
+        if take(words, "--mode") not in (None, "eval"):
+            raise InputError("`hogwild eval` is --mode eval; for another mode, use `hogwild train`.")
+        config = config_from(take(words, "--config"), EvalConfig())
     values: dict[str, Any] = vars(config) | {"sim": updated(SimConfig(), config.sim, "sim.")}
     flags = parse(Flags(**values), words, "hogwild eval")
     named = {word.replace(".no-", ".") for word in words}
@@ -77,6 +80,7 @@ def table(scores: dict[str, Any]) -> str:
 def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:
     """Take out of `words` the flags that only `hogwild train` has, so that one command line serves both."""
     training = {flag(name) for name in flattened(config)} - {flag(name) for name in flattened(Flags())}
+    training.add("--checkpoint")
     kept: list[str] = []
     taken: list[str] = []
     target = kept
@@ -100,7 +104,8 @@ def _default_out(config: EvalConfig) -> Path | None:
         label = "latest" if path.is_dir() else path.stem
         folder = next((run for run in (path, *path.parents[:2]) if (run / "config.toml").is_file()), folder)
     where = Path(config.scenes).name if config.scenes else config.task or "test"
-    name = re.sub(r"[^\w.-]", "-", f"{label}-{where}-seed{config.seed}")[:100]
+    name = re.sub(r"[^\w.-]", "-", f"{label}-{where}")[:100]
+    name += "-" + hashlib.sha256(repr(config).encode()).hexdigest()[:6]  # other settings, another file
     return folder / "eval" / f"{name}.csv" if os.access(folder if folder.exists() else ".", os.W_OK) else None
 
 

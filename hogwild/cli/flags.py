@@ -22,6 +22,11 @@ def split_flags(arguments: Sequence[str]) -> list[str]:
             words += [name.replace("_", "-"), *([value] if equals else [])]
         else:
             words.append(word)
+    for index in reversed(range(len(words))):  # it has a third state, so tyro wants a value
+        if words[index] == "--no-greedy":
+            words[index : index + 1] = "--greedy", "False"
+        elif words[index] == "--greedy" and words[index + 1 : index + 2] not in (["True"], ["False"]):
+            words.insert(index + 1, "True")
     for index in range(1, len(words)):
         if words[index - 1] in _COUNTS and (match := _WHOLE_NUMBER.fullmatch(words[index])):
             exponent = int(match[2] or {"k": 3, "M": 6}[match[3]])

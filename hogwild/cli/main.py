@@ -1,6 +1,7 @@
 """Choose the subcommand, and turn how it ended into an exit status."""
 
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -30,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with StopSignals(), logging_to_terminal():
             _run(command, flags)
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt as stop:
         number = getattr(stop, "signal_number", signal.SIGINT)
         _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)

@@ -1,12 +1,11 @@
 """`hogwild train`."""
 
 import dataclasses
-from pathlib import Path
 
 from hogwild.cli import eval as eval_command
 from hogwild.cli.flags import parse, split_flags, take
 from hogwild.config.schema import TrainConfig
-from hogwild.config.toml import read_config
+from hogwild.config.toml import config_from
 from hogwild.engine.forkserver import start_server
 
 DESCRIPTION = (
@@ -17,8 +16,7 @@ DESCRIPTION = (
 
 def main(arguments: list[str]) -> None:
     words = split_flags(arguments)
-    file = take(words, "--config")
-    config = read_config(Path(file).expanduser(), TrainConfig()) if file else TrainConfig()
+    config = config_from(take(words, "--config"), TrainConfig())
     if mode := take(words, "--mode"):
         config = dataclasses.replace(config, mode=mode)  # type: ignore[arg-type]
     if config.mode == "eval":

@@ -1,15 +1,17 @@
 """`--mode eval`: a training config, read as a request to score."""
 
 from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.toml import read_values
 from hogwild.config.typed import plain
 from hogwild_envs.config import SimConfig
+from hogwild_envs.files import anchored
 
 
 def as_eval_config(config: TrainConfig) -> EvalConfig:
     """Scores `checkpoint` or else the run folder, on `eval_scenes` or else `scenes`."""
     usual = plain(SimConfig())
     return EvalConfig(
-        checkpoint=config.checkpoint or config.run_dir,
+        checkpoint=config.run_dir if _is_its_starting_point(config) else config.checkpoint or config.run_dir,
         task=None if config.task == TrainConfig.task else config.task,
         sensors=config.sensors,
         scenes=config.eval_scenes or config.scenes,
@@ -20,3 +22,11 @@ def as_eval_config(config: TrainConfig) -> EvalConfig:
         hang_seconds=config.hang_seconds,
         sim={name: value for name, value in plain(config.sim).items() if value != usual[name]},
     )
+
+
+def _is_its_starting_point(config: TrainConfig) -> bool:
+    """In the command line of a fine-tuning run, `checkpoint` is where it began, and not what to score."""
+    if config.checkpoint is None or config.run_dir is None:
+        return False
+    stored = anchored(config.run_dir) / "config.toml"
+    return stored.is_file() and read_values(stored).get("checkpoint") == str(anchored(config.checkpoint))

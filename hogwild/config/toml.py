@@ -1,6 +1,8 @@
 """Configs as TOML files."""
 
+import os
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ import tomli_w
 from hogwild.config.typed import Config, plain, updated
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import read_text
+
+Settings = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
 
 FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
@@ -43,6 +47,18 @@ def read_config(path: Path, defaults: Config) -> Config:
         return updated(defaults, values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def config_from(source: Config | Settings | None, defaults: Config) -> Config:
+    if source is None or isinstance(source, type(defaults)):
+        return source or defaults
+    if isinstance(source, Mapping):
+        return updated(defaults, source)
+    if isinstance(source, str | os.PathLike):
+        return read_config(Path(source).expanduser(), defaults)
+    raise InputError(
+        f"The config is {source!r:.60}; give a {type(defaults).__name__}, a dict or a TOML file."
+    )
 
 
 def to_toml(config: Any) -> str:

@@ -26,8 +26,8 @@ from hogwild.engine.channel import Channel
 from hogwild.engine.failures import Failure
 from hogwild.engine.lifeline import die_when_cut
 
-# A child's row of the shared board. It writes the first two, and the parent the last.
-BEATS, COMPILING, TURN = range(3)
+# A child's row of the shared board. It writes the first two, and the parent the others.
+BEATS, COMPILING, TURN, ALLOWANCE_MS = range(4)
 LOGGERS = ("hogwild", "hogwild_envs")
 SHOW_STACK = signal.SIGUSR2
 

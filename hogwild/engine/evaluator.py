@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 from hogwild.engine.pool import Pool
 
 Snapshot = TypeVar("Snapshot")
-COMPUTE_SHARE = 0.04
+# Shares of the run's compute so far: a pass starts only below the first, and pauses at the second.
+STARTING_SHARE, GREATEST_SHARE = 0.04, 0.09
 
 
 class Evaluator(Generic[Snapshot]):
@@ -27,7 +28,10 @@ class Evaluator(Generic[Snapshot]):
         self._first = self._latest = now
 
     def due(self, now: float) -> bool:
-        affordable = self.pool.cpu_seconds <= COMPUTE_SHARE * self._cores * (now - self._first)
+        """Ask often, since it also paces the pass under way."""
+        compute = self._cores * (now - self._first)
+        self.pool.ration(GREATEST_SHARE * compute)
+        affordable = self.pool.cpu_seconds <= STARTING_SHARE * compute
         idle = self._snapshot is None and self.pool.error is None
         return idle and affordable and now - self._latest >= self._least_seconds
 

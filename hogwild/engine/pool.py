@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hogwild.engine.child import Link
+from hogwild.engine.child import ALLOWANCE_MS, Link
 from hogwild.engine.supervisor import Child, Supervisor
 from hogwild.engine.telemetry import Report, Telemetry
 
@@ -46,6 +46,16 @@ class Pool:
         self._queue, self._answers, self._expected = deque(enumerate(requests)), {}, len(requests)
         self._hand_out()
 
+    def ration(self, cpu_seconds: float | None) -> None:
+        """Make a child pause whenever `self.cpu_seconds`, with its request under way, would pass this."""
+        for child in self._children:
+            left = 0 if cpu_seconds is None else max(1, int(1000 * (cpu_seconds - self.cpu_seconds)))
+            child.row[ALLOWANCE_MS] = left
+
+    def early_answers(self) -> list[Any]:
+        """The answers that have arrived, in the order of the requests."""
+        return [self._answers[index] for index in sorted(self._answers)]
+
     def revive(self) -> None:
         """Give each child that was given up one more chance."""
         self.error = None
@@ -58,9 +68,7 @@ class Pool:
             index, request = self._queue.popleft()
             self._answers[index], cpu_seconds = _answer(self._handler, request, lambda: None)
             self.cpu_seconds += cpu_seconds
-        if len(self._answers) < self._expected:
-            return None
-        return [self._answers[index] for index in range(self._expected)]
+        return self.early_answers() if len(self._answers) == self._expected else None
 
     def _hand_out(self) -> None:
         for child in self._children:
@@ -113,11 +121,18 @@ def _answer(handler: Handler, request: Any, heartbeat: Callable[[], None]) -> tu
     return handler(request, heartbeat), time.process_time() - started
 
 
+def _keep_pace(link: Link, started: float) -> None:
+    link.heartbeat()
+    while 0 < link.row[ALLOWANCE_MS] < 1000 * (time.process_time() - started):
+        time.sleep(0.05)
+        link.heartbeat()
+
+
 def _serve(handler: Handler, trace: bool, link: Link, _: Any) -> None:
     telemetry = Telemetry(trace=trace)
     while True:
         with telemetry.stage("waiting"):
             request = link.receive()
         with telemetry.iteration(), telemetry.stage("evaluation"):
-            answer = _answer(handler, request, link.heartbeat)
+            answer = _answer(handler, request, functools.partial(_keep_pace, link, time.process_time()))
         link.send((*answer, telemetry.drain()))

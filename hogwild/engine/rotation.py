@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 BLOCK_ROWS = 64  # taller matrices are cut into blocks, since the cost grows with the cube of a side
-WIDEST = 512  # wider ones are left to plain Adam
+# Other matrices are left to plain Adam: wider ones cost too much, and output heads learn worse when turned.
+FEWEST_ROWS, MOST_COLUMNS = 16, 512
 AVERAGE_EVERY, AVERAGE_RATE = 2, 0.02
 REFRESH_EVERY = 40
 
@@ -20,7 +21,7 @@ Matrices = Sequence[tuple[int, int, int]]  # offset in the group, rows, columns
 
 def _blocks(matrices: Matrices) -> Iterator[tuple[int, int, int]]:
     for offset, rows, columns in matrices:
-        if columns <= WIDEST:
+        if rows >= FEWEST_ROWS and columns <= MOST_COLUMNS:
             for first in range(0, rows, BLOCK_ROWS):
                 yield offset + first * columns, min(BLOCK_ROWS, rows - first), columns
 

@@ -54,8 +54,9 @@ def describe(trained: Trained) -> Entry:
 
 
 def input_name(observation: str) -> str:
+    """The exporter keeps bare numbers, which name a tuple's parts, for itself."""
     taken = observation in (STATE, NEXT_STATE, PROBABILITIES, ACTION, DEVIATION)
-    return f"observation/{observation}" if taken else observation
+    return f"observation/{observation}" if taken or observation.isdecimal() else observation
 
 
 def _tensor(shape: Any, meaning: str, dtype: str = "float32") -> Entry:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hogwild.export.description import BATCH, NEXT_STATE, STATE, describe
+from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
 from hogwild.export.graph import PolicyGraph
 from hogwild.extras import import_extra
 from hogwild.runs.trained import Trained, load_trained
@@ -70,6 +70,9 @@ def _model_path(checkpoint: Path, out: Path | None) -> Path:
         raise InputError(f"--out is {out}; give a folder, or the name of a file that ends in .onnx.")
     if out.with_suffix(".json").name in ("summary.json", "stages.json", "trace.json"):
         raise InputError(f"--out is {out}, and a run has its own {out.stem}.json; choose another name.")
+    beside = out.with_suffix(".json")
+    if beside.is_file() and f'"format": "{FORMAT}"'.encode() not in beside.read_bytes()[:200]:
+        raise InputError(f"The description of {out} would replace {beside}; give --out another name.")
     return out
 
 

@@ -1,13 +1,19 @@
 """Give a checkpoint's weights to a model, or explain why they do not fit."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from torch import nn
 
+from hogwild.config.schema import flag
+from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
 
 
 def check_spaces(path: Path, checkpoint: Checkpoint, spaces: Spaces) -> None:
@@ -25,6 +31,18 @@ def check_spaces(path: Path, checkpoint: Checkpoint, spaces: Spaces) -> None:
         raise InputError(
             f"{path} was trained on {checkpoint.config['task']} and does not fit: {'; '.join(problems)}."
         )
+
+
+def warn_of_another_body(path: Path, checkpoint: Checkpoint, sim: SimConfig) -> None:
+    """The weights fit, but what they see and do has changed its meaning."""
+    trained = checkpoint.config["sim"]
+    differences = [
+        f"{flag(f'sim.{name}')} was {trained[name]} and is now {value}"
+        for name, value in plain(sim).items()
+        if trained.get(name, value) != value
+    ]
+    if differences:
+        log.warning("%s was trained with other settings, and must adapt: %s", path, "; ".join(differences))
 
 
 def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:

@@ -15,6 +15,7 @@ from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
 SHARES = ("spl", "soft_spl")  # lie between 0 and 1
+AMOUNTS = ("steps", "collisions", "distance_to_goal")  # are never negative
 
 
 def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
@@ -45,9 +46,8 @@ def interval(name: str, values: np.ndarray) -> list[float]:
     if count < 2:
         return [0.0, 1.0] if name in SHARES else [mean, mean]
     reach = float(scipy.special.stdtrit(count - 1, 0.975) * values.std(ddof=1)) / math.sqrt(count)
-    return (
-        [max(0.0, mean - reach), min(1.0, mean + reach)] if name in SHARES else [mean - reach, mean + reach]
-    )
+    low, high = mean - reach, mean + reach
+    return [max(0.0, low) if name in SHARES + AMOUNTS else low, min(1.0, high) if name in SHARES else high]
 
 
 def as_csv(rows: Sequence[Row]) -> bytes:

@@ -45,15 +45,15 @@ class GymnasiumTask:
             "optimizer": {
                 "kind": "adam",
                 "schedule": "linear",
-                "beta1": 0.9,
+                "beta1": 0.5,
                 "beta2": 0.99,
                 "eps": 1e-8,
                 "max_norm": 40.0,
             },
             "a3c": {
                 "rollout_steps": 16,
-                "gamma": 0.99,
-                "gae_lambda": 0.95,
+                "gamma": 0.98,
+                "gae_lambda": 0.9,
                 "value_lambda": 1.0,
                 "value_weight": 0.5,
                 "entropy_weight": 0.01,
@@ -93,7 +93,7 @@ class GymnasiumTask:
         return spec
 
     def batch_size(self, active_workers: int) -> int:
-        return 8 if active_workers <= 4 else 4
+        return 16 if active_workers <= 4 else 4
 
     def find_spaces(self) -> Spaces:
         names = [] if self._inline else ["environment check"]

@@ -5,6 +5,7 @@ from typing import Any
 
 from hogwild.config.modes import as_eval_config
 from hogwild.config.schema import TrainConfig
+from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import updated
 from hogwild.engine.forkserver import start_server
 from hogwild.engine.signals import StopSignals
@@ -16,13 +17,13 @@ from hogwild.training.preparation import absolute, prepare
 from hogwild.training.run import Run
 
 
-def train(config: TrainConfig | None = None, **settings: Any) -> dict[str, Any]:
+def train(config: TrainConfig | Settings | None = None, **settings: Any) -> dict[str, Any]:
     """Train, or resume the run in `run_dir`, and return its summary.
 
     Keyword arguments are fields of `TrainConfig`, and override `config`. Raises `InputError` for a bad
     setting or file, and after saving, `RunError` for a failure or `Interrupted` for a signal.
     """
-    config = absolute(updated(config or TrainConfig(), settings))
+    config = absolute(updated(config_from(config, TrainConfig()), settings))
     if config.mode == "eval":
         return evaluate(as_eval_config(config))
     with ExitStack() as stack:

@@ -18,12 +18,13 @@ from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.recording import check_recording
-from hogwild.runs.restore import check_spaces, load_weights
+from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
+from hogwild_envs.files import anchored
 
 log = logging.getLogger("hogwild")
 
@@ -44,7 +45,7 @@ class Setup:
 def absolute(config: TrainConfig) -> TrainConfig:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
     paths = {
-        name: Path(value).expanduser().resolve()
+        name: anchored(value)
         for name in ("scenes", "eval_scenes", "run_dir", "checkpoint")
         if (value := getattr(config, name)) is not None and not str(value).startswith("generated:")
     }
@@ -74,6 +75,7 @@ def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
     if initial:
         check_spaces(*initial, spaces)
         load_weights(*initial, model)
+        warn_of_another_body(*initial, config.sim)
 
     player = None
     if config.mode == "train+eval":

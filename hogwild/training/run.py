@@ -32,7 +32,7 @@ from hogwild_envs.files import write_atomically
 
 log = logging.getLogger("hogwild")
 
-HURRIED_SECONDS = 4.0  # from a signal or a failure to giving up on the final scores
+HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final scores
 
 
 class Run:

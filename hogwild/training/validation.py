@@ -55,15 +55,24 @@ class Validation:
 
     def score_final(self, final: Checkpoint, out_of_time: Callable[[], bool]) -> dict[str, Any] | None:
         self.pool.revive()
+        self.pool.ration(None)
         self._evaluator.start(final, final.seconds)
         while not self.pool.error:
             if scores := self._collect():
                 return scores
             if out_of_time():
-                log.warning("There was no time to score the final weights; `hogwild eval` will")
-                break
+                return self._score_so_far()
             self._supervisor.poll(self._pause)
         return None
+
+    def _score_so_far(self) -> dict[str, Any] | None:
+        """Scores on part of the episodes do not compare with the others, so they go in the summary alone."""
+        self.rows = [row for rows in self.pool.early_answers() for row in rows]
+        if not self.rows:
+            log.warning("There was no time to score the final weights; `hogwild eval` will")
+            return None
+        log.warning("There was time to score the final weights on only %d episodes", len(self.rows))
+        return summarise(self.rows, self._names)
 
     def _requests(self, snapshot: Checkpoint) -> list[Request]:
         return [Request(episodes, as_weights(snapshot.model)) for episodes in self._batches]

@@ -19,6 +19,7 @@ from hogwild.scoring.player import as_weights
 from hogwild.scoring.scores import summarise
 from hogwild.watching.scorebook import Scorebook
 from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.files import anchored
 
 log = logging.getLogger("hogwild")
 
@@ -61,14 +62,14 @@ def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalC
     """`config`, with the episodes that it leaves open taken from a run's settings."""
     scenes = config.scenes or trained.get("eval_scenes")
     if scenes and not scenes.startswith("generated:"):
-        scenes = str(Path(scenes).expanduser().resolve())
+        scenes = str(anchored(scenes))
     episodes = config.episodes or trained.get("eval_episodes")
     max_steps = config.eval_max_steps
     return dataclasses.replace(
         config,
         task=config.task or trained.get("task"),
         scenes=scenes,
-        episodes=episodes.expanduser().resolve() if isinstance(episodes, Path) else episodes,
+        episodes=anchored(episodes) if isinstance(episodes, Path) else episodes,
         eval_max_steps=(
             trained.get("eval_max_steps", max_steps) if max_steps == EvalConfig.eval_max_steps else max_steps
         ),
@@ -77,9 +78,9 @@ def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalC
 
 def _until_ended(folder: RunFolder, patience_minutes: float) -> Iterator[None]:
     """Yields whenever it is time to look for checkpoints; the last time is after the run's end."""
-    active_at = time.monotonic()
+    active_at, is_active = time.monotonic(), True
     while True:
-        is_active = is_claimed(folder)
+        was_active, is_active = is_active, is_claimed(folder)
         has_ended = not is_active and _is_final(folder.read_summary())
         is_overdue = not is_active and time.monotonic() - active_at >= 60 * patience_minutes
         yield
@@ -88,14 +89,18 @@ def _until_ended(folder: RunFolder, patience_minutes: float) -> Iterator[None]:
         if is_overdue:
             log.warning("No run has been going on in %s for %g minutes", folder.path, patience_minutes)
             return
+        if was_active and not is_active:
+            log.info(
+                "No run is going on in %s; waiting up to %g minutes for one", folder.path, patience_minutes
+            )
         if is_active:  # only now, so that slow scoring does not use up the patience
             active_at = time.monotonic()
         time.sleep(POLL_SECONDS)
 
 
 def _is_final(summary: dict[str, Any] | None) -> bool:
-    """Ctrl-C is a person's decision; after any other signal, a scheduler may start the run again."""
-    return summary is not None and (summary["status"] != "interrupted" or summary.get("signal") == "SIGINT")
+    """SIGUSR1 is a scheduler's warning, after which it may start the run again."""
+    return summary is not None and summary.get("signal") != "SIGUSR1"
 
 
 class _Arrivals:

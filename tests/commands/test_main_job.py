@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -86,7 +87,51 @@ def test_eval_and_mode_eval_print_the_summarys_json_and_nothing_else(run, capfd)
     ):
         status, out, _ = command(capfd, *arguments, "--json")
         assert (status, json.loads(out)) == (0, expected)
-    assert len((run / "eval/latest-generated-val-seed0.csv").read_text().splitlines()) == 151
+    assert {len(path.read_text().splitlines()) for path in run.glob("eval/latest-generated-val-*.csv")} == {
+        151
+    }
+
+
+def test_fine_tuning_names_a_changed_body_and_mode_eval_scores_its_result(run, tmp_path, capfd, caplog):
+    link = tmp_path / "link.json"  # as git-annex and download caches keep files
+    link.symlink_to(shutil.copy(ROOT / "data/samples/plan.json", tmp_path / "blob"))
+    flags = ["train", "--checkpoint", run, "--run-dir", tmp_path / "tuned", "--scenes", link, "--steps", 1]
+    flags += ["--sim.turn-deg", 30, "--eval-episodes", 4, "--num-processes", 0]
+    assert command(capfd, *flags)[0] == 0
+    assert "--sim.turn-deg was 10.0 and is now 30.0" in caplog.text
+    assert command(capfd, *flags, "--mode", "eval", "--greedy")[0] == 0
+    assert f"Scoring {tmp_path / 'tuned'}" in caplog.text
+
+
+def test_the_python_entry_points_take_dicts_and_paths(run, tmp_path):
+    small = {"num_processes": 0, "eval_episodes": 2, "steps": 1}
+    first = hogwild.train(small | {"run_dir": tmp_path / "a"})
+    again = hogwild.train(tmp_path / "a/config.toml", run_dir=tmp_path / "b")
+    assert first["eval"] == again["eval"]
+    assert hogwild.evaluate(run, episodes=2, num_processes=0)["episodes"] == 2
+    with pytest.raises(hogwild.InputError, match="a TrainConfig, a dict or a TOML file"):
+        hogwild.train(5)
+
+
+def test_an_episode_file_follows_its_map_and_no_other(tmp_path, capfd):
+    for building in ("home", "office"):
+        (tmp_path / "maps" / building).mkdir(parents=True)
+        for name in ("map.yaml", "map.png"):
+            shutil.copy(ROOT / "data/samples" / name, tmp_path / "maps" / building)
+    episodes = tmp_path / "home.json"
+    command(capfd, "scenes", "episodes", tmp_path / "maps/home/map.yaml", "--count", 3, "--out", episodes)
+    settings = {"policy": "oracle", "episodes": episodes, "num_processes": 0}
+    assert hogwild.evaluate(scenes=tmp_path / "maps", **settings)["success"] == 1
+    with pytest.raises(hogwild.InputError, match="home/map"):
+        hogwild.evaluate(scenes=tmp_path / "maps/office/map.yaml", **settings)
+
+
+def test_few_episodes_come_from_all_over_the_scenes(tmp_path):
+    hogwild.evaluate(
+        policy="random", scenes="generated:val:9", episodes=3, num_processes=0, out=tmp_path / "a.csv"
+    )
+    rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
+    assert [row["scene"] for row in rows] == ["val-000000", "val-000003", "val-000006"]
 
 
 def test_sim_flags_change_only_what_they_name(tmp_path, capfd):
@@ -170,6 +215,7 @@ def test_help_needs_no_torch():
 
 def test_intervals_match_the_textbook():
     assert interval("success", np.array([1.0] * 8 + [0.0] * 2)) == pytest.approx([0.4902, 0.9433], abs=1e-4)
+    assert interval("steps", np.array([1.0, 500]))[0] == 0
     assert interval("return", np.array([1.0, 2, 3, 4, 5])) == pytest.approx([1.0368, 4.9632], abs=1e-4)
 
 

@@ -148,3 +148,13 @@ def test_help_needs_no_torch():
     command = [sys.executable, "-X", "importtime", "-m", "hogwild", "export", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--out" in result.stdout and "tyro" in result.stderr and "torch" not in result.stderr
+
+
+def test_tuple_observations_export_and_a_users_json_is_not_replaced(opinionated, tmp_path):
+    run = opinionated(task="Blackjack-v1")
+    assert [given.name for given in exported(run).get_inputs()] == [
+        f"observation/{part}" for part in range(3)
+    ]
+    (tmp_path / "plan.json").write_text("{}")
+    with pytest.raises(InputError, match="would replace"):
+        export([str(run), "--out", str(tmp_path / "plan.onnx")])

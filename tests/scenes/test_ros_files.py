@@ -93,6 +93,7 @@ def test_every_kind_of_image_gives_the_same_walls(folder, clean, name):
         YAML.upper(),
         "{image: map.pgm, resolution: 0.05}",
         map_yaml(resolution="5e-2", origin="\n- 0\n- '0'\n- -0", negate="False", free_thresh='"0.196"'),
+        map_yaml(origin="[0.000000, 0.000000, -nan]"),
         map_yaml(image="/home/robot/maps/map.pgm"),
         map_yaml(image=".\\map.pgm"),
         map_yaml(image='"C:\\Users\\new\\map.pgm"'),

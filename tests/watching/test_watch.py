@@ -56,7 +56,7 @@ def test_two_watchers_wait_for_a_run_outlive_a_kill_and_a_requeue_and_score_once
         assert not run.exists()
 
         preempted = shutil.copytree(navigator, tmp_path / "preempted")
-        end_as(preempted, status="interrupted", signal="SIGTERM")
+        end_as(preempted, status="interrupted", signal="SIGUSR1")
         preempted.rename(run)
         wait_for(lambda: scored(run) == [SAVED] and any("standing by" in log.read_text() for log in logs))
         writer, standby = watchers if "standing by" in logs[1].read_text() else watchers[::-1]
@@ -104,6 +104,7 @@ def test_checkpoints_that_vanish_or_are_damaged_are_passed_over(navigator_copy, 
         ({"status": "finished"}, False),
         ({"status": "failed"}, False),
         ({"status": "interrupted", "signal": "SIGINT"}, False),
+        ({"status": "interrupted", "signal": "SIGTERM"}, False),
         ({"status": "interrupted", "signal": "SIGUSR1"}, True),
         (None, True),
     ],

@@ -38,6 +38,8 @@ def find_scenes(sources: Sequence[str]) -> list[SceneFile]:
     entries: list[tuple[list[str], str, tuple[int, str] | None, str]] = []
     for path, problem in found.items():
         parts = _name_parts(path)
+        if len(parts) > 1 and parts[-1].lower() == "map":  # ROS's default name, which says nothing
+            parts[-2:] = ["/".join(parts[-2:])]
         if problem or not is_pack_file(path):
             entries.append((parts, path, None, problem))
             continue

@@ -64,7 +64,7 @@ def read_settings(path: Path) -> MapSettings:
 
         resolution_m = as_number(values["resolution"], "resolution")
         check_range("resolution (metres a cell)", resolution_m, MIN_RESOLUTION_M, MAX_RESOLUTION_M)
-        x, y, yaw_rad = as_numbers(values["origin"], "origin", ("x", "y", "yaw"))
+        x, y, yaw_rad = as_numbers(_with_a_yaw(values["origin"]), "origin", ("x", "y", "yaw"))
         occupied_thresh = as_number(values["occupied_thresh"], "occupied_thresh")
         free_thresh = as_number(values["free_thresh"], "free_thresh")
         check_range("occupied_thresh", occupied_thresh, 0, 1)
@@ -85,6 +85,13 @@ def read_settings(path: Path) -> MapSettings:
             free_thresh=free_thresh,
             mode=mode,
         )
+
+
+def _with_a_yaw(origin: object) -> object:
+    """map_saver writes a yaw of nan for a map that was given no orientation."""
+    if isinstance(origin, list) and len(origin) == 3 and str(origin[2]).lower().lstrip("+-.") == "nan":
+        return [*origin[:2], 0]
+    return origin
 
 
 def _mend_typing(text: str) -> str:

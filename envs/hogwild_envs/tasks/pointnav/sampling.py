@@ -1,6 +1,7 @@
 """Fixed lists of episodes, drawn by Habitat's rule."""
 
 import math
+from collections.abc import Iterator
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range
@@ -39,14 +40,14 @@ def playable_level(scene: Scene, config: SimConfig) -> Level:
 def sample_episodes(
     library: SceneLibrary, count: int, *, seed: int = 0, config: SimConfig = DEFAULT_CONFIG
 ) -> list[Episode]:
-    """`count` episodes, shared evenly among the first `count` usable scenes and grouped by scene.
+    """`count` episodes, shared evenly among usable scenes from all over the library, and grouped by scene.
 
     The n-th episode of a scene depends only on the scene, its name, the seed and the config.
     """
     check_range("The number of episodes", count, 1)
     drawn: dict[int, list[Episode]] = {}
     failures = 0
-    for index in range(len(library)):
+    for index in _spread_first(len(library), count):
         share = math.ceil(count / (len(library) - failures))
         try:
             drawn[index] = _draw(library, index, share, seed, config)
@@ -64,6 +65,13 @@ def sample_episodes(
         share = count // len(drawn) + (rank < count % len(drawn))
         episodes += found[:share] if len(found) >= share else _draw(library, index, share, seed, config)
     return episodes
+
+
+def _spread_first(size: int, count: int) -> Iterator[int]:
+    """Every index below `size`, beginning with `count` that are evenly spaced."""
+    spaced = dict.fromkeys(rank * size // count for rank in range(count))
+    yield from spaced
+    yield from (index for index in range(size) if index not in spaced)
 
 
 def _draw(library: SceneLibrary, index: int, count: int, seed: int, config: SimConfig) -> list[Episode]:

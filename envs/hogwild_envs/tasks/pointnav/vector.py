@@ -191,6 +191,8 @@ class PointNavVectorEnv(VectorEnv):
 
 
 def _overridden(config: SimConfig, overrides: dict[str, Any]) -> SimConfig:
+    if "max_episode_steps" in overrides:  # `make_vec` passes on Gymnasium's own name for the limit
+        overrides["max_steps"] = overrides.pop("max_episode_steps") or config.max_steps
     known = [field.name for field in dataclasses.fields(config)]
     for name in overrides:
         if name not in known:

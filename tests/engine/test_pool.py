@@ -1,0 +1,31 @@
+import time
+
+from hogwild.engine.pool import Pool
+from hogwild.engine.supervisor import Supervisor
+
+
+def test_a_rationed_child_pauses_until_it_is_allowed_more(tmp_path):
+    used = tmp_path / "used"
+
+    def burn(seconds, heartbeat):
+        started = time.process_time()
+        with used.open("w", buffering=1) as file:
+            while (spent := time.process_time() - started) < seconds:
+                print(spent, file=file)
+                heartbeat()
+        return "done"
+
+    with Supervisor(1, hang_seconds=1) as supervisor:
+        pool = Pool(supervisor, burn, ["evaluator"])
+        pool.ration(0.05)
+        pool.submit([0.3])
+        while not used.exists():
+            supervisor.poll(0.05)
+        paused = time.monotonic()
+        while time.monotonic() - paused < 2:  # longer than a hang
+            supervisor.poll(0.05)
+        assert pool.answers() is None and float(used.read_text().split()[-1]) < 0.1
+        pool.ration(None)
+        while pool.answers() is None:
+            supervisor.poll(0.05)
+    assert (pool.answers(), pool.restarts) == (["done"], 0)
