@@ -5,7 +5,6 @@ import sys
 import textwrap
 from pathlib import Path
 
-from hogwild.cli.checks import PROBLEM, examine
 from hogwild.config.schema import MAX_PROCESSES
 from hogwild_envs.errors import check_range
 
@@ -20,6 +19,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--num-processes", type=int, default=16, help="how many workers to plan for")
     options = parser.parse_args(arguments)
     check_range("--num-processes", options.num_processes, 0, MAX_PROCESSES)
+
+    from hogwild.cli.checks import PROBLEM, examine
 
     healthy = True
     for name, finding in examine(options.run_dir.expanduser().absolute(), options.num_processes):

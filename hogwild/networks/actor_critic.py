@@ -13,6 +13,10 @@ from torch import Tensor, nn
 from hogwild.networks.distributions import Distribution, Gaussian
 from hogwild.networks.features import Features
 
+# Returns may be near 1 or 100. A critic that has to grow all its weights to reach them lags, and misleads
+# the actor, so its output has a learned scale that moves this many times faster than a weight.
+SCALE_PACE = 20.0
+
 Step = tuple[Tensor, Tensor, Tensor]
 
 
@@ -88,10 +92,11 @@ class FeedForwardActorCritic(nn.Module):
         super().__init__()
         self.features = features
         self.actor = _layers(features.size, widths, nn.Tanh)
-        self.critic = _layers(features.size, widths, nn.ReLU)
+        self.critic = _layers(features.size, widths, nn.Tanh)
         self.heads = _Heads(widths[-1], distribution)
+        self.log_value_scale = nn.Parameter(torch.zeros(()))
 
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
         features = self.features(observation)
         outputs, value = self.heads(self.actor(features), self.critic(features))
-        return outputs, value, state
+        return outputs, (SCALE_PACE * self.log_value_scale).exp() * value, state

@@ -40,7 +40,7 @@ class GymnasiumTask:
             "model": "mlp",
             "eval_episodes": 20,
             "steps": 500_000,
-            "lr": 2e-3,
+            "lr": 1e-3,
             "network": {"widths": (64, 64), "memory": 64},
             "optimizer": {
                 "kind": "adam",
@@ -52,8 +52,8 @@ class GymnasiumTask:
             },
             "a3c": {
                 "rollout_steps": 16,
-                "gamma": 0.98,
-                "gae_lambda": 0.9,
+                "gamma": 0.99,
+                "gae_lambda": 0.95,
                 "value_lambda": 1.0,
                 "value_weight": 0.5,
                 "entropy_weight": 0.01,

@@ -72,7 +72,7 @@ class PointNav:
             "scenes": "generated:train",
             "eval_scenes": "generated:val",
             "eval_episodes": 500,
-            "steps": 70_000_000,
+            "steps": 60_000_000,
             "lr": 4e-3,
             "network": {"widths": (128, 64), "memory": 64},
             "optimizer": {
@@ -85,11 +85,11 @@ class PointNav:
             },
             "a3c": {
                 "rollout_steps": 32,
-                "gamma": 0.98,
-                "gae_lambda": 0.85,
+                "gamma": 0.99,
+                "gae_lambda": 0.9,
                 "value_lambda": 0.95,
                 "value_weight": 0.5,
-                "entropy_weight": 0.03,
+                "entropy_weight": 0.02,
             },
         }
 

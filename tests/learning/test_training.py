@@ -18,8 +18,9 @@ def weights(run):
 @pytest.mark.parametrize("quiz", ["Vector", "Continuous", "Several", "Switches", "Image", "Nested"])
 def test_each_kind_of_space_is_learned_and_its_policy_loads(quiz, tmp_path):
     task = f"{TOYS}:{quiz}Quiz-v0"
-    steps = 12_000 if quiz == "Continuous" else 4000
-    summary = hogwild.train(task=task, steps=steps, run_dir=tmp_path, **QUICK | {"lr": 0.003})
+    # Clipping draws the best mean towards the bounds, until the deviation has had time to shrink.
+    steps, lr = (30_000, 0.015) if quiz == "Continuous" else (4000, 0.003)
+    summary = hogwild.train(task=task, steps=steps, run_dir=tmp_path, **QUICK | {"lr": lr})
     assert summary["eval"]["return"] > 0.85
 
     env, agent = gymnasium.make(task), hogwild.load_policy(tmp_path)

@@ -1,5 +1,7 @@
 """One-step tasks with a known best return of 1, and a model of a user's own."""
 
+import copy
+
 import gymnasium
 import numpy as np
 import torch
@@ -22,7 +24,7 @@ class Quiz(gymnasium.Env):
     def step(self, action):
         assert self.action_space.contains(action), action
         miss = float(np.abs(np.asarray(action, float) - self.answers[self.cue]).max())
-        return self.cues[self.cue], 1 - min(miss, 4), True, False, {}
+        return copy.deepcopy(self.cues[self.cue]), 1 - min(miss, 4), True, False, {}
 
 
 class Recall(gymnasium.Env):
