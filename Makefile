@@ -7,12 +7,10 @@ ARGS ?=
 
 setup: $(VENV)/.installed
 
-# The CPU build of torch is a tenth of the size of the default one, so look for that first.
+# torch goes in first, at the tested version, so that pip takes a CPU build wherever it can find one.
 $(VENV)/.installed: pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --retries 0 torch==2.13.0+cpu 2>/dev/null \
-		|| $(BIN)/pip install --quiet torch==2.13.0 --index-url https://download.pytorch.org/whl/cpu \
-		|| $(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.13.0
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 

@@ -112,17 +112,14 @@ def fused(results: Results, flags: Flags) -> str:
 
 
 def workers(results: Results, flags: Flags) -> str:
+    """Sixteen active workers have the staleness of sixteen cores on any machine."""
     rows = []
-    for count in (2, 16):
-        runs = seeded_runs(results, flags, f"workers{count}", "--num-processes", count, "--steps", 10_000_000)
-        rows.append(
-            (
-                count,
-                spread(run["eval"]["spl"] for run in runs),
-                spread((run["staleness_mean"] for run in runs), ".2f"),
-            )
-        )
-    return table(("Workers", "Validation SPL at 10M steps", "Mean staleness"), rows)
+    for count, active in ((2, 2), (16, 2), (16, 16)):
+        settings = ("--num-processes", count, "--max-active", active, "--steps", 10_000_000)
+        runs = seeded_runs(results, flags, f"workers{count}-active{active}", *settings)
+        spl = spread(run["eval"]["spl"] for run in runs)
+        rows.append((count, active, spl, spread((run["staleness_mean"] for run in runs), ".2f")))
+    return table(("Workers", "Active", "Validation SPL at 10M steps", "Mean staleness"), rows)
 
 
 def cartpole(results: Results, flags: Flags) -> str:
