@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 import hogwild
-from reliability.live import CALM, HOGWILD, Live
+from reliability.live import BATCH, CALM, HOGWILD, Live
 
 
 @pytest.fixture
@@ -46,6 +46,6 @@ def train(folder, caplog):
 
     def train(**settings):
         usual = {"task": CALM, "steps": 2000, "num_processes": 2, "eval_episodes": 2, "run_dir": folder}
-        return hogwild.train(**usual | settings)
+        return hogwild.train(**usual | BATCH | settings)
 
     return train

@@ -15,6 +15,7 @@ import pytest
 from hogwild.runs.metrics import read_metrics
 
 TESTS = Path(__file__).resolve().parents[1]
+BATCH = {"envs_per_worker": 8, "a3c": {"rollout_steps": 16}}  # tests count on 128 steps for each gradient
 CALM = "reliability.troubled:Calm-v0"
 PROMISED_SECONDS = 10
 PATIENCE_SECONDS = 120

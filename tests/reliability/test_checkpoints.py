@@ -14,7 +14,7 @@ from hogwild.runs.shelf import Shelf
 from hogwild.training.saver import Saver
 from hogwild_envs.files import write_atomically
 from reliability import troubled
-from reliability.live import CALM, logged_steps
+from reliability.live import BATCH, CALM, logged_steps
 
 SETTINGS = {"model": "reliability.troubled:Linear", "steps": 1280, "num_processes": 0, "save_steps": 256}
 
@@ -22,7 +22,7 @@ SETTINGS = {"model": "reliability.troubled:Linear", "steps": 1280, "num_processe
 @pytest.fixture(scope="module")
 def finished_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
-    hogwild.train(task=CALM, run_dir=folder, eval_episodes=2, eval_seconds=1000, **SETTINGS)
+    hogwild.train(task=CALM, run_dir=folder, eval_episodes=2, eval_seconds=1000, **BATCH, **SETTINGS)
     return folder
 
 
