@@ -38,7 +38,7 @@ class EnvFactory:
 
 
 class Environments:
-    """Also records each episode's return and length."""
+    """Whoever stores the steps gives them to `episodes`, in bulk, to have returns and lengths logged."""
 
     def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
         self._envs = envs = factory.make(count, context)
@@ -47,7 +47,12 @@ class Environments:
         self._read = ObservationReader(envs.single_observation_space)
         self._guard = None if factory.finite else _FiniteGuard(count, context.telemetry)
         self._all_valid, self._resetting = np.ones(count, bool), np.zeros(count, bool)
-        self._episodes = EpisodeLog(count, factory.episode_metrics, context.telemetry)
+        self.episodes = EpisodeLog(
+            count,
+            factory.episode_metrics,
+            context.telemetry,
+            reset_steps=self._mode is AutoresetMode.NEXT_STEP,
+        )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
         self._telemetry.before_report(self._record_cache)
         self.count = count
@@ -75,7 +80,8 @@ class Environments:
         transition = Transition(observation, reward, terminated, truncated, valid, final)
         if self._guard:
             transition = self._guard.check(transition)
-        self._episodes.step(transition.reward, valid, ended, info)
+        if "final_info" in info:
+            self.episodes.add_scores(info)
         return transition
 
     def _record_cache(self) -> None:

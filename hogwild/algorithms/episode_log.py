@@ -1,4 +1,4 @@
-"""Each training episode's return, length and scores. A step is only copied; the sums are done in bulk."""
+"""Each training episode's return, length and scores, with as little as possible done for each step."""
 
 from typing import Any
 
@@ -7,58 +7,56 @@ import numpy as np
 from hogwild.engine.telemetry import Telemetry
 from hogwild_envs.jit import kernel
 
-HELD_ENV_STEPS = 32_768
-
 
 class EpisodeLog:
-    """`metrics` are keys of the environments' `final_info`."""
+    """`metrics` are keys of the environments' `final_info`, whose arrays are zero where no episode ended.
 
-    def __init__(self, count: int, metrics: tuple[str, ...], telemetry: Telemetry) -> None:
-        self._telemetry = telemetry
-        self._capacity, self._held = max(1, HELD_ENV_STEPS // count), 0
-        shape = (self._capacity, count)
-        self._rewards, self._valid, self._ended = np.zeros(shape), np.ones(shape, bool), np.zeros(shape, bool)
-        self._scores = {name: np.zeros(shape) for name in metrics}
-        self._returns, self._lengths = np.zeros(count), np.zeros(count)  # of the episodes under way
+    With `reset_steps`, each end is followed by a step that only resets, and is marked as an end too.
+    """
+
+    def __init__(
+        self, count: int, metrics: tuple[str, ...], telemetry: Telemetry, *, reset_steps: bool
+    ) -> None:
+        self._telemetry, self._first_length = telemetry, -int(reset_steps)
+        self._scores: dict[str, list[np.ndarray]] = {name: [] for name in metrics}
+        self._running = np.zeros((2, count))  # the returns and lengths of the episodes under way
+        self._finished: list[np.ndarray] = []
         telemetry.before_report(self._record)
 
-    def step(self, reward: np.ndarray, valid: np.ndarray, ended: np.ndarray, info: dict[str, Any]) -> None:
-        t = self._held
-        self._rewards[t], self._valid[t], self._ended[t] = reward, valid, ended
-        if "final_info" in info:
-            for name, scores in self._scores.items():
-                scores[t] = info["final_info"][name]
-        self._held += 1
-        if self._held == self._capacity:
-            self._record()
+    def add_scores(self, info: dict[str, Any]) -> None:
+        for name, scores in self._scores.items():
+            scores.append(info["final_info"][name])
+
+    def add_steps(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
+        """Every array is [T, B]."""
+        self._finished.append(_totals(rewards, terminated, truncated, self._running, self._first_length))
 
     def _record(self) -> None:
-        held, self._held = slice(self._held), 0
-        ended = self._ended[held]
-        returns, lengths = _totals(
-            self._rewards[held], self._valid[held], ended, self._returns, self._lengths
-        )
-        if not len(returns):
-            return
-        self._telemetry.spread("episode/return", returns.tolist())
-        self._telemetry.spread("episode/length", lengths.tolist())
-        self._telemetry.count("episodes", len(returns))
-        for name, scores in self._scores.items():
-            self._telemetry.mean(f"episode/{name}", float(scores[held][ended].mean()), weight=len(returns))
+        returns, lengths = np.concatenate([np.empty((0, 2)), *self._finished]).T.tolist()
+        self._finished.clear()
+        if count := len(returns):
+            self._telemetry.spread("episode/return", returns)
+            self._telemetry.spread("episode/length", lengths)
+            self._telemetry.count("episodes", count)
+            for name, scores in self._scores.items():
+                self._telemetry.mean(
+                    f"episode/{name}", float(np.concatenate(scores).sum()) / count, weight=count
+                )
+                scores.clear()
 
 
 @kernel
 def _totals(
-    rewards: np.ndarray, valid: np.ndarray, ended: np.ndarray, returns: np.ndarray, lengths: np.ndarray
+    rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, running: np.ndarray, first_length: int
 ) -> np.ndarray:
-    """Add [T, B] steps to the running `returns` and `lengths`; gives both for each episode that ended."""
-    finished, count = np.empty((2, ended.sum())), 0
-    for t in range(len(ended)):
-        for row in range(len(returns)):
-            returns[row] += rewards[t, row]
-            lengths[row] += valid[t, row]
-            if ended[t, row]:
-                finished[0, count], finished[1, count] = returns[row], lengths[row]
-                returns[row] = lengths[row] = 0
+    """Add the steps to `running`, and return [N, 2]: the return and length of each episode that ended."""
+    finished, count = np.empty((rewards.size, 2)), 0
+    for t in range(rewards.shape[0]):
+        for row in range(rewards.shape[1]):
+            running[0, row] += rewards[t, row]
+            running[1, row] += 1
+            if (terminated[t, row] or truncated[t, row]) and running[1, row]:
+                finished[count, 0], finished[count, 1] = running[0, row], running[1, row]
+                running[0, row], running[1, row] = 0, first_length
                 count += 1
-    return finished
+    return finished[:count].copy()

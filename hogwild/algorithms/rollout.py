@@ -80,25 +80,27 @@ class Collector:
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
 
     def collect(self) -> Rollout:
-        rollout, stage = self._rollout, self._telemetry.stage
+        rollout, staged = self._rollout, self._telemetry.staged
+        act, simulate = staged("acting", self._actor.act), staged("simulation", self._simulate)
         rollout.final_observations.clear()
         for array in rollout.observations.values():
             array[0] = array[-1]
-        with stage("acting"):
+        with self._telemetry.stage("acting"):
             self._actor.begin()
         for t, noise in enumerate(self._random.random(self._noise_shape)):
-            with stage("acting"):
-                rollout.choices[t] = choices = self._actor.act(t, self._observations[t], self._ended, noise)
-            with stage("simulation"):
-                step = self._environments.step(self._distribution.to_action(choices))
-                for name, array in self._observations[t + 1].items():
-                    array[...] = step.observation[name]
-                rollout.rewards[t], rollout.valid[t] = step.reward, step.valid
-                rollout.terminated[t], rollout.truncated[t] = step.terminated, step.truncated
-                self._ended = step.terminated | step.truncated
-                if step.final_observation:
-                    rollout.final_observations[t] = step.final_observation
+            simulate(t, act(t, self._observations[t], self._ended, noise))
+        self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
         return rollout
+
+    def _simulate(self, t: int, choices: np.ndarray) -> None:
+        rollout, step = self._rollout, self._environments.step(self._distribution.to_action(choices))
+        for name, array in self._observations[t + 1].items():
+            array[...] = step.observation[name]
+        rollout.choices[t], rollout.rewards[t], rollout.valid[t] = choices, step.reward, step.valid
+        rollout.terminated[t], rollout.truncated[t] = step.terminated, step.truncated
+        self._ended = step.terminated | step.truncated
+        if step.final_observation:
+            rollout.final_observations[t] = step.final_observation
 
     def close(self) -> None:
         self._environments.close()

@@ -6,15 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
 
-TIMED_SHARE = 0.05  # of a worker's iterations, without --trace
+TIMED_SHARE = 0.02  # of a worker's iterations, without --trace
+FEW_ITERATIONS = 10  # between reports; where they are that slow, the first after each report is timed too
 
-_UNTRACED = nullcontext()
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_UNTIMED = nullcontext()
 
 
 @dataclass
@@ -47,7 +51,7 @@ class Telemetry:
         self._trace = trace
         self._stopwatch = Tracer() if trace else Stopwatch()
         self._timing = trace
-        self._timed_since_report = False
+        self._time_next, self._iterations = True, 0
         self._random = random.Random(0)  # a fixed stride could fall in step with an algorithm's own
         self._before_report: list[Callable[[], None]] = []
         self._report = Report()
@@ -82,20 +86,30 @@ class Telemetry:
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         """Time a `with` block. Stages may nest; each is charged its own share."""
-        return self._stopwatch.stage(name) if self._timing else _UNTRACED
+        return self._stopwatch.stage(name) if self._timing else _UNTIMED
+
+    def staged(self, name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """`function` as a stage, for this iteration's inner loop: it costs nothing unless it is timed."""
+
+        def timed(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            with self.stage(name):
+                return function(*arguments, **keywords)
+
+        return timed if self._timing else function
 
     def start_up(self) -> AbstractContextManager[None]:
-        return self._stopwatch.outer_stage(START_UP) if self._trace else _UNTRACED
+        return self._stopwatch.outer_stage(START_UP) if self._trace else _UNTIMED
 
     def iteration(self) -> AbstractContextManager[None]:
-        """One round of work. Without `trace`, stages are timed in only a few, and in each report's first."""
-        if self._trace or not self._timed_since_report or self._random.random() < TIMED_SHARE:
+        """One round of work. Without `trace`, stages are timed in only a few."""
+        self._iterations += 1
+        if self._trace or self._time_next or self._random.random() < TIMED_SHARE:
             return self._timed_iteration()
-        return _UNTRACED
+        return _UNTIMED
 
     @contextmanager
     def _timed_iteration(self) -> Iterator[None]:
-        self._timing = self._timed_since_report = True
+        self._timing, self._time_next = True, False
         try:
             with self._stopwatch.outer_stage(OTHER):
                 yield
@@ -109,5 +123,6 @@ class Telemetry:
         for name, values in self._samples.items():
             report.spreads.setdefault(name, Histogram()).add(np.array(values))
         self._samples.clear()
-        report.trace, self._timed_since_report = self._stopwatch.drain(), False
+        report.trace = self._stopwatch.drain()
+        self._time_next, self._iterations = self._iterations < FEW_ITERATIONS, 0
         return report

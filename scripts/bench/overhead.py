@@ -33,8 +33,9 @@ from hogwild.runs.folder import RunFolder
 from hogwild.runs.recording import open_metrics
 from hogwild.training.preparation import prepare
 
-STAGES = r"\b(stage|iteration)\("
-METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record\(|_episodes\.step\(|_record_layers\("
+STAGES = r"\b(staged?|iteration)\("
+METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record\(|episodes\.add_|_record_layers\("
+NOTHING = r"(?!)"
 CUT = {"bare": f"{STAGES}|{METRICS}", "no stages": STAGES, "default": None, "traced": None}
 COMPARISONS = {
     "Default logging, against no telemetry": ("default", "bare", "2%"),
@@ -69,6 +70,10 @@ class Cutter(ast.NodeTransformer):
     def visit_Expr(self, node: ast.Expr) -> Any:
         return ast.Pass() if isinstance(node.value, ast.Call) and self._matches(node) else node
 
+    def visit_Call(self, node: ast.Call) -> Any:
+        self.generic_visit(node)
+        return node.args[1] if ast.unparse(node.func) == "staged" and self._matches(node) else node
+
     def _matches(self, node: ast.AST) -> bool:
         found = bool(self._pattern.search(ast.unparse(node)))
         self.cuts += found
@@ -86,12 +91,12 @@ def cut_out(target: Any, pattern: str | None, seen: set[int]) -> int:
     methods: dict[str, Any] = {}
     cuts = 0
     for name, method in vars(kind).items():
-        if pattern and inspect.isfunction(method) and not name.startswith("__"):
-            cutter = Cutter(pattern)
+        if inspect.isfunction(method) and not name.startswith("__"):
+            cutter = Cutter(pattern or NOTHING)
             tree = cutter.visit(ast.parse(textwrap.dedent(inspect.getsource(method))))
-            if cutter.cuts:
-                exec(compile(ast.fix_missing_locations(tree), name, "exec"), method.__globals__, methods)
-                cuts += cutter.cuts
+            # Even with no cut: Python tunes code to the classes it meets, so shared code is slower.
+            exec(compile(ast.fix_missing_locations(tree), name, "exec"), method.__globals__, methods)
+            cuts += cutter.cuts
     object.__setattr__(target, "__class__", type(kind.__name__, (kind,), methods))
     return cuts + cut_out(vars(target), pattern, seen)
 
