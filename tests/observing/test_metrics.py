@@ -134,13 +134,15 @@ def test_episode_statistics_are_exact(tmp_path):
 
 def test_scores_are_averaged_over_the_episodes_that_ended():
     telemetry = Telemetry()
-    episodes, scores = EpisodeLog(2, ("spl",), telemetry), np.zeros(2)
-    for ended, scores[:] in (([1, 0], [0.3, 9]), ([0, 0], [9, 9]), ([1, 1], [0.6, 0.9])):
-        info = {"final_info": {"spl": scores}} if any(ended) else {}
-        episodes.step(np.ones(2, np.float32), np.array([True, any(ended)]), np.array(ended, bool), info)
+    episodes = EpisodeLog(2, ("spl",), telemetry, reset_steps=False)
+    for scores in ([0.3, 0], [0.6, 0.9]):
+        episodes.add_scores({"final_info": {"spl": np.array(scores)}})
+    terminated, truncated = np.array([[1, 0], [0, 0], [0, 1]], bool), np.array([[0, 0], [0, 0], [1, 0]], bool)
+    for rollout in (slice(0, 2), slice(2, 3)):
+        episodes.add_steps(np.full((3, 2), 2, np.float32)[rollout], terminated[rollout], truncated[rollout])
     report = telemetry.drain()
     assert report.means["episode/spl"] == pytest.approx([1.8, 3])
-    assert (report.spreads["episode/return"].total, report.spreads["episode/length"].total) == (6, 5)
+    assert (report.spreads["episode/return"].total, report.spreads["episode/length"].total) == (12, 6)
 
 
 def test_reports_are_merged_by_kind():

@@ -160,4 +160,4 @@ def test_few_iterations_are_timed_without_trace():
         with telemetry.iteration(), telemetry.stage("acting"):
             pass
     report = telemetry.drain().trace
-    assert 40 < report.costs["acting"].calls < 200 and not report.calls
+    assert 20 < report.costs["acting"].calls < 80 and not report.calls
