@@ -132,11 +132,14 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
 
 def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     if config.task not in (None, trained.task):
-        trained = TrainConfig(task=config.task or "", model=trained.model, network=trained.network)
+        trained = TrainConfig(
+            task=config.task or "", algo=trained.algo, model=trained.model, network=trained.network
+        )
     settings = dataclasses.replace(
         trained,
         sensors=trained.sensors if config.sensors is None else config.sensors,
         sim=updated(trained.sim, config.sim, "sim."),
+        backend=config.backend,
         num_processes=config.num_processes,
         eval_max_steps=config.eval_max_steps,
         hang_seconds=config.hang_seconds,

@@ -1,7 +1,9 @@
 """Flags from config dataclasses."""
 
+import dataclasses
 import re
-from collections.abc import Sequence
+import typing
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import tyro
@@ -22,11 +24,6 @@ def split_flags(arguments: Sequence[str]) -> list[str]:
             words += [name.replace("_", "-"), *([value] if equals else [])]
         else:
             words.append(word)
-    for index in reversed(range(len(words))):  # it has a third state, so tyro wants a value
-        if words[index] == "--no-greedy":
-            words[index : index + 1] = "--greedy", "False"
-        elif words[index] == "--greedy" and words[index + 1 : index + 2] not in (["True"], ["False"]):
-            words.insert(index + 1, "True")
     for index in range(1, len(words)):
         if words[index - 1] in _COUNTS and (match := _WHOLE_NUMBER.fullmatch(words[index])):
             exponent = int(match[2] or {"k": 3, "M": 6}[match[3]])
@@ -48,6 +45,29 @@ def take(words: list[str], name: str) -> str | None:
 
 def parse(default: Config, words: Sequence[str], prog: str, **options: Any) -> Config:
     try:
-        return tyro.cli(type(default), default=default, args=words, prog=prog, **options)
+        return tyro.cli(
+            type(default), default=default, args=_with_switch_values(default, words), prog=prog, **options
+        )
     except ValueError as error:  # tyro wraps what a config's own checks raise
         raise InputError(str(error)) from None
+
+
+def _with_switch_values(default: Any, words: Sequence[str]) -> list[str]:
+    """A switch that may also be unset has a third state, so tyro wants a value after it."""
+    switches, spelt = set(_optional_switches(type(default))), []
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        positive = re.sub(r"(?<=^--)no-|(?<=\.)no-", "", word, count=1)
+        if positive in switches and following not in ("True", "False", "None"):
+            spelt += [positive, str(positive == word)]
+        else:
+            spelt.append(word)
+    return spelt
+
+
+def _optional_switches(kind: type, prefix: str = "--") -> Iterator[str]:
+    for name, hint in typing.get_type_hints(kind).items():
+        flag = prefix + name.replace("_", "-")
+        if hint == bool | None:
+            yield flag
+        elif isinstance(hint, type) and dataclasses.is_dataclass(hint):
+            yield from _optional_switches(hint, f"{flag}.")

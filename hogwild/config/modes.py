@@ -3,24 +3,23 @@
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.toml import read_values
 from hogwild.config.typed import plain
-from hogwild_envs.config import SimConfig
 from hogwild_envs.files import anchored
 
 
 def as_eval_config(config: TrainConfig) -> EvalConfig:
     """Scores `checkpoint` or else the run folder, on `eval_scenes` or else `scenes`."""
-    usual = plain(SimConfig())
     return EvalConfig(
         checkpoint=config.run_dir if _is_its_starting_point(config) else config.checkpoint or config.run_dir,
         task=None if config.task == TrainConfig.task else config.task,
         sensors=config.sensors,
+        backend=config.backend,
         scenes=config.eval_scenes or config.scenes,
         episodes=config.eval_episodes,
         seed=config.seed,
         num_processes=config.num_processes,
         eval_max_steps=config.eval_max_steps,
         hang_seconds=config.hang_seconds,
-        sim={name: value for name, value in plain(config.sim).items() if value != usual[name]},
+        sim=plain(config.sim),
     )
 
 

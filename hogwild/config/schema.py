@@ -1,9 +1,11 @@
 """Every setting. Each field is a flag and a TOML key; one left unset takes the task's tuned value."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
 from hogwild_envs.config import SimConfig, check_sensors
 from hogwild_envs.errors import InputError, check_range
@@ -20,13 +22,20 @@ class NetworkConfig:
     """Widths of the layers before the memory or the heads."""
     memory: int | None = None
     """Size of the recurrent state."""
+    encoder: Literal["cnn", "resnet", "resnet18-imagenet"] | None = None
+    """For a navigator's images: a small fast CNN, a ResNet, or for rgb a frozen pretrained ResNet-18."""
+    channels: tuple[int, ...] | None = None
+    """Channels of each stage of the cnn or the resnet."""
+    pretrained: str | None = None
+    """A folder or a Hugging Face name with the ResNet-18's weights; by default timm/resnet18.a1_in1k."""
 
     def __post_init__(self) -> None:
         conform(self, "network.")
-        if self.widths is not None:
-            check_range("The number of network.widths", len(self.widths), 1, 16)
-            for width in self.widths:
-                check_range("network.widths", width, 1, 16384)
+        for name, sizes in (("widths", self.widths), ("channels", self.channels)):
+            if sizes is not None:
+                check_range(f"The number of network.{name}", len(sizes), 1, 16)
+                for size in sizes:
+                    check_range(f"network.{name}", size, 1, 16384)
         check_range("network.memory", self.memory, 1, 16384)
 
 
@@ -85,11 +94,13 @@ class TrainConfig:
 
     task: str = "pointnav"
     """pointnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c"] = "a3c"
+    algo: Literal["a3c"] | None = None
     model: str | None = None
     """gru, lstm, mlp, or your own as module:Class."""
     sensors: tuple[str, ...] | None = None
-    """Any of scan (a row of depths) and lidar."""
+    """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps and compass; or blind."""
+    backend: Literal["builtin", "habitat"] = "builtin"
+    """The simulator; habitat needs habitat-sim."""
     scenes: str | None = None
     """A pack, a scene file or a folder of them; by default, generated houses."""
     eval_scenes: str | None = None
@@ -116,6 +127,8 @@ class TrainConfig:
     """Environments in a worker's batch; by default, fewer as more workers are active."""
     gradients_per_step: int | None = None
     """Gradients averaged for one optimizer step; by default, more as more workers are active."""
+    device: str = "cpu"
+    """cuda puts the workers' own models on the GPUs in turn, and cuda:N on one; the shared model stays."""
     fused: bool = True
     """Use the compiled forward and backward passes where the model allows."""
     cache_mb: float = 16.0
@@ -144,14 +157,18 @@ class TrainConfig:
     wandb: str | None = None
     """Also log to this Weights & Biases project."""
 
-    sim: SimConfig = field(default_factory=SimConfig)
+    sim: SimSettings = field(default_factory=SimSettings)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     a3c: A3CConfig = field(default_factory=A3CConfig)
 
     def __post_init__(self) -> None:
+        if type(self.sim) is SimConfig:
+            object.__setattr__(self, "sim", SimSettings(**vars(self.sim)))
         conform(self)
         _check_common(self)
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise InputError(f"There is no --device {self.device!r}; choose cpu, cuda or cuda:N.")
         check_range("--steps", self.steps, 1, 10**15)
         check_range("--lr", self.lr, 0, 100, above=True)
         check_range("--keep-checkpoints", self.keep_checkpoints, 0)
@@ -175,6 +192,8 @@ class EvalConfig:
     """By default, the checkpoint's, or else pointnav."""
     sensors: tuple[str, ...] | None = None
     """By default, the checkpoint's."""
+    backend: Literal["builtin", "habitat"] = "builtin"
+    """The simulator, whichever the checkpoint was trained on; habitat needs habitat-sim."""
     scenes: str | None = None
     """A pack, a scene file or a folder of them; by default, the generated test houses."""
     episodes: int | Path | None = None

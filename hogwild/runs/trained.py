@@ -24,13 +24,13 @@ class Trained:
     @property
     def navigates(self) -> bool:
         """Whether it has the simulator's body and sensors, as set in `config.sim`."""
-        return self.config.task == "pointnav"
+        return self.config.task in catalogue.TASKS
 
 
 def load_trained(path: Path) -> Trained:
     """From a checkpoint, or a run folder's latest."""
     path, checkpoint = find_checkpoint(path)
-    config = checkpoint.train_config()
+    config = catalogue.with_defaults(checkpoint.train_config())
     task, spaces = catalogue.build_task(config), Spaces.from_description(checkpoint.spaces)
     model = catalogue.model_maker(config, task, spaces)()
     load_weights(path, checkpoint, model)

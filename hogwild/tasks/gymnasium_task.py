@@ -21,7 +21,6 @@ from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.task import Row, in_batches
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, suggest
 
 EVAL_BATCH = 10
@@ -35,7 +34,7 @@ class GymnasiumTask:
     test_episodes = 100
 
     @staticmethod
-    def defaults() -> Mapping[str, Any]:
+    def defaults(config: TrainConfig) -> Mapping[str, Any]:
         return {
             "model": "mlp",
             "eval_episodes": 20,
@@ -61,10 +60,11 @@ class GymnasiumTask:
         }
 
     def __init__(self, config: TrainConfig) -> None:
-        for name, unset in (("scenes", None), ("eval_scenes", None), ("sensors", None), ("sim", SimConfig())):
-            if getattr(config, name) != unset:
+        unset = TrainConfig()
+        for name in ("scenes", "eval_scenes", "sensors", "sim", "backend"):
+            if getattr(config, name) != getattr(unset, name):
                 raise InputError(
-                    f"{flag(name)} is for --task pointnav, and {config.task} has no use for it; leave it out."
+                    f"{flag(name)} is for navigation, and {config.task} has no use for it; leave it out."
                 )
         self._id, self._max_steps = config.task, config.eval_max_steps
         self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0

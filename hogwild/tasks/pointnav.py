@@ -65,7 +65,7 @@ class PointNav:
     test_episodes = 1000
 
     @staticmethod
-    def defaults() -> Mapping[str, Any]:
+    def defaults(config: TrainConfig) -> Mapping[str, Any]:
         return {
             "model": "gru",
             "sensors": ("scan",),

@@ -42,15 +42,18 @@ class EpisodeSet(Protocol):
 
 
 class Task(Protocol):
-    """Built from a `TrainConfig` without touching a file or an environment."""
+    """Built from a `TrainConfig` without touching a file or an environment.
+
+    One with networks of its own also has `models`: by name, functions from `Spaces` to a module.
+    """
 
     metrics: tuple[str, ...]  # averaged over episodes; the first decides best.pt
     greedy: bool  # how policies act in evaluation, unless told otherwise
     test_episodes: int
 
     @staticmethod
-    def defaults() -> Mapping[str, Any]:
-        """The tuned values of the settings that a config leaves unset."""
+    def defaults(config: TrainConfig) -> Mapping[str, Any]:
+        """The tuned values of the settings that `config` leaves unset, `algo` and `sim` among them."""
         ...
 
     def __init__(self, config: TrainConfig) -> None: ...

@@ -9,11 +9,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from hogwild.algorithms.a3c.algorithm import A3C
 from hogwild.config.resume import continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled
 from hogwild.engine.machine import usable_cores
+from hogwild.engine.protocols import Algorithm
+from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
@@ -34,7 +35,7 @@ class Setup:
     config: TrainConfig  # with the tuned defaults filled in
     task: Task
     spaces: Spaces
-    algorithm: A3C
+    algorithm: Algorithm
     model: nn.Module
     player: Player | None  # None without an evaluator
     resumed: Checkpoint | None
@@ -76,6 +77,8 @@ def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
         check_spaces(*initial, spaces)
         load_weights(*initial, model)
         warn_of_another_body(*initial, config.sim)
+    else:
+        load_pretrained(model)
 
     player = None
     if config.mode == "train+eval":
@@ -110,5 +113,5 @@ def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
-    names = ["model", "network", *(["sensors"] if config.task == checkpoint.config["task"] else [])]
+    names = ["model", "network", *(["sensors", "sim"] if config.task == checkpoint.config["task"] else [])]
     return filled(config, {name: checkpoint.config[name] for name in names if name in checkpoint.config})

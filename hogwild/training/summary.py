@@ -17,7 +17,8 @@ def announcement(setup: Setup, run_dir: Path) -> str:
         limits.append(f"{config.steps:,} steps")
     if config.minutes:
         limits.append(f"{config.minutes:g} minutes")
-    path = "fused" if setup.algorithm.fuses(setup.model) else "autograd"
+    fuses = getattr(setup.algorithm, "fuses", None)
+    path = "fused" if fuses and fuses(setup.model) else "autograd"
     method = f"{config.algo} ({config.model}, {path})"
     return f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"
 

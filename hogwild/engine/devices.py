@@ -1,0 +1,118 @@
+"""`--device`: any algorithm, with each worker's model on a GPU and the shared one still on the CPU."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hogwild.engine.protocols import Algorithm, Experience, Group, Learner, Policy, Source, WorkerContext
+from hogwild.engine.telemetry import Telemetry
+from hogwild_envs.errors import InputError
+
+
+def gpus_for(device: str) -> list[str]:
+    """The GPUs that workers take in turn; none for the CPU."""
+    if device == "cpu":
+        return []
+    count = torch.cuda.device_count()
+    if not count:
+        cause = "no CUDA GPU is visible" if torch.version.cuda else "this torch was built without CUDA"
+        raise InputError(f"--device {device} needs a GPU, and {cause}. Leave out --device to use the CPU.")
+    gpus = [f"cuda:{index}" for index in range(count)]
+    if device != "cuda" and device not in gpus:
+        raise InputError(f"There is no --device {device}; choose cuda or one of {', '.join(gpus)}.")
+    return gpus if device == "cuda" else [device]
+
+
+@dataclass(frozen=True)
+class OnDevices:
+    """`algorithm` must give its model CPU tensors through calls of modules, and not use the fused path."""
+
+    algorithm: Algorithm
+    devices: list[str]
+
+    def build_model(self) -> nn.Module:
+        return self.algorithm.build_model()
+
+    def groups(self) -> Mapping[str, Group]:
+        return self.algorithm.groups()
+
+    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
+        return self.algorithm.build_policy(model, greedy=greedy)
+
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]:
+        device = torch.device(self.devices[context.index % len(self.devices)])
+        twin = copy.deepcopy(model).to(device)
+        _Border(twin, device)
+        source, learner = self.algorithm.build_worker(twin, context)
+        ferry = _Ferry(model, twin, source, learner, self.groups(), context.telemetry)
+        return ferry, ferry
+
+
+class _Border:
+    """Moves the arguments of each outermost call of a module to the device, and its results back."""
+
+    def __init__(self, model: nn.Module, device: torch.device) -> None:
+        self._device, self._depth = device, 0
+        for module in model.modules():
+            module.register_forward_pre_hook(self._enter, with_kwargs=True)
+            module.register_forward_hook(self._leave, always_call=True)
+
+    def _enter(self, module: nn.Module, arguments: Any, keywords: Any) -> Any:
+        self._depth += 1
+        return moved((arguments, keywords), self._device) if self._depth == 1 else None
+
+    def _leave(self, module: nn.Module, arguments: Any, result: Any) -> Any:
+        self._depth -= 1
+        return None if self._depth else moved(result, torch.device("cpu"))
+
+
+def moved(value: Any, device: torch.device) -> Any:
+    if isinstance(value, Tensor):
+        return value.to(device)
+    if isinstance(value, Mapping):
+        return {name: moved(part, device) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        parts = [moved(part, device) for part in value]
+        return getattr(value, "_make", type(value))(parts)  # a named tuple takes its parts another way
+    return value
+
+
+@dataclass(frozen=True)
+class _Ferry:
+    """Carries weights to the twin after each pull, and gradients and buffers back before each push."""
+
+    model: nn.Module
+    twin: nn.Module
+    source: Source
+    learner: Learner
+    groups: Mapping[str, Group]
+    telemetry: Telemetry
+
+    def collect(self) -> Experience:
+        self._send_weights()
+        return self.source.collect()
+
+    def close(self) -> None:
+        self.source.close()
+
+    def learn(self, experience: Any) -> Iterator[str]:
+        for group in self.learner.learn(experience):
+            self._fetch_gradients(self.groups[group].module)
+            yield group
+            self._send_weights()
+
+    def _send_weights(self) -> None:
+        with self.telemetry.stage("device transfer"):
+            self.twin.load_state_dict(self.model.state_dict())
+
+    def _fetch_gradients(self, module: str) -> None:
+        ours, theirs = (model.get_submodule(module).parameters() for model in (self.model, self.twin))
+        with self.telemetry.stage("device transfer"), torch.no_grad():
+            for parameter, twin in zip(ours, theirs, strict=True):
+                parameter.grad, twin.grad = None if twin.grad is None else twin.grad.cpu(), None
+            for buffer, twin_buffer in zip(self.model.buffers(), self.twin.buffers(), strict=True):
+                buffer.copy_(twin_buffer)
