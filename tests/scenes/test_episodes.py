@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.episodes import VERSION_KEY, Episode, read_episodes, write_episodes
+from hogwild_envs.scenes.episodes import Episode, read_episodes, write_episodes
+from hogwild_envs.scenes.episodes.files import VERSION_KEY
 from scenes.imported import json_values
 
 RECORD = {
@@ -73,7 +74,7 @@ def test_loose_values_are_accepted(path):
         ({"start_rotation": [0, 0, 0, 0]}, "unit quaternion"),
         ({"start_rotation": [0.8, 0, 0.6, 0]}, r"order \[x, y, z, w\]"),
         ({"goals": []}, "one goal"),
-        ({"object_category": "chair"}, "ObjectNav"),
+        ({"object_category": "chair", "goals": []}, "ObjectNav episode has no goals"),
         ({"scene_id": None}, "scene_id is None"),
     ],
 )
@@ -87,7 +88,7 @@ def test_a_bad_episode_is_located(path, changes, cause):
     [
         ({VERSION_KEY: 2, "episodes": [RECORD]}, "Upgrade"),
         ({"episodes": []}, "`content` folder"),
-        ({"verts": []}, "expected Habitat PointNav episodes"),
+        ({"verts": []}, "expected Habitat episodes"),
     ],
 )
 def test_an_unusable_file_is_explained(path, document, cause):

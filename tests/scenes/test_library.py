@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.discovery import unique_names
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.library import check_scenes, open_scenes, usable_scenes
+from hogwild_envs.scenes.names import unique_names
 from hogwild_envs.scenes.pack import write_pack
 
 HOUSES = [generate_house("test", index) for index in range(3)]

@@ -6,13 +6,13 @@ Listed paths are kept as text: making a Path of each of 35,000 files would take 
 import functools
 import os
 import unicodedata
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers import is_scene_file
+from hogwild_envs.scenes.names import unique_names
 from hogwild_envs.scenes.pack import PackReader, is_pack_file
 
 _IMAGE_SUFFIXES = {".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".ppm", ".pbm", ".tif", ".tiff"}
@@ -63,37 +63,6 @@ def _name_parts(path: str) -> list[str]:
     if name.lower().endswith(".gz"):
         name = name[:-3]
     return [*folders, name.rpartition(".")[0] or name]
-
-
-def unique_names(paths: list[list[str]]) -> list[str]:
-    """For each path, the fewest last parts that tell it from the others. Equal paths are numbered."""
-    names = [parts[-1] for parts in paths]
-    unsettled = list(range(len(paths)))
-    depth = 1
-    while unsettled:
-        sharing = defaultdict(list)
-        for index in unsettled:
-            names[index] = "/".join(paths[index][-depth:])
-            sharing[names[index]].append(index)
-        unsettled = [
-            index
-            for group in sharing.values()
-            if len(group) > 1 and any(paths[other] != paths[group[0]] for other in group)
-            if any(len(paths[other]) > depth for other in group)
-            for index in group
-        ]
-        depth += 1
-
-    taken = set(names)
-    uses: Counter[str] = Counter()
-    for index, name in enumerate(names if len(taken) < len(names) else ()):
-        uses[name] += 1
-        if uses[name] > 1:
-            while (numbered := f"{name}-{uses[name]}") in taken:
-                uses[name] += 1
-            names[index] = numbered
-            taken.add(numbered)
-    return names
 
 
 def _list_source(source: str) -> dict[str, str]:

@@ -3,16 +3,19 @@
 import logging
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.discovery import SceneFile, find_scenes, unique_names
+from hogwild_envs.reading import loose_name
+from hogwild_envs.scenes.discovery import SceneFile, find_scenes
 from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
 from hogwild_envs.scenes.importers import import_scenes
+from hogwild_envs.scenes.names import building_of, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
 
@@ -39,6 +42,18 @@ class SceneLibrary(ABC):
     def index(self, name: str) -> int | None:
         return self._index_by_name.get(name)
 
+    def buildings(self, name: str, path: str = "") -> list[list[int]]:
+        """The storeys of the building that an episode names, or of each that fits equally well.
+
+        Unless one has just that name, the file's stem has to match, and then as many folders as can.
+        """
+        wanted = _from_the_end(path or building_of(name))
+        candidates = self._buildings_by_stem.get(_from_the_end(building_of(name))[0], {})
+        if building_of(name) in candidates:
+            return [candidates[building_of(name)]]
+        fits = {other: _shared_parts(wanted, _from_the_end(other)) for other in candidates}
+        return [candidates[other] for other, fit in fits.items() if fit == max(fits.values())]
+
     def paths(self) -> set[Path]:
         """The files that the scenes are read from."""
         return set()
@@ -47,11 +62,30 @@ class SceneLibrary(ABC):
     def _index_by_name(self) -> dict[str, int]:
         return {self.name(index): index for index in range(len(self))}
 
+    @cached_property
+    def _buildings_by_stem(self) -> dict[str, dict[str, list[int]]]:
+        buildings: dict[str, dict[str, list[int]]] = defaultdict(dict)
+        for index in range(len(self)):
+            building = building_of(self.name(index))
+            buildings[_from_the_end(building)[0]].setdefault(building, []).append(index)
+        return buildings
+
+
+def _from_the_end(path: str) -> list[str]:
+    return path_parts(loose_name(path))[::-1]
+
+
+def _shared_parts(first: list[str], second: list[str]) -> int:
+    agree = [one == other for one, other in zip(first, second, strict=False)]
+    return [*agree, False].index(False)
+
 
 SceneSource = str | Path | Scene | Sequence[Scene] | Sequence[str | Path] | SceneLibrary | None
 
 
-def open_scenes(source: SceneSource, *, split: str = "train") -> SceneLibrary:
+def open_scenes(
+    source: SceneSource, *, split: str = "train", mesh_stems: Collection[str] | None = None
+) -> SceneLibrary:
     """Open a pack, a scene file, a folder of them, several such paths, or scenes in memory.
 
     None means the generated houses of `split`; so do "generated:val" and, with a count,
@@ -138,6 +172,9 @@ class _GeneratedHouses(SceneLibrary):
         if _is_short_number(number) and int(number) < len(self) and self.name(int(number)) == name:
             return int(number)
         return None
+
+    def buildings(self, name: str, path: str = "") -> list[list[int]]:
+        return [] if (index := self.index(name)) is None else [[index]]
 
     def load(self, index: int) -> Scene:
         return generate_house(self._split, self._indices[index])

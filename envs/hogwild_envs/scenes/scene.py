@@ -7,6 +7,7 @@ angles run anticlockwise from +x. In Habitat's frame a plan point (x, y, z) is (
 from dataclasses import dataclass, field
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -88,6 +89,18 @@ class Scene:
     surfaces: tuple[Surface, ...] = ()
     ceiling_m: float = 2.5
     storey: int = 0
-    source: str = ""  # the kind of source: "generated", "houseexpo", "ros"
+    source: str = ""  # the kind of source: "generated", "houseexpo", "ros", "procthor", "mesh"
     to_source: Floats = field(default_factory=lambda: np.eye(4))  # plan (x, y, z, 1) to the source's
     mesh: str | None = None  # the mesh file that it came from
+
+    @property
+    def origin(self) -> tuple[float, float, float]:
+        """Where the plan's origin is in the source's frame, once that is turned to have z up.
+
+        Its z is the height of this storey's floor.
+        """
+        x, y, z = (self.to_source[:3, 3] @ self.to_source[:3, :3]).tolist()
+        return x, y, z
+
+    def floor_shape(self) -> shapely.Geometry:
+        return shapely.build_area(shapely.MultiLineString([[*ring, ring[0]] for ring in self.floor]))
