@@ -1,0 +1,1 @@
+"""Exploration: see as much of an unknown building as the steps allow."""

@@ -1,0 +1,113 @@
+"""What each agent has really seen and where it has really been, for rewards and metrics.
+
+A survey is kept from true poses and clean depths. An agent's own map would grow as its odometry drifts.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, Ints, SingleRows, lean_kernel
+from hogwild_envs.sim.mapper import RANGE_M
+from hogwild_envs.sim.sheets import Sheets, erase, new_sheets, tile_at, with_room, within_tile
+from hogwild_envs.sim.sight import CELL_M, Sight, check_views, look, new_sight
+
+REWARD_TERMS = ("area", "coverage", "novelty")
+NOVELTY_CELL_M = 0.5
+SHEETS = 2  # for each row: the cells seen, and the places visited
+MAX_VIEWS = 4095  # of one cell; later ones are not counted
+_WORTH = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)
+_VIEW_BITS = 12  # above them, a cell holds the last frame that showed it
+
+
+class Survey:
+    """`terms` holds each row's rewards for its latest view, and `area_m2` the total seen."""
+
+    def __init__(self, rows: int, *, hfov_deg: float) -> None:
+        self._hfov_deg = hfov_deg
+        self._sheets, self._sight = new_sheets(SHEETS * rows), new_sight(1, hfov_deg, RANGE_M)
+        self._frames, self._cells = np.zeros((2, rows), np.int64)
+        self._terms = np.zeros((len(REWARD_TERMS), rows))
+
+    @property
+    def terms(self) -> dict[str, Doubles]:
+        return dict(zip(REWARD_TERMS, self._terms, strict=True))
+
+    @property
+    def area_m2(self) -> Doubles:
+        return self._cells / round(CELL_M**-2)
+
+    def clear(self, rows: ArrayLike) -> None:
+        chosen = np.ascontiguousarray(rows, np.bool_).reshape(len(self._frames))
+        erase(self._sheets, chosen)
+        self._frames[chosen] = self._cells[chosen] = 0
+
+    def update(self, depths_m: ArrayLike, poses: ArrayLike, rows: ArrayLike) -> None:
+        """With the arguments of `Mapper.update`."""
+        depths, where = np.ascontiguousarray(depths_m, np.float32), np.ascontiguousarray(poses, np.float64)
+        chosen = np.ascontiguousarray(rows, np.bool_)
+        check_views(depths, where, chosen, len(self._frames))
+        if depths.shape[1] != len(self._sight.slopes):
+            self._sight = new_sight(depths.shape[1], self._hfov_deg, RANGE_M)
+        row, tallies = 0, (self._frames, self._cells, self._terms, _WORTH)
+        while row < len(chosen):
+            self._sheets = with_room(self._sheets, self._sight.tiles + 1)
+            row = _update(self._sheets, self._sight, depths, where, chosen, row, *tallies)
+
+
+@lean_kernel
+def _count_view(
+    sheets: Sheets, sight: Sight, sheet: int, spans: int, hits: int, frame: int, worth: Doubles
+) -> tuple[int, float]:
+    """Returns how many of the visible cells are new, and their mean worth."""
+    tiles, stamp = sheets.tiles, (frame << _VIEW_BITS) & 0xFFFFFFFF
+    visible, new, total = 0, 0, 0.0
+    for span in range(spans):
+        j, first = np.int64(sight.spans[span, 0]), np.int64(sight.spans[span, 1])
+        tile, start = tile_at(sheets, sheet, first, j), within_tile(first, j)
+        visible += sight.spans[span, 2] - first
+        for k in range(sight.spans[span, 2] - first):
+            views = min((tiles[tile, start + np.uint64(k)] & MAX_VIEWS) + 1, MAX_VIEWS)
+            tiles[tile, start + np.uint64(k)] = stamp | views
+            new, total = new + (views == 1), total + worth[np.uint64(views)]
+    for hit in range(hits):
+        i, j = np.int64(sight.hits[hit, 0]), np.int64(sight.hits[hit, 1])
+        tile, cell = tile_at(sheets, sheet, i, j), within_tile(i, j)
+        views = tiles[tile, cell] & MAX_VIEWS
+        if not views or tiles[tile, cell] != stamp | views:
+            views = min(views + 1, MAX_VIEWS)
+            tiles[tile, cell] = stamp | views
+            visible, new, total = visible + 1, new + (views == 1), total + worth[np.uint64(views)]
+    return new, total / max(visible, 1)
+
+
+@lean_kernel
+def _update(
+    sheets: Sheets,
+    sight: Sight,
+    depths_m: SingleRows,
+    poses: DoubleRows,
+    rows: Flags,
+    first_row: int,
+    frames: Ints,
+    cells: Ints,
+    terms: DoubleRows,
+    worth: Doubles,
+) -> int:
+    """Returns the row at which the sheets ran out of room, or else the number of rows."""
+    for row in range(first_row, len(rows)):
+        if not rows[row]:
+            continue
+        if sheets.spare[0] <= sight.tiles:
+            return row
+        spans, hits = look(sight, depths_m[row], poses[row])
+        new, coverage = _count_view(sheets, sight, SHEETS * row, spans, hits, frames[row], worth)
+        i, j = math.floor(poses[row, 0] / NOVELTY_CELL_M), math.floor(poses[row, 1] / NOVELTY_CELL_M)
+        tile, place = tile_at(sheets, SHEETS * row + 1, i, j), within_tile(i, j)
+        sheets.tiles[tile, place] += 1
+        terms[0, row], terms[1, row] = new * CELL_M**2, coverage
+        terms[2, row] = 1 / math.sqrt(sheets.tiles[tile, place])
+        frames[row] += 1
+        cells[row] += new
+    return len(rows)
