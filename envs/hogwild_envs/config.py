@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from hogwild_envs.errors import InputError, check_range, suggest
 
-SENSORS = ("scan", "lidar")
+CAMERAS = ("depth", "rgb", "semantic")
+SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "blind")
 MAX_RAYS = 4096
+MAX_PITCH_DEG = 90
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +23,8 @@ class SimConfig:
     """Length of one step forward."""
     turn_deg: float = 10.0
     """Angle of one turn."""
+    look_deg: float = 30.0
+    """Angle of one look up or down, in tasks that have those actions."""
     sliding: bool = True
     """Slide along an obstacle instead of stopping at it."""
     max_steps: int = 500
@@ -30,7 +34,17 @@ class SimConfig:
     scan_rays: int = 32
     """Columns in the row of depths."""
     hfov_deg: float = 90.0
-    """Horizontal field of view of the row of depths."""
+    """Horizontal field of view of the camera and of the row of depths."""
+    image_width: int = 64
+    """Width of the camera's images, in pixels."""
+    image_height: int = 64
+    """Height of the camera's images, in pixels."""
+    camera_height_m: float = 1.25
+    """Height of the camera above the floor."""
+    pitch_deg: float = 0.0
+    """Tilt of the camera at the start of an episode, positive upwards."""
+    min_depth_m: float = 0.0
+    """The depth that reads 0 in a depth image; max_depth_m reads 1."""
     max_depth_m: float = 10.0
     """Depths and lidar ranges are clipped to this."""
     lidar_rays: int = 64
@@ -45,9 +59,11 @@ class SimConfig:
     """Standard deviation of each depth and lidar range, as a share of its value."""
     goal_noise_m: float = 0.0
     """Standard deviation of the sensed goal's position along each axis."""
+    odometry_noise: float = 0.0
+    """Standard deviation of each sensed step and turn, as a share of its size; gps and compass drift."""
 
     def __post_init__(self) -> None:
-        for name in ("max_steps", "scan_rays", "lidar_rays"):
+        for name in ("max_steps", "scan_rays", "lidar_rays", "image_width", "image_height"):
             value = getattr(self, name)
             if not hasattr(value, "__index__"):
                 raise InputError(f"{name} is {value!r}; set it to a whole number.")
@@ -55,17 +71,40 @@ class SimConfig:
         check_range("height_m", self.height_m, 0.1, 10)
         check_range("forward_m", self.forward_m, 0, 10, above=True)
         check_range("turn_deg", self.turn_deg, 0, 180, above=True)
+        check_range("look_deg", self.look_deg, 0, MAX_PITCH_DEG, above=True)
         check_range("max_steps", self.max_steps, 1, 10**9)
         check_range("success_m", self.success_m, 0, above=True)
         check_range("scan_rays", self.scan_rays, 1, MAX_RAYS)
         check_range("hfov_deg", self.hfov_deg, 1, 170)
-        check_range("max_depth_m", self.max_depth_m, 0, 10_000, above=True)
+        check_range("image_width", self.image_width, 1, MAX_RAYS)
+        check_range("image_height", self.image_height, 1, MAX_RAYS)
+        check_range("camera_height_m", self.camera_height_m, 0, 10, above=True)
+        check_range("pitch_deg", self.pitch_deg, -MAX_PITCH_DEG, MAX_PITCH_DEG)
+        check_range("min_depth_m", self.min_depth_m, 0)
+        check_range("max_depth_m", self.max_depth_m, self.min_depth_m, 10_000, above=True)
         check_range("lidar_rays", self.lidar_rays, 1, MAX_RAYS)
         check_range("min_episode_m", self.min_episode_m, 0, above=True)
         check_range("max_episode_m", self.max_episode_m, self.min_episode_m, 10_000, above=True)
         check_range("actuation_noise", self.actuation_noise, 0, 1)
         check_range("depth_noise", self.depth_noise, 0, 1)
         check_range("goal_noise_m", self.goal_noise_m, 0, 100)
+        check_range("odometry_noise", self.odometry_noise, 0, 1)
+
+
+# Habitat's for ObjectNav on HM3D, but for the images, which have a twentieth of its 640 by 480 pixels a side.
+OBJECTNAV_CONFIG = SimConfig(
+    radius_m=0.18,
+    height_m=0.88,
+    turn_deg=30.0,
+    sliding=False,
+    success_m=0.1,
+    hfov_deg=79.0,
+    image_width=32,
+    image_height=24,
+    camera_height_m=0.88,
+    min_depth_m=0.5,
+    max_depth_m=5.0,
+)
 
 
 def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
@@ -74,4 +113,6 @@ def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
     for name in chosen:
         if name not in SENSORS:
             raise InputError(f"There is no sensor {name!r}. {suggest(str(name), SENSORS)}")
+    if "blind" in chosen and len(set(chosen)) > 1:
+        raise InputError(f"The sensors are {', '.join(chosen)}, but 'blind' means none; give it alone.")
     return tuple(name for name in SENSORS if name in chosen)

@@ -1,4 +1,4 @@
-"""An agent's body: its pose on a level, its moves and its range sensors, with their noise."""
+"""An agent's body: its pose on a level, its moves, odometry and range sensors, with their noise."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hogwild_envs.config import SimConfig
+from hogwild_envs.config import MAX_PITCH_DEG, SimConfig
 from hogwild_envs.sim.bundle import Bundle, Singles, lean_kernel
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.motion import move
@@ -14,8 +14,10 @@ from hogwild_envs.sim.navmesh import NavMesh
 from hogwild_envs.sim.rays import Fan, cast, lidar_fan, scan_fan
 from hogwild_envs.sim.streams import normal
 
-STOP, FORWARD, LEFT, RIGHT = range(4)
-ACTIONS = 4
+STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN = range(6)
+MOVE_NAMES = ("stop", "forward", "left", "right", "look up", "look down")
+ACTIONS = 4  # without the looks
+MAX_PITCH_RAD = math.radians(MAX_PITCH_DEG)
 COLLISION_M2 = 1e-5  # as in Habitat, a step collides if its squared length falls short by this
 
 # A task's record of an agent begins with these fields.
@@ -23,6 +25,10 @@ BODY_FIELDS = [
     ("x", np.float64),
     ("y", np.float64),
     ("heading_rad", np.float64),
+    ("pitch_rad", np.float64),
+    ("odom_x", np.float64),  # the pose that it believes in: ahead of its start,
+    ("odom_y", np.float64),  # to the left of it,
+    ("odom_rad", np.float64),  # and turned since
     ("triangle", np.int64),
     ("stream", np.uint64),
     ("collided", np.int64),
@@ -35,9 +41,12 @@ class Robot(Bundle):
 
     forward_m: float
     turn_rad: float
+    look_rad: float
+    pitch_rad: float  # at the start
     sliding: int
     actuation_noise: float
     depth_noise: float
+    odometry_noise: float
     scan: Fan
     lidar: Fan
 
@@ -46,12 +55,31 @@ def build_robot(config: SimConfig, sensors: tuple[str, ...]) -> Robot:
     return Robot(
         forward_m=config.forward_m,
         turn_rad=math.radians(config.turn_deg),
+        look_rad=math.radians(config.look_deg),
+        pitch_rad=math.radians(config.pitch_deg),
         sliding=bool(config.sliding),
         actuation_noise=config.actuation_noise,
         depth_noise=config.depth_noise,
+        odometry_noise=config.odometry_noise,
         scan=scan_fan(config.scan_rays * ("scan" in sensors), config.hfov_deg, config.max_depth_m),
         lidar=lidar_fan(config.lidar_rays * ("lidar" in sensors), config.max_depth_m),
     )
+
+
+@lean_kernel
+def _wrapped(angle_rad: float) -> float:
+    return angle_rad - 2 * math.pi * np.floor(angle_rad / (2 * math.pi) + 0.5)
+
+
+@lean_kernel
+def _reckon_step(robot: Robot, agent: Any, ahead_m: float, left_m: float) -> None:
+    """Add a displacement to the believed pose."""
+    if robot.odometry_noise:
+        error_m = robot.odometry_noise * math.sqrt(ahead_m * ahead_m + left_m * left_m)
+        ahead_m, left_m = ahead_m + error_m * normal(agent), left_m + error_m * normal(agent)
+    cos, sin = math.cos(agent.odom_rad), math.sin(agent.odom_rad)
+    agent.odom_x += ahead_m * cos - left_m * sin
+    agent.odom_y += ahead_m * sin + left_m * cos
 
 
 @lean_kernel
@@ -60,18 +88,27 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     agent.collided = False
     if action == STOP:
         return 0.0
+    if action >= LOOK_UP:
+        pitch_rad = agent.pitch_rad + (robot.look_rad if action == LOOK_UP else -robot.look_rad)
+        agent.pitch_rad = min(max(pitch_rad, -MAX_PITCH_RAD), MAX_PITCH_RAD)
+        return 0.0
     noise = robot.actuation_noise
     effort = 1 + noise * normal(agent) if noise else 1.0
     if action != FORWARD:
-        heading_rad = agent.heading_rad + effort * (robot.turn_rad if action == LEFT else -robot.turn_rad)
-        agent.heading_rad = heading_rad - 2 * math.pi * np.floor(heading_rad / (2 * math.pi) + 0.5)
+        turn_rad = effort * (robot.turn_rad if action == LEFT else -robot.turn_rad)
+        agent.heading_rad = _wrapped(agent.heading_rad + turn_rad)
+        if robot.odometry_noise:
+            turn_rad *= 1 + robot.odometry_noise * normal(agent)
+        agent.odom_rad = _wrapped(agent.odom_rad + turn_rad)
         return 0.0
     ahead_m = effort * robot.forward_m
     aside_m = noise * normal(agent) * robot.forward_m if noise else 0.0
     cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
     dx, dy = ahead_m * cos - aside_m * sin, ahead_m * sin + aside_m * cos
     agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, robot.sliding)
-    moved_m2 = (x - agent.x) ** 2 + (y - agent.y) ** 2
+    moved_x, moved_y = x - agent.x, y - agent.y
+    moved_m2 = moved_x**2 + moved_y**2
+    _reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
     agent.x, agent.y = x, y
     agent.collided = moved_m2 + COLLISION_M2 < dx * dx + dy * dy
     return math.sqrt(moved_m2)

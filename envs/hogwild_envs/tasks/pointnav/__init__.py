@@ -1,18 +1,42 @@
 """PointNav: walk to a point given relative to the agent, and stop there."""
 
+import functools
+
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
+from hogwild_envs.tasks.core.sampling import draw_episodes
+from hogwild_envs.tasks.core.single import NavigationEnv
+from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.pointnav.baselines import BASELINES
-from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
-from hogwild_envs.tasks.pointnav.sampling import sample_episodes
-from hogwild_envs.tasks.pointnav.single import PointNavEnv
-from hogwild_envs.tasks.pointnav.spaces import action_space, observation_space
-from hogwild_envs.tasks.pointnav.vector import PointNavVectorEnv
+from hogwild_envs.tasks.pointnav.rules import PointNavRules
 
 __all__ = [
     "BASELINES",
     "PointNavEnv",
     "PointNavEpisodes",
+    "PointNavRules",
     "PointNavVectorEnv",
-    "action_space",
-    "observation_space",
     "sample_episodes",
 ]
+
+
+class PointNavVectorEnv(NavigationVectorEnv):
+    rules = PointNavRules
+
+
+class PointNavEnv(NavigationEnv):
+    vector = PointNavVectorEnv
+
+
+class PointNavEpisodes(FixedEpisodes):
+    rules = PointNavRules
+
+
+sample_episodes = functools.partial(draw_episodes, PointNavRules)
+
+
+def observation_space(sensors=None, config=None):  # type: ignore[no-untyped-def]
+    return PointNavRules(sensors=sensors, config=config).observation_space
+
+
+def action_space():  # type: ignore[no-untyped-def]
+    return PointNavRules().action_space

@@ -2,27 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
-from hogwild_envs.tasks.pointnav.oracle import Oracle
-
-Actions = NDArray[np.int64]
-
-
-class Baseline(Protocol):
-    noise_size: int
-
-    def initial_state(self, batch: int) -> np.ndarray: ...
-
-    def act(
-        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
-    ) -> tuple[Actions, np.ndarray]:
-        """`noise` is [B, noise_size] uniform draws from [0, 1)."""
+from hogwild_envs.tasks.core.baselines import Actions, Baseline
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
+from hogwild_envs.tasks.core.oracle import Oracle
 
 
 class RandomWalk:
@@ -30,7 +16,7 @@ class RandomWalk:
 
     noise_size = 1
 
-    def __init__(self, episodes: PointNavEpisodes) -> None:
+    def __init__(self, episodes: FixedEpisodes) -> None:
         self._success_m = episodes.config.success_m
 
     def initial_state(self, batch: int) -> np.ndarray:
@@ -48,7 +34,7 @@ class GoalFollower:
 
     noise_size = 0
 
-    def __init__(self, episodes: PointNavEpisodes) -> None:
+    def __init__(self, episodes: FixedEpisodes) -> None:
         self._success_m = episodes.config.success_m
         self._aim_rad = 0.75 * math.radians(episodes.config.turn_deg)  # above half a turn, or it dithers
 
@@ -63,7 +49,7 @@ class GoalFollower:
         return np.select(cases, [STOP, LEFT, RIGHT], FORWARD), state
 
 
-BASELINES: dict[str, Callable[[PointNavEpisodes], Baseline]] = {
+BASELINES: dict[str, Callable[[FixedEpisodes], Baseline]] = {
     "random": RandomWalk,
     "goal-follower": GoalFollower,
     "oracle": Oracle,

@@ -1,10 +1,9 @@
-"""PointNav as a natively batched Gymnasium environment."""
+"""A task as a natively batched Gymnasium environment."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -12,36 +11,29 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.cache import SceneWindow
 from hogwild_envs.scenes.library import SceneSource, open_scenes
-from hogwild_envs.tasks.pointnav.batch import METRICS, new_batch, with_level
-from hogwild_envs.tasks.pointnav.pictures import Painter
-from hogwild_envs.tasks.pointnav.rules import advance, restart
-from hogwild_envs.tasks.pointnav.sampling import playable_level
-from hogwild_envs.tasks.pointnav.spaces import (
-    DEFAULT_CONFIG,
-    DEFAULT_SENSORS,
-    Observation,
-    action_space,
-    observation_space,
-)
+from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.tasks.core.pictures import Painter
+from hogwild_envs.tasks.core.rules import Rules, Site
+from hogwild_envs.tasks.core.spaces import Observation
+from hogwild_envs.tasks.core.steps import take_slots
 
 RENDERING = {"render_modes": ["rgb_array"], "render_fps": 10}
 ROTATE_STEPS = 2048  # environment steps between looks at the scene window
 NO_SLOT = -1
 
-_METRIC_MASKS = tuple(f"_{name}" for name in METRICS)
 
-
-class PointNavVectorEnv(VectorEnv):
-    """Endless random episodes. Other keyword arguments replace fields of `config`.
+class NavigationVectorEnv(VectorEnv):
+    """Endless random episodes. Other keyword arguments replace fields of `config` or of `settings`.
 
     `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the
     observations are the same arrays on every step. Nothing is loaded before the first `reset`.
     """
 
+    rules: ClassVar[type[Rules]]
     metadata = {**RENDERING, "autoreset_mode": AutoresetMode.NEXT_STEP}  # noqa: RUF012
 
     def __init__(
@@ -49,8 +41,9 @@ class PointNavVectorEnv(VectorEnv):
         num_envs: int,
         scenes: SceneSource = None,
         *,
-        sensors: Sequence[str] = DEFAULT_SENSORS,
-        config: SimConfig = DEFAULT_CONFIG,
+        sensors: Sequence[str] | None = None,
+        config: SimConfig | None = None,
+        settings: Any = None,
         cache_mb: float = 32.0,
         shard: tuple[int, int] = (0, 1),
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -62,27 +55,27 @@ class PointNavVectorEnv(VectorEnv):
         check_range("num_envs", num_envs, 1)
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"There is no render_mode {render_mode!r}; choose 'rgb_array' or None.")
-        self.config = _overridden(config, overrides)
+        self.config, settings = _overridden(self.rules, config, settings, overrides)
         self.num_envs, self.copy, self.render_mode = num_envs, copy, render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self.single_observation_space = observation_space(sensors, self.config)
-        self.single_action_space = action_space()
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
-
-        prepare = functools.partial(playable_level, config=self.config)
         self._window = SceneWindow(
             open_scenes(scenes),
-            prepare,
+            self._prepare,
             agents=num_envs,
             cache_mb=cache_mb,
             shard=shard,
             while_loading=while_loading,
         )
         self._worker = shard[0]
-        self._batch = new_batch(num_envs, len(self._window.open), check_sensors(sensors), self.config)
-        self._observation = {name: getattr(self._batch, name) for name in self.single_observation_space}
+        slots = len(self._window.open)
+        self.game = self.rules(num_envs, slots, sensors=sensors, config=self.config, settings=settings)
+        self.single_observation_space = self.game.observation_space
+        self.single_action_space = self.game.action_space
+        self.observation_space = batch_space(self.single_observation_space, num_envs)
+        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._observation = self.game.observation
+        self._metric_masks = tuple(f"_{name}" for name in self.game.metrics)
         self._painter = Painter(self._window.library, self.config)
         self._is_started = False
         self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
@@ -99,10 +92,10 @@ class PointNavVectorEnv(VectorEnv):
         super().reset(seed=seed)
         if seed is not None or not self._is_started:
             rng = np.random.default_rng([int(self.np_random.integers(2**63)), self._worker])
-            self._batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
+            self.game.batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
             if rows.all():
                 self._is_started = False  # until the scenes have loaded
-                self._batch.agents["slot"] = NO_SLOT
+                self.game.batch.agents["slot"] = NO_SLOT
                 self._window.restart(rng)
                 self._seat_levels()
                 self._is_started, self._steps_to_rotation = True, ROTATE_STEPS
@@ -112,7 +105,8 @@ class PointNavVectorEnv(VectorEnv):
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
         if not self._is_started:
             raise ResetNeeded("Call reset() before step().")
-        batch = self._batch
+        game = self.game
+        batch = game.batch
         waiting = None
         if not self._same_step and np.count_nonzero(batch.done):
             if self.autoreset_mode == AutoresetMode.DISABLED:
@@ -120,10 +114,10 @@ class PointNavVectorEnv(VectorEnv):
             waiting = batch.done.copy()
 
         infos: dict[str, Any] = {}
-        if advance(batch, actions):
+        if game.advance(actions):
             ended = batch.terminated | batch.truncated
-            infos = dict.fromkeys(_METRIC_MASKS, ended)
-            infos.update(zip(METRICS, batch.scores * ended, strict=True))
+            infos = dict.fromkeys(self._metric_masks, ended)
+            infos.update(zip(game.metrics, batch.scores * ended, strict=True))
             if self._same_step:
                 infos = {"final_obs": self._final_observations(ended), "final_info": infos}
                 infos["_final_obs"] = infos["_final_info"] = waiting = ended
@@ -142,14 +136,19 @@ class PointNavVectorEnv(VectorEnv):
             return None
         if not self._is_started:
             raise ResetNeeded("Call reset() before render().")
-        return tuple(self._painter.frame(self._window.scene_in[a["slot"]], a) for a in self._batch.agents)
+        return tuple(
+            self._painter.frame(self._window.scene_in[agent["slot"]], agent, self.game.goal_points(row))
+            for row, agent in enumerate(self.game.batch.agents)
+        )
 
     def scene_names(self) -> list[str]:
         """The scene that each environment is in."""
         if not self._is_started:
             raise ResetNeeded("Call reset() before scene_names().")
         window = self._window
-        return [window.library.name(window.scene_in[slot]) for slot in self._batch.agents["slot"].tolist()]
+        return [
+            window.library.name(window.scene_in[slot]) for slot in self.game.batch.agents["slot"].tolist()
+        ]
 
     def cache_stats(self) -> dict[str, float]:
         """Scene `loads` so far, episodes that began without one (`hits`), and the `bytes` held now."""
@@ -165,18 +164,22 @@ class PointNavVectorEnv(VectorEnv):
             raise ResetNeeded("Reset every environment before resetting only some.")
         return rows
 
+    def _prepare(self, scene: Scene) -> Site:
+        return self.game.playable(scene)
+
     def _restart(self, rows: NDArray[np.bool_]) -> None:
-        window = self._window
-        restart(self._batch, rows, window.open, window.running, window.steps_left)
-        window.count_episodes(int(np.count_nonzero(rows)))
+        window, game = self._window, self.game
+        window.count_episodes(take_slots(game.batch, rows, window.open, window.running, window.steps_left))
+        game.restart(rows)
+        if game.camera:
+            game.film()
 
     def _seat_levels(self) -> None:
         window = self._window
-        for slot in range(len(window.open)):
-            if slot in window.scene_in:
-                self._batch = with_level(self._batch, slot, window.prepared[window.scene_in[slot]])
-            else:
-                self._batch.levels[slot] = None
+        for slot, seated in enumerate(self.game.sites):
+            site = window.prepared[window.scene_in[slot]] if slot in window.scene_in else None
+            if site is not seated:
+                self.game.seat(slot, site)
 
     def _observe(self) -> Observation:
         if self.copy:
@@ -190,11 +193,18 @@ class PointNavVectorEnv(VectorEnv):
         return final
 
 
-def _overridden(config: SimConfig, overrides: dict[str, Any]) -> SimConfig:
+def _overridden(
+    rules: type[Rules], config: SimConfig | None, settings: Any, overrides: dict[str, Any]
+) -> tuple[SimConfig, Any]:
+    config, settings = config or rules.default_config, settings or rules.default_settings
     if "max_episode_steps" in overrides:  # `make_vec` passes on Gymnasium's own name for the limit
         overrides["max_steps"] = overrides.pop("max_episode_steps") or config.max_steps
-    known = [field.name for field in dataclasses.fields(config)]
+    own = [field.name for field in dataclasses.fields(settings)] if settings else []
+    known = [field.name for field in dataclasses.fields(config)] + own
     for name in overrides:
         if name not in known:
-            raise InputError(f"PointNav has no setting {name!r}. {suggest(name, known)}")
-    return dataclasses.replace(config, **overrides)
+            raise InputError(f"{rules.name} has no setting {name!r}. {suggest(name, known)}")
+    if settings:
+        chosen = {name: overrides.pop(name) for name in own if name in overrides}
+        settings = dataclasses.replace(settings, **chosen)
+    return dataclasses.replace(config, **overrides), settings

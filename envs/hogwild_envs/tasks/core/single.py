@@ -1,28 +1,28 @@
-"""PointNav as a single Gymnasium environment."""
+"""A task as a single Gymnasium environment."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 
 from hogwild_envs.scenes.library import SceneSource
-from hogwild_envs.tasks.pointnav.batch import METRICS
-from hogwild_envs.tasks.pointnav.spaces import Observation
-from hogwild_envs.tasks.pointnav.vector import RENDERING, PointNavVectorEnv
+from hogwild_envs.tasks.core.spaces import Observation
+from hogwild_envs.tasks.core.vector import RENDERING, NavigationVectorEnv
 
 
-class PointNavEnv(gymnasium.Env):
-    """A batch of one, with the arguments of `PointNavVectorEnv`. The last step's info has the metrics.
+class NavigationEnv(gymnasium.Env):
+    """A batch of one, with the arguments of `vector`. The last step's info has the metrics.
 
     Stepping on after the end of an episode starts another, as Gymnasium's vector environments do.
     """
 
+    vector: ClassVar[type[NavigationVectorEnv]]
     metadata = dict(RENDERING)  # noqa: RUF012
 
     def __init__(
         self, scenes: SceneSource = None, *, render_mode: str | None = None, **settings: Any
     ) -> None:
-        self._envs = PointNavVectorEnv(1, scenes, copy=False, render_mode=render_mode, **settings)
+        self._envs = self.vector(1, scenes, copy=False, render_mode=render_mode, **settings)
         self.config = self._envs.config
         self.render_mode = render_mode
         self.observation_space = self._envs.single_observation_space
@@ -37,7 +37,7 @@ class PointNavEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         observation, rewards, terminated, truncated, infos = self._envs.step(np.asarray(action).ravel())
-        info = {name: float(infos[name][0]) for name in METRICS} if infos else {}
+        info = {name: float(infos[name][0]) for name in self.vector.rules.metrics} if infos else {}
         return _first(observation), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def render(self) -> Any:

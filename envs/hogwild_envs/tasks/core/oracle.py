@@ -7,7 +7,7 @@ jams in doorways, which a search gets through by stepping aside or back.
 import heapq
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
 from hogwild_envs.sim.motion import move
-from hogwild_envs.tasks.pointnav.batch import Batch
-from hogwild_envs.tasks.pointnav.evaluation import PointNavEpisodes
-from hogwild_envs.tasks.pointnav.rules import distance_to_goal
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.seeking import SeekingRules
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 ACTION_COST = 0.04  # of any action, in steps' worth of path
@@ -41,24 +40,24 @@ class _Node(NamedTuple):
 def _try_steps(
     batch: Batch, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
 ) -> None:
-    """For a step along each heading, write the distance that remains, the triangle, x and y."""
+    """For a step along each heading, write where it ends, as `SeekingRules.measure` takes it."""
     robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
     for i in range(len(headings_rad)):
         dx, dy = robot.forward_m * math.cos(headings_rad[i]), robot.forward_m * math.sin(headings_rad[i])
-        end, end_x, end_y = move(mesh, triangle, x, y, dx, dy, robot.sliding)
-        out[i, 0] = distance_to_goal(batch, row, end, end_x, end_y, math.inf)
-        out[i, 1], out[i, 2], out[i, 3] = end, end_x, end_y
+        out[i, 1], out[i, 2], out[i, 3] = move(mesh, triangle, x, y, dx, dy, robot.sliding)
 
 
 class Oracle:
     noise_size = 0
 
-    def __init__(self, episodes: PointNavEpisodes) -> None:
-        self._batch, self._config = episodes.batch, episodes.config
+    def __init__(self, episodes: Any) -> None:
+        """Plays `episodes.game`, of fixed episodes or of a vector environment."""
+        self._game: SeekingRules = episodes.game
+        self._config = self._game.config
         half_circle = min(math.ceil(180 / self._config.turn_deg), self._config.max_steps)
         self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
-        self._turns_rad = np.array(self._turns) * self._batch.robot.turn_rad
-        self._plans: list[list[int]] = [[] for _ in range(len(episodes))]  # the next action is last
+        self._turns_rad = np.array(self._turns) * self._game.batch.robot.turn_rad
+        self._plans: list[list[int]] = [[] for _ in self._game.batch.done]  # the next action is last
 
     def initial_state(self, batch: int) -> np.ndarray:
         return np.zeros((batch, 0), np.float32)
@@ -66,9 +65,9 @@ class Oracle:
     def act(
         self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[NDArray[np.int64], np.ndarray]:
-        agents = self._batch.agents
+        agents = self._game.batch.agents
         actions = np.full(len(agents), STOP)
-        is_far = ~self._batch.done & (agents["distance_m"] >= self._config.success_m)
+        is_far = ~self._game.batch.done & (agents["distance_m"] >= self._config.success_m)
         is_new = (agents["steps"] == 0).tolist()
         for row in np.flatnonzero(is_far).tolist():
             if is_new[row] or not self._plans[row]:
@@ -84,7 +83,7 @@ class Oracle:
 
     def _search(self, row: int) -> tuple[int, ...]:
         """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
-        step_m, agent = self._config.forward_m, self._batch.agents[row]
+        step_m, agent = self._config.forward_m, self._game.batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
         best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
         target_m = best.distance_m - HORIZON_STEPS * step_m
@@ -103,7 +102,8 @@ class Oracle:
             visited.add(cell)
             best = node if node.distance_m < best.distance_m else best
             headings_rad = node.heading_rad + self._turns_rad
-            _try_steps(self._batch, row, node.triangle, node.x, node.y, headings_rad, steps)
+            _try_steps(self._game.batch, row, node.triangle, node.x, node.y, headings_rad, steps)
+            self._game.measure(row, steps)
             for turn, heading_rad, (distance_m, triangle, x, y) in zip(
                 self._turns, headings_rad.tolist(), steps.tolist(), strict=True
             ):

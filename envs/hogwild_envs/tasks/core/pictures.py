@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.scene import Floats
 
 PIXELS = 512
 KEPT_BACKGROUNDS = 20
@@ -20,8 +21,8 @@ class Painter:
         self._config = config
         self._backgrounds: dict[int, Any] = {}
 
-    def frame(self, scene_index: int, agent: Any) -> NDArray[np.uint8]:
-        """[PIXELS, PIXELS, 3]: the scene, the goal, and the agent with its heading."""
+    def frame(self, scene_index: int, agent: Any, goals: Floats) -> NDArray[np.uint8]:
+        """[PIXELS, PIXELS, 3]: the scene, the goals [K, 2], and the agent with its heading."""
         from hogwild_envs.scenes.drawing import draw_scene  # workers that never draw skip loading Pillow
 
         if scene_index not in self._backgrounds:
@@ -33,7 +34,8 @@ class Painter:
         radius_m = max(self._config.radius_m, visible_m)
         position = np.array([agent["x"], agent["y"]])
         facing = np.array([np.cos(agent["heading_rad"]), np.sin(agent["heading_rad"])])
-        canvas.disc((agent["goal_x"], agent["goal_y"]), max(self._config.success_m, visible_m), GOAL_COLOUR)
+        for goal in goals:
+            canvas.disc(goal, max(self._config.success_m, visible_m), GOAL_COLOUR)
         canvas.disc(position, radius_m, AGENT_COLOUR)
         canvas.line([position, position + 3 * radius_m * facing], AGENT_COLOUR)
         return canvas.array()

@@ -1,0 +1,131 @@
+"""A fixed list of episodes, played side by side."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.cache import warn_unusable
+from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.streams import stream_for
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules, snap
+from hogwild_envs.tasks.core.spaces import Observation
+
+
+class FixedEpisodes:
+    """Row i plays episode i once. One that cannot be run is done from the start.
+
+    The scenes load on construction and stay in memory, so that `reset` replays cheaply.
+    """
+
+    rules: ClassVar[type[Rules]]
+
+    def __init__(
+        self,
+        library: SceneLibrary,
+        episodes: Sequence[Any],
+        *,
+        sensors: Sequence[str] | None = None,
+        config: SimConfig | None = None,
+        settings: Any = None,
+        seed: int = 0,
+        after_load: Callable[[], None] = lambda: None,
+    ) -> None:
+        self.episodes = list(episodes)
+        slots = {name: slot for slot, name in enumerate(dict.fromkeys(e.scene for e in self.episodes))}
+        self.game = self.rules(len(self), len(slots), sensors=sensors, config=config, settings=settings)
+        self.config = self.game.config
+        unusable = {}
+        for name, slot in slots.items():
+            unusable[name] = self._load(library, name, slot)
+            after_load()
+        self._invalid: dict[int, str] = {}
+        for row, episode in enumerate(self.episodes):
+            try:
+                if cause := unusable[episode.scene]:
+                    raise InvalidEpisode(cause)
+                self._place(row, slots[episode.scene], stream_for(seed, episode.scene, episode.episode_id))
+            except InvalidEpisode as error:
+                self._invalid[row] = str(error)
+                self.batch.agents[row] = 0
+        self._starts = self.batch.agents.copy()
+        self.reset()
+
+    def __len__(self) -> int:
+        return len(self.episodes)
+
+    @property
+    def batch(self) -> Batch:
+        return self.game.batch
+
+    @property
+    def done(self) -> NDArray[np.bool_]:
+        return self.batch.done.copy()
+
+    def reset(self) -> Observation:
+        self.batch.agents[:] = self._starts
+        self._stopped = np.zeros(len(self), np.bool_)
+        self.game.begin(np.array([row not in self._invalid for row in range(len(self))], np.bool_))
+        self.game.film()
+        return self._observe()
+
+    def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
+        """Rows that are done ignore their action and keep their last observation."""
+        if self.game.advance(actions):
+            self._stopped |= self.batch.terminated
+        return self._observe(), self.done
+
+    def results(self) -> list[dict[str, Any]]:
+        """One row of plain values for each episode; all must be done."""
+        if not self.batch.done.all():
+            raise RuntimeError("Some episodes are still under way; step until all are done.")
+        return [
+            {"episode_id": episode.episode_id, "scene": episode.scene, **self._outcome(row)}
+            for row, episode in enumerate(self.episodes)
+        ]
+
+    def poses(self) -> Floats:
+        """[B, 3]: x, y and heading. Zeros for an episode that cannot be run."""
+        return np.stack([self.batch.agents[name] for name in ("x", "y", "heading_rad")], axis=1)
+
+    def shortest_path(self, row: int) -> Floats:
+        """[K, 2] points from the start to the goal; none for an episode that cannot be run."""
+        if row in self._invalid:
+            return np.zeros((0, 2))
+        return self.game.shortest_path(row, *self._starts[row][["triangle", "x", "y"]].item())
+
+    def _load(self, library: SceneLibrary, name: str, slot: int) -> str | None:
+        """Returns the cause if the scene cannot be used."""
+        index = library.index(name)
+        if index is None:
+            return "scene missing"
+        try:
+            site = self.game.prepare(library.load(index))
+        except InputError as error:
+            warn_unusable(name, error)
+            return "scene unusable"
+        self.game.seat(slot, site)
+        return None
+
+    def _place(self, row: int, slot: int, stream: int) -> None:
+        episode, agent = self.episodes[row], self.batch.agents[row]
+        start = snap(self.batch.levels[slot].mesh, episode.start, "start off the floor")
+        if not math.isfinite(episode.heading_rad):
+            raise InvalidEpisode("heading not a number")
+        agent["slot"], agent["stream"], agent["heading_rad"] = slot, stream, episode.heading_rad
+        agent["triangle"], agent["x"], agent["y"] = start
+        self.game.place(row, episode)
+
+    def _observe(self) -> Observation:
+        return {name: values.copy() for name, values in self.game.observation.items()}
+
+    def _outcome(self, row: int) -> dict[str, Any]:
+        if row in self._invalid:
+            return {"invalid": self._invalid[row]}
+        return {**self.game.outcome(row), "stopped": bool(self._stopped[row])}

@@ -1,0 +1,194 @@
+"""What a task has to supply, and what it gets for nothing."""
+
+import dataclasses
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP
+from hogwild_envs.sim.bundle import Flags
+from hogwild_envs.sim.level import Level, prepare
+from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
+from hogwild_envs.sim.visibility import workspace_for
+from hogwild_envs.tasks.core.batch import new_batch
+from hogwild_envs.tasks.core.spaces import Observation, sensor_spaces
+from hogwild_envs.tasks.core.steps import BAD_ACTION
+
+SNAP_M = 0.15  # a start or goal this close to the free space is moved onto it
+
+
+class InvalidEpisode(Exception):
+    """An episode cannot be run. The text is a short cause, the same for all episodes that share it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Site:
+    """A scene made ready for a task."""
+
+    level: Level
+    stage: Any  # what the camera sees, if one is on
+    survey: Any  # what the task needs of it, if anything
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in (self.level, self.stage, self.survey) if part is not None)
+
+
+class Rules(ABC):
+    """A task, played by `size` agents in the scenes that are seated in `slots` places."""
+
+    name: ClassVar[str]
+    metrics: ClassVar[tuple[str, ...]]  # the rows of `batch.scores`
+    moves: ClassVar[tuple[int, ...]] = (STOP, FORWARD, LEFT, RIGHT)  # the body's move for each action
+    default_sensors: ClassVar[tuple[str, ...]] = ("scan",)
+    default_config: ClassVar[SimConfig] = SimConfig()
+    default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
+    hidden_sensors: tuple[str, ...] = ()  # read for the task's use, even if the policy is not given them
+
+    def __init__(
+        self,
+        size: int = 1,
+        slots: int = 1,
+        *,
+        sensors: Sequence[str] | None = None,
+        config: SimConfig | None = None,
+        settings: Any = None,
+    ) -> None:
+        self.sensors = check_sensors(self.default_sensors if sensors is None else sensors)
+        self.config, self.settings = config or self.default_config, settings or self.default_settings
+        actions = len(self.moves)
+        observed = {**sensor_spaces(self.sensors, self.config, actions), **self.own_spaces()}
+        self.observation_space = spaces.Dict(dict(observed))
+        self.action_space = spaces.Discrete(actions)
+        boxes = sensor_spaces(self.hidden_sensors, self.config, actions) | observed
+        self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
+        self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
+        self.batch = new_batch(slots, self.config, self.readings, self.moves, len(self.metrics))
+        self.sites: list[Site | None] = [None] * slots
+        self.camera: Any = None
+        self._vertices = 0
+
+    def own_spaces(self) -> dict[str, spaces.Box]:
+        """Observations beyond the sensors, which the task writes into `self.observation`."""
+        return {}
+
+    def survey(self, scene: Scene, level: Level) -> Any:
+        """Whatever the task works out once for each scene, with `nbytes`. May raise InputError."""
+        return None
+
+    def seat(self, slot: int, site: Site | None) -> None:
+        """Put a scene in a slot, or empty it. This may replace `self.batch`, with the same arrays."""
+        self.sites[slot] = site
+        self.batch.levels[slot] = site.level if site else None
+        if site and len(site.level.mesh.points) > self._vertices:
+            self._vertices = len(site.level.mesh.points)
+            self.batch = dataclasses.replace(self.batch, work=workspace_for(self._vertices))
+
+    @abstractmethod
+    def draw(self, row: int) -> bool:
+        """Set a random pose and goal in the row's slot, from its stream. False if many tries find none."""
+
+    @abstractmethod
+    def episode(self, row: int, episode_id: str, scene: str) -> Any:
+        """What `draw` has just drawn, in the form that `place` takes."""
+
+    def place(self, row: int, episode: Any) -> None:  # noqa: B027
+        """Set a fixed episode's goal, once the slot and the pose are set. May raise InvalidEpisode."""
+
+    @abstractmethod
+    def begin(self, rows: Flags) -> None:
+        """Start from the poses and goals that are set, forgetting any earlier play."""
+
+    def restart(self, rows: Flags) -> None:
+        """Draw and begin. Only scenes that have yielded an episode are seated, so this ends."""
+        for row in np.flatnonzero(rows).tolist():
+            while not self.draw(row):
+                pass
+        self.begin(rows)
+
+    @abstractmethod
+    def step(self) -> int:
+        """Play `batch.actions`. Returns how many episodes ended, or BAD_ACTION with nothing changed."""
+
+    def outcome(self, row: int) -> dict[str, Any]:
+        """The results of a finished episode, as plain values."""
+        agent = self.batch.agents[row]
+        return {
+            **dict(zip(self.metrics, self.batch.scores[:, row].tolist(), strict=True)),
+            "collisions": int(agent["collisions"]),
+            "return": float(agent["total_reward"]),
+            "steps": int(agent["steps"]),
+            "path_m": float(agent["path_m"]),
+        }
+
+    def goal_points(self, row: int) -> Floats:
+        """[K, 2]: the places where the row would succeed, for pictures."""
+        return np.zeros((0, 2))
+
+    def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
+        """[K, 2] points from a place to the row's goal; none if the task has no goal."""
+        return np.zeros((0, 2))
+
+    def prepare(self, scene: Scene) -> Site:
+        level = prepare(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
+        return Site(level, None, self.survey(scene, level))
+
+    def playable(self, scene: Scene) -> Site:
+        """The scene prepared, or InputError if it has no episode."""
+        site = self.prepare(scene)
+        if not site.level.mesh.cumulative_m2[-1]:
+            raise InputError(
+                f"Scene {scene.name!r} has no room to walk: no connected floor reaches "
+                f"{MIN_ISLAND_RADIUS_M} m from its centre. Check its scale, or lower radius_m."
+            )
+        if not self.alone_in(site).draw(0):
+            raise InputError(
+                f"Scene {scene.name!r} has no path of {self.config.min_episode_m} to "
+                f"{self.config.max_episode_m} m; check its scale, or change min_episode_m and max_episode_m."
+            )
+        return site
+
+    def alone_in(self, site: Site) -> Self:
+        """The same task for one blind agent, to draw episodes with."""
+        alone = type(self)(sensors=(), config=self.config, settings=self.settings)
+        alone.seat(0, site)
+        return alone
+
+    def advance(self, actions: ArrayLike) -> int:
+        """Step every agent that is not done, and return how many episodes that ended."""
+        chosen, batch = np.asarray(actions), self.batch
+        if chosen.shape != batch.actions.shape or chosen.dtype.kind not in "iu":
+            raise InputError(
+                f"The actions are {chosen.dtype} of shape {chosen.shape}; "
+                f"give whole numbers of shape {batch.actions.shape}."
+            )
+        batch.actions[:] = chosen
+        ended = self.step()
+        if ended == BAD_ACTION:
+            bad = chosen[((chosen < 0) | (chosen >= len(self.moves))) & ~batch.done][0]
+            *others, last = (f"{action} ({MOVE_NAMES[move]})" for action, move in enumerate(self.moves))
+            raise InputError(f"There is no action {bad}; choose {', '.join(others)} or {last}.")
+        if self.camera:
+            self.film()
+        return ended
+
+    def film(self) -> None:
+        """Bring the images up to date. Only agents that have acted or restarted since are rendered."""
+        if self.camera:
+            self.camera.update(self.batch)
+
+
+def snap(mesh: NavMesh, point: Sequence[float], cause: str) -> tuple[int, float, float]:
+    """The nearest point of the free space, with its triangle first; InvalidEpisode if that is far."""
+    triangle, x, y = nearest_point(mesh, float(point[0]), float(point[1]))
+    if not math.dist(point, (x, y)) <= SNAP_M:
+        raise InvalidEpisode(cause)
+    return triangle, x, y

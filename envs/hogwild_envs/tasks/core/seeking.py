@@ -1,0 +1,71 @@
+"""Habitat's reward and metrics for tasks in which the agent walks to a goal and stops there."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from hogwild_envs.scenes.episodes import Episode
+from hogwild_envs.sim.bundle import DoubleRows, lean_kernel
+from hogwild_envs.sim.streams import uniform
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.rules import Rules
+from hogwild_envs.tasks.core.steps import pay
+
+METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
+SLACK_REWARD = -0.01
+SUCCESS_REWARD = 2.5
+STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes are thinned out
+
+
+@lean_kernel
+def step_reward(before_m: float, after_m: float, success: bool) -> float:
+    return before_m - after_m + SLACK_REWARD + SUCCESS_REWARD * success
+
+
+@lean_kernel
+def navigation_scores(
+    success: bool, geodesic_m: float, path_m: float, distance_m: float
+) -> tuple[float, float]:
+    """SPL and SoftSPL, from the distances to the goal at the start and at the end."""
+    efficiency = geodesic_m / path_m if path_m > geodesic_m else 1.0
+    progress = max(0.0, 1 - distance_m / geodesic_m) if distance_m else 1.0
+    return success * efficiency, progress * efficiency
+
+
+@lean_kernel
+def is_worth_playing(batch: Batch, agent: Any, distance_m: float, straight_m: float) -> bool:
+    """Habitat's test of a start: within range of the goal, and seldom in a straight line from it."""
+    if not batch.min_episode_m <= distance_m <= batch.max_episode_m:
+        return False
+    ratio = distance_m / straight_m
+    return ratio >= STRAIGHT_RATIO or uniform(agent) <= 20 * (ratio - 0.98) ** 2
+
+
+@lean_kernel
+def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
+    """Close a step that ended this far from the goal. Returns whether the episode is over."""
+    agent = batch.agents[row]
+    success = batch.terminated[row] and distance_m < batch.success_m
+    is_over = pay(batch, row, step_reward(agent.distance_m, distance_m, success))
+    agent.distance_m = distance_m
+    if is_over:
+        spl, soft_spl = navigation_scores(success, agent.geodesic_m, agent.path_m, distance_m)
+        for metric, score in enumerate((1.0 * success, spl, soft_spl, distance_m, 1.0 * agent.collisions)):
+            batch.scores[metric, row] = score
+    return is_over
+
+
+class SeekingRules(Rules):
+    metrics: ClassVar[tuple[str, ...]] = METRICS
+
+    @abstractmethod
+    def measure(self, row: int, places: DoubleRows) -> None:
+        """Each of `places` is a distance, a triangle, x and y. Fill in the distances to the row's goal."""
+
+    def episode(self, row: int, episode_id: str, scene: str) -> Episode:
+        agent = self.batch.agents[row]
+        triangle, x, y, heading_rad = agent[["triangle", "x", "y", "heading_rad"]].item()
+        goal_x, goal_y = self.shortest_path(row, triangle, x, y)[-1].tolist()
+        return Episode(episode_id, scene, (x, y), heading_rad, (goal_x, goal_y), float(agent["distance_m"]))
+
+    def outcome(self, row: int) -> dict[str, Any]:
+        return {**super().outcome(row), "geodesic_m": float(self.batch.agents[row]["geodesic_m"])}

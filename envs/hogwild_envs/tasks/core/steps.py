@@ -1,0 +1,102 @@
+"""The parts from which each task's kernels begin an episode and take a step."""
+
+import math
+
+from hogwild_envs.sim.body import STOP, act, sense
+from hogwild_envs.sim.bundle import Flags, Ints, lean_kernel
+from hogwild_envs.tasks.core.batch import Batch
+
+BAD_ACTION = -1
+
+
+@lean_kernel
+def _observe(batch: Batch, row: int) -> None:
+    agent, robot = batch.agents[row], batch.robot
+    level = batch.levels[agent.slot]
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    sense(robot, robot.scan, level, agent, cos, sin, batch.scan[row])
+    sense(robot, robot.lidar, level, agent, cos, sin, batch.lidar[row])
+    if batch.gps.shape[1]:
+        batch.gps[row, 0], batch.gps[row, 1] = agent.odom_x, -agent.odom_y  # Habitat's points right
+    if batch.compass.shape[1]:
+        batch.compass[row, 0] = agent.odom_rad
+    for action in range(len(batch.moves)):
+        batch.previous_action[row, action] = (agent.steps > 0) & (action == batch.actions[row])
+    batch.collided[row, 0] = agent.collided
+
+
+@lean_kernel
+def begin_episode(batch: Batch, row: int) -> None:
+    """Start from the pose and distance that are set, and read the sensors."""
+    agent = batch.agents[row]
+    agent.geodesic_m, agent.path_m, agent.total_reward = agent.distance_m, 0.0, 0.0
+    agent.pitch_rad = batch.robot.pitch_rad
+    agent.odom_x = agent.odom_y = agent.odom_rad = 0.0
+    agent.steps = agent.collisions = agent.collided = 0
+    batch.done[row], batch.stale[row] = False, True
+    _observe(batch, row)
+
+
+@lean_kernel
+def has_bad_action(batch: Batch) -> bool:
+    is_bad = False
+    for row in range(len(batch.actions)):
+        is_bad |= not (0 <= batch.actions[row] < len(batch.moves) or batch.done[row])
+    return is_bad
+
+
+@lean_kernel
+def sits_out(batch: Batch, row: int) -> bool:
+    """Whether the row has no episode under way, and so gets an empty step."""
+    if batch.done[row]:
+        batch.rewards[row], batch.terminated[row], batch.truncated[row] = 0.0, False, False
+    return batch.done[row]
+
+
+@lean_kernel
+def take_action(batch: Batch, row: int) -> float:
+    """Move, count the step, decide whether it is the last, and read the sensors. Returns the metres moved."""
+    agent, move = batch.agents[row], batch.moves[batch.actions[row]]
+    moved_m = act(batch.robot, batch.levels[agent.slot].mesh, agent, move)
+    agent.path_m += moved_m
+    agent.collisions += agent.collided
+    agent.steps += 1
+    batch.terminated[row] = move == STOP
+    batch.truncated[row] = move != STOP and agent.steps >= batch.max_steps
+    batch.stale[row] |= move != STOP
+    _observe(batch, row)
+    return moved_m
+
+
+@lean_kernel
+def pay(batch: Batch, row: int, reward: float) -> bool:
+    """Close a step with its reward. Returns whether the episode is over."""
+    batch.rewards[row] = reward
+    batch.agents[row].total_reward += reward
+    batch.done[row] = batch.terminated[row] | batch.truncated[row]
+    return batch.done[row]
+
+
+@lean_kernel
+def take_slots(batch: Batch, rows: Flags, is_open: Flags, running: Ints, steps_left: Ints) -> int:
+    """Move each of `rows` to the least busy open slot of a `SceneWindow`, and count them."""
+    count = 0
+    for row in range(len(rows)):
+        if not rows[row]:
+            continue
+        agent = batch.agents[row]
+        if agent.slot >= 0:
+            running[agent.slot] -= 1
+            steps_left[agent.slot] -= agent.steps
+        best = -1
+        for slot in range(len(is_open)):
+            if is_open[slot] and (
+                best < 0
+                or running[slot] < running[best]
+                or (running[slot] == running[best] and steps_left[slot] > steps_left[best])
+            ):
+                best = slot
+        agent.slot = best
+        running[best] += 1
+        count += 1
+    return count

@@ -1,0 +1,126 @@
+"""Habitat's PointNav, compiled: how goals are drawn, measured and sensed."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_kernel
+from hogwild_envs.sim.geodesic import best_corner, fill_field
+from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.streams import normal, uniform
+from hogwild_envs.sim.visibility import is_in_sight
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.seeking import is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, sits_out, take_action
+
+STARTS_PER_GOAL = 10
+
+GOAL = np.dtype(
+    [
+        ("triangle", np.int64),
+        ("x", np.float64),
+        ("y", np.float64),
+        ("reach_m", np.float64),  # how far its field is exact; 0 until that is first needed
+    ]
+)
+Places = Annotated[NDArray[np.void], numba.from_dtype(GOAL)[::1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Goals(Bundle):
+    """A row for each agent."""
+
+    noise_m: float
+    places: Places
+    fields_m: SingleRows  # each goal's distance from the vertices of its level
+    readings: SingleRows
+
+
+@lean_kernel
+def distance_to_goal(
+    batch: Batch, goals: Goals, row: int, triangle: int, x: float, y: float, limit_m: float
+) -> float:
+    """The geodesic distance from a point to this row's goal; above `limit_m`, maybe too large."""
+    goal, field_m = goals.places[row], goals.fields_m[row]
+    level = batch.levels[batch.agents[row].slot]
+    dx, dy = goal.x - x, goal.y - y
+    if is_in_sight(level.mesh, triangle, x, y, goal.triangle, dx, dy):
+        return math.sqrt(dx * dx + dy * dy)
+    while True:
+        if goal.reach_m:
+            distance_m = best_corner(level.mesh, batch.work, field_m, goal.triangle, triangle, x, y)[1]
+            if distance_m <= goal.reach_m or goal.reach_m >= limit_m:
+                return distance_m
+        reach_m = max(2 * goal.reach_m, batch.max_episode_m)
+        goal.reach_m = fill_field(
+            level.mesh, level.roadmap, batch.work, field_m, goal.triangle, goal.x, goal.y, reach_m
+        )
+
+
+@lean_kernel
+def measure(batch: Batch, goals: Goals, row: int, places: DoubleRows) -> None:
+    for i in range(len(places)):
+        triangle = np.int64(places[i, 1])
+        places[i, 0] = distance_to_goal(batch, goals, row, triangle, places[i, 2], places[i, 3], math.inf)
+
+
+@lean_kernel
+def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
+    """Set this row's goal, pose and distance at random. False if none of so many goals gave any."""
+    agent, goal = batch.agents[row], goals.places[row]
+    mesh = batch.levels[agent.slot].mesh
+    for _ in range(tries):
+        goal.triangle, goal.x, goal.y = random_point(mesh, agent)
+        goal.reach_m = 0
+        for _ in range(STARTS_PER_GOAL):
+            triangle, x, y = random_point(mesh, agent)
+            straight_m = math.sqrt((goal.x - x) ** 2 + (goal.y - y) ** 2)
+            if mesh.islands[triangle] != mesh.islands[goal.triangle] or straight_m > batch.max_episode_m:
+                continue
+            distance_m = distance_to_goal(batch, goals, row, triangle, x, y, batch.max_episode_m)
+            if is_worth_playing(batch, agent, distance_m, straight_m):
+                agent.triangle, agent.x, agent.y, agent.distance_m = triangle, x, y, distance_m
+                agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
+                return True
+    return False
+
+
+@lean_kernel
+def _sense_goal(batch: Batch, goals: Goals, row: int) -> None:
+    agent, goal = batch.agents[row], goals.places[row]
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    dx, dy = goal.x - agent.x, goal.y - agent.y
+    if goals.noise_m:
+        dx, dy = dx + goals.noise_m * normal(agent), dy + goals.noise_m * normal(agent)
+    goals.readings[row, 0] = math.sqrt(dx * dx + dy * dy)
+    goals.readings[row, 1] = math.atan2(np.float32(cos * dy - sin * dx), np.float32(cos * dx + sin * dy))
+
+
+@lean_kernel
+def begin(batch: Batch, goals: Goals, rows: Flags, draws: bool) -> None:
+    for row in range(len(rows)):
+        if rows[row]:
+            while draws and not draw_episode(batch, goals, row, np.int64(1)):
+                pass
+            begin_episode(batch, row)
+            _sense_goal(batch, goals, row)
+
+
+@lean_kernel
+def step(batch: Batch, goals: Goals) -> int:
+    if has_bad_action(batch):
+        return BAD_ACTION
+    ended = 0
+    for row in range(len(batch.done)):
+        if not sits_out(batch, row):
+            agent = batch.agents[row]
+            distance_m = agent.distance_m
+            if take_action(batch, row):
+                distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
+            _sense_goal(batch, goals, row)
+            ended += reward_progress(batch, row, distance_m)
+    return ended
