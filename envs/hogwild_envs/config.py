@@ -1,12 +1,13 @@
 """The agent's body, sensors and episodes. The defaults are Habitat's for PointNav on Gibson."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hogwild_envs.errors import InputError, check_range, suggest
 
 CAMERAS = ("depth", "rgb", "semantic")
-SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "blind")
+SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")
 MAX_RAYS = 4096
 MAX_PITCH_DEG = 90
 
@@ -108,11 +109,12 @@ OBJECTNAV_CONFIG = SimConfig(
 
 
 def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
-    """The chosen sensors, once each and in the order of `SENSORS`."""
-    chosen = (sensors,) if isinstance(sensors, str) else tuple(sensors)
+    """The chosen sensors, once each and in the order of `SENSORS`. Commas or plus signs may join names."""
+    given = (sensors,) if isinstance(sensors, str) else sensors
+    chosen = [name.strip() for names in given for name in re.split("[,+]", str(names))]
     for name in chosen:
         if name not in SENSORS:
-            raise InputError(f"There is no sensor {name!r}. {suggest(str(name), SENSORS)}")
+            raise InputError(f"There is no sensor {name!r}. {suggest(name, SENSORS)}")
     if "blind" in chosen and len(set(chosen)) > 1:
         raise InputError(f"The sensors are {', '.join(chosen)}, but 'blind' means none; give it alone.")
     return tuple(name for name in SENSORS if name in chosen)

@@ -12,6 +12,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import warn_unusable
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.body import MOVE_NAMES
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules, snap
@@ -38,9 +39,12 @@ class FixedEpisodes:
         after_load: Callable[[], None] = lambda: None,
     ) -> None:
         self.episodes = list(episodes)
-        slots = {name: slot for slot, name in enumerate(dict.fromkeys(e.scene for e in self.episodes))}
+        problems = [getattr(episode, "problem", "") for episode in self.episodes]  # found when it was read
+        names = (e.scene for e, problem in zip(self.episodes, problems, strict=True) if not problem)
+        slots = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
         self.game = self.rules(len(self), len(slots), sensors=sensors, config=config, settings=settings)
         self.config = self.game.config
+        self.action_names = tuple(MOVE_NAMES[move] for move in self.game.moves)
         unusable = {}
         for name, slot in slots.items():
             unusable[name] = self._load(library, name, slot)
@@ -48,7 +52,7 @@ class FixedEpisodes:
         self._invalid: dict[int, str] = {}
         for row, episode in enumerate(self.episodes):
             try:
-                if cause := unusable[episode.scene]:
+                if cause := problems[row] or unusable[episode.scene]:
                     raise InvalidEpisode(cause)
                 self._place(row, slots[episode.scene], stream_for(seed, episode.scene, episode.episode_id))
             except InvalidEpisode as error:

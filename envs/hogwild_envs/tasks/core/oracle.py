@@ -19,6 +19,7 @@ from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.seeking import SeekingRules
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
+EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
 ACTION_COST = 0.04  # of any action, in steps' worth of path
 GREED = 1.3  # weight of the distance that remains against the cost so far
 CELLS_PER_STEP = 12  # places closer together than this share of a step count as one
@@ -50,14 +51,15 @@ def _try_steps(
 class Oracle:
     noise_size = 0
 
-    def __init__(self, episodes: Any) -> None:
+    def __init__(self, episodes: Any, horizon_steps: float = HORIZON_STEPS) -> None:
         """Plays `episodes.game`, of fixed episodes or of a vector environment."""
         self._game: SeekingRules = episodes.game
-        self._config = self._game.config
+        self._config, self._horizon_steps = self._game.config, horizon_steps
         half_circle = min(math.ceil(180 / self._config.turn_deg), self._config.max_steps)
         self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
         self._turns_rad = np.array(self._turns) * self._game.batch.robot.turn_rad
         self._plans: list[list[int]] = [[] for _ in self._game.batch.done]  # the next action is last
+        self._advice = np.full(len(self._plans), STOP)
 
     def initial_state(self, batch: int) -> np.ndarray:
         return np.zeros((batch, 0), np.float32)
@@ -65,15 +67,20 @@ class Oracle:
     def act(
         self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[NDArray[np.int64], np.ndarray]:
+        return self.advise(), state
+
+    def advise(self) -> NDArray[np.int64]:
+        """Each row's next action. Ask once a step; a row that did something else gets a new plan."""
         agents = self._game.batch.agents
         actions = np.full(len(agents), STOP)
         is_far = ~self._game.batch.done & (agents["distance_m"] >= self._config.success_m)
-        is_new = (agents["steps"] == 0).tolist()
+        is_new = ((agents["steps"] == 0) | (self._game.batch.actions != self._advice)).tolist()
         for row in np.flatnonzero(is_far).tolist():
             if is_new[row] or not self._plans[row]:
                 self._plans[row] = self._actions(self._search(row))
             actions[row] = self._plans[row].pop()
-        return actions, state
+        self._advice[:] = actions
+        return actions
 
     def _actions(self, turns: tuple[int, ...]) -> list[int]:
         actions = []
@@ -86,7 +93,7 @@ class Oracle:
         step_m, agent = self._config.forward_m, self._game.batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
         best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
-        target_m = best.distance_m - HORIZON_STEPS * step_m
+        target_m = best.distance_m - self._horizon_steps * step_m
         if target_m < self._config.success_m + 2 * step_m:  # too near to leave for another plan
             target_m = self._config.success_m
         frontier = [best]

@@ -51,6 +51,7 @@ class Rules(ABC):
     default_sensors: ClassVar[tuple[str, ...]] = ("scan",)
     default_config: ClassVar[SimConfig] = SimConfig()
     default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
+    own_sensors: ClassVar[tuple[str, ...]] = ()  # names in SENSORS that the task itself provides
     hidden_sensors: tuple[str, ...] = ()  # read for the task's use, even if the policy is not given them
 
     def __init__(
@@ -66,6 +67,8 @@ class Rules(ABC):
         self.config, self.settings = config or self.default_config, settings or self.default_settings
         actions = len(self.moves)
         observed = {**sensor_spaces(self.sensors, self.config, actions), **self.own_spaces()}
+        if lacking := set(self.sensors) - {"blind", *observed, *self.own_sensors}:
+            raise InputError(f"{self.name} has no sensor {lacking.pop()!r}; leave it out.")
         self.observation_space = spaces.Dict(dict(observed))
         self.action_space = spaces.Discrete(actions)
         boxes = sensor_spaces(self.hidden_sensors, self.config, actions) | observed

@@ -25,5 +25,5 @@ def sensor_spaces(sensors: Sequence[str], config: SimConfig, actions: int) -> di
         "gps": lambda: spaces.Box(-FAR_M, FAR_M, (2,)),
         "compass": lambda: spaces.Box(-math.pi, math.pi, (1,)),
     }
-    boxes = {name: makers[name]() for name in sensors if name != "blind"}
+    boxes = {name: makers[name]() for name in sensors if name in makers}
     return {**boxes, "previous_action": spaces.Box(0, 1, (actions,)), "collided": spaces.Box(0, 1, (1,))}

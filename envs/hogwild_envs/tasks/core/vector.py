@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -16,14 +16,25 @@ from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.cache import SceneWindow
 from hogwild_envs.scenes.library import SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 from hogwild_envs.tasks.core.pictures import Painter
 from hogwild_envs.tasks.core.rules import Rules, Site
+from hogwild_envs.tasks.core.seeking import SeekingRules
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.steps import take_slots
 
 RENDERING = {"render_modes": ["rgb_array"], "render_fps": 10}
 ROTATE_STEPS = 2048  # environment steps between looks at the scene window
 NO_SLOT = -1
+
+
+class Observer(Protocol):
+    """Follows the agents of any task from outside. `rows` is a mask."""
+
+    def began(self, rows: NDArray[np.bool_]) -> None: ...
+
+    def stepped(self, rows: NDArray[np.bool_]) -> None:
+        """Called before any row restarts."""
 
 
 class NavigationVectorEnv(VectorEnv):
@@ -77,6 +88,8 @@ class NavigationVectorEnv(VectorEnv):
         self._observation = self.game.observation
         self._metric_masks = tuple(f"_{name}" for name in self.game.metrics)
         self._painter = Painter(self._window.library, self.config)
+        self._expert: Oracle | None = None
+        self.observers: list[Observer] = []
         self._is_started = False
         self._same_step = self.autoreset_mode == AutoresetMode.SAME_STEP
         self._steps_to_rotation = ROTATE_STEPS
@@ -114,7 +127,10 @@ class NavigationVectorEnv(VectorEnv):
             waiting = batch.done.copy()
 
         infos: dict[str, Any] = {}
-        if game.advance(actions):
+        any_ended = game.advance(actions)
+        for observer in self.observers:
+            observer.stepped(np.ones_like(batch.done) if waiting is None else ~waiting)
+        if any_ended:
             ended = batch.terminated | batch.truncated
             infos = dict.fromkeys(self._metric_masks, ended)
             infos.update(zip(game.metrics, batch.scores * ended, strict=True))
@@ -140,6 +156,15 @@ class NavigationVectorEnv(VectorEnv):
             self._painter.frame(self._window.scene_in[agent["slot"]], agent, self.game.goal_points(row))
             for row, agent in enumerate(self.game.batch.agents)
         )
+
+    def expert_actions(self) -> NDArray[np.int64]:
+        """What an agent that knows the map would do next, for imitation. Ask once before each step."""
+        if not self._is_started:
+            raise ResetNeeded("Call reset() before expert_actions().")
+        if not isinstance(self.game, SeekingRules):
+            raise InputError(f"{self.game.name} has no goal, and so no expert to imitate.")
+        self._expert = self._expert or Oracle(self, EXPERT_HORIZON_STEPS)
+        return self._expert.advise()
 
     def scene_names(self) -> list[str]:
         """The scene that each environment is in."""
@@ -173,6 +198,8 @@ class NavigationVectorEnv(VectorEnv):
         game.restart(rows)
         if game.camera:
             game.film()
+        for observer in self.observers:
+            observer.began(rows)
 
     def _seat_levels(self) -> None:
         window = self._window

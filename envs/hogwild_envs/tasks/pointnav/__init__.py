@@ -32,11 +32,3 @@ class PointNavEpisodes(FixedEpisodes):
 
 
 sample_episodes = functools.partial(draw_episodes, PointNavRules)
-
-
-def observation_space(sensors=None, config=None):  # type: ignore[no-untyped-def]
-    return PointNavRules(sensors=sensors, config=config).observation_space
-
-
-def action_space():  # type: ignore[no-untyped-def]
-    return PointNavRules().action_space

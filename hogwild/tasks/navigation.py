@@ -1,0 +1,130 @@
+"""What the tasks on the built-in simulator share."""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from gymnasium.vector import AutoresetMode, VectorEnv
+from torch import nn
+
+from hogwild.algorithms.environments import EnvFactory
+from hogwild.config.schema import TrainConfig
+from hogwild.engine.protocols import WorkerContext
+from hogwild.networks.spaces import Spaces
+from hogwild.tasks.task import in_batches
+from hogwild_envs.config import SimConfig
+from hogwild_envs.scenes.episodes import open_split
+from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
+from hogwild_envs.sim.body import STOP
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
+from hogwild_envs.tasks.core.sampling import draw_episodes
+from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.pointnav import PointNavEpisodes
+
+STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere
+EVAL_BATCH = 128
+
+
+@dataclass(frozen=True)
+class NavigationEpisodes:
+    library: SceneLibrary
+    episodes: list[Any]
+    sensors: tuple[str, ...]
+    sim: SimConfig
+    seed: int
+    kind: type[FixedEpisodes] = PointNavEpisodes
+    settings: Any = None
+
+    @property
+    def batches(self) -> list[range]:
+        return in_batches(len(self.episodes), EVAL_BATCH)
+
+    def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
+        episodes = [self.episodes[index] for index in indices]
+        return self.kind(
+            self.library,
+            episodes,
+            sensors=self.sensors,
+            config=self.sim,
+            settings=self.settings,
+            seed=self.seed,
+            after_load=heartbeat,
+        )
+
+
+class NavigationTask:
+    """A subclass names its environments, and adds `defaults`, `features` and `baselines`."""
+
+    vector: ClassVar[type[NavigationVectorEnv]]
+    fixed: ClassVar[type[FixedEpisodes]]
+    seeks_objects = False
+    episode_metrics: tuple[str, ...] = ("success", "spl")  # logged from the training episodes
+    metrics: tuple[str, ...] = (
+        "spl",
+        "success",
+        "soft_spl",
+        "distance_to_goal",
+        "return",
+        "steps",
+        "collisions",
+    )
+    greedy = False  # greedy navigators get stuck
+    test_episodes = 1000
+
+    def __init__(self, config: TrainConfig, settings: Any = None) -> None:
+        self._settings = settings
+        self._scenes, self._sensors = config.scenes, config.sensors or ()
+        self._sim, self._cache_mb = config.sim, config.cache_mb
+
+    def batch_size(self, active_workers: int) -> int:
+        return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16
+
+    def find_spaces(self) -> Spaces:
+        game = self.vector.rules(sensors=self._sensors, config=self._sim, settings=self._settings)
+        return Spaces.of(game.observation_space, game.action_space)
+
+    def prepare_model(self, model: nn.Module) -> None:
+        if self.vector.rules.moves[0] == STOP:
+            with torch.no_grad():
+                model.get_parameter("heads.policy.bias")[0] = STOP_BIAS
+
+    def training_envs(self) -> EnvFactory:
+        library = open_scenes(self._scenes)
+        check_scenes(library)
+        self._draw(library, 1, seed=0)
+        make = functools.partial(self._make_envs, library)
+        return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
+
+    def _make_envs(self, library: SceneLibrary, count: int, context: WorkerContext) -> VectorEnv:
+        def loading() -> AbstractContextManager[None]:
+            context.heartbeat()  # a window of large maps takes long to fill
+            return context.telemetry.stage("scene load")
+
+        return self.vector(
+            count,
+            library,
+            sensors=self._sensors,
+            config=self._sim,
+            settings=self._settings,
+            cache_mb=self._cache_mb,
+            shard=(context.index, context.count),
+            autoreset_mode=AutoresetMode.SAME_STEP,
+            copy=False,
+            while_loading=loading,
+        )
+
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
+        if isinstance(episodes, int):
+            library = open_scenes(scenes, split="test")
+            chosen = self._draw(library, episodes, seed)
+        else:
+            library, chosen = open_split(episodes, scenes, objects=self.seeks_objects)
+        return NavigationEpisodes(library, chosen, self._sensors, self._sim, seed, self.fixed, self._settings)
+
+    def _draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
+        rules = self.vector.rules
+        return draw_episodes(rules, library, count, seed=seed, config=self._sim, settings=self._settings)
