@@ -13,14 +13,16 @@ from hogwild.networks.fused.network import FusedNetwork
 from hogwild_envs.jit import FAST_MATH, kernel
 
 
-def _tensors(observation: Observation) -> dict[str, Tensor]:
+def as_tensors(observation: Observation) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in observation.items()}
 
 
 class AutogradActor:
-    def __init__(self, model: nn.Module, distribution: Distribution, batch: int) -> None:
-        self._model, self._distribution = model, distribution
-        self._state = torch.zeros(batch, state_size(model))
+    def __init__(
+        self, model: nn.Module, distribution: Distribution, batch: int, *, keep_graph: bool = True
+    ) -> None:
+        self._model, self._distribution, self._keep_graph = model, distribution, keep_graph
+        self._state = self._first_state = torch.zeros(batch, state_size(model))
         self._steps: list[tuple[Tensor, Tensor, Tensor]] = []
 
     def begin(self) -> None:
@@ -30,7 +32,10 @@ class AutogradActor:
     def act(self, t: int, observation: Observation, ended: np.ndarray, noise: np.ndarray) -> np.ndarray:
         if self._state.numel() and np.count_nonzero(ended):
             self._state = self._state.masked_fill(torch.from_numpy(ended[:, None].copy()), 0)
-        outputs, value, self._state = self._model(_tensors(observation), self._state)
+        if t == 0:
+            self._first_state = self._state
+        with torch.set_grad_enabled(self._keep_graph):
+            outputs, value, self._state = self._model(as_tensors(observation), self._state)
         self._steps.append((outputs, value, self._state))
         return self._distribution.choose(outputs.detach().numpy(), noise)
 
@@ -38,6 +43,12 @@ class AutogradActor:
         """[T, B, size] outputs and [T, B] values, with their history."""
         outputs, values, _ = zip(*self._steps, strict=True)
         return torch.stack(outputs), torch.stack(values)
+
+    def first_state(self) -> np.ndarray:
+        return self._first_state.numpy()
+
+    def outputs(self) -> np.ndarray:
+        return np.stack([outputs.detach().numpy() for outputs, _, _ in self._steps])
 
     def values(self) -> np.ndarray:
         return np.stack([value.detach().numpy() for _, value, _ in self._steps])
@@ -47,7 +58,7 @@ class AutogradActor:
         # Batch norm cannot train on a lone row, and must not change what the graph has saved.
         self._model.eval()
         with torch.no_grad():
-            values = self._model(_tensors(observation), torch.from_numpy(states))[1]
+            values = self._model(as_tensors(observation), torch.from_numpy(states))[1]
         self._model.train()
         return values.numpy()
 
@@ -69,6 +80,12 @@ class FusedActor:
         network.step(t, observation, self._batch)
         _sample(network.outputs, t, network.actions, noise, self._choices)
         return self._choices
+
+    def first_state(self) -> np.ndarray:
+        return self.network.states_before[0]
+
+    def outputs(self) -> np.ndarray:
+        return self.network.outputs[: self._steps, :, : self.network.actions]
 
     def values(self) -> np.ndarray:
         return self.network.outputs[: self._steps, :, self.network.actions].copy()

@@ -41,6 +41,14 @@ class Actor(Protocol):
         """Choose for step `t`, first forgetting the past in rows whose last step `ended` an episode."""
         ...
 
+    def first_state(self) -> np.ndarray:
+        """[B, state_size]: the memory with which the rollout began."""
+        ...
+
+    def outputs(self) -> np.ndarray:
+        """[T, B, size]: the distributions that the choices were drawn from."""
+        ...
+
     def values(self) -> np.ndarray:
         """[T, B], as estimated while acting."""
         ...

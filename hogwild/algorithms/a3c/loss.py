@@ -1,11 +1,11 @@
 """A3C's loss, and the compiled twin that gives its gradient directly."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
+from hogwild.algorithms.softmax import softmax
 from hogwild_envs.jit import FAST_MATH, kernel
 
 
@@ -50,21 +50,13 @@ def loss_gradient(
     """
     steps, batch = valid.shape
     policy_sum = value_sum = entropy_sum = 0.0
-    odds = np.empty(actions, np.float32)
+    probabilities = np.empty(actions, np.float32)
     for t in range(steps):
         for row in range(batch):
             weight = valid[t, row] / batch
-            highest, total, weighted = outputs[t, row, 0], np.float32(0), np.float32(0)
-            for action in range(1, actions):
-                highest = max(highest, outputs[t, row, action])
+            log_total, entropy = softmax(outputs, t, row, probabilities)
             for action in range(actions):
-                odds[action] = math.exp(outputs[t, row, action] - highest)
-                total += odds[action]
-                weighted += odds[action] * (outputs[t, row, action] - highest)
-            log_total = math.log(total)
-            entropy = log_total - weighted / total
-            for action in range(actions):
-                probability, log_prob = odds[action] / total, outputs[t, row, action] - highest - log_total
+                probability, log_prob = probabilities[action], outputs[t, row, action] - log_total
                 gradient = probability * (advantage[t, row] + entropy_weight * (log_prob + entropy))
                 if action == choices[t, row, 0]:
                     gradient -= advantage[t, row]

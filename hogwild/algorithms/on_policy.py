@@ -1,0 +1,112 @@
+"""What A3C and PPO share: an actor-critic model, and workers that learn from its own rollouts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from gymnasium.spaces import Discrete
+from torch import nn
+
+from hogwild.algorithms.actors import AutogradActor, FusedActor
+from hogwild.algorithms.environments import EnvFactory, Environments
+from hogwild.algorithms.returns import advantages, explained_variance
+from hogwild.algorithms.rollout import Actor, Collector, Rollout, next_values
+from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.protocols import Group, Learner, WorkerContext
+from hogwild.engine.telemetry import Telemetry
+from hogwild.networks.distributions import Distribution, distribution_for
+from hogwild.networks.fused.network import can_fuse
+from hogwild.networks.policy import ModelPolicy
+from hogwild.networks.spaces import Spaces
+
+GROUP = "model"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """See `hogwild.A3CConfig`, from which these come with every default filled in."""
+
+    rollout_steps: int
+    gamma: float
+    gae_lambda: float
+    value_lambda: float
+    value_weight: float
+    entropy_weight: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnPolicy:
+    """An `Algorithm`, once a subclass has given it a learner."""
+
+    settings: Settings
+    optimizer: Optimizer
+    spaces: Spaces
+    make_model: Callable[[], nn.Module]
+    envs: EnvFactory
+    envs_per_worker: int
+    fused: bool
+
+    keeps_graph = True  # whether the learner differentiates the acting pass itself
+
+    @property
+    def distribution(self) -> Distribution:
+        return distribution_for(self.spaces.action)
+
+    def build_model(self) -> nn.Module:
+        return self.make_model()
+
+    def groups(self) -> dict[str, Group]:
+        return {GROUP: Group(optimizer=self.optimizer)}
+
+    def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
+        return ModelPolicy(model, self.distribution, greedy=greedy)
+
+    def fuses(self, model: nn.Module) -> bool:
+        return self.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
+
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
+        steps, batch = self.settings.rollout_steps, self.envs_per_worker
+        actor = (
+            FusedActor(model, steps, batch)
+            if self.fuses(model)
+            else AutogradActor(model, self.distribution, batch, keep_graph=self.keeps_graph)
+        )
+        environments = Environments(self.envs, batch, context)
+        collector = Collector(environments, actor, self.distribution, steps, context)
+        return collector, self.build_learner(model, actor, context)
+
+    def build_learner(
+        self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
+    ) -> Learner:
+        raise NotImplementedError
+
+
+class Estimates(NamedTuple):
+    """Both are [T, B]."""
+
+    advantage: np.ndarray
+    targets: np.ndarray  # for the values
+
+
+def estimate(rollout: Rollout, actor: Actor, settings: Settings, telemetry: Telemetry) -> Estimates:
+    """Call it before the first update, while the model still has the weights that acted."""
+    values = actor.values()
+    following = next_values(rollout, actor, values)
+    facts = rollout.rewards, values, following, rollout.terminated, rollout.truncated, rollout.valid
+    errors = advantages(*facts, settings.gamma, settings.value_lambda)
+    targets = values + errors
+    telemetry.mean("explained_variance", explained_variance(errors, targets))
+    return Estimates(advantages(*facts, settings.gamma, settings.gae_lambda), targets)
+
+
+def record_losses(
+    telemetry: Telemetry, settings: Settings, policy: float, value: float, entropy: float
+) -> None:
+    """Each term is a mean over steps."""
+    bonus = settings.entropy_weight * entropy
+    telemetry.mean("loss/policy", policy)
+    telemetry.mean("loss/value", value)
+    telemetry.mean("loss/entropy", -bonus)
+    telemetry.mean("loss/total", policy + settings.value_weight * value - bonus)
+    telemetry.mean("entropy", entropy)
