@@ -19,6 +19,7 @@ from hogwild.engine.protocols import Observation, Policy, WorkerContext
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
+from hogwild.tasks.gymnasium_defaults import A3C_DEFAULTS, PPO_DEFAULTS
 from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.task import Row, in_batches
 from hogwild_envs.errors import InputError, suggest
@@ -35,29 +36,13 @@ class GymnasiumTask:
 
     @staticmethod
     def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        return {
+        shared = {
             "model": "mlp",
             "eval_episodes": 20,
             "steps": 500_000,
-            "lr": 1e-3,
             "network": {"widths": (64, 64), "memory": 64},
-            "optimizer": {
-                "kind": "adam",
-                "schedule": "linear",
-                "beta1": 0.5,
-                "beta2": 0.99,
-                "eps": 1e-8,
-                "max_norm": 40.0,
-            },
-            "a3c": {
-                "rollout_steps": 16,
-                "gamma": 0.99,
-                "gae_lambda": 0.95,
-                "value_lambda": 1.0,
-                "value_weight": 0.5,
-                "entropy_weight": 0.01,
-            },
         }
+        return shared | (PPO_DEFAULTS if config.algo == "ppo" else A3C_DEFAULTS)
 
     def __init__(self, config: TrainConfig) -> None:
         unset = TrainConfig()

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hogwild.algorithms.a3c.algorithm import A3C, Settings
+from hogwild.algorithms.a3c.algorithm import A3C
+from hogwild.algorithms.on_policy import Settings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
-from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.models import model_maker
+from hogwild.tasks.recipes.on_policy import common_parts
 from hogwild.tasks.task import Task
+
+__all__ = ["build", "defaults", "model_maker"]
 
 
 def defaults(config: TrainConfig) -> Mapping[str, Any]:
@@ -17,13 +20,4 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
 
 
 def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> A3C:
-    assert config.lr is not None
-    return A3C(
-        settings=Settings(**plain(config.a3c)),
-        optimizer=Optimizer(lr=config.lr, **plain(config.optimizer)),
-        spaces=spaces,
-        make_model=model_maker(config, task, spaces),
-        envs=task.training_envs(),
-        envs_per_worker=config.envs_per_worker or task.batch_size(active_workers),
-        fused=config.fused,
-    )
+    return A3C(settings=Settings(**plain(config.a3c)), **common_parts(config, task, spaces, active_workers))
