@@ -61,7 +61,7 @@ class Group:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerContext:
-    """A worker's place in the run."""
+    """A worker's place in the run, among the workers of all its nodes."""
 
     index: int
     count: int

@@ -50,6 +50,7 @@ class Store:
         self.moments = _shared(2, layout.size)
         self.rotations = {name: _shared(2, size) for name, size in rotations.items()}
         self.buffers = _shared(layout.buffer_bytes, dtype=torch.uint8)
+        self.buffer_edition = _shared(1, dtype=torch.int64)  # how often the parent has rewritten them
         self.slots = _shared(slots, layout.size)
         self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
         self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)

@@ -28,7 +28,9 @@ class Plan:
     """What every worker of a run is told."""
 
     algorithm: Algorithm
-    workers: int
+    workers: int  # on this node
+    first_worker: int = 0  # this node's, among those of all nodes
+    all_workers: int | None = None
     seed: int
     steps: int | None
     trace: bool = False
@@ -39,14 +41,15 @@ class Worker:
     def __init__(
         self, plan: Plan, store: Store, index: int, life: int, heartbeat: Callable[[], None]
     ) -> None:
-        seeds = np.random.SeedSequence(plan.seed, spawn_key=(index, life, store.counts()["env_steps"]))
+        number, count = plan.first_worker + index, plan.all_workers or plan.workers
+        seeds = np.random.SeedSequence(plan.seed, spawn_key=(number, life, store.counts()["env_steps"]))
         _seed_global_generators(seeds)
         self.telemetry = Telemetry(trace=plan.trace, debug_histograms=plan.debug_histograms)
         self._plan, self._store, self._heartbeat = plan, store, heartbeat
         self._model = plan.algorithm.build_model()
         self._replica = Replica(store, self._model, index, self.telemetry)
         context = WorkerContext(
-            index=index, count=plan.workers, seeds=seeds, telemetry=self.telemetry, heartbeat=heartbeat
+            index=number, count=count, seeds=seeds, telemetry=self.telemetry, heartbeat=heartbeat
         )
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)
