@@ -1,14 +1,13 @@
 """Occupancy maps that agents build from their own depths and poses. Nothing here sees a scene."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hogwild_envs.errors import check_range
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows, lean_kernel
 from hogwild_envs.sim.crops import CHANNELS, ONE_FREE, ONE_OCCUPIED, Crop, count_cell, draw, new_crop
+from hogwild_envs.sim.map_config import MapConfig
 from hogwild_envs.sim.sheets import Sheets, as_array, erase, new_sheets, tile_at, with_room, within_tile
 from hogwild_envs.sim.sight import Sight, check_views, look, new_sight
 
@@ -18,23 +17,6 @@ UNKNOWN, FREE, OCCUPIED = range(3)
 # So what a noisy reading puts in a doorway is soon cleared, and a wall is not.
 HIT_EVIDENCE, MAX_EVIDENCE = 3, 24
 SHEETS = 3  # for each row: its cells, and the blocks of its two crops
-
-
-@dataclass(frozen=True, kw_only=True)
-class MapConfig:
-    """The crops of its own map that an exploring agent sees."""
-
-    pixels: int = 16
-    """Side of each crop."""
-    fine_m: float = 8.0
-    """Width of the fine crop."""
-    coarse_m: float = 20.0
-    """Width of the coarse crop."""
-
-    def __post_init__(self) -> None:
-        check_range("The map's pixels", self.pixels, 4, 256)
-        check_range("The map's fine_m", self.fine_m, 1, 50)
-        check_range("The map's coarse_m", self.coarse_m, 1, 200)
 
 
 class Occupancy(NamedTuple):

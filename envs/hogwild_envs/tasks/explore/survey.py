@@ -17,7 +17,7 @@ REWARD_TERMS = ("area", "coverage", "novelty")
 NOVELTY_CELL_M = 0.5
 SHEETS = 2  # for each row: the cells seen, and the places visited
 MAX_VIEWS = 4095  # of one cell; later ones are not counted
-_WORTH = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)
+WORTH = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)
 _VIEW_BITS = 12  # above them, a cell holds the last frame that showed it
 
 
@@ -50,14 +50,14 @@ class Survey:
         check_views(depths, where, chosen, len(self._frames))
         if depths.shape[1] != len(self._sight.slopes):
             self._sight = new_sight(depths.shape[1], self._hfov_deg, RANGE_M)
-        row, tallies = 0, (self._frames, self._cells, self._terms, _WORTH)
+        row, tallies = 0, (self._frames, self._cells, self._terms, WORTH)
         while row < len(chosen):
             self._sheets = with_room(self._sheets, self._sight.tiles + 1)
             row = _update(self._sheets, self._sight, depths, where, chosen, row, *tallies)
 
 
 @lean_kernel
-def _count_view(
+def count_view(
     sheets: Sheets, sight: Sight, sheet: int, spans: int, hits: int, frame: int, worth: Doubles
 ) -> tuple[int, float]:
     """Returns how many of the visible cells are new, and their mean worth."""
@@ -102,7 +102,7 @@ def _update(
         if sheets.spare[0] <= sight.tiles:
             return row
         spans, hits = look(sight, depths_m[row], poses[row])
-        new, coverage = _count_view(sheets, sight, SHEETS * row, spans, hits, frames[row], worth)
+        new, coverage = count_view(sheets, sight, SHEETS * row, spans, hits, frames[row], worth)
         i, j = math.floor(poses[row, 0] / NOVELTY_CELL_M), math.floor(poses[row, 1] / NOVELTY_CELL_M)
         tile, place = tile_at(sheets, SHEETS * row + 1, i, j), within_tile(i, j)
         sheets.tiles[tile, place] += 1

@@ -1,0 +1,132 @@
+"""Exploration's rules: walk until the steps run out, and be paid for each square metre newly seen."""
+
+import math
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hogwild_envs.scenes.episodes import Episode
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
+from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, lean_kernel
+from hogwild_envs.sim.crops import CHANNELS
+from hogwild_envs.sim.depth_rows import nearest_obstacles
+from hogwild_envs.sim.mapper import RANGE_M, Mapper
+from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.streams import uniform
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.rules import Rules
+from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, pay, sits_out, take_action
+from hogwild_envs.tasks.explore.settings import ExploreSettings
+from hogwild_envs.tasks.explore.surveyor import Surveyor
+
+
+class ExploreRules(Rules):
+    """With only the metrics that cost nothing, which is all that training needs."""
+
+    name = "Explore"
+    metrics: Any = ("area_m2", "collisions")
+    moves = (FORWARD, LEFT, RIGHT)
+    default_sensors = ("scan", "map")
+    default_settings = ExploreSettings()
+    own_sensors = ("map",)
+    hidden_sensors = ("scan",)
+
+    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+        super().__init__(size, slots, **setup)
+        config = self.config
+        self.surveyor = Surveyor(self)
+        range_m = min(RANGE_M, 0.999 * config.max_depth_m)  # a clipped reading is not a hit
+        self.mapper = Mapper(size, self.settings, hfov_deg=config.hfov_deg, range_m=range_m)
+        self.keeps_map = "map" in self.sensors
+        self.own_poses = np.zeros((size, 3))  # by odometry, from the start
+        for name in ("previous_action", "collided"):
+            if not getattr(self.settings, name):
+                del self.observation[name], self.observation_space.spaces[name]
+
+    def own_spaces(self) -> dict[str, spaces.Box]:
+        shape = self.settings.pixels, self.settings.pixels, CHANNELS
+        names = ("map_fine", "map_coarse") if "map" in self.sensors else ()
+        return {name: spaces.Box(0, 255, shape, np.uint8) for name in names}
+
+    def draw(self, row: int) -> bool:
+        _draw_start(self.batch, row)
+        return True
+
+    def episode(self, row: int, episode_id: str, scene: str) -> Episode:
+        """Its goal is its start, and is ignored. So any file of episodes can give the starts."""
+        x, y, heading_rad = self.batch.agents[row][["x", "y", "heading_rad"]].item()
+        return Episode(episode_id, scene, (x, y), heading_rad, (x, y))
+
+    def begin(self, rows: Flags) -> None:
+        _begin(self.batch, rows, self.own_poses)
+        self.surveyor.began(rows)
+        self.mapper.clear(rows)
+        self._map(rows)
+
+    def step(self) -> int:
+        rows = ~self.batch.done
+        if not _move(self.batch, self.own_poses):
+            return BAD_ACTION
+        self.surveyor.stepped(rows)
+        self._map(rows)
+        ended = _pay(self.batch, self.surveyor.terms["area"])
+        self.score(rows, ended)
+        return ended
+
+    def score(self, rows: Flags, ended: int) -> None:
+        if ended:
+            self.batch.scores[:] = self.surveyor.survey.area_m2, self.batch.agents["collisions"]
+
+    def _map(self, rows: Flags) -> None:
+        if self.keeps_map:
+            self.mapper.update(self._own_depths_m(), self.own_poses, rows)
+        if "map" in self.sensors:
+            self.observation["map_fine"][:] = self.mapper.fine
+            self.observation["map_coarse"][:] = self.mapper.coarse
+
+    def _own_depths_m(self) -> Floats:
+        """From the depth camera if the agent has a level one, and otherwise from the row of depths."""
+        config = self.config
+        if "depth" not in self.sensors or config.pitch_deg:
+            return self.readings["scan"]
+        self.film()
+        image_m = config.min_depth_m + self.readings["depth"][..., 0] * (config.max_depth_m - config.min_depth_m)
+        return nearest_obstacles(image_m, hfov_deg=config.hfov_deg, camera_height_m=config.camera_height_m)
+
+
+@lean_kernel
+def _draw_start(batch: Batch, row: int) -> None:
+    agent = batch.agents[row]
+    agent.triangle, agent.x, agent.y = random_point(batch.levels[agent.slot].mesh, agent)
+    agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
+
+
+@lean_kernel
+def _begin(batch: Batch, rows: Flags, own_poses: DoubleRows) -> None:
+    for row in range(len(rows)):
+        if rows[row]:
+            begin_episode(batch, row)
+            own_poses[row, 0] = own_poses[row, 1] = own_poses[row, 2] = 0.0
+
+
+@lean_kernel
+def _move(batch: Batch, own_poses: DoubleRows) -> bool:
+    if has_bad_action(batch):
+        return False
+    for row in range(len(batch.done)):
+        if not sits_out(batch, row):
+            take_action(batch, row)
+            agent = batch.agents[row]
+            own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = agent.odom_x, agent.odom_y, agent.odom_rad
+    return True
+
+
+@lean_kernel
+def _pay(batch: Batch, rewards: Doubles) -> int:
+    ended = 0
+    for row in range(len(batch.done)):
+        if not batch.done[row]:
+            ended += pay(batch, row, rewards[row])
+    return ended

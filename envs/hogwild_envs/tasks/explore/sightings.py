@@ -1,0 +1,160 @@
+"""Which objects an agent sees, and which landmarks it visits (Ramakrishnan et al., 2021).
+
+A landmark is an object that is the only one of its category in its scene. Its reference view is a place
+nearby that sees it, and its focal point is where the line from there to its centre meets it.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.scenes.scene import Scene, SceneObject
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Ints, Singles, lean_kernel
+from hogwild_envs.sim.geodesic import best_corner, fill_field
+from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.navmesh import nearest_point
+from hogwild_envs.sim.visibility import Workspace, is_in_sight
+
+OBJECT_RANGE_M, OBJECT_RISE_M, OBJECT_DEPTH_M = 3.0, 1.0, 0.3
+OBJECT_BEARING_RAD = math.radians(60)
+LANDMARK_RANGE_M, LANDMARK_DEPTH_M = 2.0, 0.5
+LANDMARK_BEARING_RAD = math.radians(20)
+VIEW_DISTANCE_M = 1.0  # from a landmark's side to its reference view
+VIEW_ANGLES_DEG = (0, 30, -30, 60, -60, 90, -90, 120, -120, 150, -150, 180)  # from its front
+NO_OBJECT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Solids(Bundle):
+    walls: DoubleRows  # x0, y0, x1, y1, bottom, top
+    boxes: DoubleRows  # the centre's x, y and z; half of each side; the cosine and sine of the yaw
+
+
+@dataclass(frozen=True, eq=False)
+class Attractions(Bundle):
+    """A scene's objects and landmarks, and the camera that they are looked for with."""
+
+    eye_m: float
+    pitch_rad: float
+    half_width: float  # of the frame, one metre ahead
+    half_height: float
+    solids: Solids
+    views: DoubleRows  # x and y, then the focal point's x, y and z
+    view_triangles: Ints
+    field_m: Singles  # scratch
+
+
+def find_attractions(scene: Scene, level: Level, config: SimConfig) -> Attractions:
+    walls = np.column_stack([scene.walls.segments, scene.walls.heights_m]) if scene.objects else np.zeros((0, 6))
+    solids = Solids(walls, np.reshape([_box(item) for item in scene.objects], (-1, 8)))
+    counts = Counter(item.category for item in scene.objects)
+    unique = [index for index, item in enumerate(scene.objects) if counts[item.category] == 1]
+    found = (_reference_view(level, solids, index, config.camera_height_m) for index in unique)
+    views = np.reshape([view for view in found if view], (-1, 6))
+    half_width = math.tan(math.radians(config.hfov_deg) / 2)
+    return Attractions(
+        eye_m=config.camera_height_m,
+        pitch_rad=math.radians(config.pitch_deg),
+        half_width=half_width,
+        half_height=half_width * config.image_height / config.image_width,
+        solids=solids,
+        views=views[:, 1:],
+        view_triangles=views[:, 0],
+        field_m=np.zeros(len(level.mesh.points), np.float32),
+    )
+
+
+def _box(item: SceneObject) -> tuple[float, ...]:
+    halves = item.size_m[0] / 2, item.size_m[1] / 2, (item.top_m - item.bottom_m) / 2
+    return *item.centre, item.bottom_m + halves[2], *halves, math.cos(item.yaw_rad), math.sin(item.yaw_rad)
+
+
+def _reference_view(level: Level, solids: Solids, index: int, eye_m: float) -> tuple[float, ...] | None:
+    centre, (half_x, half_y, _, cos, sin) = solids.boxes[index, :3], solids.boxes[index, 3:]
+    for angle_rad in np.radians(VIEW_ANGLES_DEG):
+        offset = complex(cos, sin) * 1j * np.exp(1j * angle_rad) * (max(half_x, half_y) + VIEW_DISTANCE_M)
+        triangle, x, y = nearest_point(level.mesh, centre[0] + offset.real, centre[1] + offset.imag)
+        eye = np.array([x, y, eye_m])
+        share, met = first_surface(solids, *eye, *(centre - eye))
+        if met == index:
+            return triangle, x, y, *(eye + share * (centre - eye))
+    return None
+
+
+@lean_kernel
+def first_surface(
+    solids: Solids, x: float, y: float, z: float, dx: float, dy: float, dz: float
+) -> tuple[float, int]:
+    """How many times (dx, dy, dz) a ray goes before it meets a wall or an object, and which object."""
+    walls, boxes, nearest, met = solids.walls, solids.boxes, math.inf, NO_OBJECT
+    for k in range(len(walls)):
+        ax, ay, ex, ey = walls[k, 0] - x, walls[k, 1] - y, walls[k, 2] - walls[k, 0], walls[k, 3] - walls[k, 1]
+        share, along = (ax * ey - ay * ex) / (dx * ey - dy * ex), (ax * dy - ay * dx) / (dx * ey - dy * ex)
+        if 0 < share < nearest and 0 <= along <= 1 and walls[k, 4] <= z + share * dz <= walls[k, 5]:
+            nearest = share
+    for k in range(len(boxes)):
+        cos, sin, to_x, to_y = boxes[k, 6], boxes[k, 7], boxes[k, 0] - x, boxes[k, 1] - y
+        centre = cos * to_x + sin * to_y, cos * to_y - sin * to_x, boxes[k, 2] - z
+        ray = cos * dx + sin * dy, cos * dy - sin * dx, dz
+        enters, leaves = 0.0, math.inf
+        for axis in range(3):
+            half = boxes[k, 3 + axis]
+            one, other = (centre[axis] - half) / ray[axis], (centre[axis] + half) / ray[axis]
+            enters, leaves = max(enters, min(one, other)), min(leaves, max(one, other))
+        if enters <= leaves and enters < nearest:
+            nearest, met = enters, k
+    return nearest, met
+
+
+@lean_kernel
+def _depth_error_m(sights: Attractions, agent: Any, dx: float, dy: float, dz: float) -> float:
+    share, _ = first_surface(sights.solids, agent.x, agent.y, sights.eye_m, dx, dy, dz)
+    return abs(1 - share) * math.sqrt(dx * dx + dy * dy + dz * dz)
+
+
+@lean_kernel
+def note_objects(sights: Attractions, agent: Any, seen: Flags) -> int:
+    """Flag those in view, and return how many of them are new."""
+    boxes, cos, sin, new = sights.solids.boxes, math.cos(agent.heading_rad), math.sin(agent.heading_rad), 0
+    cos_pitch, sin_pitch = math.cos(sights.pitch_rad), math.sin(sights.pitch_rad)
+    for k in range(len(boxes)):
+        dx, dy, dz = boxes[k, 0] - agent.x, boxes[k, 1] - agent.y, boxes[k, 2] - sights.eye_m
+        if seen[k] or dx * dx + dy * dy > OBJECT_RANGE_M**2 or abs(dz) > OBJECT_RISE_M:
+            continue
+        ahead, left = cos * dx + sin * dy, cos * dy - sin * dx
+        depth, up = cos_pitch * ahead + sin_pitch * dz, cos_pitch * dz - sin_pitch * ahead
+        is_in_frame = abs(left) <= sights.half_width * depth and abs(up) <= sights.half_height * depth
+        if is_in_frame and abs(math.atan2(left, ahead)) <= OBJECT_BEARING_RAD:
+            seen[k] = _depth_error_m(sights, agent, dx, dy, dz) <= OBJECT_DEPTH_M
+            new += seen[k]
+    return new
+
+
+@lean_kernel
+def note_landmarks(sights: Attractions, level: Level, work: Workspace, agent: Any, seen: Flags) -> int:
+    """Flag those that the agent is visiting, and return how many of them are new."""
+    views, mesh, new = sights.views, level.mesh, 0
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    for k in range(len(views)):
+        x, y, triangle = views[k, 0], views[k, 1], sights.view_triangles[k]
+        dx, dy, dz = views[k, 2] - agent.x, views[k, 3] - agent.y, views[k, 4] - sights.eye_m
+        if (
+            seen[k]
+            or (x - agent.x) ** 2 + (y - agent.y) ** 2 >= LANDMARK_RANGE_M**2
+            or mesh.islands[triangle] != mesh.islands[agent.triangle]
+            or abs(math.atan2(cos * dy - sin * dx, cos * dx + sin * dy)) > LANDMARK_BEARING_RAD
+            or _depth_error_m(sights, agent, dx, dy, dz) > LANDMARK_DEPTH_M
+        ):
+            continue
+        if is_in_sight(mesh, agent.triangle, agent.x, agent.y, triangle, x - agent.x, y - agent.y):
+            seen[k] = True
+        else:
+            fill_field(mesh, level.roadmap, work, sights.field_m, triangle, x, y, LANDMARK_RANGE_M)
+            path_m = best_corner(mesh, work, sights.field_m, triangle, agent.triangle, agent.x, agent.y)[1]
+            seen[k] = path_m < LANDMARK_RANGE_M
+        new += seen[k]
+    return new
