@@ -13,42 +13,49 @@ from hogwild_envs.sim.sight import CELL_M
 
 Point = tuple[float, float]
 
-LONGEST = 3  # frontiers to choose among
-SHORTEST_CELLS = 3
-NEAREST_M = 0.5  # a target is at least this far away
-BORDER = 4  # unknown cells around the map, which holds the agent's surroundings
+BORDER = 4  # unknown cells around the map, which hold the agent's surroundings
 ELBOW_ROOM_M = 0.2  # a route that leaves less than this beside the body costs more
 CRAMPED_COST = 3.0
+SHORT_CELLS, LONG_CELLS = 3, 30  # shorter frontiers are passed over, and longer ones promise no more
+WINDOW_CELLS = 31  # in which the unknown around a point is measured
+NEAREST_M = 0.5  # a target is at least this far away
+TURN_M_PER_RAD = 1.4  # about as far as the agent could walk in the steps that turning takes
+TRIP_M = 2.0  # added to every route, so that the very nearest frontier does not always win
 
 
 def route_to_frontier(
-    occupancy: Occupancy, place: Point, bumps: Sequence[Point], radius_m: float, draws: np.ndarray
+    occupancy: Occupancy, pose: tuple[float, float, float], bumps: Sequence[Point], radius_m: float
 ) -> list[Point]:
-    """Waypoints to a point that two uniform `draws` choose; none if no frontier can be reached."""
+    """Waypoints to the frontier that promises most for the steps it takes; none if none can be reached."""
     cells, first = np.pad(occupancy.cells, BORDER), np.subtract(occupancy.first, BORDER)
     limit = np.subtract(cells.shape[::-1], 3)  # room for the agent's neighbours, and theirs
-    (i, j), *bumped = np.clip(np.floor(np.array([place, *bumps]) / CELL_M).astype(int) - first, 2, limit)
+    (i, j), *bumped = np.clip(np.floor(np.array([pose[:2], *bumps]) / CELL_M).astype(int) - first, 2, limit)
     for bump_i, bump_j in bumped:
         cells[bump_j, bump_i] = OCCUPIED
     room_m = ndimage.distance_transform_edt(cells != OCCUPIED) * CELL_M - radius_m
     costs = np.where(room_m < ELBOW_ROOM_M + CELL_M / 4, CRAMPED_COST, 1.0)
     costs[(cells != FREE) | (room_m < CELL_M / 2)] = np.inf
-    is_edge = (costs < np.inf) & ndimage.binary_dilation(cells == UNKNOWN)
+    is_unknown = cells == UNKNOWN
+    is_frontier = (costs < np.inf) & ndimage.binary_dilation(is_unknown)
     # The agent may stand closer to a wall than routes go, and has not seen what is beside it.
     around = np.s_[j - 1 : j + 2, i - 1 : i + 2]
     costs[around] = np.where(cells[around] == OCCUPIED, np.inf, np.minimum(costs[around], 2 * CRAMPED_COST))
 
     width = cells.shape[1]
     distances, parents = _spread(costs.ravel(), width, j * width + i)
-    is_worth_going = (distances < np.inf) & (distances * CELL_M >= NEAREST_M)
-    labels, _ = ndimage.label(is_edge & is_worth_going.reshape(cells.shape), np.ones((3, 3)))
-    lengths = np.bincount(labels.ravel())[1:]
-    longest = [k + 1 for k in np.argsort(-lengths, kind="stable")[:LONGEST] if lengths[k] >= SHORTEST_CELLS]
-    if not longest:
+    points = np.flatnonzero(is_frontier.ravel() & (distances < np.inf))
+    labels = ndimage.label(is_frontier, np.ones((3, 3)))[0].ravel()[points]
+    lengths, way_m = np.bincount(labels)[labels], distances[points] * CELL_M
+    unknown = ndimage.uniform_filter(is_unknown.astype(np.float32), WINDOW_CELLS, mode="constant", cval=1)
+    turn_rad = abs(np.angle((points % width - i + 1j * (points // width - j)) * np.exp(-1j * pose[2])))
+    promise = np.minimum(lengths, LONG_CELLS) * unknown.ravel()[points]
+    worth = promise / (TRIP_M + way_m + TURN_M_PER_RAD * turn_rad)
+    worth *= (lengths >= SHORT_CELLS) & (way_m >= NEAREST_M)
+    if not worth.any():
         return []
-    points = np.flatnonzero(labels == longest[int(draws[0] * len(longest))])
-    corners = _corners(costs, parents, points[int(draws[1] * len(points))])
-    return [tuple(((first + (cell % width, cell // width) + 0.5) * CELL_M).tolist()) for cell in corners]
+    rows, columns = np.divmod(_corners(costs, parents, points[np.argmax(worth)]), width)
+    xs, ys = ((first[0] + columns + 0.5) * CELL_M).tolist(), ((first[1] + rows + 0.5) * CELL_M).tolist()
+    return list(zip(xs, ys, strict=True))
 
 
 @kernel

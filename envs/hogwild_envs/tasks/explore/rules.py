@@ -17,7 +17,14 @@ from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, pay, sits_out, take_action
+from hogwild_envs.tasks.core.steps import (
+    BAD_ACTION,
+    begin_episode,
+    has_bad_action,
+    pay,
+    sits_out,
+    take_action,
+)
 from hogwild_envs.tasks.explore.settings import ExploreSettings
 from hogwild_envs.tasks.explore.surveyor import Surveyor
 
@@ -92,7 +99,9 @@ class ExploreRules(Rules):
         if "depth" not in self.sensors or config.pitch_deg:
             return self.readings["scan"]
         self.film()
-        image_m = config.min_depth_m + self.readings["depth"][..., 0] * (config.max_depth_m - config.min_depth_m)
+        image_m = config.min_depth_m + self.readings["depth"][..., 0] * (
+            config.max_depth_m - config.min_depth_m
+        )
         return nearest_obstacles(image_m, hfov_deg=config.hfov_deg, camera_height_m=config.camera_height_m)
 
 
@@ -119,7 +128,11 @@ def _move(batch: Batch, own_poses: DoubleRows) -> bool:
         if not sits_out(batch, row):
             take_action(batch, row)
             agent = batch.agents[row]
-            own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = agent.odom_x, agent.odom_y, agent.odom_rad
+            own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = (
+                agent.odom_x,
+                agent.odom_y,
+                agent.odom_rad,
+            )
     return True
 
 

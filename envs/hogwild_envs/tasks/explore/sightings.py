@@ -49,7 +49,9 @@ class Attractions(Bundle):
 
 
 def find_attractions(scene: Scene, level: Level, config: SimConfig) -> Attractions:
-    walls = np.column_stack([scene.walls.segments, scene.walls.heights_m]) if scene.objects else np.zeros((0, 6))
+    walls = (
+        np.column_stack([scene.walls.segments, scene.walls.heights_m]) if scene.objects else np.zeros((0, 6))
+    )
     solids = Solids(walls, np.reshape([_box(item) for item in scene.objects], (-1, 8)))
     counts = Counter(item.category for item in scene.objects)
     unique = [index for index, item in enumerate(scene.objects) if counts[item.category] == 1]
@@ -92,7 +94,12 @@ def first_surface(
     """How many times (dx, dy, dz) a ray goes before it meets a wall or an object, and which object."""
     walls, boxes, nearest, met = solids.walls, solids.boxes, math.inf, NO_OBJECT
     for k in range(len(walls)):
-        ax, ay, ex, ey = walls[k, 0] - x, walls[k, 1] - y, walls[k, 2] - walls[k, 0], walls[k, 3] - walls[k, 1]
+        ax, ay, ex, ey = (
+            walls[k, 0] - x,
+            walls[k, 1] - y,
+            walls[k, 2] - walls[k, 0],
+            walls[k, 3] - walls[k, 1],
+        )
         share, along = (ax * ey - ay * ex) / (dx * ey - dy * ex), (ax * dy - ay * dx) / (dx * ey - dy * ex)
         if 0 < share < nearest and 0 <= along <= 1 and walls[k, 4] <= z + share * dz <= walls[k, 5]:
             nearest = share

@@ -1,0 +1,64 @@
+"""Exploration on the built-in simulator."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import plain
+from hogwild.engine.protocols import Policy
+from hogwild.networks.features import Features
+from hogwild.networks.navigator_features import navigator_features
+from hogwild.networks.spaces import Spaces
+from hogwild.tasks.navigation import NavigationTask
+from hogwild_envs.tasks.explore.baselines import BASELINES
+from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
+from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
+from hogwild_envs.tasks.explore.scored import METRICS
+from hogwild_envs.tasks.explore.settings import ExploreSettings
+
+
+class Explore(NavigationTask):
+    vector = ExploreTrainingEnv
+    fixed = ExploreEpisodes
+    metrics = METRICS
+    episode_metrics = ("area_m2", "collisions")
+    test_episodes = 200
+
+    @staticmethod
+    def defaults(config: TrainConfig) -> Mapping[str, Any]:
+        returns = {"gamma": 0.99, "gae_lambda": 0.9, "value_lambda": 0.95}
+        weights = {"value_weight": 0.5, "entropy_weight": 0.01}
+        return {
+            "algo": "ppo",
+            "model": "gru",
+            "sensors": ("scan", "map"),
+            "scenes": "generated:train",
+            "eval_scenes": "generated:val",
+            "eval_episodes": 100,
+            "steps": 10_000_000,
+            "lr": 3e-3,
+            "explore": plain(ExploreSettings()),
+            "network": {"widths": (128, 64), "memory": 64},
+            "optimizer": {
+                "kind": "soap",
+                "schedule": "linear",
+                "beta1": 0.8,
+                "beta2": 0.99,
+                "eps": 1e-8,
+                "max_norm": 0.5,
+            },
+            "a3c": {"rollout_steps": 32, **returns, **weights},
+            "ppo": {"rollout_steps": 64, "epochs": 2, "minibatches": 2, "clip": 0.2, "max_kl": 0.05}
+            | returns
+            | weights,
+        }
+
+    def __init__(self, config: TrainConfig) -> None:
+        super().__init__(config, ExploreSettings(**plain(config.explore)))
+        self._network = config.network
+
+    def features(self, spaces: Spaces) -> Features:
+        return navigator_features(spaces, self._network)
+
+    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+        return BASELINES
