@@ -22,7 +22,7 @@ class ExploreEnv(NavigationEnv):
 
 
 class _StaggeredRules(ExploreRules):
-    """Cuts the first episodes to different lengths. In step, all would be rich in reward at once, then poor."""
+    """Cuts the first episodes to different lengths. In step, all would run out of reward at once."""
 
     _is_staggered = False
 

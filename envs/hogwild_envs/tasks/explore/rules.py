@@ -67,20 +67,28 @@ class ExploreRules(Rules):
         return Episode(episode_id, scene, (x, y), heading_rad, (x, y))
 
     def begin(self, rows: Flags) -> None:
-        _begin(self.batch, rows, self.own_poses)
+        self.start_episodes(rows)
         self.surveyor.began(rows)
         self.mapper.clear(rows)
         self._map(rows)
 
     def step(self) -> int:
         rows = ~self.batch.done
-        if not _move(self.batch, self.own_poses):
+        if not self.take_actions():
             return BAD_ACTION
         self.surveyor.stepped(rows)
         self._map(rows)
         ended = _pay(self.batch, self.surveyor.terms["area"])
         self.score(rows, ended)
         return ended
+
+    def start_episodes(self, rows: Flags) -> None:
+        """This and `take_actions` are the simulator's part: they fill in the readings and `own_poses`."""
+        _begin(self.batch, rows, self.own_poses)
+
+    def take_actions(self) -> bool:
+        """False, with nothing changed, if there is a bad one."""
+        return _move(self.batch, self.own_poses)
 
     def score(self, rows: Flags, ended: int) -> None:
         if ended:

@@ -54,11 +54,7 @@ class ScoredExploreRules(ExploreRules):
     def begin(self, rows: Flags) -> None:
         super().begin(rows)
         for row in np.flatnonzero(rows).tolist():
-            site = self._site(row)
-            island, known = int(site.level.mesh.islands[self.batch.agents[row]["triangle"]]), site.survey
-            if island not in known.seeable_m2:
-                known.seeable_m2[island] = seeable_m2(site.level, island, self.config.hfov_deg)
-            self._seeable_m2[row] = known.seeable_m2[island]
+            self._seeable_m2[row] = self.seeable(row)
         self._seen[:, rows], self.batch.scores[:, rows] = False, 0
         self.score(rows, 0)
 
@@ -66,7 +62,21 @@ class ScoredExploreRules(ExploreRules):
         scores = self.batch.scores
         scores[_AREA], scores[_COLLISIONS] = self.surveyor.survey.area_m2, self.batch.agents["collisions"]
         scores[_COVERAGE] = np.minimum(scores[_AREA] / self._seeable_m2, 1)
-        _note_sightings(self.batch, self._seated, rows, self._seen, scores)
+        self.note_sightings(rows)
+
+    def seeable(self, row: int) -> float:
+        """The square metres that can be seen from the piece of floor on which the row stands."""
+        site = self._site(row)
+        island, known = (
+            int(site.level.mesh.islands[self.batch.agents[row]["triangle"]]),
+            site.survey.seeable_m2,
+        )
+        if island not in known:
+            known[island] = seeable_m2(site.level, island, self.config.hfov_deg)
+        return known[island]
+
+    def note_sightings(self, rows: Flags) -> None:
+        _note_sightings(self.batch, self._seated, rows, self._seen, self.batch.scores)
 
     def outcome(self, row: int) -> dict[str, Any]:
         attractions = self._site(row).survey.attractions

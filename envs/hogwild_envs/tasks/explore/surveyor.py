@@ -19,12 +19,17 @@ def survey_fan(hfov_deg: float) -> Fan:
 
 
 class Surveyor:
-    """An `Observer`. `terms` holds the rewards of the latest step, and a restart leaves them as they are."""
+    """An `Observer`. `terms` holds the rewards of the latest step, and a restart leaves them as they are.
+
+    A game on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
+    """
 
     def __init__(self, game: Rules) -> None:
         size = len(game.batch.done)
         self._game, self._fan = game, survey_fan(game.config.hfov_deg)
         self._depths_m, self._poses = np.zeros((size, RAYS), np.float32), np.zeros((size, 3))
+        outside = getattr(game, "depth_rows", None)
+        self._read = outside(RAYS, self._fan.max_depth_m) if outside else self._read_views
         self.survey = Survey(size, hfov_deg=game.config.hfov_deg)
         self.terms = {name: np.zeros(size) for name in REWARD_TERMS}
 
@@ -38,8 +43,11 @@ class Surveyor:
             np.multiply(values, rows, out=self.terms[name])
 
     def _look(self, rows: Flags) -> None:
-        _true_views(self._game.batch, self._fan, rows, self._depths_m, self._poses)
+        self._read(rows, self._depths_m, self._poses)
         self.survey.update(self._depths_m, self._poses, rows)
+
+    def _read_views(self, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+        _true_views(self._game.batch, self._fan, rows, depths_m, poses)
 
 
 @lean_kernel
