@@ -11,6 +11,7 @@ from torch import nn
 from hogwild.algorithms.actors import AutogradActor, FusedActor
 from hogwild.algorithms.environments import EnvFactory, Environments
 from hogwild.algorithms.returns import advantages, explained_variance
+from hogwild.algorithms.rewards.mixture import Mixer, Mixture
 from hogwild.algorithms.rollout import Actor, Collector, Rollout, next_values
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
@@ -46,6 +47,7 @@ class OnPolicy:
     envs: EnvFactory
     envs_per_worker: int
     fused: bool
+    mixture: Mixture | None = None
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
 
@@ -57,7 +59,8 @@ class OnPolicy:
         return self.make_model()
 
     def groups(self) -> dict[str, Group]:
-        return {GROUP: Group(optimizer=self.optimizer)}
+        others = self.mixture.groups() if self.mixture else {}
+        return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
     def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
         return ModelPolicy(model, self.distribution, greedy=greedy)
@@ -72,9 +75,12 @@ class OnPolicy:
             if self.fuses(model)
             else AutogradActor(model, self.distribution, batch, keep_graph=self.keeps_graph)
         )
-        environments = Environments(self.envs, batch, context)
-        collector = Collector(environments, actor, self.distribution, steps, context)
-        return collector, self.build_learner(model, actor, context)
+        envs, learner = self.envs, self.build_learner(model, actor, context)
+        if self.mixture:
+            learner = Mixer(self.mixture, learner, model, self.distribution, context)
+            envs = learner.recording(envs)
+        environments = Environments(envs, batch, context)
+        return Collector(environments, actor, self.distribution, steps, context), learner
 
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext

@@ -18,6 +18,7 @@ LOG_STD_RANGE = (-5.0, 2.0)
 class Distribution(Protocol):
     size: int  # outputs that the model gives
     noise_size: int
+    encoded_size: int
     choice_type: type
 
     def choose(self, outputs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
@@ -25,6 +26,10 @@ class Distribution(Protocol):
         ...
 
     def to_action(self, choices: np.ndarray) -> np.ndarray: ...
+
+    def encode(self, choices: Tensor) -> Tensor:
+        """[..., encoded_size]: choices as the input of a network."""
+        ...
 
     def score(self, outputs: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         """The log-probability and the entropy, both shaped like the leading dimensions."""
@@ -48,7 +53,8 @@ class Categorical:
         self._shape, self._dtype, self._start = (-1, *space.shape), space.dtype, getattr(space, "start", 0)
         ends = np.cumsum(counts.ravel()).tolist()
         self._parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
-        self.size, self.noise_size = ends[-1], len(ends)
+        self.size = self.encoded_size = ends[-1]
+        self.noise_size = len(ends)
 
     def choose(self, outputs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         choices = np.empty((len(outputs), self.noise_size), np.int64)
@@ -63,6 +69,10 @@ class Categorical:
 
     def to_action(self, choices: np.ndarray) -> np.ndarray:
         return (choices.reshape(self._shape) + self._start).astype(self._dtype, copy=False)
+
+    def encode(self, choices: Tensor) -> Tensor:
+        starts = torch.tensor([part.start for part in self._parts])
+        return torch.zeros(*choices.shape[:-1], self.size).scatter_(-1, choices + starts, 1.0)
 
     def score(self, outputs: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         log_prob = entropy = outputs.new_zeros(())
@@ -80,7 +90,7 @@ class Gaussian:
 
     def __init__(self, space: spaces.Box) -> None:
         self._space = space
-        self.noise_size = math.prod(space.shape)
+        self.noise_size = self.encoded_size = math.prod(space.shape)
         self.size = 2 * self.noise_size
         bounded = space.bounded_below & space.bounded_above & (space.high < 1e30) & (space.low > -1e30)
         low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
@@ -98,6 +108,9 @@ class Gaussian:
         if np.issubdtype(self._space.dtype, np.integer):
             action = action.round()
         return action.clip(self._space.low, self._space.high).astype(self._space.dtype)
+
+    def encode(self, choices: Tensor) -> Tensor:
+        return choices
 
     def score(self, outputs: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_std = outputs.chunk(2, -1)

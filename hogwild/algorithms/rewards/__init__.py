@@ -1,0 +1,1 @@
+"""Exploration rewards, mixed into the rollouts of A3C and PPO."""

@@ -1,0 +1,104 @@
+"""Weighted rewards, blended with a task's own: r = (1 − s) r_task + s Σ w_i r_i."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
+from torch import nn
+
+from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.rewards.curiosity import CURIOSITY, Curiosity
+from hogwild.algorithms.rewards.reconstruction import Reconstruction
+from hogwild.algorithms.rollout import Rollout
+from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.protocols import Group, Learner, WorkerContext
+from hogwild.networks.distributions import Distribution
+from hogwild_envs.tasks.explore.bonus import REWARD_TERMS, with_exploration
+
+RECONSTRUCTION = "reconstruction"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mixture:
+    weights: dict[str, float]
+    scale: float
+    curiosity_optimizer: Optimizer | None = None
+    make_reconstruction: Callable[..., Reconstruction] | None = None  # from an environment's game and a seed
+
+    def groups(self) -> dict[str, Group]:
+        optimizer = self.curiosity_optimizer
+        return {CURIOSITY: Group(module=CURIOSITY, optimizer=optimizer)} if optimizer else {}
+
+    def blend(self, own: np.ndarray, terms: Mapping[str, np.ndarray]) -> np.ndarray:
+        return (1 - self.scale) * own + self.scale * sum(w * terms[name] for name, w in self.weights.items())
+
+
+class Mixer:
+    """A `Learner` that changes the rewards for another. The rollouts must come from its `recording`."""
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        learner: Learner,
+        model: nn.Module,
+        distribution: Distribution,
+        context: WorkerContext,
+    ) -> None:
+        self._mixture, self._learner, self._telemetry = mixture, learner, context.telemetry
+        self._steps: dict[str, list[np.ndarray]] = {name: [] for name in mixture.weights if name != CURIOSITY}
+        self._curiosity = None
+        if CURIOSITY in mixture.weights:
+            self._curiosity = Curiosity(model.get_submodule(CURIOSITY), distribution, context.heartbeat)
+
+    def recording(self, factory: EnvFactory) -> EnvFactory:
+        make = functools.partial(self._make_envs, factory)
+        return dataclasses.replace(factory, make=make) if self._steps else factory
+
+    def learn(self, rollout: Rollout) -> Iterator[str]:
+        with self._telemetry.stage("rewards"):
+            terms = {name: np.stack(steps) for name, steps in self._steps.items()}
+            for steps in self._steps.values():
+                steps.clear()
+            if self._curiosity:
+                terms[CURIOSITY] = self._curiosity.pay(rollout)
+            blended = self._mixture.blend(rollout.rewards, terms).astype(np.float32)
+            for name, rewards in {**terms, "task": rollout.rewards, "total": blended}.items():
+                self._telemetry.mean(f"reward/{name}", float(rewards.mean()))
+        yield from self._learner.learn(dataclasses.replace(rollout, rewards=blended))
+        if self._curiosity:
+            with self._telemetry.stage("rewards"):
+                self._curiosity.fit()
+            yield CURIOSITY
+
+    def _make_envs(self, factory: EnvFactory, count: int, context: WorkerContext) -> VectorEnv:
+        envs: Any = factory.make(count, context)
+        reconstruction = None
+        if make := self._mixture.make_reconstruction:
+            reconstruction = make(envs.game, seed=int(context.seeds.spawn(1)[0].generate_state(1)[0]))
+            envs.observers.append(reconstruction)
+        if surveyed := [name for name in REWARD_TERMS if name in self._steps]:
+            envs = with_exploration(envs, surveyed)
+        return _Recorded(envs, reconstruction, self._steps)
+
+
+class _Recorded(VectorWrapper):
+    """Appends each step's terms to `steps`."""
+
+    def __init__(
+        self, envs: Any, reconstruction: Reconstruction | None, steps: dict[str, list[np.ndarray]]
+    ) -> None:
+        super().__init__(envs)
+        self.cache_stats = envs.cache_stats
+        self._reconstructed = {RECONSTRUCTION: reconstruction.paid} if reconstruction else {}
+        self._steps = steps
+
+    def step(self, actions: Any) -> Any:
+        *outcome, info = self.env.step(actions)
+        terms = info.get("reward_terms", {}) | self._reconstructed
+        for name, steps in self._steps.items():
+            steps.append(terms[name].astype(np.float32))
+        return *outcome, info

@@ -1,0 +1,61 @@
+"""The concept predictor's file: tensors and plain data only, so that opening one runs nothing."""
+
+import io
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hogwild.networks.concept_predictor import TOP_CONCEPTS, ConceptPredictor
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import write_atomically
+
+FORMAT = "hogwild concept predictor"
+FORMAT_VERSION = 1
+CURE = "Make one with `hogwild concepts --out FILE`, and pass --reconstruction.predictor FILE."
+
+
+def write_predictor(path: Path, predictor: ConceptPredictor, origin: dict[str, Any]) -> None:
+    """`origin` is plain data that says how it was made."""
+    stored = {"model": predictor.state_dict(), "origin": origin}
+    content = io.BytesIO()
+    torch.save({"format": FORMAT, "format_version": FORMAT_VERSION, **stored}, content)
+    write_atomically(path, content.getvalue())
+
+
+def read_predictor(path: Path) -> ConceptPredictor:
+    content = _load(path)
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise InputError(f"{path} is not a concept predictor. {CURE}")
+    if (version := content.get("format_version")) != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {version}, where {FORMAT_VERSION} is needed. {CURE}")
+    try:
+        predictor = ConceptPredictor(max(TOP_CONCEPTS, len(content["model"]["centres"])))
+        predictor.load_state_dict(content["model"])
+    except (KeyError, TypeError, RuntimeError):
+        raise InputError(f"{path} lacks some of a predictor's weights. {CURE}") from None
+    if not all(tensor.isfinite().all() for tensor in predictor.state_dict().values()):
+        raise InputError(f"{path} holds NaN or infinite weights. {CURE}")
+    return predictor.requires_grad_(False)
+
+
+def is_predictor(path: Path) -> bool:
+    """Of any version."""
+    try:
+        content = _load(path)
+    except InputError:
+        return False
+    return isinstance(content, dict) and content.get("format") == FORMAT
+
+
+def _load(path: Path) -> Any:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch writes checksums, but does not check them
+            if archive.testzip():
+                raise zipfile.BadZipFile
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except OSError as error:
+        raise InputError(f"Cannot read the predictor {path}: {error.strerror}. {CURE}") from None
+    except Exception:  # damaged bytes can fail anywhere in either reader
+        raise InputError(f"{path} is damaged, or is not a concept predictor. {CURE}") from None

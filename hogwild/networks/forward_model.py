@@ -1,0 +1,99 @@
+"""Curiosity's model: fixed features of an observation, and a guess at the next one's.
+
+The features are not learned, since features trained to be predictable collapse to a constant.
+"""
+
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from hogwild.networks.features import SMALLEST_IMAGE_SIDE
+from hogwild.networks.spaces import Spaces
+
+MAPS = ("map_fine", "map_coarse")
+RANGES = ("scan", "lidar")
+VIEWS = (*RANGES, "depth", "rgb", "semantic")
+RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
+RING_WIDTH = 0.2
+MAP_GAIN = 30.0  # brings a step's error near the other rewards' size
+IMAGE_GRID = 4
+
+
+class SensorSummary(nn.Module):
+    """Of the maps if there are any, or else of the views, or else of the whole observation.
+
+    A map becomes its means over rings around the agent. Turning on the spot leaves those as they are,
+    whereas it changes a view more than any other action does, and so would be paid best.
+    """
+
+    def __init__(self, spaces: Spaces) -> None:
+        super().__init__()
+        shapes = spaces.shapes
+        self._names = (
+            [name for name in MAPS if name in shapes]
+            or [name for name in VIEWS if name in shapes]
+            or list(shapes)
+        )
+        rings = _rings(shapes[self._names[0]][0]) if self._names[0] in MAPS else None
+        self.register_buffer("rings", rings, persistent=False)
+        self.size = self({name: torch.zeros(1, *shapes[name]) for name in self._names}).shape[1]
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        return torch.cat([self._summary(name, observation[name]).flatten(1) for name in self._names], 1)
+
+    def _summary(self, name: str, reading: Tensor) -> Tensor:
+        reading = reading.float() / 255 if reading.dtype == torch.uint8 else reading
+        if name in MAPS:
+            return reading.flatten(1, 2).transpose(1, 2) @ self.rings
+        if name in RANGES:
+            return reading.sqrt() / math.sqrt(reading.shape[1])
+        if name == "semantic":
+            reading = reading[..., :1].sin()  # tells categories apart without ranking them
+        if reading.ndim > 2 and sorted(reading.shape[1:])[-2] >= SMALLEST_IMAGE_SIDE:
+            channels_last = reading.ndim == 4 and reading.shape[3] <= reading.shape[1]
+            image = reading.permute(0, 3, 1, 2) if channels_last else reading
+            return nn.functional.adaptive_avg_pool2d(image, IMAGE_GRID)
+        return reading
+
+
+def _rings(side: int) -> Tensor:
+    """[side², rings]: soft edges keep a ring's mean steady as a map's pixels are resampled."""
+    along = (torch.arange(side) + 0.5) * 2 / side - 1
+    radius = torch.hypot(along[:, None], along).reshape(-1, 1)
+    weights = (-0.5 * ((radius - torch.tensor(RING_RADII)) / RING_WIDTH).square()).exp()
+    return MAP_GAIN * weights / weights.sum(0)
+
+
+class ImageNetSummary(nn.Module):
+    def __init__(self, pretrained: str | None) -> None:
+        super().__init__()
+        from hogwild.networks.vision.resnet import FrozenResNet18
+
+        self.resnet, self.size = FrozenResNet18(pretrained), FrozenResNet18.size
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        return self.resnet(observation["rgb"])
+
+
+class ForwardModel(nn.Module):
+    """f(φ, a), as a residual MLP that begins by expecting no change. `features` gives φ."""
+
+    def __init__(
+        self, features: SensorSummary | ImageNetSummary, actions: int, *, width: int, blocks: int
+    ) -> None:
+        super().__init__()
+        self.features = features
+        self.first, self.last = nn.Linear(features.size + actions, width), nn.Linear(width, features.size)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)) for _ in range(blocks)
+        )
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        hidden = self.first(torch.cat([features, action], -1))
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        return features + self.last(hidden)
