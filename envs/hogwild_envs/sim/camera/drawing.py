@@ -1,0 +1,157 @@
+"""Draw a tree of boxes, nearer ones first, skipping those that walls already hide."""
+
+from typing import Any
+
+from hogwild_envs.sim.camera.film import (
+    AHEAD,
+    AXIS_AHEAD,
+    AXIS_RIGHT,
+    BOTTOM,
+    CLOSEST,
+    HUGE,
+    LEFT,
+    ORDER,
+    PACKET,
+    PER_AHEAD,
+    PLANE_ROWS,
+    RIGHT,
+    SLAB_ROWS,
+    SLABS,
+    SPAN_ROWS,
+    TOP,
+    UP,
+    Film,
+    View,
+    inlined,
+)
+from hogwild_envs.sim.camera.projection import project
+from hogwild_envs.sim.camera.stage import CHILD, LABEL, PAINT, SOLID, WORD_ROWS, Stage
+from hogwild_envs.sim.camera.vectors import (
+    WIDTH,
+    any_lane,
+    floats,
+    lane_numbers,
+    larger,
+    largest_word,
+    load,
+    pick,
+    smaller,
+    store,
+    where,
+)
+
+
+@inlined
+def _slab(film: Film, level: int, lane: int, axis: int) -> tuple[Any, ...]:
+    planes, row = film.planes, level * PLANE_ROWS + SLABS + axis * SLAB_ROWS
+    return (
+        pick(planes, row, lane),
+        pick(planes, row + 1, lane),
+        pick(planes, row + 2, lane),
+        pick(planes, row + 3, lane),
+    )
+
+
+@inlined
+def _crossing(slab: tuple[Any, ...], gain: Any) -> tuple[Any, Any]:
+    """The nearness at which rays enter a slab, and that at which they leave it."""
+    front, bias, back, other_back = slab
+    return gain * front + bias, larger(gain * back, gain * other_back)
+
+
+@inlined
+def _may_show(film: Film, level: int, lane: int, strip: int) -> bool:
+    columns, row = lane_numbers() + strip * WIDTH, level * SPAN_ROWS
+    is_within = (columns >= pick(film.spans, row + LEFT, lane)) & (
+        columns <= pick(film.spans, row + RIGHT, lane)
+    )
+    return any_lane(
+        is_within & (load(film.horizon, strip) <= pick(film.planes, level * PLANE_ROWS + CLOSEST, lane))
+    )
+
+
+@inlined
+def _update_horizon(film: Film, strip: int) -> None:
+    horizon = floats(HUGE)
+    for row in range(film.height):
+        ahead = load(film.nearness, strip * film.height + row) * pick(film.rows, row, PER_AHEAD)
+        horizon = smaller(horizon, ahead)
+    store(film.horizon, strip, horizon)
+
+
+@inlined
+def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: int, hides: bool) -> None:
+    spans, span, plane = film.spans, level * SPAN_ROWS, level * PLANE_ROWS
+    top, bottom = pick(spans, span + TOP, lane), pick(spans, span + BOTTOM, lane)
+    axis_ahead = pick(film.planes, plane + AXIS_AHEAD, lane)
+    axis_right = pick(film.planes, plane + AXIS_RIGHT, lane)
+    slab_x, slab_y, slab_z = (
+        _slab(film, level, lane, 0),
+        _slab(film, level, lane, 1),
+        _slab(film, level, lane, 2),
+    )
+    label, paint_z = pick(words, word + LABEL, lane), pick(words, word + PAINT + 2, lane)
+    paint_x, paint_y = pick(words, word + PAINT, lane), pick(words, word + PAINT + 1, lane)
+    is_pitched = view.sin_pitch != 0
+
+    for strip in range(pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1):
+        rights = load(film.rights, strip)
+        # All the rays of a level camera's column cross the upright faces alike.
+        enters_x, leaves_x = _crossing(slab_x, axis_ahead + rights * axis_right)
+        enters_y, leaves_y = _crossing(slab_y, axis_right - rights * axis_ahead)
+        enters, leaves = smaller(enters_x, enters_y), larger(leaves_x, leaves_y)
+        paint = where(enters_x < enters_y, paint_x, paint_y)
+        if is_pitched:
+            if not _may_show(film, level, lane, strip):
+                continue
+        elif not any_lane(enters >= larger(leaves, load(film.horizon, strip))):
+            continue
+
+        for row in range(top, bottom + 1):
+            if is_pitched:
+                ahead = floats(pick(film.rows, row, AHEAD))
+                enters_x, leaves_x = _crossing(slab_x, ahead * axis_ahead + rights * axis_right)
+                enters_y, leaves_y = _crossing(slab_y, ahead * axis_right - rights * axis_ahead)
+                enters, leaves = smaller(enters_x, enters_y), larger(leaves_x, leaves_y)
+                paint = where(enters_x < enters_y, paint_x, paint_y)
+            enters_z, leaves_z = _crossing(slab_z, floats(pick(film.rows, row, UP)))
+            at = strip * film.height + row
+            nearness, before = smaller(enters, enters_z), load(film.nearness, at)
+            shows = nearness >= larger(larger(leaves, leaves_z), before)
+            store(film.nearness, at, where(shows, nearness, before))
+            if view.labelled:
+                store(film.labels, at, where(shows, label, load(film.labels, at)))
+            if view.painted:
+                face = where(enters_z < enters, paint_z, paint)
+                store(film.paints, at, where(shows, face, load(film.paints, at)))
+        if hides:
+            _update_horizon(film, strip)
+
+
+@inlined
+def draw_tree(film: Film, stage: Stage, view: View, root: int, hides: bool) -> None:
+    """With `hides`, what is drawn may spare the drawing of what lies behind it."""
+    spans, level, packet = film.spans, -1, root
+    while packet >= 0 or level >= 0:
+        if packet >= 0:
+            level += 1
+            project(film, stage, view, packet, level)
+            packet = SOLID
+        span = level * SPAN_ROWS
+        orders = load(spans, span + ORDER)
+        nearest = largest_word(orders)
+        if not nearest:
+            level -= 1
+            continue
+        store(spans, span + ORDER, orders & (orders < nearest))
+        lane, word = nearest & (WIDTH - 1), pick(spans, span + PACKET, 0) * WORD_ROWS
+        child = pick(stage.words, word + CHILD, lane)
+        if child == SOLID:
+            _draw_box(film, view, stage.words, word, level, lane, hides)
+            continue
+        for strip in range(
+            pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1
+        ):
+            if _may_show(film, level, lane, strip):
+                packet = child
+                break
