@@ -7,3 +7,8 @@ gymnasium.register(
     entry_point="hogwild_envs.tasks.pointnav:PointNavEnv",
     vector_entry_point="hogwild_envs.tasks.pointnav:PointNavVectorEnv",
 )
+gymnasium.register(
+    "ObjectNav-v0",
+    entry_point="hogwild_envs.tasks.objectnav:ObjectNavEnv",
+    vector_entry_point="hogwild_envs.tasks.objectnav:ObjectNavVectorEnv",
+)

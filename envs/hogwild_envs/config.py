@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hogwild_envs.errors import InputError, check_range, suggest
+from hogwild_envs.scenes.categories import CATEGORIES, OTHER, category_name
 
 CAMERAS = ("depth", "rgb", "semantic")
 SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")
@@ -108,10 +109,34 @@ OBJECTNAV_CONFIG = SimConfig(
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class ObjectNavConfig:
+    """What ObjectNav's agent is asked to find."""
+
+    categories: tuple[str, ...] = ("chair", "bed", "plant", "toilet", "tv_monitor", "sofa")
+    """The goal categories, in the order of the object_goal observation."""
+
+    def __post_init__(self) -> None:
+        names = _split_names(self.categories)
+        object.__setattr__(self, "categories", tuple(names))
+        if not names:
+            raise InputError("ObjectNav has no categories to look for; give at least one, such as chair.")
+        known, ours = CATEGORIES[OTHER + 1 :], [category_name(name) for name in names]
+        for name, our_name in zip(names, ours, strict=True):
+            if our_name not in known:
+                raise InputError(f"There is no object category {name!r}. {suggest(our_name, known)}")
+            if ours.count(our_name) > 1:
+                raise InputError(f"The categories name {our_name!r} more than once; give it once.")
+
+
+def _split_names(names: str | Sequence[str]) -> list[str]:
+    given = (names,) if isinstance(names, str) else names
+    return [name.strip() for joined in given for name in re.split("[,+]", str(joined))]
+
+
 def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
     """The chosen sensors, once each and in the order of `SENSORS`. Commas or plus signs may join names."""
-    given = (sensors,) if isinstance(sensors, str) else sensors
-    chosen = [name.strip() for names in given for name in re.split("[,+]", str(names))]
+    chosen = _split_names(sensors)
     for name in chosen:
         if name not in SENSORS:
             raise InputError(f"There is no sensor {name!r}. {suggest(name, SENSORS)}")

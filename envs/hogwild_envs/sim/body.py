@@ -67,12 +67,12 @@ def build_robot(config: SimConfig, sensors: tuple[str, ...]) -> Robot:
 
 
 @lean_kernel
-def _wrapped(angle_rad: float) -> float:
+def wrapped(angle_rad: float) -> float:
     return angle_rad - 2 * math.pi * np.floor(angle_rad / (2 * math.pi) + 0.5)
 
 
 @lean_kernel
-def _reckon_step(robot: Robot, agent: Any, ahead_m: float, left_m: float) -> None:
+def reckon_step(robot: Robot, agent: Any, ahead_m: float, left_m: float) -> None:
     """Add a displacement to the believed pose."""
     if robot.odometry_noise:
         error_m = robot.odometry_noise * math.sqrt(ahead_m * ahead_m + left_m * left_m)
@@ -96,10 +96,10 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     effort = 1 + noise * normal(agent) if noise else 1.0
     if action != FORWARD:
         turn_rad = effort * (robot.turn_rad if action == LEFT else -robot.turn_rad)
-        agent.heading_rad = _wrapped(agent.heading_rad + turn_rad)
+        agent.heading_rad = wrapped(agent.heading_rad + turn_rad)
         if robot.odometry_noise:
             turn_rad *= 1 + robot.odometry_noise * normal(agent)
-        agent.odom_rad = _wrapped(agent.odom_rad + turn_rad)
+        agent.odom_rad = wrapped(agent.odom_rad + turn_rad)
         return 0.0
     ahead_m = effort * robot.forward_m
     aside_m = noise * normal(agent) * robot.forward_m if noise else 0.0
@@ -108,7 +108,7 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, robot.sliding)
     moved_x, moved_y = x - agent.x, y - agent.y
     moved_m2 = moved_x**2 + moved_y**2
-    _reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
+    reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
     agent.x, agent.y = x, y
     agent.collided = moved_m2 + COLLISION_M2 < dx * dx + dy * dy
     return math.sqrt(moved_m2)

@@ -99,11 +99,12 @@ def fill_field(
             field_m[vertex], work.queued[vertex] = math.sqrt(dx * dx + dy * dy), True
             work.queue[count] = vertex
             count += 1
-    return _spread(roadmap, work, field_m, count, reach_m)
+    return spread(roadmap, work, field_m, count, reach_m)
 
 
 @lean_kernel
-def _spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
+def spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
+    """Extend a field from the first `tail` vertices of `work.queue`. Returns how far it is exact."""
     queue, queued, later, mask = work.queue, work.queued, work.seen, np.uint32(len(work.queue) - 1)
     exact_m = 0.0
     while exact_m < reach_m:

@@ -15,7 +15,7 @@ from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import MOVE_NAMES
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.batch import Batch
-from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules, snap
+from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
 from hogwild_envs.tasks.core.spaces import Observation
 
 
@@ -119,11 +119,10 @@ class FixedEpisodes:
 
     def _place(self, row: int, slot: int, stream: int) -> None:
         episode, agent = self.episodes[row], self.batch.agents[row]
-        start = snap(self.batch.levels[slot].mesh, episode.start, "start off the floor")
         if not math.isfinite(episode.heading_rad):
             raise InvalidEpisode("heading not a number")
-        agent["slot"], agent["stream"], agent["heading_rad"] = slot, stream, episode.heading_rad
-        agent["triangle"], agent["x"], agent["y"] = start
+        agent["slot"], agent["stream"] = slot, stream
+        self.game.stand(row, episode)
         self.game.place(row, episode)
 
     def _observe(self) -> Observation:

@@ -13,9 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
-from hogwild_envs.sim.motion import move
-from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.seeking import SeekingRules
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
@@ -35,17 +32,6 @@ class _Node(NamedTuple):
     y: float
     heading_rad: float
     turns: tuple[int, ...]  # before each step forward, positive to the left
-
-
-@lean_kernel
-def _try_steps(
-    batch: Batch, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
-) -> None:
-    """For a step along each heading, write where it ends, as `SeekingRules.measure` takes it."""
-    robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
-    for i in range(len(headings_rad)):
-        dx, dy = robot.forward_m * math.cos(headings_rad[i]), robot.forward_m * math.sin(headings_rad[i])
-        out[i, 1], out[i, 2], out[i, 3] = move(mesh, triangle, x, y, dx, dy, robot.sliding)
 
 
 class Oracle:
@@ -109,8 +95,7 @@ class Oracle:
             visited.add(cell)
             best = node if node.distance_m < best.distance_m else best
             headings_rad = node.heading_rad + self._turns_rad
-            _try_steps(self._game.batch, row, node.triangle, node.x, node.y, headings_rad, steps)
-            self._game.measure(row, steps)
+            self._game.try_steps(row, node.triangle, node.x, node.y, headings_rad, steps)
             for turn, heading_rad, (distance_m, triangle, x, y) in zip(
                 self._turns, headings_rad.tolist(), steps.tolist(), strict=True
             ):

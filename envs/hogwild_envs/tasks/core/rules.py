@@ -10,15 +10,17 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.config import CAMERAS, SimConfig, check_sensors
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP
 from hogwild_envs.sim.bundle import Flags
+from hogwild_envs.sim.camera import Stage, build_stage
 from hogwild_envs.sim.level import Level, prepare
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
+from hogwild_envs.tasks.core.eyes import Eyes
 from hogwild_envs.tasks.core.spaces import Observation, sensor_spaces
 from hogwild_envs.tasks.core.steps import BAD_ACTION
 
@@ -34,7 +36,7 @@ class Site:
     """A scene made ready for a task."""
 
     level: Level
-    stage: Any  # what the camera sees, if one is on
+    stage: Stage | None  # what the camera sees, if one is on
     survey: Any  # what the task needs of it, if anything
 
     @property
@@ -76,7 +78,8 @@ class Rules(ABC):
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
         self.batch = new_batch(slots, self.config, self.readings, self.moves, len(self.metrics))
         self.sites: list[Site | None] = [None] * slots
-        self.camera: Any = None
+        images = {name: self.readings[name] for name in CAMERAS if name in self.readings}
+        self.camera = Eyes(self.config, slots, images) if images else None
         self._vertices = 0
 
     def own_spaces(self) -> dict[str, spaces.Box]:
@@ -91,6 +94,8 @@ class Rules(ABC):
         """Put a scene in a slot, or empty it. This may replace `self.batch`, with the same arrays."""
         self.sites[slot] = site
         self.batch.levels[slot] = site.level if site else None
+        if self.camera:
+            self.camera.stages[slot] = site.stage if site else None
         if site and len(site.level.mesh.points) > self._vertices:
             self._vertices = len(site.level.mesh.points)
             self.batch = dataclasses.replace(self.batch, work=workspace_for(self._vertices))
@@ -102,6 +107,12 @@ class Rules(ABC):
     @abstractmethod
     def episode(self, row: int, episode_id: str, scene: str) -> Any:
         """What `draw` has just drawn, in the form that `place` takes."""
+
+    def stand(self, row: int, episode: Any) -> None:
+        """Put the agent at a fixed episode's start, once its slot is set. May raise InvalidEpisode."""
+        agent = self.batch.agents[row]
+        start = snap(self.batch.levels[agent["slot"]].mesh, episode.start, "start off the floor")
+        agent[["triangle", "x", "y", "heading_rad"]] = (*start, episode.heading_rad)
 
     def place(self, row: int, episode: Any) -> None:  # noqa: B027
         """Set a fixed episode's goal, once the slot and the pose are set. May raise InvalidEpisode."""
@@ -142,7 +153,7 @@ class Rules(ABC):
 
     def prepare(self, scene: Scene) -> Site:
         level = prepare(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
-        return Site(level, None, self.survey(scene, level))
+        return Site(level, build_stage(scene) if self.camera else None, self.survey(scene, level))
 
     def playable(self, scene: Scene) -> Site:
         """The scene prepared, or InputError if it has no episode."""

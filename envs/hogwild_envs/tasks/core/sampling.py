@@ -29,17 +29,20 @@ def draw_episodes(
     game = rules(sensors=(), config=config, settings=settings)
     drawn: dict[int, list[Any]] = {}
     failures = 0
+    unreported = []  # warnings wait for a good scene, so that a useless library gets one message
     for index in _spread_first(len(library), count):
         share = math.ceil(count / (len(library) - failures))
         try:
             drawn[index] = _draw(game, library, index, share, seed)
         except InputError as error:
-            warn_unusable(library.name(index), error)
+            unreported.append((library.name(index), error))
             failures += 1
             if not drawn and failures >= min(len(library), MAX_FAILURES):
                 raise InputError(
                     f"None of the {failures} scenes tried is usable. The last: {error}"
                 ) from None
+        while drawn and unreported:
+            warn_unusable(*unreported.pop(0))
         if len(drawn) == count:
             break
     episodes = []

@@ -1,10 +1,12 @@
 """Habitat's reward and metrics for tasks in which the agent walks to a goal and stops there."""
 
+import math
 from abc import abstractmethod
 from typing import Any, ClassVar
 
 from hogwild_envs.scenes.episodes import Episode
-from hogwild_envs.sim.bundle import DoubleRows, lean_kernel
+from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
+from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
@@ -54,12 +56,29 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     return is_over
 
 
+@lean_kernel
+def _try_steps(
+    batch: Batch, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
+) -> None:
+    robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
+    for i in range(len(headings_rad)):
+        dx, dy = robot.forward_m * math.cos(headings_rad[i]), robot.forward_m * math.sin(headings_rad[i])
+        out[i, 1], out[i, 2], out[i, 3] = move(mesh, triangle, x, y, dx, dy, robot.sliding)
+
+
 class SeekingRules(Rules):
     metrics: ClassVar[tuple[str, ...]] = METRICS
 
     @abstractmethod
     def measure(self, row: int, places: DoubleRows) -> None:
         """Each of `places` is a distance, a triangle, x and y. Fill in the distances to the row's goal."""
+
+    def try_steps(
+        self, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
+    ) -> None:
+        """Where a step along each heading would end, as the places of `measure`."""
+        _try_steps(self.batch, row, triangle, x, y, headings_rad, out)
+        self.measure(row, out)
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:
         agent = self.batch.agents[row]

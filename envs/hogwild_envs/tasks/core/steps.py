@@ -16,6 +16,13 @@ def _observe(batch: Batch, row: int) -> None:
     cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
     sense(robot, robot.scan, level, agent, cos, sin, batch.scan[row])
     sense(robot, robot.lidar, level, agent, cos, sin, batch.lidar[row])
+    feel(batch, row)
+
+
+@lean_kernel
+def feel(batch: Batch, row: int) -> None:
+    """Read the sensors that need no scene."""
+    agent = batch.agents[row]
     if batch.gps.shape[1]:
         batch.gps[row, 0], batch.gps[row, 1] = agent.odom_x, -agent.odom_y  # Habitat's points right
     if batch.compass.shape[1]:

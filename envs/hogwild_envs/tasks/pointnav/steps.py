@@ -90,7 +90,7 @@ def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
 
 
 @lean_kernel
-def _sense_goal(batch: Batch, goals: Goals, row: int) -> None:
+def sense_goal(batch: Batch, goals: Goals, row: int) -> None:
     agent, goal = batch.agents[row], goals.places[row]
     cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
     dx, dy = goal.x - agent.x, goal.y - agent.y
@@ -107,7 +107,7 @@ def begin(batch: Batch, goals: Goals, rows: Flags, draws: bool) -> None:
             while draws and not draw_episode(batch, goals, row, np.int64(1)):
                 pass
             begin_episode(batch, row)
-            _sense_goal(batch, goals, row)
+            sense_goal(batch, goals, row)
 
 
 @lean_kernel
@@ -121,6 +121,6 @@ def step(batch: Batch, goals: Goals) -> int:
             distance_m = agent.distance_m
             if take_action(batch, row):
                 distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
-            _sense_goal(batch, goals, row)
+            sense_goal(batch, goals, row)
             ended += reward_progress(batch, row, distance_m)
     return ended

@@ -1,0 +1,43 @@
+"""ObjectNav: find any object of a named category, and stop where it can be seen from nearby."""
+
+import functools
+
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
+from hogwild_envs.tasks.core.sampling import draw_episodes
+from hogwild_envs.tasks.core.single import NavigationEnv
+from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.objectnav.baselines import BASELINES
+from hogwild_envs.tasks.objectnav.rules import ListingRules, ObjectNavRules
+
+__all__ = [
+    "BASELINES",
+    "ObjectNavEnv",
+    "ObjectNavEpisodes",
+    "ObjectNavRules",
+    "ObjectNavVectorEnv",
+    "sample_episodes",
+]
+
+
+class ObjectNavVectorEnv(NavigationVectorEnv):
+    rules = ObjectNavRules
+
+
+class ObjectNavEnv(NavigationEnv):
+    vector = ObjectNavVectorEnv
+
+
+class ObjectNavEpisodes(FixedEpisodes):
+    rules = ObjectNavRules
+    game: ObjectNavRules
+
+    def caption(self, row: int) -> str:
+        return f"Find: {self.episodes[row].object_category.replace('_', ' ')}"
+
+    def goal_outlines(self, row: int) -> list[Floats]:
+        instances = None if row in self._invalid else self.game.instances(row)
+        return [thing.footprint() for thing in instances.objects.values()] if instances else []
+
+
+sample_episodes = functools.partial(draw_episodes, ListingRules)

@@ -1,0 +1,152 @@
+"""ObjectNav's rules."""
+
+import dataclasses
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.categories import category_name
+from hogwild_envs.scenes.episodes import Episode, ObjectGoal
+from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
+from hogwild_envs.sim.bundle import DoubleRows, Flags, Table
+from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.streams import uniform
+from hogwild_envs.sim.targets import Targets, build_targets, path_to_targets
+from hogwild_envs.tasks.core.rules import InvalidEpisode, Site, snap
+from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.steps import begin_episode
+from hogwild_envs.tasks.objectnav import steps
+from hogwild_envs.tasks.objectnav.survey import Instances, Survey, objects_of, survey_scene
+
+STARTS_TRIED = 500  # for a category, before another is drawn
+
+
+class ObjectNavRules(SeekingRules):
+    name = "ObjectNav"
+    moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
+    default_sensors = ("depth", "semantic", "gps", "compass")
+    default_config = OBJECTNAV_CONFIG
+    default_settings = ObjectNavConfig()
+
+    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+        super().__init__(size, slots, **setup)
+        self.sought = steps.Sought(Table(size))
+        self.wanted = [0] * size  # each row's position among the categories
+        self._listed: dict[tuple[int, int], Targets] = {}  # by slot, and id of the episodes' goals
+
+    def own_spaces(self) -> dict[str, spaces.Box]:
+        return {"object_goal": spaces.Box(0, 1, (len(self.settings.categories),))}
+
+    def survey(self, scene: Scene, level: Level) -> Survey:
+        return survey_scene(scene, level, self.settings.categories, self.config.camera_height_m)
+
+    def playable(self, scene: Scene) -> Site:
+        if not scene.objects:
+            raise InputError(
+                f"Scene {scene.name!r} has no labelled objects, which ObjectNav needs. Use generated houses "
+                "or ProcTHOR's, or evaluate on an episode file that lists its goals' viewpoints."
+            )
+        if not objects_of(scene, self.settings.categories):
+            wanted = " or ".join(self.settings.categories)
+            raise InputError(f"Scene {scene.name!r} has no {wanted}; choose other categories.")
+        return super().playable(scene)
+
+    def draw(self, row: int) -> bool:
+        """Each category that the scene has is equally likely, however many instances it has."""
+        found = self._found(row)
+        untried = list(found)
+        while untried:
+            self.wanted[row] = untried.pop(int(uniform(self.batch.agents[row]) * len(untried)))
+            self.sought.viewpoints[row] = found[self.wanted[row]].targets
+            if steps.draw_start(self.batch, self.sought, row, STARTS_TRIED):
+                return True
+        return False
+
+    def episode(self, row: int, episode_id: str, scene: str) -> Episode:
+        """Without its goals, which are large, and which `place` finds again."""
+        first = next(iter(self._found(row)[self.wanted[row]].objects.values()))
+        drawn = super().episode(row, episode_id, scene)
+        return dataclasses.replace(drawn, goal=first.centre, object_category=self.category(row))
+
+    def place(self, row: int, episode: Episode) -> None:
+        self.choose(row, episode.object_category)
+        agent = self.batch.agents[row]
+        if episode.object_goals:
+            self.sought.viewpoints[row] = self._listed_targets(int(agent["slot"]), episode.object_goals)
+        elif instances := self.instances(row):
+            self.sought.viewpoints[row] = instances.targets
+        else:
+            raise InvalidEpisode("no viewpoints")
+        start = agent[["triangle", "x", "y"]].item()
+        agent["distance_m"] = steps.distance_to_goal(self.batch, self.sought, row, *start)
+        if agent["distance_m"] == math.inf:
+            raise InvalidEpisode("goal unreachable")
+
+    def choose(self, row: int, category: str) -> None:
+        """Ask the row for a category, however it is spelt."""
+        names = [category_name(name) for name in self.settings.categories]
+        if category_name(category) not in names:
+            raise InvalidEpisode("category not among the goals")
+        self.wanted[row] = names.index(category_name(category))
+
+    def begin(self, rows: Flags) -> None:
+        one_hot = self.observation["object_goal"]
+        for row in np.flatnonzero(rows).tolist():
+            begin_episode(self.batch, row)
+            one_hot[row] = 0
+            one_hot[row, self.wanted[row]] = 1
+
+    def step(self) -> int:
+        return steps.step(self.batch, self.sought)
+
+    def measure(self, row: int, places: DoubleRows) -> None:
+        steps.measure(self.batch, self.sought, row, places)
+
+    def outcome(self, row: int) -> dict[str, Any]:
+        return {**super().outcome(row), "category": self.category(row)}
+
+    def category(self, row: int) -> str:
+        return self.settings.categories[self.wanted[row]]
+
+    def instances(self, row: int) -> Instances | None:
+        """The scene's own objects of the row's category, if it has any."""
+        return self._found(row).get(self.wanted[row])
+
+    def goal_points(self, row: int) -> Floats:
+        return self.sought.viewpoints[row].points
+
+    def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
+        level = self.batch.levels[self.batch.agents[row]["slot"]]
+        return path_to_targets(level, self.batch.work, self.sought.viewpoints[row], triangle, x, y)
+
+    def _found(self, row: int) -> dict[int, Instances]:
+        site = self.sites[self.batch.agents[row]["slot"]]
+        return site.survey.found if site else {}
+
+    def _listed_targets(self, slot: int, goals: tuple[ObjectGoal, ...]) -> Targets:
+        """An episode's own viewpoints, but for those that are off this agent's floor."""
+        if (slot, id(goals)) not in self._listed:
+            level, places = self.batch.levels[slot], []
+            for point in dict.fromkeys(point[:2] for goal in goals for point in goal.viewpoints):
+                with suppress(InvalidEpisode):
+                    places.append(snap(level.mesh, point, ""))
+            if not places:
+                raise InvalidEpisode("goal off the floor")
+            table = np.array(places)
+            self._listed[slot, id(goals)] = build_targets(level, table[:, 1:], table[:, 0].astype(np.int64))
+        return self._listed[slot, id(goals)]
+
+
+class ListingRules(ObjectNavRules):
+    """Draws episodes that list their goals, as a file or another simulator needs them."""
+
+    def episode(self, row: int, episode_id: str, scene: str) -> Episode:
+        goals = self._found(row)[self.wanted[row]].goals
+        drawn = super().episode(row, episode_id, scene)
+        return dataclasses.replace(drawn, object_goals=goals, goal_height_m=goals[0].height_m)
