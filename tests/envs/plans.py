@@ -46,8 +46,8 @@ def follow(run, actions):
     return {name: values[0] for name, values in observation.items()}
 
 
-def play(run, baseline):
-    policy, rng = BASELINES[baseline](run), np.random.default_rng(0)
+def play(run, baseline, baselines=BASELINES):
+    policy, rng = baselines[baseline](run), np.random.default_rng(0)
     observation, state = run.reset(), policy.initial_state(len(run))
     while not run.done.all():
         actions, state = policy.act(observation, state, rng.random((len(run), policy.noise_size)))

@@ -29,8 +29,13 @@ class Sized(Protocol):
 P = TypeVar("P", bound=Sized)
 
 
+class UnsuitedScene(InputError):
+    """A sound scene that a task has no use for, as is to be expected. It is skipped without a warning."""
+
+
 def warn_unusable(name: str, error: InputError) -> None:
-    logger.warning("Skipping scene %s: %s", name, error)
+    level = logging.DEBUG if isinstance(error, UnsuitedScene) else logging.WARNING
+    logger.log(level, "Skipping scene %s: %s", name, error)
 
 
 class SceneWindow(Generic[P]):

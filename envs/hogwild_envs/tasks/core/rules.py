@@ -112,7 +112,7 @@ class Rules(ABC):
         """Put the agent at a fixed episode's start, once its slot is set. May raise InvalidEpisode."""
         agent = self.batch.agents[row]
         start = snap(self.batch.levels[agent["slot"]].mesh, episode.start, "start off the floor")
-        agent[["triangle", "x", "y", "heading_rad"]] = (*start, episode.heading_rad)
+        agent["triangle"], agent["x"], agent["y"], agent["heading_rad"] = *start, episode.heading_rad
 
     def place(self, row: int, episode: Any) -> None:  # noqa: B027
         """Set a fixed episode's goal, once the slot and the pose are set. May raise InvalidEpisode."""

@@ -10,6 +10,7 @@ from gymnasium import spaces
 
 from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.cache import UnsuitedScene
 from hogwild_envs.scenes.categories import category_name
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
@@ -22,7 +23,7 @@ from hogwild_envs.tasks.core.rules import InvalidEpisode, Site, snap
 from hogwild_envs.tasks.core.seeking import SeekingRules
 from hogwild_envs.tasks.core.steps import begin_episode
 from hogwild_envs.tasks.objectnav import steps
-from hogwild_envs.tasks.objectnav.survey import Instances, Survey, objects_of, survey_scene
+from hogwild_envs.tasks.objectnav.survey import Instances, Survey, check_objects, survey_scene
 
 STARTS_TRIED = 500  # for a category, before another is drawn
 
@@ -47,15 +48,13 @@ class ObjectNavRules(SeekingRules):
         return survey_scene(scene, level, self.settings.categories, self.config.camera_height_m)
 
     def playable(self, scene: Scene) -> Site:
-        if not scene.objects:
-            raise InputError(
-                f"Scene {scene.name!r} has no labelled objects, which ObjectNav needs. Use generated houses "
-                "or ProcTHOR's, or evaluate on an episode file that lists its goals' viewpoints."
-            )
-        if not objects_of(scene, self.settings.categories):
-            wanted = " or ".join(self.settings.categories)
-            raise InputError(f"Scene {scene.name!r} has no {wanted}; choose other categories.")
-        return super().playable(scene)
+        try:
+            check_objects(scene, self.settings.categories)
+            return super().playable(scene)
+        except InputError as error:
+            if scene.source == "generated":  # many are bare or tiny on purpose
+                raise UnsuitedScene(str(error)) from None
+            raise
 
     def draw(self, row: int) -> bool:
         """Each category that the scene has is equally likely, however many instances it has."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.categories import FIRST_OBJECT, category_name
 from hogwild_envs.scenes.episodes import ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene, SceneObject
@@ -45,15 +46,25 @@ class Survey:
         return sum(one.targets.nbytes + sum(p.nbytes for p in one.viewpoints) for one in self.found.values())
 
 
-def objects_of(scene: Scene, categories: Sequence[str]) -> dict[int, int]:
+def _objects_of(scene: Scene, categories: Sequence[str]) -> dict[int, int]:
     """For each object that is in one of the categories, by its index, which."""
     wanted = {category_name(name): number for number, name in enumerate(categories)}
     names = (category_name(thing.category) for thing in scene.objects)
     return {index: wanted[name] for index, name in enumerate(names) if name in wanted}
 
 
+def check_objects(scene: Scene, categories: Sequence[str]) -> None:
+    if not scene.objects:
+        raise InputError(
+            f"Scene {scene.name!r} has no labelled objects, which ObjectNav needs. Use furnished houses, "
+            "generated or ProcTHOR's, or evaluate on an episode file that lists its goals' viewpoints."
+        )
+    if not _objects_of(scene, categories):
+        raise InputError(f"Scene {scene.name!r} has no {' or '.join(categories)}; choose other categories.")
+
+
 def survey_scene(scene: Scene, level: Level, categories: Sequence[str], camera_height_m: float) -> Survey:
-    kinds = objects_of(scene, categories)
+    kinds = _objects_of(scene, categories)
     if not kinds:
         return Survey({})
     views = dict(zip(kinds, find_viewpoints(scene, level, list(kinds), camera_height_m), strict=True))
