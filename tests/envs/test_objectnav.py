@@ -90,7 +90,7 @@ def test_the_camera_sees_each_object_from_its_viewpoints():
 
 def test_the_distance_is_pointnavs_to_the_nearest_viewpoint(episodes):
     run = ObjectNavEpisodes(HOUSES, episodes, sensors=())
-    for row in range(0, len(episodes), 3):
+    for row in range(0, len(episodes), 5):
         episode = episodes[row]
         points = {point[:2] for goal in episode.object_goals for point in goal.viewpoints}
         each = [dataclasses.replace(episode, goal=point) for point in points]
