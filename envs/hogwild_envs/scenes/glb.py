@@ -1,0 +1,50 @@
+"""Scenes as binary glTF, for other simulators."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import write_atomically
+from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.triangles import triangulate_scene
+
+VERSION = 1
+_UNLIT = "KHR_materials_unlit"
+
+
+def write_glb(scene: Scene, path: str | Path) -> None:
+    """Write a node for each instance, in Habitat's frame, with the shading baked into vertex colours."""
+    try:
+        import trimesh
+    except ImportError as error:
+        raise InputError(
+            f"Writing a GLB needs trimesh, which cannot be imported ({error}). "
+            'In the hogwild folder, run: pip install ".[meshes]"'
+        ) from None
+    model = trimesh.Scene(metadata={"hogwild_version": VERSION, "name": scene.name})
+    for piece in triangulate_scene(scene):
+        x, y, z = (piece.vertices + scene.origin).T
+        mesh = trimesh.Trimesh(
+            np.column_stack([x, z, -y]),
+            piece.faces,
+            vertex_colors=piece.colours,
+            metadata={"category": piece.category, "instance": piece.instance},
+            process=False,
+        )
+        model.add_geometry(mesh, node_name=piece.name, geom_name=piece.name)
+    if model.is_empty:
+        raise InputError(
+            f"Scene {scene.name!r} has no floor, walls or objects, so there is nothing to export."
+        )
+    content = trimesh.exchange.gltf.export_glb(model, include_normals=True, tree_postprocessor=_make_unlit)
+    write_atomically(Path(path), content)
+
+
+def _make_unlit(tree: dict[str, Any]) -> None:
+    tree["extensionsUsed"] = [_UNLIT]
+    tree["materials"] = [{"pbrMetallicRoughness": {"metallicFactor": 0.0}, "extensions": {_UNLIT: {}}}]
+    for mesh in tree["meshes"]:
+        for primitive in mesh["primitives"]:
+            primitive["material"] = 0

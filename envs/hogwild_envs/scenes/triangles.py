@@ -1,0 +1,92 @@
+"""What a camera sees of a scene, as triangles."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from hogwild_envs.scenes.categories import CATEGORIES, CEILING, FIRST_OBJECT, FLOOR, WALL
+from hogwild_envs.scenes.scene import NO_INDEX, Colour, Floats, Scene
+from hogwild_envs.scenes.solids import (
+    BARE_FLOOR,
+    CEILING_SURFACE,
+    Solids,
+    face_colours,
+    main_direction_rad,
+    object_solids,
+    part_solids,
+    wall_solids,
+)
+
+# [axis, side, corner, xyz]: the faces of a cube, anticlockwise from outside.
+_SQUARE = np.array([[1, -1, -1], [1, 1, -1], [1, 1, 1], [1, -1, 1]])
+_CUBE = np.array([[np.roll(face, axis, axis=1) for face in (_SQUARE, -_SQUARE[::-1])] for axis in range(3)])
+
+
+class Piece(NamedTuple):
+    """The triangles of one instance."""
+
+    name: str
+    category: int
+    instance: int
+    vertices: Floats  # [V, 3], in the plan frame
+    faces: NDArray[np.int64]  # [F, 3], anticlockwise from the side that is seen
+    colours: NDArray[np.uint8]  # [V, 3], shaded
+
+
+def triangulate_scene(scene: Scene) -> list[Piece]:
+    """The walls, floor and ceiling, where there are any, and then each object."""
+    direction_rad = main_direction_rad(scene)
+    floor = shapely.make_valid(scene.floor_shape())
+    roof = shapely.union_all([shapely.Polygon(part.exterior) for part in _polygons(floor)])
+    ceiling = _sheet([(roof, CEILING_SURFACE.colour)], scene.ceiling_m, faces_up=False)
+    pieces = [
+        Piece("wall", WALL, WALL, *_boxes(wall_solids(scene), direction_rad, axes=[1])),
+        Piece("floor", FLOOR, FLOOR, *_sheet(_floors_by_room(scene, floor), 0.0, faces_up=True)),
+        Piece("ceiling", CEILING, CEILING, *ceiling),
+    ]
+    objects = object_solids(scene)
+    parts = part_solids(scene, objects)
+    for instance, category in enumerate(objects.labels[:, 0].tolist(), FIRST_OBJECT):
+        triangles = _boxes(parts.take(parts.labels[:, 1] == instance), direction_rad, axes=[0, 1, 2])
+        pieces.append(Piece(f"{CATEGORIES[category]}_{instance}", category, instance, *triangles))
+    return [piece for piece in pieces if len(piece.faces)]
+
+
+def _boxes(solids: Solids, direction_rad: float, axes: list[int]) -> tuple[Any, Any, Any]:
+    """The faces across the given axes of each box."""
+    corners = _CUBE[axes].reshape(-1, 3) * solids.halves[:, None]
+    turned = (corners[..., 0] + 1j * corners[..., 1]) * np.exp(1j * solids.yaws_rad)[:, None]
+    vertices = np.stack([turned.real, turned.imag, corners[..., 2]], axis=-1) + solids.centres[:, None]
+    colours = face_colours(solids, direction_rad)[:, axes].reshape(-1, 3).repeat(8, axis=0)
+    faces = np.arange(len(colours)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]]
+    return vertices.reshape(-1, 3), faces.reshape(-1, 3), colours
+
+
+def _polygons(shape: Any) -> list[Any]:
+    return [part for part in shapely.get_parts(shapely.get_parts(shape)) if part.area > 0]
+
+
+def _floors_by_room(scene: Scene, floor: Any) -> list[tuple[Any, Colour]]:
+    regions = []
+    for room in scene.rooms:
+        if room.floor_surface != NO_INDEX and len(room.outline) > 2:
+            outline = shapely.make_valid(
+                shapely.Polygon(room.outline), method="structure", keep_collapsed=False
+            )
+            regions.append((floor.intersection(outline), scene.surfaces[room.floor_surface].colour))
+            floor = shapely.MultiPolygon(_polygons(floor.difference(outline)))
+    return [*regions, (floor, BARE_FLOOR.colour)]
+
+
+def _sheet(regions: list[tuple[Any, Colour]], height_m: float, *, faces_up: bool) -> tuple[Any, Any, Any]:
+    corners, colours = [np.zeros((0, 2))], []
+    for region, colour in regions:
+        for polygon in _polygons(region):
+            triangles = shapely.get_parts(shapely.constrained_delaunay_triangles(polygon))
+            oriented = shapely.orient_polygons(triangles, exterior_cw=not faces_up)
+            corners.append(shapely.get_coordinates(oriented).reshape(-1, 4, 2)[:, :3].reshape(-1, 2))
+            colours += [colour] * len(corners[-1])
+    vertices = np.column_stack([np.concatenate(corners), np.full(len(colours), height_m)])
+    return vertices, np.arange(len(colours)).reshape(-1, 3), np.array(colours, np.uint8)
