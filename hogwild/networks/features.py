@@ -19,8 +19,8 @@ class Features(nn.Module):
 class FixedFeatures(Features):
     """Features with nothing to learn, which also have a form for the fused path."""
 
-    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray) -> None:
-        """Fill the first `size` columns of `out` with what `forward` returns."""
+    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
+        """Fill `size` columns of `out`, from `first` on, with what `forward` returns."""
         raise NotImplementedError
 
 
@@ -37,9 +37,9 @@ class FlatFeatures(FixedFeatures):
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         return torch.cat([observation[name].flatten(1).float() for name in self._columns], 1)
 
-    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray) -> None:
+    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
         for name, columns in self._columns.items():
-            out[:, columns] = observation[name].reshape(len(out), -1)
+            out[:, first + columns.start : first + columns.stop] = observation[name].reshape(len(out), -1)
 
 
 class ImageFeatures(Features):

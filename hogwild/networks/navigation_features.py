@@ -1,4 +1,4 @@
-"""Range readings and a goal, rescaled so that a small network learns from them quickly."""
+"""Range readings, a goal and odometry, rescaled so that a small network learns from them quickly."""
 
 import math
 from collections.abc import Mapping
@@ -12,24 +12,34 @@ from hogwild_envs.jit import FAST_MATH, kernel
 
 RANGE_SENSORS = ("scan", "lidar")
 GOAL_FEATURES = 6
-MOTION_FEATURES = 5  # the previous action, one-hot, and whether it collided
 RANGE_CENTRE = 1.4  # about the mean square root of an indoor range in metres
 GOAL_OFFSET_M = 0.1
 FINE_BEARING_RAD = 0.35
+GPS_SCALE = 0.2  # per metre
 
 
 class NavigationFeatures(FixedFeatures):
+    """Observations that it does not know, such as one-hot ones, pass as they are."""
+
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], success_m: float) -> None:
         super().__init__()
         self._success_m = success_m
-        self._sensors, self.size = {}, GOAL_FEATURES + MOTION_FEATURES
-        for name in RANGE_SENSORS:
-            if name in shapes:
-                self._sensors[name] = self.size
-                self.size += shapes[name][0]
+        self._starts, self.size = {}, 0
+        for name in sorted(shapes, key=lambda name: (name != "goal", name in RANGE_SENSORS, name)):
+            self._starts[name] = self.size
+            self.size += {"goal": GOAL_FEATURES, "compass": 2}.get(name, math.prod(shapes[name]))
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
-        distance, bearing = observation["goal"].unbind(1)
+        return torch.cat([self._scaled(name, observation[name].flatten(1)) for name in self._starts], 1)
+
+    def _scaled(self, name: str, values: Tensor) -> Tensor:
+        if name in RANGE_SENSORS:
+            return values.sqrt() - RANGE_CENTRE
+        if name == "compass":
+            return torch.cat([values.sin(), values.cos()], 1)
+        if name != "goal":
+            return values * GPS_SCALE if name == "gps" else values.float()
+        distance, bearing = values.unbind(1)
         goal = [
             (distance + GOAL_OFFSET_M).log() - 1,
             (distance < self._success_m).float(),
@@ -38,34 +48,32 @@ class NavigationFeatures(FixedFeatures):
             bearing.cos(),
             (bearing / FINE_BEARING_RAD).clamp(-1, 1),
         ]
-        ranges = [observation[name].sqrt() - RANGE_CENTRE for name in self._sensors]
-        return torch.cat(
-            [torch.stack(goal, 1), observation["previous_action"], observation["collided"], *ranges], 1
-        )
+        return torch.stack(goal, 1)
 
-    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray) -> None:
-        _write_goal_and_motion(
-            observation["goal"], observation["previous_action"], observation["collided"], self._success_m, out
-        )
-        for name, start in self._sensors.items():
-            _write_ranges(observation[name], start, out)
+    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
+        for name, start in self._starts.items():
+            values = observation[name]
+            if name == "goal":
+                _write_goal(values, self._success_m, first + start, out)
+            elif name in RANGE_SENSORS:
+                _write_ranges(values, first + start, out)
+            elif name == "compass":
+                _write_angle(values, first + start, out)
+            else:
+                flat = values if values.ndim == 2 else values.reshape(len(values), -1)
+                _write_scaled(flat, GPS_SCALE if name == "gps" else 1.0, first + start, out)
 
 
 @kernel(fastmath=FAST_MATH)
-def _write_goal_and_motion(
-    goal: np.ndarray, previous_action: np.ndarray, collided: np.ndarray, success_m: float, out: np.ndarray
-) -> None:
+def _write_goal(goal: np.ndarray, success_m: float, start: int, out: np.ndarray) -> None:
     for row in range(len(goal)):
-        distance, bearing = goal[row, 0], goal[row, 1]
-        out[row, 0] = math.log(distance + np.float32(GOAL_OFFSET_M)) - 1
-        out[row, 1] = distance < np.float32(success_m)
-        out[row, 2] = min(distance, 1) - 1
-        out[row, 3] = math.sin(bearing)
-        out[row, 4] = math.cos(bearing)
-        out[row, 5] = max(-1, min(1, bearing / FINE_BEARING_RAD))
-        for action in range(MOTION_FEATURES - 1):
-            out[row, GOAL_FEATURES + action] = previous_action[row, action]
-        out[row, GOAL_FEATURES + MOTION_FEATURES - 1] = collided[row, 0]
+        distance, bearing, features = goal[row, 0], goal[row, 1], out[row, start:]
+        features[0] = math.log(distance + np.float32(GOAL_OFFSET_M)) - 1
+        features[1] = distance < np.float32(success_m)
+        features[2] = min(distance, 1) - 1
+        features[3] = math.sin(bearing)
+        features[4] = math.cos(bearing)
+        features[5] = max(-1, min(1, bearing / FINE_BEARING_RAD))
 
 
 @kernel(fastmath=FAST_MATH)
@@ -74,3 +82,16 @@ def _write_ranges(ranges: np.ndarray, start: int, out: np.ndarray) -> None:
         for ray in range(ranges.shape[1]):
             # An unsigned index needs no test for wrapping around, which would stop vectorisation.
             out[row, np.uint64(start + ray)] = np.sqrt(ranges[row, ray]) - np.float32(RANGE_CENTRE)
+
+
+@kernel(fastmath=FAST_MATH)
+def _write_angle(angles_rad: np.ndarray, start: int, out: np.ndarray) -> None:
+    for row in range(len(angles_rad)):
+        out[row, start], out[row, start + 1] = math.sin(angles_rad[row, 0]), math.cos(angles_rad[row, 0])
+
+
+@kernel
+def _write_scaled(values: np.ndarray, scale: float, start: int, out: np.ndarray) -> None:
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            out[row, np.uint64(start + column)] = values[row, column] * np.float32(scale)

@@ -1,23 +1,26 @@
-"""The buffers of the fused passes, and their traffic with a torch model's weights and gradients."""
-
-from collections.abc import Sequence
+"""The buffers of the fused passes over the built-in recurrent model."""
 
 import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
 from hogwild.engine.protocols import Observation
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.features import FixedFeatures
+from hogwild.networks.fused.cnn import FusedCNN, can_fuse_cnn
+from hogwild.networks.fused.dense import Dense
 from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
 from hogwild.networks.fused.passes import backward, carry, forward
-from hogwild.networks.fused.products import transpose
+from hogwild.networks.navigator_features import SightedFeatures
 
 
 def can_fuse(model: nn.Module) -> bool:
-    """True for the built-in GRU model with fixed features, discrete actions and widths in whole lanes."""
+    """True for the built-in GRU model with discrete actions, widths in whole lanes and no ResNet."""
     return (
         type(model) is RecurrentActorCritic
-        and isinstance(model.features, FixedFeatures)
+        and (
+            isinstance(model.features, FixedFeatures)
+            or (type(model.features) is SightedFeatures and all(map(can_fuse_cnn, model.features.images)))
+        )
         and isinstance(model.core, nn.GRUCell)
         and model.heads.log_std is None
         and all(layer.out_features % LANES == 0 for layer in model.encoder if isinstance(layer, nn.Linear))
@@ -32,22 +35,30 @@ class FusedNetwork:
     """
 
     def __init__(self, model: nn.Module, steps: int, batch: int) -> None:
-        assert isinstance(model, RecurrentActorCritic) and isinstance(model.features, FixedFeatures)
-        self._features = model.features
-        core, heads = model.core, model.heads
-        # Each layer's weights and biases; the two heads share one product.
-        self._layers: list[Sequence[tuple[Tensor, Tensor]]] = [
-            *([(layer.weight, layer.bias)] for layer in model.encoder if isinstance(layer, nn.Linear)),
-            [(core.weight_ih, core.bias_ih)],
-            [(core.weight_hh, core.bias_hh)],
-            [(heads.policy.weight, heads.policy.bias), (heads.value.weight, heads.value.bias)],
+        assert isinstance(model, RecurrentActorCritic)
+        features, core, heads = model.features, model.core, model.heads
+        self._cnns, self._learned_features = [], 0
+        if isinstance(features, SightedFeatures):
+            for network in features.images:
+                self._cnns.append(FusedCNN(network, self._learned_features, steps, batch))
+                self._learned_features += network.size
+            features = features.vectors
+        assert isinstance(features, FixedFeatures)
+        self._fixed_features = features
+        self._d_features = aligned_zeros(steps, batch, self._learned_features)
+
+        layers = [
+            *(Dense([(layer.weight, layer.bias)]) for layer in model.encoder if isinstance(layer, nn.Linear)),
+            Dense([(core.weight_ih, core.bias_ih)]),
+            Dense([(core.weight_hh, core.bias_hh)]),
+            Dense([(heads.policy.weight, heads.policy.bias), (heads.value.weight, heads.value.bias)]),
         ]
-        sizes = [(parts[0][0].shape[1], sum(len(bias) for _, bias in parts)) for parts in self._layers]
-        self._sizes = np.array(sizes)
-        self._weights = tuple(aligned_zeros(-(-i // 4) * 4 + 1, padded(o)) for i, o in sizes)
-        self._gradients = tuple(aligned_zeros(*weights.shape) for weights in self._weights)
-        self._transposed = tuple(aligned_zeros(o + 1, padded(i)) for i, o in sizes)
-        self._inputs = tuple(aligned_zeros(steps + 1, batch, padded(i)) for i, _ in sizes)
+        self._layers = layers + [layer for cnn in self._cnns for layer in cnn.layers]
+        self._sizes = np.array([(layer.inputs, layer.outputs) for layer in layers])
+        self._weights = tuple(layer.weights for layer in layers)
+        self._gradients = tuple(layer.gradients for layer in layers)
+        self._transposed = tuple(layer.transposed for layer in layers)
+        self._inputs = tuple(aligned_zeros(steps + 1, batch, padded(layer.inputs)) for layer in layers)
 
         memory, actions = model.state_size, heads.policy.out_features
         self._scratch = tuple(aligned_zeros(batch, padded(o)) for o in [*self._sizes[:-1, 1], memory])
@@ -62,28 +73,23 @@ class FusedNetwork:
 
     def load_weights(self) -> None:
         """Take the model's current weights; they must stay the same until after `backward`."""
-        for parts, (inputs, outputs), weights, transposed in zip(
-            self._layers, self._sizes, self._weights, self._transposed, strict=True
-        ):
-            start = 0
-            for weight, bias in parts:
-                rows = slice(start, start := start + len(bias))
-                transposed[rows, :inputs] = weight.detach().numpy()
-                weights[-1, rows] = bias.detach().numpy()
-            transpose(transposed, weights, outputs, inputs)
+        for layer in self._layers:
+            layer.load_weights()
 
     def carry_state(self, source: int, t: int, ended: np.ndarray) -> None:
         """Start step `t` from the state after step `source`, or from zeros in rows that `ended`."""
         carry(self._inputs[-1][source], self._inputs[-2][t], ended)
 
     def step(self, t: int, observation: Observation, rows: int) -> None:
-        self._features.write(observation, self._inputs[0][t, :rows])
+        features = self._inputs[0][t, :rows]
+        for cnn in self._cnns:
+            cnn.write(t, observation, features)
+        self._fixed_features.write(observation, features, self._learned_features)
         forward(self._sizes, self._weights, self._inputs, self._gates, self.outputs, self._scratch, t, rows)
 
     def backward(self, ended: np.ndarray) -> None:
         """Backpropagate `d_outputs` through time, and set the `.grad` of the model's parameters."""
-        for array in (*self._gradients, self._d_state):
-            array.fill(0)
+        self._d_state.fill(0)
         backward(
             self._sizes,
             self._transposed,
@@ -94,17 +100,9 @@ class FusedNetwork:
             ended,
             self._scratch,
             self._d_state,
+            self._d_features,
         )
-        for parts, gradients in zip(self._layers, self._gradients, strict=True):
-            start = 0
-            for weight, bias in parts:
-                columns = slice(start, start := start + len(bias))
-                part = gradients if columns.start == 0 else np.ascontiguousarray(gradients[:, columns])
-                transpose(part, _gradient_of(weight), weight.shape[1], len(bias))
-                _gradient_of(bias)[:] = gradients[-1, columns]
-
-
-def _gradient_of(parameter: Tensor) -> np.ndarray:
-    if parameter.grad is None:
-        parameter.grad = parameter.new_zeros(parameter.shape)
-    return parameter.grad.numpy()
+        for cnn in self._cnns:
+            cnn.backward(self._d_features[: len(ended)])
+        for layer in self._layers:
+            layer.store_gradients()

@@ -84,11 +84,13 @@ def backward(
     ended: np.ndarray,
     scratch: Arrays,
     d_state: np.ndarray,
+    d_features: np.ndarray,
 ) -> None:
     """Add the weights' gradients to `gradients`. None flows from a step into one that `ended`.
 
     `scratch[layer]` holds the gradient of that layer's result, but the last holds that of the heads'
-    input; `d_state` is [2, B, memory], for the state's two routes, and starts as zeros.
+    input; `d_state` is [2, B, memory], for the state's two routes, and starts as zeros. `d_features` gets
+    the gradient of as many of the first features as it has columns.
     """
     steps, rows = ended.shape
     depth = len(gradients) - 3
@@ -127,3 +129,4 @@ def backward(
                 for i in range(rows):
                     for j in range(0, width, LANES):
                         store(below, i, j, where_positive(load(below, i, j), load(given, i, j)))
+        product(scratch[0], transposed[0], d_features[t], rows, sizes[0, 1], d_features.shape[2])

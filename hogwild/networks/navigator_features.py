@@ -1,0 +1,52 @@
+"""Features for any mix of a navigator's sensors."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hogwild.config.schema import NetworkConfig
+from hogwild.networks.features import Features
+from hogwild.networks.navigation_features import NavigationFeatures
+from hogwild.networks.spaces import Spaces
+from hogwild.networks.vision import patch_cnn, resnet
+from hogwild.networks.vision.pixels import CAMERA, MAPS, Pixels
+from hogwild_envs.errors import InputError
+
+
+class SightedFeatures(Features):
+    """Each image network's result, and then the other sensors."""
+
+    def __init__(self, networks: Sequence[Features], vectors: NavigationFeatures) -> None:
+        super().__init__()
+        self.images, self.vectors = nn.ModuleList(networks), vectors
+        self.size = sum(network.size for network in networks) + vectors.size
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        parts = [network(observation) for network in self.images]
+        return torch.cat([*parts, self.vectors(observation)] if self.vectors.size else parts, 1)
+
+
+def navigator_features(
+    spaces: Spaces, network: NetworkConfig, *, success_m: float = 0.0, goal_categories: Sequence[int] = ()
+) -> Features:
+    """`goal_categories` has the semantic id of each entry of `object_goal`."""
+    shapes = spaces.shapes
+    images = [name for name in (*CAMERA, *MAPS) if name in shapes]
+    vectors = NavigationFeatures({name: shapes[name] for name in shapes if name not in images}, success_m)
+    networks: list[Features] = []
+    if network.encoder == "resnet18-imagenet":
+        if "rgb" not in images:
+            raise InputError("--network.encoder resnet18-imagenet reads colour images; add rgb to --sensors.")
+        images.remove("rgb")
+        networks.append(resnet.ImageNetFeatures(network.pretrained))
+    elif network.encoder and not images:
+        raise InputError(f"--network.encoder is for images; add one of {', '.join(CAMERA)} to --sensors.")
+    for names in (CAMERA, *([name] for name in MAPS)):
+        if stacked := {name: shapes[name] for name in names if name in images}:
+            pixels = Pixels(stacked, goal_categories)
+            if network.encoder == "resnet":
+                networks.append(resnet.ResNetFeatures(pixels, network.channels or resnet.DEFAULT_CHANNELS))
+            else:
+                networks.append(patch_cnn.PatchCNN(pixels, network.channels or patch_cnn.DEFAULT_CHANNELS))
+    return SightedFeatures(networks, vectors) if networks else vectors

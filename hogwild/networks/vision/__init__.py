@@ -1,0 +1,1 @@
+"""Networks for a navigator's images: its camera and its maps."""
