@@ -33,6 +33,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_STARTS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[][^\0]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 # Unclosed strings and comments match too, which keeps the scans linear.
 _STRING = r'(?P<string>"(?:[^"\\\n]++|\\.)*+"?)'
@@ -75,21 +76,35 @@ def read_text(path: str | Path, *, what: str, max_bytes: int) -> str:
 def read_json(path: str | Path, *, what: str, max_bytes: int) -> Any:
     """A JSON document. Comments and trailing commas are allowed; `as_number` refuses NaN."""
     text = read_text(path, what=what, max_bytes=max_bytes)
-    too_deep = InputError(f"the {what} is nested more than {MAX_NESTING} levels deep. Is it the right file?")
     with naming(path):
-        try:
-            document = _parse_json(text)
-        except json.JSONDecodeError as error:
-            cut_short = error.pos >= len(error.doc.rstrip())
-            cure = "It stops early; copy it again." if cut_short else "Correct it there."
-            raise InputError(
-                f"the {what} is not valid JSON at line {error.lineno}, column {error.colno} "
-                f"({error.msg}). {cure}"
-            ) from None
-        except RecursionError:
-            raise too_deep from None
-        if _nests_deeper_than(document, MAX_NESTING):
-            raise too_deep
+        return parse_json(text, what=what)
+
+
+def read_lines(path: str | Path, *, what: str, max_bytes: int) -> Iterator[str]:
+    """The lines that are not blank, stripped, of a file that may be too large to hold.
+
+    `max_bytes` limits one line, or a whole file that is not in UTF-8.
+    """
+    with suppress(_NotPlainUtf8):
+        yield from _stream_lines(Path(path), what, max_bytes)
+        return
+    yield from filter(None, map(str.strip, read_text(path, what=what, max_bytes=max_bytes).split("\n")))
+
+
+def parse_json(text: str, *, what: str) -> Any:
+    too_deep = InputError(f"the {what} is nested more than {MAX_NESTING} levels deep. Is it the right file?")
+    try:
+        document = _parse_json(text)
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(error.doc.rstrip())
+        cure = "It stops early; copy it again." if cut_short else "Correct it there."
+        raise InputError(
+            f"the {what} is not valid JSON at line {error.lineno}, column {error.colno} ({error.msg}). {cure}"
+        ) from None
+    except RecursionError:
+        raise too_deep from None
+    if _nests_deeper_than(document, MAX_NESTING):
+        raise too_deep
     return document
 
 
@@ -115,6 +130,28 @@ def as_numbers(value: object, name: str, parts: tuple[str, ...]) -> list[float]:
 def loose_name(name: str) -> str:
     """A file name without the differences that Windows and macOS ignore: case and accent encoding."""
     return unicodedata.normalize("NFC", name).casefold()
+
+
+class _NotPlainUtf8(Exception):
+    """Raised before the first line, for a file that `read_text` has to decode or explain."""
+
+
+def _stream_lines(path: Path, what: str, max_bytes: int) -> Iterator[str]:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113 (never raises)
+        raise _NotPlainUtf8
+    try:
+        with path.open("rb") as raw:
+            file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
+            if not _STARTS_AS_JSON.match(file.peek(64)):
+                raise _NotPlainUtf8
+            text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+            while line := text.readline(max_bytes + 1):
+                if len(line) > max_bytes:
+                    raise InputError(f"{path}: {_too_large(what, max_bytes)}")
+                if line := line.strip(" \t\n\x1a\x00"):
+                    yield line
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the {what} is cut short or damaged ({error}). Copy it again.") from None
 
 
 def _read_regular(path: Path, what: str, max_bytes: int) -> bytes:

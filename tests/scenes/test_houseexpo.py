@@ -108,7 +108,7 @@ def test_other_extensions_are_not_scenes(tmp_path, name, cause):
     ("document", "cause"),
     [
         ({"episodes": []}, "an episode file"),
-        ({"rooms": [], "walls": []}, "ProcTHOR"),
+        ({"rooms": [], "walls": []}, "empty template"),
         ([1, 2], "expected a HouseExpo plan"),
         ({"verts": []}, "at least three"),
         ({"verts": [[0, 0], [1, math.nan], [1, 0]]}, r"y of verts\[1\] is nan"),

@@ -1,68 +1,111 @@
-"""Find and name the scenes under some paths, without parsing any of them.
+"""Find and name the scenes under some paths. Only files that hold several are opened.
 
 Listed paths are kept as text: making a Path of each of 35,000 files would take a second.
 """
 
 import functools
 import os
-import unicodedata
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.importers import is_scene_file
-from hogwild_envs.scenes.names import unique_names
+from hogwild_envs.reading import loose_name
+from hogwild_envs.scenes.conversions import HouseArchive, open_mesh
+from hogwild_envs.scenes.importers import KINDS, is_house_collection, is_mesh_file, is_scene_file
+from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
+from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME
+from hogwild_envs.scenes.names import building_of, member_name, name_parts, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader, is_pack_file
 
 _IMAGE_SUFFIXES = {".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".ppm", ".pbm", ".tif", ".tiff"}
-_KINDS = "a pack (.h5), a HouseExpo plan (.json), a ROS map (.yaml) or a folder of them"
+_KINDS = f"a pack (.h5), {KINDS} or a folder of them"
+_MOST_LOOKED_INTO = 1000  # among more files than this, each .json file is taken to hold one scene
+# What ProcTHOR and Habitat keep beside their scenes.
+_COMPANION = re.compile(
+    r"(-database|[._](scene_dataset|stage|object|lighting|physics)_config|\.scene_instance|info_semantic)"
+    r"\.json(\.gz)?$",
+    re.IGNORECASE,
+)
+_LABELLED_TWIN = re.compile(r"[._]semantic\.(glb|ply)$")
+
+Container = Literal["pack", "mesh", "houses"]
 
 
 class SceneFile(NamedTuple):
     name: str
     path: str  # absolute
-    in_pack: tuple[int, str] | None = None  # the position and the name there
+    inside: tuple[Container, int, str] | None = None  # the kind of file, and the position and name there
     problem: str = ""  # why it cannot be loaded, where that is known already
 
 
-def find_scenes(sources: Sequence[str]) -> list[SceneFile]:
-    """The scenes in files and folders. A bad source among others becomes an entry with a problem."""
+def find_scenes(
+    sources: Sequence[str],
+    options: ImportOptions = DEFAULT_OPTIONS,
+    mesh_stems: Collection[str] | None = None,
+) -> list[SceneFile]:
+    """The scenes in files and folders. A bad source among others becomes an entry with a problem.
+
+    Counting a mesh's storeys means importing it, so `mesh_stems` can say which meshes are wanted.
+    """
     found: dict[str, str] = {}
     for source in sources:
         try:
             found |= _list_source(source)
         except InputError as error:
             found[str(Path(source).absolute())] = str(error)
+    wanted = None if mesh_stems is None else set(map(loose_name, mesh_stems))
 
-    entries: list[tuple[list[str], str, tuple[int, str] | None, str]] = []
+    # The storeys of a building are named together, so that they keep one name before the "@".
+    buildings: list[tuple[list[str], list[SceneFile]]] = []
     for path, problem in found.items():
-        parts = _name_parts(path)
-        if len(parts) > 1 and parts[-1].lower() == "map":  # ROS's default name, which says nothing
-            parts[-2:] = ["/".join(parts[-2:])]
-        if problem or not is_pack_file(path):
-            entries.append((parts, path, None, problem))
+        parts = name_parts(path)
+        if wanted is not None and is_mesh_file(path) and loose_name(path_parts(path)[-1]) not in wanted:
             continue
         try:
-            with PackReader(Path(path)) as pack:
-                entries += [([*parts, name], path, (k, name), "") for k, name in enumerate(pack.names())]
+            if problem:
+                raise InputError(problem)
+            buildings += _buildings_in(path, parts, options, look_inside=len(found) <= _MOST_LOOKED_INTO)
         except InputError as error:
-            entries.append((parts, path, None, str(error)))
+            buildings.append((parts, [SceneFile("", path, None, str(error))]))
 
-    names = unique_names([entry[0] for entry in entries])
-    files = [SceneFile(name, *entry[1:]) for name, entry in zip(names, entries, strict=True)]
+    names = unique_names([parts for parts, _ in buildings])
+    files = [
+        SceneFile(name + file.name, *file[1:])
+        for name, (_, storeys) in zip(names, buildings, strict=True)
+        for file in storeys
+    ]
     if len(files) == 1 and files[0].problem:
         raise InputError(files[0].problem)
     return files
 
 
-def _name_parts(path: str) -> list[str]:
-    """Folders and stem, spelt alike on every system: macOS stores accents apart from their letters."""
-    text = unicodedata.normalize("NFC", path.encode(errors="replace").decode())
-    *folders, name = text.split("/")[1:]
-    if name.lower().endswith(".gz"):
-        name = name[:-3]
-    return [*folders, name.rpartition(".")[0] or name]
+def open_container(kind: Container, path: str, options: ImportOptions) -> PackReader | HouseArchive:
+    if kind == "houses":
+        return HouseArchive(Path(path), options)
+    return open_mesh(Path(path), options) if kind == "mesh" else PackReader(Path(path))
+
+
+def _buildings_in(
+    path: str, parts: list[str], options: ImportOptions, *, look_inside: bool
+) -> list[tuple[list[str], list[SceneFile]]]:
+    """Each building's name parts, and its scenes, named for now by what follows the building's name."""
+    if is_house_collection(path, look_inside=look_inside):
+        return [
+            ([*parts[:-1], member_name(parts[-1], k)], [SceneFile("", path, ("houses", k, ""))])
+            for k in range(len(HouseArchive(Path(path), options)))
+        ]
+    is_mesh = is_mesh_file(path)
+    if not (is_mesh or is_pack_file(path)):
+        return [(parts, [SceneFile("", path)])]
+    buildings: dict[str, list[SceneFile]] = {}
+    with open_mesh(Path(path), options) if is_mesh else PackReader(Path(path)) as pack:
+        for k, name in enumerate(pack.names()):
+            building = building_of(name)
+            storey = SceneFile(name.removeprefix(building), path, ("mesh" if is_mesh else "pack", k, name))
+            buildings.setdefault(building, []).append(storey)
+    return [(parts if is_mesh else [*parts, name], storeys) for name, storeys in buildings.items()]
 
 
 def _list_source(source: str) -> dict[str, str]:
@@ -103,8 +146,11 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[str, str]]:
     except OSError as error:
         yield str(folder), f"Cannot list {folder}: {error.strerror}. Check its permissions."
         return
+    names = {entry.name for entry in entries}
+    if folder.name == "databases" and DATABASE_NAME in names and len(visited) > 1:
+        return
     for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
+        if entry.name.startswith(".") or entry.name == "__MACOSX" or _is_companion(entry.name, names):
             continue
         path = entry.path
         try:
@@ -115,6 +161,15 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[str, str]]:
             yield from _walk(Path(path), visited)
         elif _is_known_ending(entry.name.partition(".")[2]):
             yield path, "" if is_file else f"{path} is a broken link or not a plain file; mend or remove it."
+
+
+def _is_companion(name: str, neighbours: set[str]) -> bool:
+    """Whether a file only describes another. HM3D and Matterport3D have several meshes of one building."""
+    if name.endswith(".basis.glb"):
+        return name.replace(".basis.glb", ".glb") in neighbours
+    if twin := _LABELLED_TWIN.search(name):
+        return any(name[: twin.start()] + ending in neighbours for ending in (".glb", ".basis.glb", ".ply"))
+    return bool(_COMPANION.search(name))
 
 
 @functools.lru_cache(maxsize=256)

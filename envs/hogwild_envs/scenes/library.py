@@ -12,10 +12,12 @@ from typing import Any
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import loose_name
-from hogwild_envs.scenes.discovery import SceneFile, find_scenes
+from hogwild_envs.scenes.conversions import HouseArchive
+from hogwild_envs.scenes.discovery import SceneFile, find_scenes, open_container
 from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
 from hogwild_envs.scenes.importers import import_scenes
-from hogwild_envs.scenes.names import building_of, path_parts, unique_names
+from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
+from hogwild_envs.scenes.names import building_of, is_nameless, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
 
@@ -52,7 +54,9 @@ class SceneLibrary(ABC):
         if building_of(name) in candidates:
             return [candidates[building_of(name)]]
         fits = {other: _shared_parts(wanted, _from_the_end(other)) for other in candidates}
-        return [candidates[other] for other, fit in fits.items() if fit == max(fits.values())]
+        # One "mesh" is not taken for another that lies in a different folder.
+        needed = max([*fits.values(), 2 if is_nameless(wanted[0]) and len(wanted) > 1 else 0])
+        return [candidates[other] for other, fit in fits.items() if fit == needed]
 
     def paths(self) -> set[Path]:
         """The files that the scenes are read from."""
@@ -84,12 +88,16 @@ SceneSource = str | Path | Scene | Sequence[Scene] | Sequence[str | Path] | Scen
 
 
 def open_scenes(
-    source: SceneSource, *, split: str = "train", mesh_stems: Collection[str] | None = None
+    source: SceneSource,
+    *,
+    split: str = "train",
+    options: ImportOptions = DEFAULT_OPTIONS,
+    mesh_stems: Collection[str] | None = None,
 ) -> SceneLibrary:
     """Open a pack, a scene file, a folder of them, several such paths, or scenes in memory.
 
     None means the generated houses of `split`; so do "generated:val" and, with a count,
-    "generated:val:50".
+    "generated:val:50". With `mesh_stems`, meshes of other names are left out without being read.
     """
     if isinstance(source, SceneLibrary):
         return source
@@ -103,7 +111,7 @@ def open_scenes(
     if len(scenes := [item for item in items if isinstance(item, Scene)]) == len(items):
         return _SceneList(scenes)
     if len(paths := [item for item in items if isinstance(item, str | os.PathLike)]) == len(items):
-        return _SceneFiles(find_scenes([os.fspath(path) for path in paths]))
+        return _SceneFiles(find_scenes([os.fspath(path) for path in paths], options, mesh_stems), options)
     given = ", ".join(sorted({type(item).__name__ for item in items}))
     raise InputError(f"Scenes cannot be opened from {given}; give either paths or Scene objects.")
 
@@ -196,13 +204,13 @@ class _SceneList(SceneLibrary):
 
 
 class _SceneFiles(SceneLibrary):
-    def __init__(self, files: list[SceneFile]) -> None:
-        self._files = files
-        # The pack that was read last, and the process and path that it was opened for.
-        self._pack: tuple[tuple[int, str], PackReader] | None = None
+    def __init__(self, files: list[SceneFile], options: ImportOptions) -> None:
+        self._files, self._options = files, options
+        # The file of several scenes that was read last, and the process and path that it was opened for.
+        self._open: tuple[tuple[int, str], PackReader | HouseArchive] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_files": self._files, "_pack": None}
+        return {"_files": self._files, "_options": self._options, "_open": None}
 
     def __len__(self) -> int:
         return len(self._files)
@@ -217,20 +225,19 @@ class _SceneFiles(SceneLibrary):
         file = self._files[index]
         if file.problem:
             raise InputError(file.problem)
-        if file.in_pack is None:
-            (scene,) = import_scenes(Path(file.path))
+        if file.inside is None:
+            scene, *others = import_scenes(Path(file.path), self._options)
+            if others:
+                raise InputError(f"{file.path} holds several houses; give it a name that ends in .jsonl.")
             return _renamed(scene, file.name)
-        position, stored_name = file.in_pack
-        pack = self._open_pack(file.path)
-        if position >= len(pack) or (scene := pack.read(position)).name != stored_name:
+        kind, position, stored_name = file.inside
+        key = os.getpid(), file.path
+        if self._open is None or self._open[0] != key:
+            self._open = key, open_container(kind, file.path, self._options)
+        container = self._open[1]
+        if position >= len(container) or stored_name not in ("", (scene := container.read(position)).name):
             raise InputError(f"{file.path} has been replaced since it was opened; start again to use it.")
         return _renamed(scene, file.name)
-
-    def _open_pack(self, path: str) -> PackReader:
-        key = os.getpid(), path
-        if self._pack is None or self._pack[0] != key:
-            self._pack = key, PackReader(Path(path))
-        return self._pack[1]
 
 
 def _renamed(scene: Scene, name: str) -> Scene:

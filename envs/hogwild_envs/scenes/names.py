@@ -11,8 +11,16 @@ _SCENE_ENDINGS = re.compile(
 _STOREY = re.compile(r"@\d+$")
 
 
+# ROS's and Replica's default names, which say nothing without their folder.
+_NAMELESS = ("map", "mesh", "mesh_semantic", "scene")
+
+
 def storey_name(building: str, storey: int) -> str:
     return f"{building}@{storey}"
+
+
+def member_name(collection: str, position: int) -> str:
+    return f"{collection}-{position}"
 
 
 def building_of(name: str) -> str:
@@ -24,6 +32,19 @@ def path_parts(path: str) -> list[str]:
     """The folders and the stem of a scene's path from any system."""
     *folders, name = re.split(r"[/\\]", unicodedata.normalize("NFC", path.strip()))
     return [*folders, _SCENE_ENDINGS.sub("", name)]
+
+
+def name_parts(path: str) -> list[str]:
+    """What a file's scene may be named from: its folders and stem, spelt alike on every system."""
+    text = unicodedata.normalize("NFC", path.encode(errors="replace").decode())
+    *folders, name = text.split("/")[1:]
+    stem = re.sub(r"(?<=.)(\.basis)?\.[^.]*$", "", re.sub(r"\.gz$", "", name, flags=re.IGNORECASE))
+    own = 0 if stem.lower() not in _NAMELESS else 2 if folders[-1:] == ["habitat"] else 1
+    return [*folders[: max(len(folders) - own, 0)], "/".join([*folders, stem][-1 - own :])]
+
+
+def is_nameless(stem: str) -> bool:
+    return stem in _NAMELESS
 
 
 def unique_names(paths: list[list[str]]) -> list[str]:

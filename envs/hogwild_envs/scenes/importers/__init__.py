@@ -1,64 +1,84 @@
 """Scenes from other people's formats. docs/formats.md gives the rules and the limits."""
 
 import unicodedata
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, naming, read_json
+from hogwild_envs.reading import MEGABYTE, naming, parse_json, read_json
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
+from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
+from hogwild_envs.scenes.importers.procthor import is_house, procthor_scene
+from hogwild_envs.scenes.importers.procthor.assets import assets_for
+from hogwild_envs.scenes.importers.procthor.collection import LINES_SUFFIXES, holds_many, house_texts
 from hogwild_envs.scenes.importers.ros import ros_scene
+from hogwild_envs.scenes.names import member_name
 from hogwild_envs.scenes.scene import Scene
 
 MAX_JSON_BYTES = 64 * MEGABYTE
+KINDS = "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), a mesh (.glb, .ply, .obj)"
 
 _IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg")
+_JSON_SUFFIXES = (".json", *LINES_SUFFIXES)
+_MAP_SUFFIXES = (".yaml", ".yml")
+_MESH_SUFFIXES = ()
 
 
-def import_scenes(path: str | Path) -> list[Scene]:
+def import_scenes(path: str | Path, options: ImportOptions = DEFAULT_OPTIONS) -> list[Scene]:
     """The scenes in one file, named after it."""
     path = Path(path)
     name, suffix = _split_name(path)
+    if suffix in _MAP_SUFFIXES:
+        return [ros_scene(path, name)]
+    if is_house_collection(path):
+        return [import_house(text, k, path, options) for k, text in enumerate(house_texts(path))]
+    if suffix in _JSON_SUFFIXES:
+        document = read_json(path, what="floor plan", max_bytes=MAX_JSON_BYTES)
+        with naming(path):
+            return [_from_json(document, name, path, options)]
     if suffix in _IMAGE_SUFFIXES:
         raise InputError(f"{path}: an image alone has no scale. Give the ROS map's YAML file that names it.")
-    if suffix not in _IMPORTERS:
-        raise InputError(f"{path}: expected a HouseExpo plan (.json) or a ROS map (.yaml, .yml).")
-    return _IMPORTERS[suffix](path, name)
+    raise InputError(f"{path}: expected one of these: {KINDS}.")
+
+
+def import_house(text: str, position: int, path: Path, options: ImportOptions) -> Scene:
+    """One of the `house_texts` of a collection."""
+    with naming(f"{path}, house {position}"):
+        name = member_name(_split_name(path)[0], position)
+        return _from_json(parse_json(text, what="house"), name, path, options)
 
 
 def is_scene_file(path: str | Path) -> bool:
     """Whether the extension is one that `import_scenes` reads."""
-    return _split_name(Path(path))[1] in _IMPORTERS
+    return _split_name(Path(path))[1] in _JSON_SUFFIXES + _MAP_SUFFIXES + _MESH_SUFFIXES
+
+
+def is_mesh_file(path: str | Path) -> bool:
+    return str(path).lower().endswith(_MESH_SUFFIXES)
+
+
+def is_house_collection(path: str | Path, *, look_inside: bool = True) -> bool:
+    ending = str(path).lower().removesuffix(".gz")
+    return ending.endswith(LINES_SUFFIXES) or (
+        look_inside and ending.endswith(".json") and holds_many(Path(path))
+    )
 
 
 def _split_name(path: Path) -> tuple[str, str]:
-    if path.name.lower().endswith(".json.gz"):
+    if path.name.lower().endswith(tuple(f"{suffix}.gz" for suffix in _JSON_SUFFIXES)):
         path = path.with_suffix("")
     # Bytes of a file name that are not UTF-8 could not be stored in a pack.
     stem = path.stem.encode(errors="replace").decode()
     return unicodedata.normalize("NFC", stem), path.suffix.lower()
 
 
-def _import_json(path: Path, name: str) -> list[Scene]:
-    document = read_json(path, what="floor plan", max_bytes=MAX_JSON_BYTES)
+def _from_json(document: Any, name: str, path: Path, options: ImportOptions) -> Scene:
     keys = document.keys() if isinstance(document, dict) else set()
-    with naming(path):
-        if "verts" in keys:
-            return [houseexpo_scene(document, name)]
-        expected = 'expected a HouseExpo plan, a JSON object with an outline in "verts"'
-        if "episodes" in keys:
-            raise InputError(f"{expected}, but this is an episode file. Pass it with --episodes.")
-        if {"rooms", "walls"} <= keys:
-            raise InputError(f"{expected}, but this looks like a ProcTHOR house, which is not supported.")
-        raise InputError(f"{expected}. Check that it is the right file.")
-
-
-def _import_yaml(path: Path, name: str) -> list[Scene]:
-    return [ros_scene(path, name)]
-
-
-_IMPORTERS: dict[str, Callable[[Path, str], list[Scene]]] = {
-    ".json": _import_json,
-    ".yaml": _import_yaml,
-    ".yml": _import_yaml,
-}
+    if "verts" in keys:
+        return houseexpo_scene(document, name)
+    if is_house(document):
+        return procthor_scene(document, name, assets_for(path, options.assets))
+    expected = 'expected a HouseExpo plan with "verts", or a ProcTHOR house with "rooms" and "walls"'
+    if "episodes" in keys:
+        raise InputError(f"{expected}, but this is an episode file. Pass it with --episodes.")
+    raise InputError(f"{expected}. Check that it is the right file.")

@@ -47,6 +47,11 @@ def polygons_in(geometry: shapely.Geometry) -> list[shapely.Polygon]:
     return [part for part in parts if isinstance(part, shapely.Polygon) and part.area > 0]
 
 
+def rings_of(polygons: Sequence[shapely.Polygon]) -> list[Floats]:
+    """Closed [K, 2] rings, each with its polygon on its left."""
+    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.orient_polygons(polygons))]
+
+
 def simplified(floor: shapely.MultiPolygon, tolerance: float) -> shapely.Geometry:
     """Fewer vertices within `tolerance`. No ring crosses or touches another, so nothing leaks."""
     for attempt in (tolerance, tolerance / 2):
@@ -70,10 +75,7 @@ def scene_from_floor(
     to_source = np.eye(4)
     to_source[:2, 3] = shift
 
-    rings = [
-        shapely.get_coordinates(ring)
-        for ring in shapely.get_rings(shapely.orient_polygons(polygons_in(floor)))
-    ]
+    rings = rings_of(polygons_in(floor))
     segments = np.concatenate([np.hstack([line[:-1], line[1:]]) for line in [*rings, *partitions]])
     if len(segments) > MAX_WALLS:
         raise InputError(f"it has {len(segments):,} walls; the limit is {MAX_WALLS:,}. Crop or clean it.")
