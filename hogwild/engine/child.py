@@ -25,9 +25,10 @@ import torch.multiprocessing  # teaches pickle to pass shared tensors by descrip
 from hogwild.engine.channel import Channel
 from hogwild.engine.failures import Failure
 from hogwild.engine.lifeline import die_when_cut
+from hogwild.engine.suspects import witness
 
-# A child's row of the shared board. It writes the first two, and the parent the others.
-BEATS, COMPILING, TURN, ALLOWANCE_MS = range(4)
+# A child's row of the shared board. It writes the first three, and the parent the others.
+BEATS, COMPILING, SUSPECT, TURN, ALLOWANCE_MS = range(5)
 LOGGERS = ("hogwild", "hogwild_envs")
 SHOW_STACK = signal.SIGUSR2
 
@@ -96,7 +97,7 @@ class _ExcuseCompilation(numba.core.event.Listener):
 
 
 def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, shared: Any) -> None:
-    """The parent's first message holds its environment variables and a pickled `job(link, shared)`."""
+    """The first message holds environment variables, inputs set aside and a pickled `job(link, shared)`."""
     _die_with_parent()
     setproctitle.setproctitle(f"hogwild: {name}")
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -114,7 +115,8 @@ def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, 
         logger.setLevel(logging.INFO)
     status = 0
     try:
-        variables, job = link.receive()
+        variables, set_aside, job = link.receive()
+        witness.connect(link.send, link.row[SUSPECT:], set_aside)
         os.environ.update(variables)  # first, as unpickling imports the user's modules
         pickle.loads(job)(link, shared)
     except BaseException as error:

@@ -20,6 +20,8 @@ class Failure:
     details: str = ""
     bad_input: bool = False
     from_outside: bool = False  # killed or frozen, perhaps through no fault of its own
+    crashed: bool = False  # ended by itself without raising, as native code does
+    excused: bool = False  # the blame went to its input
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -35,17 +37,18 @@ class Failure:
     @classmethod
     def of_exit(cls, status: int) -> "Failure":
         if status >= 0:
-            return cls(f"exited with status {status}", f"status {status}")
+            return cls(f"exited with status {status}", f"status {status}", crashed=True)
         name = signal.Signals(-status).name if -status in set(signal.Signals) else f"signal {-status}"
         hint = " (by someone, or for lack of memory)" if name == "SIGKILL" else ""
-        return cls(f"was killed by {name}{hint}", name, from_outside=name in ("SIGKILL", "SIGTERM"))
+        from_outside = name in ("SIGKILL", "SIGTERM")
+        return cls(f"was killed by {name}{hint}", name, from_outside=from_outside, crashed=not from_outside)
 
 
 class Strikes:
     """The failures in one seat.
 
-    Faults add up until a process has worked for `HEALTHY_SECONDS`. Kills from outside count only while
-    one process after another is given work and finishes none, as when memory runs out each time.
+    Faults add up until a process has worked for `HEALTHY_SECONDS`. Kills from outside and excused crashes
+    count only while one process after another is given work and finishes none, as when memory runs out.
     """
 
     def __init__(self) -> None:
@@ -57,7 +60,7 @@ class Strikes:
             self._futile_kills = 0
             if seconds >= HEALTHY_SECONDS:
                 self._faults.clear()
-        if not failure.from_outside:
+        if not (failure.from_outside or failure.excused):
             self._faults[failure.kind] += 1
         elif busy and not productive:
             self._futile_kills += 1

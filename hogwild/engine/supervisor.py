@@ -14,11 +14,12 @@ import torch
 
 from hogwild.engine.atomics import STRIDE
 from hogwild.engine.channel import Channel, pickled, wait
-from hogwild.engine.child import BEATS, COMPILING, SHOW_STACK, Link, Notice, run_child
+from hogwild.engine.child import BEATS, COMPILING, SHOW_STACK, SUSPECT, Link, Notice, run_child
 from hogwild.engine.clock import AwakeClock
 from hogwild.engine.failures import Failure, Strikes
 from hogwild.engine.forkserver import LOST, Process, kill_server, server_pid
 from hogwild.engine.machine import check_shared_memory, reserve_open_files
+from hogwild.engine.suspects import Charges, Suspect
 from hogwild.errors import RunError
 from hogwild_envs.errors import InputError
 
@@ -54,6 +55,7 @@ class _Life:
     beats: int = 0
     seen_stopped: int = 0
     failure: Failure | None = None
+    suspects: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -89,6 +91,7 @@ class Supervisor:
         self._inspected = 0.0
         self._server_seen_stopped = 0
         self._noticed: set[str] = set()
+        self._charges = Charges()
         self.stopping: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> "Supervisor":
@@ -139,7 +142,7 @@ class Supervisor:
             self._bury(child)
 
     def _start(self, child: Child) -> None:
-        child.row[BEATS] = child.row[COMPILING] = 0
+        child.row[BEATS] = child.row[COMPILING] = child.row[SUSPECT] = 0
         child.busy = child.productive = False
         job = pickled(child.role.job(child))
         try:
@@ -157,7 +160,7 @@ class Supervisor:
             return
         now = self._clock.now()
         child.life = _Life(process, Channel(ours), born=now, last_beat=now)
-        child.send((dict(os.environ), job))
+        child.send((dict(os.environ), self._charges.set_aside, job))
         child.role.on_start(child)
 
     def _listen(self, children: list[Child], timeout: float, *, replace: bool = True) -> None:
@@ -169,6 +172,8 @@ class Supervisor:
                     life.failure = message
                 elif isinstance(message, Notice):
                     self._log_once(message)
+                elif isinstance(message, Suspect):
+                    life.suspects[message.number] = message.name
                 else:
                     child.role.on_message(child, message)
             if (channel.closed or life.failure) and child.life is life:
@@ -221,6 +226,8 @@ class Supervisor:
 
     def _replace(self, child: Child, failure: Failure) -> None:
         assert child.life
+        if failure.crashed and (suspect := child.life.suspects.get(child.row[SUSPECT])):
+            failure = self._charges.charge(suspect, failure)
         seconds = child.life.last_beat - child.life.born
         child.strikes.add(failure, busy=child.busy, productive=child.productive, seconds=seconds)
         self._bury(child)
