@@ -2,9 +2,15 @@
 
 import signal
 
+FAILURE, BAD_INPUT, LOST_NODE = 1, 2, 75  # exit statuses; the last is EX_TEMPFAIL
+
 
 class RunError(RuntimeError):
     """The run could not go on. The message has the cause, with a child's traceback if there is one."""
+
+
+class NodeLost(RunError):
+    """Another node of the run has died or fallen silent. Starting them all again resumes the run."""
 
 
 class Interrupted(KeyboardInterrupt):

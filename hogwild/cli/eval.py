@@ -37,7 +37,7 @@ class Flags(EvalConfig):
     """How long --watch waits for a run that has not started, has died, or may be requeued."""
 
 
-def main(arguments: list[str], training: TrainConfig | None = None) -> None:
+def read_flags(arguments: list[str], training: TrainConfig | None = None) -> tuple[Flags, EvalConfig]:
     words = split_flags(arguments)
     if training:
         config = _from_training_flags(words, training)
@@ -50,8 +50,11 @@ def main(arguments: list[str], training: TrainConfig | None = None) -> None:
     named = {word.replace(".no-", ".") for word in words}
     changes = {name: value for name, value in plain(flags.sim).items() if flag(f"sim.{name}") in named}
     chosen = {name: getattr(flags, name) for name in values if name != "sim"}
-    config = EvalConfig(**chosen, sim=config.sim | changes)
+    return flags, EvalConfig(**chosen, sim=config.sim | changes)
 
+
+def main(arguments: list[str], training: TrainConfig | None = None) -> None:
+    flags, config = read_flags(arguments, training)
     with _stdout_to_stderr():
         if config.num_processes != 0:
             start_server()

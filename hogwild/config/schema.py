@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
 from hogwild_envs.config import SimConfig, check_sensors
@@ -133,6 +134,10 @@ class TrainConfig:
     """Use the compiled forward and backward passes where the model allows."""
     cache_mb: float = 16.0
     """Memory for each worker's scenes."""
+    stage_scenes: bool = False
+    """Train from a copy of the --scenes pack or folder in $SLURM_TMPDIR or $TMPDIR."""
+    nodes: int | None = None
+    """Nodes that train together: the tasks of an srun, or else as many on this machine."""
 
     eval_episodes: int | None = None
     """Episodes in each of the evaluator's passes."""
@@ -160,6 +165,7 @@ class TrainConfig:
     sim: SimSettings = field(default_factory=SimSettings)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
+    sync: SyncConfig = field(default_factory=SyncConfig)
     a3c: A3CConfig = field(default_factory=A3CConfig)
 
     def __post_init__(self) -> None:
@@ -170,6 +176,7 @@ class TrainConfig:
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise InputError(f"There is no --device {self.device!r}; choose cpu, cuda or cuda:N.")
         check_range("--steps", self.steps, 1, 10**15)
+        check_range("--nodes", self.nodes, 1, MAX_NODES)
         check_range("--lr", self.lr, 0, 100, above=True)
         check_range("--keep-checkpoints", self.keep_checkpoints, 0)
         check_range("--envs-per-worker", self.envs_per_worker, 1, 65536)

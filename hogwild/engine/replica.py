@@ -26,6 +26,7 @@ class Replica:
         if layout.buffers:
             self._copies.append((buffers.numpy(), store.buffers.numpy()))
         self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
+        self._edition = store.buffer_edition.numpy()
         self._counters, self._own_steps = store.counters.numpy(), store.worker_steps.numpy()[worker]
         self._groups = {name: _GroupLink(store, name, model, worker, telemetry) for name in layout.groups}
         self._copy_from_store()
@@ -44,6 +45,7 @@ class Replica:
                 self._copy_from_store()
 
     def _copy_from_store(self) -> None:
+        self._pulled_edition = int(self._edition[0])
         for group in self._groups.values():
             group.pulled_at = group.steps
         for private, common in self._copies:
@@ -52,7 +54,9 @@ class Replica:
     def push(self, group: str, progress: float) -> bool:
         """Hand over the group's gradient and clear it. Returns False if it was refused as not finite."""
         if self._publishable_buffers() and self._groups[group].push(progress):
-            if self._buffers:  # the last writer wins: summed changes could make a variance negative
+            # The last writer wins, as summed changes could make a variance negative; but it must not
+            # undo a merge with other nodes that it has not seen.
+            if self._buffers and self._pulled_edition == self._edition[0]:
                 np.copyto(*reversed(self._copies[1]))
             return True
         self._groups[group].clear()

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,7 +54,10 @@ def absolute(config: TrainConfig) -> TrainConfig:
     return dataclasses.replace(config, **paths)  # type: ignore[arg-type]
 
 
-def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
+def prepare(
+    config: TrainConfig, folder: RunFolder | None, locate: Callable[[TrainConfig], TrainConfig] | None = None
+) -> Setup:
+    """`locate` gives the config with its scenes where this node reads them."""
     resumed = _run_to_resume(folder) if folder else None
     initial = resumed
     if resumed:
@@ -67,9 +71,9 @@ def prepare(config: TrainConfig, folder: RunFolder | None) -> Setup:
     cores = usable_cores()
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
-    task = catalogue.build_task(config)
+    task = catalogue.build_task(locate(config) if locate else config)
     spaces = task.find_spaces()
-    algorithm = catalogue.build_algorithm(config, task, spaces, active)
+    algorithm = catalogue.build_algorithm(config, task, spaces, active * (config.nodes or 1))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         model = algorithm.build_model()
