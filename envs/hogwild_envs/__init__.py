@@ -12,3 +12,8 @@ gymnasium.register(
     entry_point="hogwild_envs.tasks.objectnav:ObjectNavEnv",
     vector_entry_point="hogwild_envs.tasks.objectnav:ObjectNavVectorEnv",
 )
+gymnasium.register(
+    "Explore-v0",
+    entry_point="hogwild_envs.tasks.explore.environments:ExploreEnv",
+    vector_entry_point="hogwild_envs.tasks.explore.environments:ExploreVectorEnv",
+)

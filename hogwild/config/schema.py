@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from hogwild.config.explore import ExploreConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
@@ -163,6 +164,7 @@ class TrainConfig:
     """Also log to this Weights & Biases project."""
 
     sim: SimSettings = field(default_factory=SimSettings)
+    explore: ExploreConfig = field(default_factory=ExploreConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)

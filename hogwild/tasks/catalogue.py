@@ -13,6 +13,7 @@ from hogwild.engine.protocols import Algorithm, Policy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.pointnav import PointNav
 from hogwild.tasks.recipes import Recipe, a3c
@@ -21,6 +22,7 @@ from hogwild_envs.config import SimConfig
 
 TASKS: dict[str, type[Task]] = {
     "pointnav": PointNav,
+    "explore": Explore,
 }
 RECIPES: dict[str, Recipe] = {
     "a3c": a3c,
