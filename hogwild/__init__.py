@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hogwild.agent import load_policy
+    from hogwild.config.ppo import PPOConfig
+    from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig
     from hogwild.config.schema import A3CConfig, EvalConfig, NetworkConfig, OptimizerConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
     from hogwild.evaluation import evaluate
@@ -14,11 +16,14 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "A3CConfig": "hogwild.config.schema",
+    "CuriosityConfig": "hogwild.config.rewards",
     "EvalConfig": "hogwild.config.schema",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
     "NetworkConfig": "hogwild.config.schema",
     "OptimizerConfig": "hogwild.config.schema",
+    "PPOConfig": "hogwild.config.ppo",
+    "ReconstructionConfig": "hogwild.config.rewards",
     "RunError": "hogwild.errors",
     "SimConfig": "hogwild_envs.config",
     "TrainConfig": "hogwild.config.schema",
@@ -28,11 +33,14 @@ _HOMES = {
 }
 __all__ = [
     "A3CConfig",
+    "CuriosityConfig",
     "EvalConfig",
     "InputError",
     "Interrupted",
     "NetworkConfig",
     "OptimizerConfig",
+    "PPOConfig",
+    "ReconstructionConfig",
     "RunError",
     "SimConfig",
     "TrainConfig",

@@ -15,6 +15,7 @@ COMMANDS = {
     "train": "train an agent, or resume a run",
     "eval": "score a checkpoint or a scripted baseline",
     "scenes": "generate, import and show scenes, and sample episodes",
+    "concepts": "pretrain the predictor that --reward reconstruction needs",
     "report": "write one page that shows a run, or compares several",
     "export": "write a run's policy as ONNX",
     "doctor": "check that this machine can train",
@@ -25,7 +26,7 @@ BAD_INPUT, FAILURE = 2, 1
 def main(arguments: Sequence[str] | None = None) -> None:
     command, *flags = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
-        listing = "\n".join(f"  {name:8}{purpose}" for name, purpose in COMMANDS.items())
+        listing = "\n".join(f"  {name:10}{purpose}" for name, purpose in COMMANDS.items())
         print(f"usage: hogwild COMMAND [FLAGS]\n\n{listing}\n\n`hogwild COMMAND --help` lists its flags.")
         return
     try:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from hogwild.config.explore import ExploreConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
+from hogwild.config.ppo import PPOConfig
+from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
 from hogwild_envs.config import SimConfig, check_sensors
@@ -96,13 +98,17 @@ class TrainConfig:
 
     task: str = "pointnav"
     """pointnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c"] | None = None
+    algo: Literal["a3c", "ppo"] | None = None
     model: str | None = None
     """gru, lstm, mlp, or your own as module:Class."""
     sensors: tuple[str, ...] | None = None
     """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps and compass; or blind."""
     backend: Literal["builtin", "habitat"] = "builtin"
     """The simulator; habitat needs habitat-sim."""
+    reward: tuple[str, ...] | None = None
+    """Any of area, coverage, novelty, curiosity and reconstruction, with weights: area novelty=0.1."""
+    reward_scale: float | None = None
+    """The share s of --reward, by default 1; the task's own reward has the share 1 - s."""
     scenes: str | None = None
     """A pack, a scene file or a folder of them; by default, generated houses."""
     eval_scenes: str | None = None
@@ -169,6 +175,9 @@ class TrainConfig:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)
     a3c: A3CConfig = field(default_factory=A3CConfig)
+    ppo: PPOConfig = field(default_factory=PPOConfig)
+    curiosity: CuriosityConfig = field(default_factory=CuriosityConfig)
+    reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
 
     def __post_init__(self) -> None:
         if type(self.sim) is SimConfig:
@@ -177,6 +186,8 @@ class TrainConfig:
         _check_common(self)
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise InputError(f"There is no --device {self.device!r}; choose cpu, cuda or cuda:N.")
+        object.__setattr__(self, "reward", check_reward(self.reward, self.algo))
+        check_range("--reward-scale", self.reward_scale, 0, 1)
         check_range("--steps", self.steps, 1, 10**15)
         check_range("--nodes", self.nodes, 1, MAX_NODES)
         check_range("--lr", self.lr, 0, 100, above=True)

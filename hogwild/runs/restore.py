@@ -4,10 +4,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
+from hogwild.algorithms.rewards.curiosity import CURIOSITY
 from hogwild.config.schema import flag
 from hogwild.config.typed import plain
+from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild_envs.config import SimConfig
@@ -46,8 +48,9 @@ def warn_of_another_body(path: Path, checkpoint: Checkpoint, sim: SimConfig) -> 
 
 
 def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
+    weights = _with_fitting_curiosity(checkpoint.model, model)
     wanted = {name: list(tensor.shape) for name, tensor in model.state_dict().items()}
-    stored = {name: list(tensor.shape) for name, tensor in checkpoint.model.items()}
+    stored = {name: list(tensor.shape) for name, tensor in weights.items()}
     for name in wanted | stored:
         if wanted.get(name) != stored.get(name):
             raise InputError(
@@ -56,7 +59,23 @@ def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
                 f"{checkpoint.config['model']} and the network settings {checkpoint.config['network']}; "
                 "leave those out to use the same."
             )
-    model.load_state_dict(checkpoint.model)
+    model.load_state_dict(weights)
+
+
+def _with_fitting_curiosity(weights: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
+    """A policy may go on with other rewards, so a forward model that does not fit is dropped or made anew."""
+
+    def shapes(state: dict[str, Tensor]) -> dict[str, Any]:
+        return {name: tensor.shape for name, tensor in state.items() if name.startswith(f"{CURIOSITY}.")}
+
+    own = model.state_dict()
+    stored, wanted = shapes(weights), shapes(own)
+    if stored == wanted:
+        return weights
+    if wanted:
+        load_pretrained(model.get_submodule(CURIOSITY))
+    kept = {name: tensor for name, tensor in weights.items() if name not in stored}
+    return kept | {name: own[name] for name in wanted}
 
 
 def _observations(description: dict[str, Any]) -> str:

@@ -16,7 +16,7 @@ from hogwild.networks.spaces import Spaces
 from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.pointnav import PointNav
-from hogwild.tasks.recipes import Recipe, a3c
+from hogwild.tasks.recipes import Recipe, a3c, ppo
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 
@@ -26,6 +26,7 @@ TASKS: dict[str, type[Task]] = {
 }
 RECIPES: dict[str, Recipe] = {
     "a3c": a3c,
+    "ppo": ppo,
 }
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
 
