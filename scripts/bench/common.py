@@ -17,7 +17,8 @@ import psutil
 from hogwild.engine.machine import usable_cores
 from hogwild_envs.files import write_atomically
 
-HOUSEEXPO = Path(__file__).resolve().parents[3] / "shared" / "data" / "houseexpo"
+PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+HOUSEEXPO, PROCTHOR = PUBLIC_DATA / "houseexpo", PUBLIC_DATA / "procthor"
 
 
 class Results:
@@ -56,19 +57,35 @@ def command(*arguments: object) -> list[str]:
 
 
 def train(run: Path, *flags: object, watch: Callable[[int], None] | None = None) -> dict[str, Any]:
-    """Train to the end, calling `watch` with the parent's id every few seconds, and return the summary."""
+    """Train to the end, calling `watch` with the parent's id every few seconds, and return the summary.
+
+    It gains `cpu_seconds`, those of all the run's processes, which hardly depend on what else is running.
+    """
+    cpu_seconds: dict[int, float] = {}
     process = subprocess.Popen(command("train", "--run-dir", run, *flags), stdout=sys.stderr)
     try:
         while process.poll() is None:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(5)
+                process.wait(2)
+            cpu_seconds |= _cpu_seconds_by_process(process.pid)
             if watch and process.returncode is None:
                 watch(process.pid)
     finally:
         process.terminate()
     if process.returncode:
         raise SystemExit(f"Training in {run} ended with status {process.returncode}.")
-    return json.loads((run / "summary.json").read_text())
+    return json.loads((run / "summary.json").read_text()) | {"cpu_seconds": sum(cpu_seconds.values())}
+
+
+def _cpu_seconds_by_process(pid: int) -> dict[int, float]:
+    """Sampled, because the fork server's children are in nobody's `getrusage`."""
+    found = {}
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                found[process.pid] = sum(process.cpu_times()[:2])
+    return found
 
 
 def evaluate(*flags: object) -> dict[str, Any]:

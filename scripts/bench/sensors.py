@@ -1,0 +1,63 @@
+"""PointNav with the default row of depths, with a depth camera and blind, on HouseExpo and ProcTHOR.
+
+python scripts/bench/sensors.py [--agents scan depth blind]
+"""
+
+import functools
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tyro
+from common import HOUSEEXPO, PROCTHOR, Results, evaluate, table, train
+
+AGENTS = {
+    "scan": "",
+    "depth": "--sensors depth --sim.image-width 32 --sim.image-height 32 --steps 20M",
+    "blind": "--sensors blind --steps 20M",
+}
+SPARING = ("--eval-seconds", 120, "--eval-episodes", 200, "--hang-seconds", 600)  # for a shared machine
+EPISODES = {"HouseExpo": 920, "ProcTHOR": 950}
+
+
+@dataclass(frozen=True)
+class Flags:
+    agents: tuple[str, ...] = tuple(AGENTS)
+    seed: int = 0
+    houseexpo: Path = HOUSEEXPO
+    procthor: Path = PROCTHOR
+    out: Path = Path("runs/bench/sensors")
+
+
+def trained(run: Path, agent: str, seed: int) -> dict[str, Any]:
+    shutil.rmtree(run, ignore_errors=True)
+    return train(run, "--seed", seed, *SPARING, *AGENTS[agent].split())
+
+
+def with_interval(scores: dict[str, Any], name: str) -> str:
+    low, high = scores["ci95"][name]
+    return f"{scores[name]:.3f} ({low:.3f} to {high:.3f})"
+
+
+def main(flags: Flags) -> None:
+    results, rows = Results(flags.out), []
+    for agent in flags.agents:
+        run = flags.out / f"{agent}-{flags.seed}"
+        summary = results.get(run.name, functools.partial(trained, run, agent, flags.seed))
+        rows.append(
+            [f"`{agent}`", f"{summary['env_steps'] / 1e6:.0f}M", f"{summary['cpu_seconds'] / 60:.1f}"]
+        )
+        for name, scenes in (("HouseExpo", flags.houseexpo), ("ProcTHOR", flags.procthor)):
+            play = functools.partial(
+                evaluate, "--checkpoint", run, "--scenes", scenes, "--episodes", EPISODES[name]
+            )
+            scores = results.get(f"{run.name} on {name}", play)
+            rows[-1] += [with_interval(scores, "success"), with_interval(scores, "spl")]
+    columns = [f"{name} {metric}" for name in EPISODES for metric in ("success", "SPL")]
+    print(results.values["hardware"])
+    print(table(["Sensor", "Steps", "CPU minutes", *columns], rows))
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Flags, description=__doc__))
