@@ -14,6 +14,8 @@ from torch import nn
 from hogwild.algorithms.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import WorkerContext
+from hogwild.networks.features import Features
+from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.task import in_batches
 from hogwild_envs.config import SimConfig
@@ -57,7 +59,7 @@ class NavigationEpisodes:
 
 
 class NavigationTask:
-    """A subclass names its environments, and adds `defaults`, `features` and `baselines`."""
+    """A subclass names its environments, and adds `defaults` and `baselines`."""
 
     vector: ClassVar[type[NavigationVectorEnv]]
     fixed: ClassVar[type[FixedEpisodes]]
@@ -76,7 +78,7 @@ class NavigationTask:
     test_episodes = 1000
 
     def __init__(self, config: TrainConfig, settings: Any = None) -> None:
-        self._settings = settings
+        self._settings, self._network = settings, config.network
         self._scenes, self._sensors = config.scenes, config.sensors or ()
         self._sim, self._cache_mb = config.sim, config.cache_mb
 
@@ -86,6 +88,9 @@ class NavigationTask:
     def find_spaces(self) -> Spaces:
         game = self.vector.rules(sensors=self._sensors, config=self._sim, settings=self._settings)
         return Spaces.of(game.observation_space, game.action_space)
+
+    def features(self, spaces: Spaces) -> Features:
+        return navigator_features(spaces, self._network, success_m=self._sim.success_m)
 
     def prepare_model(self, model: nn.Module) -> None:
         if self.vector.rules.moves[0] == STOP:

@@ -5,8 +5,6 @@ from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
-from hogwild.networks.navigation_features import NavigationFeatures
-from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
 from hogwild_envs.tasks import pointnav
 
@@ -45,9 +43,6 @@ class PointNav(NavigationTask):
                 "entropy_weight": 0.02,
             },
         }
-
-    def features(self, spaces: Spaces) -> NavigationFeatures:
-        return NavigationFeatures(spaces.shapes, self._sim.success_m)
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return pointnav.BASELINES
