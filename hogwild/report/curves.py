@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from hogwild.report.charts import Chart, Curve, plot
 from hogwild.report.files import RunFiles
 from hogwild.report.groups import Group
 from hogwild.report.history import MAX_POINTS, Series
-from hogwild.report.numbers import compact, time_unit
-from hogwild.report.tables import metric_title, watched_title
+from hogwild.report.numbers import compact, metric_title, time_unit
+from hogwild.report.tables import watched_title
 
-LARGE, SMALL = (540, 250), (264, 130)
+LARGE, MEDIUM, SMALL = (540, 250), (350, 200), (264, 130)
+BASELINE_COLOURS = ("#aab1bd", "#c9a27a", "#8fb89a", "#4a5262", "#b08fc9")
 FIRST = (
     *("loss/total", "loss/policy", "loss/value", "entropy", "explained_variance", "gradient_norm", "lr"),
     *("steps_per_second", "staleness", "episode/return_mean", "episode/length_mean", "worker_restarts"),
@@ -42,6 +44,31 @@ def learning_charts(groups: Sequence[Group]) -> list[Chart]:
     return charts
 
 
+def episode_charts(groups: Sequence[Group]) -> list[Chart]:
+    """Each metric over the steps of an episode, for the tasks that score it so, beside the baselines."""
+    baselines = {
+        name: scores["curves"] for name, scores in _common_baselines(groups).items() if "curves" in scores
+    }
+    curves: dict[str, list[Curve]] = defaultdict(list)
+    for group in groups:
+        seeds = [m.scores["curves"] for m in group.members if m.scores and "curves" in m.scores]
+        for name in seeds[0] if seeds else ():
+            several = [Series.of(zip(one["steps"], one["steps"], one[name], strict=True)) for one in seeds]
+            curves[name].append(merged((group, "over", group.label, several), "env_steps"))
+    curves.pop("steps", None)
+    charts = []
+    for name, own in curves.items():
+        scripted = [
+            Curve(
+                label=label, colour=colour, style="scripted", x=np.array(one["steps"]), y=np.array(one[name])
+            )
+            for colour, (label, one) in zip(cycle(BASELINE_COLOURS), baselines.items())
+        ]
+        if any(curve.y.any() for curve in own + scripted):
+            charts.append(plot(metric_title(name), "by step of the episode", scripted + own, MEDIUM))
+    return charts
+
+
 def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
     """The usual diagnostics, and every other scalar. The workers' rates share one chart."""
     sources: dict[str, list[Source]] = defaultdict(list)
@@ -53,7 +80,7 @@ def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
         for name, several in found.items():
             if name.startswith("steps_per_second/"):
                 sources["steps_per_second of each worker"].append((group, "training", name, several))
-            elif not name.startswith("time/"):
+            elif not name.startswith(("time/", "eval_curve/")):
                 sources[name].append((group, "plain", group.label, several))
 
     def chart(name: str) -> Chart:

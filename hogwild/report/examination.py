@@ -24,9 +24,8 @@ from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
 from hogwild.scoring.scores import summarise
 from hogwild.tasks import catalogue
-from hogwild.tasks.pointnav import NavigationEpisodes
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
-from hogwild.watching.replay import replay
+from hogwild.watching.replay import SceneEpisodes, replay
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -101,17 +100,18 @@ class Examiner:
 
     def add_pictures(self) -> None:
         found = self._found
-        if not any("geodesic_m" in row for row in found.rows):
+        if not any("scene" in row and "invalid" not in row for row in found.rows):
             return
         with self._noting("The pictures are missing"):
             self._check_episodes()
             player, weights, env_steps = self._agent
             if env_steps != found.env_steps:
                 found.notes.append(f"The pictures show the weights of step {env_steps:,}.")
-            roles, indices = zip(*choose_episodes(found.rows, self._config.sim.forward_m), strict=True)
+            chosen = choose_episodes(found.rows, self._config.sim.forward_m, self._run.metrics[0])
+            roles, indices = zip(*chosen, strict=True)
             if len(walks := replay(player, weights, indices)) < len(indices):
                 raise InputError(f"Some scenes in {self._config.eval_scenes} can no longer be played.")
-            found.pictures = list(map(picture_of, walks, roles))
+            found.pictures = [picture_of(*pair, self._run.metrics) for pair in zip(walks, roles, strict=True)]
 
     @functools.cached_property
     def _config(self) -> TrainConfig:
@@ -141,17 +141,19 @@ class Examiner:
         return player, as_weights(checkpoint.model), checkpoint.env_steps
 
     def _answer(self, handler: Handler, requests: list) -> list:
-        if isinstance(self._episodes, NavigationEpisodes):
+        if isinstance(self._episodes, SceneEpisodes):
             return baselines.answer_here(handler, requests, self._seconds)
         seconds = min(max(self._seconds, LEAST_CHILD_SECONDS), MOST_CHILD_SECONDS)
         return baselines.answer_in_child(handler, requests, seconds)
 
     def _check_episodes(self) -> None:
-        if not isinstance(self._episodes, NavigationEpisodes):
+        if not isinstance(self._episodes, SceneEpisodes):
             return
         episodes, rows = self._episodes.episodes, self._found.rows
         if len(episodes) != len(rows) or any(
-            "geodesic_m" in row and abs((episode.geodesic_m or 0) - row["geodesic_m"]) > 0.01
+            episode.scene != row.get("scene", "")
+            or abs((getattr(episode, "geodesic_m", None) or math.nan) - row.get("geodesic_m", math.nan))
+            > 0.01
             for episode, row in zip(episodes, rows, strict=True)
         ):
             raise InputError(f"The scenes in {self._config.eval_scenes} have changed since the run.")

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,22 +82,27 @@ def _read_rows(path: Path, scores: dict[str, Any], notes: list[str]) -> list[Row
     try:
         with path.open(newline="", encoding="utf-8") as file:
             rows = [
-                {name: _cell(name, text) for name, text in row.items() if text != ""}
+                {name: _cell(name, text, scores["ci95"]) for name, text in row.items() if text != ""}
                 for row in csv.DictReader(file)
             ]
     except (OSError, ValueError, TypeError, csv.Error) as error:
         notes.append(f"{path.name} cannot be read ({error}).")
         return []
-    if sum(scores["ci95"].keys() <= row.keys() for row in rows) != scores["episodes"]:
+    if sum(not row.keys().isdisjoint(scores["ci95"]) for row in rows) != scores["episodes"]:
         notes.append(f"{path.name} does not hold the episodes that the summary counts.")
         return []
     return rows
 
 
-def _cell(name: str, text: str) -> Any:
+def _cell(name: str, text: str, metrics: Container[str]) -> Any:
     if name in TEXT_COLUMNS:
         return text
-    return text == "True" if text in ("True", "False") else float(text)
+    try:
+        return text == "True" if text in ("True", "False") else float(text)
+    except ValueError:
+        if name in metrics:
+            raise
+        return text  # a task's own words, such as a question
 
 
 def _read_stages(path: Path, notes: list[str]) -> list[dict[str, Any]]:

@@ -1,4 +1,16 @@
-"""Numbers as a reader wants them."""
+"""Numbers and their names as a reader wants them."""
+
+TITLES = {
+    "spl": "SPL",
+    "soft_spl": "Soft SPL",
+    "distance_to_goal": "Distance left (m)",
+    "area_m2": "Area (m²)",
+}
+
+
+def metric_title(name: str) -> str:
+    """A symbol such as d_T_30 stays as it is."""
+    return name if name[1:2] == "_" else TITLES.get(name, name.replace("_", " ").capitalize())
 
 
 def score(value: float) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hogwild.scoring.scores import interval
 from hogwild.tasks.task import Row
-from hogwild.watching.replay import STOPPED_EARLY, STUCK, TIMED_OUT, outcome
+from hogwild.watching.replay import STOPPED_EARLY, STUCK, TIMED_OUT, outcome, seeks_goal
 
 DISTANCE_EDGES_M = (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100, np.inf)
 
@@ -32,8 +32,8 @@ class Outcomes:
 
 
 def count_outcomes(rows: Sequence[Row], forward_m: float) -> Outcomes | None:
-    """None for a task without distances and scenes."""
-    played = [row for row in rows if "geodesic_m" in row]
+    """None for a task without a goal to reach."""
+    played = [row for row in rows if seeks_goal(row)]
     if not played:
         return None
     by_distance = [

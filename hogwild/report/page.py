@@ -8,12 +8,12 @@ from typing import Any
 import jinja2
 
 from hogwild.report import numbers
-from hogwild.report.curves import learning_charts, scalar_charts
+from hogwild.report.curves import episode_charts, learning_charts, scalar_charts
 from hogwild.report.examination import Examiner, Findings, from_files
 from hogwild.report.files import read_run
 from hogwild.report.groups import differing, group_seeds, setting_text, short_names
 from hogwild.report.outcomes import count_outcomes
-from hogwild.report.tables import metric_title, score_tables
+from hogwild.report.tables import score_tables
 from hogwild.report.timing import stage_shares, traced_stages
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -54,20 +54,23 @@ def write_page(findings: Sequence[Findings], out: Path) -> None:
     diagnostics, other_scalars = scalar_charts(groups)
     different = differing(runs)
     shown = [(group, group.median_member) for group in groups]
+    episodes = [
+        (
+            group,
+            found,
+            count_outcomes(found.rows, found.run.settings.get("sim.forward_m", SimConfig.forward_m)),
+        )
+        for group, found in shown
+    ]
     page = _template().render(
         groups=groups,
         findings=findings,
         written=time.strftime("%Y-%m-%d %H:%M %Z"),
         tables=score_tables(groups),
         learning=learning_charts(groups),
+        over_episode=episode_charts(groups),
         episodes=[
-            (group, found, outcomes)
-            for group, found in shown
-            if (
-                outcomes := count_outcomes(
-                    found.rows, found.run.settings.get("sim.forward_m", SimConfig.forward_m)
-                )
-            )
+            (group, found, outcomes) for group, found, outcomes in episodes if outcomes or found.pictures
         ],
         timings=[
             (group, found.run, stage_shares(found.run), traced_stages(found.run)) for group, found in shown
@@ -94,7 +97,7 @@ def _template() -> jinja2.Template:
         "duration": numbers.duration,
         "whole": "{:,.0f}".format,
         "percent": "{:.0%}".format,
-        "metric": metric_title,
+        "metric": numbers.metric_title,
         "setting": setting_text,
     }
     return environment.get_template("page.html")

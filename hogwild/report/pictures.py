@@ -7,9 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from PIL import Image
+
+from hogwild.report.numbers import compact, metric_title
 from hogwild.tasks.task import Row
-from hogwild.watching.maps import draw_walk
-from hogwild.watching.replay import SUCCESS, Walk, outcome
+from hogwild.watching.maps import INK, draw_walk
+from hogwild.watching.panel import page
+from hogwild.watching.replay import SUCCESS, Walk, outcome, seeks_goal
+from hogwild_envs.scenes.drawing import PAPER
 
 PIXELS = 560
 EACH = 3
@@ -19,11 +24,21 @@ EACH = 3
 class Picture:
     role: str  # why the episode was chosen
     outcome: str
+    is_good: bool
+    caption: str
+    details: list[str]
     row: Row
     address: str  # a data URI
+    marks: list[str]
 
 
-def choose_episodes(rows: Sequence[Row], forward_m: float) -> list[tuple[str, int]]:
+def choose_episodes(rows: Sequence[Row], forward_m: float, metric: str = "spl") -> list[tuple[str, int]]:
+    """Roles and indices. A task without a goal to reach is ranked by `metric`."""
+    chosen = _by_outcome(rows, forward_m) if any(map(seeks_goal, rows)) else _by_rank(rows, metric)
+    return [(role, index) for role, indices in chosen.items() for index in indices]
+
+
+def _by_outcome(rows: Sequence[Row], forward_m: float) -> dict[str, list[int]]:
     """Best: the top SPL among the longer half of the successes. Typical: nearest the median SPL.
 
     Failed: each kind in turn, from the middle of its episodes by distance.
@@ -38,15 +53,56 @@ def choose_episodes(rows: Sequence[Row], forward_m: float) -> list[tuple[str, in
     typical = [index for index in _from_the_middle(ranked) if index not in best][:EACH]
     in_turn = zip_longest(*map(_from_the_middle, by_outcome.values()))
     failed = [index for turn in in_turn for index in turn if index is not None and index not in typical]
-    chosen = {"best": best, "typical": typical, "failed": failed[:EACH]}
-    return [(role, index) for role, indices in chosen.items() for index in indices]
+    return {"best": best, "typical": typical, "failed": failed[:EACH]}
 
 
-def picture_of(walk: Walk, role: str) -> Picture:
-    content = io.BytesIO()
-    draw_walk(walk, PIXELS).save(content, "WEBP", quality=85, method=1)
+def _by_rank(rows: Sequence[Row], metric: str) -> dict[str, list[int]]:
+    ranked = sorted((k for k, row in enumerate(rows) if metric in row), key=lambda k: -rows[k][metric])
+    each = min(EACH, len(ranked) // 3)
+    best, worst = ranked[:each], ranked[len(ranked) - each :]
+    typical = _from_the_middle(ranked[each : len(ranked) - each])[:EACH]
+    return {"best": best, "typical": typical, "worst": worst}
+
+
+def picture_of(walk: Walk, role: str, metrics: Sequence[str]) -> Picture:
+    content, row = io.BytesIO(), walk.row
+    (_in_stages(walk) if walk.own_maps else draw_walk(walk, PIXELS)).save(
+        content, "WEBP", quality=85, method=1
+    )
     address = "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
-    return Picture(role, walk.outcome, walk.row, address)
+    if seeks_goal(row):
+        walked = f"{row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
+        details = [f"SPL {row['spl']:.2f}", f"{row['steps']} steps", walked]
+    else:
+        details = [f"{metric_title(name)} {compact(row[name])}" for name in metrics if name in row]
+    return Picture(role, walk.outcome, walk.verdict[1], walk.caption, details, row, address, _marks(walk))
+
+
+def _in_stages(walk: Walk) -> Image.Image:
+    """The map filling in: after an eighth, a quarter, a half and all of the steps."""
+    sheet, side = Image.new("RGB", (PIXELS, PIXELS), PAPER), PIXELS // 2 - 2
+    for place, share in enumerate((1 / 8, 1 / 4, 1 / 2, 1)):
+        step = round(share * len(walk.actions))
+        stage = page(draw_walk(walk, side, step))
+        stage.text((6, -12), f"step {step}", INK, 16, "lm")
+        sheet.paste(stage.image(), (place % 2 * (PIXELS - side), place // 2 * (PIXELS - side)))
+    return sheet
+
+
+def _marks(walk: Walk) -> list[str]:
+    """What the legend has to explain."""
+    shown = {
+        "start": True,
+        "goal": len(walk.shortest_path),
+        "object": len(walk.goal_outlines),
+        "led": walk.row.get("history"),
+        "path": True,
+        "shortest": len(walk.shortest_path),
+        "bump": "collided" in walk.observations[0],
+        "fog": walk.own_maps,
+        "mapped": walk.own_maps,
+    }
+    return [mark for mark, is_shown in shown.items() if is_shown]
 
 
 def _from_the_middle(indices: list[int]) -> list[int]:

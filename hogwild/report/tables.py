@@ -12,7 +12,6 @@ from hogwild.report.examination import Findings
 from hogwild.report.groups import Group, setting_text
 
 BASELINE_COLOUR = "#8a93a3"
-TITLES = {"spl": "SPL", "soft_spl": "Soft SPL", "distance_to_goal": "Distance left (m)"}
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,6 @@ class Table:
         ends = [end for line in self.lines for end in line.scores["ci95"].get(name, [line.scores[name]])]
         low, high = min(0, *ends), max(1, *ends)
         return round(100 * (value - low) / (high - low), 1)
-
-
-def metric_title(name: str) -> str:
-    return TITLES.get(name, name.replace("_", " ").capitalize())
 
 
 def watched_title(settings: dict[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import csv
 import io
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,31 +14,56 @@ from hogwild.tasks.task import Row
 from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
-SHARES = ("spl", "soft_spl")  # lie between 0 and 1
-AMOUNTS = ("steps", "collisions", "distance_to_goal")  # are never negative
+YES_OR_NO = ("success", "accuracy", "r_T_", "r_e_", "stop_")  # how such metrics' names begin
+SHARES = ("spl", "soft_spl", "coverage")  # lie between 0 and 1
+AMOUNTS = ("steps", "collisions", "distance_to_goal", "area_m2", "objects", "landmarks")  # are never negative
 
 
 def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
-    """Episodes that could not be played are left out, and counted by cause."""
+    """Episodes that could not be played are left out, and counted by cause.
+
+    A metric is averaged over the episodes that have it. Results called NAME@STEP become `curves`.
+    """
     played = [row for row in rows if "invalid" not in row]
     invalid = dict(Counter(row["invalid"] for row in rows if "invalid" in row))
     if not played:
         raise InputError(
             f"None of the episodes can be played: {invalid}. Check that they belong to these scenes."
         )
-    columns = {name: np.array([row[name] for row in played], float) for name in metrics}
+    columns = {name: np.array([row[name] for row in played if name in row], float) for name in metrics}
+    columns = {name: values for name, values in columns.items() if len(values)}
     return {
         **{name: float(values.mean()) for name, values in columns.items()},
         "episodes": len(played),
         "invalid_episodes": invalid,
         "ci95": {name: interval(name, values) for name, values in columns.items()},
+        **_curves(played),
     }
 
 
+def _curves(played: Sequence[Row]) -> dict[str, Any]:
+    means: dict[str, dict[int, float]] = defaultdict(dict)
+    for key in played[0]:
+        name, _, step = key.partition("@")
+        if step.isdecimal():
+            means[name][int(step)] = float(np.mean([row[key] for row in played]))
+    if not means:
+        return {}
+    steps = list(next(iter(means.values())))
+    return {"curves": {"steps": steps, **{name: list(curve.values()) for name, curve in means.items()}}}
+
+
+def curve_points(scores: dict[str, Any]) -> dict[str, float]:
+    """The curves as scalars again."""
+    curves = dict(scores.get("curves", {}))
+    steps = curves.pop("steps", ())
+    return {f"{name}@{step}": curve[k] for name, curve in curves.items() for k, step in enumerate(steps)}
+
+
 def interval(name: str, values: np.ndarray) -> list[float]:
-    """Wilson's interval for success, and Student's for the rest."""
+    """Wilson's interval for a yes or a no, and Student's for the rest."""
     count, mean = len(values), float(values.mean())
-    if name == "success":
+    if name.startswith(YES_OR_NO):
         pull = Z_95**2 / count
         centre = (mean + pull / 2) / (1 + pull)
         reach = Z_95 * math.sqrt(mean * (1 - mean) / count + pull / (4 * count)) / (1 + pull)

@@ -1,23 +1,40 @@
-"""Play navigation episodes again, and keep every step of them."""
+"""Play navigation episodes again, and keep every step of them.
+
+A batch of episodes must have `poses()`. What else it offers is shown: `shortest_path`, `goal_outlines`,
+`caption`, `verdict` and `own_map`, each taking a row, and the attribute `action_names`.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from hogwild.engine.protocols import Observation, Policy
 from hogwild.scoring.player import Player, Weights, play
 from hogwild.scoring.threads import one_thread
-from hogwild.tasks.pointnav import NavigationEpisodes
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
+from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.mapper import Occupancy
 
 STOPPED_EARLY, STUCK, TIMED_OUT = "stopped early", "stuck", "timed out"
 SUCCESS = "success"
 STUCK_COLLISIONS = 1 / 3  # of its steps
 STUCK_TRAVEL = 1 / 10  # of the distance that walking on every step would cover
+ACTION_NAMES = ("stop", "forward", "left", "right", "up", "down")
+MAPS_KEPT = 250
+
+
+@runtime_checkable
+class SceneEpisodes(Protocol):
+    """An `EpisodeSet` whose episodes are set in scenes. It is a dataclass."""
+
+    library: SceneLibrary
+    episodes: list[Any]  # each names its `scene`
+    sim: SimConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +44,26 @@ class Walk:
     poses: np.ndarray  # [T + 1, 3]: x, y and heading
     observations: list[Observation]  # T + 1, without a batch axis
     actions: list[int]  # T
-    shortest_path: np.ndarray  # [K, 2], ending at the goal
+    action_names: Sequence[str]
     row: Row  # this replay's own results
+    shortest_path: np.ndarray  # [K, 2], ending at the goal; empty if there is none
+    goal_outlines: Sequence[np.ndarray]
+    own_maps: list[Occupancy]  # T + 1 in the frame of the start, or none
+    caption: str  # the task in words
+    verdict: tuple[str, bool]  # how it ended, and whether that is good
 
     @property
     def outcome(self) -> str:
-        return outcome(self.row, self.sim.forward_m)
+        return outcome(self.row, self.sim.forward_m) if seeks_goal(self.row) else self.verdict[0]
+
+    @property
+    def bumps(self) -> np.ndarray:
+        """[T + 1]: whether the agent felt a collision."""
+        return np.array([bool(np.any(seen.get("collided", 0))) for seen in self.observations])
+
+
+def seeks_goal(row: Row) -> bool:
+    return row.keys() >= {"success", "spl", "soft_spl", "stopped", "geodesic_m", "path_m"}
 
 
 def outcome(row: Row, forward_m: float) -> str:
@@ -56,17 +87,24 @@ def replay(
 
     Rounding differs with the size of a batch, so on rare occasions a replay takes another turn.
     """
-    every = player.episodes
-    assert isinstance(every, NavigationEpisodes)
+    every: Any = player.episodes
     chosen = dataclasses.replace(every, episodes=[every.episodes[index] for index in indices])
     batch = chosen.open(range(len(indices)), heartbeat)
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
+    own_maps: list[list[Occupancy]] = []
+    stride = max(1, every.sim.max_steps // MAPS_KEPT)
 
     def keep(observation: Observation) -> None:
+        if hasattr(batch, "own_map"):
+            is_due = len(poses) % stride == 0 or len(poses) == every.sim.max_steps
+            own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
         poses.append(batch.poses())
         observations.append(observation)
         heartbeat()
+
+    def offered(name: str, row: int, otherwise: Any) -> Any:
+        return getattr(batch, name)(row) if hasattr(batch, name) else otherwise
 
     keep(batch.reset())
     policy = _Recorded(player.policy(batch if weights is None else weights))
@@ -81,11 +119,27 @@ def replay(
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
                 actions=[int(actions[k]) for actions in policy.actions[: end - 1]],
-                shortest_path=batch.shortest_path(k),
+                action_names=_action_names(batch),
                 row=row,
+                shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
+                goal_outlines=offered("goal_outlines", k, ()),
+                own_maps=[maps[k] for maps in own_maps[:end]],
+                caption=offered("caption", k, ""),
+                verdict=offered("verdict", k, _verdict(row, every.sim.forward_m)),
             )
             walks.append(walk)
     return walks
+
+
+def _action_names(batch: Any) -> Sequence[str]:
+    count = len(batch.game.moves) if hasattr(batch, "game") else 4
+    return getattr(batch, "action_names", ACTION_NAMES[:count])
+
+
+def _verdict(row: Row, forward_m: float) -> tuple[str, bool]:
+    if not seeks_goal(row):
+        return f"{row['steps']} steps", True
+    return (f"success, SPL {row['spl']:.2f}", True) if row["success"] else (outcome(row, forward_m), False)
 
 
 class _Recorded:

@@ -15,10 +15,9 @@ from PIL import Image
 from hogwild.engine.pool import run_requests
 from hogwild.scoring.player import Player, Weights, play
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
-from hogwild.tasks.pointnav import NavigationEpisodes
 from hogwild.watching.encoding import write_video
 from hogwild.watching.frames import walk_frames
-from hogwild.watching.replay import replay
+from hogwild.watching.replay import SceneEpisodes, replay
 from hogwild_envs.errors import InputError
 
 MAX_FRAMES = 250  # a longer episode skips steps
@@ -112,7 +111,7 @@ def safe_name(text: str) -> str:
 
 def _in_filming_order(player: Player) -> list[int]:
     """The first episode of each scene, then the second of each, and so on."""
-    if not isinstance(player.episodes, NavigationEpisodes):
+    if not isinstance(player.episodes, SceneEpisodes):
         return [index for batch in player.episodes.batches for index in batch]
     seen, ranked = Counter[str](), []
     for index, episode in enumerate(player.episodes.episodes):

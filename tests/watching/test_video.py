@@ -7,7 +7,8 @@ from PIL import Image, ImageSequence
 import hogwild
 from hogwild.evaluation import prepare_evaluation
 from hogwild.watching import maps
-from hogwild.watching.frames import sensed_outlines, walk_frames
+from hogwild.watching.frames import walk_frames
+from hogwild.watching.panel import sensed_outlines
 from hogwild.watching.replay import replay
 from watching.toys import DARK_LAMP, LAMP, LENGTH
 

@@ -57,6 +57,10 @@ class ExploreEpisodes(FixedEpisodes):
         rows = super().results()
         return [row if "invalid" in row else row | self._curves.of(k) for k, row in enumerate(rows)]
 
+    def verdict(self, row: int) -> tuple[str, bool]:
+        area_m2, coverage, *_ = self.batch.scores[:, row]
+        return f"{area_m2:.0f} sq m seen: {coverage:.0%}", True
+
     def own_map(self, row: int) -> Occupancy:
         return self.game.mapper.occupancy(row)
 
