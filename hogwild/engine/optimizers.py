@@ -1,4 +1,4 @@
-"""Adam, SOAP, RMSprop and SGD, as sweeps over flat shared buffers.
+"""Adam, Adamax, SOAP, RMSprop and SGD, as sweeps over flat shared buffers.
 
 Workers run these at the same time without locks. Two sweeps that meet may lose one update to a
 weight or a moment; that is the race that Hogwild accepts.
@@ -20,10 +20,10 @@ MAX_ADAM_STEP = 10.0
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer:
-    kind: Literal["adam", "soap", "rmsprop", "sgd"]
+    kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"]
     lr: float
     beta1: float = 0.9
-    beta2: float = 0.99  # also RMSprop's decay
+    beta2: float = 0.99  # also RMSprop's decay, and that of Adamax's greatest gradient
     eps: float = 1e-8
     max_norm: float = math.inf
     schedule: Literal["linear", "constant"] = "constant"
@@ -53,6 +53,8 @@ class Optimizer:
         )
         if self.kind == "adam":
             _adam(weights, *moments, gradient, scale, *adam)
+        elif self.kind == "adamax":
+            _adamax(weights, *moments, gradient, scale, lr / (1 - self.beta1**count), *adam[1:])
         elif self.kind == "soap":
             gradient *= np.float32(scale)
             rotation.follow(gradient, moments[0], count)
@@ -99,6 +101,28 @@ def _adam(
         step = limit if step > limit else step
         step = -limit if step < -limit else step
         weights[i] -= np.float32(lr) * step
+
+
+@kernel(fastmath=FAST_MATH)
+def _adamax(
+    weights: np.ndarray,
+    first: np.ndarray,
+    peak: np.ndarray,
+    gradient: np.ndarray,
+    scale: float,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> None:
+    for i in range(weights.size):
+        g = gradient[i] * np.float32(scale)
+        m = np.float32(beta1) * first[i] + np.float32(1 - beta1) * g
+        u = max(np.float32(beta2) * peak[i], abs(g) + np.float32(eps))
+        # An unused weight's mean would decay into denormal numbers, which are slow.
+        first[i] = m if abs(m) > np.float32(1e-30) else np.float32(0)
+        peak[i] = u
+        weights[i] -= np.float32(lr) * m / max(u, abs(m))  # only a race makes the mean the greater
 
 
 @kernel(fastmath=FAST_MATH)

@@ -1,0 +1,93 @@
+"""A question with the expert's walk to its answer, and sets of them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.body import ACTIONS, STOP
+from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
+
+FRAMES = 5  # the newest of a walk, which the answerer and the reactive navigators see
+SIZE_TOLERANCE = 0.02  # of a step or a turn
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Demonstration:
+    """In the plan frame, with Habitat's actions. The last pose is the goal, and has the target in view."""
+
+    episode_id: int
+    scene: str
+    question: str
+    answer: str
+    target_box: Floats  # [2, 3]: the least and the greatest x, y and z
+    room_box: Floats  # the same, of the target's room
+    actions: NDArray[np.int64]  # [n], ending with stop
+    poses: Floats  # [n, 3]: x, y and heading before each action
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def __post_init__(self) -> None:
+        actions = self.actions
+        if (
+            not len(actions)
+            or actions[-1] != STOP
+            or not ((actions[:-1] > STOP) & (actions[:-1] < ACTIONS)).all()
+        ):
+            raise ValueError(f"the actions of episode {self.episode_id} are not moves followed by one stop")
+        if self.poses.shape != (len(actions), 3):
+            raise ValueError(
+                f"episode {self.episode_id} has {len(actions)} actions and {len(self.poses)} poses"
+            )
+        if not all(np.isfinite(part).all() for part in (self.poses, self.target_box, self.room_box)):
+            raise ValueError(f"a pose or a box of episode {self.episode_id} is not a finite number")
+
+    def ending(self, actions: int) -> "Demonstration":
+        return replace(self, actions=self.actions[-actions:], poses=self.poses[-actions:])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Split:
+    """The demonstrations of some houses. A size is NaN if none of them shows it."""
+
+    demonstrations: Sequence[Demonstration]
+    vocabulary: Vocabulary
+    forward_m: float
+    turn_deg: float
+
+    def check_moves(self, sim: SimConfig) -> None:
+        """A policy that imitates one size of step is lost with another."""
+        for name, flag in (("forward_m", "--sim.forward-m"), ("turn_deg", "--sim.turn-deg")):
+            ours, theirs = getattr(sim, name), getattr(self, name)
+            if not math.isnan(theirs) and not math.isclose(ours, theirs, rel_tol=SIZE_TOLERANCE):
+                raise InputError(
+                    f"its walks have {name} {theirs:.3g}, not {ours:g}. Pass {flag} {theirs:.3g}."
+                )
+
+
+def vocabulary_of(demonstrations: Sequence[Demonstration]) -> Vocabulary:
+    return Vocabulary.of(
+        (shown.question for shown in demonstrations), (shown.answer for shown in demonstrations)
+    )
+
+
+def spread_over_houses(demonstrations: Sequence[Demonstration], count: int) -> list[Demonstration]:
+    """Up to `count` of them: each house's first, then each house's second, and so on. Sorted by house."""
+    seen, ranks = Counter[str](), []
+    for shown in demonstrations:
+        ranks.append(seen[shown.scene])
+        seen[shown.scene] += 1
+    chosen = np.argsort(ranks, kind="stable")[:count]
+    return sorted((demonstrations[index] for index in chosen), key=lambda shown: shown.scene)
+
+
+def last_frames(count: int) -> np.ndarray:
+    """Indices of the last FRAMES of so many. The first stands in for any that are missing."""
+    return np.arange(count - FRAMES, count).clip(0)

@@ -1,0 +1,169 @@
+"""EmbodiedQA's evaluation: watch the expert until k actions remain, take over, and then answer."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+
+from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.body import ACTIONS
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
+from hogwild_envs.tasks.core.spaces import Observation
+from hogwild_envs.tasks.eqa.demonstrations import last_frames
+from hogwild_envs.tasks.eqa.houses import Lens
+from hogwild_envs.tasks.eqa.questions import spoken
+from hogwild_envs.tasks.eqa.rules import Case, EqaRules
+
+SPAWNS = (10, 30, 50)  # actions from the end of the demonstration
+MEASURES = ("d_delta", "d_0", "d_T", "d_min", "r_T", "r_e", "stop", "ep_len", "accuracy")
+ANSWER_METRICS = ("accuracy_expert", "accuracy_question_only")
+METRICS = (*(f"{name}_{k}" for k in reversed(SPAWNS) for name in MEASURES), *ANSWER_METRICS)
+SAME_BOX_M = 0.05
+
+
+class Answering(Protocol):
+    def answer(self, questions: Sequence[str], frames: np.ndarray) -> list[str]:
+        """`frames` is uint8 [N, FRAMES, H, W, 3], oldest first."""
+
+    def guess(self, questions: Sequence[str]) -> list[str]: ...
+
+
+class EqaEpisodes(FixedEpisodes):
+    """Until its spawn, a row ignores its actions and shows the demonstration's frames and actions.
+
+    To the rules it is done until then, so nothing of the history is counted. The question of a row
+    that is over is blank.
+    """
+
+    rules = EqaRules
+    game: EqaRules
+
+    def __init__(
+        self,
+        library: SceneLibrary,
+        episodes: Sequence[Case],
+        answering: Answering | None = None,
+        **setup: Any,
+    ) -> None:
+        self._answering = answering
+        super().__init__(library, episodes, **setup)
+
+    @property
+    def done(self) -> NDArray[np.bool_]:
+        return self.batch.done & (self._time >= self._history)
+
+    def reset(self) -> Observation:
+        self._time, self._history = 0, np.zeros(len(self), np.int64)
+        super().reset()
+        self._rooms = np.full(len(self), shapely.Polygon())
+        for row in self._valid_rows():
+            shown, rooms = self.episodes[row].shown, self.game.scene_of(row).rooms
+            self._history[row] = len(shown) - self.episodes[row].remaining
+            self._rooms[row] = shapely.Polygon(_outline_of(shown.room_box, [room.outline for room in rooms]))
+        shapely.prepare(self._rooms)
+        self._nearest_m, self._entered = np.full(len(self), np.inf), np.zeros(len(self), np.bool_)
+        self._trail: list[Floats] = []
+        self._answers: dict[int, str] = {}
+        return self._follow(self._history > 0)
+
+    def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
+        if self.game.advance(actions):
+            self._stopped |= self.batch.terminated
+        self._time += 1
+        return self._follow(self._history >= self._time), self.done
+
+    def results(self) -> list[dict[str, Any]]:
+        rows, valid = super().results(), self._valid_rows()
+        if self._answering and valid:
+            self._answer(self._answering, rows, valid)
+        return rows
+
+    def caption(self, row: int) -> str:
+        return self.episodes[row].shown.question
+
+    def verdict(self, row: int) -> tuple[str, bool]:
+        given, right = spoken(self._answers.get(row, "nothing")), spoken(self.episodes[row].shown.answer)
+        return f"answered {given}" + (f"; it is {right}" if given != right else ""), given == right
+
+    def goal_outlines(self, row: int) -> list[Floats]:
+        footprints = [item.footprint() for item in self.game.scene_of(row).objects]
+        return [_outline_of(self.episodes[row].shown.target_box, footprints)]
+
+    def _valid_rows(self) -> list[int]:
+        return [row for row in range(len(self)) if row not in self._invalid]
+
+    def _follow(self, guided: NDArray[np.bool_]) -> Observation:
+        """Put the guided rows where the expert was by now, and note where everybody is."""
+        batch, time = self.batch, self._time
+        for row in np.flatnonzero(guided).tolist():
+            agent, shown = batch.agents[row], self.episodes[row].shown
+            agent["x"], agent["y"], agent["heading_rad"] = shown.poses[time]
+            batch.previous_action[row] = np.arange(ACTIONS) == shown.actions[time - 1] if time else 0
+            batch.stale[row], batch.done[row] = True, time < self._history[row]
+            if not batch.done[row]:
+                agent["x"], agent["y"] = self._starts[row][["x", "y"]].item()  # as moved onto the floor
+        self.game.film()
+        self._trail.append(self.poses())
+        self._inside = shapely.contains_xy(self._rooms, batch.agents["x"], batch.agents["y"])
+        self._entered |= self._inside & (time >= self._history)
+        self._nearest_m = np.minimum(self._nearest_m, batch.agents["distance_m"])
+        observation = self._observe()
+        observation["question"][self.done] = 0
+        return observation
+
+    def _outcome(self, row: int) -> dict[str, Any]:
+        case = self.episodes[row]
+        asked = {"k": case.remaining, "question": case.shown.question, "answer": case.shown.answer}
+        if row in self._invalid:
+            return {**asked, "invalid": self._invalid[row]}
+        first_m, last_m, steps = self.batch.agents[row][["geodesic_m", "distance_m", "steps"]].item()
+        measures = {
+            "d_0": first_m,
+            "d_T": last_m,
+            "d_delta": first_m - last_m,
+            "d_min": float(self._nearest_m[row]),
+            "r_T": int(self._inside[row]),
+            "r_e": int(self._entered[row]),
+            "stop": int(self._stopped[row]),
+            "ep_len": steps,
+        }
+        history = int(self._history[row])
+        scores = {f"{name}_{case.remaining}": value for name, value in measures.items()}
+        return {**asked, "history": history, "steps": history + steps, **scores}
+
+    def _answer(self, answering: Answering, rows: list[dict[str, Any]], valid: list[int]) -> None:
+        """From the agent's own last frames; and, once for each question, from the expert's and from none."""
+        lens, trail = Lens(self.config), np.array(self._trail)
+
+        def from_walks(walks: dict[int, Floats]) -> list[str]:
+            frames = []
+            for row, poses in walks.items():
+                site = self.game.sites[self.batch.agents[row]["slot"]]
+                assert site
+                frames.append(lens.film(site.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
+            return answering.answer([rows[row]["question"] for row in walks], np.array(frames))
+
+        def score(name: str, chosen: list[int], answers: list[str]) -> None:
+            for row, answer in zip(chosen, answers, strict=True):
+                rows[row][name.format(**rows[row])] = int(answer == rows[row]["answer"])
+
+        own = from_walks({row: trail[: rows[row]["steps"] + (not self._stopped[row]), row] for row in valid})
+        self._answers = dict(zip(valid, own, strict=True))
+        score("accuracy_{k}", valid, own)
+        for row, answer in self._answers.items():
+            rows[row]["answered"] = answer
+        if once := [row for row in valid if rows[row]["k"] == SPAWNS[0]]:
+            score(ANSWER_METRICS[0], once, from_walks({row: self.episodes[row].shown.poses for row in once}))
+            score(ANSWER_METRICS[1], once, answering.guess([rows[row]["question"] for row in once]))
+
+
+def _outline_of(box: Floats, outlines: Sequence[Floats]) -> Floats:
+    """The outline that the box was drawn round, or else the box's own."""
+    for outline in outlines:
+        if abs([outline.min(0), outline.max(0)] - box[:, :2]).max() < SAME_BOX_M:
+            return outline
+    (x0, y0), (x1, y1) = box[:, :2]
+    return np.array([(x0, y0), (x1, y0), (x1, y1), (x0, y1)])

@@ -1,0 +1,142 @@
+"""EQA's rules: PointNav's, to a place with the target in view, with the question in place of the goal."""
+
+import dataclasses
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.scenes.episodes import Episode
+from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.sim.bundle import Flags
+from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.streams import uniform
+from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
+from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration
+from hogwild_envs.tasks.eqa.vocabulary import QUESTION_BYTES, as_bytes
+from hogwild_envs.tasks.pointnav.rules import PointNavRules
+
+EQA_CONFIG = SimConfig(turn_deg=15.0, pitch_deg=-15.0, max_steps=100)
+FARTHEST_SPAWN = 60  # actions from the end of a demonstration, in reinforcement learning
+DRAWS_TRIED = 20
+OBJECT_BYTES = 600  # about what a SceneObject takes
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A demonstration's question, for an agent that takes over `remaining` actions before its end."""
+
+    shown: Demonstration
+    remaining: int
+
+    @property
+    def episode_id(self) -> str:
+        return f"{self.shown.episode_id}-{self.remaining}"
+
+    @property
+    def scene(self) -> str:
+        return self.shown.scene
+
+    @property
+    def problem(self) -> str:
+        return f"path shorter than {self.remaining} actions" if self.remaining > len(self.shown) else ""
+
+    @property
+    def start(self) -> Floats:
+        return self.shown.poses[-self.remaining, :2]
+
+    @property
+    def heading_rad(self) -> float:
+        return self.shown.poses[-self.remaining, 2]
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    """The demonstrations that training episodes are drawn from, by house."""
+
+    by_scene: dict[str, list[Demonstration]]
+
+    @classmethod
+    def of(cls, demonstrations: Iterable[Demonstration]) -> "Syllabus":
+        by_scene = defaultdict(list)
+        for shown in demonstrations:
+            by_scene[shown.scene].append(shown)
+        return cls(dict(by_scene))
+
+
+@dataclass(frozen=True)
+class Survey:
+    scene: Scene
+
+    @property
+    def nbytes(self) -> int:
+        return self.scene.walls.segments.nbytes + OBJECT_BYTES * len(self.scene.objects)
+
+
+class EqaRules(PointNavRules):
+    name = "EQA"
+    default_sensors = ("rgb",)
+    default_config = EQA_CONFIG
+    default_settings = Syllabus({})
+
+    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+        super().__init__(size, slots, **setup)
+        for hidden in ("goal", "collided"):
+            del self.observation[hidden]
+        self.observation_space = spaces.Dict(
+            {name: self.observation_space[name] for name in self.observation}
+        )
+        self.targets = np.zeros((size, 2))  # where the expert looks before it stops
+
+    def own_spaces(self) -> dict[str, spaces.Box]:
+        return {**super().own_spaces(), "question": spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)}
+
+    def survey(self, scene: Scene, level: Level) -> Survey:
+        return Survey(scene)
+
+    def scene_of(self, row: int) -> Scene:
+        site = self.sites[self.batch.agents[row]["slot"]]
+        assert site
+        return site.survey.scene
+
+    def draw(self, row: int) -> bool:
+        agent, choices = self.batch.agents[row], self.settings.by_scene.get(self.scene_of(row).name, ())
+        for _ in range(DRAWS_TRIED * bool(choices)):
+            shown = choices[int(uniform(agent) * len(choices))]
+            case = Case(shown, 1 + int(uniform(agent) * min(len(shown), FARTHEST_SPAWN)))
+            try:
+                self.stand(row, case)
+                self.place(row, case)
+            except InvalidEpisode:
+                continue
+            return True
+        return False
+
+    def restart(self, rows: Flags) -> None:
+        Rules.restart(self, rows)
+
+    def place(self, row: int, episode: Case) -> None:  # type: ignore[override]
+        shown = episode.shown
+        self.aim(row, shown.poses[-1, :2], shown.target_box.mean(0)[:2])
+        self.observation["question"][row] = as_bytes([shown.question])[0]
+
+    def aim(self, row: int, goal: Floats, target: Floats) -> float:
+        """Set the row's goal, and return its distance. May raise InvalidEpisode."""
+        super().place(row, dataclasses.replace(_ANYWHERE, goal=(goal[0], goal[1])))
+        self.targets[row] = target
+        return float(self.batch.agents[row]["distance_m"])
+
+
+_ANYWHERE = Episode("", "", (0.0, 0.0), 0.0, (0.0, 0.0), math.nan)
+
+
+class EqaVectorEnv(NavigationVectorEnv):
+    """Spawns somewhere along a demonstration of `settings`, a Syllabus, and pays PointNav's reward."""
+
+    rules = EqaRules

@@ -1,0 +1,96 @@
+"""DAgger (Ross et al., 2011): the learner walks, the expert labels, and the walks are kept to learn from."""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from hogwild.algorithms.actors import as_tensors
+from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
+from hogwild.algorithms.imitation.loader import Course
+from hogwild.engine.protocols import WorkerContext
+from hogwild.networks.eqa.agent import Agent
+from hogwild_envs.errors import InputError
+from hogwild_envs.sim.body import STOP
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration
+
+RAMP = 0.5  # of the run, over which the learner's share of the actions grows
+WALKS_AT_ONCE = 32
+REUSE = 8  # times that a walk is learned from, on average
+
+
+def mixed(
+    expert: np.ndarray, own: np.ndarray, draws: np.ndarray, share: float, progress: float
+) -> np.ndarray:
+    """The actions to take. Only the expert stops: a learner's early stop would leave nothing to label."""
+    is_own = (draws < share * min(1.0, progress / RAMP)) & (own != STOP) & (expert != STOP)
+    return np.where(is_own, own, expert)
+
+
+class Aggregate:
+    """The newest labelled walks that fit in `limit_bytes`."""
+
+    def __init__(
+        self,
+        course: Course,
+        demonstrations: Sequence[Demonstration],
+        agent: Agent,
+        context: WorkerContext,
+        *,
+        share: float,
+        limit_bytes: float,
+    ) -> None:
+        self._course, self._demonstrations, self._agent = course, demonstrations, agent
+        self._context, self._share, self._limit_bytes = context, share, limit_bytes
+        self._random = np.random.default_rng(context.seeds.spawn(1)[0])
+        self._lessons: deque[Lesson] = deque()
+        self._bytes = self._credit = 0
+
+    def sample(self, count: int) -> list[Lesson]:
+        if self._credit <= 0:
+            with self._context.telemetry.stage("acting"):
+                self._keep(self._walk())
+        self._credit -= count
+        return [self._lessons[index] for index in self._random.integers(len(self._lessons), size=count)]
+
+    def _keep(self, lessons: list[Lesson]) -> None:
+        self._lessons += lessons
+        self._credit += REUSE * len(lessons)
+        self._bytes += sum(lesson.features.nbytes for lesson in lessons)
+        while self._bytes > self._limit_bytes and len(self._lessons) > len(lessons):
+            self._bytes -= self._lessons.popleft().features.nbytes
+        self._context.telemetry.level("dagger/walks", len(self._lessons))
+
+    @torch.no_grad()
+    def _walk(self) -> list[Lesson]:
+        """Neighbours in the list share houses, so few need loading."""
+        agent, context, every = self._agent.eval(), self._context, self._demonstrations
+        first = self._random.integers(len(every))
+        chosen = [every[(first + row) % len(every)] for row in range(min(WALKS_AT_ONCE, len(every)))]
+        episodes, expert = self._course.practise(chosen, context.heartbeat)
+        observation, done = episodes.reset(), episodes.done
+        state, progress = torch.zeros(len(chosen), agent.state_size), context.progress()
+        steps: list[list[tuple[np.ndarray, int, int]]] = [[] for _ in chosen]
+        while not done.all():
+            context.heartbeat()
+            features = torch.zeros(len(chosen), agent.encoder.size)
+            features[~done] = agent.encoder(torch.from_numpy(observation["rgb"][~done]))
+            logits, _, state = agent({**as_tensors(observation), "features": features}, state)
+            labels, draws = expert.advise(), self._random.random(len(chosen))
+            actions = mixed(labels, logits.argmax(1).numpy(), draws, self._share, progress)
+            stored = features.numpy().astype(FEATURE_TYPE)
+            for row in np.flatnonzero(~done):
+                steps[row].append((stored[row], actions[row], labels[row]))
+            observation, done = episodes.step(actions)
+        agent.train()
+        if not any(steps):
+            raise InputError(
+                "DAgger cannot start where the demonstrations do: those places are off the floor, or cut off "
+                "from their goals. Check --scenes and --sim.radius-m, or pass --imitation.dagger 0."
+            )
+        return [
+            Lesson(shown.question, *map(np.array, zip(*walk, strict=True)))
+            for shown, walk in zip(chosen, steps, strict=True)
+            if walk
+        ]

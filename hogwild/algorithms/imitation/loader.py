@@ -1,0 +1,104 @@
+"""A worker's share of the demonstrations, a window of houses at a time, with a cache of frame features."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
+from hogwild.engine.protocols import WorkerContext
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration
+
+
+class Course(Protocol):
+    """Demonstrations, and the houses in which to see and practise them."""
+
+    demonstrations: Sequence[Demonstration]  # sorted by house
+
+    def load_house(self, name: str) -> Any: ...
+
+    def frames(self, house: Any, poses: np.ndarray) -> np.ndarray:
+        """uint8 [n, H, W, 3]."""
+        ...
+
+    def practise(
+        self, demonstrations: Sequence[Demonstration], heartbeat: Callable[[], None]
+    ) -> tuple[Any, Any]:
+        """A batch of episodes from their starts, and an expert whose `advise()` gives its next actions."""
+        ...
+
+
+def share_of(demonstrations: Sequence[Demonstration], worker: int, workers: int) -> Sequence[Demonstration]:
+    """The shares never change, so each worker's cache stays of use, and together they cover all once."""
+    count = len(demonstrations)
+    return demonstrations[worker * count // workers : (worker + 1) * count // workers]
+
+
+class Loader:
+    """The cache fills once and evicts nothing: every epoch reads everything, so no entry is worth less.
+
+    The order of the batches depends on the seed alone, and a house is loaded only for a lesson that
+    is not cached.
+    """
+
+    def __init__(
+        self, course: Course, encoder: nn.Module, context: WorkerContext, *, window: int, cache_bytes: float
+    ) -> None:
+        self._course, self._encoder, self._context = course, encoder, context
+        self._window, self._limit_bytes = window, cache_bytes
+        self._random = np.random.default_rng(context.seeds.spawn(1)[0])
+        self.demonstrations = share_of(course.demonstrations, context.index, context.count)
+        by_house: dict[str, list[Demonstration]] = {}
+        for shown in self.demonstrations:
+            by_house.setdefault(shown.scene, []).append(shown)
+        self._by_house = list(by_house.values())
+        self._cache: dict[Demonstration, np.ndarray] = {}
+        self._bytes = 0
+        context.telemetry.before_report(self._record)
+
+    def epoch(self, batch_size: int) -> Iterator[list[Lesson]]:
+        order = self._random.permutation(len(self._by_house))
+        for start in range(0, len(order), self._window):
+            houses: dict[str, Any] = {}
+            waiting = [
+                shown for house in order[start : start + self._window] for shown in self._by_house[house]
+            ]
+            for batch in self._in_batches(waiting, batch_size):
+                yield [self._lesson(shown, houses) for shown in batch]
+
+    def _in_batches(self, waiting: list[Demonstration], size: int) -> list[list[Demonstration]]:
+        """Walks of roughly one length go together, which saves most of the padding."""
+        lengths = np.array([len(shown) for shown in waiting]) * self._random.uniform(0.8, 1.2, len(waiting))
+        batches = np.array_split(lengths.argsort(), -(-len(waiting) // size))
+        return [[waiting[i] for i in batches[number]] for number in self._random.permutation(len(batches))]
+
+    def _lesson(self, shown: Demonstration, houses: dict[str, Any]) -> Lesson:
+        if (features := self._cache.get(shown)) is None:
+            features = self._encode(shown, houses)
+            if self._bytes + features.nbytes <= self._limit_bytes:
+                self._cache[shown] = features
+                self._bytes += features.nbytes
+        else:
+            self._context.telemetry.count("cache/hits")
+        return Lesson(shown.question, features, shown.actions, shown.actions)
+
+    def _encode(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
+        """One walk at a time, since rounding may depend on what else is in a batch."""
+        telemetry = self._context.telemetry
+        self._context.heartbeat()
+        if shown.scene not in houses:
+            with telemetry.stage("scene load"):
+                houses[shown.scene] = self._course.load_house(shown.scene)
+            telemetry.count("cache/loads")
+        with telemetry.stage("simulation"):
+            frames = self._course.frames(houses[shown.scene], shown.poses)
+        with telemetry.stage("encoding"), torch.no_grad():
+            return self._encoder(torch.from_numpy(frames)).numpy().astype(FEATURE_TYPE)
+
+    def _record(self) -> None:
+        level = self._context.telemetry.level
+        level("cache/cached_episodes", len(self._cache))
+        level("cache/total_episodes", len(self.demonstrations))
+        level("cache/bytes", self._bytes)

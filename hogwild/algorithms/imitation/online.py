@@ -1,0 +1,86 @@
+"""Imitation in running environments, for tasks whose episodes are endless and whose expert is cheap."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import nn
+
+from hogwild.algorithms.a3c.algorithm import A3CLearner
+from hogwild.algorithms.actors import AutogradActor, FusedActor
+from hogwild.algorithms.environments import Environments
+from hogwild.algorithms.imitation.dagger import mixed
+from hogwild.algorithms.imitation.loss import inflection_weights
+from hogwild.algorithms.on_policy import GROUP, OnPolicy, estimate
+from hogwild.algorithms.rollout import Collector, Rollout
+from hogwild.engine.protocols import Learner, WorkerContext
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnlineImitation(OnPolicy):
+    """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
+
+    dagger: float
+    inflection_weight: float
+
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
+        steps, batch = self.settings.rollout_steps, self.envs_per_worker
+        actor: AutogradActor | FusedActor = (
+            FusedActor(model, steps, batch)
+            if self.fuses(model)
+            else AutogradActor(model, self.distribution, batch)
+        )
+        envs = self.envs.make(batch, context)
+        environments = Environments(dataclasses.replace(self.envs, make=lambda *_: envs), batch, context)
+        collector = _Advised(environments, actor, self.distribution, steps, context)
+        collector.consult(envs.unwrapped.expert_actions, self.dagger, context)  # type: ignore[attr-defined]
+        learner = _Imitator(
+            self.settings,
+            actor,
+            self.distribution,
+            context.telemetry,
+            collector.labels,
+            self.inflection_weight,
+        )
+        return collector, learner
+
+
+class _Advised(Collector):
+    """Asks the expert before each step, and takes its action or the learner's."""
+
+    def consult(self, expert: Callable[[], np.ndarray], share: float, context: WorkerContext) -> None:
+        self._expert, self._share, self._progress = expert, share, context.progress
+        self.labels = np.zeros_like(self._rollout.choices)
+
+    def _simulate(self, t: int, choices: np.ndarray) -> None:
+        labels = self.labels[t] = self._expert()[:, None]
+        draws = self._random.random(labels.shape)
+        super()._simulate(t, mixed(labels, choices, draws, self._share, self._progress()))
+
+
+@dataclass(frozen=True)
+class _Imitator(A3CLearner):
+    """Weighted cross-entropy is A3C's policy loss on the expert's actions, with weights as advantages."""
+
+    labels: np.ndarray  # [T, B, 1], of the latest rollout
+    inflection_weight: float
+
+    def learn(self, rollout: Rollout) -> Iterator[str]:
+        labels, steps = self.labels[..., 0], len(self.labels)
+        previous = rollout.observations["previous_action"][:-1].argmax(-1)
+        weights = inflection_weights(
+            *map(torch.from_numpy, (labels, previous)), self.inflection_weight
+        ).numpy()
+        with self.telemetry.stage("backward pass"):
+            self.telemetry.mean("action_accuracy", float((self.actor.outputs().argmax(-1) == labels).mean()))
+            targets = estimate(rollout, self.actor, self.settings, self.telemetry).targets
+            labelled = dataclasses.replace(rollout, choices=self.labels)
+            action, value, _ = (
+                term / steps for term in self._backward(labelled, weights / weights.mean(), targets)
+            )
+        self.telemetry.mean("loss/action", action)
+        self.telemetry.mean("loss/value", value)
+        self.telemetry.mean("loss/total", action + self.settings.value_weight * value)
+        yield GROUP

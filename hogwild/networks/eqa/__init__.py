@@ -1,0 +1,1 @@
+"""EmbodiedQA's networks: a frozen frame encoder, six navigators and an answerer."""

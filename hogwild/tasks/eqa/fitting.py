@@ -1,0 +1,42 @@
+"""The plain training loop of the networks that are then frozen, and its progress bar."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import torch
+from rich.console import Console
+from rich.progress import track as rich_track
+from torch import Tensor, nn
+
+from hogwild.scoring.threads import one_thread
+
+Item = TypeVar("Item")
+WARM_UP = 0.05  # of the steps
+
+
+def track(items: Sequence[Item], title: str) -> Iterable[Item]:
+    console = Console(file=sys.stderr)
+    return rich_track(items, title, console=console, transient=True, disable=not console.is_terminal)
+
+
+@contextmanager
+def repeatably() -> Iterator[None]:
+    """The same weights whatever the run's seed and the number of cores, since all runs share them."""
+    with torch.random.fork_rng(devices=[]), one_thread():
+        torch.manual_seed(0)
+        yield
+
+
+def fit(
+    model: nn.Module, loss: Callable[[], Tensor], title: str, *, steps: int, lr: float, decay: float
+) -> None:
+    """`loss` draws a batch itself. The learning rate warms up, and then falls to zero."""
+    optimizer = torch.optim.AdamW(model.parameters(), lr, weight_decay=decay, fused=True)
+    for step in track(range(steps), title):
+        optimizer.param_groups[0]["lr"] = lr * min((step + 1) / (WARM_UP * steps), 1 - step / steps)
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+    model.eval()

@@ -1,0 +1,168 @@
+"""Embodied question answering on the built-in simulator."""
+
+import functools
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hogwild.algorithms.environments import EnvFactory
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import plain
+from hogwild.engine.protocols import Policy
+from hogwild.networks.eqa.agent import NAVIGATORS, Agent
+from hogwild.networks.eqa.parts import Sizes
+from hogwild.networks.features import Features
+from hogwild.networks.spaces import Spaces
+from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.workshop import Workshop
+from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
+from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.tasks.eqa.baselines import BASELINES
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration, spread_over_houses
+from hogwild_envs.tasks.eqa.episodes import METRICS, SPAWNS, Answering, EqaEpisodes
+from hogwild_envs.tasks.eqa.houses import Houses
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, Case, EqaVectorEnv, Syllabus
+
+log = logging.getLogger("hogwild")
+
+
+@dataclass(frozen=True)
+class Examination(NavigationEpisodes):
+    answering: Answering | None = None
+
+    def open(self, indices: range, heartbeat: Callable[[], None]) -> EqaEpisodes:
+        cases = [self.episodes[index] for index in indices]
+        return EqaEpisodes(
+            self.library, cases, self.answering, config=self.sim, seed=self.seed, after_load=heartbeat
+        )
+
+
+class Eqa(NavigationTask):
+    vector = EqaVectorEnv
+    fixed = EqaEpisodes
+    metrics = METRICS
+    episode_metrics = ("success", "distance_to_goal")
+    greedy = True
+    test_episodes = 1500
+
+    @staticmethod
+    def defaults(config: TrainConfig) -> Mapping[str, Any]:
+        """The rate, the steps and the optimizer are for fine-tuning; imitation's recipe has its own."""
+        return {
+            "algo": "imitation",
+            "model": "lstm+q",
+            "sensors": ("rgb",),
+            "scenes": "generated:train",
+            "eval_scenes": "generated:val",
+            "eval_episodes": 300,
+            "steps": 1_000_000,
+            "lr": 2e-4,
+            "cache_mb": 512.0 if config.algo in (None, "imitation") else 16.0,
+            "sim": plain(EQA_CONFIG),
+            "network": {"widths": (128,), "memory": 128, "channels": (24, 48, 32)},
+            "optimizer": {
+                "kind": "adam",
+                "schedule": "linear",
+                "beta1": 0.9,
+                "beta2": 0.99,
+                "eps": 1e-8,
+                "max_norm": 0.5,
+            },
+            "a3c": {
+                "rollout_steps": 16,
+                "gamma": 0.98,
+                "gae_lambda": 0.9,
+                "value_lambda": 0.95,
+                "value_weight": 0.5,
+                "entropy_weight": 0.005,
+            },
+            "eqa": {
+                "houses": 2000,
+                "questions_per_house": 8,
+                "min_occurrences": 4,
+                "min_entropy": 0.5,
+                "encoder_steps": 8000,
+                "answerer_steps": 3000,
+                "pooling": False,
+                "dropout": 0.0,
+                "max_controller_actions": 5,
+            },
+        }
+
+    def __init__(self, config: TrainConfig) -> None:
+        if config.sensors != ("rgb",):
+            raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
+        super().__init__(config)
+        self._config, self._workshop = config, Workshop(config)
+        self.models = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+
+    def batch_size(self, active_workers: int) -> int:
+        return 32 if active_workers <= 4 else 16
+
+    def features(self, spaces: Spaces) -> Features:
+        raise InputError(
+            f"--model {self._config.model} cannot read a question. Choose from: {', '.join(NAVIGATORS)}."
+        )
+
+    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+        return BASELINES
+
+    def open_course(self) -> EqaCourse:
+        shown = self._training_demonstrations()
+        if kept := self._config.imitation.max_actions:
+            shown = [one.ending(kept) for one in shown]
+        return EqaCourse(shown, [self._scenes], self._sim)
+
+    def training_envs(self) -> EnvFactory:
+        course = self.open_course()
+        self._settings = Syllabus.of(course.demonstrations)
+        make = functools.partial(self._make_envs, course.houses)
+        return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
+
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> Examination:
+        """A count is of cases: each question makes one for each spawn."""
+        config = self._config
+        if isinstance(episodes, Path):
+            shown = self._workshop.read(episodes).demonstrations
+        else:
+            check_range("The number of EQA episodes", episodes, len(SPAWNS))
+            shown = self._held_out(scenes)
+            shuffled = [shown[index] for index in np.random.default_rng(seed).permutation(len(shown))]
+            shown = spread_over_houses(shuffled, -(-episodes // len(SPAWNS)))
+        cases = [Case(one, k) for one in sorted(shown, key=lambda one: one.scene) for k in SPAWNS]
+        cases = cases[: episodes if isinstance(episodes, int) else None]
+        houses = Houses((case.scene for case in cases), [scenes, config.eval_scenes, config.scenes])
+        if all(case.problem for case in cases if case.remaining == SPAWNS[-1]):
+            log.warning(
+                "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
+            )
+        return Examination(
+            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._workshop.respondent()
+        )
+
+    def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
+        config = self._config
+        if config.imitation.overfit and scenes == config.eval_scenes:
+            return self._training_demonstrations()
+        if config.eqa.eval_file and scenes in (None, config.eval_scenes, config.scenes):
+            return self._workshop.read(config.eqa.eval_file).demonstrations
+        return self._workshop.questions(scenes).demonstrations
+
+    def _training_demonstrations(self) -> Sequence[Demonstration]:
+        return self._workshop.training_split().demonstrations[: self._config.imitation.overfit]
+
+    def _agent(self, name: str, spaces: Spaces) -> Agent:
+        network, eqa, shape = self._config.network, self._config.eqa, self._workshop.shape
+        assert network.widths and network.memory and eqa.max_controller_actions
+        sizes = Sizes(
+            features=shape.size,
+            image=network.widths[-1],
+            memory=network.memory,
+            dropout=eqa.dropout or 0.0,
+            max_repeats=eqa.max_controller_actions,
+        )
+        return Agent(NAVIGATORS[name](sizes), shape, self._workshop.pretrained)

@@ -1,0 +1,161 @@
+"""Builds the questions, the encoder and the answerer when they are missing, and keeps them for next time.
+
+A file is named by a hash of all that it is made from, so a change of settings never finds a stale one.
+"""
+
+import hashlib
+import io
+import logging
+import os
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from hogwild.config.schema import TrainConfig
+from hogwild.networks.eqa.agent import check_vocabulary
+from hogwild.networks.eqa.encoder import EncoderShape, FrameEncoder
+from hogwild.tasks.eqa.answering import Respondent, train_respondent
+from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.fitting import repeatably, track
+from hogwild.tasks.eqa.pretraining import pretrain_encoder
+from hogwild_envs.errors import InputError
+from hogwild_envs.reading import naming
+from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.tasks.eqa.building import Quota, build_split
+from hogwild_envs.tasks.eqa.demonstrations import Split
+from hogwild_envs.tasks.eqa.files import read_split, write_split
+from hogwild_envs.tasks.eqa.hdf5 import write_file
+from hogwild_envs.tasks.eqa.original import Companions
+from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
+
+log = logging.getLogger("hogwild")
+
+VERSION = 1  # of the weight files, and of the way in which everything here is built
+BODY = ("radius_m", "height_m", "forward_m", "turn_deg", "sliding")
+WALKS = ("success_m", "min_episode_m", "max_episode_m")
+CAMERA = ("image_width", "image_height", "hfov_deg", "camera_height_m", "pitch_deg", "max_depth_m")
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+class Workshop:
+    """Holds only settings, so that it can be sent to a child."""
+
+    def __init__(self, config: TrainConfig) -> None:
+        self._scenes, self._sim, self._eqa = config.scenes, config.sim, config.eqa
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+        self._folder = self._eqa.data or cache / "hogwild" / "eqa"
+        assert config.network.channels
+        self.shape = EncoderShape(
+            height=self._sim.image_height,
+            width=self._sim.image_width,
+            channels=config.network.channels,
+            pooling=bool(self._eqa.pooling),
+        )
+
+    def read(self, path: Path) -> Split:
+        split = read_split(path, Companions(self._eqa.data_json, self._eqa.vocab_json))
+        with naming(path):
+            split.check_moves(self._sim)
+        return split
+
+    def questions(self, scenes: str | None) -> Split:
+        library = open_scenes(scenes, split="test")
+        indices = range(len(library))[: self._eqa.houses]
+        quota = Quota(**{name: getattr(self._eqa, name) for name in Quota.__annotations__})
+        houses = list(map(library.name, indices)), _stamps(library.paths())
+        path = self._path("questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA))
+        if path.exists():
+            try:
+                return self.read(path)
+            except InputError:
+                log.warning("%s is damaged, and is built again", path)
+        self._announce(f"questions about {len(indices):,} houses", path)
+        write_split(path, build_split(library, indices, self._sim, quota, track))
+        return self.read(path)
+
+    def training_split(self) -> Split:
+        split = self.read(self._eqa.train_file) if self._eqa.train_file else self.questions(self._scenes)
+        check_vocabulary(split.vocabulary)
+        return split
+
+    def pretrained(self) -> tuple[FrameEncoder, Vocabulary]:
+        split = self.training_split()
+        return self._encoder(split), split.vocabulary
+
+    def respondent(self) -> Respondent:
+        split, steps = self.training_split(), self._eqa.answerer_steps
+        assert steps
+
+        def train() -> Respondent:
+            return train_respondent(self._course(split), self._encoder(split), split.vocabulary, steps)
+
+        key = self._encoder_key(split), split.vocabulary, steps
+        return self._network(
+            "answerer", key, lambda: Respondent(FrameEncoder(self.shape), split.vocabulary), train
+        )
+
+    def _encoder(self, split: Split) -> FrameEncoder:
+        def train() -> FrameEncoder:
+            assert self._eqa.encoder_steps
+            return pretrain_encoder(self._course(split), self.shape, self._eqa.encoder_steps)
+
+        return self._network("encoder", self._encoder_key(split), lambda: FrameEncoder(self.shape), train)
+
+    def _encoder_key(self, split: Split) -> object:
+        walks = [
+            (one.scene, one.question, one.answer, one.poses[-1].round(3).tolist())
+            for one in split.demonstrations
+        ]
+        return walks, self.shape, self._values(CAMERA), self._eqa.encoder_steps
+
+    def _network(
+        self, name: str, key: object, blank: Callable[[], Network], train: Callable[[], Network]
+    ) -> Network:
+        path = self._path(name, ".pt", key)
+        if path.exists():
+            try:
+                with repeatably():
+                    network = blank()
+                network.load_state_dict(torch.load(path, weights_only=True)["weights"])
+                return network.eval()
+            except (OSError, EOFError, RuntimeError, LookupError, TypeError, pickle.UnpicklingError):
+                log.warning("%s is damaged, and is built again", path)
+        self._announce(f"the {name}", path)
+        network, content = train(), io.BytesIO()
+        torch.save({"version": VERSION, "weights": network.state_dict()}, content)
+        write_file(path, content.getvalue())
+        return network.eval()
+
+    def _course(self, split: Split) -> EqaCourse:
+        return EqaCourse(split.demonstrations, [self._scenes], self._sim)
+
+    def _values(self, names: Sequence[str]) -> list[object]:
+        return [getattr(self._sim, name) for name in names]
+
+    def _path(self, name: str, suffix: str, *key: object) -> Path:
+        return (
+            self._folder / f"{name}-{hashlib.sha256(ascii((VERSION, key)).encode()).hexdigest()[:12]}{suffix}"
+        )
+
+    def _announce(self, what: str, path: Path) -> None:
+        """Find out before minutes of work that it cannot be kept."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self._folder}: {error.strerror}. Give --eqa.data another folder."
+            ) from None
+        log.info("Building %s, once, as %s", what, path)
+
+
+def _stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    return sorted(
+        (path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.exists()
+    )

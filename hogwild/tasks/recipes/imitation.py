@@ -1,0 +1,90 @@
+"""`--algo imitation`."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from hogwild.algorithms import on_policy
+from hogwild.algorithms.imitation.offline import OfflineImitation, Settings
+from hogwild.algorithms.imitation.online import OnlineImitation
+from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.typed import plain
+from hogwild.engine.machine import usable_cores
+from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.protocols import Algorithm
+from hogwild.networks.eqa.agent import NAVIGATORS
+from hogwild.networks.spaces import Spaces
+from hogwild.tasks.eqa.task import Eqa
+from hogwild.tasks.models import model_maker
+from hogwild.tasks.recipes.on_policy import common_parts
+from hogwild.tasks.task import Task
+from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.eqa.demonstrations import FRAMES
+
+__all__ = ["build", "defaults", "model_maker"]
+
+ONLINE_TASKS = ("pointnav", "objectnav")
+ONLINE_SETTINGS = ("dagger", "inflection_weight", "rollout_steps")
+REACTIVE = ("cnn", "cnn+q")
+
+
+def defaults(config: TrainConfig) -> Mapping[str, Any]:
+    if config.task in ONLINE_TASKS:
+        return {
+            "steps": 5_000_000,
+            "imitation": {"dagger": 0.75, "inflection_weight": 1.0, "rollout_steps": 16},
+            "a3c": {"value_weight": 0.05, "entropy_weight": 0.0},
+        }
+    if config.task != "eqa":
+        raise InputError(
+            f"--algo imitation needs an expert, and {config.task} has none. Choose --task eqa, pointnav or "
+            "objectnav, or another --algo."
+        )
+    is_reactive = config.model in REACTIVE
+    return {
+        "steps": 5_000_000 if is_reactive else 2_500_000,
+        "lr": 3e-3,
+        "optimizer": {"kind": "adamax", "beta1": 0.9, "beta2": 0.999, "max_norm": 5.0},
+        "imitation": {
+            "dagger": 0.0,
+            "inflection_weight": 1.0,
+            "batch_size": 64 if is_reactive else 20,
+            "window": 32,
+            "cache": True,
+            "curriculum": False,
+        },
+    }
+
+
+def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> Algorithm:
+    if isinstance(task, Eqa):
+        return _from_demonstrations(config, task, spaces)
+    chosen = plain(config.imitation)
+    if unused := [name for name in chosen if name not in ONLINE_SETTINGS]:
+        raise InputError(
+            f"{flag(f'imitation.{unused[0]}')} is for eqa's demonstrations, and {config.task} has none; "
+            "leave it out."
+        )
+    settings = on_policy.Settings(**plain(config.a3c) | {"rollout_steps": chosen.pop("rollout_steps")})
+    return OnlineImitation(settings=settings, **chosen, **common_parts(config, task, spaces, active_workers))
+
+
+def _from_demonstrations(config: TrainConfig, task: Eqa, spaces: Spaces) -> OfflineImitation:
+    assert config.lr and config.cache_mb
+    if config.model not in NAVIGATORS:
+        raise InputError(f"Imitation on eqa trains one of {', '.join(NAVIGATORS)}; give --model one of them.")
+    shown, windows = task.open_course().demonstrations, config.model in REACTIVE
+    if (workers := usable_cores() if config.num_processes is None else config.num_processes) > len(shown):
+        raise InputError(f"{workers} workers cannot share {len(shown)} episodes; lower --num-processes.")
+    return OfflineImitation(
+        settings=Settings(
+            **{f.name: getattr(config.imitation, f.name) for f in dataclasses.fields(Settings)}
+        ),
+        optimizer=Optimizer(lr=config.lr, **plain(config.optimizer)),
+        spaces=spaces,
+        make_model=model_maker(config, task, spaces),
+        open_course=task.open_course,
+        cache_mb=config.cache_mb,
+        windows=windows,
+        steps_per_epoch=FRAMES * len(shown) if windows else sum(map(len, shown)),
+    )
