@@ -11,7 +11,7 @@ from hogwild.config.ppo import PPOConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
-from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.config import ObjectNavConfig, SimConfig, check_sensors
 from hogwild_envs.errors import InputError, check_range
 
 MAX_PROCESSES = 4096
@@ -97,7 +97,7 @@ class TrainConfig:
     """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
 
     task: str = "pointnav"
-    """pointnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
+    """pointnav, objectnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
     algo: Literal["a3c", "ppo"] | None = None
     model: str | None = None
     """gru, lstm, mlp, or your own as module:Class."""
@@ -171,6 +171,7 @@ class TrainConfig:
 
     sim: SimSettings = field(default_factory=SimSettings)
     explore: ExploreConfig = field(default_factory=ExploreConfig)
+    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)
@@ -258,5 +259,4 @@ def _check_common(config: TrainConfig | EvalConfig) -> None:
     check_range("--eval-max-steps", config.eval_max_steps, 1)
     check_range("--hang-seconds", config.hang_seconds, 1)
     if config.sensors is not None:
-        names = [name.strip() for listed in config.sensors for name in listed.split(",")]
-        object.__setattr__(config, "sensors", check_sensors(names))
+        object.__setattr__(config, "sensors", check_sensors(config.sensors))

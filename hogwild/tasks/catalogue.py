@@ -15,6 +15,7 @@ from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
+from hogwild.tasks.objectnav import ObjectNav
 from hogwild.tasks.pointnav import PointNav
 from hogwild.tasks.recipes import Recipe, a3c, ppo
 from hogwild.tasks.task import Task
@@ -22,6 +23,7 @@ from hogwild_envs.config import SimConfig
 
 TASKS: dict[str, type[Task]] = {
     "pointnav": PointNav,
+    "objectnav": ObjectNav,
     "explore": Explore,
 }
 RECIPES: dict[str, Recipe] = {
