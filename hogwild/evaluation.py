@@ -12,7 +12,7 @@ from typing import Any
 
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.toml import Settings, config_from
-from hogwild.config.typed import updated
+from hogwild.config.typed import plain, updated
 from hogwild.engine.forkserver import start_server
 from hogwild.engine.machine import usable_cores
 from hogwild.engine.pool import run_requests
@@ -139,6 +139,7 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
         trained,
         sensors=trained.sensors if config.sensors is None else config.sensors,
         sim=updated(trained.sim, config.sim, "sim."),
+        eqa=updated(trained.eqa, plain(config.eqa)),
         backend=config.backend,
         num_processes=config.num_processes,
         eval_max_steps=config.eval_max_steps,

@@ -16,6 +16,7 @@ COMMANDS = {
     "eval": "score a checkpoint or a scripted baseline",
     "scenes": "generate, import and show scenes, and sample episodes",
     "concepts": "pretrain the predictor that --reward reconstruction needs",
+    "eqa": "write EQA's questions and demonstrations, or convert them",
     "report": "write one page that shows a run, or compares several",
     "export": "write a run's policy as ONNX",
     "doctor": "check that this machine can train",

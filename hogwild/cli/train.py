@@ -4,6 +4,7 @@ import dataclasses
 
 from hogwild.cli import eval as eval_command
 from hogwild.cli.flags import parse, split_flags, take
+from hogwild.cli.original_flags import translated
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import config_from
 from hogwild.engine.forkserver import start_server
@@ -15,7 +16,7 @@ DESCRIPTION = (
 
 
 def main(arguments: list[str]) -> None:
-    words = split_flags(arguments)
+    words = split_flags(translated(arguments))
     config = config_from(take(words, "--config"), TrainConfig())
     if mode := take(words, "--mode"):
         config = dataclasses.replace(config, mode=mode)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from hogwild_envs.errors import InputError
 
 FREE_TO_CHANGE = frozenset(
     {
-        *("steps", "minutes", "mode", "run_dir"),
+        *("steps", "minutes", "epochs", "mode", "run_dir"),
         *("num_processes", "max_active", "envs_per_worker", "gradients_per_step", "fused", "cache_mb"),
         *("eval_seconds", "save_seconds", "save_steps", "keep_checkpoints", "hang_seconds", "log_seconds"),
         *("stage_scenes", "nodes", "sync", "sync.updates", "sync.interface", "sync.timeout_seconds"),

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
+from hogwild.config.imitation import ImitationConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.ppo import PPOConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
@@ -47,7 +49,7 @@ class NetworkConfig:
 class OptimizerConfig:
     """The shared optimizer; its learning rate is --lr."""
 
-    kind: Literal["adam", "soap", "rmsprop", "sgd"] | None = None
+    kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"] | None = None
     """soap is Adam in the eigenbasis of each weight matrix's gradients."""
     schedule: Literal["linear", "constant"] | None = None
     """linear lowers the learning rate to zero over the run."""
@@ -97,10 +99,10 @@ class TrainConfig:
     """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
 
     task: str = "pointnav"
-    """pointnav, objectnav, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c", "ppo"] | None = None
+    """pointnav, objectnav, eqa, explore, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
+    algo: Literal["a3c", "ppo", "imitation"] | None = None
     model: str | None = None
-    """gru, lstm, mlp, or your own as module:Class."""
+    """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
     sensors: tuple[str, ...] | None = None
     """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps and compass; or blind."""
     backend: Literal["builtin", "habitat"] = "builtin"
@@ -117,6 +119,8 @@ class TrainConfig:
     """Stop after this many environment steps, over all workers."""
     minutes: float | None = None
     """Stop after this much training time."""
+    epochs: int | None = None
+    """In place of --steps: as many as there are in so many passes over eqa's demonstrations."""
     seed: int = 0
     lr: float | None = None
     """Learning rate."""
@@ -139,8 +143,8 @@ class TrainConfig:
     """cuda puts the workers' own models on the GPUs in turn, and cuda:N on one; the shared model stays."""
     fused: bool = True
     """Use the compiled forward and backward passes where the model allows."""
-    cache_mb: float = 16.0
-    """Memory for each worker's scenes."""
+    cache_mb: float | None = None
+    """Memory for each worker's scenes (16), or for its frame features in eqa's imitation (512)."""
     stage_scenes: bool = False
     """Train from a copy of the --scenes pack or folder in $SLURM_TMPDIR or $TMPDIR."""
     nodes: int | None = None
@@ -176,6 +180,8 @@ class TrainConfig:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)
     a3c: A3CConfig = field(default_factory=A3CConfig)
+    imitation: ImitationConfig = field(default_factory=ImitationConfig)
+    eqa: EqaConfig = field(default_factory=EqaConfig)
     ppo: PPOConfig = field(default_factory=PPOConfig)
     curiosity: CuriosityConfig = field(default_factory=CuriosityConfig)
     reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
@@ -191,6 +197,7 @@ class TrainConfig:
         check_range("--reward-scale", self.reward_scale, 0, 1)
         check_range("--steps", self.steps, 1, 10**15)
         check_range("--nodes", self.nodes, 1, MAX_NODES)
+        check_range("--epochs", self.epochs, 1, 10**6)
         check_range("--lr", self.lr, 0, 100, above=True)
         check_range("--keep-checkpoints", self.keep_checkpoints, 0)
         check_range("--envs-per-worker", self.envs_per_worker, 1, 65536)
@@ -238,6 +245,7 @@ class EvalConfig:
     """A child that shows no progress for this long is replaced."""
     sim: dict[str, Any] = field(default_factory=dict)
     """Changes to the checkpoint's simulator settings."""
+    eqa: EqaConfig = field(default_factory=EqaConfig)
 
     def __post_init__(self) -> None:
         conform(self)

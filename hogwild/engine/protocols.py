@@ -68,6 +68,8 @@ class WorkerContext:
     seeds: np.random.SeedSequence  # differs between workers, and after a restart or a resume
     telemetry: Telemetry
     heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
+    env_steps: Callable[[], int] = int  # of the whole run so far
+    progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
 
 
 class Algorithm(Protocol):

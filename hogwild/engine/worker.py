@@ -49,7 +49,13 @@ class Worker:
         self._model = plan.algorithm.build_model()
         self._replica = Replica(store, self._model, index, self.telemetry)
         context = WorkerContext(
-            index=number, count=count, seeds=seeds, telemetry=self.telemetry, heartbeat=heartbeat
+            index=number,
+            count=count,
+            seeds=seeds,
+            telemetry=self.telemetry,
+            heartbeat=heartbeat,
+            env_steps=lambda: self._replica.env_steps,
+            progress=self.progress,
         )
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)

@@ -13,23 +13,27 @@ from hogwild.engine.protocols import Algorithm, Policy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.objectnav import ObjectNav
 from hogwild.tasks.pointnav import PointNav
-from hogwild.tasks.recipes import Recipe, a3c, ppo
+from hogwild.tasks.recipes import Recipe, a3c, imitation, ppo
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 
 TASKS: dict[str, type[Task]] = {
     "pointnav": PointNav,
     "objectnav": ObjectNav,
+    "eqa": Eqa,
     "explore": Explore,
 }
 RECIPES: dict[str, Recipe] = {
     "a3c": a3c,
+    "imitation": imitation,
     "ppo": ppo,
 }
+SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
 
 
@@ -39,6 +43,7 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
     config = filled(config, {"algo": task.defaults(config).get("algo", "a3c")})
     config = filled(config, _recipe(config).defaults(config))
     config = filled(config, task.defaults(config))
+    config = filled(config, {"cache_mb": SCENE_CACHE_MB})
     if config.task in TASKS:
         config = filled(config, {"sim": plain(SimConfig())})
     return config if config.minutes is None else dataclasses.replace(config, steps=steps)

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.resume import continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled
@@ -74,6 +75,7 @@ def prepare(
     task = catalogue.build_task(locate(config) if locate else config)
     spaces = task.find_spaces()
     algorithm = catalogue.build_algorithm(config, task, spaces, active * (config.nodes or 1))
+    config = _with_epochs_as_steps(config, algorithm)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         model = algorithm.build_model()
@@ -107,6 +109,17 @@ def prepare(
     )
 
 
+def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainConfig:
+    if config.epochs is None:
+        return config
+    steps = getattr(getattr(algorithm, "algorithm", algorithm), "steps_per_epoch", None)
+    if steps is None:
+        raise InputError(
+            "--epochs is for imitation on eqa, whose data has an end. Give --steps or --minutes."
+        )
+    return dataclasses.replace(config, steps=config.epochs * steps, epochs=None)
+
+
 def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
     found = Shelf(folder.checkpoints).newest()
     if found is None and folder.metrics.exists() and folder.metrics.stat().st_size:
@@ -118,4 +131,8 @@ def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
     names = ["model", "network", *(["sensors", "sim"] if config.task == checkpoint.config["task"] else [])]
-    return filled(config, {name: checkpoint.config[name] for name in names if name in checkpoint.config})
+    eqa = {
+        name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS
+    }
+    inherited = {name: checkpoint.config[name] for name in names if name in checkpoint.config}
+    return filled(config, inherited | {"eqa": eqa})

@@ -83,8 +83,9 @@ class Validation:
         snapshot, batches = finished
         self.rows = [row for rows in batches for row in rows]
         scores = summarise(self.rows, self._names)
-        self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]])
-        values = {name: scores[name] for name in (*self._names, "episodes")}
+        if self._names[0] in scores:  # no EQA walk may be long enough for it
+            self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]])
+        values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         return scores
