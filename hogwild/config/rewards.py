@@ -55,10 +55,10 @@ class ReconstructionConfig:
 
 
 def reward_weights(reward: Sequence[str] | None) -> dict[str, float]:
-    """From words such as `area` and `novelty=0.1`, in the order of `REWARDS`. Commas may join them."""
+    """From words such as `area` and `novelty=0.1`, in the order of `REWARDS`. Commas or + may join them."""
     weights: dict[str, float] = {}
     text = re.sub(r"\s*=\s*", "=", " ".join(reward or ()))
-    for word in re.findall(r"[^\s,]+", re.sub(r"\+(?=[a-z])", " ", text)):
+    for word in re.findall(r"[^\s,]+", re.sub(r"\+\s*(?=[a-z])", " ", text)):
         name, equals, number = word.partition("=")
         if name not in REWARDS:
             raise InputError(f"There is no reward {name!r}. {suggest(name, REWARDS)}")

@@ -17,7 +17,7 @@ RANGES = ("scan", "lidar")
 VIEWS = (*RANGES, "depth", "rgb", "semantic")
 RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
 RING_WIDTH = 0.2
-MAP_GAIN = 30.0  # brings a step's error near the other rewards' size
+MAP_GAIN = 8.0  # brings a step's error near the other rewards' size
 IMAGE_GRID = 4
 
 

@@ -24,11 +24,11 @@ A3C_DEFAULTS: dict[str, Any] = {
     },
 }
 PPO_DEFAULTS: dict[str, Any] = {
-    "lr": 1e-3,
+    "lr": 3e-3,
     "optimizer": _OPTIMIZER | {"kind": "soap", "beta1": 0.9},
     "ppo": {
         "rollout_steps": 64,
-        "epochs": 8,
+        "epochs": 6,
         "minibatches": 2,
         "clip": 0.2,
         "max_kl": 0.05,

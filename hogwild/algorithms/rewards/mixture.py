@@ -78,7 +78,8 @@ class Mixer:
         envs: Any = factory.make(count, context)
         reconstruction = None
         if make := self._mixture.make_reconstruction:
-            reconstruction = make(envs.game, seed=int(context.seeds.spawn(1)[0].generate_state(1)[0]))
+            seed = int(context.seeds.generate_state(2)[1])  # spawning one would change the episodes
+            reconstruction = make(envs.game, seed=seed)
             envs.observers.append(reconstruction)
         if surveyed := [name for name in REWARD_TERMS if name in self._steps]:
             envs = with_exploration(envs, surveyed)

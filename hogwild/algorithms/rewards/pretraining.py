@@ -23,7 +23,7 @@ WALKERS, WALK_STEPS, VIEW_EVERY, QUERIES = 32, 500, 5, 128
 TURN_CHANCE, LONGEST_TURN_STEPS = 0.05, 12
 CLUSTERED_VIEWS = 20_000
 BATCH_WALKS, BATCH_QUERIES, LR = 16, 16, 1e-2
-TEST_SHARE, MOST_TEST_WALKS = 0.1, 64
+TEST_WALKS = 32
 
 
 class Walks(NamedTuple):
@@ -40,9 +40,8 @@ def pretrain(
 ) -> tuple[ConceptPredictor, dict[str, float]]:
     """The predictor, and its mean KL on walks that it was not fitted to, after one view and after all."""
     random = np.random.default_rng(seed)
-    tested = min(math.ceil(TEST_SHARE * walks), MOST_TEST_WALKS)
-    log.info("Taking %d walks", walks + tested)
-    taken = take_walks(library, walks + tested, random)
+    log.info("Taking %d walks", walks + TEST_WALKS)
+    taken = take_walks(library, walks + TEST_WALKS, random)
     training, test = (Walks(*(part[span] for part in taken)) for span in (slice(walks), slice(walks, None)))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
