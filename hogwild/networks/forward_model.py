@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
+from hogwild.networks.navigation_features import RANGE_SENSORS
 from hogwild.networks.spaces import Spaces
+from hogwild.networks.vision.pixels import CAMERA, MAPS
+from hogwild.networks.vision.resnet import FrozenResNet18
 
-MAPS = ("map_fine", "map_coarse")
-RANGES = ("scan", "lidar")
-VIEWS = (*RANGES, "depth", "rgb", "semantic")
+VIEWS = (*RANGE_SENSORS, *CAMERA)
 RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
 RING_WIDTH = 0.2
 MAP_GAIN = 8.0  # brings a step's error near the other rewards' size
@@ -47,7 +48,7 @@ class SensorSummary(nn.Module):
         reading = reading.float() / 255 if reading.dtype == torch.uint8 else reading
         if name in MAPS:
             return reading.flatten(1, 2).transpose(1, 2) @ self.rings
-        if name in RANGES:
+        if name in RANGE_SENSORS:
             return reading.sqrt() / math.sqrt(reading.shape[1])
         if name == "semantic":
             reading = reading[..., :1].sin()  # tells categories apart without ranking them
@@ -69,8 +70,6 @@ def _rings(side: int) -> Tensor:
 class ImageNetSummary(nn.Module):
     def __init__(self, pretrained: str | None) -> None:
         super().__init__()
-        from hogwild.networks.vision.resnet import FrozenResNet18
-
         self.resnet, self.size = FrozenResNet18(pretrained), FrozenResNet18.size
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:

@@ -8,15 +8,15 @@ from hogwild.algorithms.on_policy import Settings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.models import model_maker
 from hogwild.tasks.recipes.on_policy import common_parts
+from hogwild.tasks.recipes.rewards import model_maker, reward_defaults
 from hogwild.tasks.task import Task
 
 __all__ = ["build", "defaults", "model_maker"]
 
 
 def defaults(config: TrainConfig) -> Mapping[str, Any]:
-    return {}  # each task holds its own
+    return reward_defaults(config)  # each task holds the rest
 
 
 def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> A3C:

@@ -6,7 +6,7 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.models import model_maker
+from hogwild.tasks.recipes.rewards import build_mixture, model_maker
 from hogwild.tasks.task import Task
 
 
@@ -14,6 +14,7 @@ def common_parts(config: TrainConfig, task: Task, spaces: Spaces, active_workers
     """Every field of `OnPolicy` but its settings."""
     assert config.lr is not None
     return {
+        "mixture": build_mixture(config, task),
         "optimizer": Optimizer(lr=config.lr, **plain(config.optimizer)),
         "spaces": spaces,
         "make_model": model_maker(config, task, spaces),

@@ -7,8 +7,8 @@ from hogwild.algorithms.ppo.algorithm import PPO, PPOSettings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.models import model_maker
 from hogwild.tasks.recipes.on_policy import common_parts
+from hogwild.tasks.recipes.rewards import model_maker, reward_defaults
 from hogwild.tasks.task import Task
 
 __all__ = ["build", "defaults", "model_maker"]
@@ -30,7 +30,7 @@ GOAL_SETTINGS = {
 
 def defaults(config: TrainConfig) -> Mapping[str, Any]:
     """Exploration and Gymnasium tasks hold their own."""
-    return {"ppo": GOAL_SETTINGS} if config.task in GOAL_TASKS else {}
+    return reward_defaults(config) | ({"ppo": GOAL_SETTINGS} if config.task in GOAL_TASKS else {})
 
 
 def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> PPO:
