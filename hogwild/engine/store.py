@@ -35,6 +35,7 @@ class Store:
     ) -> None:
         self.layout = layout = Layout.of(model, groups)
         self.optimizers = {name: group.optimizer for name, group in groups.items()}
+        self.main_group = next((name for name, group in groups.items() if not group.module), None)
         self.gradients_per_step = gradients_per_step
         slots = workers if gradients_per_step > 1 else 0
         self.rotated = {
