@@ -3,19 +3,19 @@
 import dataclasses
 import logging
 import time
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from typing import Any
 
 import psutil
 
+from hogwild.cluster.link import NodeLink
+from hogwild.cluster.peers import Peers
 from hogwild.config.typed import plain
 from hogwild.engine.clock import AwakeClock
 from hogwild.engine.signals import StopSignals
-from hogwild.engine.store import Store
 from hogwild.engine.supervisor import Supervisor
-from hogwild.engine.team import InlineTeam, ProcessTeam, Team
-from hogwild.engine.worker import Plan
-from hogwild.errors import Interrupted, RunError
+from hogwild.engine.team import Team
+from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.report.at_end import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
@@ -23,11 +23,12 @@ from hogwild.runs.progress import Progress, Status
 from hogwild.runs.recording import open_metrics
 from hogwild.runs.shelf import Shelf
 from hogwild.scoring.scores import as_csv
-from hogwild.tasks.catalogue import gradients_per_step
+from hogwild.training.nodes import lead
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver
 from hogwild.training.summary import announcement, summary_of
 from hogwild.training.validation import Validation
+from hogwild.training.workers import new_store, start_team
 from hogwild_envs.files import write_atomically
 
 log = logging.getLogger("hogwild")
@@ -38,27 +39,23 @@ HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final sc
 class Run:
     def __init__(self, setup: Setup, folder: RunFolder) -> None:
         self._setup, self._config, self._folder = setup, setup.config, folder
-        self._store = Store(
-            setup.model,
-            setup.algorithm.groups(),
-            workers=max(1, setup.workers),
-            gradients_per_step=gradients_per_step(setup.config, setup.active),
-        )
+        self._store = new_store(setup)
         self._supervisor = Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds)
-        if setup.resumed:
-            self._store.load_state_dict(vars(setup.resumed))
         self._first_step = self._env_steps()
         self._seconds = setup.resumed.seconds if setup.resumed else 0.0
         self._saver = Saver(Shelf(folder.checkpoints), setup.config, setup.resumed)
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
+        self._peers: Peers | None = None
         self._validation: Validation | None = None
         self._startup_seconds: float | None = None
 
-    def train(self, signals: StopSignals) -> dict[str, Any]:
+    def train(self, signals: StopSignals, link: NodeLink | None = None) -> dict[str, Any]:
         totals = self._setup.resumed.totals if self._setup.resumed else {}
         self._earlier_totals = dict(totals)
         with ExitStack() as stack:
+            if link:
+                self._peers = stack.enter_context(closing(lead(link, self._setup, self._store)))
             try:
                 self._metrics = open_metrics(self._config, self._folder, self._setup.resumed)
             except OSError as error:
@@ -95,10 +92,13 @@ class Run:
         if self._share_spent() >= 1:
             log.info("This run is already complete; a larger --steps or --minutes extends it")
             return
-        self._team = team = self._start_team()
+        peers = self._peers
+        self._team = team = start_team(
+            self._setup, self._store, self._supervisor, peers, self._metrics.absorb
+        )
         clock: AwakeClock | None = None
         stage = self._metrics.telemetry.stage
-        while self._share_spent() < 1 and signals.received is None:
+        while self._share_spent() < 1 and signals.received is None and not (peers and peers.leaving):
             pause = team.tick()
             with stage("waiting"):
                 self._supervisor.poll(pause)
@@ -128,12 +128,15 @@ class Run:
         try:
             if self._team:
                 self._team.stop()
+            if self._peers:
+                failure = self._leave(self._peers, failure, signals)
         finally:
             final = self._snapshot()
             self._saver.save(final)
         scores = None
         try:
-            scores = self._score_final(final, signals, stopping if failure or signals.received else None)
+            if not isinstance(failure, NodeLost):  # the run is about to start again
+                scores = self._score_final(final, signals, stopping if failure or signals.received else None)
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
@@ -154,6 +157,7 @@ class Run:
             scores=scores,
             resumed_from_step=self._first_step,
             startup_seconds=self._startup_seconds,
+            merges=self._peers.costs() if self._peers else None,
             evaluator_cpu_seconds=self._validation.pool.cpu_seconds if self._validation else 0.0,
         )
         try:
@@ -169,6 +173,17 @@ class Run:
         if failure:
             log.error("%s", failure, extra={"terminal": False})
         return summary, failure
+
+    def _leave(
+        self, peers: Peers, failure: BaseException | None, signals: StopSignals
+    ) -> BaseException | None:
+        """Take in the other nodes' last steps, and return how the run as a whole has ended."""
+        ending = failure or (Interrupted(signals.received) if signals.received else None)
+        verdict = peers.finish(ending)
+        if isinstance(verdict, NodeLost) and (signals.received or self._share_spent() >= 1):
+            log.warning("%s Its last few updates are left out.", verdict)
+            return ending
+        return ending or verdict
 
     def _score_final(
         self, final: Checkpoint, signals: StopSignals, hurried_since: float | None
@@ -190,22 +205,6 @@ class Run:
         with signals.at_once():
             return self._validation.score_final(final, out_of_time)
 
-    def _start_team(self) -> Team:
-        setup, config = self._setup, self._config
-        plan = Plan(
-            algorithm=setup.algorithm,
-            workers=max(1, setup.workers),
-            seed=config.seed,
-            steps=config.steps,
-            trace=config.trace,
-            debug_histograms=config.debug_histograms,
-        )
-        if setup.workers == 0:
-            return InlineTeam(plan, self._store, on_report=self._metrics.absorb)
-        return ProcessTeam(
-            plan, self._store, self._supervisor, max_active=setup.active, on_report=self._metrics.absorb
-        )
-
     def _env_steps(self) -> int:
         return self._store.counts()["env_steps"]
 
@@ -216,8 +215,9 @@ class Run:
         return max(by_time, self._env_steps() / self._config.steps if self._config.steps else 0.0)
 
     def _totals(self) -> dict[str, float]:
+        elsewhere = self._peers.foreign_restarts if self._peers else 0
         restarts = {
-            "worker_restarts": self._team.restarts if self._team else 0,
+            "worker_restarts": elsewhere + (self._team.restarts if self._team else 0),
             "evaluator_restarts": self._validation.pool.restarts if self._validation else 0,
         }
         return {

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from hogwild.errors import Interrupted
+from hogwild.errors import Interrupted, NodeLost
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION
 from hogwild.training.preparation import Setup
@@ -20,6 +20,8 @@ def announcement(setup: Setup, run_dir: Path) -> str:
     fuses = getattr(setup.algorithm, "fuses", None)
     path = "fused" if fuses and fuses(setup.model) else "autograd"
     method = f"{config.algo} ({config.model}, {path})"
+    if (config.nodes or 1) > 1:
+        method += f" on {config.nodes} nodes"
     return f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"
 
 
@@ -32,6 +34,7 @@ def summary_of(
     resumed_from_step: int,
     startup_seconds: float | None,
     evaluator_cpu_seconds: float,
+    merges: dict[str, Any] | None,
 ) -> dict[str, Any]:
     counters, totals = final.counters, final.totals
     ending = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
@@ -54,6 +57,9 @@ def summary_of(
             for kind in ("observations", "rewards", "gradients")
         },
         "resumed_from_step": resumed_from_step,
+        "nodes": final.config.get("nodes", 1),
+        "lost_node": isinstance(failure, NodeLost),
+        "merges": merges,
         "best": final.best,
         "eval": scores,
     }

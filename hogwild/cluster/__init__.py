@@ -1,0 +1,1 @@
+"""Runs on several nodes, and jobs and sweeps under Slurm."""

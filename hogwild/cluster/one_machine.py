@@ -1,0 +1,86 @@
+"""`--nodes N` with no scheduler: start every node on this machine."""
+
+import dataclasses
+import os
+import secrets
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from hogwild.cluster import processes
+from hogwild.cluster.place import Place, find_place
+from hogwild.config.schema import TrainConfig
+from hogwild.config.toml import to_toml
+from hogwild.engine.machine import usable_cores
+from hogwild.engine.signals import STOP_SIGNALS
+from hogwild.errors import BAD_INPUT, LOST_NODE, Interrupted, RunError
+from hogwild.runs.folder import RunFolder
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import anchored
+
+LEAVING_SECONDS = 15.0  # from one node's ending badly to killing the rest; node 0 saves meanwhile
+
+
+def needs_launching(config: TrainConfig) -> bool:
+    return (config.nodes or 1) > 1 and find_place(config.nodes) is None
+
+
+def train_on_nodes(config: TrainConfig) -> dict[str, Any]:
+    """Like `train`. The nodes share out the cores."""
+    assert config.nodes
+    share = max(1, usable_cores() // config.nodes)
+    workers = share if config.num_processes is None else config.num_processes
+    config = dataclasses.replace(config, num_processes=workers, max_active=config.max_active or share)
+    folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
+    with processes.noting_signals() as received, tempfile.TemporaryDirectory() as scratch:
+        settings = Path(scratch, "config.toml")
+        settings.write_text(to_toml(config), encoding="utf-8")
+        command = [*processes.HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
+        size = config.nodes
+        status = processes.outlasting_losses(lambda: _attempt(command, size, received), folder, received)
+    if status - 128 in STOP_SIGNALS:
+        raise Interrupted(status - 128)
+    if status == BAD_INPUT:
+        raise InputError("The nodes could not start; the cause is above.")
+    if status or (summary := folder.read_summary()) is None:
+        raise RunError(f"The run in {folder.path} failed; the cause is above.")
+    return summary
+
+
+def _attempt(command: list[str], size: int, received: Sequence[int]) -> int:
+    meeting = secrets.token_hex(8)
+    with ExitStack() as stack:
+        nodes = [_start(stack, command, rank, size, meeting) for rank in range(size)]
+        processes.relay_until(
+            lambda: nodes[0].poll() is not None or any(node.poll() for node in nodes),
+            received,
+            lambda number: processes.signal_all(nodes, number),
+        )
+        deadline = time.monotonic() + LEAVING_SECONDS
+        for node in nodes:
+            with suppress(subprocess.TimeoutExpired):
+                node.wait(max(0, deadline - time.monotonic()))
+            if node.returncode != 0:  # then the rest have nothing to finish
+                break
+        ended = [processes.exit_status(node) for node in nodes if node.poll() is not None]
+        return next((status for status in ended if status), 0 if nodes[0].poll() == 0 else LOST_NODE)
+
+
+def _start(stack: ExitStack, command: list[str], rank: int, size: int, meeting: str) -> subprocess.Popen:
+    theirs, ours = os.pipe()
+    stack.callback(os.close, ours)
+    place = Place(rank=rank, size=size, meeting=meeting, lifeline=theirs)
+    try:
+        # The launcher prints the scores.
+        node = subprocess.Popen(
+            command, env=os.environ | place.as_variables(), pass_fds=[theirs], stdout=subprocess.DEVNULL
+        )
+    finally:
+        os.close(theirs)
+    stack.callback(node.wait)
+    stack.callback(node.kill)
+    return node

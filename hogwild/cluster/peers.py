@@ -1,0 +1,154 @@
+"""The thread through which a parent keeps its store in step with the other nodes'."""
+
+import threading
+import time
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from hogwild.cluster.link import NodeLink
+from hogwild.cluster.merge import BufferMerge, WeightMerge
+from hogwild.engine.atomics import STRIDE, atomic_add
+from hogwild.engine.store import COUNTERS, Store
+from hogwild.errors import Interrupted, RunError
+
+# Each round begins by adding up a header: the counts that each node has made itself, and then these.
+RESTARTS, STOPPED, TIME_PROGRESS = range(len(COUNTERS), len(COUNTERS) + 3)
+UPDATES, GRADIENTS = COUNTERS.index("updates"), COUNTERS.index("gradients")
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.002, 0.25
+RATE_MEMORY = 0.8  # for each round
+# A merge of the buffers makes each worker drop one update of them, so it waits for this many from each.
+GRADIENTS_PER_BUFFER_MERGE = 16
+HURRIED_SECONDS = 4.0  # for the last merge, when a signal may soon be followed by a kill
+
+
+class Peers:
+    """Begins by copying node 0's store. No worker ever waits for a round."""
+
+    def __init__(self, link: NodeLink, store: Store, model: nn.Module, workers: list[int]) -> None:
+        """`workers` has the number on each node."""
+        for state in (store.weights, store.moments, *store.rotations.values(), store.buffers, store.counters):
+            if state.numel():
+                link.copy_first(state)
+        self._link, self._store = link, store
+        self.first_worker, self.all_workers = sum(workers[: link.rank]), sum(workers)
+        self._merge_weights = WeightMerge(store, link.size, link.add_up)
+        self._merge_buffers = BufferMerge(store, model, link.size, link.add_up)
+        self._counters = store.counters.numpy()
+        self._inherited = self._counts()
+        self._foreign = np.zeros_like(self._inherited)  # what the other nodes have added to our counters
+        self._merges = self._merged_updates = 0
+        self._merge_seconds = 0.0
+        self._stopped = threading.Event()
+        self._ending: BaseException | None = None
+        self._verdict: BaseException | None = None
+        self.own_restarts = 0  # the parent keeps it up to date
+        self.foreign_restarts = 0
+        self.leaving = False  # some node has stopped or is lost, so this one should stop too
+        atomic_add(self._counters, 0, 0)  # compiled now, and not while the others wait
+        link.exchange("ready")
+        link.begin_training()
+        self._thread = threading.Thread(target=self._keep_in_step, name="merges")
+        self._thread.start()
+
+    def finish(self, ending: BaseException | None) -> BaseException | None:
+        """Once the workers have stopped: merge a last time, and return how any other node ended badly."""
+        self._ending = ending
+        self._stopped.set()
+        self._thread.join(HURRIED_SECONDS if isinstance(ending, Interrupted) else None)
+        return self._verdict
+
+    def close(self) -> None:
+        self._ending = self._ending if self._stopped.is_set() else RunError("Its parent failed.")
+        self._stopped.set()
+        self._thread.join()
+
+    def costs(self) -> dict[str, Any]:
+        """Of the merges since this start. Their time leaves out the wait for the last node to arrive."""
+        merges = max(1, self._merges)
+        return {
+            "count": self._merges,
+            "bytes": self._merge_weights.nbytes,
+            "seconds_mean": self._merge_seconds / merges,
+            "updates_mean": self._merged_updates / merges / self._link.size,
+        }
+
+    def _keep_in_step(self) -> None:
+        try:
+            self._rounds()
+            self._verdict = self._exchange_endings()
+        except Exception as error:
+            self._verdict = error
+        finally:
+            self.leaving = True
+
+    def _rounds(self) -> None:
+        """Whether a round merges depends only on its header, so that every node decides alike."""
+        wanted = self._link.config.updates * self._link.size
+        buffered_gradients, pace = 0, _Pace()
+        while True:
+            header = self._add_up_headers()
+            updates, gradients = int(header[UPDATES]), int(header[GRADIENTS])
+            last = header[STOPPED] == self._link.size
+            if last or 2 * (updates - self._merged_updates) > wanted:
+                started = time.monotonic()
+                self._merge_weights()
+                self._merge_seconds += time.monotonic() - started
+                self._merges, self._merged_updates = self._merges + 1, updates
+            if last or gradients - buffered_gradients >= GRADIENTS_PER_BUFFER_MERGE * self.all_workers:
+                self._merge_buffers()
+                buffered_gradients = gradients
+            if last:
+                return
+            self.leaving = bool(header[STOPPED])
+            pause = pace.pause(updates, until=self._merged_updates + wanted)
+            time.sleep(min(pause, 0.02) if self.leaving else pause)
+
+    def _add_up_headers(self) -> np.ndarray:
+        """Also brings the counters, and with them every schedule, up to the whole run's."""
+        stopped = self._stopped.is_set()  # first, so that the counts of a stopped node are its last
+        own, restarts = self._counts() - self._inherited - self._foreign, self.own_restarts
+        clock = self._store.time_progress.numpy()
+        values = [*own.tolist(), restarts, stopped, 0.0 if self._link.rank else float(clock[0])]
+        header = torch.tensor(values, dtype=torch.float64)
+        self._link.add_up(header)
+        totals = header.numpy()
+        foreign = totals[: len(COUNTERS)].astype(np.int64) - own
+        for index, news in enumerate((foreign - self._foreign).tolist()):
+            atomic_add(self._counters, index * STRIDE, news)
+        self._foreign, self.foreign_restarts = foreign, int(totals[RESTARTS]) - restarts
+        if self._link.rank:
+            clock[0] = totals[TIME_PROGRESS]
+        return totals
+
+    def _counts(self) -> np.ndarray:
+        return self._counters[: len(COUNTERS) * STRIDE : STRIDE].copy()
+
+    def _exchange_endings(self) -> BaseException | None:
+        """A signal's number, or a failure's text, which counts for more."""
+        ending = self._ending
+        told = ending.signal_number if isinstance(ending, Interrupted) else ending and str(ending)[-4000:]
+        endings = self._link.exchange(told)
+        for rank, other in enumerate(endings):
+            if isinstance(other, str) and rank != self._link.rank:
+                return RunError(f"Node {rank} failed: {other}")
+        return next((Interrupted(other) for other in endings if isinstance(other, int)), None)
+
+
+class _Pace:
+    """Spaces the rounds by the run's updates and not by the clock, so that load does not alter learning."""
+
+    def __init__(self) -> None:
+        self._seen, self._seen_at = 0, time.monotonic()
+        self._updates = self._seconds = 0.0  # of late
+
+    def pause(self, updates: int, *, until: int) -> float:
+        """Seconds until the count of updates, now `updates`, should reach `until`."""
+        now = time.monotonic()
+        self._updates = RATE_MEMORY * self._updates + updates - self._seen
+        self._seconds = RATE_MEMORY * self._seconds + now - self._seen_at
+        self._seen, self._seen_at = updates, now
+        seconds = (until - updates) * self._seconds / max(self._updates, 1e-9)
+        return min(max(seconds, SHORTEST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)

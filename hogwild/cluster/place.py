@@ -1,0 +1,36 @@
+"""Which node of a run this process is, according to whatever started it."""
+
+import json
+import os
+from dataclasses import dataclass
+
+from hogwild_envs.errors import InputError
+
+VARIABLE = "HOGWILD_PLACE"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Place:
+    rank: int
+    size: int
+    meeting: str | None  # names this start's meeting file; None under torchrun, which has a store
+    lifeline: int | None = None  # a pipe from the launcher, when all nodes are on its machine
+
+    def as_variables(self) -> dict[str, str]:
+        return {VARIABLE: json.dumps(vars(self))}
+
+
+def find_place(nodes: int | None) -> Place | None:
+    """None unless this process was started as one of several. `nodes` is the setting."""
+    variables = os.environ
+    if VARIABLE in variables:
+        return Place(**json.loads(variables[VARIABLE]))
+    if "TORCHELASTIC_RUN_ID" in variables:
+        return Place(rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=None)
+    tasks = int(variables.get("SLURM_STEP_NUM_TASKS", 1))
+    if tasks == 1 or nodes in (None, 1):  # srun may also be starting separate runs
+        return None
+    if tasks != nodes:
+        raise InputError(f"--nodes is {nodes}, and srun started {tasks} tasks. Start one task for each node.")
+    start = (variables.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "RESTART_COUNT", "STEP_ID"))
+    return Place(rank=int(variables["SLURM_PROCID"]), size=tasks, meeting="-".join(start))

@@ -1,0 +1,48 @@
+"""`--stage-scenes`: train from a copy of the scenes on this node's own disk."""
+
+import dataclasses
+import logging
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from hogwild.config.schema import TrainConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.pack import is_pack_file
+
+log = logging.getLogger("hogwild")
+
+
+def scenes_to_stage(config: TrainConfig) -> Path | None:
+    """None where there is nothing to copy; a missing path is left for the scenes' reader to explain."""
+    if not config.stage_scenes or config.scenes is None or not (source := Path(config.scenes)).exists():
+        return None
+    if not source.is_dir() and not is_pack_file(source):  # such a file may name others beside it
+        raise InputError(
+            f"--stage-scenes copies a pack or a folder, and {source} is neither. Make a pack of it with "
+            "`hogwild scenes import`, or leave out --stage-scenes."
+        )
+    return source
+
+
+def staged(stack: ExitStack, config: TrainConfig) -> TrainConfig:
+    """`config` with `scenes` at the copy, which goes when `stack` closes."""
+    if (source := scenes_to_stage(config)) is None:
+        return config
+    disk = os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()
+    try:
+        folder = tempfile.TemporaryDirectory(prefix="hogwild-scenes-", dir=disk, ignore_cleanup_errors=True)
+        copy = Path(stack.enter_context(folder), source.name)
+        if source.is_dir():
+            shutil.copytree(source, copy, ignore_dangling_symlinks=True)
+        else:
+            shutil.copyfile(source, copy)
+    except OSError as error:
+        raise InputError(
+            f"{source} cannot be staged in {disk}: {error!s:.300}. Point TMPDIR at a disk with room, or "
+            "leave out --stage-scenes."
+        ) from None
+    log.info("Staged the scenes at %s", copy)
+    return dataclasses.replace(config, scenes=str(copy))

@@ -1,0 +1,107 @@
+"""A run on several nodes. Node 0 is a whole run, which writes the folder; the others only train."""
+
+import dataclasses
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from typing import Any
+
+from hogwild.cluster.link import NodeLink
+from hogwild.cluster.peers import Peers
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import plain, updated
+from hogwild.engine.signals import StopSignals
+from hogwild.engine.store import Store
+from hogwild.engine.supervisor import Supervisor
+from hogwild.engine.team import Team
+from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.training.preparation import Setup, prepare
+from hogwild.training.workers import new_store, start_team
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+OWN_SETTINGS = ("num_processes", "max_active", "gradients_per_step", "device", "cache_mb", "stage_scenes")
+
+
+@contextmanager
+def calling_off_on_error(link: NodeLink) -> Iterator[None]:
+    """Around node 0's preparations, for the outcome of which the others are waiting."""
+    try:
+        yield
+    except Exception:
+        with suppress(NodeLost):
+            link.exchange(None)
+        raise
+
+
+def lead(link: NodeLink, setup: Setup, store: Store) -> Peers:
+    link.exchange(plain(setup.config))
+    answers = link.exchange(max(1, setup.workers))
+    for rank, answer in enumerate(answers):
+        if isinstance(answer, str):
+            raise InputError(f"On node {rank}: {answer}")
+    return Peers(link, store, setup.model, answers)
+
+
+def follow(
+    link: NodeLink, own: TrainConfig, signals: StopSignals, locate: Callable[[TrainConfig], TrainConfig]
+) -> dict[str, Any]:
+    """Train until some node stops. Only a lost node raises here: node 0 reports every other ending.
+
+    A launcher would take this node's failing for a reason to kill node 0, before that has saved.
+    """
+    summary = {"node": link.rank, "eval": None}
+    if (settings := link.exchange(None)[0]) is None:
+        return summary
+    config = dataclasses.replace(
+        updated(TrainConfig(), settings),
+        **{name: getattr(own, name) for name in OWN_SETTINGS},
+        mode="train",
+        checkpoint=None,
+        wandb=None,
+        trace=False,
+        debug_histograms=False,
+    )
+    try:
+        setup = prepare(config, None, locate)
+        store, supervisor = new_store(setup), Supervisor(setup.workers + 1, hang_seconds=config.hang_seconds)
+    except InputError as error:
+        link.exchange(str(error))
+        return summary
+    workers = link.exchange(max(1, setup.workers))
+    if any(isinstance(answer, str) for answer in workers):
+        return summary
+    with ExitStack() as stack:
+        peers = stack.enter_context(closing(Peers(link, store, setup.model, workers)))
+        stack.enter_context(supervisor)
+        supervisor.stopping = lambda: signals.received is not None
+        signals.defer()
+        ending = _work(setup, store, supervisor, peers, signals)
+        verdict = peers.finish(ending)
+    if isinstance(verdict, NodeLost) and not isinstance(ending, Interrupted):
+        raise verdict
+    return summary
+
+
+def _work(
+    setup: Setup, store: Store, supervisor: Supervisor, peers: Peers, signals: StopSignals
+) -> BaseException | None:
+    """Returns what ended this node's work, if anything but another node did."""
+    team: Team | None = None
+    steps = setup.config.steps
+    try:
+        with nullcontext() if setup.workers else signals.at_once():
+            while not (peers.leaving or signals.received or (steps and store.counts()["env_steps"] >= steps)):
+                team = team or start_team(setup, store, supervisor, peers, lambda *_: None)
+                supervisor.poll(team.tick())
+                peers.own_restarts = team.restarts
+    except (Interrupted, InputError, RunError) as error:
+        return error
+    except Exception as error:
+        log.exception("%s: %s", type(error).__name__, error)
+        return RunError(f"{type(error).__name__}: {error}")
+    finally:
+        if team:
+            team.stop()
+    return Interrupted(signals.received) if signals.received else None

@@ -1,0 +1,40 @@
+"""A node's store and workers, from its setup."""
+
+from hogwild.cluster.peers import Peers
+from hogwild.engine.store import Store
+from hogwild.engine.supervisor import Supervisor
+from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
+from hogwild.engine.worker import Plan
+from hogwild.tasks.catalogue import gradients_per_step
+from hogwild.training.preparation import Setup
+
+
+def new_store(setup: Setup) -> Store:
+    store = Store(
+        setup.model,
+        setup.algorithm.groups(),
+        workers=max(1, setup.workers),
+        gradients_per_step=gradients_per_step(setup.config, setup.active),
+    )
+    if setup.resumed:
+        store.load_state_dict(vars(setup.resumed))
+    return store
+
+
+def start_team(
+    setup: Setup, store: Store, supervisor: Supervisor, peers: Peers | None, on_report: OnReport
+) -> Team:
+    config = setup.config
+    plan = Plan(
+        algorithm=setup.algorithm,
+        workers=max(1, setup.workers),
+        first_worker=peers.first_worker if peers else 0,
+        all_workers=peers.all_workers if peers else None,
+        seed=config.seed,
+        steps=config.steps,
+        trace=config.trace,
+        debug_histograms=config.debug_histograms,
+    )
+    if setup.workers == 0:
+        return InlineTeam(plan, store, on_report=on_report)
+    return ProcessTeam(plan, store, supervisor, max_active=setup.active, on_report=on_report)
