@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from hogwild.engine.signals import StopSignals
-from hogwild.errors import RunError
+from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, NodeLost, RunError
 from hogwild.runs.console import logging_to_terminal
 
 COMMANDS = {
@@ -17,11 +17,12 @@ COMMANDS = {
     "scenes": "generate, import and show scenes, and sample episodes",
     "concepts": "pretrain the predictor that --reward reconstruction needs",
     "eqa": "write EQA's questions and demonstrations, or convert them",
+    "submit": "queue a run or a sweep with Slurm, or run a sweep here",
+    "status": "show the state, progress and latest scores of runs",
     "report": "write one page that shows a run, or compares several",
     "export": "write a run's policy as ONNX",
     "doctor": "check that this machine can train",
 }
-BAD_INPUT, FAILURE = 2, 1
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -51,7 +52,7 @@ def _run(command: str, flags: list[str]) -> None:
     except InputError as error:
         _leave(f"error: {error}", BAD_INPUT)
     except RunError as error:
-        _leave(f"error: {error}", FAILURE)
+        _leave(f"error: {error}", LOST_NODE if isinstance(error, NodeLost) else FAILURE)
 
 
 def _leave(message: str, status: int) -> None:

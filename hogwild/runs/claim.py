@@ -55,7 +55,7 @@ def is_claimed(folder: RunFolder) -> bool:
     path = folder.path / CLAIM_NAME
     holder = _holder(path)
     if holder and holder["host"] == socket.gethostname():
-        return _is_running(holder)
+        return is_running(holder)
     return holder is not None and time.time() - path.stat().st_mtime < STALE_SECONDS
 
 
@@ -67,7 +67,7 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> None:
         raise InputError(
             f"{folder.path} is in use by another run{who}. Stop that run, or choose another --run-dir."
         )
-    me = {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+    me = this_process()
     try:
         os.pwrite(descriptor, json.dumps(me).ljust(512).encode(), 0)
         os.fsync(descriptor)
@@ -96,7 +96,12 @@ def _holder(path: Path) -> dict[str, Any] | None:
         return None
 
 
-def _is_running(holder: dict[str, Any]) -> bool:
+def this_process() -> dict[str, Any]:
+    return {"host": socket.gethostname(), "pid": os.getpid(), "started": psutil.Process().create_time()}
+
+
+def is_running(holder: dict[str, Any]) -> bool:
+    """`holder` is from `this_process`, on this host."""
     try:
         process = psutil.Process(holder["pid"])
         return abs(process.create_time() - holder["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE
@@ -106,7 +111,7 @@ def _is_running(holder: dict[str, Any]) -> bool:
 
 def _is_alive(holder: dict[str, Any], path: Path, locked: bool | None) -> bool:
     if holder["host"] == socket.gethostname():
-        return not locked and _is_running(holder)
+        return not locked and is_running(holder)
     touched = _touched(path)
     deadline = time.monotonic() + STALE_SECONDS - max(0.0, time.time() - touched - STALE_SECONDS)
     if time.monotonic() < deadline:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,13 +25,20 @@ class RunFolder:
     @classmethod
     def new(cls, task: str) -> "RunFolder":
         """Create a fresh one under runs/."""
+        while not (folder := cls.unused(task)).create():
+            pass
+        return folder
+
+    @classmethod
+    def unused(cls, task: str) -> "RunFolder":
+        """A name under runs/ that is free at this moment."""
         label = "".join(letter if letter.isalnum() or letter == "-" else "_" for letter in task)
         stem = Path("runs", f"{label}-{time.strftime('%Y%m%d-%H%M%S')}").absolute()
-        folder, number = cls(stem), 1
-        while not folder.create():
+        path, number = stem, 1
+        while os.path.lexists(path):
             number += 1
-            folder = cls(stem.with_name(f"{stem.name}-{number}"))
-        return folder
+            path = stem.with_name(f"{stem.name}-{number}")
+        return cls(path)
 
     @property
     def config(self) -> Path:

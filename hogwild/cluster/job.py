@@ -1,0 +1,177 @@
+"""What a job's script ends in: it runs the command, passes on warnings, and decides whether to requeue."""
+
+import argparse
+import dataclasses
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from hogwild.cluster import processes, slurm
+from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
+from hogwild.engine.signals import STOP_SIGNALS
+from hogwild.errors import FAILURE, LOST_NODE, RunError
+from hogwild.runs.claim import is_claimed, this_process
+from hogwild.runs.console import logging_to_terminal
+from hogwild.runs.folder import RunFolder
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+ASKING_SECONDS = 10.0  # between a waiting follower's questions to Slurm
+
+
+class Job:
+    def __init__(self, flags: argparse.Namespace, received: list[int]) -> None:
+        self._command: list[str] = flags.command
+        self._folder, self._follows, self._received = RunFolder(flags.folder), flags.follow, received
+        self._warning = signal.Signals[f"SIG{flags.signal}"]
+        self._id = None if flags.local or "SLURM_JOB_ID" not in os.environ else slurm.own_job()
+        self._stem = FOLLOWER if flags.follow else MAIN
+        self._trains = self._command[0] == "train"
+
+    def run(self) -> int:
+        ticket, steps = self._new_ticket(), processes.logged_steps(self._folder)
+        ticket.write(self._folder.path, self._stem)
+        if self._follows:
+            status = self._follow()
+        elif self._id and int(os.environ["SLURM_JOB_NUM_NODES"]) > 1:
+            status = processes.outlasting_losses(self._attempt, self._folder, self._received)
+        else:
+            status = self._attempt()
+        occasion = self._occasion_to_requeue(status)
+        stuck = occasion == "time" and self._trains and processes.logged_steps(self._folder) <= steps
+        futile_starts = ticket.futile_starts + 1 if stuck else 0
+        if futile_starts >= processes.MOST_FUTILE_STARTS:
+            log.warning("%d starts in a row ended before any training; raise --time", futile_starts)
+            occasion, status = None, FAILURE
+        with suppress(OSError):
+            ended = dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts)
+            ended.write(self._folder.path, self._stem)
+        if occasion and self._id:
+            log.info("Requeueing job %s", self._id)
+            slurm.requeue(self._id)
+        return status
+
+    def _new_ticket(self) -> Ticket:
+        if self._id is None:
+            return Ticket(process=this_process(), started=True)
+        log.info("Job %s starts on %s", self._id, os.environ.get("SLURM_JOB_NODELIST"))
+        before = read_ticket(self._folder.path, self._stem)
+        futile = before.futile_starts if before and before.job == self._id else 0
+        return Ticket(job=self._id, name=os.environ.get("SLURM_JOB_NAME"), started=True, futile_starts=futile)
+
+    def _attempt(self, *flags: str) -> int:
+        if self._received:
+            return 128 + signal.SIGTERM
+        command, earlier = [*processes.HOGWILD, *self._command, *flags], self._summary_stamp()
+        if self._id:
+            cpus = os.environ.get("SLURM_CPUS_PER_TASK")  # some versions of srun do not inherit it
+            command[:0] = ["srun", "--kill-on-bad-exit=1", "--export=ALL", "--unbuffered"]
+            command[1:1] = [f"--cpus-per-task={cpus}"] if cpus else []
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        processes.relay_until(
+            lambda: process.poll() is not None, self._received, lambda number: self._relay(process, number)
+        )
+        status = processes.exit_status(process)
+        # Once Slurm has signalled or killed a task, srun's status says little; the run's own word is better.
+        if self._trains and self._summary_stamp() not in (None, earlier):
+            return self._status_in_summary()
+        if self._id and status == 0 and (self._trains or self._is_being_ended()):
+            return 128 + signal.SIGTERM
+        return status
+
+    def _relay(self, process: subprocess.Popen, number: int) -> None:
+        """srun passes SIGUSR1 on, but kills its tasks on SIGTERM. A job being ended has had its signal."""
+        if self._id is None:
+            process.send_signal(number)
+        elif number != signal.SIGTERM or not self._is_being_ended():
+            process.send_signal(signal.SIGUSR1)
+
+    def _follow(self) -> int:
+        """Watch the run through each of its starts, until its job is over."""
+        watched = None
+        while True:
+            over = self._wait_for_run()
+            if over and watched and watched == self._summary_stamp():
+                return 0
+            status = self._attempt("--patience-minutes", "0")
+            watched = self._summary_stamp() if status == 0 else None
+            if over or self._received or status > 128:
+                return status
+            while status and is_claimed(self._folder) and not self._received:  # it would only fail again
+                time.sleep(1)
+
+    def _wait_for_run(self) -> bool:
+        """Until the run is going on, or its job is over, for which it returns True."""
+        asked = -ASKING_SECONDS
+        while not is_claimed(self._folder) and not self._received:
+            if time.monotonic() - asked >= (ASKING_SECONDS if self._id else 0):
+                asked = time.monotonic()
+                with suppress(RunError):  # Slurm may answer next time
+                    if (ticket := read_ticket(self._folder.path)) and not ticket.is_active():
+                        return True
+            time.sleep(0.5)
+        return False
+
+    def _occasion_to_requeue(self, status: int) -> str | None:
+        """Only a command that a signal stopped is requeued, and only if nobody has cancelled the job."""
+        if self._id is None or (status - 128 not in STOP_SIGNALS and not (status > 128 and self._received)):
+            return None
+        state = slurm.describe(self._id)
+        if state is None or state.restarts > int(os.environ.get("SLURM_RESTART_COUNT", 0)):
+            return None  # Slurm has requeued it already
+        if state.preempted:
+            return "preemption"
+        if state.timed_out:  # the warning was missed, or came too late
+            return "time" if self._trains or "--watch" in self._command else None
+        warned = self._warning in self._received or (status == 128 + signal.SIGUSR1 and not self._received)
+        return "time" if warned and state.state == "RUNNING" else None
+
+    def _is_being_ended(self) -> bool:
+        assert self._id
+        try:
+            state = slurm.describe(self._id)
+        except RunError:
+            return signal.SIGTERM in self._received
+        return state is None or state.state != "RUNNING" or state.preempted
+
+    def _summary_stamp(self) -> tuple[int, int] | None:
+        try:
+            with self._folder.summary.open("rb") as file:  # opening makes NFS ask the server again
+                status = os.fstat(file.fileno())
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns
+
+    def _status_in_summary(self) -> int:
+        summary = self._folder.read_summary() or {}
+        if summary.get("status") == "interrupted":
+            return 128 + signal.Signals[summary["signal"] or "SIGINT"]
+        return (
+            0 if summary.get("status") == "finished" else LOST_NODE if summary.get("lost_node") else FAILURE
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, required=True, help="the run's")
+    parser.add_argument("--signal", default="USR1", help="the warning on which to save and requeue")
+    parser.add_argument("--local", action="store_true", help="leave Slurm alone")
+    parser.add_argument("--follow", action="store_true", help="repeat the command for each start of the run")
+    parser.add_argument("command", nargs="+", help="what follows `hogwild`")
+    flags = parser.parse_args()
+    heard = {*STOP_SIGNALS, signal.Signals[f"SIG{flags.signal}"]}
+    with logging_to_terminal(), processes.noting_signals(heard) as received:
+        try:
+            sys.exit(Job(flags, received).run())
+        except (InputError, RunError, OSError) as error:
+            sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

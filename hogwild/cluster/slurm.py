@@ -1,0 +1,101 @@
+"""Slurm's own commands."""
+
+import logging
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+from hogwild.errors import RunError
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+ANSWER_SECONDS = 120
+# Of Slurm's variables, these say how to reach it. The rest describe a job, which a new one must not inherit.
+CONNECTION_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+ENDED = frozenset(
+    {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
+    | {"OUT_OF_MEMORY"}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobState:
+    name: str
+    state: str
+    reason: str
+    preempted: bool
+    restarts: int
+
+    @property
+    def timed_out(self) -> bool:
+        return self.state == "TIMEOUT" or self.reason == "TimeLimit"
+
+
+def require() -> None:
+    if shutil.which("sbatch") is None:
+        raise InputError(
+            "There is no sbatch here. Submit from a login node, or add --local to run on this machine."
+        )
+
+
+def own_job() -> str:
+    """An array's last member has the whole array's id for its own, so members go by both numbers."""
+    if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
+        return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
+    return os.environ["SLURM_JOB_ID"]
+
+
+def submit(script: str, options: list[str] | None = None, arguments: list[str] | None = None) -> str:
+    """Returns the job's id. `options` override the script's, and `arguments` are passed to it."""
+    command = ["sbatch", "--parsable", *(options or []), "/dev/stdin", *(arguments or [])]
+    answer = _call(command, os.fsencode(script))
+    if answer.returncode:
+        raise InputError(f"Slurm refused the job. Check the cluster flags.\n{_complaint(answer)}")
+    if answer.stderr:
+        log.info("%s", _complaint(answer))
+    return answer.stdout.decode().split()[-1].partition(";")[0]
+
+
+def describe(job: str) -> JobState | None:
+    """None if Slurm has forgotten the job. Raises RunError if it does not answer."""
+    fields = "State:|,Reason:|,PreemptTime:|,RestartCnt:|,Name:|"
+    answer = _call(["squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", f"--Format={fields}"])
+    if answer.returncode and "Invalid job id" not in _complaint(answer):
+        raise RunError(f"Slurm did not say how job {job} is doing: {_complaint(answer)}")
+    if not (lines := os.fsdecode(answer.stdout).splitlines()):
+        return None
+    state, reason, preempted_at, restarts, name = lines[0].removesuffix("|").split("|", 4)
+    preempted = preempted_at not in ("N/A", "None", "Unknown", "")
+    return JobState(name=name, state=state, reason=reason, preempted=preempted, restarts=int(restarts))
+
+
+def requeue(job: str) -> None:
+    if (answer := _call(["scontrol", "requeue", job])).returncode:
+        raise RunError(f"Job {job} could not be requeued; submit it again to resume. {_complaint(answer)}")
+
+
+def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """In a session of its own, where signals to our process group do not reach it."""
+    dropped = ("SQUEUE_", "SLURM_", "SRUN_CPUS_PER_TASK") if "SLURM_JOB_ID" in os.environ else ("SQUEUE_",)
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if name in CONNECTION_VARIABLES or not name.startswith(dropped)
+    }
+    try:
+        return subprocess.run(
+            command,
+            input=content,
+            capture_output=True,
+            env=variables,
+            timeout=ANSWER_SECONDS,
+            start_new_session=True,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise RunError(f"{command[0]} gave no answer: {error}") from None
+
+
+def _complaint(answer: subprocess.CompletedProcess[bytes]) -> str:
+    return answer.stderr.decode(errors="replace").strip()

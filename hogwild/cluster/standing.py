@@ -1,0 +1,129 @@
+"""How a run stands, from its folder and from Slurm."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hogwild.cluster import slurm
+from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
+from hogwild.config.toml import read_values
+from hogwild.errors import RunError
+from hogwild.runs.claim import is_claimed
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.metrics import read_metrics
+from hogwild.watching.scorebook import scorebook_paths
+from hogwild_envs.errors import InputError
+
+NOT_SCORES = ("episodes", "invalid_episodes", "env_steps", "seconds")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing:
+    run_dir: str
+    state: str
+    reason: str | None  # why it waits, or how it ended
+    job: str | None
+    eval_job: str | None
+    env_steps: int
+    progress: float | None  # of the steps or the minutes, from 0 to 1
+    steps_per_second: float | None
+    scores: dict[str, float]  # the latest on held-out episodes
+    scored_at_step: int | None
+
+
+def find_runs(path: Path) -> list[Path]:
+    """The run at `path`, or those of a sweep in it."""
+    path = path.expanduser()
+    try:
+        runs = [path] if _is_run(path) else sorted(filter(_is_run, path.iterdir()))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Give a run's folder, or a sweep's."
+        ) from None
+    if not runs:
+        raise InputError(f"{path} holds no run. Give a folder that `hogwild train` or `submit` made.")
+    return runs
+
+
+def _is_run(path: Path) -> bool:
+    return RunFolder(path).config.is_file() or (path / f"{MAIN}.json").is_file()
+
+
+def standing_of(path: Path) -> Standing:
+    folder, ticket, follower = RunFolder(path), read_ticket(path), read_ticket(path, FOLLOWER)
+    summary, rows = folder.read_summary() or {}, read_metrics(folder.metrics)
+    last = summary or (rows[-1] if rows else {})
+    config = read_values(folder.config) if folder.config.is_file() else {}
+    steps = last.get("env_steps", 0)
+    shares = [steps / config["steps"]] if config.get("steps") else []
+    shares += [last.get("seconds", 0) / (60 * config["minutes"])] if config.get("minutes") else []
+    state, reason = _state(folder, ticket, summary)
+    scored_at_step, scores = _latest_scores(folder, summary, rows)
+    return Standing(
+        run_dir=str(path),
+        state=state,
+        reason=reason,
+        job=ticket.job if ticket else None,
+        eval_job=follower.job if follower else None,
+        env_steps=steps,
+        progress=min(1.0, max(shares)) if shares else None,
+        steps_per_second=last.get("steps_per_second"),
+        scores=scores,
+        scored_at_step=scored_at_step,
+    )
+
+
+def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) -> tuple[str, str | None]:
+    if is_claimed(folder) and not summary:
+        return "running", None
+    try:
+        job = ticket.in_slurm() if ticket else None
+    except RunError:
+        return summary.get("status", "unknown"), "Slurm does not answer"
+    if job and job.state not in (*slurm.ENDED, "RUNNING", "COMPLETING"):
+        reason = job.reason if job.state == "PENDING" else job.state.lower()
+        return "requeued" if job.restarts else "queued", None if reason == "None" else reason
+    if ticket and (job.state not in slurm.ENDED if job else ticket.process and ticket.is_active()):
+        ending = ticket.exit_status is not None or is_claimed(folder)
+        return "stopping" if ending else "running" if ticket.started or job else "queued", None
+    if job and job.state != "COMPLETED" and not (ticket and ticket.exit_status == 0):
+        if job.state == "CANCELLED":
+            return "cancelled", None
+        if job.state != "FAILED" or not (ticket and ticket.started):
+            return "failed", f"see {MAIN}.log" if job.state == "FAILED" else job.state.lower()
+    if (
+        ticket
+        and ticket.exit_status is not None
+        and not _is_newer(folder.summary, folder.path / f"{MAIN}.json")
+    ):
+        if ticket.exit_status == 0:
+            return "finished", None
+        if summary.get("status") != "interrupted":
+            return "failed", f"see {MAIN}.log"
+    return summary.get("status", "stopped"), summary.get("signal") if summary else "with no summary"
+
+
+def _is_newer(path: Path, other: Path) -> bool:
+    return path.exists() and path.stat().st_mtime_ns > other.stat().st_mtime_ns
+
+
+def _latest_scores(
+    folder: RunFolder, summary: dict[str, Any], rows: list[dict]
+) -> tuple[int | None, dict[str, float]]:
+    """The final weights', the evaluator's or a watcher's, whichever are of the latest step."""
+    found = [(summary["env_steps"], summary["eval"])] if summary.get("eval") else []
+    for row in rows:
+        if "eval/env_steps" in row:
+            named = {
+                key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")
+            }
+            found.append((named["env_steps"], named))
+    found += [
+        (row["env_steps"], row["scores"]) for book in scorebook_paths(folder) for row in read_metrics(book)
+    ]
+    step, scores = max(found, key=lambda entry: entry[0], default=(None, {}))
+    return step, {
+        name: value
+        for name, value in scores.items()
+        if name not in NOT_SCORES and isinstance(value, int | float)
+    }

@@ -1,0 +1,58 @@
+"""job.json: which job looks after a folder. `hogwild submit` writes it first, and then the job itself."""
+
+import json
+import socket
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hogwild.cluster import slurm
+from hogwild.config.typed import conform, plain, updated
+from hogwild.runs.claim import is_running
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import write_atomically
+
+FORMAT_VERSION = 1
+MAIN, FOLLOWER = "job", "eval-job"  # the stems of a job's ticket and of its log
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ticket:
+    job: str | None = None  # under Slurm
+    name: str | None = None  # tells the job from a later one with the same id
+    process: dict[str, Any] | None = None  # with --local
+    started: bool = False
+    exit_status: int | None = None  # of its last start
+    futile_starts: int = 0  # in a row, that ran out of time and got no further
+
+    def __post_init__(self) -> None:
+        conform(self)
+
+    def write(self, folder: Path, stem: str) -> None:
+        content = {"format_version": FORMAT_VERSION, **plain(self)}
+        write_atomically(folder / f"{stem}.json", json.dumps(content, indent=2).encode() + b"\n")
+
+    def in_slurm(self) -> slurm.JobState | None:
+        state = slurm.describe(self.job) if self.job else None
+        return state if state and state.name == self.name else None
+
+    def is_active(self) -> bool:
+        """Whether the job is waiting or running. Raises RunError if Slurm does not answer."""
+        if self.process:
+            here = self.process["host"] == socket.gethostname()
+            return self.exit_status is None and here and is_running(self.process)
+        state = self.in_slurm()
+        return state is not None and state.state not in slurm.ENDED
+
+
+def read_ticket(folder: Path, stem: str = MAIN) -> Ticket | None:
+    path = folder / f"{stem}.json"
+    try:
+        content = json.loads(path.read_bytes())
+        if (version := content.pop("format_version")) != FORMAT_VERSION:
+            raise ValueError(f"it has format version {version!r}, and this hogwild reads {FORMAT_VERSION}")
+        return updated(Ticket(), content)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} cannot be read ({error}). Remove it, or upgrade hogwild.") from None

@@ -1,0 +1,145 @@
+"""Jobs on the real two-node Slurm that .ci/slurm starts. They never go to any other."""
+
+import os
+import re
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from cluster.metered import EXPLODING, METERED, SMALL, STEPS_PER_UPDATE
+from hogwild.cluster.slurm import ENDED, describe
+from hogwild.runs.metrics import read_metrics
+from reliability.live import logged_steps, summary
+
+pytestmark = [pytest.mark.slurm, pytest.mark.xdist_group("slurm"), pytest.mark.timeout(900)]
+
+AWKWARD = """a b 'c' "d" 100%j $(touch hacked) #e"""
+TRAIN = ("train", *SMALL, "--mode", "train")
+PATIENCE_SECONDS = 180
+
+
+def slurm(*words):
+    return subprocess.run(list(map(str, words)), check=True, capture_output=True, text=True).stdout
+
+
+@pytest.fixture(autouse=True)
+def test_cluster(tmp_path):
+    conf = Path(os.environ.get("SLURM_CONF", ""))
+    if not (conf.is_file() and "ClusterName=hogwild-test\n" in conf.read_text()):
+        pytest.skip("no test Slurm: as root, run `.ci/slurm start DIR` and set SLURM_CONF=DIR/slurm.conf")
+    yield
+    slurm("scancel", "--partition=usual")
+    for log in tmp_path.rglob("*job.log"):
+        print(log, log.read_text()[-5000:], sep="\n")
+    assert not list(tmp_path.rglob("hacked"))
+
+
+def until(condition, job=None):
+    """Fails early if `job` has ended for good."""
+    deadline, ended = time.monotonic() + PATIENCE_SECONDS, 0
+    while not (found := condition()):
+        ended = ended + 1 if job and describe(job).state in ENDED else 0
+        assert time.monotonic() < deadline and ended < 4, describe(job) if job else "still waiting"
+        time.sleep(0.5)
+    return found
+
+
+def ending(job):
+    until(lambda: describe(job).state in ENDED)
+    return describe(job).state, describe(job).restarts
+
+
+def jobs_in(output):
+    return re.findall(r"^Submitted job (\S+)", output, re.MULTILINE)
+
+
+def trains_on(folder, job):
+    steps = max(logged_steps(folder), default=0)
+    until(lambda: max(logged_steps(folder), default=0) > steps, job)
+
+
+def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(hogwild, refusal, status, meter, tmp_path):
+    folder = tmp_path / AWKWARD
+    cluster = ("--time", 600, "--signal", "USR2", "--warning-seconds", 3600, "--cpus", 1, "--mem", "2G")
+    training = (*TRAIN, "--task", METERED, "--num-processes", 0, "--steps", 6000, "--run-dir", folder)
+    meter.brake.touch()
+    output = hogwild("submit", *cluster, "--setup", "echo set up", "--", *training)
+    (job,) = jobs_in(output)
+    assert str(folder) in output and describe(job).name == AWKWARD
+    assert f"in use by job {job}" in refusal("submit", "--", *training)
+
+    interruptions = [
+        ("scontrol", "update", f"JobId={job}", "TimeLimit=30"),  # so that Slurm's own warning is due
+        ("scontrol", "requeue", job),
+        ("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"),
+    ]
+    saved = lost = 0
+    for count, interruption in enumerate(interruptions, 1):
+        trains_on(folder, job)
+        assert status(folder)[0]["state"] == "running"
+        slurm(*interruption)
+        until(lambda count=count: describe(job).restarts == count and describe(job).state == "PENDING", job)
+        assert status(folder)[0]["state"] == "requeued"
+        assert summary(folder)["resumed_from_step"] == saved
+        saved, lost_before = summary(folder)["env_steps"], lost
+        lost = meter.steps() - saved
+        assert 0 <= lost - lost_before <= STEPS_PER_UPDATE
+        slurm("scontrol", "update", f"JobId={job}", "TimeLimit=600", "StartTime=now")
+    meter.brake.unlink()
+
+    assert ending(job) == ("COMPLETED", 3)
+    steps = logged_steps(folder)
+    assert steps == sorted(set(steps)) and steps[0] < saved < steps[-1] == 6000
+    assert (summary(folder)["resumed_from_step"], status(folder)[0]["state"]) == (saved, "finished")
+    log = (folder / "job.log").read_text()
+    assert log.count("set up\n") == 4 and "DUE TO JOB REQUEUE" in log
+
+
+def test_two_nodes_outlast_the_loss_of_one_and_save_when_cancelled(hogwild, status, meter, tmp_path):
+    folder = tmp_path / "run"
+    meter.brake.touch()
+    training = (*TRAIN, "--task", METERED, "--save-seconds", 1, "--sync.interface", "lo", "--run-dir", folder)
+    script = hogwild("submit", "--dry-run", "--nodes", 2, "--cpus", 1, "--", *training)
+    Path("edited.sbatch").write_text(script.replace("--job-name=run", "--job-name=by-hand"))
+    job = slurm("sbatch", "--parsable", "edited.sbatch").strip()
+    until(lambda: len(meter.pids()) == 2 and list(folder.glob("checkpoints/step-*")), job)
+
+    first_workers = meter.pids()
+    hosts = {psutil.Process(pid).environ()["SLURMD_NODENAME"]: psutil.Process(pid) for pid in first_workers}
+    assert hosts.keys() == {"n1", "n2"}
+    hosts["n2"].parent().parent().kill()  # the worker's fork server's parent
+    until(lambda: len(meter.pids()) == 4, job)
+    trains_on(folder, job)
+    slurm("scancel", job)
+
+    assert ending(job) == ("CANCELLED", 0)
+    final, taken = summary(folder), sum(map(meter.steps_of, meter.pids() - first_workers))
+    assert (final["nodes"], final["signal"], status(folder)[0]["state"]) == (2, "SIGTERM", "cancelled")
+    assert final["resumed_from_step"] > 0
+    assert 0 <= taken - (final["env_steps"] - final["resumed_from_step"]) <= 2 * STEPS_PER_UPDATE
+    assert not any("steps_per_second/worker_1" in row for row in read_metrics(folder / "metrics.jsonl"))
+    assert len(set(meter.seeds())) == 8
+    for pid in meter.pids():
+        with suppress(psutil.NoSuchProcess):
+            assert psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_an_array_has_followers_and_its_failure_is_not_requeued(hogwild, refusal, status, meter):
+    training = (*TRAIN, "--num-processes", 0, "--steps", 400, "--eval-episodes", 2, "--run-dir", "sweep")
+    cluster = ("--no-check", "--sweep", f"task={METERED},{EXPLODING}", "--with-eval")
+    assert "invalid partition" in refusal("submit", *cluster, "--partition", "none", "--", *training)
+    assert not Path("sweep").exists()
+
+    good, bad, *followers = jobs_in(hogwild("submit", *cluster, "--", *training))
+    assert (good[-2:], bad) == ("_0", good[:-1] + "1")
+    assert (ending(good), ending(bad)) == (("COMPLETED", 0), ("FAILED", 0))
+    assert [ending(follower) for follower in followers] == [("COMPLETED", 0)] * 2
+    failed, finished = status("sweep")
+    assert (finished["state"], finished["job"], finished["eval_job"]) == ("finished", good, followers[0])
+    assert finished["scored_at_step"] == 400 and 0 <= finished["scores"]["return"] <= 5
+    assert failed["state"] == "failed"
+    assert "the gearbox fell out" in Path(failed["run_dir"], "job.log").read_text()
