@@ -14,7 +14,6 @@ from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import Trained, load_trained
 from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.body import ACTIONS
 
 
 class Agent:
@@ -38,11 +37,11 @@ class Agent:
     def act(self, observation: Any) -> Any:
         """Take one observation as the environment gives it, and return its action.
 
-        A navigator needs only its ranges and `goal`. Unless told otherwise, it takes `previous_action`
+        A navigator needs only its sensors and its goal. Unless told otherwise, it takes `previous_action`
         to be the one that it chose, and `collided` to be false.
         """
         if self._trained.navigates and isinstance(observation, Mapping):
-            previous = np.arange(ACTIONS) == self._previous_action
+            previous = np.arange(len(self._trained.moves)) == self._previous_action
             observation = {"previous_action": previous, "collided": False, **observation}
         batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
         noise = self._random.random((1, self._policy.noise_size))

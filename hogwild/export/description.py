@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
+from hogwild.export import navigation
 from hogwild.networks.actor_critic import state_size
 from hogwild.runs.trained import Trained
-from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.rays import lidar_fan, scan_fan
+from hogwild_envs.config import CAMERAS
 
 FORMAT, FORMAT_VERSION = "hogwild policy", 1
 STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
@@ -21,7 +21,7 @@ Entry = dict[str, Any]
 def describe(trained: Trained) -> Entry:
     """`inputs` and `outputs` are keyed by their names in the graph, and are in its order."""
     config, spaces = trained.config, trained.spaces
-    notes = _navigation_inputs(config.sim) if trained.navigates else {}
+    notes = navigation.inputs(config) if trained.navigates else {}
     inputs = {
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
         for name, space in spaces.parts.items()
@@ -43,13 +43,11 @@ def describe(trained: Trained) -> Entry:
     }
     if trained.navigates:
         sim = config.sim
-        description["actions"] |= {
-            "names": ["stop", "forward", "left", "right"],
-            "forward_m": sim.forward_m,
-            "turn_deg": sim.turn_deg,
-        }
+        description["actions"] |= navigation.actions(sim, trained.moves)
         description["body"] = {"radius_m": sim.radius_m, "height_m": sim.height_m, "sliding": sim.sliding}
         description["episode"] = {"success_m": sim.success_m, "max_steps": sim.max_steps}
+        if any(name in CAMERAS for name in spaces.parts):
+            description["camera"] = navigation.camera(sim)
     return description
 
 
@@ -92,26 +90,3 @@ def _actions(space: Any) -> tuple[dict[str, Entry], Entry]:
     meaning = "Of each action." if space.shape == () else "Of each value of each part of the action, in turn."
     outputs = {PROBABILITIES: _tensor([sum(choices["counts"])], meaning)}
     return outputs, {"kind": "discrete", "shape": list(space.shape), **choices}
-
-
-def _navigation_inputs(sim: SimConfig) -> dict[str, Entry]:
-    def rays(fan: Any, meaning: str) -> Entry:
-        angles = np.arctan2(fan.left, fan.forward).ravel()[: fan.rays].astype(float).round(6)
-        return {"meaning": meaning, "unit": "m", "max_m": sim.max_depth_m, "angles_rad": angles.tolist()}
-
-    clipped = "Clipped to max_m, so infinity will do. Angles are anticlockwise from straight ahead."
-    return {
-        "scan": rays(
-            scan_fan(sim.scan_rays, sim.hfov_deg, sim.max_depth_m),
-            f"Depths along the forward axis (range times the cosine of the angle), left to right. {clipped}",
-        ),
-        "lidar": rays(
-            lidar_fan(sim.lidar_rays, sim.max_depth_m), f"Ranges from the body's centre. {clipped}"
-        ),
-        "goal": {
-            "meaning": "Straight-line distance to the goal, and bearing anticlockwise from ahead.",
-            "unit": ["m", "rad"],
-        },
-        "previous_action": {"meaning": "One-hot; all zeros at the start of an episode."},
-        "collided": {"meaning": "1 if the last step forward fell short, or else 0."},
-    }

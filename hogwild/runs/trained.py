@@ -10,6 +10,7 @@ from hogwild.networks.spaces import Spaces
 from hogwild.runs.restore import load_weights
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.tasks import catalogue
+from hogwild.tasks.navigation import NavigationTask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,11 +21,12 @@ class Trained:
     spaces: Spaces
     model: nn.Module
     greedy: bool  # how it acts in evaluation
+    moves: tuple[int, ...]  # what the body does for each action; none for a Gymnasium task
 
     @property
     def navigates(self) -> bool:
         """Whether it has the simulator's body and sensors, as set in `config.sim`."""
-        return self.config.task in catalogue.TASKS
+        return bool(self.moves)
 
 
 def load_trained(path: Path) -> Trained:
@@ -41,4 +43,5 @@ def load_trained(path: Path) -> Trained:
         spaces=spaces,
         model=model.eval(),
         greedy=task.greedy,
+        moves=task.vector.rules.moves if isinstance(task, NavigationTask) else (),
     )

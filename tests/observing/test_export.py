@@ -9,6 +9,7 @@ import pytest
 import torch
 from gymnasium.vector.utils import batch_space
 
+import hogwild
 from hogwild.cli.export import main as export
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.distributions import Gaussian
@@ -158,3 +159,37 @@ def test_tuple_observations_export_and_a_users_json_is_not_replaced(opinionated,
     (tmp_path / "plan.json").write_text("{}")
     with pytest.raises(InputError, match="would replace"):
         export([str(run), "--out", str(tmp_path / "plan.onnx")])
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        (
+            {"task": "objectnav", "sensors": ["depth", "rgb", "semantic", "gps", "compass"]}
+            | {"sim": {"image_width": 30, "image_height": 20}},
+            ["stop", "forward", "left", "right", "look_up", "look_down"],
+        ),
+        ({"task": "explore"}, ["forward", "left", "right"]),
+        ({"sensors": ["depth"], "network": {"encoder": "resnet"}}, ["stop", "forward", "left", "right"]),
+    ],
+    ids=["objectnav", "explore", "resnet"],
+)
+def test_sighted_navigators_export_and_load(opinionated, settings, names):
+    run = opinionated(**settings)
+    session, trained = exported(run), load_trained(run)
+    agent = hogwild.load_policy(run, greedy=True)
+    assert agent.description["actions"]["names"] == names
+    assert ("camera" in agent.description) == ("sensors" in settings)
+
+    random, seen = np.random.default_rng(0), {}
+    for name, box in trained.spaces.observation.items():
+        top = 12 if name == "semantic" else 255 if box.dtype == np.uint8 else 1
+        values = random.uniform(0, top, (1, *box.shape))
+        seen[name] = (values.round() if top > 1 else values).astype(box.dtype)
+    state = torch.zeros(1, state_size(trained.model))
+    found = session.run(None, seen | {"recurrent_state": state.numpy()})[0]
+    logits = forward(trained.model, seen, state)[0]
+    np.testing.assert_allclose(found, logits.softmax(1), atol=1e-3)
+    assert agent.act({name: part[0] for name, part in seen.items()}) == logits.argmax()
+    del seen["previous_action"], seen["collided"]
+    assert agent.act({name: part[0] for name, part in seen.items()}) in range(len(names))
