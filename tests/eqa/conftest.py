@@ -1,0 +1,14 @@
+import pytest
+
+from eqa.small import small_settings, workshop_of
+
+
+@pytest.fixture(scope="session")
+def settings(tmp_path_factory):
+    """Training settings with a few houses, and networks that are hardly pretrained."""
+    return small_settings(tmp_path_factory.mktemp("eqa"))
+
+
+@pytest.fixture(scope="session")
+def split(settings):
+    return workshop_of(settings).training_split()

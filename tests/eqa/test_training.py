@@ -1,0 +1,138 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomli_w
+import torch
+
+import hogwild
+from eqa.small import config_of, workshop_of
+from hogwild.cli.original_flags import translated
+from hogwild.config.toml import config_from
+from hogwild.config.typed import plain
+from hogwild.runs.shelf import find_checkpoint
+from hogwild.tasks import catalogue
+from hogwild.training.preparation import prepare
+from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.eqa.episodes import METRICS
+from hogwild_envs.tasks.eqa.original import write_original
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def last_metrics(run):
+    rows = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    return {name: value for row in rows for name, value in row.items()}
+
+
+def weights(run):
+    return find_checkpoint(run)[1].model
+
+
+@pytest.fixture(scope="module")
+def run(settings, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imitation")
+    changes = {"model": "pacman", "epochs": 2, "imitation": {"dagger": 0.5, "inflection_weight": 2}}
+    hogwild.train(config_of(settings, changes), run_dir=folder)
+    return folder
+
+
+def test_a_run_is_scored_as_eval_only_mode_scores_it(run, split):
+    summary = json.loads((run / "summary.json").read_text())
+    assert set(METRICS) < set(summary["eval"])
+    assert summary["best"]["metric"] == "d_delta_50"
+    assert summary["env_steps"] >= 2 * sum(map(len, split.demonstrations))
+    assert hogwild.evaluate(run, scenes="generated:val", episodes=12, num_processes=0) == summary["eval"]
+
+
+def test_the_report_and_videos_show_the_question(run, tmp_path):
+    assert "what " in (run / "report.html").read_text()
+    hogwild.evaluate(run, episodes=3, num_processes=0, video=tmp_path, video_count=1)
+    assert len(list(tmp_path.glob("*.gif"))) == 1
+
+
+def test_a3c_carries_on_from_imitation_and_the_encoder_stays_frozen(run, settings, tmp_path):
+    short = {"steps": 64, "envs_per_worker": 4, "mode": "train", "num_processes": 0}
+    hogwild.train(task="eqa", algo="a3c", checkpoint=run, run_dir=tmp_path, **short)
+    before, after = weights(run), weights(tmp_path)
+    moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert moved == {"navigator", "critic"}
+    assert max((before[name] - after[name]).abs().max() for name in before) < 0.01
+    for name, pretrained in workshop_of(settings).pretrained()[0].state_dict().items():
+        assert torch.equal(after[f"encoder.{name}"], pretrained)
+
+
+def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_path):
+    write_original(tmp_path, {"train": split, "val": workshop_of(settings).questions("generated:val")})
+    flags = (
+        "-train_h5 train.h5 -val_h5 val.h5 -data_json data.json -vocab_json vocab.json -mode train+eval "
+        "-model_type lstm-mult+q -num_processes 2 -cache -curriculum 1 -max_epochs 20 -max_actions 6 "
+        "-checkpoint_dir out -identifier mine -map_resolution 500 --config small.toml"
+    )
+    (tmp_path / "small.toml").write_text(tomli_w.dumps(plain(config_of(settings))))
+    command = [sys.executable, ROOT / "scripts" / "train_nav.py", *flags.split()]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    assert "-map_resolution has no effect" in result.stderr
+    (folder,) = (tmp_path / "out").glob("*_mine")
+    assert "episodes cached" in result.stderr
+    assert "eval/d_delta_30" in last_metrics(folder)
+
+
+def test_the_originals_flags_become_ours():
+    assert translated(["--seed", "-1", "-h"]) == ["--seed", "-1", "-h"]
+    words = translated(
+        [
+            "-mode",
+            "eval",
+            "-checkpoint_path",
+            "a.pt",
+            "-eval_split",
+            "test",
+            "-test_h5=t.h5",
+            "-log",
+            "--seed",
+            "1",
+        ]
+    )
+    assert " ".join(words) == "--task eqa --mode eval --checkpoint a.pt --episodes t.h5 --seed 1"
+    for words, cause in (("-model_typ cnn", "-model_type"), ("-mode -cache", "needs a value")):
+        with pytest.raises(InputError, match=cause):
+            translated(words.split())
+
+
+def test_the_original_sizes_are_a_config_file():
+    config = catalogue.with_defaults(
+        config_from(ROOT / "configs" / "eqa_original.toml", hogwild.TrainConfig())
+    )
+    task = catalogue.build_task(config)
+    model = catalogue.model_maker(config, task, task.find_spaces())()
+    assert (model.encoder.size, model.navigator.core.hidden_size, config.sim.turn_deg) == (3200, 1024, 9)
+
+
+@pytest.mark.parametrize(("task", "fused"), [("pointnav", True), ("pointnav", False), ("objectnav", True)])
+def test_navigation_is_imitated_online(task, fused, tmp_path):
+    short = {"steps": 2000, "envs_per_worker": 4, "mode": "train", "num_processes": 0, "log_seconds": 1000}
+    hogwild.train(
+        task=task, algo="imitation", scenes="generated:train:6", fused=fused, run_dir=tmp_path, **short
+    )
+    assert last_metrics(tmp_path)["action_accuracy"] > 0.45  # chance is at most a third
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"model": "gru"}, "trains one of cnn"),
+        ({"sensors": "depth"}, "rgb"),
+        ({"num_processes": 3, "imitation": {"overfit": 2}}, "lower --num-processes"),
+        ({"eqa": {"pooling": True}, "network": {"channels": (8, 8, 8, 8)}}, "too small"),
+        ({"task": "CartPole-v1"}, "needs an expert"),
+        ({"task": "pointnav", "imitation": {"curriculum": True}}, "--imitation.curriculum"),
+        ({"task": "pointnav", "epochs": 1}, "--epochs"),
+    ],
+)
+def test_settings_that_cannot_work_are_explained(settings, changes, cause):
+    with pytest.raises(InputError, match=cause):
+        prepare(config_of(settings, {"algo": "imitation"}, changes), None)
