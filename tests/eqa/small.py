@@ -7,6 +7,8 @@ import numpy as np
 from envs.plans import room
 from hogwild import TrainConfig
 from hogwild.config.typed import updated
+from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.telemetry import Telemetry
 from hogwild.tasks.catalogue import with_defaults
 from hogwild.tasks.eqa.workshop import Workshop
 from hogwild_envs.scenes.scene import Room, SceneObject
@@ -40,6 +42,13 @@ def config_of(*changes):
 
 def workshop_of(*changes):
     return Workshop(with_defaults(config_of(*changes)))
+
+
+def context(index=0, count=1, **counts):
+    seeds = np.random.SeedSequence(index)
+    return WorkerContext(
+        index=index, count=count, seeds=seeds, telemetry=Telemetry(), heartbeat=int, **counts
+    )
 
 
 def thing(category, x, y, room, *, colour="", size=1.0, bottom=0.0, top=0.8, support=-1):

@@ -6,11 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from eqa.small import config_of
+from eqa.small import config_of, context
 from hogwild.algorithms.imitation.dagger import Aggregate, mixed
 from hogwild.algorithms.imitation.loader import Loader
-from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
 from hogwild.training.preparation import prepare
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
@@ -19,13 +17,6 @@ STOP, FORWARD, LEFT, RIGHT = range(4)
 @pytest.fixture(scope="module")
 def setup(settings):
     return prepare(config_of(settings, {"mode": "train"}), None)
-
-
-def context(index=0, count=1, **counts):
-    seeds = np.random.SeedSequence(index)
-    return WorkerContext(
-        index=index, count=count, seeds=seeds, telemetry=Telemetry(), heartbeat=int, **counts
-    )
 
 
 def loader(setup, place, cache_bytes):

@@ -8,7 +8,7 @@ import tomli_w
 import torch
 
 import hogwild
-from eqa.small import config_of, workshop_of
+from eqa.small import config_of, context, workshop_of
 from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
 from hogwild.config.typed import plain
@@ -113,12 +113,20 @@ def test_the_original_sizes_are_a_config_file():
 
 
 @pytest.mark.parametrize(("task", "fused"), [("pointnav", True), ("pointnav", False), ("objectnav", True)])
-def test_navigation_is_imitated_online(task, fused, tmp_path):
-    short = {"steps": 2000, "envs_per_worker": 4, "mode": "train", "num_processes": 0, "log_seconds": 1000}
-    hogwild.train(
-        task=task, algo="imitation", scenes="generated:train:6", fused=fused, run_dir=tmp_path, **short
+def test_navigation_is_imitated_online_by_cross_entropy(task, fused):
+    chosen = {"task": task, "algo": "imitation", "fused": fused, "mode": "train", "envs_per_worker": 4}
+    setup = prepare(
+        config_of(chosen, {"scenes": "generated:train:6", "imitation": {"rollout_steps": 200}}), None
     )
-    assert last_metrics(tmp_path)["action_accuracy"] > 0.45  # chance is at most a third
+    for parameter in setup.model.parameters():
+        parameter.grad = torch.zeros_like(parameter)
+    source, learner = setup.algorithm.build_worker(setup.model, context())
+    rollout = source.collect()
+    assert rollout.rewards[rollout.terminated].min() > 2  # at first only the expert acts, and it succeeds
+    errors = torch.tensor(learner.actor.outputs()).softmax(-1)
+    errors -= torch.eye(errors.shape[-1])[rollout.choices[..., 0]]
+    next(learner.learn(rollout))
+    assert torch.allclose(setup.model.heads.policy.bias.grad, errors.sum(0).mean(0), atol=1e-2)
 
 
 @pytest.mark.parametrize(
