@@ -85,7 +85,7 @@ class _GroupLink:
         self._rotation = Rotation(store.rotated[name], store.rotations[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
         self._worker, self._telemetry = worker, telemetry
-        self._prefix = "" if len(store.optimizers) == 1 else f"{name}/"
+        self._prefix = "" if len(store.optimizers) == 1 or name == store.main_group else f"{name}/"
         self.pulled_at = 0
 
         gradient = torch.zeros(span.stop - span.start)
