@@ -3,6 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import torch
+from torch import nn
+
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
@@ -15,6 +18,8 @@ from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
 from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
 from hogwild_envs.tasks.explore.scored import METRICS
 from hogwild_envs.tasks.explore.settings import ExploreSettings
+
+FORWARD_BIAS = 1.0  # a new policy that turned two steps in three would hardly leave its room
 
 
 class Explore(NavigationTask):
@@ -59,6 +64,10 @@ class Explore(NavigationTask):
 
     def features(self, spaces: Spaces) -> Features:
         return navigator_features(spaces, self._network)
+
+    def prepare_model(self, model: nn.Module) -> None:
+        with torch.no_grad():
+            model.get_parameter("heads.policy.bias")[0] = FORWARD_BIAS
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return BASELINES
