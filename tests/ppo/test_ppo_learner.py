@@ -16,6 +16,18 @@ SMALL = {"algo": "ppo", "envs_per_worker": 7, "network": {"widths": [32], "memor
 NAVIGATION = SMALL | {"sim": {"max_steps": 8}}  # episodes both end in rollouts and outlast them
 
 
+class OwnRecurrent(torch.nn.Module):
+    state_size = 3
+
+    def __init__(self, observation_space, action_space):
+        super().__init__()
+        self.core = torch.nn.RNNCell(4, 3)
+
+    def forward(self, observation, state):
+        state = self.core(observation["observation"], state)
+        return state[:, :2], state[:, 2], state
+
+
 def shake(model, size, seed):
     random = torch.Generator().manual_seed(seed)
     with torch.no_grad():
@@ -46,8 +58,9 @@ def learn(algorithm, model, *, drift, rollouts=3):
     return learner, gradients, {name: total / n for name, (total, n) in telemetry.drain().means.items()}
 
 
-def test_fused_gradients_match_autograd_while_the_weights_move():
-    fused, plain = build(**NAVIGATION), build(**NAVIGATION, fused=False)
+@pytest.mark.parametrize("task", ["pointnav", "explore"])
+def test_fused_gradients_match_autograd_while_the_weights_move(task):
+    fused, plain = build(**NAVIGATION, task=task), build(**NAVIGATION, task=task, fused=False)
     model = untamed(fused)
     our_learner, ours, our_means = learn(fused, copy.deepcopy(model), drift=0.06)
     their_learner, theirs, their_means = learn(plain, model, drift=0.06)
@@ -66,10 +79,11 @@ def test_fused_gradients_match_autograd_while_the_weights_move():
         NAVIGATION,
         NAVIGATION | {"fused": False},
         NAVIGATION | {"model": "lstm"},
+        SMALL | {"task": "CartPole-v1", "model": "ppo.test_ppo_learner:OwnRecurrent"},
         SMALL | {"task": "Pendulum-v1"},
         SMALL | {"task": "Pendulum-v1", "model": "gru"},
     ],
-    ids=["fused", "gru", "lstm", "continuous", "continuous gru"],
+    ids=["fused", "gru", "lstm", "own", "continuous", "continuous gru"],
 )
 def test_with_unchanged_weights_the_sequences_replay_exactly(settings):
     algorithm = build(**settings)

@@ -1,5 +1,6 @@
 """The two ways to run stored sequences again and take the loss's gradient: autograd, or fused kernels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,14 +68,8 @@ def unroll(model: nn.Module, sequences: Sequences) -> tuple[Tensor, Tensor]:
     together = {name: tensor.flatten(0, 1) for name, tensor in observations.items()}
     if not state.numel():
         outputs, values, _ = model(together, state.new_zeros(ended.numel(), 0))
-    elif type(model) is RecurrentActorCritic and isinstance(model.core, nn.GRUCell):
-        states = []
-        for encoded, forget in zip(
-            model.encoder(model.features(together)).split(shape[1]), ended, strict=True
-        ):
-            states.append(model.core(encoded, state))
-            state = states[-1].masked_fill(forget, 0)
-        hidden = torch.cat(states)
+    elif type(model) is RecurrentActorCritic:
+        hidden = _remember(model.core, model.encoder(model.features(together)), state, ended)
         outputs, values = model.heads(hidden, hidden)
     else:
         steps = []
@@ -84,3 +79,15 @@ def unroll(model: nn.Module, sequences: Sequences) -> tuple[Tensor, Tensor]:
             state = state.masked_fill(forget, 0)
         outputs, values = map(torch.cat, zip(*steps, strict=True))
     return outputs.unflatten(0, shape), values.unflatten(0, shape)
+
+
+def _remember(core: nn.Module, encoded: Tensor, state: Tensor, ended: Tensor) -> Tensor:
+    """A GRU or LSTM cell's [T × B, memory] outputs for [T × B, width] inputs."""
+    lstm, hidden = isinstance(core, nn.LSTMCell), []
+    parts: Sequence[Tensor] = state.chunk(2, 1) if lstm else [state]
+    for step, forget in zip(encoded.split(len(state)), ended, strict=True):
+        parts = core(step, tuple(parts)) if lstm else [core(step, parts[0])]
+        hidden.append(parts[0])
+        if forget.any():
+            parts = [part.masked_fill(forget, 0) for part in parts]
+    return torch.cat(hidden)
