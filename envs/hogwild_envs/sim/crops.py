@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.sim.bundle import Bundle, Doubles, Ints, lean_kernel
-from hogwild_envs.sim.sheets import Sheets, read, tile_at, within_tile
+from hogwild_envs.sim.sheets import TILE, Sheets, tile_at, tile_to_read, within_tile
 from hogwild_envs.sim.sight import CELL_M
 
 CHANNELS = 2
@@ -54,10 +54,16 @@ def draw(crop: Crop, sheets: Sheets, sheet: int, row: int, pose: Doubles) -> Non
     first_i, first_j = math.floor(x) - crop.reach + 1, math.floor(y) - crop.reach + 1
     width, window = 2 * crop.reach, crop.window
     for j in range(width):
-        for i in range(width):
-            counts = np.int64(read(sheets, sheet, first_i + i, first_j + j))
-            # With the counts far apart, one multiplication weighs both.
-            window[np.uint64(j * width + i)] = (counts & 0xFFFF) | (counts >> 16 << 32)
+        done = 0
+        while done < width:
+            i = first_i + done
+            tile, start = tile_to_read(sheets, sheet, i, first_j + j), within_tile(i, first_j + j)
+            count = min(TILE - (i & (TILE - 1)), width - done)
+            for k in range(count):
+                counts = np.int64(sheets.tiles[tile, start + np.uint64(k)])
+                # With the counts far apart, one multiplication weighs both.
+                window[np.uint64(j * width + done + k)] = (counts & 0xFFFF) | (counts >> 16 << 32)
+            done += count
 
     # Positions have 16 bits after the point, and weights 8.
     cos, sin = math.cos(pose[2]) * crop.spacing * 65536, math.sin(pose[2]) * crop.spacing * 65536
@@ -68,12 +74,16 @@ def draw(crop: Crop, sheets: Sheets, sheet: int, row: int, pose: Doubles) -> Non
         u = round((x - first_i) * 65536 + (middle - line) * cos - middle * sin)
         v = round((y - first_j) * 65536 + (middle - line) * sin + middle * cos)
         for column in range(crop.side):
-            at, across, up = (v >> 16) * width + (u >> 16), (u >> 8) & 255, (v >> 8) & 255
-            low = window[np.uint64(at)] * (256 - across) + window[np.uint64(at + 1)] * across
-            at += width
-            high = window[np.uint64(at)] * (256 - across) + window[np.uint64(at + 1)] * across
-            blend = low * (256 - up) + high * up
-            pixel = CHANNELS * (line * crop.side + column)
-            pixels[np.uint64(pixel)] = min(((blend & 0xFFFFFFFF) * free_scale) >> 32, 255)
-            pixels[np.uint64(pixel + 1)] = min(((blend >> 32) * wall_scale) >> 32, 255)
+            at = np.uint64((v >> 16) * width + (u >> 16))
+            above, one = at + np.uint64(width), np.uint64(1)
+            if window[at] | window[at + one] | window[above] | window[above + one]:  # most are unknown
+                across, up = (u >> 8) & 255, (v >> 8) & 255
+                low = (window[at] << 8) + (window[at + one] - window[at]) * across
+                high = (window[above] << 8) + (window[above + one] - window[above]) * across
+                blend = (low << 8) + (high - low) * up
+                free, walls = ((blend & 0xFFFFFFFF) * free_scale) >> 32, ((blend >> 32) * wall_scale) >> 32
+            else:
+                free = walls = 0
+            pixel = np.uint64(CHANNELS * (line * crop.side + column))
+            pixels[pixel], pixels[pixel + one] = min(free, 255), min(walls, 255)
             u, v = u + right_x, v + right_y

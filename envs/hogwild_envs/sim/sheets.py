@@ -75,8 +75,8 @@ def within_tile(i: int, j: int) -> int:
 
 
 @lean_kernel
-def read(sheets: Sheets, sheet: int, i: int, j: int) -> int:
-    return sheets.tiles[sheets.directory[np.uint64(sheet), _place(i, j)], within_tile(i, j)]
+def tile_to_read(sheets: Sheets, sheet: int, i: int, j: int) -> int:
+    return sheets.directory[np.uint64(sheet), _place(i, j)]
 
 
 @lean_kernel
