@@ -1,5 +1,6 @@
 """The plain training loop of the networks that are then frozen, and its progress bar."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,12 +13,16 @@ from torch import Tensor, nn
 
 from hogwild.scoring.threads import one_thread
 
+log = logging.getLogger("hogwild")
+
 Item = TypeVar("Item")
 WARM_UP = 0.05  # of the steps
 
 
 def track(items: Sequence[Item], title: str) -> Iterable[Item]:
     console = Console(file=sys.stderr)
+    if not console.is_terminal:
+        log.info("%s: %s to do", title, f"{len(items):,}")
     return rich_track(items, title, console=console, transient=True, disable=not console.is_terminal)
 
 
