@@ -14,6 +14,7 @@ from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import Trained, load_trained
 from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.eqa.vocabulary import as_bytes
 
 
 class Agent:
@@ -43,6 +44,8 @@ class Agent:
         if self._trained.navigates and isinstance(observation, Mapping):
             previous = np.arange(len(self._trained.moves)) == self._previous_action
             observation = {"previous_action": previous, "collided": False, **observation}
+            if isinstance(question := observation.get("question"), str):
+                observation["question"] = as_bytes([question])[0]
         batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
         noise = self._random.random((1, self._policy.noise_size))
         actions, self._state = self._policy.act(batch, self._state, noise)

@@ -23,7 +23,7 @@ from hogwild.engine.forkserver import start_server
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
-CURVE_COLUMNS = 5
+NAME_WIDTH, CURVE_COLUMNS = 22, 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,16 +74,19 @@ def main(arguments: list[str], training: TrainConfig | None = None) -> None:
 
 
 def table(scores: dict[str, Any]) -> str:
-    lines = [f"{scores['episodes']:,} episodes".ljust(18) + f"{'mean':>9}   95% interval"]
+    lines = [f"{scores['episodes']:,} episodes".ljust(NAME_WIDTH) + f"{'mean':>9}   95% interval"]
     lines += [
-        f"{name:18}{scores[name]:9.3f}   {low:.3f} to {high:.3f}"
+        f"{name:{NAME_WIDTH}}{scores[name]:9.3f}   {low:.3f} to {high:.3f}"
         for name, (low, high) in scores["ci95"].items()
     ]
     if curves := scores.get("curves"):
         stride = max(1, len(curves["steps"]) // CURVE_COLUMNS)
         columns = {name: values[:0:-stride][::-1] for name, values in curves.items()}
-        lines += ["", "by step".ljust(18) + "".join(f"{step:9,}" for step in columns.pop("steps"))]
-        lines += [f"{name:18}" + "".join(f"{value:9.3f}" for value in row) for name, row in columns.items()]
+        lines += ["", "by step".ljust(NAME_WIDTH) + "".join(f"{step:9,}" for step in columns.pop("steps"))]
+        lines += [
+            f"{name:{NAME_WIDTH}}" + "".join(f"{value:9.3f}" for value in row)
+            for name, row in columns.items()
+        ]
     return "\n".join(lines)
 
 

@@ -31,6 +31,8 @@ def export_policy(run: Path, out: Path | None = None) -> tuple[Path, float]:
     onnx = import_extra("onnx", extra="export", needed_for="Export")
     onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
     trained = load_trained(run)
+    if "question" in trained.spaces.parts:
+        raise InputError("An EQA agent reads text, which ONNX cannot; run it with hogwild.load_policy.")
     path = _model_path(trained.path, out)
     description = describe(trained)
     graph = PolicyGraph(trained, description).eval()
