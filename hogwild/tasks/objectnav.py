@@ -29,6 +29,8 @@ class ObjectNav(NavigationTask):
             "sim": plain(rules.default_config),
             "eval_episodes": 200,
             "steps": 20_000_000,
+            "lr": 3e-3,
+            "network": {"widths": (128, 64), "memory": 128},
         }
 
     def __init__(self, config: TrainConfig) -> None:

@@ -46,12 +46,13 @@ class Robot(Bundle):
     sliding: int
     actuation_noise: float
     depth_noise: float
+    has_odometry: int
     odometry_noise: float
     scan: Fan
     lidar: Fan
 
 
-def build_robot(config: SimConfig, sensors: tuple[str, ...]) -> Robot:
+def build_robot(config: SimConfig, sensors: tuple[str, ...], *, has_odometry: bool) -> Robot:
     return Robot(
         forward_m=config.forward_m,
         turn_rad=math.radians(config.turn_deg),
@@ -60,6 +61,7 @@ def build_robot(config: SimConfig, sensors: tuple[str, ...]) -> Robot:
         sliding=bool(config.sliding),
         actuation_noise=config.actuation_noise,
         depth_noise=config.depth_noise,
+        has_odometry=has_odometry or "gps" in sensors,
         odometry_noise=config.odometry_noise,
         scan=scan_fan(config.scan_rays * ("scan" in sensors), config.hfov_deg, config.max_depth_m),
         lidar=lidar_fan(config.lidar_rays * ("lidar" in sensors), config.max_depth_m),
@@ -108,7 +110,8 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, robot.sliding)
     moved_x, moved_y = x - agent.x, y - agent.y
     moved_m2 = moved_x**2 + moved_y**2
-    reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
+    if robot.has_odometry:
+        reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
     agent.x, agent.y = x, y
     agent.collided = moved_m2 + COLLISION_M2 < dx * dx + dy * dy
     return math.sqrt(moved_m2)

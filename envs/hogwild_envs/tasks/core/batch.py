@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.body import BODY_FIELDS, Robot, build_robot
+from hogwild_envs.sim.body import BODY_FIELDS, Robot
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, Ints, SingleRows, Table
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.visibility import Workspace, workspace_for
@@ -61,12 +61,17 @@ class Batch(Bundle):
 
 
 def new_batch(
-    slots: int, config: SimConfig, readings: Mapping[str, np.ndarray], moves: tuple[int, ...], metrics: int
+    slots: int,
+    robot: Robot,
+    config: SimConfig,
+    readings: Mapping[str, np.ndarray],
+    moves: tuple[int, ...],
+    metrics: int,
 ) -> Batch:
     """`readings` has the array to fill for each sensor that is on."""
     size = len(readings["collided"])
     return Batch(
-        robot=build_robot(config, tuple(readings)),
+        robot=robot,
         moves=np.array(moves),
         max_steps=config.max_steps,
         success_m=config.success_m,

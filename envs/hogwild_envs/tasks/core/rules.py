@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hogwild_envs.config import CAMERAS, SimConfig, check_sensors
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
-from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP
+from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP, build_robot
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.camera import Stage, build_stage
 from hogwild_envs.sim.level import Level, prepare
@@ -54,6 +54,7 @@ class Rules(ABC):
     default_config: ClassVar[SimConfig] = SimConfig()
     default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
     own_sensors: ClassVar[tuple[str, ...]] = ()  # names in SENSORS that the task itself provides
+    uses_odometry: ClassVar[bool] = True  # if not, the believed position is kept only for a gps
     hidden_sensors: tuple[str, ...] = ()  # read for the task's use, even if the policy is not given them
 
     def __init__(
@@ -76,7 +77,8 @@ class Rules(ABC):
         boxes = sensor_spaces(self.hidden_sensors, self.config, actions) | observed
         self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
-        self.batch = new_batch(slots, self.config, self.readings, self.moves, len(self.metrics))
+        robot = build_robot(self.config, tuple(self.readings), has_odometry=self.uses_odometry)
+        self.batch = new_batch(slots, robot, self.config, self.readings, self.moves, len(self.metrics))
         self.sites: list[Site | None] = [None] * slots
         images = {name: self.readings[name] for name in CAMERAS if name in self.readings}
         self.camera = Eyes(self.config, slots, images) if images else None

@@ -10,7 +10,7 @@ from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.steps import pay
+from hogwild_envs.tasks.core.steps import pay, step_part
 
 METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
 SLACK_REWARD = -0.01
@@ -18,7 +18,7 @@ SUCCESS_REWARD = 2.5
 STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes are thinned out
 
 
-@lean_kernel
+@step_part
 def step_reward(before_m: float, after_m: float, success: bool) -> float:
     return before_m - after_m + SLACK_REWARD + SUCCESS_REWARD * success
 
@@ -42,7 +42,7 @@ def is_worth_playing(batch: Batch, agent: Any, distance_m: float, straight_m: fl
     return ratio >= STRAIGHT_RATIO or uniform(agent) <= 20 * (ratio - 0.98) ** 2
 
 
-@lean_kernel
+@step_part
 def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     """Close a step that ended this far from the goal. Returns whether the episode is over."""
     agent = batch.agents[row]

@@ -2,14 +2,18 @@
 
 import math
 
+from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import STOP, act, sense
 from hogwild_envs.sim.bundle import Flags, Ints, lean_kernel
 from hogwild_envs.tasks.core.batch import Batch
 
 BAD_ACTION = -1
 
+# Calls between such small parts would be a good share of a step's cost.
+step_part = kernel(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
 
-@lean_kernel
+
+@step_part
 def _observe(batch: Batch, row: int) -> None:
     agent, robot = batch.agents[row], batch.robot
     level = batch.levels[agent.slot]
@@ -19,7 +23,7 @@ def _observe(batch: Batch, row: int) -> None:
     feel(batch, row)
 
 
-@lean_kernel
+@step_part
 def feel(batch: Batch, row: int) -> None:
     """Read the sensors that need no scene."""
     agent = batch.agents[row]
@@ -52,7 +56,7 @@ def has_bad_action(batch: Batch) -> bool:
     return is_bad
 
 
-@lean_kernel
+@step_part
 def sits_out(batch: Batch, row: int) -> bool:
     """Whether the row has no episode under way, and so gets an empty step."""
     if batch.done[row]:
@@ -60,7 +64,7 @@ def sits_out(batch: Batch, row: int) -> bool:
     return batch.done[row]
 
 
-@lean_kernel
+@step_part
 def take_action(batch: Batch, row: int) -> float:
     """Move, count the step, decide whether it is the last, and read the sensors. Returns the metres moved."""
     agent, move = batch.agents[row], batch.moves[batch.actions[row]]
@@ -75,7 +79,7 @@ def take_action(batch: Batch, row: int) -> float:
     return moved_m
 
 
-@lean_kernel
+@step_part
 def pay(batch: Batch, row: int, reward: float) -> bool:
     """Close a step with its reward. Returns whether the episode is over."""
     batch.rewards[row] = reward

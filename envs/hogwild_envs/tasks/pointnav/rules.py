@@ -23,6 +23,7 @@ GOALS_TRIED = 1000
 
 class PointNavRules(SeekingRules):
     name = "PointNav"
+    uses_odometry = False
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
