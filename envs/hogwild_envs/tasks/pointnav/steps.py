@@ -15,7 +15,14 @@ from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.seeking import is_worth_playing, reward_progress
-from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, sits_out, step_part, take_action
+from hogwild_envs.tasks.core.steps import (
+    BAD_ACTION,
+    begin_episode,
+    has_bad_action,
+    sits_out,
+    step_part,
+    take_action,
+)
 
 STARTS_PER_GOAL = 10
 
