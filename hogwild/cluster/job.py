@@ -3,6 +3,7 @@
 import argparse
 import dataclasses
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from hogwild_envs.errors import InputError
 log = logging.getLogger("hogwild")
 
 ASKING_SECONDS = 10.0  # between a waiting follower's questions to Slurm
+TICKET_SECONDS = 3600.0  # for which a follower waits on a job that has left no ticket
 
 
 class Job:
@@ -33,6 +35,8 @@ class Job:
         self._id = None if flags.local or "SLURM_JOB_ID" not in os.environ else slurm.own_job()
         self._stem = FOLLOWER if flags.follow else MAIN
         self._trains = self._command[0] == "train"
+        self._attempts = 0
+        self._cannot_restart = False  # after a lost node, srun could not use the same nodes again
 
     def run(self) -> int:
         ticket, steps = self._new_ticket(), processes.logged_steps(self._folder)
@@ -44,10 +48,12 @@ class Job:
         else:
             status = self._attempt()
         occasion = self._occasion_to_requeue(status)
-        stuck = occasion == "time" and self._trains and processes.logged_steps(self._folder) <= steps
+        stuck = (
+            occasion in ("time", "nodes") and self._trains and processes.logged_steps(self._folder) <= steps
+        )
         futile_starts = ticket.futile_starts + 1 if stuck else 0
         if futile_starts >= processes.MOST_FUTILE_STARTS:
-            log.warning("%d starts in a row ended before any training; raise --time", futile_starts)
+            log.warning("%d starts in a row ended before any training; is --time too short?", futile_starts)
             occasion, status = None, FAILURE
         with suppress(OSError):
             ended = dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts)
@@ -77,10 +83,11 @@ class Job:
         processes.relay_until(
             lambda: process.poll() is not None, self._received, lambda number: self._relay(process, number)
         )
-        status = processes.exit_status(process)
+        status, self._attempts = processes.exit_status(process), self._attempts + 1
         # Once Slurm has signalled or killed a task, srun's status says little; the run's own word is better.
         if self._trains and self._summary_stamp() not in (None, earlier):
             return self._status_in_summary()
+        self._cannot_restart = self._trains and self._attempts > 1 and status == FAILURE
         if self._id and status == 0 and (self._trains or self._is_being_ended()):
             return 128 + signal.SIGTERM
         return status
@@ -108,19 +115,21 @@ class Job:
 
     def _wait_for_run(self) -> bool:
         """Until the run is going on, or its job is over, for which it returns True."""
-        asked = -ASKING_SECONDS
+        began, asked = time.monotonic(), -math.inf
         while not is_claimed(self._folder) and not self._received:
             if time.monotonic() - asked >= (ASKING_SECONDS if self._id else 0):
                 asked = time.monotonic()
                 with suppress(RunError):  # Slurm may answer next time
-                    if (ticket := read_ticket(self._folder.path)) and not ticket.is_active():
+                    ticket = read_ticket(self._folder.path)
+                    if not ticket.is_active() if ticket else asked - began > TICKET_SECONDS:
                         return True
             time.sleep(0.5)
         return False
 
     def _occasion_to_requeue(self, status: int) -> str | None:
-        """Only a command that a signal stopped is requeued, and only if nobody has cancelled the job."""
-        if self._id is None or (status - 128 not in STOP_SIGNALS and not (status > 128 and self._received)):
+        """None for a command that ended by itself, and for a job that somebody has cancelled."""
+        signalled = status - 128 in STOP_SIGNALS or (status > 128 and self._received)
+        if self._id is None or not (signalled or self._cannot_restart):
             return None
         state = slurm.describe(self._id)
         if state is None or state.restarts > int(os.environ.get("SLURM_RESTART_COUNT", 0)):
@@ -129,8 +138,10 @@ class Job:
             return "preemption"
         if state.timed_out:  # the warning was missed, or came too late
             return "time" if self._trains or "--watch" in self._command else None
+        if state.state != "RUNNING":
+            return None
         warned = self._warning in self._received or (status == 128 + signal.SIGUSR1 and not self._received)
-        return "time" if warned and state.state == "RUNNING" else None
+        return "time" if warned else "nodes" if self._cannot_restart else None
 
     def _is_being_ended(self) -> bool:
         assert self._id

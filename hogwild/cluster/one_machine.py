@@ -4,6 +4,7 @@ import dataclasses
 import os
 import secrets
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -74,11 +75,10 @@ def _start(stack: ExitStack, command: list[str], rank: int, size: int, meeting: 
     theirs, ours = os.pipe()
     stack.callback(os.close, ours)
     place = Place(rank=rank, size=size, meeting=meeting, lifeline=theirs)
+    variables = os.environ | place.as_variables() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     try:
         # The launcher prints the scores.
-        node = subprocess.Popen(
-            command, env=os.environ | place.as_variables(), pass_fds=[theirs], stdout=subprocess.DEVNULL
-        )
+        node = subprocess.Popen(command, env=variables, pass_fds=[theirs], stdout=subprocess.DEVNULL)
     finally:
         os.close(theirs)
     stack.callback(node.wait)

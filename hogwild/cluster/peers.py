@@ -12,7 +12,7 @@ from hogwild.cluster.link import NodeLink
 from hogwild.cluster.merge import BufferMerge, WeightMerge
 from hogwild.engine.atomics import STRIDE, atomic_add
 from hogwild.engine.store import COUNTERS, Store
-from hogwild.errors import Interrupted, RunError
+from hogwild.errors import Interrupted, NodeLost, RunError
 
 # Each round begins by adding up a header: the counts that each node has made itself, and then these.
 RESTARTS, STOPPED, TIME_PROGRESS = range(len(COUNTERS), len(COUNTERS) + 3)
@@ -87,7 +87,7 @@ class Peers:
     def _rounds(self) -> None:
         """Whether a round merges depends only on its header, so that every node decides alike."""
         wanted = self._link.config.updates * self._link.size
-        buffered_gradients, pace = 0, _Pace()
+        buffered_gradients, pace, all_working_at = 0, _Pace(), time.monotonic()
         while True:
             header = self._add_up_headers()
             updates, gradients = int(header[UPDATES]), int(header[GRADIENTS])
@@ -103,6 +103,10 @@ class Peers:
             if last:
                 return
             self.leaving = bool(header[STOPPED])
+            if not self.leaving:
+                all_working_at = time.monotonic()
+            elif time.monotonic() - all_working_at > self._link.config.timeout_seconds:
+                raise NodeLost("A node still answers, but is stuck and does not stop with the others.")
             pause = pace.pause(updates, until=self._merged_updates + wanted)
             time.sleep(min(pause, 0.02) if self.leaving else pause)
 

@@ -1,13 +1,15 @@
 """Several nodes against one, all on this machine: what they learn, their speed, and what a merge costs.
 
-python scripts/bench/nodes.py [--parts learning speed]
+python scripts/bench/nodes.py [--parts learning speed merges]
 """
 
 import functools
+import multiprocessing
 import os
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,19 +17,32 @@ from pathlib import Path
 from typing import Any, Literal
 
 import psutil
+import torch
 import tyro
 from common import HOUSEEXPO, Results, command, evaluate, spread, table, train
 
+from hogwild.cluster.link import NodeLink
+from hogwild.cluster.merge import WeightMerge
+from hogwild.cluster.peers import TIME_PROGRESS
+from hogwild.cluster.place import Place
+from hogwild.config.nodes import SyncConfig
+from hogwild.config.schema import TrainConfig
+from hogwild.engine.store import Store
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import read_metrics
+from hogwild.training.preparation import prepare
+from hogwild.training.workers import new_store
 
 EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5
+TIMED_MERGES = 1000
+# The network that the projection assumes: 10 Gbit/s Ethernet.
+PROJECTED_NODES, HOP_SECONDS, BYTES_PER_SECOND = 32, 50e-6, 1.25e9
 
 
 @dataclass(frozen=True)
 class Flags:
-    parts: tuple[Literal["learning", "speed"], ...] = ("learning", "speed")
+    parts: tuple[Literal["learning", "speed", "merges"], ...] = ("learning", "speed", "merges")
     nodes: tuple[int, ...] = (1, 2, 8)
     """For learning. The first is the one that the others are compared with."""
     steps: int = 8_000_000
@@ -112,11 +127,52 @@ def speed(results: Results, flags: Flags) -> str:
     row = [
         *(spread((run["rate"] for run in runs[nodes]), ",.0f") for nodes in (1, 2)),
         spread(two["rate"] / one["rate"] for one, two in zip(runs[1], runs[2], strict=True)),
-        f"{runs[2][0]['merges']['bytes']:,}",
         spread((1000 * run["merges"]["seconds_mean"] for run in runs[2]), ".2f"),
     ]
-    header = ("1 node of 2 cores, steps per second", "2 nodes of 1 core", "Ratio", "Bytes a merge", "Its ms")
+    header = ("1 node of 2 cores, steps per second", "2 nodes of 1 core", "Ratio", "Mean merge, ms")
     return table(header, [row])
+
+
+def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
+    """With no workers, and with the header that comes before each merge."""
+    link = NodeLink(Place(rank=rank, size=2, meeting="bench"), SyncConfig(interface="lo"), folder)
+    link.begin_training()
+    merge, seconds = WeightMerge(store, link.size, link.add_up), []
+    for _ in range(TIMED_MERGES):
+        started = time.perf_counter()
+        link.add_up(torch.zeros(TIME_PROGRESS + 1, dtype=torch.float64))
+        merge()
+        seconds.append(time.perf_counter() - started)
+    low, median, high = statistics.quantiles(seconds)
+    return {"bytes": merge.nbytes, "low": low, "median": median, "high": high}
+
+
+def time_merges() -> dict[str, float]:
+    store = new_store(prepare(TrainConfig(mode="train"), None))
+    with tempfile.TemporaryDirectory() as folder:
+        other = multiprocessing.get_context("fork").Process(target=merge_often, args=(1, Path(folder), store))
+        other.start()
+        costs = merge_often(0, Path(folder), store)
+        other.join()
+    return costs
+
+
+def merges(results: Results, flags: Flags) -> str:
+    """A ring of N nodes sums in 2 (N - 1) hops, and each node sends 2 (N - 1) / N times the message."""
+    costs, nodes = results.get("merges", time_merges), PROJECTED_NODES
+    low, median, high = (1000 * costs[name] for name in ("low", "median", "high"))
+    sent = costs["bytes"] * 2 * (nodes - 1) / nodes
+    hops = 2 * 2 * (nodes - 1)  # for the header and for the weights
+    projected = median * (nodes - 1) + 1000 * (hops * HOP_SECONDS + sent / BYTES_PER_SECOND)
+    rows = [
+        (
+            "2, measured: median and quartiles",
+            f"{costs['bytes']:,}",
+            f"{median:.2f} ({low:.2f} to {high:.2f})",
+        ),
+        (f"{nodes}, projected", f"{sent:,.0f}", f"{projected:.0f}"),
+    ]
+    return table(("Nodes", "Bytes that each sends for a merge", "Time, ms"), rows)
 
 
 def main(flags: Flags) -> None:
@@ -125,7 +181,8 @@ def main(flags: Flags) -> None:
             f"{flags.plans} is missing. Give --plans a folder of HouseExpo plans; see data/README.md."
         )
     results = Results(flags.out)
-    tables = [{"learning": learning, "speed": speed}[name](results, flags) for name in flags.parts]
+    parts = {part.__name__: part for part in (learning, speed, merges)}
+    tables = [parts[name](results, flags) for name in flags.parts]
     print(f"{results.values['hardware']}; medians and ranges", *tables, sep="\n\n")
 
 

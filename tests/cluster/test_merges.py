@@ -168,6 +168,12 @@ def test_one_nodes_failure_stops_the_others_with_its_cause(connect):
     assert str(verdict) == "Node 1 failed: the gearbox fell out"
 
 
+def test_a_node_that_answers_but_never_stops_is_lost(connect):
+    leader, stuck = peers_of([Node(), Node()], connect(2, timeout_seconds=2), [1, 1])
+    with closing(stuck):
+        assert isinstance(leader.finish(None), NodeLost)
+
+
 @pytest.mark.parametrize(("leaves", "cause"), [(True, "connection broke"), (False, "none came for 1 s")])
 def test_a_node_that_leaves_or_falls_silent_is_lost(connect, leaves, cause):
     links = connect(2, timeout_seconds=60 if leaves else 1)

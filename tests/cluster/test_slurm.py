@@ -109,9 +109,10 @@ def test_two_nodes_outlast_the_loss_of_one_and_save_when_cancelled(hogwild, stat
     until(lambda: len(meter.pids()) == 2 and list(folder.glob("checkpoints/step-*")), job)
 
     first_workers = meter.pids()
-    hosts = {psutil.Process(pid).environ()["SLURMD_NODENAME"]: psutil.Process(pid) for pid in first_workers}
+    parents = [psutil.Process(pid).parent().parent() for pid in first_workers]  # above the fork servers
+    hosts = {parent.environ()["SLURMD_NODENAME"]: parent for parent in parents}
     assert hosts.keys() == {"n1", "n2"}
-    hosts["n2"].parent().parent().kill()  # the worker's fork server's parent
+    hosts["n2"].kill()
     until(lambda: len(meter.pids()) == 4, job)
     trains_on(folder, job)
     slurm("scancel", job)
