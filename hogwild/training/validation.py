@@ -11,7 +11,7 @@ from hogwild.engine.supervisor import Supervisor
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.metrics import Metrics
 from hogwild.scoring.player import Request, as_weights
-from hogwild.scoring.scores import summarise
+from hogwild.scoring.scores import curve_points, summarise
 from hogwild.tasks.task import Row
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver
@@ -88,4 +88,5 @@ class Validation:
         values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
+        self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})
         return scores
