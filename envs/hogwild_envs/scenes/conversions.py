@@ -6,6 +6,7 @@ each, because a gzipped file can only be read from its start.
 
 import functools
 import hashlib
+import os
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from typing import TypeVar
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.importers import import_house, import_scenes
-from hogwild_envs.scenes.importers.options import ImportOptions
+from hogwild_envs.scenes.importers.options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers.procthor.collection import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
@@ -28,7 +29,9 @@ def open_mesh(path: Path, options: ImportOptions) -> PackReader:
     def convert(target: Path) -> None:
         write_pack(target, import_scenes(path, options))
 
-    return _opened(path, options.up, ".h5", convert, PackReader)
+    config = stage_config_of(path)
+    settings = options.up, options.scale, os.path.isfile(config) and config.stat().st_mtime_ns  # noqa: PTH113
+    return _opened(path, settings, ".h5", convert, PackReader)
 
 
 class HouseArchive:

@@ -15,6 +15,7 @@ __all__ = ["Canvas", "draw_contact_sheet", "draw_scene"]
 PAPER = (255, 255, 255)
 FLOOR = (243, 240, 233)
 WALL = (52, 58, 70)
+_EDGE = (190, 186, 176)  # of a floor that ends without a wall
 _INK = (84, 90, 102)
 ROOM_TINTS = {
     "living_room": (250, 232, 204),
@@ -43,7 +44,11 @@ def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: 
     canvas = Canvas(Image.new("RGB", (pixels, pixels), PAPER), centre, pixels / span_m)
 
     is_overhead = scene.walls.heights_m[:, 0] > _OVERHEAD_M
-    faces = scene.walls.segments[~is_overhead]
+    is_low = scene.walls.heights_m[:, 1] < _OVERHEAD_M
+    is_furniture = ~is_overhead & (is_low | (scene.walls.heights_m[:, 0] > 0)) & (scene.source == "mesh")
+    faces = scene.walls.segments[~is_overhead & ~is_furniture]
+    if scene.source == "mesh":
+        canvas.segments(np.concatenate([np.empty((0, 4)), *map(_sides, scene.floor)]), _EDGE, 2.0)
     # The floor covers the inner half of these strokes, which leaves solid wall behind each face.
     canvas.segments(faces, WALL, max(2 * _WALL_REACH_M * canvas.pixels_per_m, 2.0))
     # Rooms can take in more than floor: a column, or in imported plans even the outside.
@@ -52,9 +57,11 @@ def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: 
         flooring.polygon(room.outline, ROOM_TINTS.get(room.kind, FLOOR))
     canvas.region(scene.floor, flooring)
     canvas.segments(scene.walls.segments[is_overhead], (*WALL, 50), 0.7)
+    canvas.segments(scene.walls.segments[is_furniture], _INK, 0.8)
     for item in sorted(scene.objects, key=lambda item: item.top_m):
         _draw_object(canvas, item)
-    canvas.segments(faces, WALL, 1.0)
+    # ProcTHOR's inner walls have no thickness to shade.
+    canvas.segments(faces, WALL, max(0.08 * canvas.pixels_per_m, 1.0) if scene.source == "procthor" else 1.0)
 
     if labels:
         _draw_labels(canvas, scene)
@@ -74,6 +81,10 @@ def draw_contact_sheet(scenes: Sequence[Scene], *, pixels: int = 320) -> Image.I
         picture = draw_scene(scene, pixels=pixels, title=scene.name).image()
         sheet.paste(picture, (column * pixels, row * pixels))
     return sheet
+
+
+def _sides(ring: Floats) -> Floats:
+    return np.hstack([ring, np.roll(ring, -1, axis=0)])
 
 
 def _draw_object(canvas: Canvas, item: SceneObject) -> None:

@@ -99,7 +99,7 @@ class Scene:
 
         Its z is the height of this storey's floor.
         """
-        x, y, z = (self.to_source[:3, 3] @ self.to_source[:3, :3]).tolist()
+        x, y, z = np.linalg.solve(self.to_source[:3, :3], self.to_source[:3, 3]).tolist()
         return x, y, z
 
     def floor_shape(self) -> shapely.Geometry:

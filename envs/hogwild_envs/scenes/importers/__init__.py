@@ -21,7 +21,7 @@ KINDS = "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), 
 _IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg")
 _JSON_SUFFIXES = (".json", *LINES_SUFFIXES)
 _MAP_SUFFIXES = (".yaml", ".yml")
-_MESH_SUFFIXES = ()
+_MESH_SUFFIXES = (".glb", ".gltf", ".ply", ".obj")
 
 
 def import_scenes(path: str | Path, options: ImportOptions = DEFAULT_OPTIONS) -> list[Scene]:
@@ -30,6 +30,10 @@ def import_scenes(path: str | Path, options: ImportOptions = DEFAULT_OPTIONS) ->
     name, suffix = _split_name(path)
     if suffix in _MAP_SUFFIXES:
         return [ros_scene(path, name)]
+    if suffix in _MESH_SUFFIXES:
+        from hogwild_envs.scenes.importers.mesh import mesh_scenes  # numba is slow to import
+
+        return mesh_scenes(path, name.removesuffix(".basis"), options)
     if is_house_collection(path):
         return [import_house(text, k, path, options) for k, text in enumerate(house_texts(path))]
     if suffix in _JSON_SUFFIXES:

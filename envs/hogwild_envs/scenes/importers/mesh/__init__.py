@@ -1,0 +1,62 @@
+"""Meshes, scanned or drawn: a scene for each storey, in the mesh's own coordinates."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.reading import naming
+from hogwild_envs.scenes.importers.mesh.loading import read_mesh
+from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
+from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up, squared
+from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
+from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.options import ImportOptions
+from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
+from hogwild_envs.scenes.names import storey_name
+from hogwild_envs.scenes.scene import Scene
+
+logger = logging.getLogger("hogwild_envs")
+
+MAX_EXTENT_M = 500.0
+
+_FAR_FROM_ORIGIN_M = 10_000.0  # as for flat plans
+_SCALE_CURE = "If it is not in metres, import it with `hogwild scenes import --scale`: 0.01 for centimetres."
+
+
+def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
+    """From the lowest storey up."""
+    mesh = read_mesh(path)
+    triangles = mesh.triangles * options.scale
+    with naming(path):
+        low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
+        size = " x ".join(f"{side_m:,.1f}" for side_m in high - low)
+        if (high - low).max() > MAX_EXTENT_M or np.abs(low).max() > MAX_COORDINATE_M:
+            raise InputError(f"it is {size} m; the limit is {MAX_EXTENT_M:g} m across. {_SCALE_CURE}")
+        shift = np.floor(low) if np.abs(low).max() > _FAR_FROM_ORIGIN_M else np.zeros(3)
+        soup = Soup.of(triangles - shift)
+        up = options.up or mesh.stated_up or detect_up(soup)
+        soup, yaw_rad = squared(soup.turned(TURNS[up]))
+        surveys = [found for rough in find_storeys(soup) if (found := in_detail(soup, rough))]
+        if not surveys:
+            raise InputError(
+                f"it has no floor to walk on with {up} up: a level area of {MIN_FLOOR_M2:g} m² with room "
+                f"to stand. It is {size} m. {_SCALE_CURE} Its --up chooses another axis."
+            )
+        scenes = []
+        for storey, survey in enumerate(sorted(surveys, key=lambda survey: survey.level_m)):
+            to_source = np.eye(4)
+            to_source[:3, :3] = TURNS[up].T / options.scale
+            to_source[:3, 3] = (shift + survey.level_m * TURNS[up][2]) / options.scale
+            labels = {
+                "name": storey_name(name, storey) if len(surveys) > 1 else name,
+                "storey": storey,
+                "source": "mesh",
+                "to_source": to_source,
+                "mesh": str(path.absolute()),
+            }
+            scenes.append(furnished_scene(survey, yaw_rad, **labels))
+    heights = ", ".join(f"{round(scene.origin[2], 2) + 0.0:g}" for scene in scenes)
+    logger.info("Imported %s, with %s up and floors at %s m", path, up, heights)
+    return scenes

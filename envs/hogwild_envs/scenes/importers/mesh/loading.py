@@ -1,0 +1,110 @@
+"""A mesh file's triangles, through trimesh."""
+
+import io
+import json
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.extras import import_extra
+from hogwild_envs.reading import MEGABYTE, as_numbers, naming, read_bytes, read_json, read_text
+from hogwild_envs.scenes.importers.options import AXES, Axis, stage_config_of
+from hogwild_envs.scenes.scene import Floats
+
+MAX_MESH_BYTES = 2048 * MEGABYTE
+MAX_TRIANGLES = 20_000_000
+
+_COMPRESSIONS = ("KHR_draco_mesh_compression", "EXT_meshopt_compression", "KHR_meshopt_compression")
+_CURE = "Copy it again, or export it again as GLB."
+
+
+class Mesh(NamedTuple):
+    triangles: Floats  # [T, 3, 3], finite
+    stated_up: Axis | None
+
+
+def read_mesh(path: Path) -> Mesh:
+    trimesh = import_extra("trimesh", extra="meshes", needed_for=f"Reading {path.name}")
+    kind = path.suffix.lower()[1:]
+    content = _content(path, kind)
+    with naming(path), _explaining_failure(kind):
+        if kind in ("glb", "gltf"):
+            kind = "glb" if content.startswith(b"glTF") else "gltf"
+            _check_gltf(content, kind)
+        resolver = trimesh.resolvers.FilePathResolver(str(path)) if kind == "gltf" else None
+        model = trimesh.load_scene(io.BytesIO(content), kind, resolver, process=False, skip_materials=True)
+        nodes = (model.graph[node] for node in model.graph.nodes_geometry)
+        placed = [(m, part) for m, name in nodes if len(getattr(part := model.geometry[name], "faces", ()))]
+        if sum(len(part.faces) for _, part in placed) > MAX_TRIANGLES:
+            raise InputError(f"it has more than {MAX_TRIANGLES:,} triangles. Simplify it.")
+        triangles = np.concatenate([np.empty((0, 3, 3)), *(_triangles(*entry) for entry in placed)])
+        triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
+        if not len(triangles):
+            raise InputError("it has no triangles. If it is a point cloud, make a surface from it first.")
+    return Mesh(triangles, "y" if "hogwild_version" in model.metadata else _configured_up(path))
+
+
+def _content(path: Path, kind: str) -> bytes:
+    if kind == "obj":
+        # trimesh finds vertices and faces by "\nv " and "\nf ", and reads a comment after one as numbers.
+        text = re.sub(r"#.*", "", read_text(path, what="mesh", max_bytes=MAX_MESH_BYTES).replace("\t", " "))
+        return re.sub(r"(?m)^ +", "", text).encode()
+    content = read_bytes(path, what="mesh", max_bytes=MAX_MESH_BYTES)
+    is_binary = content.startswith(b"glTF") or (kind == "ply" and b"format binary" in content[:1000])
+    if kind == "glb" or is_binary:
+        return content
+    text = read_text(path, what="mesh", max_bytes=MAX_MESH_BYTES)
+    return re.sub(r"\n\s*\n", "\n", text).lstrip().encode()
+
+
+def _check_gltf(content: bytes, kind: str) -> None:
+    if kind == "glb" and int.from_bytes(content[8:12], "little") > len(content):
+        raise InputError(f"the mesh is cut short. {_CURE}")
+    header = json.loads(
+        content[20 : 20 + int.from_bytes(content[12:16], "little")] if kind == "glb" else content
+    )
+    for extension in header.get("extensionsRequired", ()):
+        if extension in _COMPRESSIONS:
+            raise InputError(f"its geometry is compressed with {extension}. Export it without compression.")
+
+
+def _triangles(matrix: Floats, part: Any) -> Floats:
+    triangles = (np.asarray(part.vertices) @ matrix[:3, :3].T + matrix[:3, 3])[part.faces]
+    return triangles[:, ::-1] if np.linalg.det(matrix[:3, :3]) < 0 else triangles  # a mirror turns them over
+
+
+def _configured_up(path: Path) -> Axis | None:
+    config = stage_config_of(path)
+    with suppress(OSError):
+        if config.is_file():
+            document = read_json(config, what="stage configuration", max_bytes=MEGABYTE)
+            if isinstance(document, dict) and "up" in document:
+                with naming(config):
+                    up = np.array(as_numbers(document["up"], '"up"', ("x", "y", "z")))
+                return AXES[int(np.concatenate([up, -up]).argmax())]
+    return None
+
+
+@contextmanager
+def _explaining_failure(kind: str) -> Iterator[None]:
+    """trimesh reports a bad file with whatever exception its parser runs into, and logs tracebacks."""
+    logger = logging.getLogger("trimesh")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise InputError(f"the mesh is damaged, cut short or not {kind.upper()} ({cause}). {_CURE}") from None
+    finally:
+        logger.disabled = was_disabled

@@ -1,0 +1,60 @@
+"""Which way is up in a mesh. Its format does not say: Gibson's GLBs have z up, although glTF means y."""
+
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
+from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
+from hogwild_envs.scenes.importers.mesh.survey import Survey
+from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.options import Axis
+from hogwild_envs.scenes.scene import Floats
+
+_X, _Y, _Z = np.eye(3)
+# Rotations from a mesh's frame to the plan's. Those for y and z are habitat-sim's.
+TURNS: dict[Axis, Floats] = {
+    "z": np.array([_X, _Y, _Z]),
+    "y": np.array([_X, -_Z, _Y]),
+    "x": np.array([_Y, _Z, _X]),
+    "-z": np.array([_X, -_Y, -_Z]),
+    "-y": np.array([_X, _Z, -_Y]),
+    "-x": np.array([_Y, -_Z, -_X]),
+}
+_CUSTOM: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
+_LEVELS_TRIED = 5
+
+
+def detect_up(soup: Soup) -> Axis:
+    """The axis that gives the widest connected floor, with a leaning towards the customary ones.
+
+    Doors join the rooms of a true floor. On its side or its head, a building is cut up by its walls
+    and lintels, and its rooms are of strange heights.
+    """
+
+    def score(up: Axis) -> float:
+        storeys = find_storeys(soup.turned(TURNS[up]), _LEVELS_TRIED)
+        return _CUSTOM[up] * max(map(_plausible_m2, storeys), default=0.0)
+
+    return max(TURNS, key=score)
+
+
+def squared(soup: Soup) -> tuple[Soup, float]:
+    """The mesh turned so that most of its walls follow the axes, and the yaw that turns it back."""
+    sideways = soup.normals[:, 0] + 1j * soup.normals[:, 1]
+    quarters, weights = np.angle(sideways**4), soup.areas_m2 * np.abs(sideways) ** 8
+    counts, edges = np.histogram(quarters, 90, (-np.pi, np.pi), weights=weights)
+    peak = edges[ndimage.uniform_filter1d(counts, 3, mode="wrap").argmax()] + np.pi / 90
+    is_near = np.cos(quarters - peak) > np.cos(0.15)
+    yaw_rad = float(np.angle(np.sum(weights[is_near] * np.exp(1j * quarters[is_near])))) / 4
+    cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
+    return soup.turned(np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])), yaw_rad
+
+
+def _plausible_m2(storey: Survey) -> float:
+    """The area that its largest island spans, furniture included; less under an odd ceiling."""
+    parts, _ = ndimage.label(storey.floor)
+    largest = parts == np.bincount(parts[storey.floor]).argmax()
+    rim = np.argwhere(largest & ~ndimage.binary_erosion(largest))
+    span_m2 = shapely.multipoints(rim).convex_hull.area * storey.grid.cell_m**2
+    return float(span_m2 * (1.0 if 2.1 < (ceiling_m(storey) or 0) else 0.6))

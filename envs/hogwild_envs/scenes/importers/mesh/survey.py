@@ -1,0 +1,110 @@
+"""Where an agent can walk at about one height."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from hogwild_envs.scenes.importers.mesh.voxels import (
+    BENEATH,
+    LEVEL,
+    OVERHEAD,
+    Columns,
+    Grid,
+    Slices,
+    Soup,
+    highest,
+    span,
+    voxelise,
+)
+from hogwild_envs.scenes.importers.occupancy import Mask
+
+# In slices of 6.25 cm.
+STEP = 3  # what an agent climbs: about 0.2 m, as in Habitat
+REACH = 8  # how far a storey's floor strays from its level
+STANDING = 24  # the headroom that makes a surface a floor
+_CRAWLING = 14  # the headroom under which a floor goes on, for short agents
+
+_LEDGE_M = 0.15  # rising by more than a step within this distance is too steep
+_PATCH_M2 = 0.5  # the least level ground from which a floor is followed
+_HOLE_M2 = 0.25  # smaller gaps in a floor are faults of the scan
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Steps and ramps are flattened: in `solid`, the ground under every cell is slice LEVEL."""
+
+    grid: Grid
+    level_m: float
+    floor: Mask
+    solid: Columns
+    rise: Slices  # of the nearest ground above the level
+    roomy: Mask  # ground with room to stand
+    facing: Slices  # 1 where the ground's triangles face up, -1 down, and 0 both ways
+    beneath: Mask  # whether anything lies far below the level
+    covered: Mask
+
+    def area_m2(self, mask: Mask) -> float:
+        return np.count_nonzero(mask) * self.grid.cell_m**2
+
+
+def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
+    """None if there is no ground at that height. Winding plays no part in finding it."""
+    columns, upward, downward = voxelise(soup, grid, level_m)
+    solid = columns & ~(BENEATH | OVERHEAD)
+    tops = highest(solid & ~_under_anything(solid) & span(LEVEL - REACH, LEVEL + REACH))
+    roomy = _connected_to_level(tops, grid)
+    if not roomy.any():
+        return None
+    nearest = ndimage.distance_transform_edt(~roomy, return_distances=False, return_indices=True)
+    rise = tops[tuple(nearest)] - np.int8(LEVEL)
+    solid = _lowered(solid, rise)
+
+    is_clear = solid & span(LEVEL + STEP + 1, LEVEL + _CRAWLING) == 0
+    is_supported = solid & span(LEVEL - STEP, LEVEL + STEP) != 0
+    gaps, _ = ndimage.label(is_clear & ~is_supported)
+    is_supported |= (np.bincount(gaps.ravel()) * grid.cell_m**2 < _HOLE_M2)[gaps] & (gaps != gaps[0, 0])
+    is_ledge = _relief(rise, rise, 3) > STEP + 1  # where ground at two heights meets without steps
+    at_ground = span(LEVEL - 1, LEVEL)
+    return Survey(
+        grid=grid,
+        level_m=level_m,
+        floor=is_clear & is_supported & ~is_ledge,
+        solid=solid,
+        rise=rise,
+        roomy=roomy,
+        facing=(_lowered(upward, rise) & at_ground != 0).astype(np.int8)
+        - (_lowered(downward, rise) & at_ground != 0),
+        beneath=columns & BENEATH != 0,
+        covered=columns & span(LEVEL + STANDING, 63) != 0,
+    )
+
+
+def _under_anything(solid: Columns) -> Columns:
+    """The voxels that have a solid one within STANDING slices above them."""
+    under, reached = solid >> np.uint64(1), 1
+    while reached < STANDING:
+        further = min(reached, STANDING - reached)
+        under |= under >> np.uint64(further)
+        reached += further
+    return under
+
+
+def _connected_to_level(tops: Slices, grid: Grid) -> Mask:
+    """The tops that can be walked to from a patch at the level itself, which leaves out beds and seats."""
+    exists = tops >= 0
+    is_gentle = exists & (
+        _relief(tops, np.where(exists, tops, np.int8(63)), grid.cells(_LEDGE_M)) <= STEP + 1
+    )
+    parts, count = ndimage.label(is_gentle)
+    level_cells = np.bincount(parts[is_gentle & (np.abs(tops - LEVEL) <= 1)], minlength=count + 1)
+    return (level_cells * grid.cell_m**2 >= _PATCH_M2)[parts]
+
+
+def _relief(highs: Slices, lows: Slices, cells: int) -> NDArray[np.int8]:
+    return ndimage.maximum_filter(highs, cells) - ndimage.minimum_filter(lows, cells)
+
+
+def _lowered(columns: Columns, rise: Slices) -> Columns:
+    return (columns >> np.maximum(rise, 0).astype(np.uint64)) << np.maximum(-rise, 0).astype(np.uint64)
