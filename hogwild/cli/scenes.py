@@ -1,8 +1,5 @@
 """`hogwild scenes`: make, convert and look at scenes, and draw episodes in them."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -10,10 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import tyro
 
+from hogwild.cli.scene_flags import (
+    ReadsScenes,
+    checked_output,
+    counted,
+    map_images,
+    named_scene,
+    with_progress,
+)
+from hogwild.cli.scene_views import Export, View
 from hogwild_envs.errors import InputError, check_range
 
 if TYPE_CHECKING:
-    from hogwild_envs.scenes.library import SceneLibrary
     from hogwild_envs.scenes.scene import Scene
 
 _PACK_SUFFIXES = (".h5", ".hdf5")
@@ -48,9 +53,9 @@ class Generate:
             generate_house(self.split, k, seed=self.seed, min_rooms=self.min_rooms, max_rooms=self.max_rooms)
             for k in range(self.count)
         )
-        with _output(self.out, _PACK_SUFFIXES) as out:
-            write_pack(out, _with_progress(houses, self.count))
-        print(f"Wrote {_counted(self.count, 'house')} to {out}")
+        with checked_output(self.out, _PACK_SUFFIXES) as out:
+            write_pack(out, with_progress(houses, self.count))
+        print(f"Wrote {counted(self.count, 'house')} to {out}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,29 +77,14 @@ class Import:
         if not sources:
             raise InputError("There is nothing to import; name files or folders: import PATH... --out PACK.")
         library = open_scenes(sources[0] if len(sources) == 1 else sources)
-        with _output(self.out, _PACK_SUFFIXES, inputs=library.paths()) as out:
-            written = write_pack(out, _with_progress(usable_scenes(library), len(library)))
+        with checked_output(self.out, _PACK_SUFFIXES, inputs=library.paths()) as out:
+            written = write_pack(out, with_progress(usable_scenes(library), len(library)))
         skipped = f"; skipped {len(library) - written}" if written < len(library) else ""
-        print(f"Wrote {_counted(written, 'scene')} to {out}{skipped}")
+        print(f"Wrote {counted(written, 'scene')} to {out}{skipped}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class _ReadsScenes:
-    source: Annotated[str | None, tyro.conf.Positional, tyro.conf.arg(metavar="SCENES")] = None
-    """A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val."""
-    scenes: Annotated[str | None, tyro.conf.arg(metavar="SCENES")] = None
-    """The same, as a flag."""
-
-    def open(self) -> "SceneLibrary":
-        from hogwild_envs.scenes.library import open_scenes
-
-        if self.source is not None and self.scenes is not None:
-            raise InputError(f"The scenes are given twice, as {self.source} and {self.scenes}; keep one.")
-        return open_scenes(self.scenes if self.source is None else self.source, split="val")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Show(_ReadsScenes):
+class Show(ReadsScenes):
     """List scenes in a table, and draw one of them or a contact sheet."""
 
     out: Path | None = None
@@ -111,21 +101,19 @@ class Show(_ReadsScenes):
         library = self.open()
         if self.name is None:
             scenes = list(islice(usable_scenes(library), self.count))
-        elif (index := library.index(self.name)) is not None:
-            scenes = [library.load(index)]
         else:
-            raise InputError(f"There is no scene called {self.name!r}; leave out --name to list them.")
+            scenes = [named_scene(library, self.name)]
         if self.out is not None:
-            with _output(self.out, (".png", ".jpg", ".jpeg"), inputs=_map_images(library)) as out:
+            with checked_output(self.out, (".png", ".jpg", ".jpeg"), inputs=map_images(library)) as out:
                 _save_picture(scenes[:100], out)
         _print_table(scenes)
-        print(f"{len(scenes)} of {_counted(len(library), 'scene')}")
+        print(f"{len(scenes)} of {counted(len(library), 'scene')}")
         if self.out is not None:
             print(f"Wrote {out}")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Episodes(_ReadsScenes):
+class Episodes(ReadsScenes):
     """Write PointNav episodes in Habitat's format, spread evenly over the scenes."""
 
     out: Path
@@ -143,63 +131,28 @@ class Episodes(_ReadsScenes):
         check_range("--count", self.count, 1, 1_000_000)
         check_range("--seed", self.seed, 0)
         library = self.open()
-        with _output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
+        with checked_output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
             episodes = sample_episodes(library, self.count, seed=self.seed, config=SimConfig())
             write_episodes(out, episodes)
         scene_count = len({episode.scene for episode in episodes})
-        print(f"Wrote {_counted(len(episodes), 'episode')} in {_counted(scene_count, 'scene')} to {out}")
+        print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 
 
 def main(arguments: list[str]) -> None:
     command = tyro.extras.subcommand_cli_from_dict(
-        {"generate": Generate, "import": Import, "show": Show, "episodes": Episodes},
+        {
+            "generate": Generate,
+            "import": Import,
+            "show": Show,
+            "view": View,
+            "export": Export,
+            "episodes": Episodes,
+        },
         prog="hogwild scenes",
         description="Make, convert and look at scenes, and draw episodes in them.",
         args=arguments,
     )
     command.run()
-
-
-@contextmanager
-def _output(path: Path, suffixes: Sequence[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Check `--out` before any work is done, and explain a failure to write it."""
-    try:
-        path = path.expanduser()
-        if path.is_dir() or not path.name.lower().endswith(tuple(suffixes)):
-            raise InputError(
-                f"--out is {path}; give the name of a file that ends in {' or '.join(suffixes)}."
-            )
-        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise InputError(f"--out is {path}, which is one of the inputs; write somewhere else.")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-            raise PermissionError("Permission denied")
-        yield path
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path} ({error.strerror or error}); "
-            "point --out at a writable folder with free space."
-        ) from error
-
-
-def _with_progress(scenes: Iterable["Scene"], total: int) -> Iterable["Scene"]:
-    from rich.console import Console
-    from rich.progress import track
-
-    console = Console(stderr=True)
-    return track(scenes, "Scenes", total, console=console, transient=True) if console.is_terminal else scenes
-
-
-def _map_images(library: "SceneLibrary") -> set[Path]:
-    """The pictures that the library's ROS maps name, which are inputs as much as their YAML is."""
-    from hogwild_envs.scenes.importers.ros_yaml import read_settings
-
-    images = set()
-    for path in library.paths():
-        if path.suffix.lower() in (".yaml", ".yml"):
-            with suppress(InputError):
-                images.add(read_settings(path).image)
-    return images
 
 
 def _save_picture(scenes: list["Scene"], out: Path) -> None:
@@ -232,7 +185,3 @@ def _print_table(scenes: list["Scene"]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(f"{cell:{'<' if k < 2 else '>'}{widths[k]}}" for k, cell in enumerate(row)))
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
