@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.import_options import ImportOptions
 
 if TYPE_CHECKING:
     from hogwild_envs.scenes.library import SceneLibrary
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadsScenes:
+class ReadsScenes(ImportOptions):
     source: Annotated[str | None, tyro.conf.Positional, tyro.conf.arg(metavar="SCENES")] = None
     """A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val."""
     scenes: Annotated[str | None, tyro.conf.arg(metavar="SCENES")] = None
@@ -28,7 +29,7 @@ class ReadsScenes:
 
         if self.source is not None and self.scenes is not None:
             raise InputError(f"The scenes are given twice, as {self.source} and {self.scenes}; keep one.")
-        return open_scenes(self.scenes if self.source is None else self.source, split="val")
+        return open_scenes(self.scenes if self.source is None else self.source, split="val", options=self)
 
 
 def named_scene(library: "SceneLibrary", name: str) -> "Scene":

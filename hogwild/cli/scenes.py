@@ -17,6 +17,7 @@ from hogwild.cli.scene_flags import (
 )
 from hogwild.cli.scene_views import Export, View
 from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.scenes.import_options import ImportOptions
 
 if TYPE_CHECKING:
     from hogwild_envs.scenes.scene import Scene
@@ -59,8 +60,8 @@ class Generate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Import:
-    """Convert floor plans, ROS maps, packs and folders of them into one pack."""
+class Import(ImportOptions):
+    """Convert floor plans, ProcTHOR houses, ROS maps, meshes, packs and folders of them into one pack."""
 
     paths: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
     """Files and folders to read."""
@@ -76,7 +77,7 @@ class Import:
         sources = self.paths + self.scenes
         if not sources:
             raise InputError("There is nothing to import; name files or folders: import PATH... --out PACK.")
-        library = open_scenes(sources[0] if len(sources) == 1 else sources)
+        library = open_scenes(sources[0] if len(sources) == 1 else sources, options=self)
         with checked_output(self.out, _PACK_SUFFIXES, inputs=library.paths()) as out:
             written = write_pack(out, with_progress(usable_scenes(library), len(library)))
         skipped = f"; skipped {len(library) - written}" if written < len(library) else ""
@@ -114,7 +115,7 @@ class Show(ReadsScenes):
 
 @dataclass(frozen=True, kw_only=True)
 class Episodes(ReadsScenes):
-    """Write PointNav episodes in Habitat's format, spread evenly over the scenes."""
+    """Write PointNav or ObjectNav episodes in Habitat's format, spread evenly over the scenes."""
 
     out: Path
     """The file to write (.json or .json.gz)."""
@@ -122,18 +123,23 @@ class Episodes(ReadsScenes):
     """How many episodes."""
     seed: int = 0
     """The same seed gives the same episodes."""
+    task: Literal["pointnav", "objectnav"] = "pointnav"
+    """The episodes suit this task's default agent."""
+    per_scene: bool = False
+    """Write --out as an index, and a file for each scene in a `content` folder beside it."""
 
     def run(self) -> None:
-        from hogwild_envs.config import SimConfig
-        from hogwild_envs.scenes.episodes import write_episodes
-        from hogwild_envs.tasks.pointnav import sample_episodes
+        from hogwild_envs.config import ObjectNavConfig
+        from hogwild_envs.scenes.episodes import in_source_frame, write_episodes
+        from hogwild_envs.tasks import objectnav, pointnav
 
         check_range("--count", self.count, 1, 1_000_000)
         check_range("--seed", self.seed, 0)
         library = self.open()
         with checked_output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
-            episodes = sample_episodes(library, self.count, seed=self.seed, config=SimConfig())
-            write_episodes(out, episodes)
+            sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
+            episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
+            write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavConfig().categories)
         scene_count = len({episode.scene for episode in episodes})
         print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 
@@ -171,17 +177,15 @@ def _save_picture(scenes: list["Scene"], out: Path) -> None:
 
 def _print_table(scenes: list["Scene"]) -> None:
     import numpy as np
-    import shapely
 
     rows: list[tuple[str, ...]] = [
         ("name", "source", "size (m)", "floor (m2)", "rooms", "doors", "objects", "walls")
     ]
     for scene in scenes:
-        floor = shapely.build_area(shapely.MultiLineString([[*ring, ring[0]] for ring in scene.floor]))
         width_m, depth_m = np.ptp(np.concatenate(scene.floor), axis=0) if scene.floor else (0, 0)
         counts = map(len, (scene.rooms, scene.doors, scene.objects, scene.walls.segments))
         size = f"{width_m:.1f} x {depth_m:.1f}"
-        rows.append((scene.name, scene.source, size, f"{floor.area:.1f}", *map(str, counts)))
+        rows.append((scene.name, scene.source, size, f"{scene.floor_shape().area:.1f}", *map(str, counts)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(f"{cell:{'<' if k < 2 else '>'}{widths[k]}}" for k, cell in enumerate(row)))

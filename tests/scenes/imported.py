@@ -1,12 +1,16 @@
 """Helpers for the tests of the readers."""
 
+from pathlib import Path
+
 import numpy as np
 import shapely
 from hypothesis import strategies as st
 from PIL import Image
 
 from hogwild_envs.scenes.importers import import_scenes
+from hogwild_envs.sim.freespace import blockers, free_space
 
+DATA = Path(__file__).resolve().parents[2] / "data"
 FREE, UNKNOWN, WALL = 254, 205, 0
 CELL_M = 0.05
 
@@ -33,6 +37,12 @@ def floor_of(scene):
 def islands(floor, radius_m):
     """The parts of over 1 m² in which a disc can move."""
     return [part for part in shapely.get_parts(floor.buffer(-radius_m)) if part.area > 1]
+
+
+def walkable(scene, radius_m, height_m):
+    """The separate parts of the space for a body's centre, the largest first."""
+    space = free_space(scene.floor, *blockers(scene, height_m), radius_m)
+    return sorted(shapely.get_parts(space), key=lambda part: -part.area)
 
 
 def two_rooms(outside=UNKNOWN):

@@ -16,8 +16,8 @@ from typing import TypeVar
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
+from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers import import_house, import_scenes
-from hogwild_envs.scenes.importers.options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers.procthor.collection import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene

@@ -13,8 +13,8 @@ from typing import Literal, NamedTuple
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import loose_name
 from hogwild_envs.scenes.conversions import HouseArchive, open_mesh
+from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers import KINDS, is_house_collection, is_mesh_file, is_scene_file
-from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME
 from hogwild_envs.scenes.names import building_of, member_name, name_parts, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader, is_pack_file
@@ -61,7 +61,11 @@ def find_scenes(
     buildings: list[tuple[list[str], list[SceneFile]]] = []
     for path, problem in found.items():
         parts = name_parts(path)
-        if wanted is not None and is_mesh_file(path) and loose_name(path_parts(path)[-1]) not in wanted:
+        if (
+            wanted is not None
+            and is_mesh_file(path)
+            and loose_name(building_of(path_parts(path)[-1])) not in wanted
+        ):
             continue
         try:
             if problem:
@@ -102,7 +106,7 @@ def _buildings_in(
     buildings: dict[str, list[SceneFile]] = {}
     with open_mesh(Path(path), options) if is_mesh else PackReader(Path(path)) as pack:
         for k, name in enumerate(pack.names()):
-            building = building_of(name)
+            building = name if len(pack) == 1 and is_mesh else building_of(name)
             storey = SceneFile(name.removeprefix(building), path, ("mesh" if is_mesh else "pack", k, name))
             buildings.setdefault(building, []).append(storey)
     return [(parts if is_mesh else [*parts, name], storeys) for name, storeys in buildings.items()]

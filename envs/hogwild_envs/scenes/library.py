@@ -15,8 +15,8 @@ from hogwild_envs.reading import loose_name
 from hogwild_envs.scenes.conversions import HouseArchive
 from hogwild_envs.scenes.discovery import SceneFile, find_scenes, open_container
 from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
+from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers import import_scenes
-from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.names import building_of, is_nameless, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene

@@ -6,10 +6,10 @@ from typing import Any
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, naming, parse_json, read_json
+from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
-from hogwild_envs.scenes.importers.options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.procthor import is_house, procthor_scene
-from hogwild_envs.scenes.importers.procthor.assets import assets_for
+from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME, assets_for
 from hogwild_envs.scenes.importers.procthor.collection import LINES_SUFFIXES, holds_many, house_texts
 from hogwild_envs.scenes.importers.ros import ros_scene
 from hogwild_envs.scenes.names import member_name
@@ -85,4 +85,8 @@ def _from_json(document: Any, name: str, path: Path, options: ImportOptions) -> 
     expected = 'expected a HouseExpo plan with "verts", or a ProcTHOR house with "rooms" and "walls"'
     if "episodes" in keys:
         raise InputError(f"{expected}, but this is an episode file. Pass it with --episodes.")
+    if path.name.lower().startswith(DATABASE_NAME):
+        raise InputError(
+            f"{expected}, but this is the asset database. Keep it near them, or pass it with --assets."
+        )
     raise InputError(f"{expected}. Check that it is the right file.")

@@ -7,12 +7,12 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
+from hogwild_envs.scenes.import_options import ImportOptions
 from hogwild_envs.scenes.importers.mesh.loading import read_mesh
 from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
 from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up, squared
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
-from hogwild_envs.scenes.importers.options import ImportOptions
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
 from hogwild_envs.scenes.names import storey_name
 from hogwild_envs.scenes.scene import Scene

@@ -15,7 +15,7 @@ import numpy as np
 from hogwild_envs.errors import InputError
 from hogwild_envs.extras import import_extra
 from hogwild_envs.reading import MEGABYTE, as_numbers, naming, read_bytes, read_json, read_text
-from hogwild_envs.scenes.importers.options import AXES, Axis, stage_config_of
+from hogwild_envs.scenes.import_options import AXES, Axis, stage_config_of
 from hogwild_envs.scenes.scene import Floats
 
 MAX_MESH_BYTES = 2048 * MEGABYTE
@@ -38,6 +38,8 @@ def read_mesh(path: Path) -> Mesh:
         if kind in ("glb", "gltf"):
             kind = "glb" if content.startswith(b"glTF") else "gltf"
             _check_gltf(content, kind)
+        if kind == "ply":
+            _check_ply(content)
         resolver = trimesh.resolvers.FilePathResolver(str(path)) if kind == "gltf" else None
         model = trimesh.load_scene(io.BytesIO(content), kind, resolver, process=False, skip_materials=True)
         nodes = (model.graph[node] for node in model.graph.nodes_geometry)
@@ -73,6 +75,14 @@ def _check_gltf(content: bytes, kind: str) -> None:
     for extension in header.get("extensionsRequired", ()):
         if extension in _COMPRESSIONS:
             raise InputError(f"its geometry is compressed with {extension}. Export it without compression.")
+
+
+def _check_ply(content: bytes) -> None:
+    """trimesh takes what there is of an ASCII file that stops early."""
+    header, _, body = content.partition(b"end_header")
+    promised = sum(map(int, re.findall(rb"(?m)^element\s+\S+\s+(\d+)", header)))
+    if b"format ascii" in header and body.strip().count(b"\n") + 1 < promised:
+        raise InputError(f"the mesh is cut short. {_CURE}")
 
 
 def _triangles(matrix: Floats, part: Any) -> Floats:

@@ -18,6 +18,8 @@ from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, SceneObject, Wall
 # The first slice above the floor of each band of height. One begins just above each of Habitat's agents.
 _BANDS = (STEP + 1, 9, 15, 20, STANDING + 1, 31, 37)
 _HIGHEST = 62 - LEVEL
+# Surfaces lie about half a cell inside the cells that they touch. Any more would close a diagonal wall.
+_INTO_CELLS = 0.3
 _SPECK_M2 = 0.01  # anything smaller that floats in the air is noise
 _TOP_CELL_M = 0.1
 _MIN_TOP_M2 = 0.1
@@ -36,7 +38,7 @@ def furnished_scene(storey: Survey, yaw_rad: float, /, **labels: Any) -> Scene:
     if len(rows) > MAX_WALLS:
         raise InputError(f"a storey has {len(rows):,} walls; the limit is {MAX_WALLS:,}. Crop or clean it.")
     return Scene(
-        floor=tuple(to_plan(ring[:-1]) for ring in rings_of(_outline(storey.floor, 0.4))),
+        floor=tuple(to_plan(ring[:-1]) for ring in rings_of(_outline(storey.floor, is_space=True))),
         walls=Walls(
             segments=to_plan(rows[:, :4].reshape(-1, 2)).reshape(-1, 4),
             heights_m=rows[:, 4:].copy(),
@@ -56,10 +58,10 @@ def ceiling_m(storey: Survey) -> float | None:
     return float(np.percentile(overhead[overhead > 0], 75) - LEVEL) * SLICE_M
 
 
-def _outline(mask: Mask, grown_cells: float) -> list[shapely.Polygon]:
-    """In cells. A surface lies anywhere in the cells that it touches, so on average half a cell in."""
-    shape = simplified(trace(mask), 1.01).buffer(grown_cells, join_style="mitre", mitre_limit=2)
-    return polygons_in(shape)
+def _outline(mask: Mask, *, is_space: bool) -> list[shapely.Polygon]:
+    """In cells, moved out or in by _INTO_CELLS. No outline crosses another, so thin walls stay tight."""
+    shape = trace(mask).buffer(_INTO_CELLS if is_space else -_INTO_CELLS, join_style="mitre", mitre_limit=2)
+    return polygons_in(simplified(shape, 1.01))
 
 
 def _sides(storey: Survey, height_m: float) -> Floats:
@@ -70,18 +72,19 @@ def _sides(storey: Survey, height_m: float) -> Floats:
 
     # Full-height walls are outlined once, together with whatever they hide.
     is_wall = np.logical_and.reduce([storey.solid & band != 0 for band in bands])
+    is_wall |= ndimage.minimum_filter(ndimage.maximum_filter(is_wall, 5), 5) & ~storey.floor  # cracks
     in_view = _touching(~is_wall, storey.floor)
     bottoms_and_tops: dict[tuple[float, ...], list[list[float]]] = {}
-    for segment in _segments(_outline(in_view, 0.4)):
+    for segment in _segments(_outline(in_view, is_space=True)):
         if not _is_on_border(segment, storey.grid):
             bottoms_and_tops[segment] = [[0.0, height_m]]
 
     clear_of_walls = ndimage.minimum_filter(in_view, 5)
     for first, band in zip(firsts, bands, strict=True):
         bits = storey.solid & band
-        filled = _touching(
-            (bits != 0) & in_view, clear_of_walls, 0 if first == _BANDS[0] else _SPECK_M2, storey.grid
-        )
+        speck_cells = 0 if first == _BANDS[0] else _SPECK_M2 / storey.grid.cell_m**2
+        filled = _touching((bits != 0) & in_view, clear_of_walls, speck_cells)
+        filled |= ndimage.maximum_filter(filled, 5) & is_wall & (bits != 0)  # leaves no slit beside a wall
         for polygon, bottom, top in _with_heights(filled, bits, storey.floor):
             bottom_m = 0.0 if bottom <= _BANDS[0] else (bottom - 0.5) * SLICE_M
             top_m = height_m if top >= last else (top + 0.5) * SLICE_M
@@ -95,11 +98,11 @@ def _sides(storey: Survey, height_m: float) -> Floats:
     return np.reshape(rows, (-1, 6))
 
 
-def _touching(mask: Mask, seeds: Mask, least_m2: float = 0.0, grid: Grid | None = None) -> Mask:
-    """The connected parts of `mask` that share more than `least_m2` with `seeds`."""
+def _touching(mask: Mask, seeds: Mask, cells: float = 0) -> Mask:
+    """The connected parts of `mask` that share more than so many `cells` with `seeds`."""
     parts, count = ndimage.label(mask)
     shared = np.bincount(parts[mask & seeds], minlength=count + 1)
-    return (shared > (least_m2 / grid.cell_m**2 if grid else 0))[parts]
+    return (shared > cells)[parts]
 
 
 def _with_heights(filled: Mask, bits: Any, floor: Mask) -> Iterator[tuple[shapely.Polygon, int, int]]:
@@ -107,13 +110,13 @@ def _with_heights(filled: Mask, bits: Any, floor: Mask) -> Iterator[tuple[shapel
     parts, _ = ndimage.label(filled)
     for label, window in enumerate(ndimage.find_objects(parts), 1):
         part = parts[window] == label
-        columns = bits[window][part]
+        columns = bits[window][part & ~ndimage.binary_erosion(part, iterations=2)]  # its sides, not its top
         bottom, top = np.percentile(lowest(columns), 10), np.percentile(highest(columns), 75)
         # The inside of a hollow thing is never seen.
         hollows, count = ndimage.label(ndimage.binary_fill_holes(part) & ~part)
         part |= (np.bincount(hollows[floor[window]], minlength=count + 1) == 0)[hollows] & (hollows > 0)
         corner = np.array([window[1].start, window[0].start])
-        for polygon in _outline(part, -0.3):
+        for polygon in _outline(part, is_space=False):
             yield shapely.transform(polygon, corner.__add__), int(bottom) - LEVEL, int(top) - LEVEL
 
 

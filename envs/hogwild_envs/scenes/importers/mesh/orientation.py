@@ -4,11 +4,11 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
+from hogwild_envs.scenes.import_options import Axis
 from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
 from hogwild_envs.scenes.importers.mesh.survey import Survey
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
-from hogwild_envs.scenes.importers.options import Axis
 from hogwild_envs.scenes.scene import Floats
 
 _X, _Y, _Z = np.eye(3)
@@ -57,4 +57,4 @@ def _plausible_m2(storey: Survey) -> float:
     largest = parts == np.bincount(parts[storey.floor]).argmax()
     rim = np.argwhere(largest & ~ndimage.binary_erosion(largest))
     span_m2 = shapely.multipoints(rim).convex_hull.area * storey.grid.cell_m**2
-    return float(span_m2 * (1.0 if 2.1 < (ceiling_m(storey) or 0) else 0.6))
+    return float(span_m2 * (1.0 if (ceiling_m(storey) or 0) > 2.1 else 0.6))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.survey import REACH, STEP, Survey, survey
+from hogwild_envs.scenes.importers.mesh.survey import CRAWLING, REACH, STEP, Survey, survey
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, span
 from hogwild_envs.scenes.importers.occupancy import Mask
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
@@ -20,6 +20,8 @@ _BIN_M = 0.025
 _PEAK_BINS = 5
 _APART_M = 0.14  # the faces of a slab this thick are separate levels
 _MIN_STOREY_M2 = 4.0  # beside a larger one
+_MAX_FURNITURE_M2 = 12.0
+_TALLEST_BED_M = 1.7
 _SURROUNDINGS_M = 3.0  # kept around a floor, to be seen
 
 
@@ -36,16 +38,17 @@ def find_storeys(soup: Soup, most_levels: int = MAX_LEVELS) -> list[Survey]:
         _keeping(found, [part for part in _islands(found) if _is_level(found, part)]) for found in surveys
     ]
     surveys = [found for found in surveys if found.floor.any()]
-    bottom = min(surveys, key=lambda found: found.level_m, default=None)
+    if not surveys:
+        return []
+    bottom = min(surveys, key=lambda found: found.level_m)
 
     storeys: list[Survey] = []
     for found in sorted(surveys, key=lambda found: -np.count_nonzero(found.floor & (found.rise == 0))):
-        assert bottom is not None
         kept = [
             part
             for part in _islands(found)
             if not any(_is_part_of(found, part, storey) for storey in storeys)
-            if found is bottom or _is_lived_on(found, part, bottom)
+            if found is bottom or _is_lived_on(found, part, bottom, storeys)
         ]
         if max(map(found.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
             storeys.append(_keeping(found, kept))
@@ -121,14 +124,16 @@ def _is_part_of(found: Survey, part: Mask, storey: Survey) -> bool:
     return bool(np.mean(storey.floor[part] & (np.abs(gaps_m) <= (STEP + 1) * SLICE_M)) > 0.7)
 
 
-def _is_lived_on(found: Survey, part: Mask, bottom: Survey) -> bool:
-    """Tells a floor from the top of a roof or of furniture. `bottom` shows which way floors face."""
+def _is_lived_on(found: Survey, part: Mask, bottom: Survey, larger: list[Survey]) -> bool:
+    """Tells a floor from the top of furniture or of a roof. `bottom` shows which way floors face."""
     rim = ndimage.binary_dilation(part) & ~part
-    if np.mean(found.solid[rim] & span(LEVEL + STEP + 1, 63) != 0) > 0.6:  # walls and things stand around it
-        return True
-    if found.facing[part].mean() * bottom.facing[bottom.floor].mean() < -0.5:
-        return False
-    is_reached_by_steps = np.count_nonzero(found.rise[part & found.roomy] <= 2 - REACH) > 0
-    is_furniture = found.area_m2(part) < 3 * _MIN_STOREY_M2
-    is_roof = found.beneath[part].mean() > 0.5 and found.covered[part].mean() < 0.5
-    return is_reached_by_steps or not (is_furniture or is_roof)
+    is_walled = np.mean(found.solid[rim] & span(LEVEL + STEP + 1, LEVEL + CRAWLING) != 0) > 0.6
+    if not is_walled and found.facing[part].mean() * bottom.facing[bottom.floor].mean() < -0.5:
+        return False  # a ceiling
+    if (found.rise[part & found.roomy] <= 2 - REACH).any():
+        return True  # steps or a ramp lead up to it
+    if found.area_m2(part) < _MAX_FURNITURE_M2:
+        return bool(is_walled) and not any(
+            0 < found.level_m - other.level_m < _TALLEST_BED_M for other in larger
+        )
+    return bool(is_walled or found.beneath[part].mean() < 0.5 or found.covered[part].mean() > 0.5)

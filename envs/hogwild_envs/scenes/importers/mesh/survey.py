@@ -24,7 +24,7 @@ from hogwild_envs.scenes.importers.occupancy import Mask
 STEP = 3  # what an agent climbs: about 0.2 m, as in Habitat
 REACH = 8  # how far a storey's floor strays from its level
 STANDING = 24  # the headroom that makes a surface a floor
-_CRAWLING = 14  # the headroom under which a floor goes on, for short agents
+CRAWLING = 14  # the headroom under which a floor goes on, for short agents
 
 _LEDGE_M = 0.15  # rising by more than a step within this distance is too steep
 _PATCH_M2 = 0.5  # the least level ground from which a floor is followed
@@ -61,7 +61,7 @@ def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
     rise = tops[tuple(nearest)] - np.int8(LEVEL)
     solid = _lowered(solid, rise)
 
-    is_clear = solid & span(LEVEL + STEP + 1, LEVEL + _CRAWLING) == 0
+    is_clear = solid & span(LEVEL + STEP + 1, LEVEL + CRAWLING) == 0
     is_supported = solid & span(LEVEL - STEP, LEVEL + STEP) != 0
     gaps, _ = ndimage.label(is_clear & ~is_supported)
     is_supported |= (np.bincount(gaps.ravel()) * grid.cell_m**2 < _HOLE_M2)[gaps] & (gaps != gaps[0, 0])

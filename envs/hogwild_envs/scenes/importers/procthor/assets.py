@@ -56,6 +56,7 @@ class Assets:
 
 def assets_for(house: Path, given: Path | None) -> Assets:
     folder = house.absolute().parent
+    given = given and given.expanduser()
     if given is not None and not given.is_file():
         raise InputError(f"there is no asset database at {given}. Point --assets at {DATABASE_NAME}.")
     return Assets(given or next(filter(os.path.isfile, _likely_places(folder)), None), folder)

@@ -1,0 +1,224 @@
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes import conversions
+from hogwild_envs.scenes.glb import write_glb
+from hogwild_envs.scenes.import_options import AXES, ImportOptions
+from hogwild_envs.scenes.importers import import_scenes
+from hogwild_envs.scenes.importers.mesh.loading import read_mesh
+from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
+from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, highest, lowest, voxelise
+from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.scenes.pack import write_pack
+from hogwild_envs.tasks.pointnav import PointNavEpisodes, sample_episodes
+from scenes.imported import DATA, damaged, load, walkable
+
+trimesh = pytest.importorskip("trimesh")
+
+SAMPLE = DATA / "meshes" / "two_storeys.ply"
+Z_UP = ImportOptions(up="z")
+
+
+@pytest.fixture(scope="module")
+def storeys():
+    return import_scenes(SAMPLE)
+
+
+def save(path, triangles):
+    trimesh.Trimesh(**trimesh.triangles.to_kwargs(triangles), process=False).export(path)
+    return path
+
+
+def names(library):
+    return [library.name(index) for index in range(len(library))]
+
+
+def distance_ratios(plan, mesh, count):
+    """Geodesic distances in `mesh` over those in `plan`, between the same points."""
+    episodes = sample_episodes(open_scenes(plan), count)
+    library = open_scenes(replace(mesh, name=plan.name))
+    run = PointNavEpisodes(library, episodes)
+    run.step(np.zeros(count, int))
+    return np.array(
+        [row["geodesic_m"] / e.geodesic_m for row, e in zip(run.results(), episodes, strict=True)]
+    )
+
+
+@given(st.integers(0, 10**6))
+def test_voxels_hold_every_point_of_a_triangle_and_little_else(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform((0, 0, -0.5), (1, 1, 1), (1, 3, 3))
+    columns = voxelise(Soup.of(corners), Grid(0, 0, 0.1, (10, 10)), 0.0)[0]
+    shares = np.mgrid[:81, :81].reshape(2, -1).T / 80
+    shares = shares[shares.sum(axis=1) <= 1]
+    points = corners[0, 0] + shares @ (corners[0, 1:] - corners[0, 0])
+    points = points / (0.1, 0.1, SLICE_M) + (0, 0, LEVEL + 0.5)
+    x, y, z = points.astype(int).T
+    assert (columns[y, x] >> z.astype(np.uint64) & 1).all()
+    for y, x in np.argwhere(columns):
+        for z in (lowest(columns)[y, x], highest(columns)[y, x]):
+            assert np.abs(points - np.add((x, y, z), 0.5)).max(axis=1).min() < 0.8
+
+
+def test_each_storey_is_a_scene_in_the_meshs_coordinates(storeys):
+    below, above = storeys  # and none for the bed, the stairs or the roof
+    assert [(scene.name, scene.storey) for scene in storeys] == [("two_storeys@0", 0), ("two_storeys@1", 1)]
+    assert [scene.origin for scene in storeys] == [(0, 0, -1), (0, 0, 2)]
+    assert above.mesh == str(SAMPLE) and above.ceiling_m == pytest.approx(2.6, abs=0.05)
+    assert below.floor_shape().bounds == pytest.approx((0, 0, 8, 6), abs=0.02)
+    door, wall, bed, stairs = shapely.contains_xy(below.floor_shape(), [5.05, 5.05, 7, 2], [4.5, 3, 1, 0.5])
+    assert door and not (wall or bed or stairs)
+    assert not shapely.contains_xy(above.floor_shape(), 2, 0.5)  # the stairwell
+
+
+def test_obstacles_keep_their_heights(storeys):
+    def heights_m(scene, x, y):
+        lines = shapely.linestrings(scene.walls.segments.reshape(-1, 2, 2))
+        near = scene.walls.heights_m[shapely.dwithin(lines, shapely.Point(x, y), 0.05)]
+        return near.min(), near.max()
+
+    below, above = storeys
+    assert heights_m(below, 5, 4.5) == pytest.approx((2.1, 2.8), abs=0.07)  # the lintel
+    assert heights_m(below, 7, 2.2) == pytest.approx((0, 0.5), abs=0.07)  # the bed
+    assert heights_m(above, 4, 3) == pytest.approx((0.7, 0.75), abs=0.07)  # the table's edge
+    (table,) = above.objects
+    assert (*table.centre, table.top_m) == pytest.approx((4, 3.5, 0.75), abs=0.07)
+
+
+@pytest.mark.parametrize("up", AXES[:3])
+def test_the_up_axis_is_detected(up):
+    assert detect_up(Soup.of(read_mesh(SAMPLE).triangles @ TURNS[up])) == up
+
+
+def test_up_and_scale_can_be_given(tmp_path, storeys):
+    path = save(tmp_path / "odd.glb", read_mesh(SAMPLE).triangles @ TURNS["-y"] * 100)
+    with pytest.raises(InputError, match="--scale"):
+        import_scenes(path)
+    path.with_suffix(".stage_config.json").write_text('{"up": [0, -1, 0]}')
+    _, above = import_scenes(path, ImportOptions(scale=0.01))
+    assert above.floor_shape().symmetric_difference(storeys[1].floor_shape()).area < 0.1
+    assert above.to_source @ (1, 3, 0, 1) == pytest.approx((100, -200, 300, 1))
+
+
+def test_a_noisy_turned_scan_with_holes_and_mixed_winding(tmp_path, storeys):
+    rng = np.random.default_rng(0)
+    mesh = trimesh.load_mesh(SAMPLE)
+    mesh = trimesh.Trimesh(*trimesh.remesh.subdivide_to_size(mesh.vertices, mesh.faces, 0.5))
+    triangles = (mesh.vertices + rng.normal(0, 0.008, mesh.vertices.shape))[mesh.faces]
+    triangles = triangles[rng.random(len(triangles)) > 0.01]
+    triangles[::2] = triangles[::2, ::-1]
+    turn = trimesh.transformations.rotation_matrix(0.5, (0, 0, 1))[:3, :3]
+    scans = import_scenes(save(tmp_path / "scan.ply", triangles @ turn.T))
+    for scan, storey in zip(scans, storeys, strict=True):
+        assert scan.origin == pytest.approx(storey.origin, abs=0.03)
+        found = shapely.transform(walkable(scan, 0.1, 1.5)[0], lambda points: points @ turn[:2, :2])
+        assert found.symmetric_difference(walkable(storey, 0.1, 1.5)[0]).area < 0.06 * found.area
+
+
+def test_an_export_imports_back(tmp_path):
+    house = load(DATA / "procthor" / "house.json")
+    write_glb(house, tmp_path / "house.glb")
+    assert distance_ratios(house, load(tmp_path / "house.glb"), 30) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["tabs.OBJ", "text.ply", "embedded.gltf"])
+def test_text_formats_however_they_are_saved(tmp_path, name):
+    mesh = trimesh.load_mesh(SAMPLE)
+    text = {
+        ".OBJ": "mtllib gone.mtl\n"
+        + mesh.export(file_type="obj").replace(" ", "\t").replace("\n", " # é\n "),
+        ".ply": mesh.export(file_type="ply", encoding="ascii").decode().replace("\n", "\n\n"),
+        ".gltf": mesh.export(file_type="gltf", embed_buffers=True)["model.gltf"].decode(),
+    }[(tmp_path / name).suffix]
+    (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
+    assert read_mesh(tmp_path / name).triangles == pytest.approx(mesh.triangles, abs=1e-6)
+
+
+def test_unusable_meshes_are_explained(tmp_path):
+    mesh = trimesh.load_mesh(SAMPLE)
+    contents = {
+        "cut.glb": (mesh.export(file_type="glb")[:-99], "cut short"),
+        "cut.ply": (SAMPLE.read_bytes()[:-99], "cut short"),
+        "cut.text.ply": (mesh.export(file_type="ply", encoding="ascii")[:-900], "cut short"),
+        "points.obj": (b"v 0 0 0\nv 1 0 0\nv 0 1 0\n", "point cloud"),
+        "cup.obj": (trimesh.creation.box([0.1] * 3).export(file_type="obj").encode(), "no floor"),
+        "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}).encode(), "draco"),
+    }
+    for name, (content, cause) in contents.items():
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(InputError, match=f"{name}: .*{cause}"):
+            import_scenes(tmp_path / name)
+
+
+@given(damaged(SAMPLE.read_bytes()))
+def test_damage_gives_finite_triangles_or_input_error(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "damaged.ply"
+    path.write_bytes(content)
+    with suppress(InputError):
+        assert np.isfinite(read_mesh(path).triangles).all()
+
+
+def test_a_mesh_is_imported_once_until_it_changes(tmp_path, monkeypatch, storeys):
+    imports = []
+    monkeypatch.setattr(conversions, "import_scenes", lambda path, _: imports.append(path) or storeys)
+    path = tmp_path / "two_storeys.ply"
+    shutil.copy(SAMPLE, path)
+    for _ in range(2):
+        assert open_scenes(path).load(1).origin == (0, 0, 2)
+    assert len(imports) == 1
+    open_scenes(path, options=Z_UP)
+    path.write_bytes(b"changed")
+    open_scenes(path)
+    assert len(imports) == 3
+
+
+def test_data_sets_give_one_building_for_each_folder(tmp_path, monkeypatch, storeys):
+    monkeypatch.setattr(conversions, "import_scenes", lambda path, _: storeys)
+    hm3d = ["008-Tee/Tee.basis.glb", "008-Tee/Tee.semantic.glb", "all.scene_dataset_config.json"]
+    for name in [*hm3d, "room_0/mesh.ply", "room_1/mesh.ply"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    expected = [f"{building}@{k}" for building in ("Tee", "room_0/mesh", "room_1/mesh") for k in (0, 1)]
+    write_pack(tmp_path / ".all.h5", map(open_scenes(tmp_path).load, range(6)))
+    for library in map(open_scenes, (tmp_path, tmp_path / ".all.h5")):
+        assert names(library) == expected
+        assert library.buildings("Tee", "hm3d/val/008-Tee/Tee.basis.glb") == [[0, 1]]
+        assert library.buildings("mesh", "replica/room_1/mesh.ply") == [[4, 5]]
+        assert library.buildings("mesh", "replica/room_2/mesh.ply") == []
+    assert names(open_scenes(tmp_path, mesh_stems=["tee"])) == expected[:2]
+
+
+def test_an_extruded_plan_keeps_its_distances(public_data):
+    plan = load(next(public_data.glob("houseexpo/0a1b29db*.json")))
+    mesh = load(public_data / "meshes/house_expo_room_1451.ply")
+    assert distance_ratios(plan, mesh, 200) == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "up", "height_m", "area_m2"),
+    [
+        ("gazebo_room_3d_with_ceiling.ply", (0, 0, 1), 0, 281),
+        ("simple_room.glb", (0, 0, 1), 0.15, 110),
+        ("level.obj", (0, 1, 0), 0.27, 155),
+    ],
+)
+def test_public_meshes(public_data, name, up, height_m, area_m2):
+    ground = import_scenes(public_data / "meshes" / name)[0]
+    assert ground.to_source[:3, 2].tolist() == list(up)
+    assert ground.origin[2] == pytest.approx(height_m, abs=0.02)
+    assert ground.floor_shape().area == pytest.approx(area_m2, rel=0.02)
+
+
+def test_the_public_garage_has_ten_levels_and_no_ramp_among_them(public_data):
+    storeys = find_storeys(Soup.of(read_mesh(public_data / "meshes/parking_garage.ply").triangles))
+    assert sorted(storey.level_m for storey in storeys) == pytest.approx(range(0, 20, 2), abs=0.02)
