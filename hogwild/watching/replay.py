@@ -112,13 +112,14 @@ def replay(
     walks = []
     for k, row in enumerate(batch.results()):
         if "invalid" not in row and (scene := every.library.index(row["scene"])) is not None:
-            end = row["steps"] + 1
+            end, led = row["steps"] + 1, row.get("history", 0)  # while led, the policy's actions are ignored
             walk = Walk(
                 scene=every.library.load(scene),
                 sim=every.sim,
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
-                actions=[int(actions[k]) for actions in policy.actions[: end - 1]],
+                actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
+                + [int(actions[k]) for actions in policy.actions[led : end - 1]],
                 action_names=_action_names(batch),
                 row=row,
                 shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
