@@ -31,8 +31,8 @@ class Explore(NavigationTask):
 
     @staticmethod
     def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        returns = {"gamma": 0.99, "gae_lambda": 0.9, "value_lambda": 0.95}
-        weights = {"value_weight": 0.5, "entropy_weight": 0.01}
+        returns = {"gamma": 0.98, "gae_lambda": 0.9, "value_lambda": 0.95}
+        weights = {"value_weight": 0.1, "entropy_weight": 0.01}
         return {
             "algo": "ppo",
             "model": "gru",
@@ -40,8 +40,8 @@ class Explore(NavigationTask):
             "scenes": "generated:train",
             "eval_scenes": "generated:val",
             "eval_episodes": 100,
-            "steps": 10_000_000,
-            "lr": 3e-3,
+            "steps": 8_000_000,
+            "lr": 4e-3,
             "explore": plain(ExploreSettings()),
             "network": {"widths": (128, 64), "memory": 64},
             "optimizer": {
@@ -53,7 +53,7 @@ class Explore(NavigationTask):
                 "max_norm": 0.5,
             },
             "a3c": {"rollout_steps": 32, **returns, **weights},
-            "ppo": {"rollout_steps": 64, "epochs": 2, "minibatches": 2, "clip": 0.2, "max_kl": 0.05}
+            "ppo": {"rollout_steps": 32, "epochs": 2, "minibatches": 2, "clip": 0.2, "max_kl": 0.05}
             | returns
             | weights,
         }

@@ -28,8 +28,8 @@ from hogwild_envs.tasks.explore.scored import METRICS
 Trial = Literal["houseexpo", "noisy", "procthor"]
 Plans = dict[str, dict[str, float]]  # the mean of each metric, by plan
 
-STEPS = {"area": 10_000_000, "coverage": 3_000_000, "novelty": 3_000_000}
-LEARNED_REWARD_STEPS = 1_500_000  # each of their steps costs more
+STEPS = {"area": 8_000_000, "coverage": 2_000_000, "novelty": 2_000_000}
+LEARNED_REWARD_STEPS = 1_000_000  # each of their steps costs more
 NOISE = {"depth_noise": 0.05, "odometry_noise": 0.1}
 EPISODES_PER_PLAN = 5
 LARGE_M2 = 100.0
