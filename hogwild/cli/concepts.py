@@ -20,9 +20,9 @@ class Flags:
     scenes: str = "generated:train"
     """The training scenes: a pack, a scene file or a folder of them."""
     concepts: int = 50
-    walks: int = 1000
+    walks: int = 500
     """Random walks of 500 steps to learn from."""
-    updates: int = 4000
+    updates: int = 2000
     seed: int = 0
 
     def __post_init__(self) -> None:
