@@ -11,6 +11,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from hogwild.cluster import processes, slurm
 from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
@@ -23,6 +24,7 @@ from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
+TERMINATED = 128 + signal.SIGTERM
 ASKING_SECONDS = 10.0  # between a waiting follower's questions to Slurm
 TICKET_SECONDS = 3600.0  # for which a follower waits on a job that has left no ticket
 
@@ -35,6 +37,7 @@ class Job:
         self._id = None if flags.local or "SLURM_JOB_ID" not in os.environ else slurm.own_job()
         self._stem = FOLLOWER if flags.follow else MAIN
         self._trains = self._command[0] == "train"
+        self._has_peers = self._id is not None and int(os.environ["SLURM_JOB_NUM_NODES"]) > 1
         self._attempts = 0
         self._cannot_restart = False  # after a lost node, srun could not use the same nodes again
 
@@ -43,7 +46,7 @@ class Job:
         ticket.write(self._folder.path, self._stem)
         if self._follows:
             status = self._follow()
-        elif self._id and int(os.environ["SLURM_JOB_NUM_NODES"]) > 1:
+        elif self._has_peers:
             status = processes.outlasting_losses(self._attempt, self._folder, self._received)
         else:
             status = self._attempt()
@@ -73,7 +76,7 @@ class Job:
 
     def _attempt(self, *flags: str) -> int:
         if self._received:
-            return 128 + signal.SIGTERM
+            return TERMINATED
         command, earlier = [*processes.HOGWILD, *self._command, *flags], self._summary_stamp()
         if self._id:
             cpus = os.environ.get("SLURM_CPUS_PER_TASK")  # some versions of srun do not inherit it
@@ -83,13 +86,25 @@ class Job:
         processes.relay_until(
             lambda: process.poll() is not None, self._received, lambda number: self._relay(process, number)
         )
-        status, self._attempts = processes.exit_status(process), self._attempts + 1
-        # Once Slurm has signalled or killed a task, srun's status says little; the run's own word is better.
-        if self._trains and self._summary_stamp() not in (None, earlier):
-            return self._status_in_summary()
-        self._cannot_restart = self._trains and self._attempts > 1 and status == FAILURE
-        if self._id and status == 0 and (self._trains or self._is_being_ended()):
-            return 128 + signal.SIGTERM
+        self._attempts += 1
+        is_new = self._trains and self._summary_stamp() not in (None, earlier)
+        return self._outcome(processes.exit_status(process), self._folder.read_summary() if is_new else None)
+
+    def _outcome(self, status: int, summary: dict[str, Any] | None) -> int:
+        """Once Slurm has signalled a task, srun's status says little; the run's own word is better."""
+        lost = processes.is_loss(status)
+        if summary is None:
+            self._cannot_restart = self._trains and self._attempts > 1 and status == FAILURE
+            if self._id and status == 0 and (self._trains or self._is_being_ended()):
+                status = TERMINATED
+            lost = lost or status == TERMINATED
+        elif summary["status"] == "interrupted":
+            status, lost = 128 + signal.Signals[summary["signal"] or "SIGINT"], lost or summary["lost_node"]
+        else:
+            status = 0 if summary["status"] == "finished" else LOST_NODE if summary["lost_node"] else FAILURE
+        # When a task dies, srun ends the others with the same SIGTERM that a cancelled job gets.
+        if self._has_peers and lost and (status == TERMINATED or processes.is_loss(status)):
+            return TERMINATED if self._is_being_ended() else LOST_NODE
         return status
 
     def _relay(self, process: subprocess.Popen, number: int) -> None:
@@ -158,14 +173,6 @@ class Job:
         except OSError:
             return None
         return status.st_ino, status.st_mtime_ns
-
-    def _status_in_summary(self) -> int:
-        summary = self._folder.read_summary() or {}
-        if summary.get("status") == "interrupted":
-            return 128 + signal.Signals[summary["signal"] or "SIGINT"]
-        return (
-            0 if summary.get("status") == "finished" else LOST_NODE if summary.get("lost_node") else FAILURE
-        )
 
 
 def main() -> None:

@@ -65,6 +65,10 @@ class Peers:
         self._stopped.set()
         self._thread.join()
 
+    @property
+    def has_lost_one(self) -> bool:
+        return isinstance(self._verdict, NodeLost)
+
     def costs(self) -> dict[str, Any]:
         """Of the merges since this start. Their time leaves out the wait for the last node to arrive."""
         merges = max(1, self._merges)

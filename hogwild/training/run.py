@@ -157,6 +157,7 @@ class Run:
             scores=scores,
             resumed_from_step=self._first_step,
             startup_seconds=self._startup_seconds,
+            lost_node=self._peers is not None and self._peers.has_lost_one,
             merges=self._peers.costs() if self._peers else None,
             evaluator_cpu_seconds=self._validation.pool.cpu_seconds if self._validation else 0.0,
         )

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from hogwild.errors import Interrupted, NodeLost
+from hogwild.errors import Interrupted
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION
 from hogwild.training.preparation import Setup
@@ -34,6 +34,7 @@ def summary_of(
     resumed_from_step: int,
     startup_seconds: float | None,
     evaluator_cpu_seconds: float,
+    lost_node: bool,
     merges: dict[str, Any] | None,
 ) -> dict[str, Any]:
     counters, totals = final.counters, final.totals
@@ -58,7 +59,7 @@ def summary_of(
         },
         "resumed_from_step": resumed_from_step,
         "nodes": final.config.get("nodes", 1),
-        "lost_node": isinstance(failure, NodeLost),
+        "lost_node": lost_node,
         "merges": merges,
         "best": final.best,
         "eval": scores,
