@@ -25,7 +25,7 @@ from hogwild_envs.sim.camera.film import (
     inlined,
 )
 from hogwild_envs.sim.camera.projection import project
-from hogwild_envs.sim.camera.stage import CHILD, LABEL, PAINT, SOLID, WORD_ROWS, Stage
+from hogwild_envs.sim.camera.stage import CHILD, LABEL, PAINT, SOLID, WALL_LABEL, WORD_ROWS, Stage
 from hogwild_envs.sim.camera.vectors import (
     WIDTH,
     any_lane,
@@ -60,6 +60,23 @@ def _crossing(slab: tuple[Any, ...], gain: Any) -> tuple[Any, Any]:
 
 
 @inlined
+def _margins(
+    slab_x: Any, slab_y: Any, axis_ahead: float, axis_right: float, rights: Any, horizon: Any, ahead: float
+) -> tuple[Any, ...]:
+    """By how much rays enter each upright slab before they leave the other, and before the horizon."""
+    gain_x, gain_y = rights * axis_right + ahead * axis_ahead, ahead * axis_right - rights * axis_ahead
+    enters_x, enters_y = _crossing(slab_x, gain_x)[0], _crossing(slab_y, gain_y)[0]
+    return (
+        enters_x - gain_y * slab_y[2],
+        enters_x - gain_y * slab_y[3],
+        enters_x - horizon * ahead,
+        enters_y - gain_x * slab_x[2],
+        enters_y - gain_x * slab_x[3],
+        enters_y - horizon * ahead,
+    )
+
+
+@inlined
 def _may_show(film: Film, level: int, lane: int, strip: int) -> bool:
     columns, row = lane_numbers() + strip * WIDTH, level * SPAN_ROWS
     is_within = (columns >= pick(film.spans, row + LEFT, lane)) & (
@@ -80,7 +97,7 @@ def _update_horizon(film: Film, strip: int) -> None:
 
 
 @inlined
-def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: int, hides: bool) -> None:
+def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: int, by_column: bool) -> None:
     spans, span, plane = film.spans, level * SPAN_ROWS, level * PLANE_ROWS
     top, bottom = pick(spans, span + TOP, lane), pick(spans, span + BOTTOM, lane)
     axis_ahead = pick(film.planes, plane + AXIS_AHEAD, lane)
@@ -92,7 +109,7 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
     )
     label, paint_z = pick(words, word + LABEL, lane), pick(words, word + PAINT + 2, lane)
     paint_x, paint_y = pick(words, word + PAINT, lane), pick(words, word + PAINT + 1, lane)
-    is_pitched = view.sin_pitch != 0
+    is_pitched, hides = view.sin_pitch != 0, label == WALL_LABEL and slab_z[1] > 0
 
     for strip in range(pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1):
         rights = load(film.rights, strip)
@@ -101,10 +118,26 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
         enters_y, leaves_y = _crossing(slab_y, axis_right - rights * axis_ahead)
         enters, leaves = smaller(enters_x, enters_y), larger(leaves_x, leaves_y)
         paint = where(enters_x < enters_y, paint_x, paint_y)
+        horizon = load(film.horizon, strip)
+        if by_column:
+            shows = enters >= larger(leaves, horizon)
+            store(film.horizon, strip, where(shows, enters, horizon))
+            store(film.wall_paints, strip, where(shows, paint, load(film.wall_paints, strip)))
+            continue
         if is_pitched:
-            if not _may_show(film, level, lane, strip):
+            # Each limit is linear down a column, so it is met somewhere only if it is met at an end.
+            high = _margins(
+                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, pick(film.rows, top, AHEAD)
+            )
+            low = _margins(
+                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, pick(film.rows, bottom, AHEAD)
+            )
+            margin = floats(HUGE)
+            for limit in range(len(high)):
+                margin = smaller(margin, larger(high[limit], low[limit]))
+            if not any_lane(margin >= 0.0):
                 continue
-        elif not any_lane(enters >= larger(leaves, load(film.horizon, strip))):
+        elif not any_lane(enters >= larger(leaves, horizon)):
             continue
 
         for row in range(top, bottom + 1):
@@ -129,8 +162,8 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
 
 
 @inlined
-def draw_tree(film: Film, stage: Stage, view: View, root: int, hides: bool) -> None:
-    """With `hides`, what is drawn may spare the drawing of what lies behind it."""
+def draw_tree(film: Film, stage: Stage, view: View, root: int, by_column: bool) -> None:
+    """With `by_column`, the boxes are full walls, and are only entered in the horizon."""
     spans, level, packet = film.spans, -1, root
     while packet >= 0 or level >= 0:
         if packet >= 0:
@@ -147,7 +180,7 @@ def draw_tree(film: Film, stage: Stage, view: View, root: int, hides: bool) -> N
         lane, word = nearest & (WIDTH - 1), pick(spans, span + PACKET, 0) * WORD_ROWS
         child = pick(stage.words, word + CHILD, lane)
         if child == SOLID:
-            _draw_box(film, view, stage.words, word, level, lane, hides)
+            _draw_box(film, view, stage.words, word, level, lane, by_column)
             continue
         for strip in range(
             pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1

@@ -8,10 +8,10 @@ import numpy as np
 from hogwild_envs.scenes.categories import CEILING, FLOOR, NOTHING
 from hogwild_envs.sim.bundle import DoubleRows, Ints, lean_kernel
 from hogwild_envs.sim.camera.drawing import draw_tree
-from hogwild_envs.sim.camera.film import AHEAD, HUGE, PER_AHEAD, TINY_M, UP, Film, View, inlined
+from hogwild_envs.sim.camera.film import AHEAD, BACKDROP, HUGE, PER_AHEAD, TINY_M, UP, Film, View, inlined
 from hogwild_envs.sim.camera.images import write_depth, write_rgb, write_semantic
-from hogwild_envs.sim.camera.stage import Stage
-from hogwild_envs.sim.camera.vectors import store
+from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage
+from hogwild_envs.sim.camera.vectors import larger, load, pick, store, where
 
 SIGHT_M = 20_000.0
 _LEVEL_RAD = 1e-7  # looking up and then down again may leave this much
@@ -38,38 +38,49 @@ def _aim(film: Film, stage: Stage, pose: Any, labelled: bool, painted: bool) -> 
         np.float32(sin_pitch),
         np.float32(1 / math.sqrt(most * most + widest * widest)),
         np.float32(least / math.sqrt(least * least + widest * widest)),
+        sin_pitch == 0 and film.height_m < stage.ceiling_m,
         labelled,
         painted,
     )
 
 
 @inlined
-def _clear(film: Film, stage: Stage, view: View) -> None:
-    """Aim each row, and fill it with the floor or the ceiling."""
+def _faintest(film: Film, view: View) -> float:
+    """The nearness below which nothing has to be drawn."""
+    return 1 / SIGHT_M if view.labelled or view.painted else 0.999 / film.max_depth_m
+
+
+@inlined
+def _aim_rows(film: Film, stage: Stage, view: View) -> None:
     headroom_m = stage.ceiling_m - film.height_m
     per_floor, per_ceiling = -1 / film.height_m, 1 / (headroom_m if abs(headroom_m) > TINY_M else TINY_M)
-    faintest = 1 / SIGHT_M if view.labelled or view.painted else 0.999 / film.max_depth_m
-    horizon, per_px = HUGE, 1 / film.focal_px
+    faintest, per_px = _faintest(film, view), 1 / film.focal_px
     for row in range(film.height):
         slope = (0.5 * (film.height - 1) - row) * per_px
         ahead, up = view.cos_pitch - slope * view.sin_pitch, view.sin_pitch + slope * view.cos_pitch
-        per_ahead = 1 / ahead if ahead > TINY_M else HUGE
-        film.rows[row, AHEAD], film.rows[row, UP], film.rows[row, PER_AHEAD] = ahead, up, per_ahead
         nearness, category, paint = faintest, NOTHING, 0
         if up * per_floor > nearness:
             nearness, category, paint = up * per_floor, FLOOR, film.floor_paint
         if up * per_ceiling > nearness:
             nearness, category, paint = up * per_ceiling, CEILING, film.ceiling_paint
-        horizon = min(horizon, nearness * per_ahead)
-        for strip in range(len(film.rights)):
-            at = strip * film.height + row
-            store(film.nearness, at, nearness)
-            if view.labelled:
-                store(film.labels, at, category | category << 16)
-            if view.painted:
-                store(film.paints, at, paint)
+        rows = film.rows
+        rows[row, AHEAD], rows[row, UP], rows[row, BACKDROP] = ahead, up, nearness
+        rows[row, PER_AHEAD] = 1 / ahead if ahead > TINY_M else HUGE
+        film.backdrops[row, 0], film.backdrops[row, 1] = category | category << 16, paint
+
+
+@inlined
+def _fill(film: Film, view: View) -> None:
+    """Lay down the floor, the ceiling and any walls that have been drawn by column."""
     for strip in range(len(film.rights)):
-        store(film.horizon, strip, horizon)
+        walls, paints = load(film.horizon, strip), load(film.wall_paints, strip)
+        for row in range(film.height):
+            at, backdrop = strip * film.height + row, pick(film.rows, row, BACKDROP)
+            store(film.nearness, at, larger(walls, backdrop))
+            if view.labelled:
+                store(film.labels, at, where(walls > backdrop, WALL_LABEL, pick(film.backdrops, row, 0)))
+            if view.painted:
+                store(film.paints, at, where(walls > backdrop, paints, pick(film.backdrops, row, 1)))
 
 
 @lean_kernel
@@ -81,8 +92,13 @@ def expose(
     for row in rows:
         stage = cameras.stages[slots[row]]
         view = _aim(film, stage, poses[row], len(semantic) > 0, len(rgb) > 0)
-        _clear(film, stage, view)
-        for layer, root in enumerate((stage.walls, stage.objects, stage.floors)):
+        _aim_rows(film, stage, view)
+        for strip in range(len(film.rights)):
+            store(film.horizon, strip, np.float32(_faintest(film, view)) if view.by_column else 0)
+        # One call draws every layer, as each call would be compiled by itself.
+        for layer, root in enumerate((stage.walls, stage.things, stage.floors)):
+            if layer == view.by_column:
+                _fill(film, view)
             if layer == 2:  # the rooms' floors come last, as they are only for show
                 if len(depth):
                     write_depth(film, depth[row])
@@ -90,6 +106,6 @@ def expose(
                     write_semantic(film, semantic[row])
                 if not view.painted:
                     break
-            draw_tree(film, stage, view, root, layer == 0)
+            draw_tree(film, stage, view, root, layer < view.by_column)
         if view.painted:
             write_rgb(film, view, rgb[row])

@@ -26,7 +26,8 @@ Bytes = Annotated[NDArray[np.uint8], numba.uint8[::1]]
 inlined = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
 # The columns of `Film.rows`. At depth 1, the ray of a pixel is this far ahead, on the level, and up.
-AHEAD, UP, PER_AHEAD = range(3)
+# The backdrop is the nearness of the floor or the ceiling.
+AHEAD, UP, PER_AHEAD, BACKDROP = range(4)
 
 # What is kept of a packet while its boxes are visited, as rows of `Film.planes` and of `Film.spans`.
 CLOSEST, AXIS_AHEAD, AXIS_RIGHT, SLABS, SLAB_ROWS, PLANE_ROWS = 0, 1, 2, 3, 4, 15
@@ -49,6 +50,7 @@ class View(NamedTuple):
     sin_pitch: np.float32
     least_depth: np.float32  # of anything in view a metre away on the level
     least_ahead: np.float32
+    by_column: bool  # it is level and under the ceiling, so a full wall shows in whole columns
     labelled: bool
     painted: bool
 
@@ -69,10 +71,12 @@ class Film(Bundle):
     rights: SingleRows  # [strips, WIDTH]: how far right each column's rays are at depth 1
 
     rows: SingleRows  # [height, WIDTH]
+    backdrops: IntRows  # [height, WIDTH]: the label and the paint of each row's
     nearness: SingleRows  # [strips * height, WIDTH]
     labels: IntRows
     paints: IntRows
     horizon: SingleRows  # [strips, WIDTH]: one over the distance ahead beyond which walls hide all
+    wall_paints: IntRows  # [strips, WIDTH], when walls are drawn by column
     planes: SingleRows  # for each depth of a tree
     spans: IntRows
 
@@ -93,13 +97,15 @@ def new_film(settings: CameraSettings) -> Film:
         metric_depth=bool(settings.metric_depth),
         floor_paint=flat_paint(BARE_FLOOR),
         ceiling_paint=flat_paint(CEILING_SURFACE),
-        texels=texture_atlas().ravel(),
+        texels=texture_atlas().texels.ravel(),
         rights=((columns - (width - 1) / 2) / focal_px).astype(np.float32),
         rows=_aligned(height, np.float32),
+        backdrops=_aligned(height, np.int32),
         nearness=_aligned(strips * height, np.float32),
         labels=_aligned(strips * height, np.int32),
         paints=_aligned(strips * height, np.int32),
         horizon=_aligned(strips, np.float32),
+        wall_paints=_aligned(strips, np.int32),
         planes=_aligned(_MAX_TREE_DEPTH * PLANE_ROWS, np.float32),
         spans=_aligned(_MAX_TREE_DEPTH * SPAN_ROWS, np.int32),
     )

@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.sim.camera.film import AHEAD, UP, Film, View, inlined
-from hogwild_envs.sim.camera.stage import IS_FLAT_SHIFT, RUNS_ALONG_Y_SHIFT, TEXTURE_SHIFT
-from hogwild_envs.sim.camera.textures import NEUTRAL, SIDE, SIDE_BITS, TEXELS_PER_M
+from hogwild_envs.sim.camera.stage import IS_FLAT_SHIFT, RUNS_ALONG_Y_SHIFT, TEXTURE_MASK, TEXTURE_SHIFT
+from hogwild_envs.sim.camera.textures import SIDE, SIDE_BITS, TEXELS_PER_M
 from hogwild_envs.sim.camera.vectors import (
     WIDTH,
     absolute,
-    as_floats,
+    any_lane,
     as_words,
     floats,
-    floor,
     larger,
     load,
     look_up,
@@ -27,9 +26,12 @@ from hogwild_envs.sim.camera.vectors import (
 
 _MANTISSA_BITS = 23
 _ONE_BITS = 127 << _MANTISSA_BITS
-# The agent carries a lamp: light falls from 1 to this, reaching halfway at twice the lamp's reach.
-_FAR_LIGHT = 0.72
+_WALL_SLANT = 0.6
+# The agent carries a lamp. Light, in 256ths, is full within its reach and falls towards this.
+_FAR_LIGHT = 184.0
 _LAMP_REACH_M = 2.5
+# Added to texture coordinates, so that truncating them rounds down.
+_TEXEL_OFFSET = 512 * SIDE
 
 
 @inlined
@@ -53,35 +55,36 @@ def write_semantic(film: Film, image: Any) -> None:
 
 
 @inlined
+def _texels(film: Film, view: View, rights: Any, row: int, nearness: Any, paint: Any) -> Any:
+    """Textures are laid on from the side or from above, whichever a face turns to most."""
+    ahead, ray_z = floats(pick(film.rows, row, AHEAD)), floats(pick(film.rows, row, UP))
+    ray_x, ray_y = ahead * view.cos + rights * view.sin, ahead * view.sin - rights * view.cos
+    is_flat, runs_along_y = paint << (31 - IS_FLAT_SHIFT), paint << (31 - RUNS_ALONG_Y_SHIFT)
+    depth = TEXELS_PER_M / nearness
+    x = depth * ray_x + (view.x * TEXELS_PER_M + _TEXEL_OFFSET)
+    y = depth * ray_y + (view.y * TEXELS_PER_M + _TEXEL_OFFSET)
+    z = depth * ray_z + (view.z * TEXELS_PER_M + _TEXEL_OFFSET)
+    along = truncated(where(runs_along_y, y, x)) & (SIDE - 1) | SIDE
+    up = truncated(where(is_flat, y, z)) & (SIDE - 1)
+
+    # A float's bits are nearly its logarithm: this is of texels per pixel over √(slant).
+    slant = where(is_flat, absolute(ray_z), _WALL_SLANT)
+    blur = as_words(depth * (1.4 / film.focal_px)) - (as_words(slant) >> 1) - _ONE_BITS // 2
+    level = smaller(larger(blur, 0) >> _MANTISSA_BITS, SIDE_BITS)
+    texel_row = (paint >> (TEXTURE_SHIFT - SIDE_BITS) & TEXTURE_MASK * SIDE) + (up >> level)
+    return look_up(film.texels, texel_row * (2 * SIDE) + (along >> level))
+
+
+@inlined
 def write_rgb(film: Film, view: View, image: Any) -> None:
-    texels_per_px = np.float32(1.4 * TEXELS_PER_M / film.focal_px)
     for strip in range(len(film.rights)):
         rights = load(film.rights, strip)
         for row in range(film.height):
             at = strip * film.height + row
             nearness, paint = load(film.nearness, at), load(film.paints, at)
-            ahead, ray_z = floats(pick(film.rows, row, AHEAD)), floats(pick(film.rows, row, UP))
-            ray_x, ray_y = ahead * view.cos + rights * view.sin, ahead * view.sin - rights * view.cos
-            is_flat, runs_along_y = paint << (31 - IS_FLAT_SHIFT), paint << (31 - RUNS_ALONG_Y_SHIFT)
-
-            # Textures are laid on from the side or from above, whichever a face turns to most.
-            depth_m = 1.0 / nearness
-            x, y, z = view.x + depth_m * ray_x, view.y + depth_m * ray_y, view.z + depth_m * ray_z
-            along = truncated(floor(where(runs_along_y, y, x) * TEXELS_PER_M)) & (SIDE - 1)
-            up = truncated(floor(where(is_flat, y, z) * TEXELS_PER_M)) & (SIDE - 1)
-
-            # A float's bits are nearly its logarithm: this is of texels per pixel over √(slant).
-            slant = absolute(where(is_flat, ray_z, where(runs_along_y, ray_x, ray_y)))
-            blur = as_words(depth_m * texels_per_px) - (as_words(slant) >> 1) - _ONE_BITS // 2
-            level = smaller(larger(blur, 0) >> _MANTISSA_BITS, SIDE_BITS)
-            texel_row = (paint >> (TEXTURE_SHIFT - SIDE_BITS) & 15 * SIDE) + (up >> level)
-            texel_column = 2 * SIDE - (2 * SIDE >> level) + (along >> level)
-            texel = look_up(film.texels, texel_row * (2 * SIDE) + texel_column)
-
-            lamp = smaller(nearness * ((1 - _FAR_LIGHT) * _LAMP_REACH_M) + _FAR_LIGHT, 1.0)
-            light = as_floats(texel) * lamp * (1 / NEUTRAL)
-            red = truncated(smaller(as_floats(paint & 255) * light, 255.0))
-            green = truncated(smaller(as_floats(paint >> 8 & 255) * light, 255.0))
-            blue = truncated(smaller(as_floats(paint >> 16 & 255) * light, 255.0))
-            colours = red | green << 8 | blue << 16
+            light = truncated(smaller(nearness * ((256 - _FAR_LIGHT) * _LAMP_REACH_M) + _FAR_LIGHT, 256.0))
+            if any_lane(paint & TEXTURE_MASK << TEXTURE_SHIFT > 0):
+                light = (_texels(film, view, rights, row, nearness, paint) + 1) * light >> 8
+            # Red and blue are far enough apart in a word to share a product.
+            colours = ((paint & 0xFF00FF) * light & 0xFF00FF00 | (paint & 0xFF00) * light & 0xFF0000) >> 8
             write_colours(image, row * film.width + strip * WIDTH, colours, film.width - strip * WIDTH)

@@ -12,7 +12,7 @@ import shapely
 from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import FIRST_OBJECT, FLOOR
+from hogwild_envs.scenes.categories import FIRST_OBJECT, FLOOR, WALL
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, Surface
 from hogwild_envs.scenes.solids import (
     BARE_FLOOR,
@@ -27,6 +27,7 @@ from hogwild_envs.scenes.solids import (
     wall_solids,
 )
 from hogwild_envs.sim.bundle import Bundle, IntRows, SingleRows
+from hogwild_envs.sim.camera.textures import texture_atlas
 from hogwild_envs.sim.camera.vectors import WIDTH
 
 # A packet's rows in `Stage.boxes` and in `Stage.words`.
@@ -37,6 +38,8 @@ NO_TREE = -1
 
 # A label is a pixel of the semantic image. A paint is red, green, blue, and then these.
 TEXTURE_SHIFT, RUNS_ALONG_Y_SHIFT, IS_FLAT_SHIFT = 24, 30, 31
+TEXTURE_MASK = 15
+WALL_LABEL = WALL | WALL << 16
 MAX_OBJECTS = 2**15 - FIRST_OBJECT
 
 
@@ -49,15 +52,20 @@ class Stage(Bundle):
     ceiling_m: float
     boxes: SingleRows  # [packets * BOX_ROWS, WIDTH]; spare lanes are NaN
     words: IntRows  # [packets * WORD_ROWS, WIDTH]; a paint for the faces across each of a box's axes
-    walls: int  # the packet at the root of each tree, or NO_TREE
-    objects: int
+    # The packet at the root of each tree, or NO_TREE.
+    walls: int  # those that reach from the floor to the ceiling
+    things: int  # the other walls, and the objects
     floors: int  # thin slabs that give rooms their own surfaces
 
 
+def _paints(colours: NDArray[Any], textures: Any) -> NDArray[np.int64]:
+    gains = np.minimum(texture_atlas().gains[textures], 255 / colours.max(axis=-1).clip(min=1))
+    channels = np.rint(colours * gains[..., None]).astype(np.int64)
+    return channels @ np.array([1, 1 << 8, 1 << 16]) + (textures << TEXTURE_SHIFT)
+
+
 def flat_paint(surface: Surface) -> int:
-    red, green, blue = surface.colour
-    paint = red | green << 8 | blue << 16 | texture_number(surface.texture) << TEXTURE_SHIFT
-    return paint - (1 << IS_FLAT_SHIFT)
+    return int(_paints(np.array(surface.colour), texture_number(surface.texture))) - (1 << IS_FLAT_SHIFT)
 
 
 def build_stage(scene: Scene) -> Stage:
@@ -67,13 +75,17 @@ def build_stage(scene: Scene) -> Stage:
     middles = np.concatenate([walls.centres, objects.centres])
     origin = complex(*middles[:, :2].mean(axis=0)) if len(middles) else 0j
     packer = _Packer(origin, main_direction_rad(scene))
+    bottoms_m, tops_m = walls.centres[:, 2] - walls.halves[:, 2], walls.centres[:, 2] + walls.halves[:, 2]
+    is_full = (bottoms_m < SKIN_M) & (tops_m > scene.ceiling_m - SKIN_M)
+    wall_boxes, wall_words = packer.columns(walls)
+    boxes, words = _with_parts(packer, objects, part_solids(scene, objects))
     roots = [
-        packer.add_tree(*packer.columns(walls)),
-        packer.add_tree(*_with_parts(packer, objects, part_solids(scene, objects))),
+        packer.add_tree(wall_boxes[is_full], wall_words[is_full]),
+        packer.add_tree(np.vstack([wall_boxes[~is_full], boxes]), np.vstack([wall_words[~is_full], words])),
         packer.add_tree(*packer.columns(_floor_slabs(scene, packer.direction_rad))),
     ]
-    boxes, words = (np.concatenate(rows).reshape(-1, WIDTH) for rows in (packer.boxes, packer.words))
-    return Stage(origin.real, origin.imag, packer.direction_rad, scene.ceiling_m, boxes, words, *roots)
+    packets = (np.concatenate(rows).reshape(-1, WIDTH) for rows in (packer.boxes, packer.words))
+    return Stage(origin.real, origin.imag, packer.direction_rad, scene.ceiling_m, *packets, *roots)
 
 
 class _Packer:
@@ -88,8 +100,7 @@ class _Packer:
         centres = (x + 1j * y - self.origin) * np.exp(-1j * self.direction_rad)
         cos, sin = np.cos(solids.yaws_rad - self.direction_rad), np.sin(solids.yaws_rad - self.direction_rad)
         is_along_x = abs(cos) > abs(sin)
-        paints = face_colours(solids, self.direction_rad) @ np.array([1, 1 << 8, 1 << 16])
-        paints += solids.textures[:, None] << TEXTURE_SHIFT
+        paints = _paints(face_colours(solids, self.direction_rad), solids.textures[:, None])
         paints[:, :2] += np.column_stack([is_along_x, ~is_along_x]) << RUNS_ALONG_Y_SHIFT
         paints[:, 2] -= 1 << IS_FLAT_SHIFT
         return (

@@ -1,6 +1,7 @@
 """Procedural patterns of light and dark that repeat every two metres, with their blurred copies."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,21 +12,25 @@ from hogwild_envs.scenes.solids import TEXTURES
 SIDE_BITS = 7
 SIDE = 1 << SIDE_BITS
 TEXELS_PER_M = SIDE / 2
-NEUTRAL = 128  # the texel that leaves a colour as it is
+
+
+class Atlas(NamedTuple):
+    # [textures, SIDE, 2 * SIDE]: light, less one, in 256ths. Each pattern is in the right half, and has
+    # copies to its left, each half as large as the last.
+    texels: NDArray[np.uint8]
+    gains: Floats  # [textures]: texels only darken, and this much more colour makes up for it
 
 
 @functools.cache
-def texture_atlas() -> NDArray[np.uint8]:
-    """[textures, SIDE, 2 * SIDE]. Each pattern has copies to its right, each half as large as the last."""
-    atlas = np.zeros((len(TEXTURES), SIDE, 2 * SIDE), np.uint8)
+def texture_atlas() -> Atlas:
+    texels = np.zeros((len(TEXTURES), SIDE, 2 * SIDE), np.uint8)
     patterns = _patterns()
-    copies = np.stack([np.broadcast_to(patterns[name], (SIDE, SIDE)) for name in TEXTURES])
-    copies = copies / copies.mean(axis=(1, 2), keepdims=True)  # from afar, a surface has its own colour
+    copies = np.stack([patterns[name] / patterns[name].max() for name in TEXTURES])
     for level in range(SIDE_BITS + 1):
         side = SIDE >> level
         blurred = copies.reshape(-1, side, 1 << level, side, 1 << level).mean(axis=(2, 4))
-        atlas[:, :side, 2 * (SIDE - side) : 2 * SIDE - side] = np.rint(NEUTRAL * blurred)
-    return atlas
+        texels[:, :side, side : 2 * side] = np.rint(256 * blurred) - 1
+    return Atlas(texels, 1 / copies.mean(axis=(1, 2)))
 
 
 def _patterns() -> dict[str, Floats]:
@@ -41,7 +46,7 @@ def _patterns() -> dict[str, Floats]:
         return np.where(is_joint, joint, 1 + variety * blotches(length, height, shift))
 
     return {
-        "plain": 1 + 0.012 * blotches(4, 4),
+        "plain": np.ones((SIDE, SIDE)),
         "stripes": 1 + 0.12 * (along // 8 % 2),
         "brick": courses(16, 8, 8, 0.1, 1.25),
         "wood": courses(64, 8, 24, 0.1, 0.8) + 0.03 * blotches(16, 1),

@@ -130,7 +130,6 @@ absolute, floor, ceil, root = map(_float_function, ("fabs", "floor", "ceil", "sq
 floats = _unary(_FLOATS, lambda builder, a: a)
 as_words = _unary(_WORDS, lambda builder, a: builder.bitcast(a, _WORD_VECTOR))
 truncated = _unary(_WORDS, lambda builder, a: builder.fptosi(a, _WORD_VECTOR))
-as_floats = _unary(_FLOATS, lambda builder, a: builder.sitofp(a, _FLOAT_VECTOR))
 any_lane = _unary(types.boolean, _any_lane)
 largest_word = _unary(
     types.int32, lambda builder, a: _call(builder, f"llvm.vector.reduce.smax.v{WIDTH}i32", _WORD, a)
