@@ -3,9 +3,11 @@
 from typing import Any
 
 from hogwild_envs.sim.camera.film import (
+    ABOVE,
     AHEAD,
     AXIS_AHEAD,
     AXIS_RIGHT,
+    BELOW,
     BOTTOM,
     CLOSEST,
     HUGE,
@@ -37,8 +39,11 @@ from hogwild_envs.sim.camera.vectors import (
     pick,
     smaller,
     store,
+    truncated,
     where,
 )
+
+_FEW_ROWS = 12  # drawing these costs no more than narrowing them down
 
 
 @inlined
@@ -88,6 +93,19 @@ def _may_show(film: Film, level: int, lane: int, strip: int) -> bool:
 
 
 @inlined
+def _rows_covered(film: Film, level: int, lane: int, enters: Any, leaves: Any) -> tuple[int, int]:
+    """The first and last row in which a box can show, in one strip of a level camera."""
+    above = pick(film.planes, level * PLANE_ROWS + ABOVE, lane)
+    below = pick(film.planes, level * PLANE_ROWS + BELOW, lane)
+    last, is_met = film.height - 1, enters >= leaves
+    rise = smaller(larger(enters * above, leaves * above) + 0.5 * last, last)
+    fall = smaller(larger(enters * below, leaves * below) + 0.5 * last, last)
+    return last - largest_word(truncated(larger(rise, 0.0)) & is_met), largest_word(
+        truncated(larger(fall, 0.0)) & is_met
+    )
+
+
+@inlined
 def _update_horizon(film: Film, strip: int) -> None:
     horizon = floats(HUGE)
     for row in range(film.height):
@@ -121,8 +139,9 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
         horizon = load(film.horizon, strip)
         if by_column:
             shows = enters >= larger(leaves, horizon)
+            paint = where(shows, paint, load(film.wall_paints, strip))
             store(film.horizon, strip, where(shows, enters, horizon))
-            store(film.wall_paints, strip, where(shows, paint, load(film.wall_paints, strip)))
+            store(film.wall_paints, strip, paint)
             continue
         if is_pitched:
             # Each limit is linear down a column, so it is met somewhere only if it is met at an end.
@@ -139,8 +158,11 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
                 continue
         elif not any_lane(enters >= larger(leaves, horizon)):
             continue
+        first, last = top, bottom
+        if not is_pitched and bottom - top > _FEW_ROWS:
+            first, last = _rows_covered(film, level, lane, enters, larger(leaves, horizon))
 
-        for row in range(top, bottom + 1):
+        for row in range(first, last + 1):
             if is_pitched:
                 ahead = floats(pick(film.rows, row, AHEAD))
                 enters_x, leaves_x = _crossing(slab_x, ahead * axis_ahead + rights * axis_right)
@@ -151,12 +173,14 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
             at = strip * film.height + row
             nearness, before = smaller(enters, enters_z), load(film.nearness, at)
             shows = nearness >= larger(larger(leaves, leaves_z), before)
+            # All loads come first, or LLVM makes masked stores of these, which are slow on AMD.
+            labels = load(film.labels, at) if view.labelled else shows
+            paints = load(film.paints, at) if view.painted else shows
             store(film.nearness, at, where(shows, nearness, before))
             if view.labelled:
-                store(film.labels, at, where(shows, label, load(film.labels, at)))
+                store(film.labels, at, where(shows, label, labels))
             if view.painted:
-                face = where(enters_z < enters, paint_z, paint)
-                store(film.paints, at, where(shows, face, load(film.paints, at)))
+                store(film.paints, at, where(shows, where(enters_z < enters, paint_z, paint), paints))
         if hides:
             _update_horizon(film, strip)
 

@@ -30,7 +30,9 @@ inlined = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, for
 AHEAD, UP, PER_AHEAD, BACKDROP = range(4)
 
 # What is kept of a packet while its boxes are visited, as rows of `Film.planes` and of `Film.spans`.
-CLOSEST, AXIS_AHEAD, AXIS_RIGHT, SLABS, SLAB_ROWS, PLANE_ROWS = 0, 1, 2, 3, 4, 15
+CLOSEST, AXIS_AHEAD, AXIS_RIGHT, ABOVE, BELOW, SLABS = range(6)
+SLAB_ROWS = 4
+PLANE_ROWS = SLABS + 3 * SLAB_ROWS
 PACKET, ORDER, LEFT, RIGHT, TOP, BOTTOM, SPAN_ROWS = range(7)
 _MAX_TREE_DEPTH = 16
 

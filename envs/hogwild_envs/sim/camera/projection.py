@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.sim.camera.film import (
+    ABOVE,
     AXIS_AHEAD,
     AXIS_RIGHT,
+    BELOW,
     BOTTOM,
     CLOSEST,
     HUGE,
@@ -142,6 +144,8 @@ def project(film: Film, stage: Stage, view: View, packet: int, level: int) -> No
     store(planes, row + CLOSEST, 1.0 / larger(least_ahead, 1 / HUGE))
     store(planes, row + AXIS_AHEAD, axis_ahead)
     store(planes, row + AXIS_RIGHT, axis_right)
+    store(planes, row + ABOVE, (half_z + up) * film.focal_px)
+    store(planes, row + BELOW, (half_z - up) * film.focal_px)
     _store_slab(planes, row + SLABS, along, half_x)
     _store_slab(planes, row + SLABS + SLAB_ROWS, across, half_y)
     _store_slab(planes, row + SLABS + 2 * SLAB_ROWS, up, half_z)

@@ -220,8 +220,10 @@ def _pixel_writer(pixel_bytes: int) -> Any:
             with whole:
                 builder.store(packed, builder.bitcast(target, packed.type.as_pointer()), align=1)
             with part:
-                spare = builder.bitcast(cgutils.alloca_once_value(builder, packed), target.type)
-                cgutils.raw_memcpy(builder, target, spare, count, pixel_bytes)
+                # Byte by byte: a call to memcpy would push the loop's constants out of their registers.
+                with cgutils.for_range(builder, builder.mul(count, _SIZE(pixel_bytes))) as loop:
+                    byte = builder.extract_element(packed, loop.index)
+                    builder.store_atomic(byte, builder.gep(target, [loop.index]), "monotonic", 1)
 
     return intrinsic(
         lambda _, image, first, values, count: (types.void(image, types.intp, values, types.intp), generate)
