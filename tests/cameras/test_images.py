@@ -10,7 +10,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, OTHER, WALL, category_id
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.generator.catalogue import COLOURS, MODELS
-from hogwild_envs.scenes.scene import Room, Scene, Surface, Walls
+from hogwild_envs.scenes.scene import Door, Room, Scene, Surface, Walls
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage, render_view
 from hogwild_envs.sim.camera.preview import random_poses
 from hogwild_envs.sim.level import prepare
@@ -74,6 +74,15 @@ def test_one_sees_under_and_over_a_table_and_under_a_shelf(height_m, depth):
 def test_one_sees_through_a_door_but_not_its_lintel(y, height_m, depth):
     scene = room(walls=[(4, 0, 4, 2.5), (4, 3.5, 4, 6), (4, 2.5, 4, 3.5, 2.0, 2.5)])
     assert look(scene, 1, y, width=1, height=1, height_m=height_m)["depth"] == pytest.approx(depth, abs=1e-3)
+
+
+def test_a_thick_wall_is_closed_above_its_door():
+    lintel = [(3.9, 2, 3.9, 4, 2.0, 2.5), (4.1, 4, 4.1, 2, 2.0, 2.5)]
+    scene = replace(room(walls=lintel), doors=(Door(segment=(4, 2, 4, 4), rooms=(0, 1), height_m=2.0),))
+    above = [
+        look(scene, x, 3, pitch=math.pi / 2, width=1, height=1, height_m=1) for x in (3.85, 3.95, 4.05, 4.15)
+    ]
+    assert [view["depth"].item() for view in above] == pytest.approx([1.5, 1, 1, 1.5])
 
 
 def test_no_ray_slips_through_a_corner():

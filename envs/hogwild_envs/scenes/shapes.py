@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hogwild_envs.scenes.scene import Colour
 
-MAX_PARTS = 8
+MAX_PARTS = 8  # cameras cull an object's parts in one packet
 
 
 class Finish(NamedTuple):

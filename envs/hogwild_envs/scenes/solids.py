@@ -19,6 +19,7 @@ CEILING_SURFACE = Surface(colour=(242, 242, 240))
 # A wall is this thick, to its left, so that each of two walls back to back shows on its own side.
 SKIN_M = 2e-4
 _LIGHT_RAD = 0.3
+_THICKEST_WALL_M = 0.8
 
 
 class Solids(NamedTuple):
@@ -61,16 +62,31 @@ def face_colours(solids: Solids, direction_rad: float) -> NDArray[np.uint8]:
     return (shades[:, :, None] * solids.colours[:, None] + 0.5).clip(0, 255).astype(np.uint8)
 
 
+def _lintel_depths_m(scene: Scene, middles: NDArray[Any], lefts: NDArray[Any]) -> Floats:
+    """How far left of each wall is the middle of the door under it, if any. Filling that gives a soffit."""
+    depths_m, bottoms_m = np.zeros(len(middles)), scene.walls.heights_m[:, 0]
+    raised = np.flatnonzero(bottoms_m > 0)
+    doors = np.array([(*door.segment, door.height_m) for door in scene.doors]).reshape(-1, 5)
+    offsets = (doors[:, :4] @ np.array([0.5, 0.5j, 0.5, 0.5j]) - middles[raised, None]) / lefts[raised, None]
+    is_under = (abs(offsets.imag) < 0.01) & (abs(doors[:, 4] - bottoms_m[raised, None]) < 0.01)
+    lintels, under = np.nonzero(is_under & (abs(offsets.real) < _THICKEST_WALL_M / 2))
+    depths_m[raised[lintels]] = offsets.real[lintels, under]
+    return depths_m
+
+
 def wall_solids(scene: Scene) -> Solids:
     walls = scene.walls
     starts, ends = np.ascontiguousarray(walls.segments, np.float64).view(np.complex128).T
     runs, (bottoms_m, tops_m) = ends - starts, walls.heights_m.T
     yaws_rad = np.angle(runs)
-    middles = starts + runs / 2 + 0.5j * SKIN_M * np.exp(1j * yaws_rad)
+    middles, lefts = starts + runs / 2, 1j * np.exp(1j * yaws_rad)
+    backs_m = _lintel_depths_m(scene, middles, lefts)
+    left_m, right_m = np.maximum(backs_m, SKIN_M), np.minimum(backs_m, 0)
+    middles += (left_m + right_m) / 2 * lefts
     return Solids(
         np.stack([middles.real, middles.imag, (bottoms_m + tops_m) / 2], axis=1),
         # Walls overlap at their ends, so that no ray slips through a joint.
-        np.stack([abs(runs) / 2 + SKIN_M, np.full(len(runs), SKIN_M / 2), (tops_m - bottoms_m) / 2], axis=1),
+        np.stack([abs(runs) / 2 + SKIN_M, (left_m - right_m) / 2, (tops_m - bottoms_m) / 2], axis=1),
         yaws_rad,
         *surface_looks(scene.surfaces, walls.surfaces, BARE_WALL),
         np.full((len(runs), 2), WALL),

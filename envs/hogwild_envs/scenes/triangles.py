@@ -11,6 +11,7 @@ from hogwild_envs.scenes.scene import NO_INDEX, Colour, Floats, Scene
 from hogwild_envs.scenes.solids import (
     BARE_FLOOR,
     CEILING_SURFACE,
+    SKIN_M,
     Solids,
     face_colours,
     main_direction_rad,
@@ -42,7 +43,7 @@ def triangulate_scene(scene: Scene) -> list[Piece]:
     roof = shapely.union_all([shapely.Polygon(part.exterior) for part in _polygons(floor)])
     ceiling = _sheet([(roof, CEILING_SURFACE.colour)], scene.ceiling_m, faces_up=False)
     pieces = [
-        Piece("wall", WALL, WALL, *_boxes(wall_solids(scene), direction_rad, axes=[1])),
+        Piece("wall", WALL, WALL, *_walls(wall_solids(scene), direction_rad)),
         Piece("floor", FLOOR, FLOOR, *_sheet(_floors_by_room(scene, floor), 0.0, faces_up=True)),
         Piece("ceiling", CEILING, CEILING, *ceiling),
     ]
@@ -62,6 +63,15 @@ def _boxes(solids: Solids, direction_rad: float, axes: list[int]) -> tuple[Any, 
     colours = face_colours(solids, direction_rad)[:, axes].reshape(-1, 3).repeat(8, axis=0)
     faces = np.arange(len(colours)).reshape(-1, 4)[:, [0, 1, 2, 0, 2, 3]]
     return vertices.reshape(-1, 3), faces.reshape(-1, 3), colours
+
+
+def _walls(walls: Solids, direction_rad: float) -> tuple[Any, Any, Any]:
+    """The two sides of each wall, and the underside of each that has a thickness."""
+    vertices, faces, colours = _boxes(walls, direction_rad, axes=[1, 2])
+    kept = np.tile([True, True, False, False], (len(walls.halves), 1))
+    kept[:, 3] = walls.halves[:, 1] > SKIN_M
+    corners = kept.ravel().repeat(4)
+    return vertices[corners], faces[: 2 * kept.sum()], colours[corners]
 
 
 def _polygons(shape: Any) -> list[Any]:

@@ -66,8 +66,9 @@ class Camera:
         poses[:, 3] = 0 if pitch_rad is None else pitch_rad
         # The kernel checks nothing.
         for slot in set(slots[rows].tolist()):
-            if slot < 0 or not self.stages[slot]:
+            if slot < 0:
                 raise IndexError(f"there is no slot {slot}")
+            self.stages[slot]  # raises if it is empty
         images = self._checked("depth", depth, count), self._checked("rgb", rgb, count)
         expose(self._studio, rows, slots, poses, *images, self._checked("semantic", semantic, count))
 

@@ -1,4 +1,4 @@
-"""Draw a tree of boxes, nearer ones first, skipping those that walls already hide."""
+"""Draw one box. A ray meets it if it has entered all three of its slabs before leaving any."""
 
 from typing import Any
 
@@ -9,11 +9,8 @@ from hogwild_envs.sim.camera.film import (
     AXIS_RIGHT,
     BELOW,
     BOTTOM,
-    CLOSEST,
     HUGE,
     LEFT,
-    ORDER,
-    PACKET,
     PER_AHEAD,
     PLANE_ROWS,
     RIGHT,
@@ -26,13 +23,11 @@ from hogwild_envs.sim.camera.film import (
     View,
     inlined,
 )
-from hogwild_envs.sim.camera.projection import project
-from hogwild_envs.sim.camera.stage import CHILD, LABEL, PAINT, SOLID, WALL_LABEL, WORD_ROWS, Stage
+from hogwild_envs.sim.camera.stage import LABEL, PAINT, WALL_LABEL
 from hogwild_envs.sim.camera.vectors import (
     WIDTH,
     any_lane,
     floats,
-    lane_numbers,
     larger,
     largest_word,
     load,
@@ -82,17 +77,6 @@ def _margins(
 
 
 @inlined
-def _may_show(film: Film, level: int, lane: int, strip: int) -> bool:
-    columns, row = lane_numbers() + strip * WIDTH, level * SPAN_ROWS
-    is_within = (columns >= pick(film.spans, row + LEFT, lane)) & (
-        columns <= pick(film.spans, row + RIGHT, lane)
-    )
-    return any_lane(
-        is_within & (load(film.horizon, strip) <= pick(film.planes, level * PLANE_ROWS + CLOSEST, lane))
-    )
-
-
-@inlined
 def _rows_covered(film: Film, level: int, lane: int, enters: Any, leaves: Any) -> tuple[int, int]:
     """The first and last row in which a box can show, in one strip of a level camera."""
     above = pick(film.planes, level * PLANE_ROWS + ABOVE, lane)
@@ -115,7 +99,7 @@ def _update_horizon(film: Film, strip: int) -> None:
 
 
 @inlined
-def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: int, by_column: bool) -> None:
+def draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: int, by_column: bool) -> None:
     spans, span, plane = film.spans, level * SPAN_ROWS, level * PLANE_ROWS
     top, bottom = pick(spans, span + TOP, lane), pick(spans, span + BOTTOM, lane)
     axis_ahead = pick(film.planes, plane + AXIS_AHEAD, lane)
@@ -183,32 +167,3 @@ def _draw_box(film: Film, view: View, words: Any, word: int, level: int, lane: i
                 store(film.paints, at, where(shows, where(enters_z < enters, paint_z, paint), paints))
         if hides:
             _update_horizon(film, strip)
-
-
-@inlined
-def draw_tree(film: Film, stage: Stage, view: View, root: int, by_column: bool) -> None:
-    """With `by_column`, the boxes are full walls, and are only entered in the horizon."""
-    spans, level, packet = film.spans, -1, root
-    while packet >= 0 or level >= 0:
-        if packet >= 0:
-            level += 1
-            project(film, stage, view, packet, level)
-            packet = SOLID
-        span = level * SPAN_ROWS
-        orders = load(spans, span + ORDER)
-        nearest = largest_word(orders)
-        if not nearest:
-            level -= 1
-            continue
-        store(spans, span + ORDER, orders & (orders < nearest))
-        lane, word = nearest & (WIDTH - 1), pick(spans, span + PACKET, 0) * WORD_ROWS
-        child = pick(stage.words, word + CHILD, lane)
-        if child == SOLID:
-            _draw_box(film, view, stage.words, word, level, lane, by_column)
-            continue
-        for strip in range(
-            pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1
-        ):
-            if _may_show(film, level, lane, strip):
-                packet = child
-                break

@@ -7,10 +7,10 @@ import numpy as np
 
 from hogwild_envs.scenes.categories import CEILING, FLOOR, NOTHING
 from hogwild_envs.sim.bundle import DoubleRows, Ints, lean_kernel
-from hogwild_envs.sim.camera.drawing import draw_tree
 from hogwild_envs.sim.camera.film import AHEAD, BACKDROP, HUGE, PER_AHEAD, TINY_M, UP, Film, View, inlined
 from hogwild_envs.sim.camera.images import write_depth, write_rgb, write_semantic
 from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage
+from hogwild_envs.sim.camera.trees import draw_tree
 from hogwild_envs.sim.camera.vectors import larger, load, pick, store, where
 
 SIGHT_M = 20_000.0
@@ -85,27 +85,28 @@ def _fill(film: Film, view: View) -> None:
 
 @lean_kernel
 def expose(
-    cameras: Any, rows: Ints, slots: Ints, poses: DoubleRows, depth: Any, rgb: Any, semantic: Any
+    studio: Any, rows: Ints, slots: Ints, poses: DoubleRows, depth: Any, rgb: Any, semantic: Any
 ) -> None:
     """`poses` is [B, 4]: x, y, heading and pitch. An image array without rows is not wanted."""
-    film = cameras.film
+    film = studio.film
     for row in rows:
-        stage = cameras.stages[slots[row]]
+        stage = studio.stages[slots[row]]
         view = _aim(film, stage, poses[row], len(semantic) > 0, len(rgb) > 0)
         _aim_rows(film, stage, view)
         for strip in range(len(film.rights)):
             store(film.horizon, strip, np.float32(_faintest(film, view)) if view.by_column else 0)
-        # One call draws every layer, as each call would be compiled by itself.
-        for layer, root in enumerate((stage.walls, stage.things, stage.floors)):
-            if layer == view.by_column:
-                _fill(film, view)
-            if layer == 2:  # the rooms' floors come last, as they are only for show
-                if len(depth):
-                    write_depth(film, depth[row])
-                if view.labelled:
-                    write_semantic(film, semantic[row])
-                if not view.painted:
-                    break
-            draw_tree(film, stage, view, root, layer < view.by_column)
+        if view.by_column:
+            draw_tree(film, stage, view, stage.walls, view.by_column)
+        _fill(film, view)
+        if not view.by_column:
+            draw_tree(film, stage, view, stage.walls, view.by_column)
+        draw_tree(film, stage, view, stage.things, np.bool_(False))
+        if len(depth):
+            write_depth(film, depth[row])
+        if view.labelled:
+            write_semantic(film, semantic[row])
         if view.painted:
+            draw_tree(
+                film, stage, view, stage.floors, np.bool_(False)
+            )  # last, as they must not change the depths
             write_rgb(film, view, rgb[row])

@@ -79,6 +79,7 @@ class Film(Bundle):
     paints: IntRows
     horizon: SingleRows  # [strips, WIDTH]: one over the distance ahead beyond which walls hide all
     wall_paints: IntRows  # [strips, WIDTH], when walls are drawn by column
+    texel_places: IntRows  # [height, WIDTH], of one strip
     planes: SingleRows  # for each depth of a tree
     spans: IntRows
 
@@ -108,6 +109,7 @@ def new_film(settings: CameraSettings) -> Film:
         paints=_aligned(strips * height, np.int32),
         horizon=_aligned(strips, np.float32),
         wall_paints=_aligned(strips, np.int32),
+        texel_places=_aligned(height, np.int32),
         planes=_aligned(_MAX_TREE_DEPTH * PLANE_ROWS, np.float32),
         spans=_aligned(_MAX_TREE_DEPTH * SPAN_ROWS, np.int32),
     )

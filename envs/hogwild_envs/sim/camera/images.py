@@ -18,6 +18,7 @@ from hogwild_envs.sim.camera.vectors import (
     look_up,
     pick,
     smaller,
+    store,
     truncated,
     where,
     write_colours,
@@ -38,7 +39,8 @@ _TEXEL_OFFSET = 512 * SIDE
 def write_depth(film: Film, image: Any) -> None:
     low, high = np.float32(film.min_depth_m), np.float32(film.max_depth_m)
     start, top = (np.float32(0), high) if film.metric_depth else (low, np.float32(1))
-    scale = np.nextafter(top / (high - start), np.float32(2e38)) if start or top != high else np.float32(1)
+    # Rounded up, so that the farthest depth reads exactly 1.
+    scale = np.float32(1 if film.metric_depth else (1 + 2e-7) / (high - low))
     for strip in range(len(film.rights)):
         for row in range(film.height):
             depth_m = larger(1.0 / load(film.nearness, strip * film.height + row), low)
@@ -55,7 +57,7 @@ def write_semantic(film: Film, image: Any) -> None:
 
 
 @inlined
-def _texels(film: Film, view: View, rights: Any, row: int, nearness: Any, paint: Any) -> Any:
+def _texel_places(film: Film, view: View, rights: Any, row: int, nearness: Any, paint: Any) -> Any:
     """Textures are laid on from the side or from above, whichever a face turns to most."""
     ahead, ray_z = floats(pick(film.rows, row, AHEAD)), floats(pick(film.rows, row, UP))
     ray_x, ray_y = ahead * view.cos + rights * view.sin, ahead * view.sin - rights * view.cos
@@ -72,19 +74,31 @@ def _texels(film: Film, view: View, rights: Any, row: int, nearness: Any, paint:
     blur = as_words(depth * (1.4 / film.focal_px)) - (as_words(slant) >> 1) - _ONE_BITS // 2
     level = smaller(larger(blur, 0) >> _MANTISSA_BITS, SIDE_BITS)
     texel_row = (paint >> (TEXTURE_SHIFT - SIDE_BITS) & TEXTURE_MASK * SIDE) + (up >> level)
-    return look_up(film.texels, texel_row * (2 * SIDE) + (along >> level))
+    return texel_row * (2 * SIDE) + (along >> level)
+
+
+@inlined
+def _is_textured(paint: Any) -> bool:
+    return any_lane(paint & TEXTURE_MASK << TEXTURE_SHIFT > 0)
 
 
 @inlined
 def write_rgb(film: Film, view: View, image: Any) -> None:
     for strip in range(len(film.rights)):
         rights = load(film.rights, strip)
+        # Two short loops keep more rows in flight than one long one.
+        for row in range(film.height):
+            at = strip * film.height + row
+            nearness, paint = load(film.nearness, at), load(film.paints, at)
+            if _is_textured(paint):
+                places = _texel_places(film, view, rights, row, nearness, paint)
+                store(film.texel_places, row, places)
         for row in range(film.height):
             at = strip * film.height + row
             nearness, paint = load(film.nearness, at), load(film.paints, at)
             light = truncated(smaller(nearness * ((256 - _FAR_LIGHT) * _LAMP_REACH_M) + _FAR_LIGHT, 256.0))
-            if any_lane(paint & TEXTURE_MASK << TEXTURE_SHIFT > 0):
-                light = (_texels(film, view, rights, row, nearness, paint) + 1) * light >> 8
+            if _is_textured(paint):
+                light = (look_up(film.texels, load(film.texel_places, row)) + 1) * light >> 8
             # Red and blue are far enough apart in a word to share a product.
             colours = ((paint & 0xFF00FF) * light & 0xFF00FF00 | (paint & 0xFF00) * light & 0xFF0000) >> 8
             write_colours(image, row * film.width + strip * WIDTH, colours, film.width - strip * WIDTH)
