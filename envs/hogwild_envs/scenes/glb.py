@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.extras import import_extra
 from hogwild_envs.files import write_atomically
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.triangles import triangulate_scene
@@ -16,13 +17,7 @@ _UNLIT = "KHR_materials_unlit"
 
 def write_glb(scene: Scene, path: str | Path) -> None:
     """Write a node for each instance, in Habitat's frame, with the shading baked into vertex colours."""
-    try:
-        import trimesh
-    except ImportError as error:
-        raise InputError(
-            f"Writing a GLB needs trimesh, which cannot be imported ({error}). "
-            'In the hogwild folder, run: pip install ".[meshes]"'
-        ) from None
+    trimesh = import_extra("trimesh", extra="meshes", needed_for="Writing a GLB")
     model = trimesh.Scene(metadata={"hogwild_version": VERSION, "name": scene.name})
     for piece in triangulate_scene(scene):
         x, y, z = (piece.vertices + scene.origin).T

@@ -96,17 +96,16 @@ def expose(
         for strip in range(len(film.rights)):
             store(film.horizon, strip, np.float32(_faintest(film, view)) if view.by_column else 0)
         if view.by_column:
-            draw_tree(film, stage, view, stage.walls, view.by_column)
+            draw_tree(film, stage, view, stage.walls, True)
         _fill(film, view)
         if not view.by_column:
-            draw_tree(film, stage, view, stage.walls, view.by_column)
-        draw_tree(film, stage, view, stage.things, np.bool_(False))
+            draw_tree(film, stage, view, stage.walls, False)
+        draw_tree(film, stage, view, stage.things, False)
         if len(depth):
             write_depth(film, depth[row])
         if view.labelled:
             write_semantic(film, semantic[row])
         if view.painted:
-            draw_tree(
-                film, stage, view, stage.floors, np.bool_(False)
-            )  # last, as they must not change the depths
+            # The rooms' floors come last, as they must not change the depths.
+            draw_tree(film, stage, view, stage.floors, False)
             write_rgb(film, view, rgb[row])

@@ -219,11 +219,10 @@ def _pixel_writer(pixel_bytes: int) -> Any:
         with builder.if_else(builder.icmp_signed(">=", count, _SIZE(WIDTH)), likely=True) as (whole, part):
             with whole:
                 builder.store(packed, builder.bitcast(target, packed.type.as_pointer()), align=1)
-            with part:
-                # Byte by byte: a call to memcpy would push the loop's constants out of their registers.
-                with cgutils.for_range(builder, builder.mul(count, _SIZE(pixel_bytes))) as loop:
-                    byte = builder.extract_element(packed, loop.index)
-                    builder.store_atomic(byte, builder.gep(target, [loop.index]), "monotonic", 1)
+            # Byte by byte: a call to memcpy would push the caller's constants out of their registers.
+            with part, cgutils.for_range(builder, builder.mul(count, _SIZE(pixel_bytes))) as loop:
+                byte = builder.extract_element(packed, loop.index)
+                builder.store_atomic(byte, builder.gep(target, [loop.index]), "monotonic", 1)
 
     return intrinsic(
         lambda _, image, first, values, count: (types.void(image, types.intp, values, types.intp), generate)
