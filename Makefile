@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?=
+TEST_JOBS ?= 3
 
 .PHONY: setup train test lint clean
 
@@ -17,8 +18,9 @@ $(VENV)/.installed: pyproject.toml setup.py
 train: setup
 	$(BIN)/python scripts/train_nav.py --num-processes 16 $(ARGS)
 
+# Many tests wait for other processes, so even two cores have room for three at once.
 test: setup
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist loadfile $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

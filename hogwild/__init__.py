@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hogwild.agent import load_policy
-    from hogwild.config.ppo import PPOConfig
-    from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig
-    from hogwild.config.schema import A3CConfig, EvalConfig, NetworkConfig, OptimizerConfig, TrainConfig
+    from hogwild.config.a3c import A3CConfig
+    from hogwild.config.network import NetworkConfig, OptimizerConfig
+    from hogwild.config.schema import EvalConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
     from hogwild.evaluation import evaluate
     from hogwild.training import train
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
     from hogwild_envs.errors import InputError
 
 _HOMES = {
-    "A3CConfig": "hogwild.config.schema",
-    "CuriosityConfig": "hogwild.config.rewards",
+    "A3CConfig": "hogwild.config.a3c",
     "EvalConfig": "hogwild.config.schema",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
-    "NetworkConfig": "hogwild.config.schema",
-    "OptimizerConfig": "hogwild.config.schema",
-    "PPOConfig": "hogwild.config.ppo",
-    "ReconstructionConfig": "hogwild.config.rewards",
+    "NetworkConfig": "hogwild.config.network",
+    "OptimizerConfig": "hogwild.config.network",
     "RunError": "hogwild.errors",
     "SimConfig": "hogwild_envs.config",
     "TrainConfig": "hogwild.config.schema",
@@ -33,14 +30,11 @@ _HOMES = {
 }
 __all__ = [
     "A3CConfig",
-    "CuriosityConfig",
     "EvalConfig",
     "InputError",
     "Interrupted",
     "NetworkConfig",
     "OptimizerConfig",
-    "PPOConfig",
-    "ReconstructionConfig",
     "RunError",
     "SimConfig",
     "TrainConfig",

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from hogwild.config.a3c import A3CConfig
 from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
 from hogwild.config.imitation import ImitationConfig
+from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.ppo import PPOConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
@@ -21,80 +23,6 @@ MAX_SEED = 2**32 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkConfig:
-    """Sizes of the built-in models."""
-
-    widths: tuple[int, ...] | None = None
-    """Widths of the layers before the memory or the heads."""
-    memory: int | None = None
-    """Size of the recurrent state."""
-    encoder: Literal["cnn", "resnet", "resnet18-imagenet"] | None = None
-    """For a navigator's images: a small fast CNN, a ResNet, or for rgb a frozen pretrained ResNet-18."""
-    channels: tuple[int, ...] | None = None
-    """Channels of each stage of the cnn or the resnet."""
-    pretrained: str | None = None
-    """A folder or a Hugging Face name with the ResNet-18's weights; by default timm/resnet18.a1_in1k."""
-
-    def __post_init__(self) -> None:
-        conform(self, "network.")
-        for name, sizes in (("widths", self.widths), ("channels", self.channels)):
-            if sizes is not None:
-                check_range(f"The number of network.{name}", len(sizes), 1, 16)
-                for size in sizes:
-                    check_range(f"network.{name}", size, 1, 16384)
-        check_range("network.memory", self.memory, 1, 16384)
-
-
-@dataclass(frozen=True, kw_only=True)
-class OptimizerConfig:
-    """The shared optimizer; its learning rate is --lr."""
-
-    kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"] | None = None
-    """soap is Adam in the eigenbasis of each weight matrix's gradients."""
-    schedule: Literal["linear", "constant"] | None = None
-    """linear lowers the learning rate to zero over the run."""
-    beta1: float | None = None
-    """Adam's decay of the mean gradient."""
-    beta2: float | None = None
-    """Adam's or RMSprop's decay of the squared gradient."""
-    eps: float | None = None
-    """Added outside Adam's square root, and inside RMSprop's."""
-    max_norm: float | None = None
-    """Longer gradients are shortened to this."""
-
-    def __post_init__(self) -> None:
-        conform(self, "optimizer.")
-        check_range("optimizer.beta1", self.beta1, 0, 0.9999)
-        check_range("optimizer.beta2", self.beta2, 0, 0.999999)
-        check_range("optimizer.eps", self.eps, 1e-30, 1e3)
-        check_range("optimizer.max_norm", self.max_norm, 0, above=True)
-
-
-@dataclass(frozen=True, kw_only=True)
-class A3CConfig:
-    """A3C's rollouts and loss."""
-
-    rollout_steps: int | None = None
-    """Steps of each environment in one gradient."""
-    gamma: float | None = None
-    """Discount."""
-    gae_lambda: float | None = None
-    """GAE's lambda, for the advantages."""
-    value_lambda: float | None = None
-    """The same for the value targets; 1 gives n-step returns."""
-    value_weight: float | None = None
-    entropy_weight: float | None = None
-
-    def __post_init__(self) -> None:
-        conform(self, "a3c.")
-        check_range("a3c.rollout_steps", self.rollout_steps, 1, 100_000)
-        for name in ("gamma", "gae_lambda", "value_lambda"):
-            check_range(f"a3c.{name}", getattr(self, name), 0, 1)
-        for name in ("value_weight", "entropy_weight"):
-            check_range(f"a3c.{name}", getattr(self, name), 0, 1e6)
-
-
-@dataclass(frozen=True, kw_only=True)
 class TrainConfig:
     """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
 
@@ -104,7 +32,7 @@ class TrainConfig:
     model: str | None = None
     """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
     sensors: tuple[str, ...] | None = None
-    """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps and compass; or blind."""
+    """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass, map (explore); or blind."""
     backend: Literal["builtin", "habitat"] = "builtin"
     """The simulator; habitat needs habitat-sim."""
     reward: tuple[str, ...] | None = None
@@ -215,7 +143,7 @@ class EvalConfig:
     checkpoint: Path | None = None
     """A checkpoint, or a run folder for its latest weights."""
     policy: str | None = None
-    """A scripted baseline in place of a checkpoint: random, goal-follower or oracle."""
+    """A scripted baseline in place of a checkpoint: random, oracle, or one of the task's own."""
     task: str | None = None
     """By default, the checkpoint's, or else pointnav."""
     sensors: tuple[str, ...] | None = None
@@ -225,7 +153,7 @@ class EvalConfig:
     scenes: str | None = None
     """A pack, a scene file or a folder of them; by default, the generated test houses."""
     episodes: int | Path | None = None
-    """How many, or an episode file; by default 1,000 for navigation and 100 otherwise."""
+    """How many, or an episode file; by default the task's own number, 1,000 for pointnav."""
     seed: int = 0
     """Chooses the episodes and the policy's random draws."""
     greedy: bool | None = None

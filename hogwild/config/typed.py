@@ -20,9 +20,12 @@ _hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 def conform(config: Any, prefix: str = "") -> None:
-    """Give each field of a new frozen dataclass its declared type: 2e6 as an int, a list as a tuple."""
+    """Give each field of a new frozen dataclass its declared type: 2e6 as an int, a dict as a section."""
     for name, kind in _hints(type(config)).items():
-        object.__setattr__(config, name, _convert(getattr(config, name), kind, prefix + name))
+        value = getattr(config, name)
+        if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, Mapping):
+            value = updated(kind(), value, f"{prefix}{name}.")
+        object.__setattr__(config, name, _convert(value, kind, prefix + name))
 
 
 def updated(

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import InputError, TrainConfig
-from hogwild.cli.flags import split_flags
+from hogwild.cli.flags import parse, split_flags
 from hogwild.config.toml import read_config, to_toml
 from hogwild.config.typed import flattened, updated
+from hogwild.tasks import catalogue
+from hogwild_envs.config import SimConfig
 
 CLEAN = 'steps = 2000000\nlr = 1.0\nscenes = "plans/café 1"\n\n[sim]\nturn_deg = 30.0\nsliding = false\n'
 
@@ -140,3 +142,25 @@ def test_counts_may_be_written_short():
         "--scenes",
         "1e3",
     ]
+
+
+def test_sections_may_be_dicts_and_each_task_has_its_own_body():
+    config = catalogue.with_defaults(TrainConfig(task="objectnav", sim={"turn_deg": 15}, ppo={"epochs": 7}))
+    assert (config.sim.turn_deg, config.sim.radius_m, config.sim.sliding) == (15, 0.18, False)
+    assert config.ppo.epochs == 7
+    assert catalogue.with_defaults(TrainConfig()).sim.radius_m == 0.1
+    whole = catalogue.with_defaults(TrainConfig(task="objectnav", sim=SimConfig()))
+    assert whole.sim.radius_m == 0.1
+
+
+@pytest.mark.parametrize(
+    ("words", "sliding"),
+    [
+        ("", None),
+        ("--sim.sliding", True),
+        ("--sim.no-sliding --seed 1", False),
+        ("--sim.sliding False", False),
+    ],
+)
+def test_a_switch_that_may_be_unset_needs_no_value(words, sliding):
+    assert parse(TrainConfig(), words.split(), "test").sim.sliding is sliding

@@ -3,7 +3,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from hogwild.config.schema import NetworkConfig
+from hogwild.config.network import NetworkConfig
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.fused.network import FusedNetwork, can_fuse
