@@ -11,7 +11,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
 
-trimesh = pytest.importorskip("trimesh")
+pytest.importorskip("trimesh")
 from cameras.reference import exported
 from envs.plans import box, room
 
@@ -43,7 +43,7 @@ def test_floors_face_up_and_cover_the_floor_once_and_walls_face_both_ways():
     meshes = exported(house).geometry
     assert meshes["floor"].area == pytest.approx(house.floor_shape().area, rel=1e-5)
     assert meshes["floor"].face_normals[:, 1].min() >= 0 >= meshes["ceiling"].face_normals[:, 1].max()
-    normals = trimesh.triangles.normals(meshes["wall"].triangles)[0]
+    normals = meshes["wall"].face_normals
     lengths = np.hypot(*(house.walls.segments[:, 2:] - house.walls.segments[:, :2]).T)
     one_side = lengths @ np.ptp(house.walls.heights_m, axis=1)
     assert meshes["wall"].area_faces[abs(normals[:, 1]) < 0.5].sum() == pytest.approx(2 * one_side, rel=1e-3)
