@@ -1,5 +1,6 @@
 """What `hogwild doctor` checks. Where it can, a check calls the code that a run would."""
 
+import importlib.util
 import os
 import platform
 import resource
@@ -22,6 +23,8 @@ from hogwild.errors import RunError
 from hogwild.runs.claim import STALE_SECONDS, lock
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
+from hogwild_envs.habitat import install
+from hogwild_envs.habitat.simulators import check_rendering
 from hogwild_envs.jit import cache_folder
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
@@ -50,6 +53,7 @@ def examine(run_dir: Path, workers: int) -> Iterator[tuple[str, Finding]]:
         "kernel cache": _kernel_cache,
         "run folder": lambda: _run_folder(run_dir),
         "children": _children,
+        "habitat-sim": _habitat,
     }
     for name, check in checks.items():
         try:
@@ -142,6 +146,24 @@ def _children() -> Finding:
     return Finding(
         f"one started, ran a kernel and wrote to shared memory in {time.monotonic() - started:.1f} s"
     )
+
+
+def _habitat() -> Finding:
+    """Never a problem, as only --backend habitat needs it."""
+    supported = f"the supported version is {install.SUPPORTED}"
+    if importlib.util.find_spec("habitat_sim") is None:
+        return Finding(f"not installed, and only --backend habitat needs it; {supported}")
+    gpus = install.gpu_count()
+    try:
+        reported, untested = install.import_habitat().__version__, install.version_warning()
+        check_rendering(install.device_for(0, gpus))
+    except InputError as error:
+        return Finding(f"installed, but unusable; {supported}", WARNING, str(error))
+    facts = (
+        f"reports {reported} and renders on {f'{gpus} GPUs' if gpus else 'the CPU'}; {supported}, "
+        f"which reports {install.REPORTED_VERSIONS[0]}"
+    )
+    return Finding(facts, WARNING if untested else OK, untested)
 
 
 def _count_once(link: Link, counter: torch.Tensor) -> None:

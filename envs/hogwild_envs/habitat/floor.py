@@ -1,0 +1,112 @@
+"""A scene's navmesh, asked in the plan's axes: x and y span the floor, and z is up."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
+from hogwild_envs.habitat.install import import_habitat, import_magnum
+from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M
+
+Point = tuple[float, float, float]
+
+# Our scenes are exact and flat, so they get finer cells than Habitat's 5 by 20 cm, and nothing to climb.
+EXPORTED_NAVMESH = {"cell_size": 0.025, "cell_height": 0.05, "agent_max_climb": 0.05}
+SNAP_HEIGHT_M = 0.5
+_SAME_SIZE_M = 1e-4
+_POINTS_TRIED = 100
+
+
+def to_habitat(points: Any) -> np.ndarray:
+    return np.asarray(points, np.float32)[..., [0, 2, 1]] * np.float32([1, 1, -1])
+
+
+def from_habitat(position: Any) -> Point:
+    return float(position[0]), -float(position[2]), float(position[1])
+
+
+def fit_navmesh(simulator: Any, config: SimConfig, changes: Mapping[str, float]) -> bool:
+    """Rebuild the navmesh, in memory, unless it suits this body. Returns whether it did."""
+    loaded = simulator.pathfinder.nav_mesh_settings if simulator.pathfinder.is_loaded else None
+    if loaded:
+        misfit_m = max(abs(loaded.agent_radius - config.radius_m), abs(loaded.agent_height - config.height_m))
+        if misfit_m < _SAME_SIZE_M:
+            return False
+    settings = import_habitat().NavMeshSettings()
+    settings.agent_radius, settings.agent_height = config.radius_m, config.height_m
+    settings.include_static_objects = True
+    for name, value in changes.items():
+        setattr(settings, name, value)
+    if not (
+        simulator.recompute_navmesh(simulator.pathfinder, settings) and simulator.pathfinder.navigable_area
+    ):
+        raise InputError(
+            f"It has no floor for an agent of radius {config.radius_m} m and height {config.height_m} m. "
+            "Check its scale and which way is up."
+        )
+    return True
+
+
+class Floor:
+    """It outlives its simulator."""
+
+    def __init__(self, pathfinder: Any, *, sliding: bool) -> None:
+        self.pathfinder = pathfinder
+        self._try_step = pathfinder.try_step if sliding else pathfinder.try_step_no_sliding
+        self._vector = import_magnum().Vector3
+
+    def step(self, point: Point, dx: float, dy: float) -> Point:
+        x, y, z = point
+        return from_habitat(self._try_step(self._vector(x, z, -y), self._vector(x + dx, z, -y - dy)))
+
+    def snap(self, point: Point, reach_m: float) -> Point | None:
+        """The nearest point of the navmesh, unless that is out of reach or on another storey."""
+        near = from_habitat(self.pathfinder.snap_point(to_habitat(point)))
+        is_near = math.dist(near[:2], point[:2]) <= reach_m and abs(near[2] - point[2]) <= SNAP_HEIGHT_M
+        return near if is_near else None
+
+    def random_point(self, seed: int) -> Point | None:
+        """Anywhere on an island that is large enough for Habitat's episodes."""
+        self.pathfinder.seed(seed)
+        for _ in range(_POINTS_TRIED):
+            position = self.pathfinder.get_random_navigable_point()
+            if self.pathfinder.island_radius(position) >= MIN_ISLAND_RADIUS_M:
+                return from_habitat(position)
+        return None
+
+    def island_at(self, point: Point) -> int:
+        return self.pathfinder.get_island(to_habitat(point))
+
+    def triangles(self, island: int = -1) -> Floats:
+        """[N, 3, 3] corners of one island, or of all."""
+        corners = [from_habitat(corner) for corner in self.pathfinder.build_navmesh_vertices(island)]
+        return np.reshape(corners, (-1, 3, 3))
+
+
+class Route:
+    """Shortest paths to the nearest of some ends."""
+
+    def __init__(self, floor: Floor, ends: Sequence[Point]) -> None:
+        self.ends = np.array(ends)
+        self._pathfinder = floor.pathfinder
+        self.forget()
+
+    def forget(self) -> None:
+        """A query prunes its search by what it found before, which a replay must not inherit."""
+        self._query = import_habitat().MultiGoalShortestPath()
+        self._query.requested_ends = to_habitat(self.ends)
+
+    def distance_m(self, point: Point) -> float:
+        """Infinite if no end can be reached."""
+        self._query.requested_start = to_habitat(point)
+        self._pathfinder.find_path(self._query)
+        return self._query.geodesic_distance
+
+    def corners(self, point: Point) -> Floats:
+        """[K, 2], from the point to the nearest end."""
+        self.distance_m(point)
+        return np.array([from_habitat(corner)[:2] for corner in self._query.points]).reshape(-1, 2)

@@ -1,0 +1,154 @@
+"""What every task does differently on habitat-sim. Its spaces, rewards and metrics stay its own."""
+
+import dataclasses
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.habitat import body
+from hogwild_envs.habitat.eyes import Eyes
+from hogwild_envs.habitat.floor import Point
+from hogwild_envs.habitat.scenes import NativeScene
+from hogwild_envs.habitat.world import Host, World
+from hogwild_envs.scenes.episodes import Episode
+from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
+from hogwild_envs.sim.streams import uniform
+from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, Rules, Site
+
+EPISODES_TRIED = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Undrawn:
+    """An episode to draw where it is played, because only habitat-sim can open its scene."""
+
+    episode_id: str
+    scene: str
+    heading_rad: float = 0.0
+
+
+class OnHabitat(Rules):
+    """Goes before a task's built-in rules in a subclass's bases; see `on_habitat`."""
+
+    builtin: ClassVar[type[Rules]]
+    host: ClassVar[Host]
+
+    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+        super().__init__(size, slots, **setup)
+        self.camera: Any = self.eyes
+
+    @functools.cached_property
+    def eyes(self) -> Eyes:
+        """Made on first use, as a task may ask for `depth_rows` while it is being built."""
+        return Eyes(self.config, self.readings)
+
+    @functools.cached_property
+    def _planner(self) -> Rules:
+        """Draws the episodes in our own scenes, so that they are distributed alike on both back ends."""
+        return self.builtin(sensors=(), config=self.config, settings=self.settings)
+
+    def prepare(self, scene: Scene) -> Site:
+        return self._opened(scene, self._planner.prepare)
+
+    def playable(self, scene: Scene) -> Site:
+        site = self._opened(scene, self._planner.prepare if self.host.episodes else self._planner.playable)
+        if not self.alone_in(site).draw(0):
+            raise InputError(
+                f"Scene {scene.name!r} has no episode that fits habitat-sim's navmesh; check its scale, "
+                "radius_m, min_episode_m and max_episode_m."
+            )
+        return site
+
+    def _opened(self, scene: Scene, prepare: Callable[[Scene], Site]) -> Site:
+        """Its stage is a World. A native scene has no level and no survey."""
+        plan: Any = None if isinstance(scene, NativeScene) else prepare(scene)
+        world: Any = World(scene, self.config, self.eyes.rigs, self.host)
+        return Site(plan and plan.level, world, plan and plan.survey)
+
+    def seat(self, slot: int, site: Site | None) -> None:
+        super().seat(slot, site if site and site.level else None)
+        self.sites[slot], self.eyes.stages[slot] = site, site and site.stage
+
+    def world(self, row: int) -> World:
+        return self.eyes.stages[self.batch.agents[row]["slot"]]
+
+    def release(self) -> None:
+        """Close the simulators until a frame is next needed."""
+        for world in filter(None, self.eyes.stages.values()):
+            world.release()
+
+    def draw(self, row: int) -> bool:
+        for _ in range(EPISODES_TRIED):
+            if episode := self._propose(row):
+                with suppress(InvalidEpisode):
+                    self.stand(row, episode)
+                    self.place(row, episode)
+                    return True
+        return False
+
+    def _propose(self, row: int) -> Episode | None:
+        agent, world = self.batch.agents[row], self.world(row)
+        if self.host.episodes:
+            listed = self.host.episodes[world.scene.name]
+            return listed[int(uniform(agent) * len(listed))]
+        if world.is_native:
+            with world.guarded():
+                return self.invent(row)
+        planner = self._planner
+        planner.seat(0, self.sites[agent["slot"]])
+        planner.batch.agents["stream"] = int(uniform(agent) * 2**53)
+        episode = planner.episode(0, "", world.scene.name) if planner.draw(0) else None
+        planner.seat(0, None)
+        return episode
+
+    @abstractmethod
+    def invent(self, row: int) -> Episode | None:
+        """Try to draw an episode on the navmesh of a native scene."""
+
+    def random_point(self, row: int) -> Point | None:
+        return self.world(row).floor.random_point(int(uniform(self.batch.agents[row]) * 2**31))
+
+    def random_episode(self, row: int, start: Point, goal: Point) -> Episode:
+        heading_rad = math.pi * (2 * uniform(self.batch.agents[row]) - 1)
+        return Episode("", "", start[:2], heading_rad, goal[:2], None, start[2], goal[2])
+
+    def stand(self, row: int, episode: Episode | Undrawn) -> None:
+        if isinstance(episode, Undrawn):
+            if not self.draw(row):
+                raise InvalidEpisode("scene without episodes")
+            return
+        agent, world = self.batch.agents[row], self.world(row)
+        with world.guarded():
+            start = world.floor.snap((*episode.start, episode.start_height_m), SNAP_M)
+        if start is None:
+            raise InvalidEpisode("start off the floor")
+        body.put(agent, start)
+        agent["heading_rad"] = episode.heading_rad
+
+    def restart(self, rows: Flags) -> None:
+        Rules.restart(self, rows)
+
+    def move(self, row: int) -> float:
+        """Carry out the row's action, and return the metres moved."""
+        world = self.world(row)
+        with world.guarded():
+            return body.take_action(self.batch, row, world.floor)
+
+    def depth_rows(self, rays: int, limit_m: float) -> Callable[[Flags, SingleRows, DoubleRows], None]:
+        """A noiseless sensor for surveys, which writes the chosen rows' depths and true poses."""
+        sensor = self.eyes.row_of(rays)
+
+        def read(rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+            for row in np.flatnonzero(rows).tolist():
+                agent = self.batch.agents[row]
+                poses[row] = agent[["x", "y", "heading_rad"]].item()
+                depths_m[row] = sensor.read(self.world(row), body.position(agent), poses[row, 2], limit_m)
+
+        return read

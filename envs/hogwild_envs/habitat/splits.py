@@ -1,0 +1,52 @@
+"""Lists of episodes in native scenes."""
+
+import dataclasses
+import functools
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from hogwild_envs.errors import InputError
+from hogwild_envs.habitat.rules import Undrawn
+from hogwild_envs.scenes.episodes import Episode, read_episodes
+from hogwild_envs.scenes.library import SceneLibrary
+
+
+def read_native_split(path: Path, library: SceneLibrary, *, objects: bool) -> list[Episode]:
+    """As `open_split`, but the episodes keep the file's frame, and may run from one storey to another."""
+    episodes, buildings = read_episodes(path), functools.cache(library.buildings)
+    if any(bool(episode.object_category) != objects for episode in episodes):
+        raise InputError(
+            f"{path} is for another task; run it with --task {'point' if objects else 'object'}nav."
+        )
+
+    def matched(episode: Episode) -> Episode:
+        found = buildings(episode.scene, episode.scene_id)
+        if len(found) == 1:
+            return dataclasses.replace(episode, scene=library.name(found[0][0]))
+        return dataclasses.replace(episode, problem="several scenes match" if found else "scene missing")
+
+    placed = list(map(matched, episodes))
+    if all(episode.problem for episode in placed):
+        raise InputError(
+            f"None of the episodes in {path} can be run ({placed[0].problem}). They are set in scenes such "
+            f"as {episodes[0].scene_id!r}; point --scenes at those."
+        )
+    return placed
+
+
+def undrawn_episodes(library: SceneLibrary, count: int) -> list[Undrawn]:
+    """Shared evenly among scenes from all over the library, and grouped by scene."""
+    scenes = min(count, len(library))
+    return [
+        Undrawn(str(number), library.name(rank * len(library) // scenes))
+        for rank in range(scenes)
+        for number in range(count // scenes + (rank < count % scenes))
+    ]
+
+
+def by_scene(episodes: Iterable[Episode]) -> dict[str, list[Episode]]:
+    groups = defaultdict(list)
+    for episode in episodes:
+        groups[episode.scene].append(episode)
+    return dict(groups)

@@ -1,0 +1,23 @@
+"""Which simulator a navigation task runs on."""
+
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import plain
+from hogwild.tasks.backend_habitat import HabitatTask
+from hogwild.tasks.navigation import NavigationTask
+from hogwild.tasks.task import Task
+from hogwild_envs.errors import InputError
+
+HABITAT_TASKS = ("pointnav", "objectnav", "explore")
+
+
+def on_backend(kind: type[Task], config: TrainConfig) -> type[Task]:
+    """The class of task that `config.backend` asks for."""
+    if config.backend == "builtin":
+        if any(plain(config.habitat).values()):
+            raise InputError("The --habitat settings are only for --backend habitat; add that, or drop them.")
+        return kind
+    if config.task not in HABITAT_TASKS or not issubclass(kind, NavigationTask):
+        raise InputError(
+            f"--backend habitat runs {', '.join(HABITAT_TASKS)}, not {config.task}; use --backend builtin."
+        )
+    return type(f"Habitat{kind.__name__}", (HabitatTask, kind), {})
