@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hogwild.config.habitat import HabitatConfig
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import plain, updated
@@ -141,6 +142,7 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
         sim=updated(trained.sim, config.sim, "sim."),
         eqa=updated(trained.eqa, plain(config.eqa)),
         backend=config.backend,
+        habitat=HabitatConfig(),  # its files were for the run's own scenes
         num_processes=config.num_processes,
         eval_max_steps=config.eval_max_steps,
         hang_seconds=config.hang_seconds,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from hogwild.config.a3c import A3CConfig
 from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
+from hogwild.config.habitat import HabitatConfig
 from hogwild.config.imitation import ImitationConfig
 from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
@@ -103,6 +104,7 @@ class TrainConfig:
 
     sim: SimSettings = field(default_factory=SimSettings)
     explore: ExploreConfig = field(default_factory=ExploreConfig)
+    habitat: HabitatConfig = field(default_factory=HabitatConfig)
     objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)

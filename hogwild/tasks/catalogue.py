@@ -13,6 +13,7 @@ from hogwild.engine.protocols import Algorithm, Policy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.backend import on_backend
 from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
@@ -50,7 +51,7 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
 
 
 def build_task(config: TrainConfig) -> Task:
-    return TASKS.get(config.task, GymnasiumTask)(config)
+    return on_backend(TASKS.get(config.task, GymnasiumTask), config)(config)
 
 
 def gradients_per_step(config: TrainConfig, active_workers: int) -> int:
