@@ -99,7 +99,7 @@ def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:
     target = kept
     for word in words:
         if word.startswith("--"):
-            target = taken if word.replace("-no-", "-", 1) in training else kept
+            target = taken if re.sub(r"(?<=[-.])no-", "", word, count=1) in training else kept
         target.append(word)
     words[:] = kept
     if "--eval-scenes" in taken:
