@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.engine.pool import Handler, Pool
+from hogwild.engine.pool import Handler, Pool, run_requests
 from hogwild.engine.protocols import Policy
 from hogwild.engine.supervisor import Supervisor
 from hogwild.errors import RunError
@@ -48,6 +48,15 @@ def answer_here(handler: Handler, requests: Sequence[Any], seconds: float) -> li
         if (time.monotonic() - started) * (1 + 1 / len(answers)) > seconds:
             break
     return answers
+
+
+def answer_apart(handler: Handler, requests: Sequence[Any], seconds: float, hang_seconds: float) -> list[Any]:
+    """`answer_here` in a child, for a simulator that may crash."""
+
+    def answer(given: Sequence[Any], heartbeat: Callable[[], None]) -> list[Any]:
+        return answer_here(lambda request, _: handler(request, heartbeat), given, seconds)
+
+    return run_requests(answer, [requests], ["report"], hang_seconds=hang_seconds)[0]
 
 
 def answer_in_child(handler: Handler, requests: Sequence[Any], seconds: float) -> list[Any]:

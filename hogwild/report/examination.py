@@ -109,7 +109,8 @@ class Examiner:
                 found.notes.append(f"The pictures show the weights of step {env_steps:,}.")
             chosen = choose_episodes(found.rows, self._config.sim.forward_m, self._run.metrics[0])
             roles, indices = zip(*chosen, strict=True)
-            if len(walks := replay(player, weights, indices)) < len(indices):
+            (walks,) = self._answer(functools.partial(replay, player, weights), [indices])
+            if len(walks) < len(indices):
                 raise InputError(f"Some scenes in {self._config.eval_scenes} can no longer be played.")
             found.pictures = [picture_of(*pair, self._run.metrics) for pair in zip(walks, roles, strict=True)]
 
@@ -141,6 +142,8 @@ class Examiner:
         return player, as_weights(checkpoint.model), checkpoint.env_steps
 
     def _answer(self, handler: Handler, requests: list) -> list:
+        if self._config.backend != "builtin":
+            return baselines.answer_apart(handler, requests, self._seconds, self._config.hang_seconds)
         if isinstance(self._episodes, SceneEpisodes):
             return baselines.answer_here(handler, requests, self._seconds)
         seconds = min(max(self._seconds, LEAST_CHILD_SECONDS), MOST_CHILD_SECONDS)
@@ -149,11 +152,12 @@ class Examiner:
     def _check_episodes(self) -> None:
         if not isinstance(self._episodes, SceneEpisodes):
             return
+        leeway_m = 0.01 if self._config.backend == "builtin" else math.inf  # others measure for themselves
         episodes, rows = self._episodes.episodes, self._found.rows
         if len(episodes) != len(rows) or any(
             episode.scene != row.get("scene", "")
             or abs((getattr(episode, "geodesic_m", None) or math.nan) - row.get("geodesic_m", math.nan))
-            > 0.01
+            > leeway_m
             for episode, row in zip(episodes, rows, strict=True)
         ):
             raise InputError(f"The scenes in {self._config.eval_scenes} have changed since the run.")

@@ -1,7 +1,7 @@
 """Play navigation episodes again, and keep every step of them.
 
-A batch of episodes must have `poses()`. What else it offers is shown: `shortest_path`, `goal_outlines`,
-`caption`, `verdict` and `own_map`, each taking a row, and the attribute `action_names`.
+A batch of episodes must have `poses()`. What else it offers is shown: `plan`, `shortest_path`,
+`goal_outlines`, `caption`, `verdict` and `own_map`, each taking a row, and the attribute `action_names`.
 """
 
 import dataclasses
@@ -114,7 +114,7 @@ def replay(
         if "invalid" not in row and (scene := every.library.index(row["scene"])) is not None:
             end, led = row["steps"] + 1, row.get("history", 0)  # while led, the policy's actions are ignored
             walk = Walk(
-                scene=every.library.load(scene),
+                scene=offered("plan", k, None) or every.library.load(scene),
                 sim=every.sim,
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
