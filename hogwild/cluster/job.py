@@ -43,7 +43,7 @@ class Job:
 
     def run(self) -> int:
         ticket, steps = self._new_ticket(), processes.logged_steps(self._folder)
-        ticket.write(self._folder.path, self._stem)
+        self._leave(ticket)
         if self._follows:
             status = self._follow()
         elif self._has_peers:
@@ -58,9 +58,7 @@ class Job:
         if futile_starts >= processes.MOST_FUTILE_STARTS:
             log.warning("%d starts in a row ended before any training; is --time too short?", futile_starts)
             occasion, status = None, FAILURE
-        with suppress(OSError):
-            ended = dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts)
-            ended.write(self._folder.path, self._stem)
+        self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
         if occasion and self._id:
             log.info("Requeueing job %s", self._id)
             slurm.requeue(self._id)
@@ -73,6 +71,12 @@ class Job:
         before = read_ticket(self._folder.path, self._stem)
         futile = before.futile_starts if before and before.job == self._id else 0
         return Ticket(job=self._id, name=os.environ.get("SLURM_JOB_NAME"), started=True, futile_starts=futile)
+
+    def _leave(self, ticket: Ticket) -> None:
+        try:
+            ticket.write(self._folder.path, self._stem)
+        except OSError as error:
+            log.warning("%s.json was not written (%s); the job goes on", self._stem, error)
 
     def _attempt(self, *flags: str) -> int:
         if self._received:

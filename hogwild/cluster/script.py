@@ -47,7 +47,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
         backend = submission.members[0].config.backend
         lines += [
             "",
-            f"# As the run's eval-only job: sbatch --nodes=1 --dependency=after:JOB_ID THIS_FILE {FOLLOW}",
+            f"# As the eval-only job: sbatch --nodes=1 --dependency=after:JOB_ID THIS_FILE {FOLLOW}",
             f"if [[ $stem == {FOLLOWER} ]]; then",
             f'    {job} --follow -- eval --watch "$folder" --backend {backend}{workers}',
             "fi",
@@ -86,8 +86,8 @@ def _directives(cluster: ClusterConfig, submission: Submission) -> Iterator[str]
     limit = cluster.limit_seconds
     settings = {
         "job-name": job_name(cluster, submission),
-        "partition": cluster.partition,
-        "account": cluster.account,
+        "partition": cluster.partition or None,
+        "account": cluster.account or None,
         "time": None if limit is None else f"{limit // 3600}:{limit // 60 % 60:02}:00",
         "nodes": submission.nodes,
         "ntasks-per-node": 1,

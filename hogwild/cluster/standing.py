@@ -100,7 +100,7 @@ def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) ->
             return "finished", None
         if summary.get("status") != "interrupted":
             return "failed", f"see {MAIN}.log"
-    return summary.get("status", "stopped"), summary.get("signal") if summary else "with no summary"
+    return summary.get("status", "stopped"), summary.get("signal")
 
 
 def _is_newer(path: Path, other: Path) -> bool:

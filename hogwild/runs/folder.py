@@ -85,7 +85,7 @@ class RunFolder:
             self.checkpoints.mkdir(exist_ok=True)
             for folder in (self.path, self.checkpoints):
                 for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                    partial.unlink()
+                    partial.unlink(missing_ok=True)
             if self.config.exists() and not self.config.read_bytes().startswith(HEADER.encode()):
                 kept = self.config.rename(self.path / f"config.{time.strftime('%Y%m%d-%H%M%S')}.toml")
                 log.info("Your own config.toml is kept as %s", kept)
