@@ -12,32 +12,31 @@ from torch import Tensor, nn
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.navigation_features import RANGE_SENSORS
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision.pixels import CAMERA, MAPS
+from hogwild.networks.vision.pixels import CAMERA
 from hogwild.networks.vision.resnet import FrozenResNet18
 
+MAP = "map_fine"
 VIEWS = (*RANGE_SENSORS, *CAMERA)
 RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
 RING_WIDTH = 0.2
-MAP_GAIN = 8.0  # brings a step's error near the other rewards' size
+MAP_GAIN = 80.0  # brings a step's error near the other rewards' size
+WALL_MARGIN = 2.0  # what lies behind a wall in the same pixel is no frontier
 IMAGE_GRID = 4
 
 
 class SensorSummary(nn.Module):
-    """Of the maps if there are any, or else of the views, or else of the whole observation.
+    """Of the map if there is one, or else of the views, or else of the whole observation.
 
-    A map becomes its means over rings around the agent. Turning on the spot leaves those as they are,
-    whereas it changes a view more than any other action does, and so would be paid best.
+    A map becomes the amount of frontier, where free space meets the unknown, in rings around the agent.
+    Turning in a known room or lapping it leaves those alone. It changes a view or a whole map as much as
+    exploring does, and so would be paid as well.
     """
 
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         shapes = spaces.shapes
-        self._names = (
-            [name for name in MAPS if name in shapes]
-            or [name for name in VIEWS if name in shapes]
-            or list(shapes)
-        )
-        rings = _rings(shapes[self._names[0]][0]) if self._names[0] in MAPS else None
+        self._names = [MAP] if MAP in shapes else [name for name in VIEWS if name in shapes] or list(shapes)
+        rings = _rings(shapes[MAP][0]) if MAP in shapes else None
         self.register_buffer("rings", rings, persistent=False)
         self.size = self({name: torch.zeros(1, *shapes[name]) for name in self._names}).shape[1]
 
@@ -46,8 +45,10 @@ class SensorSummary(nn.Module):
 
     def _summary(self, name: str, reading: Tensor) -> Tensor:
         reading = reading.float() / 255 if reading.dtype == torch.uint8 else reading
-        if name in MAPS:
-            return reading.flatten(1, 2).transpose(1, 2) @ self.rings
+        if name == MAP:
+            free, occupied = reading.flatten(1, 2).unbind(2)
+            unknown = (1 - free - WALL_MARGIN * occupied).relu()
+            return (free * unknown) @ self.rings
         if name in RANGE_SENSORS:
             return reading.sqrt() / math.sqrt(reading.shape[1])
         if name == "semantic":
