@@ -144,6 +144,14 @@ def test_text_formats_however_they_are_saved(tmp_path, name):
     assert read_mesh(tmp_path / name).triangles == pytest.approx(mesh.triangles, abs=1e-6)
 
 
+def test_a_concave_face_is_not_filled_in(tmp_path):
+    corners = "".join(f"v {x} 0 {z}\n" for x, z in [(0, 0), (6, 0), (6, 3), (3, 3), (3, 6), (0, 6)])
+    (tmp_path / "l.obj").write_text(corners + "f -4 -3 -2 -1 -6 -5\n")
+    soup = Soup.of(read_mesh(tmp_path / "l.obj").triangles)
+    assert soup.areas_m2.sum() == pytest.approx(27)
+    assert (soup.normals == (0, -1, 0)).all()
+
+
 def test_unusable_meshes_are_explained(tmp_path):
     mesh = trimesh.load_mesh(SAMPLE)
     contents = {

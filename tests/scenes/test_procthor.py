@@ -130,7 +130,7 @@ def test_without_a_database_sizes_are_typical_and_it_says_so_once(tmp_path, capl
     ("name", "encode"),
     [
         ("val.jsonl.gz", lambda texts: gzip.compress("\n".join(texts).encode())),
-        ("val.JSONL", lambda texts: "\r\n\r\n".join(texts).encode("utf-16")),
+        ("val.JSONL", lambda texts: "\r\n\r\n".join(["# three houses", *texts]).encode("utf-16")),
         ("val.json", lambda texts: "\n".join(texts).encode("utf-8-sig")),
         ("val.json.gz", lambda texts: gzip.compress(f"[\n{','.join(texts)}]".encode())),
     ],

@@ -7,6 +7,7 @@ each, because a gzipped file can only be read from its start.
 import functools
 import hashlib
 import os
+import time
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -23,6 +24,8 @@ from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
 
 T = TypeVar("T")
+
+_KEPT_S = 30 * 24 * 3600
 
 
 def open_mesh(path: Path, options: ImportOptions) -> PackReader:
@@ -75,8 +78,7 @@ def _opened(
         with suppress(InputError, OSError, zipfile.BadZipFile):
             return read(target)
         target.parent.mkdir(exist_ok=True)
-        for stale in set(target.parent.glob(f"{stem}-*")) - {target}:
-            stale.unlink(missing_ok=True)
+        _remove_stale(target, stem)
         convert(target)
         return read(target)
     except OSError as error:
@@ -84,6 +86,15 @@ def _opened(
             f"Cannot keep a converted copy of {source} ({error.strerror or error}); "
             "point XDG_CACHE_HOME at a writable folder with free space."
         ) from None
+
+
+def _remove_stale(target: Path, stem: str) -> None:
+    """Older conversions of the same file, and any that nobody has read for a month."""
+    for other in set(target.parent.iterdir()) - {target}:
+        with suppress(OSError):
+            status = other.stat()
+            if other.name.startswith(stem) or time.time() - max(status.st_atime, status.st_mtime) > _KEPT_S:
+                other.unlink()
 
 
 def _digest(*parts: object) -> str:

@@ -16,6 +16,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.extras import import_extra
 from hogwild_envs.reading import MEGABYTE, as_numbers, naming, read_bytes, read_json, read_text
 from hogwild_envs.scenes.import_options import AXES, Axis, stage_config_of
+from hogwild_envs.scenes.importers.mesh.obj_text import tidied_obj
 from hogwild_envs.scenes.scene import Floats
 
 MAX_MESH_BYTES = 2048 * MEGABYTE
@@ -55,9 +56,9 @@ def read_mesh(path: Path) -> Mesh:
 
 def _content(path: Path, kind: str) -> bytes:
     if kind == "obj":
-        # trimesh finds vertices and faces by "\nv " and "\nf ", and reads a comment after one as numbers.
-        text = re.sub(r"#.*", "", read_text(path, what="mesh", max_bytes=MAX_MESH_BYTES).replace("\t", " "))
-        return re.sub(r"(?m)^ +", "", text).encode()
+        text = read_text(path, what="mesh", max_bytes=MAX_MESH_BYTES)
+        with naming(path), _explaining_failure(kind):
+            return tidied_obj(text).encode()
     content = read_bytes(path, what="mesh", max_bytes=MAX_MESH_BYTES)
     is_binary = content.startswith(b"glTF") or (kind == "ply" and b"format binary" in content[:1000])
     if kind == "glb" or is_binary:

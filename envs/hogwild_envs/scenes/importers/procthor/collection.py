@@ -18,7 +18,7 @@ _LIST_OF_OBJECTS = re.compile(r"\s*\[\s*(\{|$)")
 def holds_many(path: Path) -> bool:
     """Whether a `.json` file is a list, or has a house on each line, going by how it begins."""
     try:
-        lines = read_lines(path, what=_WHAT, max_bytes=MAX_LIST_BYTES)
+        lines = _lines(path)
         first = next(lines, "")
         if _LIST_OF_OBJECTS.match(first):
             return True
@@ -29,9 +29,9 @@ def holds_many(path: Path) -> bool:
 
 def house_texts(path: Path) -> Iterator[str]:
     """The JSON of each house. Lines are not parsed, and only one is held at a time."""
-    lines = read_lines(path, what=_WHAT, max_bytes=MAX_LIST_BYTES)
+    lines = _lines(path)
     first = next(lines, "")
-    if first.startswith("{") and first.endswith("}"):
+    if first.startswith("{") and first != "{":
         yield first
         yield from lines
         return
@@ -39,3 +39,8 @@ def house_texts(path: Path) -> Iterator[str]:
     if not document:
         raise InputError(f"{path}: there are no houses in it. Check that it is the right file.")
     yield from map(json.dumps, document if isinstance(document, list) else [document])
+
+
+def _lines(path: Path) -> Iterator[str]:
+    lines = read_lines(path, what=_WHAT, max_bytes=MAX_LIST_BYTES)
+    return (line for line in lines if not line.startswith(("#", "//")))
