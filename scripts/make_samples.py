@@ -131,7 +131,12 @@ def asset_database() -> dict[str, Any]:
 
 def write_two_storeys(path: Path) -> None:
     """8 x 6 m with z up, and floors at -1 and 2 m. Stairs run up along the south wall."""
-    solids = [(0, 0, -1.2, 8, 6, -1), (0, 1, 1.8, 8, 6, 2), (4.5, 0, 1.8, 8, 1, 2), (0, 0, 4.6, 8, 6, 4.8)]
+    solids: list[tuple[float, ...]] = [
+        (0, 0, -1.2, 8, 6, -1),
+        (0, 1, 1.8, 8, 6, 2),
+        (4.5, 0, 1.8, 8, 1, 2),
+        (0, 0, 4.6, 8, 6, 4.8),
+    ]
     solids += [(x, 0, -1, x + 0.1, 6, 4.6) for x in (-0.1, 8)] + [
         (0, y, -1, 8, y + 0.1, 4.6) for y in (-0.1, 6)
     ]

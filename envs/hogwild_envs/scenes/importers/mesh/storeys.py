@@ -65,7 +65,7 @@ def in_detail(soup: Soup, rough: Survey) -> Survey | None:
     fine = survey(soup, Grid.around(low, high, finest_m=_FINE_CELL_M, most_cells=_FINE_CELLS), rough.level_m)
     if fine is None:
         return None
-    middles = rough.grid.to_metres(np.column_stack([columns, rows]) + 0.5)
+    middles = rough.grid.to_metres(np.column_stack([columns, rows]).astype(np.float64) + 0.5)
     x, y = ((middles - (fine.grid.x, fine.grid.y)) / fine.grid.cell_m).astype(int).T
     parts, count = ndimage.label(fine.floor)
     shared_m2 = np.bincount(parts[y, x], minlength=count + 1) * rough.grid.cell_m**2
