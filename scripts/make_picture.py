@@ -10,7 +10,7 @@ from PIL import Image
 
 from hogwild.config.schema import EvalConfig
 from hogwild.evaluation import prepare_evaluation
-from hogwild.tasks.pointnav import NavigationEpisodes
+from hogwild.tasks.navigation import NavigationEpisodes
 from hogwild.watching import maps
 from hogwild.watching.replay import SUCCESS, Walk, replay
 from hogwild_envs.errors import InputError
