@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from common import HOUSEEXPO, Results, spread, table
-from rendering_peers import BATCH, RENDERERS
+from rendering_peers import BATCH, RENDERERS, SETTINGS, SIDE
 
 from hogwild.engine.machine import usable_cores
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
@@ -23,7 +23,7 @@ from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage
 from hogwild_envs.sim.camera.preview import random_poses
 
 REFERENCE = Path(__file__).resolve().parents[2] / "tests" / "cameras" / "reference.py"
-SOURCES = {
+SOURCES: dict[str, str | Path] = {
     "generated, furnished": "generated:val",
     "ProcTHOR": HOUSEEXPO.with_name("procthor"),
     "HouseExpo": HOUSEEXPO,
@@ -82,7 +82,7 @@ def speeds(scenes: list[Scene]) -> list[dict[str, Any]]:
 def accuracy(scenes: list[Scene]) -> list[list[float]]:
     """For each scene, the shares of pixels within 2 cm of the ray caster's, and with its ids."""
     agreement, shares = runpy.run_path(str(REFERENCE))["agreement"], []
-    camera = Camera(CameraSettings(max_depth_m=100, metric_depth=True), slots=1)
+    camera = Camera(SETTINGS, slots=1)
     for seed, scene in enumerate(scenes):
         camera.stages[0] = build_stage(scene)
         poses = random_poses(scene, len(PITCHES_DEG), np.random.default_rng(seed))
@@ -118,7 +118,8 @@ def speed_cells(found: list[dict[str, float]]) -> list[str]:
 
 
 def accuracy_cells(found: list[list[float]]) -> list[str]:
-    return [f"{np.mean(shares):.3%} (worst house {min(shares):.2%})" for shares in zip(*found, strict=True)]
+    pixels = len(found) * len(PITCHES_DEG) * SIDE**2
+    return [f"{pixels:,}", *(f"{round(share * pixels):,} ({share:.4%})" for share in np.mean(found, axis=0))]
 
 
 def cost_cells(found: list[list[float]]) -> list[str]:
@@ -128,7 +129,7 @@ def cost_cells(found: list[list[float]]) -> list[str]:
 # How to measure, in how many houses of each source, the columns, and how to fill them.
 PARTS: dict[str, tuple[Callable[..., Any], int, list[str], Callable[..., list[str]]]] = {
     "speed": (speeds, 5, [*(f"{name}, frames/s" for name in RENDERERS), "× MuJoCo", "× Mesa"], speed_cells),
-    "accuracy": (accuracy, 19, ["Depth within 2 cm", "Same category and instance"], accuracy_cells),
+    "accuracy": (accuracy, 19, ["Pixels", "Depth within 2 cm", "Same category and instance"], accuracy_cells),
     "cost": (costs_us, 19, [f"{side}×{side} {'+'.join(kinds)}, µs" for side, kinds in COSTS], cost_cells),
 }
 

@@ -84,8 +84,15 @@ def build_stage(scene: Scene) -> Stage:
         packer.add_tree(np.vstack([wall_boxes[~is_full], boxes]), np.vstack([wall_words[~is_full], words])),
         packer.add_tree(*packer.columns(_floor_slabs(scene, packer.direction_rad))),
     ]
-    packets = (np.concatenate(rows).reshape(-1, WIDTH) for rows in (packer.boxes, packer.words))
-    return Stage(origin.real, origin.imag, packer.direction_rad, scene.ceiling_m, *packets, *roots)
+    return Stage(
+        origin.real,
+        origin.imag,
+        packer.direction_rad,
+        scene.ceiling_m,
+        np.concatenate(packer.boxes).reshape(-1, WIDTH),
+        np.concatenate(packer.words).reshape(-1, WIDTH),
+        *roots,
+    )
 
 
 class _Packer:
