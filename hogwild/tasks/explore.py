@@ -1,6 +1,7 @@
 """Exploration on the built-in simulator."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,10 +10,8 @@ from torch import nn
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
-from hogwild.networks.features import Features
-from hogwild.networks.navigator_features import navigator_features
-from hogwild.networks.spaces import Spaces
-from hogwild.tasks.navigation import NavigationTask
+from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
+from hogwild.tasks.task import in_batches
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
 from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
@@ -20,6 +19,13 @@ from hogwild_envs.tasks.explore.scored import METRICS
 from hogwild_envs.tasks.explore.settings import ExploreSettings
 
 FORWARD_BIAS = 1.0  # a new policy that turned two steps in three would hardly leave its room
+EVAL_BATCH = 25  # its episodes are long, so a few make a fair share for a process, or for a hurried report
+
+
+class _InSmallBatches(NavigationEpisodes):
+    @property
+    def batches(self) -> list[range]:
+        return in_batches(len(self.episodes), EVAL_BATCH)
 
 
 class Explore(NavigationTask):
@@ -60,14 +66,13 @@ class Explore(NavigationTask):
 
     def __init__(self, config: TrainConfig) -> None:
         super().__init__(config, ExploreSettings(**plain(config.explore)))
-        self._network = config.network
-
-    def features(self, spaces: Spaces) -> Features:
-        return navigator_features(spaces, self._network)
 
     def prepare_model(self, model: nn.Module) -> None:
         with torch.no_grad():
             model.get_parameter("heads.policy.bias")[0] = FORWARD_BIAS
+
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
+        return _InSmallBatches(**vars(super().episodes(scenes, episodes, seed)))
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return BASELINES

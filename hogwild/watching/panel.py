@@ -122,7 +122,7 @@ def _draw_dial(panel: Canvas, observation: Observation, sim: SimConfig) -> None:
 
 
 def _draw_actions(panel: Canvas, walk: Walk, step: int) -> None:
-    names = walk.action_names
+    names = [name.removeprefix("look ") for name in walk.action_names]
     width, size = INNER / len(names), 12 if len(names) < 5 else 10
     for action, name in enumerate(names):
         x, is_taken = MARGIN + (action + 0.5) * width, action == walk.actions[step]
