@@ -26,7 +26,7 @@ GROUP = "model"
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """See `hogwild.A3CConfig`, from which these come with every default filled in."""
+    """See `hogwild.config.on_policy`, from which these come with every default filled in."""
 
     rollout_steps: int
     gamma: float

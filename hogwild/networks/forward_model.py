@@ -50,7 +50,7 @@ class SensorSummary(nn.Module):
             unknown = (1 - free - WALL_MARGIN * occupied).relu()
             return (free * unknown) @ self.rings
         if name in RANGE_SENSORS:
-            return reading.sqrt() / math.sqrt(reading.shape[1])
+            return reading.relu().sqrt() / math.sqrt(reading.shape[1])
         if name == "semantic":
             reading = reading[..., :1].sin()  # tells categories apart without ranking them
         if reading.ndim > 2 and sorted(reading.shape[1:])[-2] >= SMALLEST_IMAGE_SIDE:

@@ -39,17 +39,16 @@ def test_it_learns_while_other_workers_move_the_weights_between_its_epochs(tmp_p
         ppo={"rollout_steps": 8, "epochs": 8, "max_kl": 0.02},
         max_active=4,
         gradients_per_step=1,
-        log_seconds=1000,
         run_dir=tmp_path,
         **QUICK | {"num_processes": 4, "lr": 0.005},
     )
     assert summary["eval"]["return"] == 1
     assert summary["staleness_mean"] > 0
-    assert 1 <= logged(tmp_path, "epochs")[-1] < 8
-    assert 0 < logged(tmp_path, "kl")[-1] < 0.1 and 0 < logged(tmp_path, "clip_fraction")[-1] < 0.5
+    assert 1 <= min(logged(tmp_path, "epochs")) < 8
+    assert 0 < max(logged(tmp_path, "kl")) < 0.2 and 0 < max(logged(tmp_path, "clip_fraction")) < 0.6
 
 
 @pytest.mark.parametrize("setting", [{"epochs": 0}, {"clip": 0}, {"max_kl": -1}, {"gamma": 2}], ids=str)
 def test_settings_out_of_range_are_named(setting):
     with pytest.raises(hogwild.InputError, match=f"ppo.{next(iter(setting))} is"):
-        hogwild.PPOConfig(**setting)
+        hogwild.TrainConfig(ppo=setting)

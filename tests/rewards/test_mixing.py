@@ -1,10 +1,12 @@
 """Names, weights and the blend with a task's own reward."""
 
+import json
+
 import numpy as np
 import pytest
 
 import hogwild
-from hogwild.config.rewards import reward_weights
+from hogwild.config.rewards import REWARDS, reward_weights
 from rewards.workers import HOUSES, rewarded
 
 LEFT, SLACK = 2, -0.01
@@ -66,3 +68,23 @@ def test_bad_settings_are_refused_before_a_folder_is_made(settings, message, tmp
     with pytest.raises(hogwild.InputError, match=message):
         hogwild.train(**settings, num_processes=0, run_dir=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(("task", "algo"), [("objectnav", "ppo"), ("explore", "a3c")])
+def test_other_tasks_train_on_all_the_rewards_at_once(task, algo, predictor_path, tmp_path):
+    hogwild.train(
+        task=task,
+        algo=algo,
+        reward=REWARDS,
+        reward_scale=0.5,
+        reconstruction={"predictor": predictor_path, "skip": 0},
+        scenes="generated:train:3",
+        envs_per_worker=4,
+        steps=1,
+        mode="train",
+        num_processes=int(task == "explore"),
+        run_dir=tmp_path,
+    )
+    rows = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    logged = {name: value for row in rows for name, value in row.items()}
+    assert all(logged[f"reward/{name}"] for name in REWARDS) and logged["gradient_norm"] > 0

@@ -25,7 +25,7 @@ LEAST_DEVIATION = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(Settings):
-    """See `hogwild.PPOConfig`."""
+    """See `hogwild.config.ppo`."""
 
     epochs: int
     minibatches: int
