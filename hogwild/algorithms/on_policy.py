@@ -1,6 +1,6 @@
 """What A3C and PPO share: an actor-critic model, and workers that learn from its own rollouts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -107,12 +107,13 @@ def estimate(rollout: Rollout, actor: Actor, settings: Settings, telemetry: Tele
 
 
 def record_losses(
-    telemetry: Telemetry, settings: Settings, policy: float, value: float, entropy: float
+    telemetry: Telemetry, terms: Iterable[float], *, value_weight: float, entropy_weight: float
 ) -> None:
-    """Each term is a mean over steps."""
-    bonus = settings.entropy_weight * entropy
+    """`terms` are the policy loss, the value loss and the entropy, each a mean over steps."""
+    policy, value, entropy = terms
+    bonus = entropy_weight * entropy
     telemetry.mean("loss/policy", policy)
     telemetry.mean("loss/value", value)
     telemetry.mean("loss/entropy", -bonus)
-    telemetry.mean("loss/total", policy + settings.value_weight * value - bonus)
+    telemetry.mean("loss/total", policy + value_weight * value - bonus)
     telemetry.mean("entropy", entropy)

@@ -35,7 +35,10 @@ class A3CLearner:
             return
         with self.telemetry.stage("backward pass"):
             sums = self._backward(rollout, *estimate(rollout, self.actor, self.settings, self.telemetry))
-        record_losses(self.telemetry, self.settings, *(term / len(rollout.valid) for term in sums))
+        means, settings = (term / len(rollout.valid) for term in sums), self.settings
+        record_losses(
+            self.telemetry, means, value_weight=settings.value_weight, entropy_weight=settings.entropy_weight
+        )
         yield GROUP
 
     def _backward(self, rollout: Rollout, advantage: np.ndarray, targets: np.ndarray) -> tuple[float, ...]:

@@ -73,7 +73,12 @@ class PPOLearner:
                 break
             with stage("backward pass"):
                 self.passes.backward()
-            record_losses(self.telemetry, settings, terms.policy, terms.value, terms.entropy)
+            record_losses(
+                self.telemetry,
+                terms[:3],
+                value_weight=coefficients.value,
+                entropy_weight=coefficients.entropy,
+            )
             self.telemetry.mean("kl", terms.kl)
             self.telemetry.mean("clip_fraction", terms.clip_fraction)
             updates += 1
