@@ -18,6 +18,7 @@ LARGE, MEDIUM, SMALL = (540, 250), (350, 200), (264, 130)
 BASELINE_COLOURS = ("#aab1bd", "#c9a27a", "#8fb89a", "#4a5262", "#b08fc9")
 FIRST = (
     *("loss/total", "loss/policy", "loss/value", "entropy", "explained_variance", "gradient_norm", "lr"),
+    *("kl", "clip_fraction"),
     *("steps_per_second", "staleness", "episode/return_mean", "episode/length_mean", "worker_restarts"),
 )
 Source = tuple[Group, str, str, list[Series]]  # with a style and a label
