@@ -159,7 +159,8 @@ class Job:
             return "time" if self._trains or "--watch" in self._command else None
         if state.state != "RUNNING":
             return None
-        warned = self._warning in self._received or (status == 128 + signal.SIGUSR1 and not self._received)
+        heard = self._received or [status - 128]  # a signal may go to the tasks alone
+        warned = self._warning in heard or (not self._received and signal.SIGUSR1 in heard)
         return "time" if warned else "nodes" if self._cannot_restart else None
 
     def _is_being_ended(self) -> bool:
@@ -187,8 +188,7 @@ def main() -> None:
     parser.add_argument("--follow", action="store_true", help="repeat the command for each start of the run")
     parser.add_argument("command", nargs="+", help="what follows `hogwild`")
     flags = parser.parse_args()
-    heard = {*STOP_SIGNALS, signal.Signals[f"SIG{flags.signal}"]}
-    with logging_to_terminal(), processes.noting_signals(heard) as received:
+    with logging_to_terminal(), processes.noting_signals() as received:
         try:
             sys.exit(Job(flags, received).run())
         except (InputError, RunError, OSError) as error:

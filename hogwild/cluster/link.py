@@ -40,7 +40,7 @@ class NodeLink:
             _wait_for(lambda: store.check(everybody))
             is_set = interface in (None, os.environ.get(INTERFACE_VARIABLE))
             with nullcontext() if is_set else mock.patch.dict(os.environ, {INTERFACE_VARIABLE: interface}):
-                self._group = dist.ProcessGroupGloo(store, self.rank, self.size, self._timeout)
+                self._group: Any = dist.ProcessGroupGloo(store, self.rank, self.size, self._timeout)
         except NodeLost:
             raise
         except RuntimeError as error:

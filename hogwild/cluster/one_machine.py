@@ -32,8 +32,8 @@ def needs_launching(config: TrainConfig) -> bool:
 
 def train_on_nodes(config: TrainConfig) -> dict[str, Any]:
     """Like `train`. The nodes share out the cores."""
-    assert config.nodes
-    share = max(1, usable_cores() // config.nodes)
+    size = config.nodes or 1
+    share = max(1, usable_cores() // size)
     workers = share if config.num_processes is None else config.num_processes
     config = dataclasses.replace(config, num_processes=workers, max_active=config.max_active or share)
     folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
@@ -41,7 +41,6 @@ def train_on_nodes(config: TrainConfig) -> dict[str, Any]:
         settings = Path(scratch, "config.toml")
         settings.write_text(to_toml(config), encoding="utf-8")
         command = [*processes.HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
-        size = config.nodes
         status = processes.outlasting_losses(lambda: _attempt(command, size, received), folder, received)
     if status - 128 in STOP_SIGNALS:
         raise Interrupted(status - 128)

@@ -22,12 +22,12 @@ MOST_FUTILE_STARTS = 3
 
 
 @contextmanager
-def noting_signals(numbers: Iterable[int] = STOP_SIGNALS) -> Iterator[list[int]]:
-    """Yields a list, to which each signal is added in place of its usual effect."""
+def noting_signals() -> Iterator[list[int]]:
+    """Yields a list, to which each stop signal is added in place of its usual effect."""
     received: list[int] = []
     previous = {}
     if threading.current_thread() is threading.main_thread():
-        for number in numbers:
+        for number in STOP_SIGNALS:
             if not (number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN):  # nohup
                 previous[number] = signal.signal(number, lambda number, _: received.append(number))
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hogwild.cluster.ticket import read_ticket
 from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.typed import plain
 from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
@@ -65,7 +66,7 @@ def check_files(submission: Submission) -> None:
     seen = []
     for member in submission.members:
         config, folder = member.config, RunFolder(member.folder)
-        essence = dataclasses.replace(config, seed=0, **({"lr": None} if hasattr(config, "lr") else {}))
+        essence = plain(config) | {"seed": None, "lr": None}
         if essence in seen and not folder.checkpoints.exists():
             continue
         seen.append(essence)

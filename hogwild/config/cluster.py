@@ -46,7 +46,7 @@ class ClusterConfig:
     """Another option of sbatch, such as qos=high. Repeat the flag for more."""
     python: str | None = None
     """The interpreter on the nodes; by default, this one."""
-    signal: Literal["USR1", "USR2", "INT", "TERM", "URG"] = "USR1"
+    signal: Literal["USR1", "USR2", "INT", "TERM"] = "USR1"
     """The warning on which a job saves and requeues."""
     warning_seconds: int | None = None
     """How long before the time limit it comes; by default 120, or a quarter of a short limit."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from hogwild.errors import Interrupted
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2, signal.SIGHUP)
 PATIENCE_SECONDS = 2.0  # one keypress or scheduler warning can arrive by several routes at once
 
 
