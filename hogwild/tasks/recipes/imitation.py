@@ -47,7 +47,7 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
         "optimizer": {"kind": "adamax", "beta1": 0.9, "beta2": 0.999, "max_norm": 5.0},
         "imitation": {
             "dagger": 0.0,
-            "inflection_weight": 1.0,
+            "inflection_weight": 3.0,
             "batch_size": 64 if is_reactive else 20,
             "window": 32,
             "cache": True,
