@@ -22,6 +22,8 @@ class ImitationConfig:
     """Houses that a worker has loaded at once."""
     cache: bool | None = None
     """Keep frame features between epochs, within --cache-mb."""
+    disk_cache: bool | None = None
+    """Also keep them in --eqa.data, for later runs."""
     curriculum: bool | None = None
     """Score only the last 5 actions of each walk in the first epoch, and 5 more in each later one."""
     max_actions: int | None = None

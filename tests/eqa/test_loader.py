@@ -8,6 +8,7 @@ import torch
 
 from eqa.small import config_of, context
 from hogwild.algorithms.imitation.dagger import Aggregate, mixed
+from hogwild.algorithms.imitation.disk_cache import DiskCache
 from hogwild.algorithms.imitation.loader import Loader
 from hogwild.training.preparation import prepare
 
@@ -19,8 +20,10 @@ def setup(settings):
     return prepare(config_of(settings, {"mode": "train"}), None)
 
 
-def loader(setup, place, cache_bytes):
-    return Loader(setup.task.open_course(), setup.model.encoder, place, window=2, cache_bytes=cache_bytes)
+def loader(setup, place, cache_bytes, disk=None):
+    return Loader(
+        setup.task.open_course(), setup.model.encoder, place, window=2, cache_bytes=cache_bytes, disk=disk
+    )
 
 
 def name(walk):
@@ -50,6 +53,20 @@ def test_the_cache_changes_no_batch_and_ends_the_loading(setup, split):
     none, some, everything = (report.levels["cache/cached_episodes"] for report in reports.values())
     assert 0 == none < some < everything == total == reports[0].levels["cache/total_episodes"]
     assert (reports[0].counts["cache/loads"], reports[10**9].counts["cache/loads"]) == (3 * houses, houses)
+
+
+def test_features_on_disk_serve_later_runs_of_the_same_encoder(setup, tmp_path):
+    def epoch(encoder):
+        place = context()
+        batches = loader(setup, place, 0, DiskCache(tmp_path, encoder)).epoch(3)
+        features = [lesson.features.tobytes() for batch in batches for lesson in batch]
+        return features, place.telemetry.drain().counts["cache/loads"]
+
+    features, loads = epoch(setup.model.encoder)
+    assert epoch(setup.model.encoder) == (features, 0)
+    next(tmp_path.glob("*/*.npy")).write_bytes(b"spoilt")
+    assert epoch(setup.model.encoder) == (features, 1)
+    assert epoch(setup.algorithm.build_model().encoder)[1] == loads > 1
 
 
 @pytest.mark.parametrize(("epochs", "scored"), [(0.9, 5), (2, 15)])

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from hogwild.algorithms.imitation.disk_cache import DiskCache
 from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
 from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
@@ -44,10 +45,17 @@ class Loader:
     """
 
     def __init__(
-        self, course: Course, encoder: nn.Module, context: WorkerContext, *, window: int, cache_bytes: float
+        self,
+        course: Course,
+        encoder: nn.Module,
+        context: WorkerContext,
+        *,
+        window: int,
+        cache_bytes: float,
+        disk: DiskCache | None = None,
     ) -> None:
         self._course, self._encoder, self._context = course, encoder, context
-        self._window, self._limit_bytes = window, cache_bytes
+        self._window, self._limit_bytes, self._disk = window, cache_bytes, disk
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self.demonstrations = share_of(course.demonstrations, context.index, context.count)
         by_house: dict[str, list[Demonstration]] = {}
@@ -76,13 +84,21 @@ class Loader:
 
     def _lesson(self, shown: Demonstration, houses: dict[str, Any]) -> Lesson:
         if (features := self._cache.get(shown)) is None:
-            features = self._encode(shown, houses)
+            features = self._fetch(shown, houses)
             if self._bytes + features.nbytes <= self._limit_bytes:
                 self._cache[shown] = features
                 self._bytes += features.nbytes
         else:
             self._context.telemetry.count("cache/hits")
         return Lesson(shown.question, features, shown.actions, shown.actions)
+
+    def _fetch(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
+        if self._disk is None:
+            return self._encode(shown, houses)
+        if (features := self._disk.read(shown)) is None:
+            features = self._encode(shown, houses)
+            self._disk.write(shown, features)
+        return features
 
     def _encode(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
         """One walk at a time, since rounding may depend on what else is in a batch."""

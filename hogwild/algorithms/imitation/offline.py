@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from torch import nn
 
 from hogwild.algorithms.imitation.dagger import Aggregate
+from hogwild.algorithms.imitation.disk_cache import DiskCache
 from hogwild.algorithms.imitation.lessons import Batch, Lesson, as_batch
 from hogwild.algorithms.imitation.loader import Course, Loader
 from hogwild.algorithms.imitation.loss import (
@@ -47,6 +49,7 @@ class OfflineImitation:
     make_model: Callable[[], nn.Module]
     open_course: Callable[[], Course]
     cache_mb: float
+    disk_cache: Path | None
     windows: bool  # the model has no memory, and learns from one window of each walk
     steps_per_epoch: int
 
@@ -74,7 +77,10 @@ class Teacher:
         settings, course, budget = algorithm.settings, algorithm.open_course(), algorithm.cache_mb * 2**20
         spare = DAGGER_MEMORY * budget * bool(settings.dagger)
         cache_bytes = (budget - spare) * settings.cache
-        self._loader = Loader(course, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes)
+        disk = DiskCache(algorithm.disk_cache, agent.encoder) if algorithm.disk_cache else None
+        self._loader = Loader(
+            course, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
+        )
         shown = self._loader.demonstrations
         self._aggregate = Aggregate(course, shown, agent, context, share=settings.dagger, limit_bytes=spare)
         self._batches = self._forever()

@@ -97,7 +97,7 @@ class Eqa(NavigationTask):
         if config.sensors != ("rgb",):
             raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
         super().__init__(config)
-        self._config, self._workshop = config, Workshop(config)
+        self._config, self.workshop = config, Workshop(config)
         self.models = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
 
     def batch_size(self, active_workers: int) -> int:
@@ -127,7 +127,7 @@ class Eqa(NavigationTask):
         """A count is of cases: each question makes one for each spawn."""
         config = self._config
         if isinstance(episodes, Path):
-            shown = self._workshop.read(episodes).demonstrations
+            shown = self.workshop.read(episodes).demonstrations
         else:
             check_range("The number of EQA episodes", episodes, len(SPAWNS))
             shown = self._held_out(scenes)
@@ -141,7 +141,7 @@ class Eqa(NavigationTask):
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
         return Examination(
-            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._workshop.respondent()
+            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self.workshop.respondent()
         )
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
@@ -149,14 +149,14 @@ class Eqa(NavigationTask):
         if config.imitation.overfit and scenes == config.eval_scenes:
             return self._training_demonstrations()
         if config.eqa.eval_file and scenes in (None, config.eval_scenes, config.scenes):
-            return self._workshop.read(config.eqa.eval_file).demonstrations
-        return self._workshop.questions(scenes).demonstrations
+            return self.workshop.read(config.eqa.eval_file).demonstrations
+        return self.workshop.questions(scenes).demonstrations
 
     def _training_demonstrations(self) -> Sequence[Demonstration]:
-        return self._workshop.training_split().demonstrations[: self._config.imitation.overfit]
+        return self.workshop.training_split().demonstrations[: self._config.imitation.overfit]
 
     def _agent(self, name: str, spaces: Spaces) -> Agent:
-        network, eqa, shape = self._config.network, self._config.eqa, self._workshop.shape
+        network, eqa, shape = self._config.network, self._config.eqa, self.workshop.shape
         assert network.widths and network.memory and eqa.max_controller_actions
         sizes = Sizes(
             features=shape.size,
@@ -165,4 +165,4 @@ class Eqa(NavigationTask):
             dropout=eqa.dropout or 0.0,
             max_repeats=eqa.max_controller_actions,
         )
-        return Agent(NAVIGATORS[name](sizes), shape, self._workshop.pretrained)
+        return Agent(NAVIGATORS[name](sizes), shape, self.workshop.pretrained)

@@ -100,6 +100,9 @@ class Workshop:
             "answerer", key, lambda: Respondent(FrameEncoder(self.shape), split.vocabulary), train
         )
 
+    def features_folder(self) -> Path:
+        return self._path("features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA))
+
     def _encoder(self, split: Split) -> FrameEncoder:
         def train() -> FrameEncoder:
             assert self._eqa.encoder_steps

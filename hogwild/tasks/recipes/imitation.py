@@ -51,6 +51,7 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
             "batch_size": 64 if is_reactive else 20,
             "window": 32,
             "cache": True,
+            "disk_cache": False,
             "curriculum": False,
         },
     }
@@ -85,6 +86,7 @@ def _from_demonstrations(config: TrainConfig, task: Eqa, spaces: Spaces) -> Offl
         make_model=model_maker(config, task, spaces),
         open_course=task.open_course,
         cache_mb=config.cache_mb,
+        disk_cache=task.workshop.features_folder() if config.imitation.disk_cache else None,
         windows=windows,
         steps_per_epoch=FRAMES * len(shown) if windows else sum(map(len, shown)),
     )

@@ -1,0 +1,182 @@
+"""EQA: the navigators beside the baselines, overfitting, the feature cache, and imitation on PointNav.
+
+python scripts/bench/eqa.py [--parts navigators overfit cache pointnav]
+"""
+
+import functools
+import shutil
+import statistics
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+import tyro
+from common import Results, evaluate, spread, table, train
+
+from hogwild.algorithms.imitation.lessons import as_batch
+from hogwild.algorithms.imitation.loader import Loader
+from hogwild.algorithms.imitation.loss import action_accuracy
+from hogwild.config.schema import TrainConfig
+from hogwild.config.typed import updated
+from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.store import Store
+from hogwild.engine.telemetry import Telemetry
+from hogwild.engine.worker import Plan, Worker
+from hogwild.networks.eqa.agent import NAVIGATORS
+from hogwild.runs.trained import load_trained
+from hogwild.tasks.catalogue import build_task
+from hogwild.training.preparation import prepare
+
+BASELINES = ("random", "forward", "oracle")
+# Each is the navigator to start from or None, and the flags.
+VARIANTS: dict[str, tuple[str | None, str]] = {
+    "lstm+q, then DAgger": (
+        "lstm+q",
+        "--imitation.disk-cache --imitation.dagger 0.75 --steps 600k --lr 1e-3",
+    ),
+    "lstm+q, then A3C": ("lstm+q", "--algo a3c --steps 300k"),
+}
+SPARING = ("--mode", "train", "--hang-seconds", 600, "--num-processes", 2)  # for a shared machine
+OVERFIT_EPISODES, CACHE_EPISODES = 20, 400
+CACHE_MODELS = ("cnn+q", "lstm+q", "pacman")
+
+Part = Literal["navigators", "overfit", "cache", "pointnav"]
+
+
+@dataclass(frozen=True)
+class Flags:
+    parts: tuple[Part, ...] = ("navigators", "overfit", "cache", "pointnav")
+    agents: tuple[str, ...] = (*BASELINES, *NAVIGATORS, *VARIANTS)
+    episodes: int = 1800
+    data: Path = Path("runs/bench/eqa/data")
+    """For the questions, the encoder and the answerer, which are built on first use."""
+    out: Path = Path("runs/bench/eqa")
+
+
+def trained(flags: Flags, name: str, *settings: object) -> dict[str, Any]:
+    shutil.rmtree(flags.out / name, ignore_errors=True)
+    return train(flags.out / name, *SPARING, *settings)
+
+
+def with_interval(scores: dict[str, Any], name: str) -> str:
+    low, high = scores["ci95"][name]
+    return f"{scores[name]:.2f} ({low:.2f} to {high:.2f})"
+
+
+def navigators(flags: Flags, results: Results) -> None:
+    task, rows, details = ("--task", "eqa", "--eqa.data", flags.data), [], []
+    for name in flags.agents:
+        cost, subject = "", ("--policy", name)
+        if name not in BASELINES:
+            origin, settings = VARIANTS.get(name, (None, f"--model {name} --imitation.disk-cache"))
+            start = ("--checkpoint", flags.out / origin) if origin else ()
+            summary = results.get(
+                name, functools.partial(trained, flags, name, *task, *start, *settings.split())
+            )
+            cost, subject = f"{summary['cpu_seconds'] / 60:.1f}", ("--checkpoint", str(flags.out / name))
+        play = functools.partial(
+            evaluate, *task, *subject, "--episodes", flags.episodes, "--hang-seconds", 600
+        )
+        scores = results.get(f"{name} on test", play)
+        rows.append([f"`{name}`", cost, *(with_interval(scores, f"d_delta_{k}") for k in (10, 30, 50))])
+        measures = ("d_T", "d_min", "r_T", "r_e", "stop", "ep_len", "accuracy")
+        details.append(
+            [f"`{name}`", *(" / ".join(f"{scores[f'{m}_{k}']:.2f}" for k in (10, 30, 50)) for m in measures)]
+        )
+    print(table(["Agent", "CPU minutes", "d_delta_10", "d_delta_30", "d_delta_50"], rows), end="\n\n")
+    print(table(["Agent", *measures], details), end="\n\n")
+    for name in ("d_0_10", "d_0_30", "d_0_50", "accuracy_expert", "accuracy_question_only"):
+        print(name, with_interval(scores, name))
+    print(scores["episodes"], "cases; left out:", scores["invalid_episodes"])
+
+
+def overfit(flags: Flags, results: Results) -> None:
+    def measure(model: str) -> dict[str, float]:
+        epochs = 4000 if model.startswith("cnn") else 150  # an epoch has one window of each walk for those
+        chosen = ("--model", model, "--imitation.overfit", OVERFIT_EPISODES, "--epochs", epochs)
+        trained(flags, f"overfit {model}", "--task", "eqa", "--eqa.data", flags.data, *chosen)
+        return {"epochs": epochs, "accuracy": teacher_forced_accuracy(flags.out / f"overfit {model}")}
+
+    found = {name: results.get(f"overfit {name}", functools.partial(measure, name)) for name in NAVIGATORS}
+    rows = [[f"`{name}`", one["epochs"], f"{one['accuracy']:.1%}"] for name, one in found.items()]
+    print(table(["Navigator", "Epochs", "Action accuracy"], rows))
+
+
+@torch.no_grad()
+def teacher_forced_accuracy(run: Path) -> float:
+    """Of the final weights, over every step of the run's episodes."""
+    found: Any = load_trained(run)
+    task: Any = build_task(found.config)
+    context = WorkerContext(
+        index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=int
+    )
+    loader = Loader(task.open_course(), found.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0)
+    (lessons,) = loader.epoch(OVERFIT_EPISODES)
+    walks = as_batch(lessons, found.model.tokens([lesson.question for lesson in lessons])).walks
+    return action_accuracy(found.model.navigator(walks).values(), walks.scored)
+
+
+def cache(flags: Flags, results: Results) -> None:
+    rows = []
+    for model in CACHE_MODELS:
+        pairs = results.get(f"cache {model}", functools.partial(epoch_seconds, flags, model))
+        seconds = (f"{statistics.median(column):.2f}" for column in zip(*pairs, strict=True))
+        rows.append([f"`{model}`", *seconds, spread((first / cached for first, cached in pairs), ".1f")])
+    print(table(["Navigator", "First epoch, s", "Cached epoch, s", "Ratio"], rows))
+
+
+def epoch_seconds(flags: Flags, model: str) -> list[list[float]]:
+    """The first two epochs of one worker, updates included, three times over."""
+    settings = {
+        "task": "eqa",
+        "model": model,
+        "mode": "train",
+        "num_processes": 0,
+        "eqa": {"data": flags.data},
+    }
+    setup: Any = prepare(updated(TrainConfig(), settings | {"imitation": {"overfit": CACHE_EPISODES}}), None)
+    plan = Plan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
+    store = Store(setup.model, setup.algorithm.groups())
+
+    def epoch(worker: Worker) -> float:
+        end, started = store.counts()["env_steps"] + setup.algorithm.steps_per_epoch, time.perf_counter()
+        while store.counts()["env_steps"] < end:
+            worker.work()
+        return time.perf_counter() - started
+
+    Worker(plan, store, 0, 0, lambda: None).work()  # so that compiling is not charged to a first epoch
+    workers = (Worker(plan, store, 0, life, lambda: None) for life in range(3))
+    return [[epoch(worker), epoch(worker)] for worker in workers]
+
+
+def pointnav(flags: Flags, results: Results) -> None:
+    rows = []
+    for name, share in (("The expert's walks", 0), ("DAgger", 0.75)):
+        run, settings = (
+            f"pointnav {share}",
+            ("--algo", "imitation", "--imitation.dagger", share, "--steps", "400k"),
+        )
+        summary = results.get(run, functools.partial(trained, flags, run, *settings))
+        play = functools.partial(evaluate, "--checkpoint", flags.out / run, "--episodes", 400)
+        scores = results.get(f"{run} on test", play)
+        cost = f"{summary['cpu_seconds'] / 60:.1f}"
+        rows.append([name, cost, with_interval(scores, "success"), with_interval(scores, "spl")])
+    print(table(["Learning from", "CPU minutes", "Success", "SPL"], rows))
+
+
+def main(flags: Flags) -> None:
+    torch.set_num_threads(1)
+    results = Results(flags.out)
+    print(results.values["hardware"])
+    for part in flags.parts:
+        print()
+        {"navigators": navigators, "overfit": overfit, "cache": cache, "pointnav": pointnav}[part](
+            flags, results
+        )
+
+
+if __name__ == "__main__":
+    main(tyro.cli(Flags, description=__doc__))
