@@ -57,6 +57,18 @@ def test_a_wall_stops_or_deflects_the_body(episode, sliding):
     assert run.poses()[0, :2] == pytest.approx([x, 5.9], abs=CELL_M)
 
 
+def test_without_sliding_a_body_stays_put_at_a_wall_and_can_walk_away(on_backend):
+    episodes = [Episode(str(k), "room", (4, 3), 0.3 * k, (1, 1)) for k in range(20)]
+    config = SimConfig(sliding=False, turn_deg=180)
+    run = on_backend(pointnav.PointNavEpisodes)(open_scenes(room()), episodes, sensors=(), config=config)
+    places = []
+    for action in [FORWARD] * 24 + [LEFT, FORWARD]:
+        run.step(np.full(20, action))
+        places.append(run.poses()[:, :2])
+    assert places[21] == pytest.approx(places[23], abs=1e-4)
+    assert np.linalg.norm(places[25] - places[24], axis=1) == pytest.approx(0.25, abs=1e-4)
+
+
 def test_reward_and_metrics_of_a_detour(episode):
     run = episode(room(), (1, 3), 0.0, (5, 3), sensors=(), turn_deg=180)
     follow(run, [FORWARD] * 18 + [LEFT] + [FORWARD] * 2 + [STOP])

@@ -19,6 +19,7 @@ EXPORTED_NAVMESH = {"cell_size": 0.025, "cell_height": 0.05, "agent_max_climb": 
 SNAP_HEIGHT_M = 0.5
 _SAME_SIZE_M = 1e-4
 _POINTS_TRIED = 100
+_HAIR_M, _STANDOFF_M = 1e-4, 1e-3
 
 
 def to_habitat(points: Any) -> np.ndarray:
@@ -55,13 +56,25 @@ class Floor:
     """It outlives its simulator."""
 
     def __init__(self, pathfinder: Any, *, sliding: bool) -> None:
-        self.pathfinder = pathfinder
-        self._try_step = pathfinder.try_step if sliding else pathfinder.try_step_no_sliding
+        self.pathfinder, self._sliding = pathfinder, sliding
         self._vector = import_magnum().Vector3
 
     def step(self, point: Point, dx: float, dy: float) -> Point:
         x, y, z = point
-        return from_habitat(self._try_step(self._vector(x, z, -y), self._vector(x + dx, z, -y - dy)))
+        target = self._vector(x + dx, z, -y - dy)
+        if self._sliding:
+            return from_habitat(self.pathfinder.try_step(self._vector(x, z, -y), target))
+        # On the very edge of the navmesh, habitat-sim 0.3.4 holds an agent fast even if it walks away, or
+        # lets it slide, as rounding decides. So begin a hair ahead, and end a little short of any wall.
+        hair = _HAIR_M / math.hypot(dx, dy)
+        start = self._vector(x + hair * dx, z, -y - hair * dy)
+        end_x, end_y, end_z = from_habitat(self.pathfinder.try_step_no_sliding(start, target))
+        if math.hypot(end_x - x - dx, end_y - y - dy) < _HAIR_M:
+            return end_x, end_y, end_z
+        if (moved_m := math.hypot(end_x - x, end_y - y)) <= 2 * _STANDOFF_M:
+            return point
+        share = 1 - _STANDOFF_M / moved_m
+        return x + share * (end_x - x), y + share * (end_y - y), end_z
 
     def snap(self, point: Point, reach_m: float) -> Point | None:
         """The nearest point of the navmesh, unless that is out of reach or on another storey."""

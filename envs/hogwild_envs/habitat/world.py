@@ -90,6 +90,10 @@ class World:
         cos, sin, cos_pitch, sin_pitch = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
         axis = magnum.Vector3(cos * sin_pitch, sin * cos_pitch, -sin * sin_pitch)
         node.rotation = magnum.Quaternion(axis, cos * cos_pitch)
+        return self.render(rig)
+
+    def render(self, rig: int) -> Any:
+        """From where the rig last looked."""
         with self.guarded():
             return self._simulator.get_sensor_observations(rig)
 
