@@ -5,10 +5,8 @@ from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
-from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation import NavigationTask
 from hogwild_envs.tasks import pointnav
-
-__all__ = ["NavigationEpisodes", "PointNav"]
 
 
 class PointNav(NavigationTask):
