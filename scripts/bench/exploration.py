@@ -28,8 +28,7 @@ from hogwild_envs.tasks.explore.scored import METRICS
 Trial = Literal["houseexpo", "noisy", "procthor"]
 Plans = dict[str, dict[str, float]]  # the mean of each metric, by plan
 
-STEPS = {"area": 8_000_000, "coverage": 2_000_000, "novelty": 2_000_000}
-LEARNED_REWARD_STEPS = 1_000_000  # each of their steps costs more
+AREA_STEPS, OTHER_STEPS = 8_000_000, 1_000_000  # the first is the default run
 NOISE = {"depth_noise": 0.05, "odometry_noise": 0.1}
 EPISODES_PER_PLAN = 5
 LARGE_M2 = 100.0
@@ -40,6 +39,8 @@ RESAMPLES = 10_000
 class Flags:
     policies: tuple[str, ...] = (*REWARDS, *BASELINES)
     trials: tuple[Trial, ...] = ("houseexpo", "noisy", "procthor")
+    steps: int | None = None
+    """To train every agent for; give another --out with it."""
     seed: int = 0
     """Of the training."""
     plans: Path = HOUSEEXPO
@@ -55,7 +56,7 @@ def train_agent(flags: Flags, reward: str) -> dict[str, Any]:
         if not predictor.exists():
             subprocess.run(command("concepts", "--out", predictor), check=True)
         own = ["--reconstruction.predictor", predictor]
-    steps = STEPS.get(reward, LEARNED_REWARD_STEPS)
+    steps = flags.steps or (AREA_STEPS if reward == "area" else OTHER_STEPS)
     summary = train(
         *(run, "--task", "explore", "--reward", reward, "--steps", steps, "--seed", flags.seed, *own),
         *("--num-processes", 2, "--mode", "train", "--hang-seconds", 600),
