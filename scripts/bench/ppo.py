@@ -14,28 +14,28 @@ from hogwild.engine.machine import usable_cores
 from hogwild.tasks import catalogue
 
 STEPS = {"CartPole-v1": 100_000, "Pendulum-v1": 200_000}
+EPISODES = {"CartPole-v1": 100, "Pendulum-v1": 1000}  # a pendulum's return depends much on its start
 PPO = ("--algo", "ppo", "--mode", "train", "--hang-seconds", 600)
 ENVS_PER_WORKER = 64
 
 
-def learn(run: Path, task: str, seed: int) -> dict[str, float]:
-    shutil.rmtree(run, ignore_errors=True)
-    summary = train(run, *PPO, "--task", task, "--steps", STEPS[task], "--seed", seed, "--num-processes", 2)
-    scores = evaluate("--checkpoint", run, "--seed", 1, "--num-processes", 0)  # seed 0 is for validation
+def learn(results: Results, task: str, seed: int) -> dict[str, float]:
+    run = results.folder / f"{task}-seed{seed}"
+    training = ("--task", task, "--steps", STEPS[task], "--seed", seed, "--num-processes", 2)
+    # Evaluation seed 0 gives the validation episodes, on which the settings were chosen.
+    scoring = ("--checkpoint", run, "--seed", 1, "--episodes", EPISODES[task], "--num-processes", 0)
+    summary = results.get(run.name, lambda: train(run, *PPO, *training))
+    scores = results.get(f"{run.name}-scores", lambda: evaluate(*scoring))
     return {"return": scores["return"], "cpu_seconds": summary["cpu_seconds"]}
 
 
 def returns(results: Results, seeds: int) -> str:
     rows = []
     for task, steps in STEPS.items():
-        names = {seed: f"{task}-seed{seed}" for seed in range(seeds)}
-        runs = [
-            results.get(name, functools.partial(learn, results.folder / name, task, seed))
-            for seed, name in names.items()
-        ]
+        runs = [learn(results, task, seed) for seed in range(seeds)]
         figures = (spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))
-        rows.append([task, f"{steps:,}", *figures])
-    return table(["Task", "Steps", "Return", "CPU-seconds"], rows)
+        rows.append([task, f"{steps:,}", f"{EPISODES[task]:,}", *figures])
+    return table(["Task", "Steps", "Episodes", "Return", "CPU-seconds"], rows)
 
 
 def race(run: Path, model: str, seconds: float) -> dict[str, Any]:
