@@ -1,5 +1,6 @@
 import json
 import shutil
+import struct
 from contextlib import suppress
 from dataclasses import replace
 
@@ -152,6 +153,63 @@ def test_a_concave_face_is_not_filled_in(tmp_path):
     assert (soup.normals == (0, -1, 0)).all()
 
 
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+def test_a_ply_may_mix_faces_of_any_shape(tmp_path, encoding):
+    corners = [(0, 0), (6, 0), (6, 3), (3, 3), (3, 6), (0, 6), (7, 0), (7, 3), (8, 0)]
+    faces = [(6, 8, 7), (1, 6, 7, 2), (2, 3, 4, 5, 0, 1)]  # the last is an L
+    rows = [("3f", (*corner, 0)) for corner in corners]
+    rows += [(f"B{len(face)}iH", (len(face), *face, 9)) for face in faces]
+    order = ">" if "big" in encoding else "<"
+    body = b"".join(
+        f"{' '.join(map(str, row))}\n".encode() if encoding == "ascii" else struct.pack(order + layout, *row)
+        for layout, row in rows
+    )
+    header = (
+        f"ply\nformat {encoding} 1.0\nelement vertex 9\nproperty float x\nproperty float y\n"
+        "property float z\nelement face 3\nproperty list uchar int vertex_indices\n"
+        "property uint16 object_id\nend_header\n"
+    )
+    (tmp_path / "mixed.ply").write_bytes(header.encode() + body + b"\n")
+    soup = Soup.of(read_mesh(tmp_path / "mixed.ply").triangles)
+    assert soup.areas_m2.sum() == pytest.approx(1.5 + 3 + 27)
+    assert (soup.normals == (0, 0, 1)).all()
+
+
+def test_draco_is_decoded(tmp_path):
+    pytest.importorskip("DracoPy")
+    mesh = trimesh.load_mesh(SAMPLE)
+    content = trimesh.exchange.gltf.export_glb(trimesh.Scene(mesh), extension_draco=True)
+    assert b"KHR_draco" in content
+    (tmp_path / "small.glb").write_bytes(content)
+    assert read_mesh(tmp_path / "small.glb").triangles == pytest.approx(mesh.triangles, abs=0.001)
+    (tmp_path / "small.glb").write_bytes(content.replace(b"DRACO", b"WRONG", 1))
+    with pytest.raises(InputError, match="cannot be decoded"):
+        read_mesh(tmp_path / "small.glb")
+
+
+def test_quantised_positions_are_scaled(tmp_path):
+    (tmp_path / "points.bin").write_bytes(struct.pack("<9H", 0, 0, 0, 65535, 0, 0, 0, 13107, 0))
+    document = {
+        "asset": {"version": "2.0"},
+        "buffers": [{"uri": "points.bin", "byteLength": 18}],
+        "bufferViews": [{"buffer": 0, "byteLength": 18}],
+        "accessors": [
+            {"bufferView": 0, "componentType": 5123, "normalized": True, "count": 3, "type": "VEC3"}
+        ],
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
+        "nodes": [{"mesh": 0, "scale": [5, 5, 5]}],
+        "scenes": [{"nodes": [0]}],
+    }
+    (tmp_path / "small.gltf").write_text(json.dumps(document))
+    assert read_mesh(tmp_path / "small.gltf").triangles.max(axis=1)[0] == pytest.approx((5, 1, 0))
+
+
+def test_open_ground_on_a_thick_base_is_no_roof():
+    yard = trimesh.creation.box(bounds=[(0, 0, -1), (9, 9, 0)]).triangles
+    pit = trimesh.creation.box(bounds=[(10, 0, -3.1), (13, 3, -3)]).triangles
+    assert [storey.level_m for storey in find_storeys(Soup.of(np.concatenate([yard, pit])))] == [0, -3]
+
+
 def test_unusable_meshes_are_explained(tmp_path):
     mesh = trimesh.load_mesh(SAMPLE)
     contents = {
@@ -160,7 +218,8 @@ def test_unusable_meshes_are_explained(tmp_path):
         "cut.text.ply": (mesh.export(file_type="ply", encoding="ascii")[:-900], "cut short"),
         "points.obj": (b"v 0 0 0\nv 1 0 0\nv 0 1 0\n", "point cloud"),
         "cup.obj": (trimesh.creation.box([0.1] * 3).export(file_type="obj").encode(), "no floor"),
-        "draco.gltf": (json.dumps({"extensionsRequired": ["KHR_draco_mesh_compression"]}).encode(), "draco"),
+        "room_cm.obj": (trimesh.creation.box([400, 300, 250]).export(file_type="obj").encode(), "--scale"),
+        "small.gltf": (json.dumps({"extensionsRequired": ["EXT_meshopt_compression"]}).encode(), "gltfpack"),
     }
     for name, (content, cause) in contents.items():
         (tmp_path / name).write_bytes(content)
@@ -193,7 +252,8 @@ def test_a_mesh_is_imported_once_until_it_changes(tmp_path, monkeypatch, storeys
 def test_data_sets_give_one_building_for_each_folder(tmp_path, monkeypatch, storeys):
     monkeypatch.setattr(conversions, "import_scenes", lambda path, _: storeys)
     hm3d = ["008-Tee/Tee.basis.glb", "008-Tee/Tee.semantic.glb", "all.scene_dataset_config.json"]
-    for name in [*hm3d, "room_0/mesh.ply", "room_1/mesh.ply"]:
+    replica = ["mesh.ply", "semantic.json", "textures/parameters.json", "habitat/mesh_preseg_semantic.ply"]
+    for name in [*hm3d, *(f"room_0/{name}" for name in replica), "room_1/mesh.ply"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     expected = [f"{building}@{k}" for building in ("Tee", "room_0/mesh", "room_1/mesh") for k in (0, 1)]

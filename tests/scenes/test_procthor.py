@@ -113,6 +113,26 @@ def test_older_and_holodeck_spellings_give_the_same_walls(tmp_path, house, scene
     assert older.surfaces == scene.surfaces
 
 
+def test_holodecks_own_assets_take_their_outlines(tmp_path, house):
+    def item(name, x, height_m, z, yaw_deg=0, **more):
+        position, rotation = {"x": x, "y": height_m, "z": z}, {"x": 0, "y": yaw_deg, "z": 0}
+        return {"id": name, "assetId": "0bed" * 8, "position": position, "rotation": rotation, **more}
+
+    outline_cm = [[145, 120], [145, 280], [55, 280], [55, 120]]  # with 10 cm to spare
+    piano = item("piano-0 (study)", 1, 0.6, 2, 90, vertices=outline_cm)
+    table = item("coffee_table-0 (study)", 3, 0.2, 2)
+    book = item("book-0|coffee_table-0 (study)", 3, 0.42, 2)
+    house |= {"objects": [piano, table, book], "floor_objects": [piano, table]}
+    house["walls"] = [wall for wall in house["walls"] if not wall.get("empty")]
+    house["open_walls"] = {"segments": [[[4, 3], [9, 3]]]}
+    scene = imported(tmp_path, house)
+    piano, table, book = scene.objects
+    assert [one.category for one in scene.objects] == ["other", "coffee_table", "book"]
+    assert (*piano.size_m, piano.bottom_m, piano.top_m) == pytest.approx((1.5, 0.8, 0, 1.2))
+    assert (book.support, book.bottom_m) == (1, pytest.approx(table.top_m))
+    assert scene.doors[-1].segment == (4, 3, 9, 3)
+
+
 def test_without_a_database_sizes_are_typical_and_it_says_so_once(tmp_path, caplog, scene):
     path = tmp_path / "a" / "b" / "house.json"
     path.parent.mkdir(parents=True)

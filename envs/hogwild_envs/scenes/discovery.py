@@ -25,9 +25,10 @@ _MOST_LOOKED_INTO = 1000  # among more files than this, each .json file is taken
 # What ProcTHOR and Habitat keep beside their scenes.
 _COMPANION = re.compile(
     r"(-database|[._](scene_dataset|stage|object|lighting|physics)_config|\.scene_instance|info_semantic)"
-    r"\.json(\.gz)?$",
+    r"\.json(\.gz)?$|_preseg_semantic\.(json|ply)$",
     re.IGNORECASE,
 )
+_BESIDE_REPLICA_MESH = ("preseg.json", "semantic.json", "textures")
 _LABELLED_TWIN = re.compile(r"[._]semantic\.(glb|ply)$")
 
 Container = Literal["pack", "mesh", "houses"]
@@ -169,11 +170,15 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[tuple[str, str]]:
 
 def _is_companion(name: str, neighbours: set[str]) -> bool:
     """Whether a file only describes another. HM3D and Matterport3D have several meshes of one building."""
+    if _COMPANION.search(name):
+        return True
+    if name in _BESIDE_REPLICA_MESH:
+        return "mesh.ply" in neighbours
     if name.endswith(".basis.glb"):
         return name.replace(".basis.glb", ".glb") in neighbours
     if twin := _LABELLED_TWIN.search(name):
         return any(name[: twin.start()] + ending in neighbours for ending in (".glb", ".basis.glb", ".ply"))
-    return bool(_COMPANION.search(name))
+    return False
 
 
 @functools.lru_cache(maxsize=256)

@@ -22,6 +22,7 @@ Goals = tuple[ObjectGoal, ...]
 
 _MESH_SUFFIX = ".glb"  # Habitat takes a scene_id for the path of a mesh
 _NAME_KEY = "hogwild_scene"  # in `info`, where the scene_id does not give the scene's name
+_OTHER_TASKS = {"question": "a question", "goal_image_id": "an image-goal", "rigid_objs": "a rearrangement"}
 _XYZ = ("x", "y", "z")
 
 
@@ -29,8 +30,9 @@ def from_record(record: Any, index: int, shared_goals: Mapping[str, Goals], *, o
     """`shared_goals` is the file's `goals_by_category`, and `ours` says that hogwild wrote it."""
     if not isinstance(record, dict):
         raise InputError(f"expected an object with a start and a goal, not {reprlib.repr(record)}.")
-    if "question" in record:
-        raise InputError("this is a question episode. Give a PointNav or ObjectNav file.")
+    for key, kind in _OTHER_TASKS.items():
+        if key in record:
+            raise InputError(f"this is {kind} episode. Give a PointNav or ObjectNav file.")
     for key in ("scene_id", "start_position", "start_rotation"):
         if key not in record:
             raise InputError(f'"{key}" is missing. Add it.')

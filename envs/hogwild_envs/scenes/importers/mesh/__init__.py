@@ -20,6 +20,7 @@ from hogwild_envs.scenes.scene import Scene
 logger = logging.getLogger("hogwild_envs")
 
 MAX_EXTENT_M = 500.0
+MAX_SHORTEST_SIDE_M = 75.0  # a room in inches or centimetres is more, and hardly any building
 
 _FAR_FROM_ORIGIN_M = 10_000.0  # as for flat plans
 _SCALE_CURE = "If it is not in metres, import it with `hogwild scenes import --scale`: 0.01 for centimetres."
@@ -34,6 +35,8 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
         size = " x ".join(f"{side_m:,.1f}" for side_m in high - low)
         if (high - low).max() > MAX_EXTENT_M or np.abs(low).max() > MAX_COORDINATE_M:
             raise InputError(f"it is {size} m; the limit is {MAX_EXTENT_M:g} m across. {_SCALE_CURE}")
+        if (high - low).min() > MAX_SHORTEST_SIDE_M:
+            raise InputError(f"it is {size} m, too large in every direction for a building. {_SCALE_CURE}")
         shift = np.floor(low) if np.abs(low).max() > _FAR_FROM_ORIGIN_M else np.zeros(3)
         soup = Soup.of(triangles - shift)
         up = options.up or mesh.stated_up or detect_up(soup)

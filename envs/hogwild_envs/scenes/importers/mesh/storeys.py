@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.survey import CRAWLING, REACH, STEP, Survey, survey
+from hogwild_envs.scenes.importers.mesh.survey import CRAWLING, REACH, STANDING, STEP, Survey, survey
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, span
 from hogwild_envs.scenes.importers.occupancy import Mask
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
@@ -48,7 +48,7 @@ def find_storeys(soup: Soup, most_levels: int = MAX_LEVELS) -> list[Survey]:
             part
             for part in _islands(found)
             if not any(_is_part_of(found, part, storey) for storey in storeys)
-            if found is bottom or _is_lived_on(found, part, bottom, storeys)
+            if found is bottom or _is_lived_on(found, part, surveys, storeys)
         ]
         if max(map(found.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
             storeys.append(_keeping(found, kept))
@@ -124,8 +124,9 @@ def _is_part_of(found: Survey, part: Mask, storey: Survey) -> bool:
     return bool(np.mean(storey.floor[part] & (np.abs(gaps_m) <= (STEP + 1) * SLICE_M)) > 0.7)
 
 
-def _is_lived_on(found: Survey, part: Mask, bottom: Survey, larger: list[Survey]) -> bool:
-    """Tells a floor from the top of furniture or of a roof. `bottom` shows which way floors face."""
+def _is_lived_on(found: Survey, part: Mask, surveys: list[Survey], larger: list[Survey]) -> bool:
+    """Tells a floor from the top of furniture or of a roof."""
+    bottom = min(surveys, key=lambda other: other.level_m)  # shows which way floors face
     rim = ndimage.binary_dilation(part) & ~part
     is_walled = np.mean(found.solid[rim] & span(LEVEL + STEP + 1, LEVEL + CRAWLING) != 0) > 0.6
     if not is_walled and found.facing[part].mean() * bottom.facing[bottom.floor].mean() < -0.5:
@@ -136,4 +137,7 @@ def _is_lived_on(found: Survey, part: Mask, bottom: Survey, larger: list[Survey]
         return bool(is_walled) and not any(
             0 < found.level_m - other.level_m < _TALLEST_BED_M for other in larger
         )
+    lower = (other for other in surveys if other.level_m < found.level_m - STANDING * SLICE_M)
+    if not larger and all(other.floor[part].mean() < 0.1 for other in lower):
+        return True  # open ground on a thick base: a roof has a floor under it
     return bool(is_walled or found.beneath[part].mean() < 0.5 or found.covered[part].mean() > 0.5)

@@ -4,6 +4,7 @@ import functools
 import importlib.util
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,12 +23,17 @@ DATABASE_NAME = "asset-database.json"
 MAX_DATABASE_BYTES = 256 * MEGABYTE
 
 _FOLDERS_UP = 2
+_HASH = re.compile(r"[0-9a-f]{32}")  # Objaverse's ids, which can spell "bed" or "cd" by chance
 _NICKNAMES = {
+    "bedside_table": "nightstand",
+    "bookcase": "bookshelf",
     "boot": "boots",
+    "end_table": "side_table",
     "paper_towel": "paper_towel_roll",
     "photo": "painting",
     "racquet": "tennis_racket",
     "remote": "remote_control",
+    "trash_can": "bin",
 }
 
 
@@ -50,7 +56,8 @@ class Assets:
             return asset
         _give_notice(self._database, self._folder)
         # Newer houses begin an object's id with its type, and Holodeck's with a description.
-        names = (record.get("objectType"), str(record.get("id")).partition("(")[0], asset_id)
+        own_name = re.split(r"[|(]", str(record.get("id")))[0]  # the rest says where it is
+        names = (record.get("objectType"), own_name, _HASH.sub("", asset_id))
         return Asset(next(filter(None, (_category_in(str(name)) for name in names)), "other"))
 
 

@@ -11,6 +11,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator.catalogue import COLOURS
 from hogwild_envs.scenes.importers.procthor.assets import Asset, Assets
 from hogwild_envs.scenes.importers.procthor.fields import MAX_RECORDS, Record, Vector, each_record, vector
+from hogwild_envs.scenes.importers.procthor.holodeck import id_of_support, ids_on_the_floor, outlined_sides_m
 from hogwild_envs.scenes.importers.procthor.looks import nearest_colour_name, stated_colour
 from hogwild_envs.scenes.importers.procthor.typical import STANDING, TYPICAL, UNKNOWN
 from hogwild_envs.scenes.scene import Floats, SceneObject
@@ -25,33 +26,39 @@ _THINNEST_M = 0.005
 def read_objects(house: Record, rooms: shapely.STRtree, assets: Assets) -> tuple[SceneObject, ...]:
     objects: list[SceneObject] = []
     sides = shapely.geometrycollections(shapely.boundary(rooms.geometries))
+    on_floor, parts_of = ids_on_the_floor(house), dict[str, range]()
 
     def add(record: Record, parts_below: range) -> None:
         if len(objects) > MAX_RECORDS:
             raise InputError(f"the house has more than {MAX_RECORDS:,} objects. Remove some.")
         asset = assets.find(record)
-        item = _read_object(record, asset, is_child=bool(parts_below))
+        name = str(record.get("id"))
+        item = _read_object(record, asset, is_child=bool(parts_below), is_on_floor=name in on_floor)
         if asset.size_m is None and not parts_below:
             item = _within_its_room(item, sides)
         if parts_below:
             item = dataclasses.replace(item, support=min(parts_below, key=lambda k: _gap_m(objects[k], item)))
         first = len(objects)
         objects.extend(_arms(item, str(record.get("assetId"))))
-        parts = range(first, len(objects))
+        parts = parts_of[name] = range(first, len(objects))
         each_record(record, "children", lambda child: add(child, parts))
 
-    each_record(house, "objects", lambda record: add(record, range(0)))
+    each_record(house, "objects", lambda record: add(record, parts_of.get(id_of_support(record), range(0))))
     centres = shapely.points(np.reshape([item.centre for item in objects], (-1, 2)))
     room_of = dict(rooms.query_nearest(centres, all_matches=False).T.tolist())
     return tuple(dataclasses.replace(item, room=room_of[index]) for index, item in enumerate(objects))
 
 
-def _read_object(record: Record, asset: Asset, *, is_child: bool) -> SceneObject:
+def _read_object(record: Record, asset: Asset, *, is_child: bool, is_on_floor: bool) -> SceneObject:
     typical = TYPICAL.get(asset.category, UNKNOWN)
     x, y, middle_m = vector(record.get("position"), "position")
     angles_deg = vector(record.get("rotation") or dict.fromkeys("xyz", 0), "rotation")
     pitch_rad, roll_rad, yaw_rad = map(math.radians, angles_deg)
     size_m = asset.size_m or _estimated_size_m(record, asset.category, None if is_child else middle_m)
+    if asset.size_m is None:
+        sides_m = outlined_sides_m(record, -yaw_rad, is_on_floor=is_on_floor)
+        width_m, depth_m = size_m[:2] if sides_m is None else sides_m
+        size_m = width_m, depth_m, 2 * middle_m if is_on_floor else size_m[2]
     width_m, depth_m, height_m = np.maximum(_tilt(pitch_rad, roll_rad) @ size_m, _THINNEST_M).tolist()
     bottom_m = middle_m - height_m / 2
     colour = stated_colour(record)

@@ -11,6 +11,7 @@ import shapely
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.procthor.fields import Record, each_record, points_of
+from hogwild_envs.scenes.importers.procthor.holodeck import open_boundaries
 from hogwild_envs.scenes.importers.procthor.looks import DOOR, GLASS, Palette
 from hogwild_envs.scenes.scene import NO_INDEX, Door, Floats, Walls
 
@@ -51,6 +52,8 @@ def build_walls(house: Record, rooms: shapely.STRtree, palette: Palette) -> tupl
         holes.append(hole if door else hole._replace(filling=palette.number(DOOR)))
     boundaries = {frozenset(map(tuple, wall.ends.round(3))): wall for wall in walls if wall.is_open}
     doors += filter(None, (_door(wall.ends, wall.top_m, rooms) for wall in boundaries.values()))
+    top_m = max((wall.top_m for wall in walls), default=0.0)
+    doors += filter(None, (_door(ends, top_m, rooms) for ends in open_boundaries(house)))
 
     hole_ends = np.reshape([hole.ends for hole in holes], (-1, 2, 2))
     faces = _faces([wall for wall in walls if not wall.is_open], house, rooms)
