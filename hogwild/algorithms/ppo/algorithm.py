@@ -68,6 +68,8 @@ class PPOLearner:
             with stage("forward pass"):
                 part = Lesson(*(array.take(chosen, 1) for array in lesson))
                 terms = self.passes.forward(self._sequences(rollout, chosen), part, coefficients)
+            self.telemetry.mean("kl", terms.kl)
+            self.telemetry.mean("clip_fraction", terms.clip_fraction)
             # The first epoch always runs, or a slow worker's experience would never count.
             if updates >= minibatches and terms.kl > settings.max_kl:
                 break
@@ -79,8 +81,6 @@ class PPOLearner:
                 value_weight=coefficients.value,
                 entropy_weight=coefficients.entropy,
             )
-            self.telemetry.mean("kl", terms.kl)
-            self.telemetry.mean("clip_fraction", terms.clip_fraction)
             updates += 1
             yield GROUP
         self.telemetry.mean("epochs", updates / minibatches)
