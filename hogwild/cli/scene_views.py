@@ -82,7 +82,7 @@ class Export(ReadsScenes):
     """Export only the first this many scenes."""
 
     def run(self) -> None:
-        from hogwild_envs.scenes.glb import write_glb
+        from hogwild_envs.scenes.glb import write_glb, write_stage_config
         from hogwild_envs.scenes.library import usable_scenes
 
         check_range("--count", self.count, 1, 10**9)
@@ -100,6 +100,7 @@ class Export(ReadsScenes):
             path = self.out / _file_name(scene.name) if is_folder else self.out
             with checked_output(path, (".glb",), inputs) as out:
                 write_glb(scene, out)
+                write_stage_config(out)
             written += 1
         print(f"Wrote {counted(written, 'scene')} to {self.out}")
 

@@ -1,3 +1,4 @@
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -52,7 +53,9 @@ def test_floors_face_up_and_cover_the_floor_once_and_walls_face_both_ways():
 def test_export_writes_one_file_or_a_folder():
     run("export --name val-000002 --out one.glb")
     run("export generated:val --count 3 --out all")
-    assert sorted(path.name for path in Path("all").iterdir()) == [f"val-00000{k}.glb" for k in range(3)]
+    assert sorted(path.name for path in Path("all").glob("*.glb")) == [f"val-00000{k}.glb" for k in range(3)]
+    stage = json.loads(Path("one.stage_config.json").read_text())
+    assert (stage["render_asset"], stage["up"]) == ("one.glb", [0, 1, 0])
     assert Path("one.glb").read_bytes() == Path("all/val-000002.glb").read_bytes()
 
 

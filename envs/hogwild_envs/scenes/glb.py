@@ -1,5 +1,6 @@
 """Scenes as binary glTF, for other simulators."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from hogwild_envs.errors import InputError
 from hogwild_envs.extras import import_extra
 from hogwild_envs.files import write_atomically
+from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.triangles import triangulate_scene
 
@@ -35,6 +37,12 @@ def write_glb(scene: Scene, path: str | Path) -> None:
         )
     content = trimesh.exchange.gltf.export_glb(model, include_normals=True, tree_postprocessor=_make_unlit)
     write_atomically(Path(path), content)
+
+
+def write_stage_config(glb: Path) -> None:
+    """Without this beside it, habitat-sim takes a GLB to have z up, and lays ours on its side."""
+    config = {"render_asset": glb.name, "up": [0, 1, 0], "front": [0, 0, -1], "shader_type": "flat"}
+    write_atomically(stage_config_of(glb), json.dumps(config).encode())
 
 
 def _make_unlit(tree: dict[str, Any]) -> None:
