@@ -1,6 +1,7 @@
 """The part of a categorical policy that the compiled losses share."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from hogwild_envs.jit import FAST_MATH, kernel
 
 
 @kernel(fastmath=FAST_MATH, _nrt=False)
-def softmax(outputs: np.ndarray, t: int, row: int, probabilities: np.ndarray) -> tuple[float, float]:
+def softmax(outputs: np.ndarray, t: int, row: int, probabilities: np.ndarray) -> tuple[Any, Any]:
     """Fill `probabilities` from the logits in `outputs[t, row]`; return their log-sum-exp and entropy."""
     highest, total, weighted = outputs[t, row, 0], np.float32(0), np.float32(0)
     for action in range(1, len(probabilities)):

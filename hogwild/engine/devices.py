@@ -45,6 +45,8 @@ class OnDevices:
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]:
         device = torch.device(self.devices[context.index % len(self.devices)])
+        if device.type == "cuda":
+            torch.cuda.set_device(device)  # or it may open a context on the first GPU too
         twin = copy.deepcopy(model).to(device)
         _Border(twin, device)
         source, learner = self.algorithm.build_worker(twin, context)
@@ -106,8 +108,12 @@ class _Ferry:
             self._send_weights()
 
     def _send_weights(self) -> None:
-        with self.telemetry.stage("device transfer"):
-            self.twin.load_state_dict(self.model.state_dict())
+        with self.telemetry.stage("device transfer"), torch.no_grad():
+            for parameter, twin in zip(self.model.parameters(), self.twin.parameters(), strict=True):
+                if parameter.requires_grad:  # frozen ones went with the first copy
+                    twin.copy_(parameter)
+            for buffer, twin_buffer in zip(self.model.buffers(), self.twin.buffers(), strict=True):
+                twin_buffer.copy_(buffer)
 
     def _fetch_gradients(self, module: str) -> None:
         ours, theirs = (model.get_submodule(module).parameters() for model in (self.model, self.twin))

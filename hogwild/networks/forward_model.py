@@ -32,6 +32,8 @@ class SensorSummary(nn.Module):
     exploring does, and so would be paid as well.
     """
 
+    rings: Tensor
+
     def __init__(self, spaces: Spaces) -> None:
         super().__init__()
         shapes = spaces.shapes

@@ -15,7 +15,7 @@ WINDOWS_AT_ONCE = 96  # a weight gradient passes over its inputs many times, so 
 
 
 def can_fuse_cnn(network: nn.Module) -> bool:
-    return type(network) is PatchCNN and all(stage.out_channels % LANES == 0 for stage in network.stages)
+    return type(network) is PatchCNN and all(width % LANES == 0 for width in network.channels)
 
 
 class FusedCNN:

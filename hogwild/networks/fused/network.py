@@ -11,6 +11,7 @@ from hogwild.networks.fused.dense import Dense
 from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
 from hogwild.networks.fused.passes import backward, carry, forward
 from hogwild.networks.navigator_features import SightedFeatures
+from hogwild.networks.vision.patch_cnn import PatchCNN
 
 
 def can_fuse(model: nn.Module) -> bool:
@@ -40,6 +41,7 @@ class FusedNetwork:
         self._cnns, self._learned_features = [], 0
         if isinstance(features, SightedFeatures):
             for network in features.images:
+                assert isinstance(network, PatchCNN)
                 self._cnns.append(FusedCNN(network, self._learned_features, steps, batch))
                 self._learned_features += network.size
             features = features.vectors

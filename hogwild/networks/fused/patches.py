@@ -61,7 +61,7 @@ def write_semantic(
             for y in range(PATCH):
                 for x in range(PATCH):
                     category = image[top + np.uint64(y), left + np.uint64(x), 0]
-                    known = np.uint64(min(max(np.int32(category), 0), len(codes) - 1))
+                    known = np.uint64(min(max(int(category), 0), len(codes) - 1))
                     place = channel * AREA + y * PATCH + x
                     values[np.uint64(place)] = codes[known, 0]
                     values[np.uint64(place + AREA)] = codes[known, 1]

@@ -39,7 +39,7 @@ def _find(source: str) -> Path:
         if len(files) != 1:
             raise InputError(f"{path} holds no {FILE_NAME}. {_CURE}")
         return files[0]
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) or path.parent.exists():
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
         raise InputError(f"{source} does not exist. {_CURE}")
     hub = import_extra("huggingface_hub", extra="pretrained", needed_for=f"Downloading {source}")
     try:

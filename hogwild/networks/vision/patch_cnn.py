@@ -19,6 +19,7 @@ class PatchCNN(Features):
         super().__init__()
         self.pixels = pixels
         self.stages = nn.ModuleList()
+        self.channels: list[int] = []
         before, stride = pixels.channels, 1
         while not self.stages or self.cells[0] * self.cells[1] > MOST_CELLS:
             side = MERGE if self.stages else PATCH
@@ -27,6 +28,7 @@ class PatchCNN(Features):
             nn.init.kaiming_normal_(stage.weight, nonlinearity="relu")
             nn.init.zeros_(stage.get_parameter("bias"))
             self.stages.append(stage)
+            self.channels.append(after)
             before, stride = after, stride * side
             self.cells: tuple[int, int] = (-(-pixels.height // stride), -(-pixels.width // stride))
         # Rows and columns by which the image's edges are repeated, to fill the last windows.
