@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import HOUSEEXPO, Results, evaluate, table
+from common import Results, evaluate, table
 from habitat_lab_measures import largest_difference
 
 from hogwild_envs.habitat.environments import on_habitat
@@ -88,8 +88,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="a PointNav agent from the built-in simulator")
     parser.add_argument("--out", type=Path, default=Path("runs/bench/habitat_agreement"))
-    parser.add_argument("--houses", type=int, default=20)
-    parser.add_argument("--episodes", type=int, default=400)
+    parser.add_argument("--houses", type=int, default=15)
+    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--plans", type=Path, help="more scenes to compare in, such as HouseExpo's")
     options = parser.parse_args()
     results, houses = Results(options.out), f"generated:test:{options.houses}"
     library, meshes, split = open_scenes(houses), options.out / "meshes", options.out / "episodes.json.gz"
@@ -98,11 +99,12 @@ def main() -> None:
     export_houses(library, meshes)
 
     shares = results.get("sensors", lambda: sensor_agreement(library, episodes))
-    settings = {  # the flags for both, and the scenes for each
+    settings = {  # the episodes, and the scenes for each back end
         "Generated houses": (split, houses, houses),
         "The same as GLB files, with Habitat's default navmesh": (split, houses, meshes),
-        **({"HouseExpo": (options.episodes, HOUSEEXPO, HOUSEEXPO)} if HOUSEEXPO.is_dir() else {}),
     }
+    if options.plans:
+        settings[options.plans.name] = options.episodes, options.plans, options.plans
     rows = []
     for name, (chosen, *sources) in settings.items():
         columns = []

@@ -47,12 +47,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkpoint", type=Path, help="a PointNav agent from the built-in simulator")
     parser.add_argument("--out", type=Path, default=Path("runs/bench/habitat_resume"))
-    parser.add_argument("--steps", type=int, default=40_000)
+    parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--lr", type=float, default=2e-4)
     options = parser.parse_args()
     results, run = Results(options.out), options.out / "run"
     summary = results.get("run", lambda: tune(options.checkpoint, run, options.steps, options.lr))
-    flags = "--backend", "habitat", "--scenes", "generated:test:20", "--episodes", 200, "--num-processes", 1
+    flags = "--backend", "habitat", "--scenes", "generated:test:15", "--episodes", 150, "--num-processes", 1
     rows = []
     for name, weights in ("before", options.checkpoint), ("after", run):
         scores = results.get(name, lambda: evaluate(*flags, "--hang-seconds", 600, "--checkpoint", weights))  # noqa: B023

@@ -132,6 +132,12 @@ def test_a_datasets_annotations_become_our_categories(tmp_path):
     assert labels[32, 32].tolist() == [category_id("bed"), FIRST_OBJECT + 1]
 
 
+def test_the_semantic_sensor_needs_annotations(tmp_path, caplog):
+    write_z_up(tmp_path / "flat.glb")
+    assert trip_in(tmp_path, sensors=("semantic",)).results()[0]["invalid"] == "scene unusable"
+    assert "no semantic annotations" in caplog.text
+
+
 def test_exploring_a_mesh_is_scored_against_what_can_be_seen_in_it(tmp_path):
     write_z_up(tmp_path / "flat.glb")
     library, config = find_native_scenes(tmp_path), SimConfig(max_steps=36)
@@ -159,6 +165,9 @@ def test_a_dataset_without_scenes_is_refused(tmp_path):
         '{"stages": {"paths": {".glb": ["x"]}}}'
     )
     with pytest.raises(InputError, match="finds no scenes"):
+        find_native_scenes(path)
+    path.write_text(path.read_text(), encoding="utf-8-sig")
+    with pytest.raises(InputError, match="byte-order mark"):
         find_native_scenes(path)
 
 

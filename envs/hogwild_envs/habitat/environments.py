@@ -41,7 +41,7 @@ class _HabitatEpisodes(FixedEpisodes):
 
     def plan(self, row: int) -> Scene:
         """What to draw the row's walk on."""
-        return self.game.world(row).plan(position(self._starts[row])[2], self.config.radius_m)
+        return self.game.world(row).plan(position(self._starts[row]), self.config.radius_m)
 
 
 def on_habitat(kind: Kind, host: Host | None = None) -> Kind:

@@ -94,8 +94,8 @@ class Floor:
     def island_at(self, point: Point) -> int:
         return self.pathfinder.get_island(to_habitat(point))
 
-    def triangles(self, island: int = -1) -> Floats:
-        """[N, 3, 3] corners of one island, or of all."""
+    def triangles(self, island: int) -> Floats:
+        """[N, 3, 3] corners of an island's triangles."""
         corners = [from_habitat(corner) for corner in self.pathfinder.build_navmesh_vertices(island)]
         return np.reshape(corners, (-1, 3, 3))
 

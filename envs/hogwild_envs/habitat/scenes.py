@@ -87,10 +87,7 @@ def _open_dataset(path: Path) -> NativeScenes:
     document = read_json(path, what="scene dataset config", max_bytes=64 * MEGABYTE)
     with naming(path):
         if not (isinstance(document, dict) and (handles := list_dataset(path))):
-            raise InputError(
-                'habitat-sim finds no scenes in it. Check the paths under "stages" and "scene_instances", '
-                "and save it as plain UTF-8 JSON."
-            )
+            raise InputError('habitat-sim finds no scenes in it. Check its "stages" and "scene_instances".')
     return NativeScenes(handles, str(path))
 
 

@@ -93,8 +93,10 @@ def list_dataset(path: Path) -> list[str]:
     with _muffled():
         try:
             mediator.active_dataset = str(path)
-        except (AssertionError, RuntimeError) as error:
-            raise InputError(f"habitat-sim cannot read it ({error}).") from None
+        except (AssertionError, RuntimeError):  # whatever the cause, they say that it does not exist
+            raise InputError(
+                "habitat-sim cannot read it. Save it as plain JSON in UTF-8, without a byte-order mark."
+            ) from None
         stages = mediator.stage_template_manager.get_template_handles()
         return sorted(mediator.get_scene_handles() or set(stages) - {"NONE"})
 

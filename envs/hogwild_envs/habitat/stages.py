@@ -95,7 +95,10 @@ def _orientation(up: Axis) -> dict[str, list[float]]:
 
 def labels_of(simulator: Any) -> Labels:
     """From a native scene's annotations. Categories that we have no name for become `other`."""
-    objects = [item for item in simulator.semantic_scene.objects if item and item.category]
+    annotations = simulator.semantic_scene
+    objects = [item for item in (annotations.objects if annotations else ()) if item and item.category]
+    if not objects:
+        raise InputError("It has no semantic annotations. Give its dataset's config, or drop that sensor.")
     most = np.iinfo(np.int16).max - FIRST_OBJECT
     categories = {
         item.semantic_id: category_id(item.category.name())

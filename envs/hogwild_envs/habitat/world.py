@@ -97,12 +97,12 @@ class World:
         with self.guarded():
             return self._simulator.get_sensor_observations(rig)
 
-    def plan(self, floor_m: float, radius_m: float) -> Scene:
-        """For a native scene, the navmesh of the storey at this height, grown by the body's radius."""
+    def plan(self, point: Point, radius_m: float) -> Scene:
+        """For a native scene, the navmesh around a point and on its storey, grown by the body's radius."""
         if not self.is_native:
             return self.scene
-        triangles = self.floor.triangles()
-        storey = triangles[np.abs(triangles[..., 2] - floor_m).min(axis=1) <= SNAP_HEIGHT_M]
+        triangles = self.floor.triangles(self.floor.island_at(point))
+        storey = triangles[np.abs(triangles[..., 2] - point[2]).min(axis=1) <= SNAP_HEIGHT_M]
         shape = shapely.union_all(shapely.buffer(shapely.polygons(storey[..., :2]), radius_m, quad_segs=2))
         rings = tuple(np.array(ring.coords)[:-1] for ring in shapely.get_rings(shapely.get_parts(shape)))
         segments = np.concatenate([outline(ring) for ring in rings])
