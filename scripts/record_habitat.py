@@ -88,8 +88,11 @@ def main() -> None:
                     columns[name].append(value)
     write_pack(out / "houses.h5", houses)  # so that a change to the generator does not outdate the rest
     write_episodes(out / "episodes.json.gz", episodes)
-    labels = {"format_version": FORMAT_VERSION, "habitat_sim_reports": import_habitat().__version__}
-    np.savez_compressed(out / "outputs.npz", **labels, **columns)
+    labels: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "habitat_sim_reports": import_habitat().__version__,
+    }
+    np.savez_compressed(out / "outputs.npz", **labels | columns)
     print(f"Recorded {len(episodes)} episodes in {out}")
 
 

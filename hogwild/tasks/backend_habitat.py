@@ -12,7 +12,6 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from hogwild.algorithms.environments import EnvFactory
-from hogwild.config.rewards import reward_weights
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy, WorkerContext
 from hogwild.engine.suspects import witness
@@ -51,7 +50,7 @@ class HabitatEpisodes(NavigationEpisodes):
     """Each batch is set in one scene, so a process holds one simulator at a time."""
 
     @functools.cached_property
-    def batches(self) -> list[range]:  # type: ignore[override]
+    def batches(self) -> list[range]:
         batches, first = [], 0
         for _, group in itertools.groupby(self.episodes, lambda episode: episode.scene):
             end = first + len(list(group))
@@ -71,7 +70,6 @@ class HabitatTask(NavigationTask):
     def __init__(self, config: TrainConfig) -> None:
         super().__init__(config)
         self._files, self._eval_scenes = config.habitat, config.eval_scenes
-        self._rewards = reward_weights(config.reward)
 
     def batch_size(self, active_workers: int) -> int:
         return min(ENVS_PER_WORKER, super().batch_size(active_workers))
@@ -83,8 +81,6 @@ class HabitatTask(NavigationTask):
         return own
 
     def training_envs(self) -> EnvFactory:
-        if "reconstruction" in self._rewards:
-            raise InputError("The reward reconstruction needs --backend builtin; choose another reward.")
         _check_machine()
         listed = None
         library: SceneLibrary
@@ -122,7 +118,10 @@ class HabitatTask(NavigationTask):
         if not isinstance(episodes, int):
             library, chosen = self._open_split(episodes, scenes)
         elif self._files.val_episodes and scenes == self._eval_scenes:
-            library, listed = self._open_split(self._files.val_episodes, scenes)
+            try:
+                library, listed = self._open_split(self._files.val_episodes, scenes)
+            except InputError as error:
+                raise InputError(str(error).replace("--scenes", "--eval-scenes")) from None
             count = min(episodes, len(listed))
             chosen = [listed[rank * len(listed) // count] for rank in range(count)]
         elif native := find_native_scenes(scenes):

@@ -110,7 +110,7 @@ def main() -> None:
         columns = []
         for backend, scenes in zip(("builtin", "habitat"), sources, strict=True):
             flags = "--checkpoint", options.checkpoint, "--episodes", chosen, "--scenes", scenes
-            key = f"{backend} in {Path(scenes).name}"
+            key = f"{backend} in {Path(str(scenes)).name}"
             columns.append(results.get(key, lambda: played(*flags, "--backend", backend)))  # noqa: B023
         rows.append(transfer_row(name, *columns))
     measures = results.get("measures", lambda: largest_difference(options.checkpoint, meshes, split))

@@ -40,6 +40,8 @@ def tune(checkpoint: Path, run: Path, steps: int, lr: float) -> dict[str, Any]:
         "train",
     )
     summary = train(run, *flags, "--num-processes", WORKERS, "--hang-seconds", 600, watch=kill_once)
+    if not killed_at:
+        raise SystemExit(f"The run ended before a worker was killed. Delete {run}, and raise --steps.")
     return summary | {"killed_at": killed_at}
 
 

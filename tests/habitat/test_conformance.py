@@ -14,6 +14,7 @@ from hogwild_envs.scenes.categories import CEILING, FIRST_OBJECT, FLOOR, WALL, c
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav
+from hogwild_envs.tasks.core.views import Views
 from hogwild_envs.tasks.explore.bonus import with_exploration
 from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
 from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
@@ -136,6 +137,15 @@ def test_images(episode):
     assert seen["semantic"][6, 3].tolist() == [category_id("crate"), FIRST_OBJECT]
     red, green, blue = seen["rgb"][6, 3].tolist()
     assert red > 100 and max(green, blue) < 30
+
+
+def test_views_from_elsewhere_are_on_the_agents_own_floor(on_backend):
+    envs = on_backend(pointnav.PointNavVectorEnv)(1, room(walls=[(4, 0, 4, 6)]), sensors=())
+    views, rows = getattr(envs.game, "views", Views)(envs.game, 0), np.arange(1)
+    envs.reset(seed=0)
+    poses = views.random_poses(rows, 30)[0]
+    assert ((poses[:, 0] < 4) == (views.own_poses(rows)[0, 0, 0] < 4)).all() and poses.std(axis=0).min() > 0.5
+    assert views.seen_from(rows, np.array([[[3.0, 3.0, 0.0]]])) == pytest.approx(1, abs=0.01)
 
 
 def test_noise_replays_and_has_its_size(episode):

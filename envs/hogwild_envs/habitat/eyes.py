@@ -23,7 +23,7 @@ class Eyes:
         self.stages: dict[int, Any] = {}  # each slot's World, or None
         self._cameras = [name for name in CAMERAS if name in readings]
         self._rigs: list[Any] = [self._camera_specs] if self._cameras else []
-        self._rows: dict[int, DepthRow] = {}
+        self._rows: dict[tuple[int, float], DepthRow] = {}
         self._ranges: dict[str, DepthRow | Lidar] = {}
         if "scan" in readings:
             self._ranges["scan"] = self.row_of(config.scan_rays)
@@ -31,12 +31,13 @@ class Eyes:
             self._ranges["lidar"] = Lidar(len(self._rigs), config.lidar_rays, config.height_m)
             self._rigs.append(self._ranges["lidar"].specs)
 
-    def row_of(self, rays: int) -> DepthRow:
+    def row_of(self, rays: int, hfov_deg: float | None = None) -> DepthRow:
         """Ask before any scene is opened."""
-        if rays not in self._rows:
-            self._rows[rays] = DepthRow(len(self._rigs), rays, self._config.hfov_deg, self._config.height_m)
-            self._rigs.append(self._rows[rays].specs)
-        return self._rows[rays]
+        key = rays, hfov_deg or self._config.hfov_deg
+        if key not in self._rows:
+            self._rows[key] = DepthRow(len(self._rigs), *key, self._config.height_m)
+            self._rigs.append(self._rows[key].specs)
+        return self._rows[key]
 
     def rigs(self) -> list[list[Any]]:
         return [specs() for specs in self._rigs]

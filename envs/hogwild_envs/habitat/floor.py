@@ -23,7 +23,7 @@ _HAIR_M, _STANDOFF_M = 1e-4, 1e-3
 
 
 def to_habitat(points: Any) -> np.ndarray:
-    return np.asarray(points, np.float32)[..., [0, 2, 1]] * np.float32([1, 1, -1])
+    return np.asarray(points, np.float32)[..., [0, 2, 1]] * np.array([1, 1, -1], np.float32)
 
 
 def from_habitat(position: Any) -> Point:

@@ -15,6 +15,7 @@ from hogwild_envs.habitat import body
 from hogwild_envs.habitat.eyes import Eyes
 from hogwild_envs.habitat.floor import Point
 from hogwild_envs.habitat.scenes import NativeScene
+from hogwild_envs.habitat.views import HabitatViews
 from hogwild_envs.habitat.world import Host, World
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
@@ -39,6 +40,7 @@ class OnHabitat(Rules):
 
     builtin: ClassVar[type[Rules]]
     host: ClassVar[Host]
+    views = HabitatViews
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)

@@ -58,13 +58,15 @@ class Host:
 class World:
     """`rigs` gives the sensors of each of the simulator's agents, which are only tripods for `look`."""
 
+    _simulator: Any  # None once released
+
     def __init__(
         self, scene: Scene, config: SimConfig, rigs: Callable[[], list[list[Any]]], host: Host
     ) -> None:
         self.scene, self.is_native = scene, isinstance(scene, NativeScene)
         self.step_over_m = CLIMB_M if self.is_native else STEP_OVER_M
         self._rigs, self._host, self._label = rigs, host, f"scene {scene.name}"
-        self._simulator: Any = None
+        self._tripods: list[Any] = []
         if host.guard.is_set_aside(self._label):
             raise InputError("It keeps crashing habitat-sim. Mend it, or remove it.")
         self._open()
