@@ -53,9 +53,10 @@ def test_the_report_and_videos_show_the_question(run, tmp_path):
     assert len(list(tmp_path.glob("*.gif"))) == 1
 
 
-def test_a3c_carries_on_from_imitation_and_the_encoder_stays_frozen(run, settings, tmp_path):
+@pytest.mark.parametrize("algo", ["a3c", "ppo"])
+def test_reward_carries_on_from_imitation_and_the_encoder_stays_frozen(algo, run, settings, tmp_path):
     short = {"steps": 64, "envs_per_worker": 4, "mode": "train", "num_processes": 0}
-    hogwild.train(task="eqa", algo="a3c", checkpoint=run, run_dir=tmp_path, **short)
+    hogwild.train(task="eqa", algo=algo, checkpoint=run, run_dir=tmp_path, **short)
     before, after = weights(run), weights(tmp_path)
     moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
     assert moved == {"navigator", "critic"}
