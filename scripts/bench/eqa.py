@@ -35,7 +35,7 @@ BASELINES = ("random", "forward", "oracle")
 VARIANTS: dict[str, tuple[str | None, str]] = {
     "lstm+q, then DAgger": (
         "lstm+q",
-        "--imitation.disk-cache --imitation.dagger 0.75 --steps 600k --lr 1e-3",
+        "--imitation.disk-cache --imitation.dagger 0.75 --steps 2M --lr 2e-3",
     ),
     "lstm+q, then A3C": ("lstm+q", "--algo a3c --steps 300k"),
 }

@@ -17,7 +17,7 @@ from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 
 RAMP = 0.5  # of the run, over which the learner's share of the actions grows
 WALKS_AT_ONCE = 32
-REUSE = 8  # times that a walk is learned from, on average
+REUSE = 4  # times that a walk is learned from, on average
 
 
 def mixed(
