@@ -16,6 +16,7 @@ import torch
 import tyro
 from common import Results, evaluate, spread, table, train
 
+import hogwild
 from hogwild.algorithms.imitation.lessons import as_batch
 from hogwild.algorithms.imitation.loader import Loader
 from hogwild.algorithms.imitation.loss import action_accuracy
@@ -26,8 +27,6 @@ from hogwild.engine.store import Store
 from hogwild.engine.telemetry import Telemetry
 from hogwild.engine.worker import Plan, Worker
 from hogwild.networks.eqa.agent import NAVIGATORS
-from hogwild.runs.trained import load_trained
-from hogwild.tasks.catalogue import build_task
 from hogwild.training.preparation import prepare
 
 BASELINES = ("random", "forward", "oracle")
@@ -41,6 +40,7 @@ VARIANTS: dict[str, tuple[str | None, str]] = {
 }
 SPARING = ("--mode", "train", "--hang-seconds", 600, "--num-processes", 2)  # for a shared machine
 OVERFIT_EPISODES, CACHE_EPISODES = 20, 400
+ENOUGH = 0.95
 CACHE_MODELS = ("cnn+q", "lstm+q", "pacman")
 
 Part = Literal["navigators", "overfit", "cache", "pointnav"]
@@ -50,7 +50,9 @@ Part = Literal["navigators", "overfit", "cache", "pointnav"]
 class Flags:
     parts: tuple[Part, ...] = ("navigators", "overfit", "cache", "pointnav")
     agents: tuple[str, ...] = (*BASELINES, *NAVIGATORS, *VARIANTS)
-    episodes: int = 1800
+    episodes: int = 3000
+    steps: str = "2.5M"
+    """For each of the six navigators that has not been trained yet."""
     data: Path = Path("runs/bench/eqa/data")
     """For the questions, the encoder and the answerer, which are built on first use."""
     out: Path = Path("runs/bench/eqa")
@@ -69,24 +71,30 @@ def with_interval(scores: dict[str, Any], name: str) -> str:
 def navigators(flags: Flags, results: Results) -> None:
     task, rows, details = ("--task", "eqa", "--eqa.data", flags.data), [], []
     for name in flags.agents:
-        cost, subject = "", ("--policy", name)
+        cost, subject = ["", ""], {"policy": name}
         if name not in BASELINES:
-            origin, settings = VARIANTS.get(name, (None, f"--model {name} --imitation.disk-cache"))
+            origin, settings = VARIANTS.get(
+                name, (None, f"--model {name} --steps {flags.steps} --imitation.disk-cache")
+            )
             start = ("--checkpoint", flags.out / origin) if origin else ()
             summary = results.get(
                 name, functools.partial(trained, flags, name, *task, *start, *settings.split())
             )
-            cost, subject = f"{summary['cpu_seconds'] / 60:.1f}", ("--checkpoint", str(flags.out / name))
+            cost = [f"{summary['env_steps'] / 1e6:.1f}M", f"{summary['cpu_seconds'] / 60:.1f}"]
+            subject = {"checkpoint": str(flags.out / name)}
+        cases = {"task": "eqa", "eqa": {"data": flags.data}, "episodes": flags.episodes, "num_processes": 0}
         play = functools.partial(
-            evaluate, *task, *subject, "--episodes", flags.episodes, "--hang-seconds", 600
+            hogwild.evaluate, **cases, **subject, out=flags.out / f"{name} {flags.episodes}.csv"
         )
-        scores = results.get(f"{name} on test", play)
-        rows.append([f"`{name}`", cost, *(with_interval(scores, f"d_delta_{k}") for k in (10, 30, 50))])
+        scores = results.get(f"{name} on {flags.episodes} cases", play)
+        rows.append([f"`{name}`", *cost, *(with_interval(scores, f"d_delta_{k}") for k in (10, 30, 50))])
         measures = ("d_T", "d_min", "r_T", "r_e", "stop", "ep_len", "accuracy")
         details.append(
             [f"`{name}`", *(" / ".join(f"{scores[f'{m}_{k}']:.2f}" for k in (10, 30, 50)) for m in measures)]
         )
-    print(table(["Agent", "CPU minutes", "d_delta_10", "d_delta_30", "d_delta_50"], rows), end="\n\n")
+    print(
+        table(["Agent", "Steps", "CPU minutes", "d_delta_10", "d_delta_30", "d_delta_50"], rows), end="\n\n"
+    )
     print(table(["Agent", *measures], details), end="\n\n")
     for name in ("d_0_10", "d_0_30", "d_0_50", "accuracy_expert", "accuracy_question_only"):
         print(name, with_interval(scores, name))
@@ -94,29 +102,39 @@ def navigators(flags: Flags, results: Results) -> None:
 
 
 def overfit(flags: Flags, results: Results) -> None:
-    def measure(model: str) -> dict[str, float]:
-        epochs = 4000 if model.startswith("cnn") else 150  # an epoch has one window of each walk for those
-        chosen = ("--model", model, "--imitation.overfit", OVERFIT_EPISODES, "--epochs", epochs)
-        trained(flags, f"overfit {model}", "--task", "eqa", "--eqa.data", flags.data, *chosen)
-        return {"epochs": epochs, "accuracy": teacher_forced_accuracy(flags.out / f"overfit {model}")}
-
-    found = {name: results.get(f"overfit {name}", functools.partial(measure, name)) for name in NAVIGATORS}
-    rows = [[f"`{name}`", one["epochs"], f"{one['accuracy']:.1%}"] for name, one in found.items()]
-    print(table(["Navigator", "Epochs", "Action accuracy"], rows))
+    found = {
+        name: results.get(f"overfit {name}", functools.partial(fitted, flags, name)) for name in NAVIGATORS
+    }
+    rows = [[f"`{name}`", one["updates"], f"{one['accuracy']:.1%}"] for name, one in found.items()]
+    print(table(["Navigator", "Updates", "Action accuracy"], rows))
 
 
-@torch.no_grad()
-def teacher_forced_accuracy(run: Path) -> float:
-    """Of the final weights, over every step of the run's episodes."""
-    found: Any = load_trained(run)
-    task: Any = build_task(found.config)
+def fitted(flags: Flags, model: str) -> dict[str, float]:
+    """Train until the accuracy over every step of the episodes is enough, or the default steps are spent."""
+    setup, plan, store = on_a_few(flags, model, OVERFIT_EPISODES)
     context = WorkerContext(
-        index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=int
+        index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=lambda: None
     )
-    loader = Loader(task.open_course(), found.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0)
+    loader = Loader(
+        setup.task.open_course(), setup.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0
+    )
     (lessons,) = loader.epoch(OVERFIT_EPISODES)
-    walks = as_batch(lessons, found.model.tokens([lesson.question for lesson in lessons])).walks
-    return action_accuracy(found.model.navigator(walks).values(), walks.scored)
+    walks = as_batch(lessons, setup.model.tokens([lesson.question for lesson in lessons])).walks
+    worker, accuracy = Worker(plan, store, 0, 0, lambda: None), 0.0
+    while accuracy < ENOUGH and store.counts()["env_steps"] < setup.config.steps:
+        for _ in range(100 if setup.algorithm.windows else 10):
+            worker.work()
+        with torch.no_grad():
+            accuracy = action_accuracy(setup.model.navigator(walks).values(), walks.scored)
+    return {"updates": store.counts()["updates"], "accuracy": accuracy}
+
+
+def on_a_few(flags: Flags, model: str, episodes: int) -> tuple[Any, Plan, Store]:
+    """For one worker in this process, at a constant learning rate."""
+    config = TrainConfig(task="eqa", model=model, mode="train", num_processes=0)
+    setup = prepare(updated(config, {"eqa": {"data": flags.data}, "imitation": {"overfit": episodes}}), None)
+    plan = Plan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
+    return setup, plan, Store(setup.model, setup.algorithm.groups())
 
 
 def cache(flags: Flags, results: Results) -> None:
@@ -130,16 +148,7 @@ def cache(flags: Flags, results: Results) -> None:
 
 def epoch_seconds(flags: Flags, model: str) -> list[list[float]]:
     """The first two epochs of one worker, updates included, three times over."""
-    settings = {
-        "task": "eqa",
-        "model": model,
-        "mode": "train",
-        "num_processes": 0,
-        "eqa": {"data": flags.data},
-    }
-    setup: Any = prepare(updated(TrainConfig(), settings | {"imitation": {"overfit": CACHE_EPISODES}}), None)
-    plan = Plan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
-    store = Store(setup.model, setup.algorithm.groups())
+    setup, plan, store = on_a_few(flags, model, CACHE_EPISODES)
 
     def epoch(worker: Worker) -> float:
         end, started = store.counts()["env_steps"] + setup.algorithm.steps_per_epoch, time.perf_counter()

@@ -47,8 +47,10 @@ def test_a_run_is_scored_as_eval_only_mode_scores_it(run, split):
     assert hogwild.evaluate(run, scenes="generated:val", episodes=12, num_processes=0) == summary["eval"]
 
 
-def test_the_report_and_videos_show_the_question(run, tmp_path):
-    assert "what " in (run / "report.html").read_text()
+def test_the_report_and_videos_show_the_question(run, split, settings, tmp_path):
+    page, asked = (run / "report.html").read_text(), workshop_of(settings).questions("generated:val")
+    assert any(shown.question in page for shown in asked.demonstrations)
+    assert any(f"answered {answer.replace('_', ' ')}" in page for answer in split.vocabulary.answers)
     hogwild.evaluate(run, episodes=3, num_processes=0, video=tmp_path, video_count=1)
     assert len(list(tmp_path.glob("*.gif"))) == 1
 

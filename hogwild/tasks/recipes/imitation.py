@@ -40,15 +40,14 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
             f"--algo imitation needs an expert, and {config.task} has none. Choose --task eqa, pointnav or "
             "objectnav, or another --algo."
         )
-    is_reactive = config.model in REACTIVE
     return {
-        "steps": 5_000_000 if is_reactive else 2_500_000,
+        "steps": 2_500_000,
         "lr": 3e-3,
         "optimizer": {"kind": "adamax", "beta1": 0.9, "beta2": 0.999, "max_norm": 5.0},
         "imitation": {
             "dagger": 0.0,
             "inflection_weight": 3.0,
-            "batch_size": 64 if is_reactive else 20,
+            "batch_size": 64 if config.model in REACTIVE else 20,
             "window": 32,
             "cache": True,
             "disk_cache": False,
@@ -75,7 +74,8 @@ def _from_demonstrations(config: TrainConfig, task: Eqa, spaces: Spaces) -> Offl
     if config.model not in NAVIGATORS:
         raise InputError(f"Imitation on eqa trains one of {', '.join(NAVIGATORS)}; give --model one of them.")
     shown, windows = task.open_course().demonstrations, config.model in REACTIVE
-    if (workers := usable_cores() if config.num_processes is None else config.num_processes) > len(shown):
+    each = usable_cores() if config.num_processes is None else config.num_processes
+    if (workers := each * (config.nodes or 1)) > len(shown):
         raise InputError(f"{workers} workers cannot share {len(shown)} episodes; lower --num-processes.")
     return OfflineImitation(
         settings=Settings(

@@ -64,7 +64,15 @@ def explaining_damage(path: Path, what: str = WHAT) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RuntimeError,
+    ) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else error
         raise InputError(
             f"{path} is damaged, cut short or not a {what} ({cause}). "
