@@ -66,7 +66,7 @@ class Aggregate:
     def _walk(self) -> list[Lesson]:
         """Neighbours in the list share houses, so few need loading."""
         agent, context, every = self._agent.eval(), self._context, self._demonstrations
-        first = self._random.integers(len(every))
+        first = int(self._random.integers(len(every)))
         chosen = [every[(first + row) % len(every)] for row in range(min(WALKS_AT_ONCE, len(every)))]
         episodes, expert = self._course.practise(chosen, context.heartbeat)
         observation, done = episodes.reset(), episodes.done
@@ -89,8 +89,9 @@ class Aggregate:
                 "DAgger cannot start where the demonstrations do: those places are off the floor, or cut off "
                 "from their goals. Check --scenes and --sim.radius-m, or pass --imitation.dagger 0."
             )
-        return [
-            Lesson(shown.question, *map(np.array, zip(*walk, strict=True)))
-            for shown, walk in zip(chosen, steps, strict=True)
-            if walk
-        ]
+        return [_as_lesson(shown.question, walk) for shown, walk in zip(chosen, steps, strict=True) if walk]
+
+
+def _as_lesson(question: str, steps: list[tuple[np.ndarray, int, int]]) -> Lesson:
+    features, actions, labels = map(np.array, zip(*steps, strict=True))
+    return Lesson(question, features, actions, labels)

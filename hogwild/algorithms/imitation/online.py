@@ -69,10 +69,8 @@ class _Imitator(A3CLearner):
 
     def learn(self, rollout: Rollout) -> Iterator[str]:
         labels, steps = self.labels[..., 0], len(self.labels)
-        previous = rollout.observations["previous_action"][:-1].argmax(-1)
-        weights = inflection_weights(
-            *map(torch.from_numpy, (labels, previous)), self.inflection_weight
-        ).numpy()
+        previous = torch.from_numpy(rollout.observations["previous_action"][:-1].argmax(-1))
+        weights = inflection_weights(torch.from_numpy(labels), previous, self.inflection_weight).numpy()
         with self.telemetry.stage("backward pass"):
             self.telemetry.mean("action_accuracy", float((self.actor.outputs().argmax(-1) == labels).mean()))
             targets = estimate(rollout, self.actor, self.settings, self.telemetry).targets

@@ -1,5 +1,6 @@
 """Embodied question answering on the built-in simulator."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -98,7 +99,14 @@ class Eqa(NavigationTask):
             raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
         super().__init__(config)
         self._config, self.workshop = config, Workshop(config)
+        self._origin = self.workshop  # of the training questions and the answerer
         self.models = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+
+    def trained_with(self, trained: TrainConfig) -> None:
+        """Settings given for scoring choose the questions to ask, and leave the run's answerer as it was."""
+        if trained.task == self._config.task and trained.eqa.train_file == self._config.eqa.train_file:
+            eqa = dataclasses.replace(trained.eqa, data=self._config.eqa.data)
+            self._origin = Workshop(dataclasses.replace(trained, eqa=eqa))
 
     def batch_size(self, active_workers: int) -> int:
         return 32 if active_workers <= 4 else 16
@@ -140,8 +148,10 @@ class Eqa(NavigationTask):
             log.warning(
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
+        if not (config.imitation.overfit and scenes == config.eval_scenes):
+            _warn_of_known_houses(shown, self._origin.training_split().demonstrations)
         return Examination(
-            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self.workshop.respondent()
+            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._origin.respondent()
         )
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
@@ -153,7 +163,7 @@ class Eqa(NavigationTask):
         return self.workshop.questions(scenes).demonstrations
 
     def _training_demonstrations(self) -> Sequence[Demonstration]:
-        return self.workshop.training_split().demonstrations[: self._config.imitation.overfit]
+        return self._origin.training_split().demonstrations[: self._config.imitation.overfit]
 
     def _agent(self, name: str, spaces: Spaces) -> Agent:
         network, eqa, shape = self._config.network, self._config.eqa, self.workshop.shape
@@ -166,3 +176,14 @@ class Eqa(NavigationTask):
             max_repeats=eqa.max_controller_actions,
         )
         return Agent(NAVIGATORS[name](sizes), shape, self.workshop.pretrained)
+
+
+def _warn_of_known_houses(asked: Sequence[Demonstration], learned: Sequence[Demonstration]) -> None:
+    """A house is known by its name and a room, since two folders may use the same names."""
+    rooms = {(one.scene, one.room_box.round(2).tobytes()) for one in learned}
+    if known := {one.scene for one in asked if (one.scene, one.room_box.round(2).tobytes()) in rooms}:
+        log.warning(
+            "%d of the houses to score were trained on, so the scores are not held out. "
+            "`hogwild eqa build` splits scenes by house.",
+            len(known),
+        )

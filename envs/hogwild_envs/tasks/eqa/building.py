@@ -109,7 +109,7 @@ class _Tour:
         for question in self._in_turns(questions) if self._mesh.cumulative_m2[-1] else ():
             if len(chosen) < len(agents) and self._set_out(len(chosen), question):
                 chosen.append(question)
-        found = []
+        found: list[Demonstration] = []
         for question, (actions, poses) in zip(chosen, self._walk(len(chosen)), strict=True):
             if len(actions) < LONGEST_WALK and self._view_shares(question, poses[-1:])[0] >= IN_VIEW:
                 item = self._scene.objects[question.target]
@@ -173,7 +173,7 @@ class _Tour:
         """Of each frame, the share that the target fills, or that the answer does if that is less."""
         seen = self._lens.film(self._stage, poses, "semantic")["semantic"][..., 1] - FIRST_OBJECT
         wanted = [(question.target,), question.witnesses or (question.target,)]
-        return np.min([sum(seen == index for index in objects).mean((1, 2)) for objects in wanted], axis=0)
+        return np.min([np.isin(seen, objects).mean((1, 2)) for objects in wanted], axis=0)
 
     def _walk(self, count: int) -> list[tuple[np.ndarray, Floats]]:
         """The actions and poses of the first `count` rows."""
