@@ -114,6 +114,8 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
+        if trained_with := getattr(task, "trained_with", None):
+            trained_with(catalogue.with_defaults(found[1].train_config()))
         make_model = catalogue.model_maker(settings, task, spaces)
         load_weights(*found, make_model())
         greedy = task.greedy if config.greedy is None else config.greedy

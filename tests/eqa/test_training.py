@@ -47,6 +47,13 @@ def test_a_run_is_scored_as_eval_only_mode_scores_it(run, split):
     assert hogwild.evaluate(run, scenes="generated:val", episodes=12, num_processes=0) == summary["eval"]
 
 
+def test_scoring_keeps_the_runs_answerer_and_warns_of_its_training_houses(run, settings, caplog):
+    answerers = sorted(settings["eqa"]["data"].glob("answerer-*"))
+    hogwild.evaluate(run, scenes="generated:train", episodes=3, num_processes=0, eqa={"houses": 4})
+    assert sorted(settings["eqa"]["data"].glob("answerer-*")) == answerers
+    assert "not held out" in caplog.text
+
+
 def test_the_report_and_videos_show_the_question(run, split, settings, tmp_path):
     page, asked = (run / "report.html").read_text(), workshop_of(settings).questions("generated:val")
     assert any(shown.question in page for shown in asked.demonstrations)
