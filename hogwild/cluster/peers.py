@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,16 @@ from torch import nn
 
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.merge import BufferMerge, WeightMerge
+from hogwild.cluster.reports import Outbox, unpacked
 from hogwild.engine.atomics import STRIDE, atomic_add
 from hogwild.engine.store import COUNTERS, Store
+from hogwild.engine.team import OnReport
+from hogwild.engine.telemetry import Report
+from hogwild.engine.worker import REPORT_SECONDS
 from hogwild.errors import Interrupted, NodeLost, RunError
 
 # Each round begins by adding up a header: the counts that each node has made itself, and then these.
-RESTARTS, STOPPED, TIME_PROGRESS = range(len(COUNTERS), len(COUNTERS) + 3)
+RESTARTS, STOPPED, TIME_PROGRESS, REPORTS_DUE = range(len(COUNTERS), len(COUNTERS) + 4)
 UPDATES, GRADIENTS = COUNTERS.index("updates"), COUNTERS.index("gradients")
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.002, 0.25
 RATE_MEMORY = 0.8  # for each round
@@ -41,6 +46,9 @@ class Peers:
         self._foreign = np.zeros_like(self._inherited)  # what the other nodes have added to our counters
         self._merges = self._merged_updates = 0
         self._merge_seconds = 0.0
+        self.outbox = Outbox()  # for the reports of this node's workers, unless it is node 0
+        self._inbox: deque[tuple[str, Report]] = deque()
+        self._reported_at = time.monotonic()
         self._stopped = threading.Event()
         self._ending: BaseException | None = None
         self._verdict: BaseException | None = None
@@ -64,6 +72,11 @@ class Peers:
         self._ending = self._ending if self._stopped.is_set() else RunError("Its parent failed.")
         self._stopped.set()
         self._thread.join()
+
+    def deliver_reports(self, on_report: OnReport) -> None:
+        """On node 0: pass on what has come from the other nodes' workers."""
+        while self._inbox:
+            on_report(*self._inbox.popleft())
 
     @property
     def has_lost_one(self) -> bool:
@@ -104,6 +117,8 @@ class Peers:
             if last or gradients - buffered_gradients >= GRADIENTS_PER_BUFFER_MERGE * self.all_workers:
                 self._merge_buffers()
                 buffered_gradients = gradients
+            if last or header[REPORTS_DUE]:
+                self._exchange_reports()
             if last:
                 return
             self.leaving = bool(header[STOPPED])
@@ -119,7 +134,8 @@ class Peers:
         stopped = self._stopped.is_set()  # first, so that the counts of a stopped node are its last
         own, restarts = self._counts() - self._inherited - self._foreign, self.own_restarts
         clock = self._store.time_progress.numpy()
-        values = [*own.tolist(), restarts, stopped, 0.0 if self._link.rank else float(clock[0])]
+        by_first_clock = [float(clock[0]), time.monotonic() - self._reported_at >= REPORT_SECONDS]
+        values = [*own.tolist(), restarts, stopped, *([0, 0] if self._link.rank else by_first_clock)]
         header = torch.tensor(values, dtype=torch.float64)
         self._link.add_up(header)
         totals = header.numpy()
@@ -133,6 +149,12 @@ class Peers:
 
     def _counts(self) -> np.ndarray:
         return self._counters[: len(COUNTERS) * STRIDE : STRIDE].copy()
+
+    def _exchange_reports(self) -> None:
+        reports = self._link.exchange(self.outbox.take())
+        self._reported_at = time.monotonic()
+        if self._link.rank == 0:
+            self._inbox.extend((f"node {rank}", unpacked(reports[rank])) for rank in range(1, len(reports)))
 
     def _exchange_endings(self) -> BaseException | None:
         """A signal's number, or a failure's text, which counts for more."""

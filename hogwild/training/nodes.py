@@ -93,7 +93,7 @@ def _work(
     try:
         with nullcontext() if setup.workers else signals.at_once():
             while not (peers.leaving or signals.received or (steps and store.counts()["env_steps"] >= steps)):
-                team = team or start_team(setup, store, supervisor, peers, lambda *_: None)
+                team = team or start_team(setup, store, supervisor, peers, peers.outbox.put)
                 supervisor.poll(team.tick())
                 peers.own_restarts = team.restarts
     except (Interrupted, InputError, RunError) as error:

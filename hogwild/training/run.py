@@ -102,6 +102,8 @@ class Run:
             pause = team.tick()
             with stage("waiting"):
                 self._supervisor.poll(pause)
+            if peers:
+                peers.deliver_reports(self._metrics.absorb)
             if not team.working:
                 continue
             if clock is None:  # starting up is not charged to the training time
@@ -181,6 +183,7 @@ class Run:
         """Take in the other nodes' last steps, and return how the run as a whole has ended."""
         ending = failure or (Interrupted(signals.received) if signals.received else None)
         verdict = peers.finish(ending)
+        peers.deliver_reports(self._metrics.absorb)
         if isinstance(verdict, NodeLost) and (signals.received or self._share_spent() >= 1):
             log.warning("%s Its last few updates are left out.", verdict)
             return ending

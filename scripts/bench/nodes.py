@@ -23,7 +23,7 @@ from common import HOUSEEXPO, Results, command, evaluate, spread, table, train
 
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.merge import WeightMerge
-from hogwild.cluster.peers import TIME_PROGRESS
+from hogwild.cluster.peers import REPORTS_DUE
 from hogwild.cluster.place import Place
 from hogwild.config.nodes import SyncConfig
 from hogwild.config.schema import TrainConfig
@@ -140,7 +140,7 @@ def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
     merge, seconds = WeightMerge(store, link.size, link.add_up), []
     for _ in range(TIMED_MERGES):
         started = time.perf_counter()
-        link.add_up(torch.zeros(TIME_PROGRESS + 1, dtype=torch.float64))
+        link.add_up(torch.zeros(REPORTS_DUE + 1, dtype=torch.float64))
         merge()
         seconds.append(time.perf_counter() - started)
     low, median, high = statistics.quantiles(seconds)

@@ -20,6 +20,7 @@ from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
 from hogwild.engine.telemetry import Telemetry
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.runs.metrics import Metrics
 from hogwild_envs.errors import InputError
 from reliability.live import wait_until
 
@@ -155,6 +156,37 @@ def test_nodes_start_as_the_first_and_share_their_counts_and_clock(connect):
     assert (first.weights("actor"), leader.foreign_restarts) == ([2, 1], 2)
     assert first.store.counts() == second.store.counts()
     assert (first.store.counts()["env_steps"], first.store.counts()["updates"]) == (113, 4)
+
+
+def test_the_first_node_hears_the_metrics_of_the_others_workers(connect):
+    leader, follower = peers_of([Node(), Node()], connect(2), [1, 2])
+    metrics = Metrics([], {}, 0, 0.0)
+
+    def report(worker, value):
+        telemetry = Telemetry()
+        telemetry.mean("loss", value)
+        telemetry.spread("return", [value])
+        telemetry.count("episodes")
+        telemetry.level("cache/bytes", value)
+        follower.outbox.put(worker, telemetry.drain())
+
+    with closing(leader), closing(follower):
+        try:
+            report("worker 0", 1.0)
+            wait_until(lambda: leader.deliver_reports(metrics.absorb) or metrics.totals["episodes"])
+            report("worker 0", 2.0)
+            report("worker 1", 6.0)
+        finally:
+            together([lambda: leader.finish(None), lambda: follower.finish(None)])
+    leader.deliver_reports(metrics.absorb)
+    record = metrics.flush(0, 0.0)
+    assert [record.scalars[name] for name in ("loss", "return_max", "episodes", "cache/bytes")] == [
+        3,
+        6,
+        3,
+        8,
+    ]
+    assert record.histograms["return"].quantiles()["p50"] == pytest.approx(2, rel=0.1)
 
 
 def test_one_nodes_failure_stops_the_others_with_its_cause(connect):

@@ -13,6 +13,7 @@ from cluster.metered import METERED, SMALL, STEPS_PER_UPDATE
 from hogwild.cluster.processes import outlasting_losses
 from hogwild.cluster.staging import staged
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.metrics import read_metrics
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from reliability.live import HOGWILD, logged_steps, summary
@@ -66,11 +67,13 @@ def test_torchrun_starts_the_nodes(launch, meter, tmp_path):
         "--master-addr=127.0.0.1",
     )
     meter.brake.touch()
-    live = launch(*isolated, *torchrun, "-m", "hogwild", *TRAIN, "--steps", 2000, "--sync.interface", "lo")
+    live = launch(*isolated, *torchrun, "-m", "hogwild", *TRAIN, "--steps", 800, "--sync.interface", "lo")
     live.until(lambda: len(meter.pids()) == 2)
     meter.brake.unlink()
     assert live.status() == 0
     assert (summary(live.folder)["nodes"], summary(live.folder)["env_steps"]) == (2, meter.steps())
+    episodes = sum(2 * (meter.steps_of(pid) // 2 // 5) for pid in meter.pids())  # of two environments each
+    assert read_metrics(live.folder / "metrics.jsonl")[-1]["episodes"] == episodes
 
 
 @pytest.mark.parametrize(
