@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import functools
 import logging
 import math
 import os
@@ -25,7 +26,7 @@ from hogwild_envs.errors import InputError
 log = logging.getLogger("hogwild")
 
 TERMINATED = 128 + signal.SIGTERM
-ASKING_SECONDS = 10.0  # between a waiting follower's questions to Slurm
+ASKING_SECONDS = 10.0  # between a follower's questions to Slurm, once it has waited that long
 TICKET_SECONDS = 3600.0  # for which a follower waits on a job that has left no ticket
 
 
@@ -61,8 +62,13 @@ class Job:
         self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
         if occasion and self._id:
             log.info("Requeueing job %s", self._id)
-            slurm.requeue(self._id)
+            slurm.patiently(functools.partial(self._requeue, status), self._id)
         return status
+
+    def _requeue(self, status: int, job: str) -> None:
+        """Slurm requeues even a cancelled job when told to, so each try looks again just before."""
+        if self._occasion_to_requeue(status):
+            slurm.requeue(job)
 
     def _new_ticket(self) -> Ticket:
         if self._id is None:
@@ -136,7 +142,7 @@ class Job:
         """Until the run is going on, or its job is over, for which it returns True."""
         began, asked = time.monotonic(), -math.inf
         while not is_claimed(self._folder) and not self._received:
-            if time.monotonic() - asked >= (ASKING_SECONDS if self._id else 0):
+            if time.monotonic() - asked >= (min(ASKING_SECONDS, asked - began) if self._id else 0):
                 asked = time.monotonic()
                 with suppress(RunError):  # Slurm may answer next time
                     ticket = read_ticket(self._folder.path)
@@ -150,11 +156,11 @@ class Job:
         signalled = status - 128 in STOP_SIGNALS or (status > 128 and self._received)
         if self._id is None or not (signalled or self._cannot_restart):
             return None
-        state = slurm.describe(self._id)
+        state = slurm.patiently(slurm.describe, self._id)
         if state is None or state.restarts > int(os.environ.get("SLURM_RESTART_COUNT", 0)):
             return None  # Slurm has requeued it already
         if state.preempted:
-            return "preemption"
+            return None if slurm.patiently(slurm.was_cancelled_in_grace, self._id) else "preemption"
         if state.timed_out:  # the warning was missed, or came too late
             return "time" if self._trains or "--watch" in self._command else None
         if state.state != "RUNNING":

@@ -2,16 +2,23 @@
 
 import logging
 import os
+import re
 import shutil
 import subprocess
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from hogwild.errors import RunError
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
+Answer = TypeVar("Answer")
+
 ANSWER_SECONDS = 120
+RETRY_PAUSES_SECONDS = (1, 3, 10, 30)
 # Of Slurm's variables, these say how to reach it. The rest describe a job, which a new one must not inherit.
 CONNECTION_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 ENDED = frozenset(
@@ -64,16 +71,44 @@ def describe(job: str) -> JobState | None:
     answer = _call(["squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", f"--Format={fields}"])
     if answer.returncode and "Invalid job id" not in _complaint(answer):
         raise RunError(f"Slurm did not say how job {job} is doing: {_complaint(answer)}")
-    if not (lines := os.fsdecode(answer.stdout).splitlines()):
+    if not (line := os.fsdecode(answer.stdout).partition("\n")[0]):
         return None
-    state, reason, preempted_at, restarts, name = lines[0].removesuffix("|").split("|", 4)
+    state, reason, preempted_at, restarts, name = line.removesuffix("|").split("|", 4)
     preempted = preempted_at not in ("N/A", "None", "Unknown", "")
     return JobState(name=name, state=state, reason=reason, preempted=preempted, restarts=int(restarts))
 
 
+def was_cancelled_in_grace(job: str) -> bool:
+    """Whether a preempted job was ended before its grace time was up, which only `scancel` does.
+
+    Until its script has exited, Slurm shows it as COMPLETING either way. In doubt, this says no.
+    """
+    fields = "--Format=PreemptTime:|,EndTime:|,TimeLeft:|,Partition:|"
+    times = _call(["squeue", "--noheader", "--states=COMPLETING", f"--jobs={job}", fields])
+    if not (found := re.match(r"(\d+)\|(\d+)\|([^|]*)\|([^|]+)\|", os.fsdecode(times.stdout))):
+        return False
+    preempted_at, ended_at, time_left, partition = found.groups()
+    grace = re.search(rb"\bGraceTime=(\d+)", _call(["scontrol", "show", "partition", partition]).stdout)
+    lasted = int(ended_at) - int(preempted_at)
+    return grace is not None and 0 < lasted < int(grace[1]) and time_left not in ("0:00", "INVALID")
+
+
+def patiently(ask: Callable[[str], Answer], job: str) -> Answer:
+    """A busy controller drops requests, and a job that gave up at the first would never resume."""
+    for pause in RETRY_PAUSES_SECONDS:
+        try:
+            return ask(job)
+        except RunError as error:
+            log.warning("%s; trying again", error)
+            time.sleep(pause)
+    return ask(job)
+
+
 def requeue(job: str) -> None:
     if (answer := _call(["scontrol", "requeue", job])).returncode:
-        raise RunError(f"Job {job} could not be requeued; submit it again to resume. {_complaint(answer)}")
+        raise RunError(
+            f"Job {job} could not be requeued (submitting it again resumes it): {_complaint(answer)}"
+        )
 
 
 def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -84,6 +119,8 @@ def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProce
         for name, value in os.environ.items()
         if name in CONNECTION_VARIABLES or not name.startswith(dropped)
     }
+    if command[0] == "squeue":
+        variables["SLURM_TIME_FORMAT"] = "%s"
     try:
         return subprocess.run(
             command,

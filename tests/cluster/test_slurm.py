@@ -1,4 +1,7 @@
-"""Jobs on the real two-node Slurm that .ci/slurm starts. They never go to any other."""
+"""Jobs on the real two-node Slurm that .ci/slurm starts. They never go to any other.
+
+They share it, so they must stay in one file, which one process runs.
+"""
 
 import os
 import re
@@ -11,15 +14,17 @@ import psutil
 import pytest
 
 from cluster.metered import EXPLODING, METERED, SMALL, STEPS_PER_UPDATE
-from hogwild.cluster.slurm import ENDED, describe
+from hogwild.cluster.slurm import ENDED, describe, was_cancelled_in_grace
 from hogwild.runs.metrics import read_metrics
 from reliability.live import logged_steps, summary
 
-pytestmark = [pytest.mark.slurm, pytest.mark.xdist_group("slurm"), pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slurm, pytest.mark.timeout(900)]
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) #e"""
 TRAIN = ("train", *SMALL, "--mode", "train")
 PATIENCE_SECONDS = 180
+PREEMPT = ("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")
+EXAMPLE = Path(__file__).resolve().parents[2] / "scripts" / "train.sbatch"
 
 
 def slurm(*words):
@@ -65,7 +70,7 @@ def trains_on(folder, job):
 def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(hogwild, refusal, status, meter, tmp_path):
     folder = tmp_path / AWKWARD
     cluster = ("--time", 600, "--signal", "USR2", "--warning-seconds", 3600, "--cpus", 1, "--mem", "2G")
-    training = (*TRAIN, "--task", METERED, "--num-processes", 0, "--steps", 6000, "--run-dir", folder)
+    training = (*TRAIN, "--task", METERED, "--num-processes", 0, "--steps", 2400, "--run-dir", folder)
     meter.brake.touch()
     output = hogwild("submit", *cluster, "--setup", "echo set up", "--", *training)
     (job,) = jobs_in(output)
@@ -75,7 +80,7 @@ def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(hogwild, refusal
     interruptions = [
         ("scontrol", "update", f"JobId={job}", "TimeLimit=30"),  # so that Slurm's own warning is due
         ("scontrol", "requeue", job),
-        ("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true"),
+        PREEMPT,
     ]
     saved = lost = 0
     for count, interruption in enumerate(interruptions, 1):
@@ -88,12 +93,13 @@ def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(hogwild, refusal
         saved, lost_before = summary(folder)["env_steps"], lost
         lost = meter.steps() - saved
         assert 0 <= lost - lost_before <= STEPS_PER_UPDATE
-        slurm("scontrol", "update", f"JobId={job}", "TimeLimit=600", "StartTime=now")
+        # A node refuses a job that comes back within the second in which it was ended.
+        slurm("scontrol", "update", f"JobId={job}", "TimeLimit=600", "StartTime=now+2")
     meter.brake.unlink()
 
     assert ending(job) == ("COMPLETED", 3)
     steps = logged_steps(folder)
-    assert steps == sorted(set(steps)) and steps[0] < saved < steps[-1] == 6000
+    assert steps == sorted(set(steps)) and steps[0] < saved < steps[-1] == 2400
     assert (summary(folder)["resumed_from_step"], status(folder)[0]["state"]) == (saved, "finished")
     log = (folder / "job.log").read_text()
     assert log.count("set up\n") == 4 and "DUE TO JOB REQUEUE" in log
@@ -144,3 +150,28 @@ def test_an_array_has_followers_and_its_failure_is_not_requeued(hogwild, refusal
     assert finished["scored_at_step"] == 400 and 0 <= finished["scores"]["return"] <= 5
     assert failed["state"] == "failed"
     assert "the gearbox fell out" in Path(failed["run_dir"], "job.log").read_text()
+
+
+def test_a_cancellation_is_told_from_the_preemption_before_it():
+    saving = "trap : TERM; touch up; until [ -e saved ]; do sleep 0.2; done"
+    job = slurm("sbatch", "--parsable", "--time=10", f"--wrap={saving}").strip()
+    try:
+        until(Path("up").exists, job)
+        slurm(*PREEMPT)
+        until(lambda: describe(job).preempted, job)
+        time.sleep(1)  # Slurm's times are in whole seconds
+        assert not was_cancelled_in_grace(job)
+        slurm("scancel", job)
+        assert was_cancelled_in_grace(job)
+    finally:
+        Path("saved").touch()
+
+
+def test_the_plain_example_requeues_on_the_warning(tmp_path, monkeypatch):
+    Path("python").write_text("#!/bin/sh\ntrap 'exit 138' USR1; touch up; while :; do sleep 0.2; done\n")
+    Path("python").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    job = slurm("sbatch", "--parsable", "--cpus-per-task=1", "--mem=1G", "--output=job.log", EXAMPLE).strip()
+    until(Path("up").exists, job)
+    slurm("scancel", "--signal=USR1", job)
+    until(lambda: describe(job).restarts == 1, job)
