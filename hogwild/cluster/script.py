@@ -35,6 +35,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     lines += [f"cd {shlex.quote(str(Path.cwd()))}", *_choice_of_folder(submission), 'mkdir -p "$folder"']
     if cluster.with_eval:
         lines.append(f"if [[ ${{1:-}} == {FOLLOW} ]]; then stem={FOLLOWER}; else stem={MAIN}; fi")
+        lines.append("set --  # or a sourced script, such as conda's activate, takes it for its own argument")
     lines.append(f'exec >>"$folder/{"$stem" if cluster.with_eval else MAIN}.log" 2>&1')
     if cluster.setup:
         lines += ["", *cluster.setup]
@@ -44,7 +45,11 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     job = f'exec {words} --folder "$folder"'
     if cluster.with_eval:
         workers = f" --num-processes {cluster.eval_cpus}" if cluster.local else ""
-        backend = submission.members[0].config.backend
+        backends = [member.config.backend for member in submission.members]
+        backend: str = backends[0]
+        if len(set(backends)) > 1:
+            lines += ["", f"backends=({' '.join(backends)})"]
+            backend = '"${backends[SLURM_ARRAY_TASK_ID]}"'
         lines += [
             "",
             f"# As the eval-only job: sbatch --nodes=1 --dependency=after:JOB_ID THIS_FILE {FOLLOW}",

@@ -7,6 +7,7 @@ from typing import Any
 from hogwild.cluster import slurm
 from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
 from hogwild.config.toml import read_values
+from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
@@ -77,7 +78,7 @@ def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) ->
     if is_claimed(folder) and not summary:
         return "running", None
     try:
-        job = ticket.in_slurm() if ticket else None
+        job = ticket.in_slurm() if ticket and ticket.exit_status != 0 else None
     except RunError:
         return summary.get("status", "unknown"), "Slurm does not answer"
     if job and job.state not in (*slurm.ENDED, "RUNNING", "COMPLETING"):
@@ -86,21 +87,24 @@ def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) ->
     if ticket and (job.state not in slurm.ENDED if job else ticket.process and ticket.is_active()):
         ending = ticket.exit_status is not None or is_claimed(folder)
         return "stopping" if ending else "running" if ticket.started or job else "queued", None
-    if job and job.state != "COMPLETED" and not (ticket and ticket.exit_status == 0):
+    own_word = summary.get("status", "stopped"), summary.get("signal")
+    ran_since = ticket is not None and _is_newer(folder.summary, folder.path / f"{MAIN}.json")
+    if ticket is None or (ran_since and (ticket.exit_status is not None or not ticket.started)):
+        return own_word  # of a run by hand
+    if job and job.state != "COMPLETED":
         if job.state == "CANCELLED":
             return "cancelled", None
-        if job.state != "FAILED" or not (ticket and ticket.started):
+        if job.state != "FAILED" or not ticket.started:
             return "failed", f"see {MAIN}.log" if job.state == "FAILED" else job.state.lower()
-    if (
-        ticket
-        and ticket.exit_status is not None
-        and not _is_newer(folder.summary, folder.path / f"{MAIN}.json")
-    ):
-        if ticket.exit_status == 0:
-            return "finished", None
-        if summary.get("status") != "interrupted":
-            return "failed", f"see {MAIN}.log"
-    return summary.get("status", "stopped"), summary.get("signal")
+    if not ticket.started:  # Slurm soon forgets why, and a summary would be an earlier job's
+        return "stopped", "before it began"
+    if ticket.exit_status == 0:
+        return "finished", None
+    if ticket.exit_status is None:
+        return own_word if ran_since else ("stopped", None)
+    if ticket.exit_status - 128 in STOP_SIGNALS:
+        return "interrupted", summary.get("signal")
+    return "failed", f"see {MAIN}.log"
 
 
 def _is_newer(path: Path, other: Path) -> bool:

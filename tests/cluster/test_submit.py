@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from cluster.metered import METERED, SMALL
+from hogwild.cluster import slurm
 from hogwild.cluster.sweep import variants
 from hogwild.cluster.ticket import MAIN, Ticket
 from hogwild.config.cluster import ClusterConfig
 from hogwild.config.schema import TrainConfig
+from hogwild.runs.folder import FORMAT_VERSION, RunFolder
 from reliability.live import summary
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) `touch hacked` #e \\ ü"""
@@ -51,6 +53,16 @@ def test_a_script_passes_awkward_text_on_as_it_is(hogwild, tmp_path):
     wanted = ["train", "--scenes", f"{AWKWARD}\n*", "--wandb", "$(touch hacked), y", "--run-dir", str(folder)]
     assert words[words.index("--") + 1 :] == wanted
     assert not list(tmp_path.rglob("hacked"))
+
+
+def test_a_follower_has_its_runs_backend_and_sources_scripts_with_no_argument(hogwild):
+    Path("activate").write_text('echo "arguments: $#"')
+    flags = ("--with-eval", "--python", "echo", "--setup", "source ./activate")
+    script = hogwild(*DRY, *flags, "--sweep", "backend=builtin,habitat", "--", "train", "--run-dir", "a")
+    variables = os.environ | {"SLURM_ARRAY_TASK_ID": "1"}
+    subprocess.run(["bash", "-c", script, "job", "follow"], env=variables, check=True)
+    log = Path("a/backend=habitat/eval-job.log").read_text()
+    assert log.startswith("arguments: 0\n") and log.endswith("--backend habitat\n")
 
 
 @pytest.mark.parametrize(
@@ -143,3 +155,22 @@ def test_status_copes_without_slurm_and_explains_a_wrong_folder(status, refusal,
     monkeypatch.setenv("PATH", "")
     Ticket(job="7", name="a").write(Path(), MAIN)
     assert [(run["state"], run["job"]) for run in status(".")] == [("unknown", "7")]
+
+
+@pytest.mark.parametrize(
+    ("ticket", "last_written", "state"),
+    [
+        ({}, "job.json", "stopped"),  # cancelled in the queue, or failed in a set-up line
+        ({"started": True}, "job.json", "stopped"),
+        ({"started": True, "exit_status": 2}, "job.json", "failed"),
+        ({"started": True, "exit_status": 143}, "job.json", "interrupted"),
+        ({"started": True, "exit_status": 2}, "summary.json", "finished"),  # by hand, since
+        ({"started": True}, "summary.json", "finished"),
+    ],
+)
+def test_status_of_a_job_that_slurm_has_forgotten(status, monkeypatch, ticket, last_written, state):
+    monkeypatch.setattr(slurm, "describe", lambda job: None)
+    RunFolder(Path()).write_summary({"format_version": FORMAT_VERSION, "status": "finished", "env_steps": 5})
+    Ticket(job="7", name="a", **ticket).write(Path(), MAIN)
+    os.utime(last_written, (2**31 - 1, 2**31 - 1))
+    assert status(".")[0]["state"] == state
