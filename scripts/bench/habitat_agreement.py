@@ -116,7 +116,7 @@ def main() -> None:
     measures = results.get("measures", lambda: largest_difference(options.checkpoint, meshes, split))
 
     print(f"{results.values['hardware']}; habitat-sim reports {import_habitat().__version__}\n")
-    agreed = [[name, f"{np.mean(each):.2%}", f"{min(each):.2%}"] for name, each in shares.items()]
+    agreed = [[name, f"{np.mean(each):.3%}", f"{min(each):.3%}"] for name, each in shares.items()]
     print(table(["Sensor", "Readings that agree", "In the worst house"], agreed), "\n")
     header = ["Scenes", "Episodes run", "Geodesic gap: median (95th percentile)"]
     print(table([*header, "Success: built-in / habitat-sim", "SPL", "SPL ratio (95% interval)"], rows))
