@@ -14,7 +14,7 @@ def as_eval_config(config: TrainConfig) -> EvalConfig:
         sensors=config.sensors,
         backend=config.backend,
         scenes=config.eval_scenes or config.scenes,
-        episodes=config.eval_episodes,
+        episodes=config.habitat.val_episodes or config.eval_episodes,
         seed=config.seed,
         num_processes=config.num_processes,
         eval_max_steps=config.eval_max_steps,

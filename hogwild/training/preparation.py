@@ -62,7 +62,12 @@ def prepare(
     resumed = _run_to_resume(folder) if folder else None
     initial = resumed
     if resumed:
-        config = continued(config, resumed[1].train_config())
+        stored = resumed[1].train_config()
+        config = continued(config, stored)
+        if config.backend != stored.backend:
+            log.warning(
+                "The run was on --backend %s, and now goes on with %s", stored.backend, config.backend
+            )
     elif config.checkpoint:
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])

@@ -63,7 +63,8 @@ def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalC
     scenes = config.scenes or trained.get("eval_scenes")
     if scenes and not scenes.startswith("generated:"):
         scenes = str(anchored(scenes))
-    episodes = config.episodes or trained.get("eval_episodes")
+    listed = trained.get("habitat", {}).get("val_episodes")
+    episodes = config.episodes or (Path(listed) if listed else trained.get("eval_episodes"))
     max_steps = config.eval_max_steps
     return dataclasses.replace(
         config,

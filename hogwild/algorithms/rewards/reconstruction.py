@@ -23,7 +23,7 @@ class Reconstruction:
     """An observer of a navigation environment. After each step, `paid` [B] holds the rise in `scores`."""
 
     def __init__(self, game: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
-        self._game, self._views = game, Views(game, seed)
+        self._game, self._views = game, getattr(game, "views", Views)(game, seed)  # habitat-sim has its own
         self._predictor, self._payments = predictor, payments
         shape = len(game.batch.agents), payments.queries
         self.queries = torch.zeros(*shape, 3)

@@ -97,5 +97,3 @@ def _check(config: TrainConfig, weights: dict[str, float]) -> None:
         raise InputError(
             f"--reward {needs_scenes[0]} is for navigation; {config.task} can have only curiosity."
         )
-    if RECONSTRUCTION in weights and config.backend != "builtin":
-        raise InputError("--reward reconstruction needs the built-in simulator; leave out --backend.")
