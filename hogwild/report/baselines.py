@@ -76,7 +76,9 @@ def answer_in_child(handler: Handler, requests: Sequence[Any], seconds: float) -
 
 def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     """Equal for runs that were scored on the same episodes, by the same rules."""
-    rules = [run.config.get(name) for name in ("task", "sim", "eval_max_steps")]
+    rules = [run.config.get(name) for name in ("task", "backend", "sim", "eval_max_steps")]
+    if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
+        rules.append("depth" in run.config.get("sensors", ()))
     episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]
     return hashlib.sha256(json.dumps([rules, episodes], sort_keys=True, default=str).encode()).hexdigest()
 

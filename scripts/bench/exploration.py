@@ -58,7 +58,8 @@ def train_agent(flags: Flags, reward: str) -> dict[str, Any]:
         own = ["--reconstruction.predictor", predictor]
     steps = flags.steps or (AREA_STEPS if reward == "area" else OTHER_STEPS)
     summary = train(
-        *(run, "--task", "explore", "--reward", reward, "--steps", steps, "--seed", flags.seed, *own),
+        run,
+        *("--task", "explore", "--reward", reward, "--steps", steps, "--seed", flags.seed, *own),
         *("--num-processes", 2, "--mode", "train", "--hang-seconds", 600),
     )
     return {name: summary[name] for name in ("env_steps", "seconds", "cpu_seconds")}

@@ -98,7 +98,7 @@ def _update(
             for k in range(sight.spans[span, 2] - first):
                 evidence = tiles[tile, start + np.uint64(k)]
                 if evidence != FREE:
-                    tiles[tile, start + np.uint64(k)] = max(np.int64(evidence) - 1, FREE)
+                    tiles[tile, start + np.uint64(k)] = max(int(evidence), OCCUPIED) - 1
                     if evidence <= OCCUPIED:
                         change = ONE_FREE if evidence == UNKNOWN else ONE_FREE - ONE_OCCUPIED
                         _recount(sheets, fine, coarse, row, first + k, j, change)
@@ -106,7 +106,7 @@ def _update(
             i, j = np.int64(sight.hits[hit, 0]), np.int64(sight.hits[hit, 1])
             tile, cell = tile_at(sheets, SHEETS * row, i, j), within_tile(i, j)
             evidence = tiles[tile, cell]
-            tiles[tile, cell] = min(np.int64(evidence) + HIT_EVIDENCE, MAX_EVIDENCE)
+            tiles[tile, cell] = min(int(evidence) + HIT_EVIDENCE, MAX_EVIDENCE)
             if evidence < OCCUPIED:
                 _recount(sheets, fine, coarse, row, i, j, ONE_OCCUPIED - ONE_FREE * (evidence == FREE))
         draw(fine, sheets, SHEETS * row + 1, row, poses[row])

@@ -64,13 +64,13 @@ def as_array(sheets: Sheets, sheet: int) -> tuple[NDArray[np.uint32], tuple[int,
 
 
 @lean_kernel
-def _place(i: int, j: int) -> int:
+def _place(i: int, j: int) -> np.uint64:
     mask = TILES_ACROSS - 1
     return np.uint64(((j >> TILE_BITS) & mask) * TILES_ACROSS + ((i >> TILE_BITS) & mask))
 
 
 @lean_kernel
-def within_tile(i: int, j: int) -> int:
+def within_tile(i: int, j: int) -> np.uint64:
     return np.uint64((j & (TILE - 1)) * TILE + (i & (TILE - 1)))
 
 

@@ -100,7 +100,7 @@ def _list_spans(sight: Sight, eye_i: int, eye_j: int) -> int:
 
 
 @lean_kernel
-def look(sight: Sight, depths_m: Singles, pose: Doubles) -> tuple[int, int]:
+def look(sight: Sight, depths_m: Singles, pose: Doubles) -> tuple[int, np.int64]:
     """Fill in `sight.spans` and `sight.hits`, and return their lengths. A depth of 0 or NaN shows nothing."""
     eye_i, eye_j = math.floor(pose[0] / CELL_M), math.floor(pose[1] / CELL_M)
     eye_x, eye_y = pose[0] / CELL_M - eye_i, pose[1] / CELL_M - eye_j

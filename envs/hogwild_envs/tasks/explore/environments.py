@@ -1,5 +1,7 @@
 """Exploration as Gymnasium environments."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from hogwild_envs.sim.bundle import Flags
@@ -10,7 +12,7 @@ from hogwild_envs.tasks.explore.scored import ScoredExploreRules
 
 
 class ExploreVectorEnv(NavigationVectorEnv):
-    rules: type[ExploreRules] = ScoredExploreRules  # type: ignore[misc]
+    rules: ClassVar[type[ExploreRules]] = ScoredExploreRules
     game: ExploreRules
 
     def exploration_terms(self) -> dict[str, np.ndarray]:

@@ -1,13 +1,12 @@
 """Exploration's rules: walk until the steps run out, and be paid for each square metre newly seen."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
 
 from hogwild_envs.scenes.episodes import Episode
-from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, lean_kernel
 from hogwild_envs.sim.crops import CHANNELS
@@ -33,7 +32,7 @@ class ExploreRules(Rules):
     """With only the metrics that cost nothing, which is all that training needs."""
 
     name = "Explore"
-    metrics: Any = ("area_m2", "collisions")
+    metrics: ClassVar[tuple[str, ...]] = ("area_m2", "collisions")
     moves = (FORWARD, LEFT, RIGHT)
     default_sensors = ("scan", "map")
     default_settings = ExploreSettings()
@@ -101,7 +100,7 @@ class ExploreRules(Rules):
             self.observation["map_fine"][:] = self.mapper.fine
             self.observation["map_coarse"][:] = self.mapper.coarse
 
-    def _own_depths_m(self) -> Floats:
+    def _own_depths_m(self) -> np.ndarray:
         """From the depth camera if the agent has a level one, and otherwise from the row of depths."""
         config = self.config
         if "depth" not in self.sensors or config.pitch_deg:
