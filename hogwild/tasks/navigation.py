@@ -109,6 +109,7 @@ class NavigationTask:
             context.heartbeat()  # a window of large maps takes long to fill
             return context.telemetry.stage("scene load")
 
+        assert self._cache_mb is not None
         return self.vector(
             count,
             library,

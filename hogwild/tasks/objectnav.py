@@ -11,6 +11,7 @@ from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation import NavigationTask
 from hogwild.tasks.pointnav import PointNav
+from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.scenes.categories import category_id
 from hogwild_envs.tasks import objectnav
 
@@ -27,6 +28,7 @@ class ObjectNav(NavigationTask):
             **PointNav.defaults(config),
             "sensors": rules.default_sensors,
             "sim": plain(rules.default_config),
+            "objectnav": plain(rules.default_settings),
             "eval_episodes": 200,
             "steps": 20_000_000,
             "lr": 3e-3,
@@ -34,7 +36,7 @@ class ObjectNav(NavigationTask):
         }
 
     def __init__(self, config: TrainConfig) -> None:
-        super().__init__(config, config.objectnav)
+        super().__init__(config, ObjectNavConfig(**plain(config.objectnav)))
 
     def features(self, spaces: Spaces) -> Features:
         goals = tuple(category_id(name) for name in self._settings.categories)

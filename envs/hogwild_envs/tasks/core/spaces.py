@@ -1,7 +1,7 @@
 """What an agent senses, whatever its task."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from gymnasium import spaces
@@ -16,7 +16,7 @@ FAR_M = 100_000.0  # Gymnasium wants a finite bound
 def sensor_spaces(sensors: Sequence[str], config: SimConfig, actions: int) -> dict[str, spaces.Box]:
     """The chosen sensors, and what every agent feels of its last action."""
     image = (config.image_height, config.image_width)
-    makers = {
+    makers: dict[str, Callable[[], spaces.Box]] = {
         "scan": lambda: spaces.Box(0, config.max_depth_m, (config.scan_rays,)),
         "lidar": lambda: spaces.Box(0, config.max_depth_m, (config.lidar_rays,)),
         "depth": lambda: spaces.Box(0, 1, (*image, 1)),
