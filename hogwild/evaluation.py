@@ -142,6 +142,7 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
         trained,
         sensors=trained.sensors if config.sensors is None else config.sensors,
         sim=updated(trained.sim, config.sim, "sim."),
+        objectnav=updated(trained.objectnav, plain(config.objectnav)),
         eqa=updated(trained.eqa, plain(config.eqa)),
         backend=config.backend,
         habitat=HabitatConfig(),  # its files were for the run's own scenes

@@ -20,6 +20,7 @@ def as_eval_config(config: TrainConfig) -> EvalConfig:
         eval_max_steps=config.eval_max_steps,
         hang_seconds=config.hang_seconds,
         sim=plain(config.sim),
+        objectnav=config.objectnav,
         eqa=config.eqa,
     )
 

@@ -12,11 +12,12 @@ from hogwild.config.habitat import HabitatConfig
 from hogwild.config.imitation import ImitationConfig
 from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
+from hogwild.config.objectnav import ObjectNavSettings
 from hogwild.config.ppo import PPOConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
-from hogwild_envs.config import ObjectNavConfig, SimConfig, check_sensors
+from hogwild_envs.config import SimConfig, check_sensors
 from hogwild_envs.errors import InputError, check_range
 
 MAX_PROCESSES = 4096
@@ -105,7 +106,7 @@ class TrainConfig:
     sim: SimSettings = field(default_factory=SimSettings)
     explore: ExploreConfig = field(default_factory=ExploreConfig)
     habitat: HabitatConfig = field(default_factory=HabitatConfig)
-    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
+    objectnav: ObjectNavSettings = field(default_factory=ObjectNavSettings)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)
@@ -175,6 +176,7 @@ class EvalConfig:
     """A child that shows no progress for this long is replaced."""
     sim: dict[str, Any] = field(default_factory=dict)
     """Changes to the checkpoint's simulator settings."""
+    objectnav: ObjectNavSettings = field(default_factory=ObjectNavSettings)
     eqa: EqaConfig = field(default_factory=EqaConfig)
 
     def __post_init__(self) -> None:

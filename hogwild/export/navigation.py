@@ -60,7 +60,7 @@ def inputs(config: TrainConfig) -> dict[str, dict[str, Any]]:
         },
         "object_goal": {
             "meaning": "One-hot over categories.",
-            "categories": list(config.objectnav.categories),
+            "categories": list(config.objectnav.categories or ()),
         },
         "previous_action": {"meaning": "One-hot; all zeros at the start of an episode."},
         "collided": {"meaning": "1 if the last step forward fell short, or else 0."},

@@ -135,7 +135,7 @@ def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
-    names = ["model", "network", "explore"]
+    names = ["model", "network", "explore", "objectnav"]
     names += ["sensors", "sim"] if config.task == checkpoint.config["task"] else []
     eqa = {
         name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS
