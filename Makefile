@@ -20,7 +20,7 @@ train: setup
 
 # Many tests wait for other processes, so even two cores have room for three at once.
 test: setup
-	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
