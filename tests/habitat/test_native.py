@@ -109,7 +109,10 @@ def test_episodes_are_drawn_on_the_navmesh_whatever_their_batch(tmp_path):
 def test_objectnav_takes_its_viewpoints_from_the_file(tmp_path):
     dataset = str(write_dataset(tmp_path))
     write_episodes(tmp_path / "beds.json.gz", objectnav.sample_episodes(open_scenes(FLAT), 3))
-    assert evaluate(task="objectnav", scenes=dataset, episodes=tmp_path / "beds.json.gz")["success"] == 1
+    scores = evaluate(
+        task="objectnav", scenes=dataset, episodes=tmp_path / "beds.json.gz", sensors=("depth",)
+    )
+    assert scores["success"] == 1
     with pytest.raises(InputError, match="takes its goals from an episode file"):
         evaluate(task="objectnav", scenes=dataset)
     with pytest.raises(InputError, match="--task objectnav"):
