@@ -24,7 +24,19 @@ from hogwild_envs.files import anchored
 log = logging.getLogger("hogwild")
 
 POLL_SECONDS = 0.5
-DECIDE_SCORES = ("task", "sensors", "scenes", "episodes", "seed", "greedy", "eval_max_steps", "sim")
+DECIDE_SCORES = (
+    "task",
+    "sensors",
+    "scenes",
+    "episodes",
+    "seed",
+    "greedy",
+    "eval_max_steps",
+    "sim",
+    "backend",
+    "objectnav",
+    "eqa",
+)
 
 
 def watch(run: Path, config: EvalConfig, *, patience_minutes: float) -> dict[str, Any]:
