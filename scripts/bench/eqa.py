@@ -84,7 +84,7 @@ def navigators(flags: Flags, results: Results) -> None:
             subject = {"checkpoint": str(flags.out / name)}
         cases = {"task": "eqa", "eqa": {"data": flags.data}, "episodes": flags.episodes, "num_processes": 0}
         play = functools.partial(
-            hogwild.evaluate, **cases, **subject, out=flags.out / f"{name} {flags.episodes}.csv"
+            hogwild.evaluate, cases | subject, out=flags.out / f"{name} {flags.episodes}.csv"
         )
         scores = results.get(f"{name} on {flags.episodes} cases", play)
         rows.append([f"`{name}`", *cost, *(with_interval(scores, f"d_delta_{k}") for k in (10, 30, 50))])

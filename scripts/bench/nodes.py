@@ -47,7 +47,7 @@ class Flags:
     """For learning. The first is the one that the others are compared with."""
     steps: int = 8_000_000
     seeds: tuple[int, ...] = (0, 1, 2)
-    pairs: int = 2
+    pairs: int = 5
     """Of timed runs, for speed."""
     seconds: float = 7.0
     """Of each timed run."""
@@ -148,6 +148,7 @@ def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
 
 
 def time_merges() -> dict[str, float]:
+    torch.set_num_threads(1)  # as in a node; and a forked child would wait for ever on the thread pool
     store = new_store(prepare(TrainConfig(mode="train"), None))
     with tempfile.TemporaryDirectory() as folder:
         other = multiprocessing.get_context("fork").Process(target=merge_often, args=(1, Path(folder), store))
