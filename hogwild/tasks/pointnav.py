@@ -6,6 +6,7 @@ from typing import Any
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
 from hogwild.tasks.navigation import NavigationTask
+from hogwild_envs.config import CAMERAS
 from hogwild_envs.tasks import pointnav
 
 
@@ -15,7 +16,7 @@ class PointNav(NavigationTask):
 
     @staticmethod
     def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        return {
+        tuned = {
             "model": "gru",
             "sensors": ("scan",),
             "scenes": "generated:train",
@@ -41,6 +42,9 @@ class PointNav(NavigationTask):
                 "entropy_weight": 0.02,
             },
         }
+        if config.network.encoder in (None, "cnn") and set(config.sensors or ()) & set(CAMERAS):
+            tuned |= {"steps": 20_000_000, "sim": {"image_width": 32, "image_height": 32}}
+        return tuned
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return pointnav.BASELINES

@@ -151,6 +151,8 @@ def test_sections_may_be_dicts_and_each_task_has_its_own_body():
     assert catalogue.with_defaults(TrainConfig()).sim.radius_m == 0.1
     whole = catalogue.with_defaults(TrainConfig(task="objectnav", sim=SimConfig()))
     assert whole.sim.radius_m == 0.1
+    sighted = catalogue.with_defaults(TrainConfig(sensors=["depth"], sim={"image_width": 48}))
+    assert (sighted.sim.image_width, sighted.sim.image_height, sighted.steps) == (48, 32, 20_000_000)
 
 
 @pytest.mark.parametrize(

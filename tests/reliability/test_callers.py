@@ -92,7 +92,10 @@ def test_a_terminal_gets_a_live_bar_and_closing_it_saves_the_run(start, folder):
 
     with os.fdopen(ours, "rb"), os.fdopen(theirs, "wb") as terminal:
         variables = {"TERM": "xterm", "COLUMNS": 120, "PYTHONIOENCODING": "utf-8"}
-        run = start("--steps", 10**7, stdout=terminal, stderr=terminal, variables=variables)
+        hears_hangups = ("env", "--default-signal=HUP")  # even if the tests run under nohup
+        run = start(
+            "--steps", 10**7, prefix=hears_hangups, stdout=terminal, stderr=terminal, variables=variables
+        )
         run.until(shows_progress)
     run.advance()
     os.killpg(run.parent.pid, signal.SIGHUP)
