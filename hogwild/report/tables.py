@@ -39,6 +39,7 @@ class Table:
 
 def watched_title(settings: dict[str, Any]) -> str:
     usual: dict[str, Any] = {"seed": 0, "sim": {}, "eval_max_steps": settings.get("eval_max_steps")}
+    usual |= {"backend": "builtin", "objectnav": {}, "eqa": {}}
     named = ("task", "scenes", "episodes")
     unusual = [f"{k} {setting_text(v)}" for k, v in settings.items() if k not in named and v != usual.get(k)]
     where = settings.get("scenes") or settings.get("task")

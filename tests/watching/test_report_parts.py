@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from hogwild import InputError
+from hogwild.config.schema import EvalConfig
+from hogwild.config.typed import plain
 from hogwild.report.at_end import write_own_report
 from hogwild.report.charts import round_ticks
 from hogwild.report.curves import merged
@@ -15,8 +17,10 @@ from hogwild.report.groups import Group
 from hogwild.report.history import MAX_POINTS, Series, read_history
 from hogwild.report.page import write_report
 from hogwild.report.pictures import choose_episodes
+from hogwild.report.tables import watched_title
 from hogwild.runs.folder import RunFolder
 from hogwild.watching.replay import outcome
+from hogwild.watching.watcher import DECIDE_SCORES
 
 
 def episode(spl=0.0, geodesic_m=5.0, **changes):
@@ -131,3 +135,10 @@ def test_help_needs_no_torch():
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert "RUN" in result.stdout
     assert "--patience-minutes" in result.stdout
+
+
+@pytest.mark.parametrize(("backend", "ending"), [("builtin", ""), ("habitat", ", backend habitat")])
+def test_a_watched_title_names_only_unusual_settings(backend, ending):
+    config = plain(EvalConfig(task="pointnav", scenes="generated:val", episodes=5, backend=backend))
+    settings = {name: config[name] for name in DECIDE_SCORES if name in config}
+    assert watched_title(settings) == f"Watched on generated:val, episodes 5{ending}"
