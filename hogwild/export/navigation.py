@@ -8,18 +8,20 @@ import numpy as np
 from hogwild.config.schema import TrainConfig
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.categories import CATEGORIES
-from hogwild_envs.sim.body import LOOK_UP
+from hogwild_envs.sim.body import LOOK_UP, MOVE_NAMES
 from hogwild_envs.sim.rays import lidar_fan, scan_fan
 
-MOVE_NAMES = ("stop", "forward", "left", "right", "look_up", "look_down")
 CLIPPED = "Clipped to max_m, so infinity will do. Angles are anticlockwise from straight ahead."
-CROP = "Of each pixel, the free and the occupied share as 0-255. The agent is in the middle, facing up."
+CROP = (
+    "0-255. Channel 0 is the free share of a pixel; channel 1 is full where a wall crosses it. "
+    "The agent is in the middle, facing up."
+)
 
 
 def actions(sim: SimConfig, moves: Sequence[int]) -> dict[str, Any]:
     sizes = {"forward_m": sim.forward_m, "turn_deg": sim.turn_deg}
     looks = {"look_deg": sim.look_deg} if LOOK_UP in moves else {}
-    return {"names": [MOVE_NAMES[move] for move in moves], **sizes, **looks}
+    return {"names": [MOVE_NAMES[move].replace(" ", "_") for move in moves], **sizes, **looks}
 
 
 def camera(sim: SimConfig) -> dict[str, Any]:

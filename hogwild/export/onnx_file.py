@@ -13,9 +13,9 @@ import torch
 
 from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
 from hogwild.export.graph import PolicyGraph
-from hogwild.extras import import_extra
 from hogwild.runs.trained import Trained, load_trained
 from hogwild_envs.errors import InputError
+from hogwild_envs.extras import import_extra
 from hogwild_envs.files import write_atomically
 
 OPSET = 17

@@ -4,13 +4,13 @@ import logging
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
-from hogwild.extras import import_extra
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import JsonLines, Metrics, Sink
 from hogwild.runs.stages import StageLog
 from hogwild.runs.wandb_link import WandbLink
 from hogwild_envs.errors import InputError
+from hogwild_envs.extras import import_extra
 
 log = logging.getLogger("hogwild")
 

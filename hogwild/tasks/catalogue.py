@@ -71,9 +71,6 @@ def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[],
 
 
 def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
-    """A model that is not an actor-critic says how it acts, through `as_policy`."""
-    if own := getattr(model, "as_policy", None):
-        return own(greedy=greedy)
     return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
 
 

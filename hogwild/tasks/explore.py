@@ -10,7 +10,7 @@ from torch import nn
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
-from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import in_batches
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
@@ -50,14 +50,7 @@ class Explore(NavigationTask):
             "lr": 4e-3,
             "explore": plain(ExploreSettings()),
             "network": {"widths": (128, 64), "memory": 64},
-            "optimizer": {
-                "kind": "soap",
-                "schedule": "linear",
-                "beta1": 0.8,
-                "beta2": 0.99,
-                "eps": 1e-8,
-                "max_norm": 0.5,
-            },
+            "optimizer": dict(TUNED_OPTIMIZER),
             "a3c": {"rollout_steps": 32, **returns, **weights},
             "ppo": {"rollout_steps": 32, "epochs": 2, "minibatches": 2, "clip": 0.2, "max_kl": 0.05}
             | returns

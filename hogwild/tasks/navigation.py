@@ -29,6 +29,14 @@ from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
 STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere
 EVAL_BATCH = 128
+TUNED_OPTIMIZER = {
+    "kind": "soap",
+    "schedule": "linear",
+    "beta1": 0.8,
+    "beta2": 0.99,
+    "eps": 1e-8,
+    "max_norm": 0.5,
+}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
-from hogwild.tasks.navigation import NavigationTask
+from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationTask
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.tasks import pointnav
 
@@ -25,14 +25,7 @@ class PointNav(NavigationTask):
             "steps": 60_000_000,
             "lr": 4e-3,
             "network": {"widths": (128, 64), "memory": 64},
-            "optimizer": {
-                "kind": "soap",
-                "schedule": "linear",
-                "beta1": 0.8,
-                "beta2": 0.99,
-                "eps": 1e-8,
-                "max_norm": 0.5,
-            },
+            "optimizer": dict(TUNED_OPTIMIZER),
             "a3c": {
                 "rollout_steps": 32,
                 "gamma": 0.99,

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from PIL import Image
 
-from hogwild.extras import import_extra
+from hogwild_envs.extras import import_extra
 from hogwild_envs.files import replacing
 
 HOLD_SECONDS = 1.5  # on the last frame

@@ -120,3 +120,8 @@ def spread(values: Iterable[float], form: str = ".3f") -> str:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def with_interval(scores: dict[str, Any], name: str, decimals: int = 3) -> str:
+    low, high = scores["ci95"][name]
+    return f"{scores[name]:.{decimals}f} ({low:.{decimals}f} to {high:.{decimals}f})"

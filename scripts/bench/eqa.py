@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 import tyro
-from common import Results, evaluate, spread, table, train
+from common import Results, evaluate, spread, table, train, with_interval
 
 import hogwild
 from hogwild.algorithms.imitation.lessons import as_batch
@@ -63,11 +63,6 @@ def trained(flags: Flags, name: str, *settings: object) -> dict[str, Any]:
     return train(flags.out / name, *SPARING, *settings)
 
 
-def with_interval(scores: dict[str, Any], name: str) -> str:
-    low, high = scores["ci95"][name]
-    return f"{scores[name]:.2f} ({low:.2f} to {high:.2f})"
-
-
 def navigators(flags: Flags, results: Results) -> None:
     task, rows, details = ("--task", "eqa", "--eqa.data", flags.data), [], []
     for name in flags.agents:
@@ -87,7 +82,9 @@ def navigators(flags: Flags, results: Results) -> None:
             hogwild.evaluate, cases | subject, out=flags.out / f"{name} {flags.episodes}.csv"
         )
         scores = results.get(f"{name} on {flags.episodes} cases", play)
-        rows.append([f"`{name}`", *cost, *(with_interval(scores, f"d_delta_{k}") for k in (10, 30, 50))])
+        rows.append(
+            [f"`{name}`", *cost, *(with_interval(scores, f"d_delta_{k}", decimals=2) for k in (10, 30, 50))]
+        )
         measures = ("d_T", "d_min", "r_T", "r_e", "stop", "ep_len", "accuracy")
         details.append(
             [f"`{name}`", *(" / ".join(f"{scores[f'{m}_{k}']:.2f}" for k in (10, 30, 50)) for m in measures)]
@@ -97,7 +94,7 @@ def navigators(flags: Flags, results: Results) -> None:
     )
     print(table(["Agent", *measures], details), end="\n\n")
     for name in ("d_0_10", "d_0_30", "d_0_50", "accuracy_expert", "accuracy_question_only"):
-        print(name, with_interval(scores, name))
+        print(name, with_interval(scores, name, decimals=2))
     print(scores["episodes"], "cases; left out:", scores["invalid_episodes"])
 
 
@@ -172,7 +169,14 @@ def pointnav(flags: Flags, results: Results) -> None:
         play = functools.partial(evaluate, "--checkpoint", flags.out / run, "--episodes", 400)
         scores = results.get(f"{run} on test", play)
         cost = f"{summary['cpu_seconds'] / 60:.1f}"
-        rows.append([name, cost, with_interval(scores, "success"), with_interval(scores, "spl")])
+        rows.append(
+            [
+                name,
+                cost,
+                with_interval(scores, "success", decimals=2),
+                with_interval(scores, "spl", decimals=2),
+            ]
+        )
     print(table(["Learning from", "CPU minutes", "Success", "SPL"], rows))
 
 

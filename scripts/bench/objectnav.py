@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tyro
-from common import HOUSEEXPO, Results, evaluate, table, train
+from common import HOUSEEXPO, Results, evaluate, table, train, with_interval
 
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.scenes.pack import write_pack
@@ -56,11 +56,6 @@ def score(flags: Flags, scenes: Path, policy: tuple[object, ...]) -> dict[str, A
             houses.add(row["scene"])
     by_category = {name: statistics.mean(values) for name, values in sorted(successes.items())}
     return scores | {"by_category": by_category, "houses": len(houses)}
-
-
-def with_interval(scores: dict[str, Any], name: str) -> str:
-    low, high = scores["ci95"][name]
-    return f"{scores[name]:.3f} ({low:.3f} to {high:.3f})"
 
 
 def main(flags: Flags) -> None:

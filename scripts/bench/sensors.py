@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import tyro
-from common import HOUSEEXPO, PROCTHOR, Results, evaluate, table, train
+from common import HOUSEEXPO, PROCTHOR, Results, evaluate, table, train, with_interval
 
 AGENTS = {
     "scan": "",
@@ -33,11 +33,6 @@ class Flags:
 def trained(run: Path, agent: str, seed: int) -> dict[str, Any]:
     shutil.rmtree(run, ignore_errors=True)
     return train(run, "--seed", seed, *SPARING, *AGENTS[agent].split())
-
-
-def with_interval(scores: dict[str, Any], name: str) -> str:
-    low, high = scores["ci95"][name]
-    return f"{scores[name]:.3f} ({low:.3f} to {high:.3f})"
 
 
 def main(flags: Flags) -> None:

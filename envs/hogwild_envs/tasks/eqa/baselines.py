@@ -1,13 +1,13 @@
 """Scripted policies to compare with. The oracle is also the expert that is imitated."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Actions, Baseline
+from hogwild_envs.tasks.core.baselines import Actions, Baseline, Scripted
 from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 
 FACING_TURNS = 0.6  # above half a turn, or it dithers
@@ -29,31 +29,20 @@ class Expert(Oracle):
         return np.where(actions == STOP, facing, actions)
 
 
-class Forward:
+class Forward(Scripted):
     """Only ever steps forward."""
 
     noise_size = 1
 
-    def __init__(self, episodes: Any) -> None:
-        pass
-
-    def initial_state(self, batch: int) -> np.ndarray:
-        return np.zeros((batch, 0), np.float32)
-
-    def act(
-        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
-    ) -> tuple[Actions, np.ndarray]:
-        return self._choose(noise[:, 0]), state
-
-    def _choose(self, draws: np.ndarray) -> Actions:
-        return np.full(len(draws), FORWARD)
+    def choose(self, noise: np.ndarray) -> Actions:
+        return np.full(len(noise), FORWARD)
 
 
 class Random(Forward):
     """Any move or turn, and never stop: with it, one step in four would end the walk."""
 
-    def _choose(self, draws: np.ndarray) -> Actions:
-        return FORWARD + (draws.astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
+    def choose(self, noise: np.ndarray) -> Actions:
+        return FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
 
 
 BASELINES: dict[str, Callable[[Any], Baseline]] = {"random": Random, "forward": Forward, "oracle": Expert}

@@ -40,7 +40,6 @@ class ExploreEpisodes(FixedEpisodes):
 
     rules = ScoredExploreRules
     game: ScoredExploreRules
-    action_names = ("forward", "left", "right")
 
     def reset(self) -> Observation:
         self.game.keeps_map = True

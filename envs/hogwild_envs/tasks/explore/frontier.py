@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hogwild_envs.tasks.core.baselines import Actions
 from hogwild_envs.tasks.explore.planning import Point, route_to_frontier
-from hogwild_envs.tasks.explore.scripted import GO_FORWARD, TURN_LEFT, TURN_RIGHT, Actions, Scripted
+from hogwild_envs.tasks.explore.scripted import GO_FORWARD, TURN_LEFT, TURN_RIGHT, Explorer
 
 PATIENCE_STEPS = 200
 IDLE_STEPS = 12  # between looks at a map that has no frontier
@@ -26,7 +27,7 @@ class _Trip:
     bumps: list[Point] = field(default_factory=list)  # obstacles that the map lacked
 
 
-class Frontier(Scripted):
+class Frontier(Explorer):
     def initial_state(self, batch: int) -> np.ndarray:
         self._trips = [_Trip() for _ in range(batch)]
         return super().initial_state(batch)

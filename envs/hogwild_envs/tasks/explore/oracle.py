@@ -7,8 +7,9 @@ import numpy as np
 from hogwild_envs.sim.bundle import Doubles, Ints, lean_kernel
 from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.tasks.core.baselines import Actions
 from hogwild_envs.tasks.core.batch import Batch
-from hogwild_envs.tasks.explore.scripted import GO_FORWARD, TURN_LEFT, TURN_RIGHT, Actions, Scripted
+from hogwild_envs.tasks.explore.scripted import GO_FORWARD, TURN_LEFT, TURN_RIGHT, Explorer
 from hogwild_envs.tasks.pointnav.steps import GOAL, Goals, distance_to_goal
 
 ARRIVAL_STEPS = 2.0  # lengths are in steps forward
@@ -19,7 +20,7 @@ POINTS_TRIED = 200  # for one on the agent's own piece of floor
 _PLAN = np.dtype([("stream", np.uint64), ("has_goal", np.int64), ("turns", np.int64), ("is_aimed", np.int64)])
 
 
-class Oracle(Scripted):
+class Oracle(Explorer):
     noise_size = 1
 
     def initial_state(self, batch: int) -> np.ndarray:
