@@ -35,6 +35,8 @@ class EnvFactory:
     make: Callable[[int, WorkerContext], VectorEnv]
     finite: bool = False  # they are known never to give NaN or infinity, so nothing need check
     episode_metrics: tuple[str, ...] = ()  # keys of `final_info` to log
+    clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
+    stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
 
 
 class Environments:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import nn
@@ -26,6 +26,13 @@ class Policy(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return actions and the next state. `noise` is [B, noise_size], uniform in [0, 1)."""
         ...
+
+
+@runtime_checkable
+class HasOwnPolicy(Protocol):
+    """A model that acts in a way of its own, such as by search, and not by sampling its outputs."""
+
+    def own_policy(self, *, greedy: bool) -> Policy: ...
 
 
 class Experience(Protocol):
