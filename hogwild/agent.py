@@ -33,7 +33,7 @@ class Agent:
 
     def reset(self) -> None:
         self._state = self._policy.initial_state(1)
-        self._previous_action: int | None = None
+        self._last_action: Any = None
 
     def act(self, observation: Any) -> Any:
         """Take one observation as the environment gives it, and return its action.
@@ -42,17 +42,21 @@ class Agent:
         to be the one that it chose, and `collided` to be false.
         """
         if self._trained.navigates and isinstance(observation, Mapping):
-            previous = np.arange(len(self._trained.moves)) == self._previous_action
-            observation = {"previous_action": previous, "collided": False, **observation}
+            observation = {"previous_action": self._previous_action(), "collided": False, **observation}
             if isinstance(question := observation.get("question"), str):
                 observation["question"] = as_bytes([question])[0]
         batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
         noise = self._random.random((1, self._policy.noise_size))
         actions, self._state = self._policy.act(batch, self._state, noise)
-        if not isinstance(self._spaces.action, gym_spaces.Discrete):
-            return actions[0]
-        self._previous_action = int(actions[0])
-        return self._previous_action
+        self._last_action = actions[0].copy()
+        return int(actions[0]) if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
+
+    def _previous_action(self) -> np.ndarray:
+        if not self._trained.drives:
+            return np.arange(len(self._trained.moves)) == self._last_action
+        if self._last_action is None:
+            return np.zeros(2)
+        return self._last_action / self._trained.config.sim.top_speeds
 
     def _part(self, observation: Any, name: str) -> np.ndarray:
         space, entry = self._spaces.parts[name], self.description["inputs"][input_name(name)]

@@ -8,6 +8,12 @@ gymnasium.register(
     vector_entry_point="hogwild_envs.tasks.pointnav:PointNavVectorEnv",
 )
 gymnasium.register(
+    "PointNavContinuous-v0",
+    entry_point="hogwild_envs.tasks.pointnav:PointNavEnv",
+    vector_entry_point="hogwild_envs.tasks.pointnav:PointNavVectorEnv",
+    kwargs={"control": "velocity"},
+)
+gymnasium.register(
     "ObjectNav-v0",
     entry_point="hogwild_envs.tasks.objectnav:ObjectNavEnv",
     vector_entry_point="hogwild_envs.tasks.objectnav:ObjectNavVectorEnv",

@@ -1,8 +1,10 @@
 """The agent's body, sensors and episodes. The defaults are Habitat's for PointNav on Gibson."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.categories import CATEGORIES, OTHER, category_name
@@ -11,6 +13,10 @@ CAMERAS = ("depth", "rgb", "semantic")
 SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")
 MAX_RAYS = 4096
 MAX_PITCH_DEG = 90
+CONTROL_SETTINGS = {
+    "steps": ("forward_m", "turn_deg"),
+    "velocity": ("max_speed_m_s", "max_turn_deg_s", "period_s", "stop_share"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +27,20 @@ class SimConfig:
     """Radius of the agent's body."""
     height_m: float = 1.5
     """Height of the agent's body; it passes under anything higher."""
+    control: Literal["steps", "velocity"] = "steps"
+    """Fixed steps and turns, or (PointNav only) commands of linear and angular velocity."""
     forward_m: float = 0.25
     """Length of one step forward."""
     turn_deg: float = 10.0
     """Angle of one turn."""
+    max_speed_m_s: float = 0.25
+    """Velocity control: the top speed ahead. The lowest is 0."""
+    max_turn_deg_s: float = 10.0
+    """Velocity control: the top rate of turn, either way."""
+    period_s: float = 1.0
+    """Velocity control: how long each command is held."""
+    stop_share: float = 0.1
+    """Velocity control: a command means stop if both speeds are under this share of their limits."""
     look_deg: float = 30.0
     """Angle of one look up or down, in tasks that have those actions."""
     sliding: bool = True
@@ -73,6 +89,12 @@ class SimConfig:
         check_range("height_m", self.height_m, 0.1, 10)
         check_range("forward_m", self.forward_m, 0, 10, above=True)
         check_range("turn_deg", self.turn_deg, 0, 180, above=True)
+        if self.control not in CONTROL_SETTINGS:
+            raise InputError(f"There is no control {self.control!r}; choose 'steps' or 'velocity'.")
+        check_range("max_speed_m_s", self.max_speed_m_s, 0.001, 100)
+        check_range("max_turn_deg_s", self.max_turn_deg_s, 0.001, 3600)
+        check_range("period_s", self.period_s, 0.001, 10)
+        check_range("stop_share", self.stop_share, 0, 0.5, above=True)
         check_range("look_deg", self.look_deg, 0, MAX_PITCH_DEG, above=True)
         check_range("max_steps", self.max_steps, 1, 10**9)
         check_range("success_m", self.success_m, 0, above=True)
@@ -91,6 +113,21 @@ class SimConfig:
         check_range("depth_noise", self.depth_noise, 0, 1)
         check_range("goal_noise_m", self.goal_noise_m, 0, 100)
         check_range("odometry_noise", self.odometry_noise, 0, 1)
+
+    @property
+    def top_speeds(self) -> tuple[float, float]:
+        """The limits of a velocity command, in m/s and rad/s."""
+        return self.max_speed_m_s, math.radians(self.max_turn_deg_s)
+
+    @property
+    def step_m(self) -> float:
+        """The farthest that one action moves the agent, under either control."""
+        return self.max_speed_m_s * self.period_s if self.control == "velocity" else self.forward_m
+
+    @property
+    def step_deg(self) -> float:
+        """The most that one action turns it."""
+        return self.max_turn_deg_s * self.period_s if self.control == "velocity" else self.turn_deg
 
 
 # Habitat's for ObjectNav on HM3D, but for the images, which have a twentieth of its 640 by 480 pixels a side.

@@ -16,9 +16,17 @@ CROP = (
     "0-255. Channel 0 is the free share of a pixel; channel 1 is full where a wall crosses it. "
     "The agent is in the middle, facing up."
 )
+PREVIOUS_ACTION = {"steps": "One-hot", "velocity": "The last command divided by the actions' high"}
 
 
 def actions(sim: SimConfig, moves: Sequence[int]) -> dict[str, Any]:
+    if sim.control == "velocity":
+        return {
+            "names": ["linear_velocity", "angular_velocity"],
+            "unit": ["m/s", "rad/s"],
+            "period_s": sim.period_s,
+            "stop_below": [sim.stop_share * speed for speed in sim.top_speeds],
+        }
     sizes = {"forward_m": sim.forward_m, "turn_deg": sim.turn_deg}
     looks = {"look_deg": sim.look_deg} if LOOK_UP in moves else {}
     return {"names": [MOVE_NAMES[move].replace(" ", "_") for move in moves], **sizes, **looks}
@@ -64,6 +72,8 @@ def inputs(config: TrainConfig) -> dict[str, dict[str, Any]]:
             "meaning": "One-hot over categories.",
             "categories": list(config.objectnav.categories or ()),
         },
-        "previous_action": {"meaning": "One-hot; all zeros at the start of an episode."},
-        "collided": {"meaning": "1 if the last step forward fell short, or else 0."},
+        "previous_action": {
+            "meaning": f"{PREVIOUS_ACTION[sim.control]}; all zeros at the start of an episode."
+        },
+        "collided": {"meaning": "1 if the last move fell short, or else 0."},
     }

@@ -28,6 +28,11 @@ class Trained:
         """Whether it has the simulator's body and sensors, as set in `config.sim`."""
         return bool(self.moves)
 
+    @property
+    def drives(self) -> bool:
+        """Whether it navigates by velocity commands, in place of `moves`."""
+        return self.config.sim.control == "velocity"
+
 
 def load_trained(path: Path) -> Trained:
     """From a checkpoint, or a run folder's latest."""

@@ -20,4 +20,6 @@ def on_backend(kind: type[Task], config: TrainConfig) -> type[Task]:
         raise InputError(
             f"--backend habitat runs {', '.join(HABITAT_TASKS)}, not {config.task}; use --backend builtin."
         )
+    if config.sim.control == "velocity":
+        raise InputError("--backend habitat takes steps, not velocity commands; use --backend builtin.")
     return type(f"Habitat{kind.__name__}", (HabitatTask, kind), {})

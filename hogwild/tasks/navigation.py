@@ -28,6 +28,7 @@ from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
 STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere
+SPEED_BIAS = 0.5  # likewise under velocity control, where -1 is standing still
 EVAL_BATCH = 128
 TUNED_OPTIMIZER = {
     "kind": "soap",
@@ -89,6 +90,7 @@ class NavigationTask:
         self._settings, self._network = settings, config.network
         self._scenes, self._sensors = config.scenes, config.sensors or ()
         self._sim, self._cache_mb = config.sim, config.cache_mb
+        self.vector.rules.check_control(self._sim)
 
     def batch_size(self, active_workers: int) -> int:
         return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16
@@ -102,8 +104,9 @@ class NavigationTask:
 
     def prepare_model(self, model: nn.Module) -> None:
         if self.vector.rules.moves[0] == STOP:
+            drives = self._sim.control == "velocity"
             with torch.no_grad():
-                model.get_parameter("heads.policy.bias")[0] = STOP_BIAS
+                model.get_parameter("heads.policy.bias")[0] = SPEED_BIAS if drives else STOP_BIAS
 
     def training_envs(self) -> EnvFactory:
         library = open_scenes(self._scenes)

@@ -17,7 +17,7 @@ HEIGHT, WIDTH, MARGIN = 480, 272, 16
 INNER = WIDTH - 2 * MARGIN
 PANEL, MUTED, RULE, SEEN = (244, 246, 249), (104, 112, 126), (214, 219, 227), (255, 196, 61, 90)
 DIAL_CENTRE, DIAL_PIXELS = np.array([WIDTH / 2, -287.0]), 98
-TITLE_PIXELS = 24
+TITLE_PIXELS, GAUGE_PIXELS = 24, 8
 
 
 def page(picture: Image.Image) -> Canvas:
@@ -60,7 +60,7 @@ def draw_panel(walk: Walk, step: int) -> Image.Image:
     if cameras:
         _draw_cameras(picture, cameras, *((WIDTH, 8, HEIGHT - MARGIN) if has_column else (MARGIN, 62, 424)))
     if step < len(walk.actions):
-        _draw_actions(panel, walk, step)
+        (_draw_command if walk.sim.control == "velocity" else _draw_actions)(panel, walk, step)
     elif not walk.caption:
         panel.text((WIDTH / 2, -448), walk.verdict[0], verdict_colour(walk), 18)
     return picture
@@ -119,6 +119,19 @@ def _draw_dial(panel: Canvas, observation: Observation, sim: SimConfig) -> None:
         bearing = f"{abs(math.degrees(bearing_rad)):.0f}° {'left' if bearing_rad > 0 else 'right'}"
         panel.text((WIDTH / 2, -406), f"goal {distance_m:.1f} m, {bearing}", maps.GOAL, 13)
     maps.draw_agent(panel, facing_up, 1.1)
+
+
+def _draw_command(panel: Canvas, walk: Walk, step: int) -> None:
+    """A gauge for each speed, filled from its zero."""
+    speed_m_s, turn_rad_s = walk.actions[step]
+    ahead, left = walk.observations[step + 1]["previous_action"].tolist()
+    turn = f"{abs(math.degrees(turn_rad_s)):.1f}°/s {'left' if turn_rad_s > 0 else 'right'}"
+    width = (INNER - MARGIN) / 2 - GAUGE_PIXELS
+    gauges = (f"{speed_m_s:.2f} m/s", 0, ahead), (turn, 0.5, 0.5 - left / 2)
+    for centre, (label, *filled) in zip((WIDTH / 2 - INNER / 4, WIDTH / 2 + INNER / 4), gauges, strict=True):
+        for shares, colour in ((0, 1), RULE), (filled, maps.PATH):
+            panel.line([(centre + (share - 0.5) * width, -438) for share in shares], colour, GAUGE_PIXELS)
+        panel.text((centre, -458), label, MUTED, 12)
 
 
 def _draw_actions(panel: Canvas, walk: Walk, step: int) -> None:

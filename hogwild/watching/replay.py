@@ -43,7 +43,7 @@ class Walk:
     sim: SimConfig
     poses: np.ndarray  # [T + 1, 3]: x, y and heading
     observations: list[Observation]  # T + 1, without a batch axis
-    actions: list[int]  # T
+    actions: list[Any]  # T: numbers of moves, or velocity commands
     action_names: Sequence[str]
     row: Row  # this replay's own results
     shortest_path: np.ndarray  # [K, 2], ending at the goal; empty if there is none
@@ -54,7 +54,7 @@ class Walk:
 
     @property
     def outcome(self) -> str:
-        return outcome(self.row, self.sim.forward_m) if seeks_goal(self.row) else self.verdict[0]
+        return outcome(self.row, self.sim.step_m) if seeks_goal(self.row) else self.verdict[0]
 
     @property
     def bumps(self) -> np.ndarray:
@@ -66,14 +66,14 @@ def seeks_goal(row: Row) -> bool:
     return row.keys() >= {"success", "spl", "soft_spl", "stopped", "geodesic_m", "path_m"}
 
 
-def outcome(row: Row, forward_m: float) -> str:
+def outcome(row: Row, step_m: float) -> str:
     """Success, or the kind of failure. Stuck and timed-out agents both ran out of steps."""
     if row["success"]:
         return SUCCESS
     if row["stopped"]:
         return STOPPED_EARLY
     is_blocked = row["collisions"] >= STUCK_COLLISIONS * row["steps"]
-    return STUCK if is_blocked or row["path_m"] < STUCK_TRAVEL * forward_m * row["steps"] else TIMED_OUT
+    return STUCK if is_blocked or row["path_m"] < STUCK_TRAVEL * step_m * row["steps"] else TIMED_OUT
 
 
 @one_thread()
@@ -119,14 +119,14 @@ def replay(
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
                 actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
-                + [int(actions[k]) for actions in policy.actions[led : end - 1]],
+                + [actions[k].tolist() for actions in policy.actions[led : end - 1]],
                 action_names=_action_names(batch),
                 row=row,
                 shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
                 goal_outlines=offered("goal_outlines", k, ()),
                 own_maps=[maps[k] for maps in own_maps[:end]],
                 caption=offered("caption", k, ""),
-                verdict=offered("verdict", k, _verdict(row, every.sim.forward_m)),
+                verdict=offered("verdict", k, _verdict(row, every.sim.step_m)),
             )
             walks.append(walk)
     return walks
@@ -137,10 +137,10 @@ def _action_names(batch: Any) -> Sequence[str]:
     return getattr(batch, "action_names", ACTION_NAMES[:count])
 
 
-def _verdict(row: Row, forward_m: float) -> tuple[str, bool]:
+def _verdict(row: Row, step_m: float) -> tuple[str, bool]:
     if not seeks_goal(row):
         return f"{row['steps']} steps", True
-    return (f"success, SPL {row['spl']:.2f}", True) if row["success"] else (outcome(row, forward_m), False)
+    return (f"success, SPL {row['spl']:.2f}", True) if row["success"] else (outcome(row, step_m), False)
 
 
 class _Recorded:

@@ -41,6 +41,7 @@ class OnHabitat(Rules):
     builtin: ClassVar[type[Rules]]
     host: ClassVar[Host]
     views = HabitatViews
+    can_drive = False
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)

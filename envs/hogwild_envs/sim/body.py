@@ -54,8 +54,8 @@ class Robot(Bundle):
 
 def build_robot(config: SimConfig, sensors: tuple[str, ...], *, has_odometry: bool) -> Robot:
     return Robot(
-        forward_m=config.forward_m,
-        turn_rad=math.radians(config.turn_deg),
+        forward_m=config.step_m,
+        turn_rad=math.radians(config.step_deg),
         look_rad=math.radians(config.look_deg),
         pitch_rad=math.radians(config.pitch_deg),
         sliding=bool(config.sliding),
@@ -85,6 +85,13 @@ def reckon_step(robot: Robot, agent: Any, ahead_m: float, left_m: float) -> None
 
 
 @lean_kernel
+def reckon_turn(robot: Robot, agent: Any, turn_rad: float) -> None:
+    if robot.odometry_noise:
+        turn_rad *= 1 + robot.odometry_noise * normal(agent)
+    agent.odom_rad = wrapped(agent.odom_rad + turn_rad)
+
+
+@lean_kernel
 def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     """Carry out an action, and return how far the agent moved."""
     agent.collided = False
@@ -99,9 +106,7 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     if action != FORWARD:
         turn_rad = effort * (robot.turn_rad if action == LEFT else -robot.turn_rad)
         agent.heading_rad = wrapped(agent.heading_rad + turn_rad)
-        if robot.odometry_noise:
-            turn_rad *= 1 + robot.odometry_noise * normal(agent)
-        agent.odom_rad = wrapped(agent.odom_rad + turn_rad)
+        reckon_turn(robot, agent, turn_rad)
         return 0.0
     ahead_m = effort * robot.forward_m
     aside_m = noise * normal(agent) * robot.forward_m if noise else 0.0

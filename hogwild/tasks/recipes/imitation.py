@@ -59,6 +59,11 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
 def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> Algorithm:
     if isinstance(task, Eqa):
         return _from_demonstrations(config, task, spaces)
+    if config.sim.control == "velocity":
+        raise InputError(
+            "--algo imitation learns the expert's steps, not velocity commands; "
+            "use --sim.control steps, or another --algo."
+        )
     chosen = plain(config.imitation)
     if unused := [name for name in chosen if name not in ONLINE_SETTINGS]:
         raise InputError(

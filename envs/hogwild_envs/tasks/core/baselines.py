@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 
-Actions = NDArray[np.int64]
+Actions = np.ndarray  # [B] moves, or [B, 2] velocity commands
 
 
 class Baseline(Protocol):

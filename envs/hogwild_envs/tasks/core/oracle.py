@@ -41,7 +41,7 @@ class Oracle:
         """Plays `episodes.game`, of fixed episodes or of a vector environment."""
         self._game: SeekingRules = episodes.game
         self._config, self._horizon_steps = self._game.config, horizon_steps
-        half_circle = min(math.ceil(180 / self._config.turn_deg), self._config.max_steps)
+        half_circle = min(math.ceil(180 / self._config.step_deg), self._config.max_steps)
         self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
         self._turns_rad = np.array(self._turns) * self._game.batch.robot.turn_rad
         self._plans: list[list[int]] = [[] for _ in self._game.batch.done]  # the next action is last
@@ -52,7 +52,7 @@ class Oracle:
 
     def act(
         self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
-    ) -> tuple[NDArray[np.int64], np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.advise(), state
 
     def advise(self) -> NDArray[np.int64]:
@@ -60,13 +60,16 @@ class Oracle:
         agents = self._game.batch.agents
         actions = np.full(len(agents), STOP)
         is_far = ~self._game.batch.done & (agents["distance_m"] >= self._config.success_m)
-        is_new = ((agents["steps"] == 0) | (self._game.batch.actions != self._advice)).tolist()
+        is_new = ((agents["steps"] == 0) | self._has_strayed()).tolist()
         for row in np.flatnonzero(is_far).tolist():
             if is_new[row] or not self._plans[row]:
                 self._plans[row] = self._actions(self._search(row))
             actions[row] = self._plans[row].pop()
         self._advice[:] = actions
         return actions
+
+    def _has_strayed(self) -> NDArray[np.bool_]:
+        return self._game.batch.actions != self._advice
 
     def _actions(self, turns: tuple[int, ...]) -> list[int]:
         actions = []
@@ -76,7 +79,7 @@ class Oracle:
 
     def _search(self, row: int) -> tuple[int, ...]:
         """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
-        step_m, agent = self._config.forward_m, self._game.batch.agents[row]
+        step_m, agent = self._config.step_m, self._game.batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
         best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
         target_m = best.distance_m - self._horizon_steps * step_m

@@ -10,16 +10,18 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from hogwild_envs.config import CAMERAS, SimConfig, check_sensors
+from hogwild_envs.config import CAMERAS, CONTROL_SETTINGS, SimConfig, check_sensors
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP, build_robot
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.camera import Stage, build_stage
+from hogwild_envs.sim.driving import build_wheels
 from hogwild_envs.sim.level import Level, prepare
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
+from hogwild_envs.tasks.core.commands import command_space, give_commands, not_finite
 from hogwild_envs.tasks.core.eyes import Eyes
 from hogwild_envs.tasks.core.spaces import Observation, sensor_spaces
 from hogwild_envs.tasks.core.steps import BAD_ACTION
@@ -50,6 +52,7 @@ class Rules(ABC):
     name: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]  # the rows of `batch.scores`
     moves: ClassVar[tuple[int, ...]] = (STOP, FORWARD, LEFT, RIGHT)  # the body's move for each action
+    can_drive: ClassVar[bool] = False  # whether `step` takes velocity commands from `wheels`
     default_sensors: ClassVar[tuple[str, ...]] = ("scan",)
     default_config: ClassVar[SimConfig] = SimConfig()
     default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
@@ -68,12 +71,14 @@ class Rules(ABC):
     ) -> None:
         self.sensors = check_sensors(self.default_sensors if sensors is None else sensors)
         self.config, self.settings = config or self.default_config, settings or self.default_settings
+        self.check_control(self.config)
+        self.wheels = build_wheels(self.config, size) if self.config.control == "velocity" else None
         actions = len(self.moves)
         observed = {**sensor_spaces(self.sensors, self.config, actions), **self.own_spaces()}
         if lacking := set(self.sensors) - {"blind", *observed, *self.own_sensors}:
             raise InputError(f"{self.name} has no sensor {lacking.pop()!r}; leave it out.")
         self.observation_space = spaces.Dict(dict(observed))
-        self.action_space = spaces.Discrete(actions)
+        self.action_space = command_space(self.config) if self.wheels else spaces.Discrete(actions)
         boxes = sensor_spaces(self.hidden_sensors, self.config, actions) | observed
         self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
@@ -83,6 +88,22 @@ class Rules(ABC):
         images = {name: self.readings[name] for name in CAMERAS if name in self.readings}
         self.camera = Eyes(self.config, slots, images) if images else None
         self._vertices = 0
+
+    @classmethod
+    def check_control(cls, config: SimConfig) -> None:
+        """Refuse a control that the task lacks, and settings that the chosen one would ignore."""
+        if config.control == "velocity" and not cls.can_drive:
+            raise InputError(
+                "Velocity control is only for PointNav on the built-in simulator; "
+                "choose that, or set control to steps (--sim.control steps)."
+            )
+        for control, names in CONTROL_SETTINGS.items():
+            changed = [name for name in names if getattr(config, name) != getattr(cls.default_config, name)]
+            if changed and control != config.control:
+                raise InputError(
+                    f"{changed[0]} has no effect while control is {config.control}; set control to {control} "
+                    f"(--sim.control {control}), or use {', '.join(CONTROL_SETTINGS[config.control])}."
+                )
 
     def own_spaces(self) -> dict[str, spaces.Box]:
         """Observations beyond the sensors, which the task writes into `self.observation`."""
@@ -181,14 +202,19 @@ class Rules(ABC):
     def advance(self, actions: ArrayLike) -> int:
         """Step every agent that is not done, and return how many episodes that ended."""
         chosen, batch = np.asarray(actions), self.batch
-        if chosen.shape != batch.actions.shape or chosen.dtype.kind not in "iu":
+        if self.wheels:
+            give_commands(self.wheels, chosen)
+        elif chosen.shape == batch.actions.shape and chosen.dtype.kind in "iu":
+            batch.actions[:] = chosen
+        else:
             raise InputError(
                 f"The actions are {chosen.dtype} of shape {chosen.shape}; "
                 f"give whole numbers of shape {batch.actions.shape}."
             )
-        batch.actions[:] = chosen
         ended = self.step()
         if ended == BAD_ACTION:
+            if self.wheels:
+                raise not_finite(self.wheels, batch)
             bad = chosen[((chosen < 0) | (chosen >= len(self.moves))) & ~batch.done][0]
             *others, last = (f"{action} ({MOVE_NAMES[move]})" for action, move in enumerate(self.moves))
             raise InputError(f"There is no action {bad}; choose {', '.join(others)} or {last}.")

@@ -5,7 +5,9 @@ from typing import Any, ClassVar
 import gymnasium
 import numpy as np
 
+from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import SceneSource
+from hogwild_envs.tasks.core.commands import COMMAND
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.vector import RENDERING, NavigationVectorEnv
 
@@ -36,7 +38,12 @@ class NavigationEnv(gymnasium.Env):
         return _first(self._envs.reset(seed=seed)[0]), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        observation, rewards, terminated, truncated, infos = self._envs.step(np.asarray(action).ravel())
+        actions = np.asarray(action).ravel()
+        if self.config.control == "velocity":
+            if actions.size != 2:
+                raise InputError(f"The command has shape {np.shape(action)}; give {COMMAND}.")
+            actions = actions[None]
+        observation, rewards, terminated, truncated, infos = self._envs.step(actions)
         info = {name: float(infos[name][0]) for name in self.vector.rules.metrics} if infos else {}
         return _first(observation), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
 

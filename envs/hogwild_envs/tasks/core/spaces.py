@@ -26,4 +26,7 @@ def sensor_spaces(sensors: Sequence[str], config: SimConfig, actions: int) -> di
         "compass": lambda: spaces.Box(-math.pi, math.pi, (1,)),
     }
     boxes = {name: makers[name]() for name in sensors if name in makers}
-    return {**boxes, "previous_action": spaces.Box(0, 1, (actions,)), "collided": spaces.Box(0, 1, (1,))}
+    previous = spaces.Box(0, 1, (actions,))
+    if config.control == "velocity":  # shares of the top speeds
+        previous = spaces.Box(np.array([0, -1], np.float32), 1)
+    return {**boxes, "previous_action": previous, "collided": spaces.Box(0, 1, (1,))}

@@ -31,7 +31,7 @@ def feel(batch: Batch, row: int) -> None:
         batch.gps[row, 0], batch.gps[row, 1] = agent.odom_x, -agent.odom_y  # Habitat's points right
     if batch.compass.shape[1]:
         batch.compass[row, 0] = agent.odom_rad
-    for action in range(len(batch.moves)):
+    for action in range(batch.previous_action.shape[1]):  # a velocity command is written over this
         batch.previous_action[row, action] = (agent.steps > 0) & (action == batch.actions[row])
     batch.collided[row, 0] = agent.collided
 
@@ -66,17 +66,24 @@ def sits_out(batch: Batch, row: int) -> bool:
 
 @step_part
 def take_action(batch: Batch, row: int) -> float:
-    """Move, count the step, decide whether it is the last, and read the sensors. Returns the metres moved."""
+    """Move and count the step. Returns the metres moved."""
     agent, move = batch.agents[row], batch.moves[batch.actions[row]]
     moved_m = act(batch.robot, batch.levels[agent.slot].mesh, agent, move)
+    count_step(batch, row, moved_m, move == STOP)
+    return moved_m
+
+
+@step_part
+def count_step(batch: Batch, row: int, moved_m: float, stops: bool) -> None:
+    """Add to the totals, decide whether the step is the last, and read the sensors."""
+    agent = batch.agents[row]
     agent.path_m += moved_m
     agent.collisions += agent.collided
     agent.steps += 1
-    batch.terminated[row] = move == STOP
-    batch.truncated[row] = move != STOP and agent.steps >= batch.max_steps
-    batch.stale[row] |= move != STOP
+    batch.terminated[row] = stops
+    batch.truncated[row] = not stops and agent.steps >= batch.max_steps
+    batch.stale[row] |= not stops
     _observe(batch, row)
-    return moved_m
 
 
 @step_part

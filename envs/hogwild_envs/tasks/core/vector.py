@@ -163,6 +163,8 @@ class NavigationVectorEnv(VectorEnv):
             raise ResetNeeded("Call reset() before expert_actions().")
         if not isinstance(self.game, SeekingRules):
             raise InputError(f"{self.game.name} has no goal, and so no expert to imitate.")
+        if self.game.wheels:
+            raise InputError("The expert teaches steps, not velocity commands; set control to steps.")
         self._expert = self._expert or Oracle(self, EXPERT_HORIZON_STEPS)
         return self._expert.advise()
 

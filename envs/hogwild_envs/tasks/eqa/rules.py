@@ -81,6 +81,7 @@ class Survey:
 
 class EqaRules(PointNavRules):
     name = "EQA"
+    can_drive = False
     default_sensors = ("rgb",)
     default_config = EQA_CONFIG
     default_settings = Syllabus({})

@@ -1,5 +1,6 @@
 """Scripted policies to compare with."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 
@@ -9,6 +10,7 @@ from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.core.baselines import Actions, Baseline
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.oracle import Oracle
+from hogwild_envs.tasks.pointnav.drivers import GoalDriver, OracleDriver, RandomDriver
 
 
 class RandomWalk:
@@ -49,8 +51,15 @@ class GoalFollower:
         return np.select(cases, [STOP, LEFT, RIGHT], FORWARD), state
 
 
-BASELINES: dict[str, Callable[[FixedEpisodes], Baseline]] = {
-    "random": RandomWalk,
-    "goal-follower": GoalFollower,
-    "oracle": Oracle,
+Maker = Callable[[FixedEpisodes], Baseline]
+
+
+def _for_its_control(stepping: Maker, driving: Maker, episodes: FixedEpisodes) -> Baseline:
+    return (driving if episodes.config.control == "velocity" else stepping)(episodes)
+
+
+BASELINES: dict[str, Maker] = {
+    "random": functools.partial(_for_its_control, RandomWalk, RandomDriver),
+    "goal-follower": functools.partial(_for_its_control, GoalFollower, GoalDriver),
+    "oracle": functools.partial(_for_its_control, Oracle, OracleDriver),
 }

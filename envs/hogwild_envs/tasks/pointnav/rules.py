@@ -23,6 +23,7 @@ GOALS_TRIED = 1000
 
 class PointNavRules(SeekingRules):
     name = "PointNav"
+    can_drive = True
     uses_odometry = False
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
@@ -59,6 +60,8 @@ class PointNavRules(SeekingRules):
         steps.begin(self.batch, self.goals, rows, True)
 
     def step(self) -> int:
+        if self.wheels:
+            return steps.drive(self.batch, self.goals, self.wheels)
         return steps.step(self.batch, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:

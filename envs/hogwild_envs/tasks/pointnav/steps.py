@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_kernel
+from hogwild_envs.sim.driving import Wheels
 from hogwild_envs.sim.geodesic import best_corner, fill_field
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.commands import has_bad_command, take_command
 from hogwild_envs.tasks.core.seeking import is_worth_playing, reward_progress
 from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
@@ -117,6 +119,17 @@ def begin(batch: Batch, goals: Goals, rows: Flags, draws: bool) -> None:
             sense_goal(batch, goals, row)
 
 
+@step_part
+def _close_step(batch: Batch, goals: Goals, row: int, moved_m: float) -> bool:
+    """Sense the goal and pay. Returns whether the episode is over."""
+    agent = batch.agents[row]
+    distance_m = agent.distance_m
+    if moved_m:
+        distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
+    sense_goal(batch, goals, row)
+    return reward_progress(batch, row, distance_m)
+
+
 @lean_kernel
 def step(batch: Batch, goals: Goals) -> int:
     if has_bad_action(batch):
@@ -124,10 +137,17 @@ def step(batch: Batch, goals: Goals) -> int:
     ended = 0
     for row in range(len(batch.done)):
         if not sits_out(batch, row):
-            agent = batch.agents[row]
-            distance_m = agent.distance_m
-            if take_action(batch, row):
-                distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
-            sense_goal(batch, goals, row)
-            ended += reward_progress(batch, row, distance_m)
+            ended += _close_step(batch, goals, row, take_action(batch, row))
+    return ended
+
+
+@lean_kernel
+def drive(batch: Batch, goals: Goals, wheels: Wheels) -> int:
+    """`step` under velocity control."""
+    if has_bad_command(batch, wheels):
+        return BAD_ACTION
+    ended = 0
+    for row in range(len(batch.done)):
+        if not sits_out(batch, row):
+            ended += _close_step(batch, goals, row, take_command(batch, wheels, row))
     return ended

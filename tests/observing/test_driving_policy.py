@@ -1,0 +1,84 @@
+"""A policy of velocity commands, from training to a robot."""
+
+import json
+import math
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+
+import hogwild
+from hogwild.evaluation import prepare_evaluation
+from hogwild.export.onnx_file import export_policy
+from hogwild.watching import maps
+from hogwild.watching.panel import WIDTH, draw_panel
+from hogwild.watching.replay import replay
+from hogwild_envs.errors import InputError
+
+HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
+SIM = {"control": "velocity", "max_speed_m_s": 0.5, "max_turn_deg_s": 90.0, "period_s": 0.5, "max_steps": 20}
+QUICK = {"num_processes": 0, "scenes": "generated:train:2", "steps": 512, "envs_per_worker": 4}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driving") / "run"
+    hogwild.train(algo="ppo", sim=SIM, run_dir=folder, eval_scenes=HOUSES, eval_episodes=4, **QUICK)
+    return folder
+
+
+def test_evaluation_and_the_report_take_the_control_from_the_run(run):
+    scores = hogwild.evaluate(run, scenes=HOUSES, episodes=4, num_processes=0)
+    assert scores == json.loads((run / "summary.json").read_text())["eval"]
+    page = (run / "report.html").read_text()
+    assert "goal-follower" in page and "data:image/webp" in page
+
+
+def test_python_and_onnx_give_the_same_commands(run):
+    policy = hogwild.load_policy(run, greedy=True)
+    actions = policy.description["actions"]
+    assert (actions["unit"], actions["period_s"]) == (["m/s", "rad/s"], 0.5)
+    assert actions["stop_below"] == pytest.approx([0.05, math.pi / 20])
+    assert actions["low"] + actions["high"] == pytest.approx([0, -math.pi / 2, 0.5, math.pi / 2])
+    session = onnxruntime.InferenceSession(export_policy(run)[0])
+    env = gymnasium.make("hogwild_envs:PointNav-v0", scenes=HOUSES, **SIM)
+    seen, state = env.reset(seed=0)[0], np.zeros((1, 64), np.float32)
+    for _ in range(10):
+        inputs = {name: part[None] for name, part in seen.items()}
+        exported, _, state = session.run(None, inputs | {"recurrent_state": state})
+        del seen["previous_action"]  # which the policy remembers
+        command = policy.act(seen)
+        assert command == pytest.approx(exported[0], abs=1e-6)
+        seen = env.step(command)[0]
+
+
+def test_a_video_shows_each_command():
+    config = hogwild.EvalConfig(policy="oracle", scenes=HOUSES, episodes=1, sim={"control": "velocity"})
+    (walk,) = replay(prepare_evaluation(config).player, None, [0])
+
+    def filled(command):
+        """Pixels of the speed gauge, and of the turn gauge's left and right halves."""
+        step = next(k for k, action in enumerate(walk.actions) if np.sign(action).tolist() == command)
+        row = (np.array(draw_panel(walk, step))[438] == maps.PATH).all(axis=1)
+        return [part.sum() > 30 for part in np.split(row, [WIDTH // 2, 196])]
+
+    assert filled([1, 0]) == [True, False, False]
+    assert filled([0, -1]) == [False, False, True]
+    assert filled([0, 0]) == [False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"task": "objectnav"}, "only for PointNav"),
+        ({"task": "explore"}, "only for PointNav"),
+        ({"task": "eqa"}, "only for PointNav"),
+        ({"algo": "imitation"}, "--sim.control steps"),
+        ({"backend": "habitat"}, "--backend builtin"),
+    ],
+)
+def test_what_takes_only_steps_refuses_commands(settings, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        hogwild.train(sim={"control": "velocity"}, run_dir=tmp_path / "run", **QUICK, **settings)
