@@ -12,6 +12,7 @@ from hogwild.algorithms.episode_log import EpisodeLog
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.telemetry import Telemetry
 from hogwild.networks.spaces import ObservationReader
+from hogwild_envs.errors import InputError
 
 Arrays = dict[str, np.ndarray]
 FAULT_WINDOW = 2000  # steps; the run stops if most of so many are not finite
@@ -37,6 +38,7 @@ class EnvFactory:
     episode_metrics: tuple[str, ...] = ()  # keys of `final_info` to log
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
+    initial_states: int | None = None  # each episode is seeded with its number modulo this
 
 
 class Environments:
@@ -57,11 +59,17 @@ class Environments:
         )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
         self._telemetry.before_report(self._record_cache)
-        self.count = count
+        self.count, self._initial_states = count, factory.initial_states
+        self._episode_numbers = context.index * count + np.arange(count)
+        if self._initial_states and self._mode is not AutoresetMode.DISABLED:
+            raise InputError(
+                "--sac.num-initial-states seeds each episode, which an environment that is itself a batch "
+                "does not allow; leave it out."
+            )
 
     def reset(self) -> Arrays:
         seed = int(self._context.seeds.spawn(1)[0].generate_state(1)[0]) >> 1
-        observation = self._read(self._envs.reset(seed=seed)[0])
+        observation = self._read(self._envs.reset(seed=self._episode_seeds() or seed)[0])
         return self._guard.first(observation) if self._guard else observation
 
     def step(self, actions: np.ndarray) -> Transition:
@@ -74,7 +82,9 @@ class Environments:
         final = self._final_observation(observation, truncated, info) if np.count_nonzero(truncated) else None
         if self._mode is AutoresetMode.DISABLED and ended.any():
             reward, terminated = np.array(reward), terminated.copy()  # a reset may clear them in place
-            observation = self._read(self._envs.reset(options={"reset_mask": ended.copy()})[0])
+            self._episode_numbers += ended
+            options = {"reset_mask": ended.copy()}
+            observation = self._read(self._envs.reset(seed=self._episode_seeds(), options=options)[0])
         elif self._mode is AutoresetMode.NEXT_STEP:
             # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
             valid, terminated = ~self._resetting, terminated | self._resetting
@@ -85,6 +95,9 @@ class Environments:
         if "final_info" in info:
             self.episodes.add_scores(info)
         return transition
+
+    def _episode_seeds(self) -> Any:
+        return (self._episode_numbers % self._initial_states).tolist() if self._initial_states else None
 
     def _record_cache(self) -> None:
         if statistics := getattr(self._envs, "cache_stats", None):

@@ -11,6 +11,7 @@ FREE_TO_CHANGE = frozenset(
         *("eval_seconds", "save_seconds", "save_steps", "keep_checkpoints", "hang_seconds", "log_seconds"),
         *("stage_scenes", "nodes", "sync", "sync.updates", "sync.interface", "sync.timeout_seconds"),
         *("debug_histograms", "trace", "wandb", "device", "backend"),
+        *("replay.capacity", "replay.memory_mb", "replay.keep"),
     }
 )
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hogwild.config.a3c import A3CConfig
+from hogwild.config.atari import AtariConfig
+from hogwild.config.dqn import DQNConfig
 from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
 from hogwild.config.habitat import HabitatConfig
@@ -14,7 +16,9 @@ from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.objectnav import ObjectNavSettings
 from hogwild.config.ppo import PPOConfig
+from hogwild.config.replay import ReplayConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
+from hogwild.config.sac import SACConfig, SVGConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
 from hogwild_envs.config import SimConfig, check_sensors
@@ -30,7 +34,7 @@ class TrainConfig:
 
     task: str = "pointnav"
     """pointnav, objectnav, eqa, explore, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c", "ppo", "imitation"] | None = None
+    algo: Literal["a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg"] | None = None
     model: str | None = None
     """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
     sensors: tuple[str, ...] | None = None
@@ -104,6 +108,7 @@ class TrainConfig:
     """Also log to this Weights & Biases project."""
 
     sim: SimSettings = field(default_factory=SimSettings)
+    atari: AtariConfig = field(default_factory=AtariConfig)
     explore: ExploreConfig = field(default_factory=ExploreConfig)
     habitat: HabitatConfig = field(default_factory=HabitatConfig)
     objectnav: ObjectNavSettings = field(default_factory=ObjectNavSettings)
@@ -114,6 +119,10 @@ class TrainConfig:
     imitation: ImitationConfig = field(default_factory=ImitationConfig)
     eqa: EqaConfig = field(default_factory=EqaConfig)
     ppo: PPOConfig = field(default_factory=PPOConfig)
+    replay: ReplayConfig = field(default_factory=ReplayConfig)
+    dqn: DQNConfig = field(default_factory=DQNConfig)
+    sac: SACConfig = field(default_factory=SACConfig)
+    svg: SVGConfig = field(default_factory=SVGConfig)
     curiosity: CuriosityConfig = field(default_factory=CuriosityConfig)
     reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
 

@@ -8,7 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hogwild.engine.protocols import Algorithm, Experience, Group, Learner, Policy, Source, WorkerContext
+from hogwild.engine.protocols import (
+    Algorithm,
+    Experience,
+    Group,
+    Learner,
+    Policy,
+    Source,
+    WorkerContext,
+    build_replay,
+)
 from hogwild.engine.telemetry import Telemetry
 from hogwild_envs.errors import InputError
 
@@ -42,6 +51,9 @@ class OnDevices:
 
     def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
         return self.algorithm.build_policy(model, greedy=greedy)
+
+    def build_replay(self, model: nn.Module, workers: int) -> Any:
+        return build_replay(self.algorithm, model, workers)
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]:
         device = torch.device(self.devices[context.index % len(self.devices)])
@@ -108,9 +120,12 @@ class _Ferry:
             self._send_weights()
 
     def _send_weights(self) -> None:
+        targets = tuple(f"{group.target.module}." for group in self.groups.values() if group.target)
         with self.telemetry.stage("device transfer"), torch.no_grad():
-            for parameter, twin in zip(self.model.parameters(), self.twin.parameters(), strict=True):
-                if parameter.requires_grad:  # frozen ones went with the first copy
+            for (name, parameter), twin in zip(
+                self.model.named_parameters(), self.twin.parameters(), strict=True
+            ):
+                if parameter.requires_grad or name.startswith(targets):  # the rest went with the first copy
                     twin.copy_(parameter)
             for buffer, twin_buffer in zip(self.model.buffers(), self.twin.buffers(), strict=True):
                 twin_buffer.copy_(buffer)

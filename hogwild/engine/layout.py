@@ -18,10 +18,11 @@ def _aligned(size: int) -> int:
 
 @dataclass(frozen=True)
 class Layout:
-    """Each group's parameters are contiguous, and those in no group (frozen ones) come last."""
+    """Each group's parameters are contiguous, then each target's, in the same order, then frozen ones."""
 
     parameters: dict[str, slice]  # in floats
     groups: dict[str, slice]
+    targets: dict[str, slice]  # by the name of the group that each follows
     buffers: dict[str, slice]  # in bytes, as their types differ
     size: int
     buffer_bytes: int
@@ -44,10 +45,16 @@ class Layout:
                 size += _aligned(count)
             return slice(start, size)
 
-        spans = {}
+        spans, names = {}, {}
         for label, group in groups.items():
             members = {id(p) for p in model.get_submodule(group.module).parameters() if p.requires_grad}
-            spans[label] = place([name for name, p in waiting.items() if id(p) in members])
+            names[label] = [name for name, p in waiting.items() if id(p) in members]
+            spans[label] = place(names[label])
+        targets = {
+            label: place([group.target.module + name.removeprefix(group.module) for name in names[label]])
+            for label, group in groups.items()
+            if group.target
+        }
         place(list(waiting))
 
         buffers, buffer_bytes = {}, 0
@@ -56,7 +63,7 @@ class Layout:
             if name in saved:
                 buffers[name] = slice(buffer_bytes, buffer_bytes + buffer.nbytes)
                 buffer_bytes += _aligned(buffer.nbytes)
-        return cls(parameters, spans, buffers, size, buffer_bytes)
+        return cls(parameters, spans, targets, buffers, size, buffer_bytes)
 
     def members(self, group: str) -> dict[str, slice]:
         span = self.groups[group]

@@ -59,11 +59,21 @@ class Learner(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Target:
+    """A frozen copy of a group's submodule, whose parameters follow the group's. Its buffers do not."""
+
+    module: str
+    every: int = 1  # of the group's optimizer steps, whichever workers take them
+    rate: float = 1.0  # the share of the way that it then moves
+
+
+@dataclass(frozen=True, kw_only=True)
 class Group:
     """Parameters that share an optimizer: the trainable ones of a submodule ("" is the whole model)."""
 
     module: str = ""
     optimizer: Optimizer
+    target: Target | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +87,8 @@ class WorkerContext:
     heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
     env_steps: Callable[[], int] = int  # of the whole run so far
     progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
+    replay: Any = None  # what `build_replay` returned on this node
+    shard: int = 0  # the worker's place on this node
 
 
 class Algorithm(Protocol):
@@ -89,3 +101,9 @@ class Algorithm(Protocol):
     def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy: ...
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]: ...
+
+
+def build_replay(algorithm: Algorithm, model: nn.Module, workers: int) -> Any:
+    """An algorithm with a method of this name gets its result, made by the parent, in every worker."""
+    build = getattr(algorithm, "build_replay", None)
+    return build(model, workers) if build else None

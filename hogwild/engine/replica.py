@@ -12,6 +12,7 @@ from hogwild.engine.optimizers import length
 from hogwild.engine.rotation import Rotation
 from hogwild.engine.store import Store
 from hogwild.engine.telemetry import Telemetry
+from hogwild_envs.jit import FAST_MATH, kernel
 
 
 class Replica:
@@ -22,14 +23,16 @@ class Replica:
         weights, buffers = torch.zeros_like(store.weights), torch.zeros_like(store.buffers)
         layout.bind(model, weights, buffers)
         self._model, self._telemetry = model, telemetry
-        self._copies = [(weights.numpy(), store.weights.numpy())]
-        if layout.buffers:
-            self._copies.append((buffers.numpy(), store.buffers.numpy()))
+        self._private, self._common = weights.numpy(), store.weights.numpy()
+        self._private_buffers, self._common_buffers = buffers.numpy(), store.buffers.numpy()
         self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
         self._edition = store.buffer_edition.numpy()
         self._counters, self._own_steps = store.counters.numpy(), store.worker_steps.numpy()[worker]
         self._groups = {name: _GroupLink(store, name, model, worker, telemetry) for name in layout.groups}
-        self._copy_from_store()
+        for group in self._groups.values():
+            group.pulled_at = group.steps
+        np.copyto(self._private, self._common)
+        self._pull_buffers()
 
     @property
     def env_steps(self) -> int:
@@ -40,16 +43,19 @@ class Replica:
         self._own_steps[0] += count
 
     def pull(self) -> None:
+        """Copy the groups that have taken a step since the last pull, their targets, and the buffers."""
         with self._telemetry.stage("weight pull"):
-            if self._buffers or any(group.pulled_at != group.steps for group in self._groups.values()):
-                self._copy_from_store()
+            for group in self._groups.values():
+                if group.pulled_at != group.steps:
+                    group.pulled_at = group.steps
+                    for span in group.spans:
+                        self._private[span] = self._common[span]
+            if self._buffers:
+                self._pull_buffers()
 
-    def _copy_from_store(self) -> None:
+    def _pull_buffers(self) -> None:
         self._pulled_edition = int(self._edition[0])
-        for group in self._groups.values():
-            group.pulled_at = group.steps
-        for private, common in self._copies:
-            np.copyto(private, common)
+        np.copyto(self._private_buffers, self._common_buffers)
 
     def push(self, group: str, progress: float) -> bool:
         """Hand over the group's gradient and clear it. Returns False if it was refused as not finite."""
@@ -57,7 +63,7 @@ class Replica:
             # The last writer wins, as summed changes could make a variance negative; but it must not
             # undo a merge with other nodes that it has not seen.
             if self._buffers and self._pulled_edition == self._edition[0]:
-                np.copyto(*reversed(self._copies[1]))
+                np.copyto(self._common_buffers, self._private_buffers)
             return True
         self._groups[group].clear()
         self._telemetry.count("non_finite/gradients")
@@ -70,7 +76,7 @@ class Replica:
             if current is not view:  # the module assigned a new tensor in place of updating this one
                 owner, _, attribute = name.rpartition(".")
                 setattr(self._model.get_submodule(owner), attribute, view.copy_(current.detach()))
-            finite &= bool(view.isfinite().all())
+            finite &= bool(np.isfinite(view.detach().numpy()).all())
         return finite
 
 
@@ -81,6 +87,9 @@ class _GroupLink:
         span = store.layout.groups[name]
         self._optimizer = store.optimizers[name]
         self._weights = store.weights.numpy()[span]
+        self._target = store.targets.get(name)
+        self.spans = [span, store.layout.targets[name]] if self._target else [span]
+        self._target_weights = store.weights.numpy()[self.spans[-1]]
         self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
         self._rotation = Rotation(store.rotated[name], store.rotations[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
@@ -183,6 +192,9 @@ class _GroupLink:
             progress=progress,
             rotation=self._rotation,
         )
+        if self._target and count % self._target.every == 0:
+            with self._telemetry.stage("target update"):
+                _blend(self._target_weights, self._weights, self._target.rate)
         staleness = (count - 1) * gradients - pulled_at
         atomic_add(self._run_counters, shared.UPDATES, 1)
         atomic_add(self._run_counters, shared.GRADIENTS, gradients)
@@ -190,3 +202,9 @@ class _GroupLink:
         self._telemetry.mean(f"{self._prefix}staleness", staleness / gradients)
         self._telemetry.mean(f"{self._prefix}gradient_norm", norm)
         self._telemetry.mean(f"{self._prefix}lr", self._optimizer.lr_at(progress))
+
+
+@kernel(fastmath=FAST_MATH)
+def _blend(target: np.ndarray, weights: np.ndarray, rate: float) -> None:
+    for i in range(target.size):
+        target[i] = np.float32(1 - rate) * target[i] + np.float32(rate) * weights[i]

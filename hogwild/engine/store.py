@@ -31,10 +31,18 @@ class Store:
     """
 
     def __init__(
-        self, model: nn.Module, groups: Mapping[str, Group], *, workers: int = 1, gradients_per_step: int = 1
+        self,
+        model: nn.Module,
+        groups: Mapping[str, Group],
+        *,
+        workers: int = 1,
+        gradients_per_step: int = 1,
+        replay: Any = None,
     ) -> None:
         self.layout = layout = Layout.of(model, groups)
         self.optimizers = {name: group.optimizer for name, group in groups.items()}
+        self.targets = {name: group.target for name, group in groups.items() if group.target}
+        self.replay = replay
         self.main_group = next((name for name, group in groups.items() if not group.module), None)
         self.gradients_per_step = gradients_per_step
         slots = workers if gradients_per_step > 1 else 0

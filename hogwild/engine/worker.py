@@ -56,6 +56,8 @@ class Worker:
             heartbeat=heartbeat,
             env_steps=lambda: self._replica.env_steps,
             progress=self.progress,
+            replay=store.replay,
+            shard=index,
         )
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)

@@ -64,6 +64,10 @@ class RunFolder:
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 
+    @property
+    def replay(self) -> Path:
+        return self.path / "replay"
+
     def create(self) -> bool:
         """Returns False if it was there already."""
         try:

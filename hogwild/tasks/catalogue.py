@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.typed import filled, plain
 from hogwild.engine.devices import OnDevices, gpus_for
 from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Policy
@@ -19,9 +19,10 @@ from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.objectnav import ObjectNav
 from hogwild.tasks.pointnav import PointNav
-from hogwild.tasks.recipes import Recipe, a3c, imitation, ppo
+from hogwild.tasks.recipes import Recipe, a3c, dqn, imitation, ppo, sac
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
+from hogwild_envs.errors import InputError
 
 TASKS: dict[str, type[Task]] = {
     "pointnav": PointNav,
@@ -33,6 +34,17 @@ RECIPES: dict[str, Recipe] = {
     "a3c": a3c,
     "imitation": imitation,
     "ppo": ppo,
+    "dqn": dqn,
+    "rainbow": dqn,
+    "sac": sac,
+    "svg": sac,
+}
+# Sections of the config that only some algorithms read.
+READERS = {
+    "replay": ("dqn", "rainbow", "sac", "svg", "efficientzero"),
+    "dqn": ("dqn", "rainbow"),
+    "sac": ("sac", "svg"),
+    "svg": ("svg",),
 }
 SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
@@ -42,6 +54,7 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
     """Fill in the tuned values; those that depend on the machine stay unset."""
     task, steps = TASKS.get(config.task, GymnasiumTask), config.steps
     config = filled(config, {"algo": task.defaults(config).get("algo", "a3c")})
+    _check_sections(config)
     config = filled(config, _recipe(config).defaults(config))
     config = filled(config, task.defaults(config))
     config = filled(config, {"cache_mb": SCENE_CACHE_MB})
@@ -74,6 +87,15 @@ def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
     if isinstance(model, HasOwnPolicy):
         return model.own_policy(greedy=greedy)
     return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
+
+
+def _check_sections(config: TrainConfig) -> None:
+    for section, readers in READERS.items():
+        if config.algo not in readers and (given := plain(getattr(config, section))):
+            raise InputError(
+                f"{flag(f'{section}.{next(iter(given))}')} has no effect with --algo {config.algo}. "
+                f"Leave it out, or choose --algo {' or '.join(readers)}."
+            )
 
 
 def _recipe(config: TrainConfig) -> Recipe:

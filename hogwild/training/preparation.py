@@ -10,12 +10,13 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from hogwild.algorithms.replay.buffer import Replay
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.resume import continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled
 from hogwild.engine.machine import usable_cores
-from hogwild.engine.protocols import Algorithm
+from hogwild.engine.protocols import Algorithm, build_replay
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
@@ -39,6 +40,7 @@ class Setup:
     spaces: Spaces
     algorithm: Algorithm
     model: nn.Module
+    replay: Replay | None
     player: Player | None  # None without an evaluator
     resumed: Checkpoint | None
     workers: int  # 0 for one in the parent
@@ -107,6 +109,7 @@ def prepare(
         spaces=spaces,
         algorithm=algorithm,
         model=model,
+        replay=build_replay(algorithm, model, max(1, workers)),
         player=player,
         resumed=resumed[1] if resumed else None,
         workers=workers,
@@ -135,7 +138,7 @@ def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
-    names = ["model", "network", "explore", "objectnav"]
+    names = ["model", "network", "explore", "objectnav", "atari"]
     names += ["sensors", "sim"] if config.task == checkpoint.config["task"] else []
     eqa = {
         name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS

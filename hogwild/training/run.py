@@ -8,6 +8,7 @@ from typing import Any
 
 import psutil
 
+from hogwild.algorithms.replay.archive import Archive
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.peers import Peers
 from hogwild.config.typed import plain
@@ -43,7 +44,8 @@ class Run:
         self._supervisor = Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds)
         self._first_step = self._env_steps()
         self._seconds = setup.resumed.seconds if setup.resumed else 0.0
-        self._saver = Saver(Shelf(folder.checkpoints), setup.config, setup.resumed)
+        archive = None if setup.replay is None else Archive(setup.replay, folder.replay)
+        self._saver = Saver(Shelf(folder.checkpoints), setup.config, setup.resumed, archive)
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
         self._peers: Peers | None = None
@@ -68,6 +70,8 @@ class Run:
                 log.info("Resuming from step %s", f"{self._first_step:,}")
             else:
                 self._saver.save(self._snapshot())
+            if self._share_spent() < 1:
+                self._saver.open_replay(resuming=self._setup.resumed is not None)
             signals.defer()
             failure: BaseException | None = None
             try:
@@ -118,6 +122,7 @@ class Run:
             if self._saver.due(self._env_steps(), self._seconds):
                 with stage("saving"):
                     self._saver.save(self._snapshot())
+                    self._saver.save_replay()
             if self._progress.due():
                 self._progress.update(self._status())
         self._progress.update(self._status())
@@ -135,6 +140,8 @@ class Run:
         finally:
             final = self._snapshot()
             self._saver.save(final)
+        if self._team:
+            self._saver.save_replay(complete=self._share_spent() >= 1 and not self._saver.problem)
         scores = None
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from hogwild.algorithms.replay.archive import Archive
 from hogwild.config.schema import TrainConfig
 from hogwild.runs.checkpoint import Checkpoint, read_checkpoint
 from hogwild.runs.shelf import Shelf
@@ -18,8 +19,10 @@ log = logging.getLogger("hogwild")
 class Saver:
     """A failed write is reported and tried again at the next interval; training goes on."""
 
-    def __init__(self, shelf: Shelf, config: TrainConfig, resumed: Checkpoint | None) -> None:
-        self._shelf, self._config = shelf, config
+    def __init__(
+        self, shelf: Shelf, config: TrainConfig, resumed: Checkpoint | None, archive: Archive | None = None
+    ) -> None:
+        self._shelf, self._config, self._archive = shelf, config, archive
         self._seconds, self._env_steps = (resumed.seconds, resumed.env_steps) if resumed else (0.0, 0)
         self.problem: str | None = None  # why latest.pt is out of date
         self.best: dict[str, Any] | None = None
@@ -41,6 +44,25 @@ class Saver:
         self.problem = self._attempt(
             checkpoint, lambda: self._shelf.save(checkpoint, numbered=numbered, keep=keep)
         )
+
+    def open_replay(self, *, resuming: bool) -> None:
+        if self._archive:
+            (self._archive.restore if resuming else self._archive.delete)()
+
+    def save_replay(self, *, complete: bool = False) -> None:
+        """Call it after `save`: the weights matter more. A `complete` run has no more use for its replay."""
+        if self._archive is None:
+            return
+        if complete and not self._config.replay.keep:
+            self._archive.delete()
+            return
+        try:
+            self._archive.save()
+        except OSError as error:
+            log.warning(
+                "The replay could not be saved in %s (%s). Its earlier save is untouched.",
+                *(self._archive.folder, error.strerror),
+            )
 
     def offer_best(self, checkpoint: Checkpoint, metric: str, score: float) -> bool:
         if self.best is not None and score < self.best["score"]:

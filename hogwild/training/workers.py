@@ -15,6 +15,7 @@ def new_store(setup: Setup) -> Store:
         setup.algorithm.groups(),
         workers=max(1, setup.workers),
         gradients_per_step=gradients_per_step(setup.config, setup.active),
+        replay=setup.replay,
     )
     if setup.resumed:
         store.load_state_dict(vars(setup.resumed))

@@ -1,0 +1,1 @@
+"""DQN, and Rainbow with a switch for each of its parts."""

@@ -1,0 +1,1 @@
+"""The one replay: shared memory that each worker writes a shard of, and all read."""

@@ -1,0 +1,188 @@
+"""A replay on disk: parts that each hold the steps new at one save, and an index that lists them.
+
+All are .npz files of plain arrays. The index is replaced last, so a kill leaves the earlier save whole.
+"""
+
+import dataclasses
+import io
+import json
+import logging
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from hogwild.algorithms.environments import Arrays
+from hogwild.algorithms.replay.buffer import Replay
+from hogwild.algorithms.replay.layout import BARE, UNSAFE_SLOTS
+from hogwild.algorithms.replay.repacking import Run, pour, recount, slots_of, without_history
+from hogwild.algorithms.replay.sum_tree import leaves_of
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
+
+log = logging.getLogger("hogwild")
+
+FORMAT_VERSION = 1
+PART_BYTES = 64 * 2**20
+UNSETTLED_SLOTS = 3  # the newest of a lane, which may yet become steps
+GEOMETRY = ("shards", "lanes_per_shard", "length")
+DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+class Archive:
+    """Only the parent uses it, while the workers go on writing."""
+
+    def __init__(self, replay: Replay, folder: Path) -> None:
+        self._replay, self.folder = replay, folder
+        self._index = folder / "index.npz"
+        self._parts: dict[int, list[Run]] = {}  # by number, oldest first
+        self._saved = np.zeros(replay.layout.lanes, np.int64)  # each lane's `written` at the last save
+
+    def save(self) -> None:
+        """Raises OSError, after which the earlier save still stands."""
+        layout, arrays = self._replay.layout, self._replay.arrays
+        written = arrays["written"].copy()
+        if (written == self._saved).all():
+            return
+        self.folder.mkdir(exist_ok=True)
+        oldest = np.maximum(0, written + UNSAFE_SLOTS - layout.length)
+        parts = {n: runs for n, runs in self._parts.items() if any(r.stop > oldest[r.lane] for r in runs)}
+        starts = np.maximum(oldest, self._saved - UNSETTLED_SLOTS)
+        fresh = [Run(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)]
+        number = max((int(path.stem) for path in self._part_files()), default=0)
+        try:
+            for runs in self._in_parts(fresh):
+                number += 1
+                self._write_part(number, runs, written)
+                parts[number] = runs
+            header: dict[str, object] = {"format_version": FORMAT_VERSION, "columns": layout.contents.columns}
+            header |= {name: getattr(layout, name) for name in GEOMETRY} | {"parts": list(parts.items())}
+            priorities = leaves_of(arrays["tree"])[: layout.slots].astype(np.float32)
+            _write(self._index, {"header": np.array(json.dumps(header)), "priorities": priorities})
+            self._parts, self._saved = parts, written
+        finally:
+            self._remove_unlisted()
+
+    def restore(self) -> None:
+        """Fill the empty replay with whatever can be read."""
+        layout = self._replay.layout
+        try:
+            index = _read(self._index)
+            header = json.loads(index["header"].item())
+            if (version := header["format_version"]) != FORMAT_VERSION:
+                raise InputError(
+                    f"{self._index} has format version {version}, and this hogwild reads {FORMAT_VERSION}. "
+                    f"Upgrade it, or delete {self.folder} to go on with an empty replay."
+                )
+            if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
+                raise ValueError("it holds other observations or actions")
+            stored = dataclasses.replace(layout, **{name: int(header[name]) for name in GEOMETRY})
+            parts = {int(number): [Run(*run) for run in runs] for number, runs in header["parts"]}
+            priorities = index["priorities"]
+        except InputError:
+            raise
+        except DAMAGE as error:
+            cause = f"{self._index} is unusable ({error})" if self._index.exists() else "No replay was kept"
+            log.warning("%s; learning goes on once a new one has been gathered", cause)
+            return
+        source = self._replay if stored == layout else Replay(stored, on_disk=self.folder)
+        self._parts = self._load(source, parts, priorities)
+        if source is self._replay:
+            self._saved = source.arrays["written"].copy()
+        else:
+            pour(source, self._replay)
+            self._parts = {}
+        recount(self._replay)
+        log.info("Restored %s steps of replay", f"{len(self._replay):,}")
+
+    def delete(self) -> None:
+        """Removes only its own files."""
+        with suppress(OSError):
+            self._index.unlink(missing_ok=True)
+            self._remove_unlisted()
+            self.folder.rmdir()
+
+    def _in_parts(self, runs: list[Run]) -> Iterator[list[Run]]:
+        slot_bytes = sum(shape.nbytes for shape in self._replay.layout.contents.columns.values())
+        most = max(1, PART_BYTES // slot_bytes)
+        part: list[Run] = []
+        room = most
+        for lane, start, stop in runs:
+            while start < stop:
+                part.append(Run(lane, start, start := min(stop, start + room)))
+                if not (room := room - (part[-1].stop - part[-1].start)):
+                    yield part
+                    part, room = [], most
+        if part:
+            yield part
+
+    def _write_part(self, number: int, runs: list[Run], written: np.ndarray) -> None:
+        layout, arrays = self._replay.layout, self._replay.arrays
+        lanes = np.concatenate([np.full(run.stop - run.start, run.lane) for run in runs])
+        serials = np.concatenate([np.arange(run.start, run.stop) for run in runs])
+        slots = lanes * layout.length + serials % layout.length
+        # Kinds first: a slot that is a step by now has its action and reward already.
+        part = {name: arrays[name][slots] for name in sorted(layout.contents.columns, key="kind".__ne__)}
+        overtaken = serials - part["history"] < (arrays["written"] + UNSAFE_SLOTS - layout.length)[lanes]
+        part["kind"][overtaken | (serials == written[lanes] - 1)] = BARE
+        _write(self._path(number), part)
+
+    def _load(
+        self, replay: Replay, parts: dict[int, list[Run]], priorities: np.ndarray
+    ) -> dict[int, list[Run]]:
+        layout, arrays = replay.layout, replay.arrays
+        columns, loaded = layout.contents.columns, {}
+        for number, runs in parts.items():
+            try:
+                part = _read(self._path(number))
+                slots = np.concatenate([slots_of(run, layout.length) for run in runs])
+                if any(part[name].shape != (len(slots), *s.dimensions) for name, s in columns.items()):
+                    raise ValueError("it does not match the index")
+            except DAMAGE as error:
+                log.warning("%s is unusable (%s); its steps are left out", self._path(number), error)
+                continue
+            gaps = [run for run in runs if run.start > arrays["written"][run.lane]]
+            for lane, start, _ in gaps:  # what lay between is lost, and no window may run into it
+                before = Run(lane, max(0, arrays["written"][lane] - 1, start - layout.length), start)
+                arrays["kind"][slots_of(before, layout.length)] = BARE
+            for name in columns:
+                arrays[name][slots] = part[name]
+            for run in gaps:
+                without_history(replay, run)
+            for lane, _, stop in runs:
+                arrays["written"][lane] = stop
+            loaded[number] = runs
+        for lane, written in enumerate(arrays["written"].tolist()):
+            arrays["kind"][lane * layout.length + (written - 1) % layout.length] = BARE
+        if layout.priority_exponent and priorities.shape == (layout.slots,):
+            leaves_of(arrays["tree"])[: layout.slots] = priorities
+        return loaded
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"{number:08d}.npz"
+
+    def _part_files(self) -> list[Path]:
+        return list(self.folder.glob("[0-9]" * 8 + ".npz"))
+
+    def _remove_unlisted(self) -> None:
+        """By the index on disk, which after a failed save may be an earlier run's."""
+        listed = set()
+        with suppress(*DAMAGE), np.load(self._index, allow_pickle=False) as index:
+            listed = {number for number, _ in json.loads(index["header"].item())["parts"]}
+        unlisted = [path for path in self._part_files() if int(path.stem) not in listed]
+        for path in [*unlisted, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:
+            path.unlink(missing_ok=True)
+
+
+def _write(path: Path, arrays: Arrays) -> None:
+    content = io.BytesIO()
+    np.savez(content, **arrays)  # type: ignore[arg-type]
+    write_atomically(path, content.getvalue())
+
+
+def _read(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as file:
+        return dict(file)

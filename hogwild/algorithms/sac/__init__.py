@@ -1,0 +1,1 @@
+"""SAC, and SAC-SVG(H), which trains its actor through a learned model."""

@@ -1,0 +1,64 @@
+"""The networks of DQN and Rainbow."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hogwild.networks.actor_critic import Step
+from hogwild.networks.features import Features
+from hogwild.networks.layers import NoisyLinear, frozen_copy, hidden_layers
+
+
+class QNetwork(nn.Module):
+    """Gives [B, actions, atoms]: logits over the returns, or with one atom, the values themselves.
+
+    With a `noise_scale`, the last hidden layer and the output are noisy.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        actions: int,
+        *,
+        widths: Sequence[int],
+        atoms: int,
+        dueling: bool,
+        noise_scale: float | None,
+    ) -> None:
+        super().__init__()
+        linear = functools.partial(NoisyLinear, scale=noise_scale) if noise_scale else nn.Linear
+        self.features = features
+        self.layers = nn.Sequential(
+            *hidden_layers(features.size, widths[:-1], norm=True),
+            *hidden_layers([features.size, *widths][-2], widths[-1:], norm=True, linear=linear),
+            linear(widths[-1], (actions + dueling) * atoms),
+        )
+        self._dueling, self._shape = dueling, (actions + dueling, atoms)
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        outputs = self.layers(self.features(observation)).view(-1, *self._shape)
+        if not self._dueling:
+            return outputs
+        value, advantage = outputs.split([1, self._shape[0] - 1], 1)
+        return advantage + (value - advantage.mean(1, keepdim=True))
+
+
+def expected_returns(outputs: Tensor, support: Tensor | None) -> Tensor:
+    """[B, actions], from a `QNetwork`'s outputs."""
+    return outputs.squeeze(2) if support is None else (outputs.softmax(2) * support).sum(2)
+
+
+class QModel(nn.Module):
+    """As a policy, its logits are the online network's values over a temperature."""
+
+    def __init__(self, online: QNetwork, support: Tensor | None, *, temperature: float) -> None:
+        super().__init__()
+        self.online, self.target = online, frozen_copy(online)
+        self.support = support  # not a buffer: it stays on the CPU, where the losses are
+        self._temperature = temperature
+
+    def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        values = expected_returns(self.online(observation), self.support)
+        return values / self._temperature, torch.amax(values, 1), state
