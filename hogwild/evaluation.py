@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hogwild.config.atari import AtariConfig
 from hogwild.config.habitat import HabitatConfig
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.toml import Settings, config_from
@@ -27,6 +28,7 @@ from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_w
 from hogwild.scoring.scores import as_csv, summarise
 from hogwild.scoring.threads import one_thread
 from hogwild.tasks import catalogue
+from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import Row, Task
 from hogwild.watching.encoding import import_mp4_writer
 from hogwild.watching.video import Camera, film
@@ -136,7 +138,11 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
 def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     if config.task not in (None, trained.task):
         trained = TrainConfig(
-            task=config.task or "", algo=trained.algo, model=trained.model, network=trained.network
+            task=config.task or "",
+            algo=trained.algo,
+            model=trained.model,
+            network=trained.network,
+            atari=trained.atari if is_atari(config.task or "") else AtariConfig(),
         )
     settings = dataclasses.replace(
         trained,

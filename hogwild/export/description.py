@@ -7,13 +7,18 @@ from gymnasium import spaces as gym_spaces
 
 from hogwild.export import navigation
 from hogwild.networks.actor_critic import state_size
+from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import Trained
+from hogwild.tasks.atari import is_atari
 from hogwild_envs.config import CAMERAS
 
 FORMAT, FORMAT_VERSION = "hogwild policy", 1
 STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
 PROBABILITIES, ACTION, DEVIATION = "probabilities", "action", "deviation"
 BATCH = "batch"
+ATARI_FRAMES = (
+    "The latest frames, oldest first, from Gymnasium's AtariPreprocessing and FrameStackObservation."
+)
 
 Entry = dict[str, Any]
 
@@ -22,6 +27,8 @@ def describe(trained: Trained) -> Entry:
     """`inputs` and `outputs` are keyed by their names in the graph, and are in its order."""
     config, spaces = trained.config, trained.spaces
     notes = navigation.inputs(config) if trained.navigates else {}
+    if is_atari(config.task):
+        notes = {SINGLE_KEY: {"meaning": ATARI_FRAMES}}
     inputs = {
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
         for name, space in spaces.parts.items()

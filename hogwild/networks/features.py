@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hogwild.networks.spaces import Spaces
 
 SMALLEST_IMAGE_SIDE = 8
+MOST_COLOURS = 4
 
 
 class Features(nn.Module):
@@ -43,13 +44,15 @@ class FlatFeatures(FixedFeatures):
 
 
 class ImageFeatures(Features):
-    """A small convolutional network for an [H, W], [H, W, C] or [C, H, W] image."""
+    """A small convolutional network for an [H, W], [H, W, C] or [C, H, W] image, or [F, H, W, C] frames."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
         self._channels_last = len(shape) == 3 and shape[2] <= shape[0]
-        self._shape = shape if len(shape) == 3 else (1, *shape)
+        self._shape = shape if len(shape) >= 3 else (1, *shape)
         channels, *sides = (shape[2], *shape[:2]) if self._channels_last else self._shape
+        if len(shape) == 4:
+            channels *= sides.pop()
         layers: list[nn.Module] = []
         width = 16
         while not layers or max(sides) > 6:
@@ -61,6 +64,8 @@ class ImageFeatures(Features):
 
     def forward(self, image: Tensor) -> Tensor:
         image = (image / 255 if image.dtype == torch.uint8 else image).reshape(-1, *self._shape)
+        if len(self._shape) == 4:  # each colour of each frame is a channel
+            image = image.permute(0, 1, 4, 2, 3).flatten(1, 2)
         return self.layers(image.permute(0, 3, 1, 2) if self._channels_last else image)
 
 
@@ -81,10 +86,11 @@ class MixedFeatures(Features):
 
 
 def features_for(spaces: Spaces) -> Features:
-    """Three dimensions make an image, and so do two of bytes, unless it is tiny."""
+    """Three dimensions make an image, and so do two of bytes or a stack of colour frames, unless tiny."""
     images: dict[str, tuple[int, ...]] = {}
     vectors: dict[str, tuple[int, ...]] = {}
     for name, shape in spaces.shapes.items():
-        pictorial = len(shape) == 3 or (len(shape) == 2 and spaces.observation[name].dtype == np.uint8)
-        (images if pictorial and sorted(shape)[-2] >= SMALLEST_IMAGE_SIDE else vectors)[name] = shape
+        frame = shape[1:] if len(shape) == 4 and shape[3] <= MOST_COLOURS else shape
+        pictorial = len(frame) == 3 or (len(frame) == 2 and spaces.observation[name].dtype == np.uint8)
+        (images if pictorial and sorted(frame)[-2] >= SMALLEST_IMAGE_SIDE else vectors)[name] = shape
     return MixedFeatures(images, vectors) if images else FlatFeatures(vectors)

@@ -1,6 +1,9 @@
-"""Each algorithm's settings for Gymnasium ids, tuned on the classic control tasks."""
+"""Each algorithm's settings for Gymnasium ids, tuned on the classic control tasks. Atari has its own."""
 
 from typing import Any
+
+from hogwild.config.schema import TrainConfig
+from hogwild.tasks.atari import is_atari
 
 _OPTIMIZER = {
     "kind": "adam",
@@ -11,6 +14,12 @@ _OPTIMIZER = {
     "max_norm": 40.0,
 }
 
+SHARED_DEFAULTS: dict[str, Any] = {
+    "model": "mlp",
+    "eval_episodes": 20,
+    "steps": 500_000,
+    "network": {"widths": (64, 64), "memory": 64},
+}
 A3C_DEFAULTS: dict[str, Any] = {
     "lr": 1e-3,
     "optimizer": _OPTIMIZER,
@@ -39,3 +48,36 @@ PPO_DEFAULTS: dict[str, Any] = {
         "entropy_weight": 0.001,
     },
 }
+
+# Conventional values, after the A3C and PPO papers. No game has been trained to the end with them.
+ATARI_DEFAULTS: dict[str, Any] = {
+    "model": "mlp",
+    "eval_episodes": 10,
+    "steps": 10_000_000,
+    "lr": 2.5e-4,
+    "network": {"widths": (256,), "memory": 256},
+    "atari": {"screen_size": 84, "colour": False, "frames": 4, "clip_rewards": True},
+}
+ATARI_A3C_DEFAULTS: dict[str, Any] = {
+    "optimizer": _OPTIMIZER | {"beta1": 0.9},
+    "a3c": A3C_DEFAULTS["a3c"],
+}
+ATARI_PPO_DEFAULTS: dict[str, Any] = {
+    "optimizer": _OPTIMIZER | {"beta1": 0.9, "max_norm": 0.5},
+    "ppo": PPO_DEFAULTS["ppo"]
+    | {
+        "rollout_steps": 128,
+        "epochs": 3,
+        "minibatches": 4,
+        "clip": 0.1,
+        "gamma": 0.99,
+        "gae_lambda": 0.95,
+        "entropy_weight": 0.01,
+    },
+}
+
+
+def defaults_for(config: TrainConfig) -> dict[str, Any]:
+    if is_atari(config.task):
+        return ATARI_DEFAULTS | (ATARI_PPO_DEFAULTS if config.algo == "ppo" else ATARI_A3C_DEFAULTS)
+    return SHARED_DEFAULTS | (PPO_DEFAULTS if config.algo == "ppo" else A3C_DEFAULTS)

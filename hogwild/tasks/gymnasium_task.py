@@ -19,14 +19,17 @@ from hogwild.engine.protocols import Observation, Policy, WorkerContext
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
-from hogwild.tasks.gymnasium_defaults import A3C_DEFAULTS, PPO_DEFAULTS
+from hogwild.tasks import atari
+from hogwild.tasks.gymnasium_defaults import defaults_for
 from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.task import Row, in_batches
 from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.extras import import_extra
 
 EVAL_BATCH = 10
 EVAL_SEEDS = 2**31  # training environments take theirs from below this
 SEEDS_PER_EVAL = 2**20
+MUJOCO = "gymnasium.envs.mujoco"
 
 
 class GymnasiumTask:
@@ -36,13 +39,7 @@ class GymnasiumTask:
 
     @staticmethod
     def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        shared = {
-            "model": "mlp",
-            "eval_episodes": 20,
-            "steps": 500_000,
-            "network": {"widths": (64, 64), "memory": 64},
-        }
-        return shared | (PPO_DEFAULTS if config.algo == "ppo" else A3C_DEFAULTS)
+        return defaults_for(config)
 
     def __init__(self, config: TrainConfig) -> None:
         unset = TrainConfig()
@@ -51,14 +48,21 @@ class GymnasiumTask:
                 raise InputError(
                     f"{flag(name)} is for navigation, and {config.task} has no use for it; leave it out."
                 )
+        atari.check_atari_settings(config)
         self._id, self._max_steps = config.task, config.eval_max_steps
         self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0
+        self._atari = config.atari if atari.is_atari(config.task) else None
+        if self._atari:
+            self._max_steps, self.test_episodes = atari.MAX_STEPS, 30
+            self.greedy = config.algo not in ("a3c", "ppo")  # their likeliest action may never serve the ball
 
     @functools.cached_property
     def _spec(self) -> EnvSpec:
         """Looked up in the parent, which knows the ids that a script or a notebook has registered."""
         module, _, name = self._id.rpartition(":")
-        if module:
+        if self._atari:
+            atari.register_games(self._id)
+        elif module:
             import_user_module(module, f"--task {self._id}")
         versions = [
             spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
@@ -75,10 +79,13 @@ class GymnasiumTask:
         for field in ("entry_point", "vector_entry_point"):  # a child has another __main__
             if isinstance(entry := getattr(spec, field), str) and entry.startswith("__main__:"):
                 spec = replace(spec, **{field: load_env_creator(entry)})  # type: ignore[arg-type]
-        return spec
+        if str(spec.entry_point).startswith(MUJOCO):
+            for needed in ("mujoco", MUJOCO):
+                import_extra(needed, extra="mujoco", needed_for=f"--task {self._id}")
+        return atari.preprocessed(spec, self._atari) if self._atari else spec
 
     def batch_size(self, active_workers: int) -> int:
-        return 16 if active_workers <= 4 else 4
+        return 4 if active_workers > 4 else 8 if self._atari else 16
 
     def find_spaces(self) -> Spaces:
         names = [] if self._inline else ["environment check"]
@@ -91,7 +98,11 @@ class GymnasiumTask:
         pass
 
     def training_envs(self) -> EnvFactory:
-        return EnvFactory(functools.partial(_training_envs, self._spec))
+        make = functools.partial(_training_envs, self._spec)
+        if not self._atari:
+            return EnvFactory(make)
+        clips, frames = bool(self._atari.clip_rewards), self._atari.frames or 1
+        return EnvFactory(make, finite=True, clip_rewards=clips, stacked_frames=frames)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> "GymnasiumEpisodes":
         if scenes is not None or not isinstance(episodes, int):

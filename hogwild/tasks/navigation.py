@@ -17,6 +17,7 @@ from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.features import Features
 from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.atari import check_atari_settings
 from hogwild.tasks.task import in_batches
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import open_split
@@ -91,6 +92,7 @@ class NavigationTask:
         self._scenes, self._sensors = config.scenes, config.sensors or ()
         self._sim, self._cache_mb = config.sim, config.cache_mb
         self.vector.rules.check_control(self._sim)
+        check_atari_settings(config)
 
     def batch_size(self, active_workers: int) -> int:
         return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16
