@@ -16,6 +16,8 @@ from hogwild.algorithms.replay.writer import ShardWriter
 from hogwild.engine.protocols import HasOwnPolicy, Observation, Policy, WorkerContext
 from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.distributions import Distribution, distribution_for
+from hogwild.networks.fused.stacks import fuse
+from hogwild.networks.layers import MLP
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 
@@ -76,6 +78,7 @@ class OffPolicy:
     make_model: Callable[[], nn.Module]
     envs: EnvFactory
     envs_per_worker: int
+    fused: bool = False
 
     def extra_columns(self) -> Mapping[str, Shape]:
         """What `Student.choose` stores with each step."""
@@ -95,6 +98,9 @@ class OffPolicy:
             return model.own_policy(greedy=greedy)
         return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 
+    def fuses(self, model: nn.Module) -> bool:
+        return self.fused and any(isinstance(module, MLP) for module in model.modules())
+
     def build_replay(self, model: nn.Module, workers: int) -> Replay:
         settings = self.replay
         layout = Layout.holding(
@@ -108,6 +114,8 @@ class OffPolicy:
         return Replay(layout, moments=self.build_moments(model, workers))
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple["Gatherer", "Pacer"]:
+        if self.fuses(model):
+            fuse(model, np.random.default_rng(context.seeds.spawn(1)[0]))
         student = self.build_student(model, Batches(self.replay, context), context)
         return Gatherer(self, student, context), Pacer(self.replay, student, context)
 

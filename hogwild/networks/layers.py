@@ -1,9 +1,10 @@
-"""Layers that the networks with a replay share."""
+"""Layers that the networks with a replay share. `fused.stacks` gives them a faster form."""
 
 import copy
 import math
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,41 @@ from torch import Tensor, nn
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def hidden_layers(
-    inputs: int,
-    widths: Sequence[int],
-    *,
-    norm: bool = False,
-    linear: Callable[[int, int], nn.Module] = nn.Linear,
-) -> list[nn.Module]:
-    """`norm` bounds what a value network can say of states that it has not seen, which keeps it stable."""
-    layers: list[nn.Module] = []
-    for before, after in zip([inputs, *widths], widths, strict=False):
-        layers += [linear(before, after), *([nn.LayerNorm(after)] if norm else []), nn.ReLU(inplace=True)]
-    return layers
+class MLP(nn.Sequential):
+    """ReLU layers and a linear output. With a `noise_scale`, the last two maps are noisy.
+
+    `norm` bounds what a value network can say of states that it has not seen, which keeps it stable.
+    """
+
+    fused: Callable[[Tensor], Tensor] | None = None
+
+    def __init__(
+        self,
+        inputs: int,
+        widths: Sequence[int],
+        outputs: int,
+        *,
+        norm: bool = False,
+        noise_scale: float | None = None,
+    ) -> None:
+        layers: list[nn.Module] = []
+        for index, (before, after) in enumerate(zip([inputs, *widths], [*widths, outputs], strict=True)):
+            scale = noise_scale if index >= len(widths) - 1 else None
+            layers.append(NoisyLinear(before, after, scale=scale) if scale else nn.Linear(before, after))
+            if index < len(widths):
+                layers += [nn.LayerNorm(after), nn.ReLU()] if norm else [nn.ReLU()]
+        super().__init__(*layers)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.fused(inputs) if self.fused else super().forward(inputs)
 
 
-def mlp(inputs: int, widths: Sequence[int], outputs: int, *, norm: bool = False) -> nn.Sequential:
-    return nn.Sequential(*hidden_layers(inputs, widths, norm=norm), nn.Linear(widths[-1], outputs))
+class GRUCell(nn.GRUCell):
+    fused: Callable[..., Tensor] | None = None
 
-
-def frozen_copy(network: Network) -> Network:
-    return copy.deepcopy(network).requires_grad_(False)
+    def forward(self, *inputs: Any) -> Tensor:  # type: ignore[override]
+        """The input, and the memory unless it is zero."""
+        return self.fused(*inputs) if self.fused else super().forward(*inputs)
 
 
 class NoisyLinear(nn.Module):
@@ -45,12 +61,25 @@ class NoisyLinear(nn.Module):
         self.bias_deviation = nn.Parameter(torch.full((outputs,), scale * bound))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        mean = nn.functional.linear(inputs, self.weight, self.bias)
         if not self.training:
-            return mean
+            return nn.functional.linear(inputs, self.weight, self.bias)
         noise = torch.randn(sum(self.weight.shape), device=inputs.device)
-        after, before = noise.abs().sqrt_().copysign_(noise).split(list(self.weight.shape))
-        # The same as adding deviation * outer(after, before) to the weights, without making that matrix.
-        return mean.addcmul(
-            nn.functional.linear(inputs * before, self.weight_deviation, self.bias_deviation), after
-        )
+        after, before = noise.abs().sqrt().copysign(noise).split(list(self.weight.shape))
+        weight = self.weight.addcmul(self.weight_deviation, after.outer(before))
+        return nn.functional.linear(inputs, weight, self.bias.addcmul(self.bias_deviation, after))
+
+
+def frozen_copy(network: Network) -> Network:
+    return copy.deepcopy(network).requires_grad_(False)
+
+
+@contextmanager
+def frozen(parameters: Sequence[Tensor]) -> Iterator[None]:
+    """What is computed inside passes gradients on, and leaves none in these."""
+    for parameter in parameters:
+        parameter.requires_grad = False
+    try:
+        yield
+    finally:
+        for parameter in parameters:
+            parameter.requires_grad = True

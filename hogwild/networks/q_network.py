@@ -1,6 +1,5 @@
 """The networks of DQN and Rainbow."""
 
-import functools
 from collections.abc import Mapping, Sequence
 
 import torch
@@ -8,14 +7,11 @@ from torch import Tensor, nn
 
 from hogwild.networks.actor_critic import Step
 from hogwild.networks.features import Features
-from hogwild.networks.layers import NoisyLinear, frozen_copy, hidden_layers
+from hogwild.networks.layers import MLP, frozen_copy
 
 
 class QNetwork(nn.Module):
-    """Gives [B, actions, atoms]: logits over the returns, or with one atom, the values themselves.
-
-    With a `noise_scale`, the last hidden layer and the output are noisy.
-    """
+    """Gives [B, actions, atoms]: logits over the returns, or with one atom, the values themselves."""
 
     def __init__(
         self,
@@ -28,12 +24,9 @@ class QNetwork(nn.Module):
         noise_scale: float | None,
     ) -> None:
         super().__init__()
-        linear = functools.partial(NoisyLinear, scale=noise_scale) if noise_scale else nn.Linear
         self.features = features
-        self.layers = nn.Sequential(
-            *hidden_layers(features.size, widths[:-1], norm=True),
-            *hidden_layers([features.size, *widths][-2], widths[-1:], norm=True, linear=linear),
-            linear(widths[-1], (actions + dueling) * atoms),
+        self.layers = MLP(
+            features.size, widths, (actions + dueling) * atoms, norm=True, noise_scale=noise_scale
         )
         self._dueling, self._shape = dueling, (actions + dueling, atoms)
 

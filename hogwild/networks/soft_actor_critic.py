@@ -12,7 +12,7 @@ from hogwild.engine.protocols import Observation
 from hogwild.networks.actor_critic import Step
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.networks.features import Features, FixedFeatures
-from hogwild.networks.layers import frozen_copy, mlp
+from hogwild.networks.layers import MLP, frozen_copy
 from hogwild.networks.world_model import WorldModel
 
 DEVIATION_RANGE = (0.1, 10.0)
@@ -47,7 +47,7 @@ class Actor(nn.Module):
 
     def __init__(self, state: int, actions: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.layers = mlp(state, widths, 2 * actions)
+        self.layers = MLP(state, widths, 2 * actions)
 
     def gaussian(self, state: Tensor) -> tuple[Tensor, Tensor]:
         """Its mean and log deviation."""
@@ -72,7 +72,7 @@ class TwinCritic(nn.Module):
     def __init__(self, state: int, actions: int, widths: Sequence[int], encoder: nn.Module | None) -> None:
         super().__init__()
         self.encoder = encoder
-        self.twins = nn.ModuleList(mlp(state + actions, widths, 1, norm=True) for _ in range(2))
+        self.twins = nn.ModuleList(MLP(state + actions, widths, 1, norm=True) for _ in range(2))
 
     def forward(self, state: Tensor, action: Tensor) -> Tensor:
         """[B, 2]."""

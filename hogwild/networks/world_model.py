@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from hogwild.networks.layers import mlp
+from hogwild.networks.layers import MLP, GRUCell
 
 GRU_LAYERS = 2
 
@@ -13,8 +13,8 @@ class Dynamics(nn.Module):
 
     def __init__(self, state: int, actions: int, width: int) -> None:
         super().__init__()
-        self.encoder = nn.Sequential(nn.Linear(state + actions, width), nn.ReLU(inplace=True))
-        self.cells = nn.ModuleList(nn.GRUCell(width, width) for _ in range(GRU_LAYERS))
+        self.encoder = MLP(state + actions, (width,), width)
+        self.cells = nn.ModuleList(GRUCell(width, width) for _ in range(GRU_LAYERS))
         self.decoder = nn.Linear(width, state)
 
     def forward(
@@ -23,7 +23,7 @@ class Dynamics(nn.Module):
         """The next state and memory. A sequence begins with no memory, which stands for zeros."""
         hidden, after = self.encoder(torch.cat([state, action], 1)), []
         for layer, cell in enumerate(self.cells):
-            hidden = cell(hidden, memory[layer] if memory else None)
+            hidden = cell(hidden, memory[layer]) if memory else cell(hidden)
             after.append(hidden)
         return state + self.decoder(hidden), after
 
@@ -31,8 +31,8 @@ class Dynamics(nn.Module):
 class Outcomes(nn.Module):
     def __init__(self, state: int, actions: int, width: int) -> None:
         super().__init__()
-        self.reward = mlp(state + actions, (width, width), 1)
-        self.termination = mlp(state + actions, (width, width), 1)
+        self.reward = MLP(state + actions, (width, width), 1)
+        self.termination = MLP(state + actions, (width, width), 1)
 
     def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         """Both [B]: the reward, and the logit of the episode's terminating."""

@@ -26,6 +26,7 @@ from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_bod
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player
 from hogwild.tasks import catalogue
+from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
@@ -138,7 +139,8 @@ def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
-    names = ["model", "network", "explore", "objectnav", "atari"]
+    names = ["model", "network", "explore", "objectnav"]
+    names += ["atari"] if is_atari(config.task) else []
     names += ["sensors", "sim"] if config.task == checkpoint.config["task"] else []
     eqa = {
         name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS

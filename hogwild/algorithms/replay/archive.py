@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -79,7 +80,8 @@ class Archive:
                 )
             if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
                 raise ValueError("it holds other observations or actions")
-            stored = dataclasses.replace(layout, **{name: int(header[name]) for name in GEOMETRY})
+            geometry: dict[str, Any] = {name: int(header[name]) for name in GEOMETRY}
+            stored = dataclasses.replace(layout, **geometry)
             parts = {int(number): [Run(*run) for run in runs] for number, runs in header["parts"]}
             priorities = index["priorities"]
         except InputError:

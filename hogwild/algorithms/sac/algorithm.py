@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hogwild.algorithms.actors import as_tensors
 from hogwild.algorithms.environments import Arrays
@@ -17,6 +17,7 @@ from hogwild.algorithms.replay.moments import Moments
 from hogwild.algorithms.sac import loss
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
+from hogwild.networks.layers import frozen
 from hogwild.networks.soft_actor_critic import SoftActorCritic
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
@@ -65,7 +66,8 @@ class SoftStudent:
     ) -> None:
         self._settings, self._model, self._batches, self._context = settings, model, batches, context
         self._telemetry, self._moments = context.telemetry, batches.replay.moments
-        self._actor_parameters = list(model.actor.parameters())
+        judges = nn.ModuleList([model.critic.twins, *([model.world] if model.world else [])])
+        self._judges = list(judges.parameters())  # which the actor's loss must not train
 
     def choose(self, observation: Observation, seeding: bool) -> tuple[np.ndarray | None, Arrays]:
         if self._moments and self._model.normaliser:
@@ -87,9 +89,9 @@ class SoftStudent:
         state = self._train_critics(sample, alpha)
         yield CRITIC
 
-        with telemetry.stage("actor update"):
+        with telemetry.stage("actor update"), frozen(self._judges):
             value, log_density = self._actor_loss(state, alpha)
-            value.backward(inputs=self._actor_parameters)
+            value.backward()
         telemetry.mean("loss/policy", value.item())
         yield ACTOR
 

@@ -44,7 +44,8 @@ def check_model(config: TrainConfig, name: str = "mlp") -> None:
 
 def common_parts(config: TrainConfig, task: Task, spaces: Spaces, *, envs_per_worker: int) -> dict[str, Any]:
     """Every field of `OffPolicy` but `make_model`. `envs_per_worker` is the tuned number."""
-    settings = {"capacity": min(CAPACITY, UNEVEN_SHARDS * (config.steps or CAPACITY))} | plain(config.replay)
+    settings = plain(config.replay)
+    settings.setdefault("capacity", min(CAPACITY, UNEVEN_SHARDS * (config.steps or CAPACITY)))
     settings.pop("keep", None)
     if config.steps and config.steps <= settings["seed_steps"]:
         log.warning(
@@ -56,4 +57,5 @@ def common_parts(config: TrainConfig, task: Task, spaces: Spaces, *, envs_per_wo
         "spaces": spaces,
         "envs": task.training_envs(),
         "envs_per_worker": config.envs_per_worker or envs_per_worker,
+        "fused": config.fused,
     }

@@ -63,6 +63,7 @@ WORLD = {
 }
 FOR_NAVIGATION: dict[str, Any] = {
     "steps": 5_000_000,
+    "sim": {"control": "velocity"},
     "replay": {"seed_steps": 10_000, "batch_size": 256, "updates_per_step": 1 / 128},
     "sac": {"gamma": 0.97, "n_step": 3, "temperature": 0.02},
 }

@@ -1,0 +1,71 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from hogwild.networks.fused.stacks import fuse
+from hogwild.networks.layers import MLP, GRUCell, NoisyLinear, frozen
+
+
+class TorchNoise:
+    """The numbers that the plain layers draw."""
+
+    def standard_normal(self, size, dtype):
+        return torch.randn(size).numpy()
+
+
+def twins(module):
+    for parameter in module.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    fast = copy.deepcopy(module)
+    fuse(fast, TorchNoise())
+    return module, fast
+
+
+def assert_same_passes(modules, run, *shapes):
+    found = []
+    for module in modules:
+        torch.manual_seed(1)
+        inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+        result = run(module, *inputs)
+        (result * torch.randn_like(result)).sum().backward()
+        found.append([result, *(each.grad for each in [*inputs, *module.parameters()])])
+    torch.testing.assert_close(*found, atol=2e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("norm", [False, True])
+@pytest.mark.parametrize("noise_scale", [None, 0.5])
+@pytest.mark.parametrize(("widths", "outputs", "rows"), [((9,), 1, 1), ((17, 8, 33), 6, 5)])
+def test_a_fused_mlp_has_autograds_gradients(norm, noise_scale, widths, outputs, rows):
+    torch.manual_seed(0)
+    modules = twins(MLP(3, widths, outputs, norm=norm, noise_scale=noise_scale))
+    assert_same_passes(modules, lambda mlp, x, y: mlp(x) * mlp(y[:, ::2]), (rows, 3), (rows, 6))
+
+
+def test_a_fused_gru_has_autograds_gradients_with_and_without_a_memory():
+    torch.manual_seed(0)
+    assert_same_passes(twins(GRUCell(3, 7)), lambda cell, x, y: cell(y, cell(x)), (5, 3), (5, 3))
+
+
+def test_frozen_parameters_pass_a_gradient_on_and_get_none():
+    plain, fast = twins(MLP(3, (8,), 2, norm=True))
+    x = torch.randn(4, 3, requires_grad=True)
+    with frozen(list(fast.parameters())):
+        fast(x).sum().backward()
+    torch.testing.assert_close(x.grad, torch.autograd.grad(plain(x).sum(), x)[0])
+    assert not any(parameter.grad.any() for parameter in fast.parameters())
+
+
+def test_a_nan_is_not_hidden_from_the_engine():
+    _, fast = twins(MLP(3, (8,), 2, norm=True))
+    assert fast(torch.full((1, 3), np.nan)).isnan().all()
+
+
+def test_noise_is_factorised_and_off_in_evaluation():
+    layer = NoisyLinear(16, 5, scale=0.1)
+    assert layer.weight.abs().max() <= 0.25 and (layer.weight_deviation == 0.025).all()
+    basis = torch.cat([torch.zeros(1, 16), torch.eye(16)])
+    noise = layer(basis) - layer.eval()(basis)
+    assert torch.linalg.matrix_rank(noise, atol=1e-5) == 1
+    assert torch.equal(layer(basis), torch.nn.functional.linear(basis, layer.weight, layer.bias))
