@@ -70,7 +70,7 @@ def column_sums(matrix: np.ndarray) -> np.ndarray:
 def perturbed(
     weight: np.ndarray, bias: np.ndarray, deviation: np.ndarray, bias_deviation: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A noisy layer's weight and bias. `noise`, normal numbers for outputs then inputs, is squashed in place."""
+    """A noisy layer's weight and bias. `noise`, for outputs then inputs, is squashed in place."""
     noise[:] = np.sign(noise) * np.sqrt(np.abs(noise))
     after, before, result = noise[: len(bias)], noise[len(bias) :], np.empty_like(weight)
     for row in range(len(weight)):
