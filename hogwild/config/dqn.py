@@ -22,6 +22,8 @@ class DQNConfig:
     """Explore through noise in the weights, in place of random actions."""
     gamma: float | None = None
     """Discount."""
+    huber_delta: float | None = None
+    """Without distributional, the error beyond which the loss is linear."""
     target_period: int | None = None
     """Updates, over all workers, between copies to the target network."""
     atoms: int | None = None
@@ -43,7 +45,7 @@ class DQNConfig:
         check_range("dqn.atoms", self.atoms, 2, 10_000)
         for name in ("gamma", "epsilon"):
             check_range(f"dqn.{name}", getattr(self, name), 0, 1)
-        for name in ("target_period", "epsilon_steps", "noise_scale", "temperature"):
+        for name in ("huber_delta", "target_period", "epsilon_steps", "noise_scale", "temperature"):
             check_range(f"dqn.{name}", getattr(self, name), 0, above=True)
         if (ends := self.return_range) is not None and not (
             len(ends) == 2 and -1e30 < ends[0] < ends[1] < 1e30

@@ -44,7 +44,7 @@ class MLP(nn.Sequential):
 class GRUCell(nn.GRUCell):
     fused: Callable[..., Tensor] | None = None
 
-    def forward(self, *inputs: Any) -> Tensor:  # type: ignore[override]
+    def forward(self, *inputs: Any) -> Tensor:
         """The input, and the memory unless it is zero."""
         return self.fused(*inputs) if self.fused else super().forward(*inputs)
 

@@ -27,6 +27,7 @@ class DQNSettings:
     noisy: bool
     n_step: int
     gamma: float
+    huber_delta: float = 1.0
     target_period: int
     epsilon: float
     epsilon_steps: int
@@ -103,7 +104,9 @@ class QStudent:
             following = _of_actions(following, chosen.argmax(1))
         taken = _of_actions(model.online(now), actions)
         if support is None:
-            return huber_losses(taken.squeeze(1), following.squeeze(1), returns, discounts)
+            return huber_losses(
+                taken.squeeze(1), following.squeeze(1), returns, discounts, self._settings.huber_delta
+            )
         return cross_entropies(taken, following, returns, discounts, support)
 
     def _record(self) -> None:

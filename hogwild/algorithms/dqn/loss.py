@@ -12,11 +12,12 @@ from hogwild_envs.jit import kernel
 
 
 def huber_losses(
-    value: Tensor, following: Tensor, returns: Tensor, discounts: Tensor
+    value: Tensor, following: Tensor, returns: Tensor, discounts: Tensor, delta: float = 1.0
 ) -> tuple[Tensor, Tensor]:
     """All are [B]."""
     target = returns.addcmul(discounts, following.detach())
-    return torch.nn.functional.huber_loss(value, target, reduction="none"), target - value.detach()
+    losses = torch.nn.functional.huber_loss(value, target, reduction="none", delta=delta)
+    return losses, target - value.detach()
 
 
 def cross_entropies(

@@ -42,6 +42,7 @@ COMMON: dict[str, Any] = {
     },
     "dqn": {
         "gamma": 0.99,
+        "huber_delta": 30.0,
         "target_period": 25,
         "atoms": 101,
         "return_range": (-100.0, 100.0),
@@ -70,6 +71,7 @@ FOR_ATARI: dict[str, Any] = {
     "optimizer": {"schedule": "constant", "eps": 1.5e-4},
     "replay": {"seed_steps": 20_000, "batch_size": 32, "updates_per_step": 0.25},
     "dqn": {
+        "huber_delta": 1.0,
         "target_period": 2000,
         "atoms": 51,
         "return_range": (-10.0, 10.0),
