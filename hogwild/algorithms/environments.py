@@ -59,6 +59,7 @@ class Environments:
         )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
         self._telemetry.before_report(self._record_cache)
+        self.clip_rewards = factory.clip_rewards
         self.count, self._initial_states = count, factory.initial_states
         self._episode_numbers = context.index * count + np.arange(count)
         if self._initial_states and self._mode is not AutoresetMode.DISABLED:

@@ -98,6 +98,8 @@ class Collector:
         for t, noise in enumerate(self._random.random(self._noise_shape)):
             simulate(t, act(t, self._observations[t], self._ended, noise))
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
+        if self._environments.clip_rewards:  # only now, so that the logged returns are raw
+            rollout.rewards.clip(-1, 1, out=rollout.rewards)
         return rollout
 
     def _simulate(self, t: int, choices: np.ndarray) -> None:

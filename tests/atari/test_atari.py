@@ -8,6 +8,7 @@ import torch
 from gymnasium.wrappers import AtariPreprocessing
 
 import hogwild
+from hogwild.algorithms.rollout import Collector
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.export.onnx_file import export_policy
@@ -73,6 +74,26 @@ def test_colour_frames_are_read_as_channels():
     )
     channels = torch.stack([frames[:, frame, :, :, colour] for frame in range(4) for colour in range(3)], 1)
     assert torch.allclose(stacked(frames), flat(channels), atol=1e-6)
+
+
+def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypatch):
+    """Space Invaders pays 5 points or more for each hit."""
+    learned, collect = [], Collector.collect
+
+    def spying(collector):
+        rollout = collect(collector)
+        learned.extend(rollout.rewards.ravel())
+        return rollout
+
+    monkeypatch.setattr(Collector, "collect", spying)
+    settings = {"atari": SMALL, "mode": "train", "run_dir": tmp_path, **QUICK}
+    monkeypatch.setattr("hogwild.tasks.atari.MAX_FRAMES", 940)
+    hogwild.train(task="ALE/SpaceInvaders-v5", steps=240, **settings)
+    hits = [reward for reward in learned if reward]
+    assert set(hits) == {1}
+    rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
+    assert max(row.get("episode/return_max", 0) for row in rows) >= 5 * len(hits)
+    assert not task_for("ALE/Pong-v5", atari={"clip_rewards": False}).training_envs().clip_rewards
 
 
 def test_the_settings_follow_a_checkpoint(tmp_path, monkeypatch):
