@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -62,7 +63,7 @@ class Worker:
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)
         self._time_progress = store.time_progress.numpy()
-        self._rejected_in_a_row = 0
+        self._rejected_in_a_row: Counter[str] = Counter()  # by group: one may fail while the rest go on
         self._histograms_due = 0.0
 
     def progress(self) -> float:
@@ -87,10 +88,12 @@ class Worker:
         self._source.close()
 
     def _push(self, group: str, progress: float) -> None:
-        self._rejected_in_a_row = 0 if self._replica.push(group, progress) else self._rejected_in_a_row + 1
-        if self._rejected_in_a_row >= MAX_REJECTED_IN_A_ROW:
+        rejected = 0 if self._replica.push(group, progress) else self._rejected_in_a_row[group] + 1
+        self._rejected_in_a_row[group] = rejected
+        if rejected >= MAX_REJECTED_IN_A_ROW:
+            whose = f" of the {group}" if len(self._store.optimizers) > 1 else ""
             raise FloatingPointError(
-                f"{self._rejected_in_a_row} gradients in a row were NaN or infinite. None reached the shared "
+                f"{rejected} gradients{whose} in a row were NaN or infinite. None reached the shared "
                 "weights. Check the model and the scale of observations and rewards, or lower --lr."
             )
 
