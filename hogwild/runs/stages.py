@@ -16,6 +16,7 @@ log = logging.getLogger("hogwild")
 
 FORMAT_VERSION = 1
 MAX_SNAPSHOTS = 100  # for each process
+REPLAY_BYTES = "replay/bytes"
 
 Key = tuple[str, str]  # a kind of process, and a stage
 
@@ -29,14 +30,13 @@ class _Process:
         self._pid = 0
         self._grew_before: set[str] = set()
 
-    def absorb(self, report: Report) -> None:
+    def absorb(self, report: Report, cached_bytes: float) -> None:
         assert report.trace
         if report.trace.pid != self._pid:
             self._grew_before, self._pid = self.growing(), report.trace.pid
             self.memory = EvenSample(MAX_SNAPSHOTS)
         for name, cost in report.trace.costs.items():
             self.costs[name].add(cost)
-        cached_bytes = sum(value for name, value in report.levels.items() if name.endswith("/bytes"))
         for snapshot in report.trace.snapshots:
             self.memory.add((snapshot, cached_bytes))
 
@@ -52,11 +52,20 @@ class StageLog:
     def __init__(self, folder: Path) -> None:
         self._folder, self._timeline = folder, Timeline()
         self._processes: dict[str, _Process] = defaultdict(_Process)
+        self._shard_bytes: dict[str, float] = {}  # by worker
 
     def absorb(self, sender: str, report: Report) -> None:
         if report.trace:
-            self._processes[sender].absorb(report)
+            self._processes[sender].absorb(report, self._cached_bytes(sender, report))
             self._timeline.add(sender, report.trace)
+
+    def _cached_bytes(self, sender: str, report: Report) -> float:
+        """What fills up by design. A worker reads every shard of a replay, so all become resident in it."""
+        held = {name: value for name, value in report.levels.items() if name.endswith("/bytes")}
+        if REPLAY_BYTES in held:
+            self._shard_bytes[sender] = held[REPLAY_BYTES]
+            held[REPLAY_BYTES] = sum(self._shard_bytes.values())
+        return sum(held.values())
 
     def close(self) -> None:
         """Log the table, and write the files."""

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 import time
 from pathlib import Path
@@ -9,9 +10,10 @@ import pytest
 
 import hogwild
 from hogwild.algorithms.a3c.algorithm import A3C
-from hogwild.engine.telemetry import Telemetry
-from hogwild.engine.tracing import Snapshot, TraceReport
+from hogwild.engine.telemetry import Report, Telemetry
+from hogwild.engine.tracing import Snapshot, StageCost, TraceReport
 from hogwild.runs.growth import growing_stages
+from hogwild.runs.stages import StageLog
 from hogwild.runs.timeline import Timeline
 from hogwild.tasks import catalogue
 from observing.planted import Habits
@@ -138,6 +140,20 @@ def test_growth_is_blamed_on_the_right_stages(megabytes, culprits):
     points = [{name: int(series[t] * MB) for name, series in megabytes.items()} for t in range(len(STEPS))]
     snapshots = [Snapshot(t, 300 * MB + sum(point.values()), point) for t, point in enumerate(points)]
     assert growing_stages(snapshots, [0] * len(snapshots)) == culprits
+
+
+@pytest.mark.parametrize("leak", [0, 1])
+def test_a_replay_that_fills_is_not_a_leak_whoever_writes_it(tmp_path, leak):
+    stages = StageLog(tmp_path)
+    for second, worker in itertools.product(range(60), range(3)):
+        taken = {"replay write": second * MB, "replay sampling": 2 * second * MB}
+        taken["TD errors"] = leak * second * MB // 2
+        costs, snapshot = dict.fromkeys(taken, StageCost(1)), Snapshot(second, sum(taken.values()), taken)
+        trace = TraceReport(costs=costs, snapshots=[snapshot])
+        stages.absorb(f"worker {worker}", Report(levels={"replay/bytes": second * MB}, trace=trace))
+    stages.close()
+    rows = json.loads((tmp_path / "stages.json").read_text())["stages"]
+    assert {row["stage"] for row in rows if row["growing"]} == ({"TD errors"} if leak else set())
 
 
 @pytest.mark.parametrize("trace", [False, True])
