@@ -7,18 +7,17 @@ import dataclasses
 import io
 import json
 import logging
+import shutil
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hogwild.algorithms.environments import Arrays
 from hogwild.algorithms.replay.buffer import Replay
-from hogwild.algorithms.replay.layout import BARE, UNSAFE_SLOTS
+from hogwild.algorithms.replay.layout import BARE, UNSAFE_SLOTS, Layout
 from hogwild.algorithms.replay.repacking import Run, pour, recount, slots_of, without_history
 from hogwild.algorithms.replay.sum_tree import leaves_of
 from hogwild_envs.errors import InputError
@@ -30,7 +29,7 @@ FORMAT_VERSION = 1
 PART_BYTES = 64 * 2**20
 UNSETTLED_SLOTS = 3  # the newest of a lane, which may yet become steps
 GEOMETRY = ("shards", "lanes_per_shard", "length")
-DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
+DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
 class Archive:
@@ -57,8 +56,8 @@ class Archive:
         try:
             for runs in self._in_parts(fresh):
                 number += 1
-                self._write_part(number, runs, written)
-                parts[number] = runs
+                if kept := self._write_part(number, runs, written):
+                    parts[number] = kept
             header: dict[str, object] = {"format_version": FORMAT_VERSION, "columns": layout.contents.columns}
             header |= {name: getattr(layout, name) for name in GEOMETRY} | {"parts": list(parts.items())}
             priorities = leaves_of(arrays["tree"])[: layout.slots].astype(np.float32)
@@ -80,9 +79,7 @@ class Archive:
                 )
             if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
                 raise ValueError("it holds other observations or actions")
-            geometry: dict[str, Any] = {name: int(header[name]) for name in GEOMETRY}
-            stored = dataclasses.replace(layout, **geometry)
-            parts = {int(number): [Run(*run) for run in runs] for number, runs in header["parts"]}
+            stored, parts = _described(header, layout)
             priorities = index["priorities"]
         except InputError:
             raise
@@ -90,7 +87,7 @@ class Archive:
             cause = f"{self._index} is unusable ({error})" if self._index.exists() else "No replay was kept"
             log.warning("%s; learning goes on once a new one has been gathered", cause)
             return
-        source = self._replay if stored == layout else Replay(stored, on_disk=self.folder)
+        source = self._replay if stored == layout else Replay(stored, on_disk=self._scratch_folder())
         self._parts = self._load(source, parts, priorities)
         if source is self._replay:
             self._saved = source.arrays["written"].copy()
@@ -121,22 +118,32 @@ class Archive:
         if part:
             yield part
 
-    def _write_part(self, number: int, runs: list[Run], written: np.ndarray) -> None:
+    def _scratch_folder(self) -> Path | None:
+        """Where to repack, if not in memory. Writing to a map of a full disk would kill the process."""
+        needed = sum(path.stat().st_size for path in [self._index, *self._part_files()])
+        return self.folder if shutil.disk_usage(self.folder).free > 4 * needed else None
+
+    def _write_part(self, number: int, runs: list[Run], written: np.ndarray) -> list[Run]:
+        """Returns what it holds of the runs, whose oldest slots a writer may have reached meanwhile."""
         layout, arrays = self._replay.layout, self._replay.arrays
         lanes = np.concatenate([np.full(run.stop - run.start, run.lane) for run in runs])
         serials = np.concatenate([np.arange(run.start, run.stop) for run in runs])
         slots = lanes * layout.length + serials % layout.length
         # Kinds first: a slot that is a step by now has its action and reward already.
         part = {name: arrays[name][slots] for name in sorted(layout.contents.columns, key="kind".__ne__)}
-        overtaken = serials - part["history"] < (arrays["written"] + UNSAFE_SLOTS - layout.length)[lanes]
-        part["kind"][overtaken | (serials == written[lanes] - 1)] = BARE
-        _write(self._path(number), part)
+        part["kind"][serials == written[lanes] - 1] = BARE
+        oldest = arrays["written"] + UNSAFE_SLOTS - layout.length
+        kept = [run._replace(start=max(run.start, int(oldest[run.lane]))) for run in runs]
+        if kept := [run for run in kept if run.start < run.stop]:
+            _write(self._path(number), {name: rows[serials >= oldest[lanes]] for name, rows in part.items()})
+        return kept
 
     def _load(
         self, replay: Replay, parts: dict[int, list[Run]], priorities: np.ndarray
     ) -> dict[int, list[Run]]:
         layout, arrays = replay.layout, replay.arrays
         columns, loaded = layout.contents.columns, {}
+        unbroken_from = [0] * layout.lanes
         for number, runs in parts.items():
             try:
                 part = _read(self._path(number))
@@ -146,16 +153,16 @@ class Archive:
             except DAMAGE as error:
                 log.warning("%s is unusable (%s); its steps are left out", self._path(number), error)
                 continue
-            gaps = [run for run in runs if run.start > arrays["written"][run.lane]]
-            for lane, start, _ in gaps:  # what lay between is lost, and no window may run into it
-                before = Run(lane, max(0, arrays["written"][lane] - 1, start - layout.length), start)
-                arrays["kind"][slots_of(before, layout.length)] = BARE
+            for lane, start, _ in runs:
+                if start > arrays["written"][lane]:  # what lay between is lost, and no window may run into it
+                    before = Run(lane, max(0, arrays["written"][lane] - 1, start - layout.length), start)
+                    arrays["kind"][slots_of(before, layout.length)] = BARE
+                    unbroken_from[lane] = start
             for name in columns:
                 arrays[name][slots] = part[name]
-            for run in gaps:
-                without_history(replay, run)
-            for lane, _, stop in runs:
-                arrays["written"][lane] = stop
+            for run in runs:
+                without_history(replay, run, unbroken_from[run.lane])
+                arrays["written"][run.lane] = run.stop
             loaded[number] = runs
         for lane, written in enumerate(arrays["written"].tolist()):
             arrays["kind"][lane * layout.length + (written - 1) % layout.length] = BARE
@@ -172,11 +179,22 @@ class Archive:
     def _remove_unlisted(self) -> None:
         """By the index on disk, which after a failed save may be an earlier run's."""
         listed = set()
-        with suppress(*DAMAGE), np.load(self._index, allow_pickle=False) as index:
-            listed = {number for number, _ in json.loads(index["header"].item())["parts"]}
+        with suppress(*DAMAGE):
+            listed = {number for number, _ in json.loads(_read(self._index)["header"].item())["parts"]}
         unlisted = [path for path in self._part_files() if int(path.stem) not in listed]
         for path in [*unlisted, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:
             path.unlink(missing_ok=True)
+
+
+def _described(header: dict, layout: Layout) -> tuple[Layout, dict[int, list[Run]]]:
+    shards, lanes_per_shard, length = (int(header[name]) for name in GEOMETRY)
+    stored = dataclasses.replace(layout, shards=shards, lanes_per_shard=lanes_per_shard, length=length)
+    parts = {int(number): [Run(*map(int, run)) for run in runs] for number, runs in header["parts"]}
+    runs = [run for runs in parts.values() for run in runs]
+    fit = all(0 <= lane < stored.lanes and 0 <= start < stop <= start + length for lane, start, stop in runs)
+    if not fit or min(shards, lanes_per_shard, length) < 1:
+        raise ValueError("its parts lie outside its lanes")
+    return stored, parts
 
 
 def _write(path: Path, arrays: Arrays) -> None:
@@ -186,5 +204,11 @@ def _write(path: Path, arrays: Arrays) -> None:
 
 
 def _read(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as file:
-        return dict(file)
+    """Each member is read to its end before it is parsed, as only then is its checksum tested."""
+    with zipfile.ZipFile(path) as file:
+        return {
+            name.removesuffix(".npy"): np.lib.format.read_array(
+                io.BytesIO(file.read(name)), allow_pickle=False
+            )
+            for name in file.namelist()
+        }

@@ -17,6 +17,7 @@ from hogwild.engine.atomics import STRIDE
 from hogwild.engine.machine import usable_memory
 from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.distributions import distribution_for
+from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.errors import InputError
 
@@ -25,6 +26,10 @@ BARE, STEP, TERMINAL = 0, 1, 2
 UNSAFE_SLOTS = 2  # the oldest of a full lane, which its writer may be overwriting
 SHORTEST_LANE = 64
 OBSERVATION, EXTRA = "observation/", "extra/"  # prefixes of column names
+
+
+def _is_image(shape: tuple[int, ...]) -> bool:
+    return len(shape) >= 3 and sorted(shape)[-2] >= SMALLEST_IMAGE_SIDE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +48,7 @@ class Contents:
             if isinstance(source, Box) and source.dtype is not None:
                 if source.dtype.kind != "f":
                     dtype = min(source.dtype, dtype, key=lambda kind: kind.itemsize)
-                elif len(shape) >= 3 and source.low.min() >= 0 and source.high.max() <= 1:
+                elif _is_image(shape) and source.low.min() >= 0 and source.high.max() <= 1:
                     dtype = np.dtype(np.uint8)
                     quantised.add(OBSERVATION + name)
             columns[OBSERVATION + name] = Shape(shape[1:] if stacked_frames > 1 else shape, dtype.name)

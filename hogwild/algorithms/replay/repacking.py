@@ -24,10 +24,11 @@ def slots_of(run: Run, length: int) -> np.ndarray:
     return run.lane * length + np.arange(run.start, run.stop) % length
 
 
-def without_history(replay: Replay, run: Run) -> None:
-    """Keep the steps whose frames lie before `run` from being drawn."""
+def without_history(replay: Replay, run: Run, first: int) -> None:
+    """Keep the steps of `run` whose frames lie before the serial `first` from being drawn."""
     slots = slots_of(run, replay.layout.length)
-    replay.arrays["kind"][slots[replay.arrays["history"][slots] > np.arange(len(slots))]] = BARE
+    reach = np.arange(run.start, run.stop) - replay.arrays["history"][slots]
+    replay.arrays["kind"][slots[reach < first]] = BARE
 
 
 def pour(source: Replay, target: Replay) -> None:
@@ -39,7 +40,7 @@ def pour(source: Replay, target: Replay) -> None:
     sizes = (sizes * min(1.0, room / max(1, sizes.sum()))).astype(np.int64)
     runs = [Run(lane, written[lane] - size, written[lane]) for lane, size in enumerate(sizes)]
     for run in runs:
-        without_history(source, run)
+        without_history(source, run, run.start)
     order = np.concatenate([slots_of(run, source.layout.length) for run in runs])
     cuts = np.linspace(0, len(order), layout.lanes + 1).astype(np.int64)
     for lane, (start, stop) in enumerate(pairwise(cuts)):

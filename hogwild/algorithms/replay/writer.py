@@ -24,6 +24,8 @@ class ShardWriter:
     def add(self, choices: np.ndarray, step: Transition, extras: Mapping[str, np.ndarray]) -> None:
         """What was done after the latest observations, and what came of it."""
         arrays, heads = self._arrays, self._heads
+        if choices.dtype.kind == "f" and not np.isfinite(choices).all():
+            choices = np.nan_to_num(choices.clip(-1, 1))  # what the environment was given
         arrays["action"][heads], arrays["reward"][heads] = choices, step.reward
         for name, values in extras.items():
             arrays[EXTRA + name][heads] = values
