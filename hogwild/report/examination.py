@@ -107,7 +107,7 @@ class Examiner:
             player, weights, env_steps = self._agent
             if env_steps != found.env_steps:
                 found.notes.append(f"The pictures show the weights of step {env_steps:,}.")
-            chosen = choose_episodes(found.rows, self._config.sim.forward_m, self._run.metrics[0])
+            chosen = choose_episodes(found.rows, self._config.sim.step_m, self._run.metrics[0])
             roles, indices = zip(*chosen, strict=True)
             (walks,) = self._answer(functools.partial(replay, player, weights), [indices])
             if len(walks) < len(indices):

@@ -16,10 +16,12 @@ from hogwild.tasks.catalogue import TASKS
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.task import Row
 from hogwild.watching.scorebook import scorebook_paths
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
 STAGES_VERSION = 1
 STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
+STEP_SETTINGS = ("control", "forward_m", "max_speed_m_s", "period_s")
 TEXT_COLUMNS = ("episode_id", "scene", "invalid")
 
 
@@ -48,6 +50,12 @@ class RunFiles:
     def settings(self) -> dict[str, Any]:
         """The config by dotted names, without the simulator's section for a task that has no use for it."""
         return dict(_dotted(self.config if self.task in TASKS else self.config | {"sim": {}}))
+
+    @property
+    def step_m(self) -> float:
+        """The farthest that a navigator goes in one step."""
+        sim = self.config.get("sim", {})
+        return SimConfig(**{name: sim[name] for name in STEP_SETTINGS if name in sim}).step_m
 
     def figure(self, name: str) -> float | None:
         """From the summary, or else the newest row of metrics."""

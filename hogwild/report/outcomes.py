@@ -31,7 +31,7 @@ class Outcomes:
     failures: dict[str, int]
 
 
-def count_outcomes(rows: Sequence[Row], forward_m: float) -> Outcomes | None:
+def count_outcomes(rows: Sequence[Row], step_m: float) -> Outcomes | None:
     """None for a task without a goal to reach."""
     played = [row for row in rows if seeks_goal(row)]
     if not played:
@@ -45,7 +45,7 @@ def count_outcomes(rows: Sequence[Row], forward_m: float) -> Outcomes | None:
     for row in played:
         scenes[row.get("scene", "")].append(row)
     by_scene = sorted((_tally(*scene) for scene in scenes.items()), key=lambda t: (t.success, t.spl))
-    ends = Counter(outcome(row, forward_m) for row in played)
+    ends = Counter(outcome(row, step_m) for row in played)
     failures = {kind: ends[kind] for kind in (STOPPED_EARLY, STUCK, TIMED_OUT)}
     return Outcomes(len(played), by_distance, by_scene, failures)
 

@@ -15,7 +15,6 @@ from hogwild.report.groups import differing, group_seeds, setting_text, short_na
 from hogwild.report.outcomes import count_outcomes
 from hogwild.report.tables import score_tables
 from hogwild.report.timing import stage_shares, traced_stages
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 
@@ -54,14 +53,7 @@ def write_page(findings: Sequence[Findings], out: Path) -> None:
     diagnostics, other_scalars = scalar_charts(groups)
     different = differing(runs)
     shown = [(group, group.median_member) for group in groups]
-    episodes = [
-        (
-            group,
-            found,
-            count_outcomes(found.rows, found.run.settings.get("sim.forward_m", SimConfig.forward_m)),
-        )
-        for group, found in shown
-    ]
+    episodes = [(group, found, count_outcomes(found.rows, found.run.step_m)) for group, found in shown]
     page = _template().render(
         groups=groups,
         findings=findings,

@@ -32,13 +32,13 @@ class Picture:
     marks: list[str]
 
 
-def choose_episodes(rows: Sequence[Row], forward_m: float, metric: str = "spl") -> list[tuple[str, int]]:
+def choose_episodes(rows: Sequence[Row], step_m: float, metric: str = "spl") -> list[tuple[str, int]]:
     """Roles and indices. A task without a goal to reach is ranked by `metric`."""
-    chosen = _by_outcome(rows, forward_m) if any(map(seeks_goal, rows)) else _by_rank(rows, metric)
+    chosen = _by_outcome(rows, step_m) if any(map(seeks_goal, rows)) else _by_rank(rows, metric)
     return [(role, index) for role, indices in chosen.items() for index in indices]
 
 
-def _by_outcome(rows: Sequence[Row], forward_m: float) -> dict[str, list[int]]:
+def _by_outcome(rows: Sequence[Row], step_m: float) -> dict[str, list[int]]:
     """Best: the top SPL among the longer half of the successes. Typical: nearest the median SPL.
 
     Failed: each kind in turn, from the middle of its episodes by distance.
@@ -46,7 +46,7 @@ def _by_outcome(rows: Sequence[Row], forward_m: float) -> dict[str, list[int]]:
     played = [index for index, row in enumerate(rows) if "invalid" not in row]
     by_outcome = defaultdict(list)
     for index in sorted(played, key=lambda index: rows[index]["geodesic_m"]):
-        by_outcome[outcome(rows[index], forward_m)].append(index)
+        by_outcome[outcome(rows[index], step_m)].append(index)
     successes = by_outcome.pop(SUCCESS, [])
     best = sorted(successes[len(successes) // 2 :], key=lambda index: -rows[index]["spl"])[:EACH]
     ranked = sorted(played, key=lambda index: (rows[index]["spl"], rows[index]["soft_spl"]))

@@ -12,6 +12,10 @@ import pytest
 import hogwild
 from hogwild.evaluation import prepare_evaluation
 from hogwild.export.onnx_file import export_policy
+from hogwild.report import page
+from hogwild.report.examination import from_files
+from hogwild.report.files import read_run
+from hogwild.report.outcomes import count_outcomes
 from hogwild.watching import maps
 from hogwild.watching.panel import WIDTH, draw_panel
 from hogwild.watching.replay import replay
@@ -32,8 +36,19 @@ def run(tmp_path_factory):
 def test_evaluation_and_the_report_take_the_control_from_the_run(run):
     scores = hogwild.evaluate(run, scenes=HOUSES, episodes=4, num_processes=0)
     assert scores == json.loads((run / "summary.json").read_text())["eval"]
-    page = (run / "report.html").read_text()
-    assert "goal-follower" in page and "data:image/webp" in page
+    text = (run / "report.html").read_text()
+    assert "goal-follower" in text and "data:image/webp" in text
+
+
+@pytest.mark.parametrize(("speed", "kind"), [(0.9, "timed out"), (1.1, "stuck")])
+def test_a_driver_is_stuck_by_the_measure_of_its_own_top_speed(tmp_path, run, monkeypatch, speed, kind):
+    """It has covered 1 m in 20 steps, each of half a second."""
+    found, counted = from_files(read_run(run, "run")), []
+    found.run.config["sim"]["max_speed_m_s"] = speed
+    found.rows = [found.rows[0] | {"success": 0, "stopped": 0, "collisions": 0, "steps": 20, "path_m": 1}]
+    monkeypatch.setattr(page, "count_outcomes", lambda *both: counted.append(count_outcomes(*both)))
+    page.write_page([found], tmp_path / "report.html")
+    assert counted[0].failures[kind] == 1
 
 
 def test_python_and_onnx_give_the_same_commands(run):

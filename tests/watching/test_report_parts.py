@@ -39,7 +39,7 @@ def episode(spl=0.0, geodesic_m=5.0, **changes):
     ],
 )
 def test_kinds_of_failure(row, kind):
-    assert outcome(row, forward_m=0.25) == kind
+    assert outcome(row, step_m=0.25) == kind
 
 
 def test_pictured_episodes_are_long_successes_the_median_and_each_kind_of_failure():
