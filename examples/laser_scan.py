@@ -47,6 +47,8 @@ def choose_action(policy: Any, scan: Any, goal_x_m: float, goal_y_m: float) -> i
 def main(run: str) -> None:
     policy = hogwild.load_policy(run, seed=0)
     actions, beams, range_max_m = policy.description["actions"], 720, 30.0
+    if policy.description["task"] != "pointnav" or actions["kind"] != "discrete":
+        sys.exit(f"This example needs a PointNav policy of discrete moves. For {run}, see docs/export.md.")
     robot = gymnasium.make(
         "hogwild_envs:PointNav-v0",
         scenes="generated:test",

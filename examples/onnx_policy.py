@@ -53,6 +53,8 @@ def sense_room(inputs: dict[str, Any], position: complex, heading: complex) -> d
 
 def main(path: str) -> None:
     policy = OnnxPolicy(path)
+    if policy.description["task"] != "pointnav" or policy.description["actions"]["kind"] != "discrete":
+        sys.exit(f"This example needs a PointNav policy of discrete moves. For {path}, see docs/export.md.")
     actions, body = policy.description["actions"], policy.description["body"]
     turn = cmath.rect(1, math.radians(actions["turn_deg"]))
     position, heading, goal, collided = -2 + 0j, 1 + 0j, 1 + 2j, False  # x + iy, in metres

@@ -130,3 +130,11 @@ def test_the_onnx_example_acts_as_load_policy_does(run):
         [sys.executable, "-c", alone, EXAMPLES / "onnx_policy.py", path], text=True
     )
     assert output.startswith("Ended ")
+
+
+@pytest.mark.parametrize("settings", [{"sim": {"control": "velocity"}}, {"task": "CartPole-v1"}])
+def test_the_examples_refuse_other_kinds_of_policy(opinionated, settings):
+    run = opinionated(**settings)
+    for example, path in (("laser_scan.py", run), ("onnx_policy.py", export_policy(run)[0])):
+        with pytest.raises(SystemExit, match="needs a PointNav policy of discrete moves"):
+            runpy.run_path(str(EXAMPLES / example))["main"](str(path))
