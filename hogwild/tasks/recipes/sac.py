@@ -63,7 +63,6 @@ WORLD = {
 }
 FOR_NAVIGATION: dict[str, Any] = {
     "steps": 5_000_000,
-    "sim": {"control": "velocity"},
     "replay": {"seed_steps": 10_000, "batch_size": 256, "updates_per_step": 1 / 128},
     "sac": {"gamma": 0.97, "n_step": 3, "temperature": 0.02},
 }
@@ -73,12 +72,17 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
     return layered(
         COMMON,
         FOR_NAVIGATION if config.task in NAVIGATION else {},
+        {"sim": {"control": "velocity"}} if config.task == "pointnav" else {},
         {"svg": WORLD} if config.algo == "svg" else {},
     )
 
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[], nn.Module]:
     check_model(config)
+    if config.task in NAVIGATION and config.sac.num_initial_states:
+        raise InputError(
+            "--sac.num-initial-states is for Gymnasium tasks; leave it out, and narrow --scenes instead."
+        )
     if not isinstance(spaces.action, Box):
         raise InputError(
             f"--algo {config.algo} needs continuous actions, and {config.task} takes {spaces.action}. "
