@@ -55,9 +55,9 @@ def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
         if wanted.get(name) != stored.get(name):
             raise InputError(
                 f"{path} holds another network: {name} is {stored.get(name, 'absent')} there and "
-                f"{wanted.get(name, 'absent')} here. It was trained with --model "
-                f"{checkpoint.config['model']} and the network settings {checkpoint.config['network']}; "
-                "leave those out to use the same."
+                f"{wanted.get(name, 'absent')} here. It was trained with --algo "
+                f"{checkpoint.config['algo']}, --model {checkpoint.config['model']} and the network settings "
+                f"{checkpoint.config['network']}; give that --algo and leave out what shapes the network."
             )
     model.load_state_dict(weights)
 

@@ -33,6 +33,12 @@ from hogwild_envs.files import anchored
 
 log = logging.getLogger("hogwild")
 
+# Those of an algorithm's settings that give its weights their shape or their meaning.
+SHAPING_SETTINGS = {
+    "dqn": ("dueling", "distributional", "noisy", "atoms", "return_range"),
+    "svg": ("width",),
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
@@ -146,4 +152,9 @@ def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig
         name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS
     }
     inherited = {name: checkpoint.config[name] for name in names if name in checkpoint.config}
+    if checkpoint.config.get("replay") and config.algo in (None, checkpoint.config["algo"]):
+        inherited["algo"] = checkpoint.config["algo"]  # each with a replay has a network of its own
+        for section, shaping in SHAPING_SETTINGS.items():
+            stored = checkpoint.config.get(section, {})
+            inherited[section] = {name: stored[name] for name in shaping if name in stored}
     return filled(config, inherited | {"eqa": eqa})

@@ -1,10 +1,9 @@
 import pytest
-import torch
+
+from hogwild.scoring.threads import one_thread
 
 
 @pytest.fixture(scope="module", autouse=True)
-def keep_to_one_thread():
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+def one_thread_of_torch():
+    with one_thread():
+        yield

@@ -126,8 +126,13 @@ class Layout:
             else "Lower --replay.capacity, --num-processes and --envs-per-worker"
         )
         raise InputError(
-            f"The replay needs {needed_mb:,.1f} MB: {self.shards} workers × {self.lanes_per_shard} "
-            f"environments × {self.length:,} steps × {slot:,} bytes ({seen:,} for the observation)"
+            f"The replay needs {needed_mb:,.1f} MB: {_counted(self.shards, 'worker')} × "
+            f"{_counted(self.lanes_per_shard, 'environment')} × "
+            f"{self.length:,} steps × {slot:,} bytes ({seen:,} for the observation)"
             f"{f' + {tree_mb:,.1f} MB of priorities' if tree_mb else ''}. "
             f"Its budget is {allowed_mb:,.1f} MB ({limit}). {cure}."
         )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
