@@ -60,10 +60,11 @@ class StageLog:
             self._timeline.add(sender, report.trace)
 
     def _cached_bytes(self, sender: str, report: Report) -> float:
-        """What fills up by design. A worker reads every shard of a replay, so all become resident in it."""
+        """What fills up by design. Workers sample every shard of a replay, and the parent saves them all."""
         held = {name: value for name, value in report.levels.items() if name.endswith("/bytes")}
         if REPLAY_BYTES in held:
             self._shard_bytes[sender] = held[REPLAY_BYTES]
+        if _kind(sender) in ("workers", "parent"):
             held[REPLAY_BYTES] = sum(self._shard_bytes.values())
         return sum(held.values())
 

@@ -151,6 +151,8 @@ def test_a_replay_that_fills_is_not_a_leak_whoever_writes_it(tmp_path, leak):
         costs, snapshot = dict.fromkeys(taken, StageCost(1)), Snapshot(second, sum(taken.values()), taken)
         trace = TraceReport(costs=costs, snapshots=[snapshot])
         stages.absorb(f"worker {worker}", Report(levels={"replay/bytes": second * MB}, trace=trace))
+        saved = Snapshot(second, 3 * second * MB, {"saving": 3 * second * MB})
+        stages.absorb("parent", Report(trace=TraceReport(costs={"saving": StageCost(1)}, snapshots=[saved])))
     stages.close()
     rows = json.loads((tmp_path / "stages.json").read_text())["stages"]
     assert {row["stage"] for row in rows if row["growing"]} == ({"TD errors"} if leak else set())
