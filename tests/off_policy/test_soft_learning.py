@@ -74,6 +74,23 @@ def test_the_actor_and_critics_use_the_lesser_twin_and_the_entropy():
     assert value.item() == ((-2 - 3) + (4 - 6)) / 2
 
 
+def test_the_critics_learn_from_their_targets_and_not_from_themselves():
+    rig = Rig("sac", sac={"temperature": 1e-9}).work(38)
+    student, model = rig.student()
+    for twin, value in zip(model.target.twins, (20, 10), strict=True):
+        twin[-1].weight.zero_()
+        twin[-1].bias.fill_(value)
+    next(student.update())
+    assert rig.means()["value"] == pytest.approx(1 + 0.5 * 10)
+
+
+def test_values_settle_on_the_discounted_return():
+    settings = {"lr": 1e-2, "optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 1}}
+    rig = Rig("sac", task=clock("sac", terminates=True), sac={"temperature": 1e-6}, **settings).work(200)
+    _, found, _ = rig.model({"observation": tensor([[tick, 0.5] for tick in (0, 3, 4)])}, torch.zeros(3, 0))
+    assert found.tolist() == pytest.approx([1.9375, 1.5, 1], abs=0.2)
+
+
 def test_log_densities_include_the_slope_of_tanh():
     torch.manual_seed(0)
     actor, states = Actor(2, 3, (8,)).double(), STATES.double()
