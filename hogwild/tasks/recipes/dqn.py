@@ -15,78 +15,66 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.q_network import QModel, QNetwork
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.atari import is_atari
-from hogwild.tasks.recipes.off_policy import NAVIGATION, check_model, common_parts, layered, taken_from
+from hogwild.tasks.recipes.off_policy import BASE, NAVIGATION, check_model, common_parts, layered, taken_from
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError
 
 # Tuned on the classic control tasks.
 COMMON: dict[str, Any] = {
-    "model": "mlp",
-    "steps": 100_000,
-    "lr": 1e-3,
-    "network": {"widths": (128, 128)},
-    "optimizer": {
-        "kind": "adam",
-        "schedule": "linear",
-        "beta1": 0.9,
-        "beta2": 0.999,
-        "eps": 1e-6,
-        "max_norm": 10.0,
-    },
-    "replay": {
-        "seed_steps": 1000,
-        "batch_size": 128,
-        "updates_per_step": 0.125,
-        "priority_exponent": 0.5,
-        "priority_beta": 0.4,
-    },
+    "lr": 2e-3,
+    "network": {"widths": (64, 64)},
+    "optimizer": {"eps": 1e-6, "max_norm": 10.0},
+    "replay": {"updates_per_step": 0.125},
     "dqn": {
         "gamma": 0.99,
-        "huber_delta": 30.0,
-        "target_period": 25,
-        "atoms": 101,
+        "huber_delta": 30.0,  # at 1, a rare terminal step hardly moves a value of 100
+        "target_period": 20,
+        "atoms": 51,
         "return_range": (-100.0, 100.0),
-        "noise_scale": 0.5,
+        "noise_scale": 0.2,
         "epsilon": 0.05,
         "epsilon_steps": 20_000,
-        "temperature": 0.02,
+        "temperature": 0.03,
     },
 }
 FOR_NAVIGATION: dict[str, Any] = {
     "steps": 10_000_000,
+    "network": {"widths": (128, 128)},
     "replay": {"seed_steps": 10_000, "batch_size": 256, "updates_per_step": 1 / 128},
     "dqn": {
-        "gamma": 0.97,
-        "atoms": 51,
+        "gamma": 0.98,
+        "atoms": 21,
         "return_range": (-2.0, 8.0),
-        "target_period": 100,
+        "target_period": 50,
         "epsilon_steps": 500_000,
     },
 }
-# The papers' settings, which count a target's period in steps: four for each update.
+# Rainbow's paper, which counts a target's period in steps: four for each update.
 FOR_ATARI: dict[str, Any] = {
     "steps": 10_000_000,
     "lr": 6.25e-5,
     "network": {"widths": (512,)},
-    "optimizer": {"schedule": "constant", "eps": 1.5e-4},
+    "optimizer": {"kind": "adam", "schedule": "constant", "eps": 1.5e-4},
     "replay": {"seed_steps": 20_000, "batch_size": 32, "updates_per_step": 0.25},
     "dqn": {
         "huber_delta": 1.0,
         "target_period": 2000,
-        "atoms": 51,
         "return_range": (-10.0, 10.0),
         "noise_scale": 0.1,
         "epsilon": 0.1,
         "epsilon_steps": 1_000_000,
     },
 }
+FOR_ATARI_DQN: dict[str, Any] = {"replay": {"seed_steps": 50_000}, "dqn": {"target_period": 2500}}
 
 
 def defaults(config: TrainConfig) -> Mapping[str, Any]:
     on = config.algo == "rainbow"
     switches = {"double": on, "dueling": on, "distributional": on, "noisy": on, "n_step": 3 if on else 1}
-    special = FOR_NAVIGATION if config.task in NAVIGATION else FOR_ATARI if is_atari(config.task) else {}
-    return layered(COMMON, special, {"dqn": switches, "replay": {"prioritised": on}})
+    special = FOR_NAVIGATION if config.task in NAVIGATION else {}
+    if is_atari(config.task):
+        special = layered(FOR_ATARI, {} if on else FOR_ATARI_DQN)
+    return layered(BASE, COMMON, special, {"dqn": switches, "replay": {"prioritised": on}})
 
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[], nn.Module]:

@@ -17,6 +17,12 @@ log = logging.getLogger("hogwild")
 NAVIGATION = ("pointnav", "objectnav", "explore")
 CAPACITY = 1_000_000
 UNEVEN_SHARDS = 2  # one worker may take this many times its share of a run's steps
+BASE: dict[str, Any] = {
+    "model": "mlp",
+    "steps": 100_000,
+    "optimizer": {"kind": "soap", "schedule": "linear", "beta1": 0.9, "beta2": 0.999},
+    "replay": {"seed_steps": 1000, "batch_size": 128, "priority_exponent": 0.5, "priority_beta": 0.4},
+}
 
 
 def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:

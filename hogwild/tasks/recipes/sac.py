@@ -16,35 +16,19 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import Gaussian
 from hogwild.networks.soft_actor_critic import SoftActorCritic
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.recipes.off_policy import NAVIGATION, check_model, common_parts, layered, taken_from
+from hogwild.tasks.recipes.off_policy import BASE, NAVIGATION, check_model, common_parts, layered, taken_from
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError
 
 COMMON: dict[str, Any] = {
-    "model": "mlp",
-    "steps": 100_000,
-    "lr": 1e-3,
-    "network": {"widths": (128, 128)},
-    "optimizer": {
-        "kind": "adam",
-        "schedule": "linear",
-        "beta1": 0.9,
-        "beta2": 0.999,
-        "eps": 1e-8,
-        "max_norm": 1e4,
-    },
-    "replay": {
-        "seed_steps": 1000,
-        "batch_size": 128,
-        "updates_per_step": 0.5,
-        "prioritised": False,
-        "priority_exponent": 0.5,
-        "priority_beta": 0.4,
-    },
+    "lr": 3e-3,
+    "network": {"widths": (64, 64)},
+    "optimizer": {"eps": 1e-8, "max_norm": 1e4},
+    "replay": {"updates_per_step": 0.25, "prioritised": False},
     "sac": {
         "gamma": 0.99,
         "n_step": 1,
-        "target_rate": 0.01,
+        "target_rate": 0.02,
         "temperature": 0.1,
         "temperature_lr": 1e-3,
         "entropy_start": -1.0,
@@ -62,14 +46,15 @@ WORLD = {
     "dynamics_updates": 1,
 }
 FOR_NAVIGATION: dict[str, Any] = {
-    "steps": 5_000_000,
+    "steps": 10_000_000,
     "replay": {"seed_steps": 10_000, "batch_size": 256, "updates_per_step": 1 / 128},
-    "sac": {"gamma": 0.97, "n_step": 3, "temperature": 0.02},
+    "sac": {"n_step": 8, "target_rate": 0.05, "temperature": 0.02},
 }
 
 
 def defaults(config: TrainConfig) -> Mapping[str, Any]:
     return layered(
+        BASE,
         COMMON,
         FOR_NAVIGATION if config.task in NAVIGATION else {},
         {"sim": {"control": "velocity"}} if config.task == "pointnav" else {},

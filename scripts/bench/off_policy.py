@@ -1,0 +1,147 @@
+"""What DQN, Rainbow, SAC and SVG learn, and their updates per second beside Stable-Baselines3's."""
+
+import argparse
+import functools
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from common import HOUSEEXPO, Results, evaluate, spread, table, train, with_interval
+from main_job import EPISODES_PER_PLAN
+
+from hogwild.engine.machine import usable_cores
+
+TRAINING = ("--mode", "train", "--num-processes", 2, "--hang-seconds", 600)
+# Evaluation seed 0 gives the validation episodes, on which the settings were chosen.
+SCORING = ("--seed", 1, "--num-processes", 0)
+
+CLASSIC = [  # task, steps, episodes, algorithms
+    ("CartPole-v1", 100_000, 100, ("dqn", "rainbow")),
+    ("Acrobot-v1", 100_000, 100, ("dqn", "rainbow")),
+    ("Pendulum-v1", 20_000, 1000, ("sac", "svg")),  # a pendulum's return depends much on its start
+    ("CartPole-v1", 50_000, 100, ("dqn", "rainbow")),
+]
+BREAKOUT, CHEETAH = "minatar_games:MinAtar/Breakout-v1", "HalfCheetah-v5"
+FOR_BREAKOUT = (
+    "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-size 64 --dqn.target-period 100 "
+    "--dqn.atoms 41 --dqn.return-range 0 20 --dqn.epsilon-steps 100000 --dqn.huber-delta 1"
+)
+RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
+    ("dqn", "CartPole-v1", 64, 128, 8, 0.125),
+    ("dqn", "CartPole-v1", 256, 32, 4, 0.25),
+    ("sac", "Pendulum-v1", 64, 128, 2, 0.5),
+    ("sac", "Pendulum-v1", 256, 256, 1, 1.0),
+]
+
+
+def learn(results: Results, name: str, flags: list[object], scoring: list[object]) -> dict[str, Any]:
+    """A run's summary, and the scores of its final weights."""
+    run = results.folder / name
+    summary = results.get(name, lambda: train(run, *TRAINING, *flags))
+    return summary | results.get(f"{name}-scores", lambda: evaluate("--checkpoint", run, *SCORING, *scoring))
+
+
+def learn_task(
+    results: Results, task: str, algo: str, steps: int, episodes: int, *, seed: int = 0, flags: str = ""
+) -> dict[str, Any]:
+    name = f"{task.rpartition('/')[2]}-{algo}-{steps}-seed{seed}"
+    training = ["--task", task, "--algo", algo, "--steps", steps, "--seed", seed, *flags.split()]
+    return learn(results, name, training, ["--episodes", episodes])
+
+
+def classic(results: Results, options: argparse.Namespace) -> str:
+    rows = []
+    for task, steps, episodes, algos in CLASSIC:
+        for algo in algos:
+            runs = [learn_task(results, task, algo, steps, episodes, seed=n) for n in range(options.seeds)]
+            figures = (spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))
+            rows.append([task, f"{steps:,}", algo, *figures])
+    return table(["Task", "Steps", "Algorithm", "Return", "CPU-seconds"], rows)
+
+
+def duel(results: Results, task: str, entries: list[tuple[str, int]], episodes: int, flags: str = "") -> str:
+    rows = []
+    for algo, steps in entries:
+        run = learn_task(results, task, algo, steps, episodes, flags=flags)
+        rows.append([algo, f"{steps:,}", with_interval(run, "return", 1), f"{run['cpu_seconds'] / 60:.0f}"])
+    return table(["Algorithm", "Steps", "Return", "CPU-minutes"], rows)
+
+
+def minatar(results: Results, options: argparse.Namespace) -> str:
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
+    steps = options.steps or 750_000
+    entries = [("rainbow", 100_000), ("rainbow", steps), ("dqn", steps)]
+    return duel(results, BREAKOUT, entries, 100, FOR_BREAKOUT)
+
+
+def mujoco(results: Results, options: argparse.Namespace) -> str:
+    entries = [(algo, options.steps or 60_000) for algo in ("svg", "sac")]
+    return duel(results, CHEETAH, entries, 20, "--replay.updates-per-step 1")
+
+
+def navigation(results: Results, options: argparse.Namespace) -> str:
+    rows, episodes = [], EPISODES_PER_PLAN * len(list(options.plans.glob("*.json")))
+    if not episodes:
+        raise SystemExit(f"{options.plans} holds no HouseExpo plans. Give their folder as --plans.")
+    for algo in ("rainbow", "sac"):
+        training = ["--algo", algo, "--minutes", options.minutes]
+        run = learn(
+            results, f"pointnav-{algo}", training, ["--scenes", options.plans, "--episodes", episodes]
+        )
+        scores = (with_interval(run, name) for name in ("success", "spl"))
+        rows.append([algo, f"{run['env_steps']:,}", f"{run['cpu_seconds'] / 60:.0f}", *scores])
+    return table(["Algorithm", "Steps", "CPU-minutes", "Success", "SPL"], rows)
+
+
+def race(run: Path, setting: tuple[Any, ...], seconds: float) -> dict[str, Any]:
+    """Both sides use Adam. The peer gets the better of one thread and one a core."""
+    from off_policy_peer import updates_per_second
+
+    algo, task, width, batch, envs, ratio = setting
+    cores = usable_cores()
+    same = {"width": width, "batch": batch, "envs": envs * cores, "updates": round(ratio * envs * cores)}
+    peer = {n: updates_per_second(algo, task, **same, threads=n, seconds=seconds / 2) for n in {1, cores}}
+    shutil.rmtree(run, ignore_errors=True)
+    summary = train(
+        run,
+        *("--mode", "train", "--task", task, "--algo", algo, "--minutes", seconds / 60),
+        *("--network.widths", width, width, "--optimizer.kind", "adam", "--envs-per-worker", envs),
+        *("--replay.batch-size", batch, "--replay.seed-steps", batch, "--replay.updates-per-step", ratio),
+    )
+    groups = 3 if algo == "sac" else 1  # the summary counts the critics', actor's and temperature's steps
+    ours = summary["updates"] / groups / summary["seconds"]
+    return {"ours": ours, "peer": max(peer.values()), "peer_by_threads": peer}
+
+
+def speed(results: Results, options: argparse.Namespace) -> str:
+    rows = []
+    for setting in RACES:
+        algo, _, width, batch, *_ = setting
+        measure = functools.partial(race, results.folder / "speed", setting, options.seconds)
+        races = [results.get(f"{algo}-{width}-{repeat}", measure) for repeat in range(options.repeats)]
+        rates = (spread((one[side] for one in races), ",.0f") for side in ("ours", "peer"))
+        ratio = spread((one["ours"] / one["peer"] for one in races), ".1f")
+        rows.append([algo, f"{width}×{width}", batch, *rates, ratio])
+    return table(["Algorithm", "Network", "Batch", "hogwild", "Stable-Baselines3", "Ratio"], rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (classic, minatar, mujoco, navigation, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts, help='speed needs pip install ".[bench]"')
+    parser.add_argument("--out", type=Path, default=Path("runs/bench/off_policy"))
+    parser.add_argument("--seeds", type=int, default=3, help="for classic")
+    parser.add_argument("--steps", type=int, help="for minatar and mujoco")
+    parser.add_argument("--minutes", type=float, default=20, help="for navigation")
+    parser.add_argument("--plans", type=Path, default=HOUSEEXPO, help="for navigation")
+    parser.add_argument("--repeats", type=int, default=3, help="for speed")
+    parser.add_argument("--seconds", type=float, default=8, help="of each side, for speed")
+    options = parser.parse_args()
+    results = Results(options.out / options.part)
+    print(parts[options.part](results, options))
+    print(results.values["hardware"])
+
+
+if __name__ == "__main__":
+    main()
