@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, VectorEnv
 from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
@@ -19,12 +19,12 @@ from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 class Batched(VecEnv):
     """One compiled call steps every environment, as in our workers."""
 
-    def __init__(self, count: int) -> None:
-        self._envs = PointNavVectorEnv(count, autoreset_mode=AutoresetMode.SAME_STEP)
-        super().__init__(count, self._envs.single_observation_space, self._envs.single_action_space)
+    def __init__(self, envs: VectorEnv) -> None:
+        self._envs = envs
+        super().__init__(envs.num_envs, envs.single_observation_space, envs.single_action_space)
 
     def reset(self) -> Any:
-        return self._envs.reset(seed=0)[0]
+        return self._envs.reset(seed=self._seeds[0])[0]
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -78,7 +78,7 @@ def steps_per_second(config: TrainConfig, *, workers: int, threads: int, seconds
     assert config.envs_per_worker and ppo.rollout_steps and ppo.minibatches and ppo.epochs
     peer = RecurrentPPO(
         "MultiInputLstmPolicy",
-        Batched(workers * config.envs_per_worker),
+        Batched(PointNavVectorEnv(workers * config.envs_per_worker, autoreset_mode=AutoresetMode.SAME_STEP)),
         n_steps=ppo.rollout_steps,
         n_epochs=ppo.epochs,
         batch_size=config.envs_per_worker * ppo.rollout_steps // ppo.minibatches,

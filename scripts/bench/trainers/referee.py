@@ -1,0 +1,139 @@
+"""Runs one trainer against the clock. The clock and the trainer both stand still while weights are scored."""
+
+import os
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+import torch
+from common import memory_mb
+
+from hogwild.scoring.player import Player, Request
+from hogwild.tasks import catalogue
+from trainers.entries import Entry, Settings
+from trainers.installing import CannotRun, install
+from trainers.kit import config_for, new_model
+
+SILENCE_SECONDS = 90  # without a snapshot; a first run may have much to compile
+CRITIC = ("critic.", "heads.value.", "log_value_scale")  # no use in acting
+
+
+class Snapshot(NamedTuple):
+    seconds: float  # since the command, without the pauses
+    env_steps: int
+    weights: dict[str, torch.Tensor]
+
+
+class Heat:
+    """A trainer's processes, for as long as this is entered."""
+
+    def __init__(self, entry: Entry, settings: Settings, seed: int, out: Path) -> None:
+        self._entry, self._folder, self._seen = entry, out / "heat", 0
+        self._command = entry.command(settings, seed)
+        self._packages = out.resolve() / "packages" / entry.name
+        self.memory_mb = 0.0
+
+    def __enter__(self) -> "Heat":
+        install(self._entry.packages, self._packages)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir(parents=True)
+        paths = [
+            str(Path(__file__).resolve().parents[1]),
+            str(self._packages),
+            os.environ.get("PYTHONPATH", ""),
+        ]
+        variables = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PATH": os.defpath}
+        with (self._folder / "output.log").open("w") as log:
+            self._began = time.monotonic()
+            self._process = subprocess.Popen(
+                self._command, cwd=self._folder, env=variables, stdout=log, stderr=log
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._signal(signal.SIGKILL)
+        self._process.wait()
+
+    def snapshot_after(self, seconds: float) -> Snapshot | None:
+        """The first that is written after then, or None if the run has come to its end."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(0.0, seconds - self._seconds()))
+        if self._process.returncode is None:
+            self._seen = max(self._seen, self._newest()[0])
+        deadline = self._seconds() + SILENCE_SECONDS
+        while True:
+            status, (written, path) = self._process.poll(), self._newest()
+            if path and written > self._seen:
+                self._seen, seconds = written, min(self._seconds(), written / 1e9 - self._epoch())
+                if (found := self._read(path, seconds)).env_steps:
+                    return found
+            elif status == 0:
+                return None
+            elif status is not None or self._seconds() > deadline:
+                raise CannotRun.from_output((self._folder / "output.log").read_text())
+            time.sleep(0.05)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._signal(signal.SIGSTOP)
+        stopped = time.monotonic()
+        self.memory_mb = max(self.memory_mb, memory_mb(self._process.pid))
+        yield
+        self._began += time.monotonic() - stopped
+        self._signal(signal.SIGCONT)
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def _epoch(self) -> float:
+        return time.time() - self._seconds()
+
+    def _newest(self) -> tuple[int, Path | None]:
+        found: list[tuple[int, Path]] = []
+        for path in self._folder.glob(self._entry.snapshots):
+            with suppress(FileNotFoundError):
+                found.append((path.stat().st_mtime_ns, path))
+        return max(found, default=(0, None))
+
+    def _read(self, path: Path, seconds: float) -> Snapshot:
+        content, weights = torch.load(path, weights_only=True), {}
+        for name, tensor in content["model"].items():
+            for theirs, ours in self._entry.renamed.items():
+                name = name.replace(theirs, ours)
+            weights[name.removesuffix("_l0")] = tensor
+        return Snapshot(seconds, content.get("counters", content)["env_steps"], weights)
+
+    def _signal(self, number: int) -> None:
+        with suppress(psutil.Error):
+            parent = psutil.Process(self._process.pid)
+            for process in [parent, *parent.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    process.send_signal(number)
+
+
+class Judge:
+    """Plays every trainer's weights through our evaluator, on the same episodes."""
+
+    def __init__(self, scenes: str, episodes: int, seed: int) -> None:
+        task = catalogue.build_task(config_for("gru"))
+        self._spaces = task.find_spaces()
+        self._player = Player(task.episodes(scenes, episodes, seed), lambda _: self._policy, seed, kept={})
+
+    def score(self, entry: Entry, snapshot: Snapshot) -> dict[str, Any]:
+        model = new_model(entry.model)
+        missing = model.load_state_dict(snapshot.weights, strict=False).missing_keys
+        if needed := [name for name in missing if not name.startswith(CRITIC)]:
+            raise CannotRun(f"Its snapshot lacks {needed}, and has {list(snapshot.weights)}.")
+        self._policy: Any = catalogue.build_policy(model, self._spaces, greedy=False)
+        rows = [
+            row for part in self._player.episodes.batches for row in self._player(Request(part), lambda: None)
+        ]
+        scores = {name: float(np.mean([row[name] for row in rows])) for name in ("success", "spl")}
+        return {"seconds": snapshot.seconds, "env_steps": snapshot.env_steps, **scores}
