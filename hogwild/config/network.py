@@ -38,8 +38,14 @@ class OptimizerConfig:
 
     kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"] | None = None
     """soap is Adam in the eigenbasis of each weight matrix's gradients."""
-    schedule: Literal["linear", "constant"] | None = None
-    """linear lowers the learning rate to zero over the run."""
+    schedule: Literal["linear", "constant", "step"] | None = None
+    """linear lowers the learning rate to zero over the run, and step to a tenth for its last sixth."""
+    warmup_updates: int | None = None
+    """The learning rate rises from zero over so many updates."""
+    momentum: float | None = None
+    """SGD's."""
+    weight_decay: float | None = None
+    """Times the weights: SGD adds it to the clipped gradient, and the others to their step, as AdamW does."""
     beta1: float | None = None
     """Adam's decay of the mean gradient."""
     beta2: float | None = None
@@ -51,6 +57,9 @@ class OptimizerConfig:
 
     def __post_init__(self) -> None:
         conform(self, "optimizer.")
+        check_range("optimizer.warmup_updates", self.warmup_updates, 0)
+        check_range("optimizer.momentum", self.momentum, 0, 0.9999)
+        check_range("optimizer.weight_decay", self.weight_decay, 0, 1)
         check_range("optimizer.beta1", self.beta1, 0, 0.9999)
         check_range("optimizer.beta2", self.beta2, 0, 0.999999)
         check_range("optimizer.eps", self.eps, 1e-30, 1e3)

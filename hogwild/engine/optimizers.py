@@ -16,6 +16,7 @@ from hogwild_envs.jit import FAST_MATH, kernel
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
 # many learning rates a step for any usual betas.
 MAX_ADAM_STEP = 10.0
+STEP_PROGRESS, STEP_FACTOR = 5 / 6, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +27,17 @@ class Optimizer:
     beta2: float = 0.99  # also RMSprop's decay, and that of Adamax's greatest gradient
     eps: float = 1e-8
     max_norm: float = math.inf
-    schedule: Literal["linear", "constant"] = "constant"
+    schedule: Literal["linear", "constant", "step"] = "constant"
+    warmup_updates: int = 0
+    momentum: float = 0.0  # SGD's
+    weight_decay: float = 0.0
 
-    def lr_at(self, progress: float) -> float:
-        return self.lr * max(0.0, 1.0 - progress) if self.schedule == "linear" else self.lr
+    def lr_at(self, progress: float, count: float = math.inf) -> float:
+        """The rate of step number `count`, when the share `progress` of the run is spent."""
+        lr = self.lr * count / self.warmup_updates if count < self.warmup_updates else self.lr
+        if self.schedule == "step":
+            return lr * STEP_FACTOR if progress >= STEP_PROGRESS else lr
+        return lr * max(0.0, 1.0 - progress) if self.schedule == "linear" else lr
 
     def step(
         self,
@@ -44,7 +52,9 @@ class Optimizer:
     ) -> None:
         """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1). It is spoilt."""
         scale = self.max_norm / norm if norm > self.max_norm else 1.0
-        lr = self.lr_at(progress)
+        lr = self.lr_at(progress, count)
+        if self.weight_decay and self.kind != "sgd":
+            weights *= np.float32(1 - lr * self.weight_decay)
         adam = (
             lr * math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count),
             self.beta1,
@@ -66,7 +76,7 @@ class Optimizer:
         elif self.kind == "rmsprop":
             _rmsprop(weights, moments[1], gradient, scale, lr, self.beta2, self.eps)
         else:
-            weights -= np.float32(lr * scale) * gradient
+            _sgd(weights, moments[0], gradient, scale, lr, self.momentum, self.weight_decay)
 
 
 @kernel(fastmath=FAST_MATH)
@@ -140,3 +150,23 @@ def _rmsprop(
         v = np.float32(decay) * second[i] + np.float32(1 - decay) * g * g
         second[i] = v
         weights[i] -= np.float32(lr) * g / np.sqrt(v + np.float32(eps))
+
+
+@kernel(fastmath=FAST_MATH)
+def _sgd(
+    weights: np.ndarray,
+    velocity: np.ndarray,
+    gradient: np.ndarray,
+    scale: float,
+    lr: float,
+    momentum: float,
+    decay: float,
+) -> None:
+    for i in range(weights.size):
+        v = (
+            np.float32(momentum) * velocity[i]
+            + np.float32(scale) * gradient[i]
+            + np.float32(decay) * weights[i]
+        )
+        velocity[i] = v if abs(v) > np.float32(1e-30) else np.float32(0)
+        weights[i] -= np.float32(lr) * v
