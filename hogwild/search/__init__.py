@@ -1,0 +1,1 @@
+"""Batched Monte Carlo tree search over any model. It knows nothing of networks."""
