@@ -1,0 +1,1 @@
+"""EfficientZero (Ye et al., 2021): planning with a learned model."""

@@ -1,0 +1,1 @@
+"""EfficientZero's networks, and their form as a model for the search."""

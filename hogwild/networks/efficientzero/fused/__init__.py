@@ -1,0 +1,1 @@
+"""The passes of `--model mlp` without autograd."""
