@@ -8,6 +8,7 @@ from typing import Any, Literal
 from hogwild.config.a3c import A3CConfig
 from hogwild.config.atari import AtariConfig
 from hogwild.config.dqn import DQNConfig
+from hogwild.config.efficientzero import EfficientZeroConfig
 from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
 from hogwild.config.habitat import HabitatConfig
@@ -34,7 +35,7 @@ class TrainConfig:
 
     task: str = "pointnav"
     """pointnav, objectnav, eqa, explore, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg"] | None = None
+    algo: Literal["a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg", "efficientzero"] | None = None
     model: str | None = None
     """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
     sensors: tuple[str, ...] | None = None
@@ -123,6 +124,7 @@ class TrainConfig:
     dqn: DQNConfig = field(default_factory=DQNConfig)
     sac: SACConfig = field(default_factory=SACConfig)
     svg: SVGConfig = field(default_factory=SVGConfig)
+    efficientzero: EfficientZeroConfig = field(default_factory=EfficientZeroConfig)
     curiosity: CuriosityConfig = field(default_factory=CuriosityConfig)
     reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
 

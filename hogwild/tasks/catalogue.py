@@ -19,7 +19,7 @@ from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.objectnav import ObjectNav
 from hogwild.tasks.pointnav import PointNav
-from hogwild.tasks.recipes import Recipe, a3c, dqn, imitation, ppo, sac
+from hogwild.tasks.recipes import Recipe, a3c, dqn, efficientzero, imitation, ppo, sac
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -38,6 +38,7 @@ RECIPES: dict[str, Recipe] = {
     "rainbow": dqn,
     "sac": sac,
     "svg": sac,
+    "efficientzero": efficientzero,
 }
 # Sections of the config that only some algorithms read.
 READERS = {
