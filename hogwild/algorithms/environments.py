@@ -55,6 +55,7 @@ class Environments:
             count,
             factory.episode_metrics,
             context.telemetry,
+            clipped=factory.clip_rewards,
             reset_steps=self._mode is AutoresetMode.NEXT_STEP,
         )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}

@@ -12,15 +12,23 @@ class EpisodeLog:
     """`metrics` are keys of the environments' `final_info`, whose arrays are zero where no episode ended.
 
     With `reset_steps`, each end is followed by a step that only resets, and is marked as an end too.
+    With `clipped`, the returns of the rewards within ±1 are logged as well.
     """
 
     def __init__(
-        self, count: int, metrics: tuple[str, ...], telemetry: Telemetry, *, reset_steps: bool
+        self,
+        count: int,
+        metrics: tuple[str, ...],
+        telemetry: Telemetry,
+        *,
+        reset_steps: bool,
+        clipped: bool = False,
     ) -> None:
         self._telemetry, self._first_length = telemetry, -int(reset_steps)
         self._scores: dict[str, list[np.ndarray]] = {name: [] for name in metrics}
         self._running = np.zeros((2, count))  # the returns and lengths of the episodes under way
         self._finished: list[np.ndarray] = []
+        self._running_clipped = np.zeros((2, count)) if clipped else None
         telemetry.before_report(self._record)
 
     def add_scores(self, info: dict[str, Any]) -> None:
@@ -30,6 +38,12 @@ class EpisodeLog:
     def add_steps(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Every array is [T, B]."""
         self._finished.append(_totals(rewards, terminated, truncated, self._running, self._first_length))
+        if self._running_clipped is not None:
+            ended = _totals(
+                rewards.clip(-1, 1), terminated, truncated, self._running_clipped, self._first_length
+            )
+            if len(ended):
+                self._telemetry.spread("episode/clipped_return", ended[:, 0].tolist())
 
     def _record(self) -> None:
         returns, lengths = np.concatenate([np.empty((0, 2)), *self._finished]).T.tolist()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from statistics import pstdev
 from typing import Any
 
 from hogwild.engine.evaluator import Evaluator
@@ -86,6 +87,8 @@ class Validation:
         if self._names[0] in scores:  # no EQA walk may be long enough for it
             self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]])
         values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
+        if returns := [row["return"] for row in self.rows if "return" in row]:
+            values |= {"return_min": min(returns), "return_max": max(returns), "return_std": pstdev(returns)}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})

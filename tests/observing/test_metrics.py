@@ -132,6 +132,15 @@ def test_episode_statistics_are_exact(tmp_path):
     assert row["episodes"] == 80 and set(row["histograms"]) == {"episode/length", "episode/return"}
 
 
+def test_clipped_returns_are_logged_beside_the_raw_ones():
+    telemetry, ended = Telemetry(), np.array([[False], [False], [True]])
+    episodes = EpisodeLog(1, (), telemetry, reset_steps=False, clipped=True)
+    for rollout in (slice(0, 2), slice(2, 3)):
+        episodes.add_steps(np.float32([[7], [0.5], [-3]])[rollout], ended[rollout], ended[rollout])
+    spreads = telemetry.drain().spreads
+    assert (spreads["episode/return"].total, spreads["episode/clipped_return"].total) == (4.5, 0.5)
+
+
 def test_scores_are_averaged_over_the_episodes_that_ended():
     telemetry = Telemetry()
     episodes = EpisodeLog(2, ("spl",), telemetry, reset_steps=False)
