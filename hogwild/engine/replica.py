@@ -201,7 +201,7 @@ class _GroupLink:
         atomic_add(self._run_counters, shared.STALENESS, staleness)
         self._telemetry.mean(f"{self._prefix}staleness", staleness / gradients)
         self._telemetry.mean(f"{self._prefix}gradient_norm", norm)
-        self._telemetry.mean(f"{self._prefix}lr", self._optimizer.lr_at(progress))
+        self._telemetry.mean(f"{self._prefix}lr", self._optimizer.lr_at(progress, count))
 
 
 @kernel(fastmath=FAST_MATH)

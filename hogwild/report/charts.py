@@ -54,12 +54,14 @@ def plot(
 ) -> Chart:
     right, bottom = size[0] - (84 if levels else 16), size[1] - BOTTOM
     heights = np.concatenate([[v for _, v in levels], *(np.ravel(c.band or c.y) for c in curves)])
-    x_end = max(float(curve.x.max()) for curve in curves) or 1.0
-    x_ticks = [tick for tick in round_ticks(0, x_end, size[0] // 100 + 1) if tick <= x_end * 1.001]
+    x_start = min(0.0, *(float(curve.x.min()) for curve in curves))
+    x_span = max(float(curve.x.max()) for curve in curves) - x_start or 1.0
+    x_ticks = round_ticks(x_start, x_start + x_span, size[0] // 100 + 1)
+    x_ticks = [tick for tick in x_ticks if 0 <= tick - x_start <= x_span * 1.001]
     y_ticks = round_ticks(float(heights.min()), float(heights.max()), size[1] // 55 + 1)
 
     def across(x: np.ndarray | float) -> np.ndarray:
-        return np.round(LEFT + np.divide(x, x_end) * (right - LEFT), 1)
+        return np.round(LEFT + np.subtract(x, x_start) / x_span * (right - LEFT), 1)
 
     def down(y: np.ndarray | float) -> np.ndarray:
         return np.round(np.interp(y, (y_ticks[0], y_ticks[-1]), (bottom, TOP)), 1)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import cycle
+from itertools import count, cycle, takewhile
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ FIRST = (
     *("kl", "clip_fraction"),
     *("steps_per_second", "staleness", "episode/return_mean", "episode/length_mean", "worker_restarts"),
 )
+FIT_PARTS = ("target", "predicted", "deviation")
 Source = tuple[Group, str, str, list[Series]]  # with a style and a label
 
 
@@ -70,6 +71,27 @@ def episode_charts(groups: Sequence[Group]) -> list[Chart]:
     return charts
 
 
+def value_fit_charts(groups: Sequence[Group]) -> list[Chart]:
+    """Predicted against target values as last logged, for each group's median run that has them."""
+    charts = []
+    for group in groups:
+        last = group.median_member.run.history.last
+        rows = ([last.get(f"value_fit/{part}_{rank}") for part in FIT_PARTS] for rank in count())
+        if points := list(takewhile(lambda row: None not in row, rows)):
+            target, predicted, deviation = np.array(points).T
+            band = predicted - deviation, predicted + deviation
+            curves = [
+                Curve(
+                    label="a perfect fit", colour=BASELINE_COLOURS[0], style="scripted", x=target, y=target
+                ),
+                Curve(
+                    label="predicted", colour=group.colour, style="scored", x=target, y=predicted, band=band
+                ),
+            ]
+            charts.append(plot("Predicted value", f"by its target, in {group.label}", curves, MEDIUM))
+    return charts
+
+
 def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
     """The usual diagnostics, and every other scalar. The workers' rates share one chart."""
     sources: dict[str, list[Source]] = defaultdict(list)
@@ -81,7 +103,7 @@ def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
         for name, several in found.items():
             if name.startswith("steps_per_second/"):
                 sources["steps_per_second of each worker"].append((group, "training", name, several))
-            elif not name.startswith(("time/", "eval_curve/")):
+            elif not name.startswith(("time/", "eval_curve/", "value_fit/")):
                 sources[name].append((group, "plain", group.label, several))
 
     def chart(name: str) -> Chart:

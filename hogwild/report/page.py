@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from hogwild.report import numbers
-from hogwild.report.curves import episode_charts, learning_charts, scalar_charts
+from hogwild.report.curves import episode_charts, learning_charts, scalar_charts, value_fit_charts
 from hogwild.report.examination import Examiner, Findings, from_files
 from hogwild.report.files import read_run
 from hogwild.report.groups import differing, group_seeds, setting_text, short_names
@@ -61,6 +61,7 @@ def write_page(findings: Sequence[Findings], out: Path) -> None:
         tables=score_tables(groups),
         learning=learning_charts(groups),
         over_episode=episode_charts(groups),
+        value_fits=value_fit_charts(groups),
         episodes=[
             (group, found, outcomes) for group, found, outcomes in episodes if outcomes or found.pictures
         ],

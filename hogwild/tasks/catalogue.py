@@ -46,6 +46,7 @@ READERS = {
     "dqn": ("dqn", "rainbow"),
     "sac": ("sac", "svg"),
     "svg": ("svg",),
+    "efficientzero": ("efficientzero",),
 }
 SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old

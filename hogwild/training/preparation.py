@@ -37,6 +37,7 @@ log = logging.getLogger("hogwild")
 SHAPING_SETTINGS = {
     "dqn": ("dueling", "distributional", "noisy", "atoms", "return_range"),
     "svg": ("width",),
+    "efficientzero": ("support", "bins", "latent", "projector", "value_prefix", "prefix_steps"),
 }
 
 

@@ -49,17 +49,35 @@ def test_gradients_1_2_3_4_arrive_as_1_2_3_4(clears):
     assert arrived == [1, 2, 3, 4]
 
 
+def test_the_rate_warms_up_and_drops_to_a_tenth_for_the_last_sixth():
+    optimizer = Optimizer(kind="sgd", lr=1.0, schedule="step", warmup_updates=4)
+    parent, _, [worker] = build(optimizer=optimizer)
+    weights = [0.0]
+    for progress in (0, 0, 0, 0, 0.83, 0.84):
+        push(worker, -1, progress)
+        weights.append(parent.weight.item())
+    assert np.diff(weights) == pytest.approx([0.25, 0.5, 0.75, 1, 1, 0.1], abs=1e-6)
+
+
 def test_the_parent_owns_shared_weights_and_moments_and_workers_keep_private_ones():
     parent, store, [(model, _)] = build()
     assert parent.weight.is_shared() and store.moments.is_shared() and store.counters.is_shared()
     assert not model.weight.is_shared() and not model.weight.grad.is_shared()
 
 
-def test_adam_from_two_workers_is_one_torch_adam():
-    optimizer = Optimizer(kind="adam", lr=0.01, beta2=0.999, eps=1e-12, max_norm=2.0)
+@pytest.mark.parametrize(
+    ("kind", "theirs", "settings"),
+    [
+        ("adam", torch.optim.Adam, {"eps": 1e-12}),
+        ("adam", torch.optim.AdamW, {"eps": 1e-12, "weight_decay": 0.3}),
+        ("sgd", torch.optim.SGD, {"momentum": 0.9, "weight_decay": 0.3}),
+    ],
+)
+def test_two_workers_step_as_one_torch_optimizer(kind, theirs, settings):
+    optimizer = Optimizer(kind=kind, lr=0.01, beta2=0.999, max_norm=2.0, **settings)
     parent, _, workers = build(lambda: nn.Linear(7, 5, bias=False), optimizer, workers=2)
     twin = nn.Parameter(parent.weight.detach().clone())
-    reference = torch.optim.Adam([twin], lr=0.01, eps=1e-12)
+    reference = theirs([twin], lr=0.01, **settings)
     generator = torch.Generator().manual_seed(0)
     for step in range(30):
         twin.grad = torch.randn(5, 7, generator=generator) * (step % 3 + 0.1)

@@ -34,6 +34,9 @@ class EfficientZero(OffPolicy):
         target = Target(module="target", every=self.settings.target_every)
         return {GROUP: Group(module="online", optimizer=self.optimizer, target=target)}
 
+    def fuses(self, model: nn.Module) -> bool:
+        return isinstance(model, EfficientZeroModel) and model.planning.fuses(model.online)
+
     def extra_columns(self) -> Mapping[str, Shape]:
         return {
             POLICY: Shape((distribution_for(self.spaces.action).size,), "float32"),

@@ -47,6 +47,8 @@ class Dynamics(nn.Module):
         super().__init__()
         self.change = nn.Sequential(*_hidden(latent + actions, width), nn.Linear(width, latent))
         self.norm = _norm(latent)
+        # At the usual scale, one action among a whole state's inputs would hardly change the result.
+        nn.init.normal_(self.change.get_parameter("0.weight")[:, latent:])
 
     def forward(self, latent: Tensor, action: Tensor) -> Tensor:
         return self.norm(latent + self.change(torch.cat([latent, action], 1)))

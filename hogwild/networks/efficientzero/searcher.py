@@ -27,6 +27,9 @@ class Planning:
     prefix_steps: int  # 1 predicts single rewards
     fused: bool
 
+    def fuses(self, networks: Networks) -> bool:
+        return self.fused and isinstance(networks, MlpNetworks) and can_fuse(networks)
+
 
 class Searcher:
     passes: Passes
@@ -35,7 +38,7 @@ class Searcher:
     def __init__(self, networks: Networks, planning: Planning) -> None:
         self.planner, self.support = planning.planner, planning.support
         self.actions, self.prefix_steps = networks.actions, planning.prefix_steps
-        if planning.fused and isinstance(networks, MlpNetworks) and can_fuse(networks):
+        if isinstance(networks, MlpNetworks) and planning.fuses(networks):
             self.passes = passes = FusedPasses(networks)
             self.imagination = FusedImagination(passes.imagining, self.support, self.prefix_steps)
         else:
