@@ -142,7 +142,8 @@ def tree_race(kind: str, actions: int) -> dict[str, float]:
 
     def timed(search: Callable[[], list[list[int]]], calls: int) -> tuple[float, list[list[int]]]:
         start = time.process_time()
-        visits = [search() for _ in range(calls)][0]
+        for _ in range(calls):
+            visits = search()
         return (time.process_time() - start) / calls, visits
 
     compiled()

@@ -1,6 +1,5 @@
 """Whole runs of EfficientZero, as a user makes them."""
 
-import json
 import re
 import shutil
 import tomllib
@@ -19,10 +18,11 @@ from hogwild.runs.metrics import read_metrics
 from hogwild.runs.trained import load_trained
 from hogwild.tasks import catalogue
 from hogwild.tasks.recipes.off_policy import layered
+from learning.toy_envs import picture
 
 ROOT = Path(__file__).parents[2]
 HOUSES = str(ROOT / "data/samples/houses.h5")
-IMAGES = {"task": "learning.toy_envs:ImageQuiz-v0"}
+IMAGES = {"task": f"{__name__}:Pictures-v0"}
 SMALL = {
     "algo": "efficientzero",
     "task": f"{__name__}:Patience-v0",
@@ -31,12 +31,17 @@ SMALL = {
     "num_processes": 0,
     "envs_per_worker": 2,
     "eval_episodes": 10,
-    "network": {"widths": (16,), "memory": 16},
-    "replay": {"seed_steps": 60, "batch_size": 16, "updates_per_step": 0.25},
-    "efficientzero": {"gamma": 0.9, "target_every": 5, "latent": 16, "support": 3, "bins": 13},
+    "network": {"widths": (48,), "memory": 16},
+    "replay": {"seed_steps": 60, "batch_size": 32, "updates_per_step": 0.25},
+    "efficientzero": {"gamma": 0.9, "td_steps": 2, "target_every": 5, "latent": 16, "support": 3, "bins": 13},
 }
 RESNET = layered(
-    IMAGES, {"model": "resnet", "efficientzero": {"latent": 4, "simulations": 2, "unroll_steps": 1}}
+    IMAGES,
+    {
+        "model": "resnet",
+        "replay": {"batch_size": 16},
+        "efficientzero": {"latent": 4, "simulations": 2, "unroll_steps": 1},
+    },
 )
 
 
@@ -59,7 +64,20 @@ class Patience(gymnasium.Env):
         return np.float32([2 * self._cue - 1, self._tick - 1])
 
 
+class Pictures(Patience):
+    """One step, that pays 3 for the second picture and 1 for the second action."""
+
+    observation_space = Box(0, 255, picture(0).shape, np.uint8)
+
+    def step(self, action):
+        return self._seen(), 3.0 * self._cue + action, True, False, {}
+
+    def _seen(self):
+        return picture(self._cue)
+
+
 gymnasium.register("Patience-v0", Patience)
+gymnasium.register("Pictures-v0", Pictures)
 
 
 @pytest.fixture
@@ -89,6 +107,7 @@ def finished(tmp_path_factory):
 def test_two_workers_learn_to_wait_and_what_that_is_worth(finished):
     run, summary = finished
     assert summary["eval"]["return"] == 4 and summary["worker_restarts"] == 0
+    assert "(mlp, fused)" in (run / "train.log").read_text()
     assert hogwild.evaluate(run, episodes=10, num_processes=0) == summary["eval"]
     states = {"observation": torch.tensor([[1.0, -1], [1, 0], [1, 1]])}
     assert load_trained(run).model(states, None)[1].tolist() == pytest.approx([3.24, 3.6, 4], abs=0.4)
@@ -100,7 +119,8 @@ def test_puct_learns_it_too(train):
 
 def test_everything_is_logged(finished):
     scalars, histograms = logged(finished[0])
-    names = """lr episodes replay/steps replay/bytes episode/return_mean episode/return_max episode/length_mean
+    names = """lr episodes
+        replay/steps replay/bytes episode/return_mean episode/return_max episode/length_mean
         episode/length_max selfplay/temperature selfplay/visit_entropy selfplay/priority priority_mean
         priority_std value/target_std value/predicted_mean value_prefix/target_mean value_prefix/predicted_std
         unroll/prefix_error_5 unroll/consistency_1 weight_magnitude/dynamics"""
@@ -164,14 +184,14 @@ def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, 
     assert logged(tmp_path)[0]["value_prefix/target_mean"] == pytest.approx(targets, abs=0.12 * on)
 
 
-def test_a_resnet_learns_from_images_with_statistics_that_are_shared_and_saved(train, tmp_path):
-    summary = train(RESNET, steps=300, num_processes=2)
-    assert (
-        summary["eval"]["return"] == hogwild.evaluate(tmp_path, episodes=10, num_processes=0)["return"] == 1
-    )
-    state = load_trained(tmp_path).model.state_dict()
-    for name in (name for name in state if name.endswith("running_var")):
-        assert (state[name] != 1).all(), name
+def test_a_resnet_learns_from_images_with_batch_statistics_that_are_shared_and_saved(train, tmp_path):
+    train(RESNET, steps=300, num_processes=2, mode="train")
+    model = load_trained(tmp_path).model.eval()
+    logits, values, _ = model({"observation": torch.tensor(np.array([picture(0), picture(1)]))}, None)
+    assert logits.argmax(1).tolist() == [1, 1] and values[1] - values[0] > 1
+    for networks in (model.online, model.target):
+        variances = [values for name, values in networks.named_buffers() if name.endswith("running_var")]
+        assert variances and all((values != 1).all() for values in variances)
 
 
 def test_augmentation_changes_what_is_learned_from_images_only(train, tmp_path):

@@ -54,28 +54,28 @@ GENERAL: dict[str, Any] = {
         "batch_size": 64,
         "updates_per_step": 0.25,
         "prioritised": True,
-        "priority_exponent": 0.6,
+        "priority_exponent": 0.3,
         "priority_beta": 0.4,
     },
     "efficientzero": {
         "search": "gumbel",
         "simulations": 8,
         "candidates": 16,
-        "value_scale": 0.1,
+        "value_scale": 0.02,
         "noise_share": 0.25,
         "temperatures": (1.0, 1.0, 0.5, 0.25),
-        "gamma": 0.99,
+        "gamma": 0.997,
         "unroll_steps": 5,
-        "td_steps": 5,
+        "td_steps": 10,
         "reanalyse_share": 1.0,
         "search_values": False,
-        "target_every": 50,
+        "target_every": 10,
         "value_prefix": True,
         "prefix_steps": 5,
         "consistency": True,
         "correction": True,
         "augment": True,
-        "value_weight": 0.25,
+        "value_weight": 1.0,
         "consistency_weight": 2.0,
         "support": 20.0,
         "bins": 41,
@@ -86,8 +86,16 @@ GENERAL: dict[str, Any] = {
 FOR_GOALS: dict[str, Any] = {
     "steps": 200_000,
     "network": {"widths": (128, 64)},
-    "replay": {"seed_steps": 2000, "updates_per_step": 0.1},
-    "efficientzero": {"augment": False, "support": 4.0, "bins": 25, "gamma": 0.95},
+    "optimizer": {"weight_decay": 0.1},
+    "replay": {"seed_steps": 2000, "updates_per_step": 0.07},
+    "efficientzero": {
+        "value_scale": 0.1,
+        "gamma": 0.97,
+        "target_every": 25,
+        "augment": False,  # a shifted view would disagree with the goal's bearing
+        "support": 3.0,
+        "bins": 28,
+    },
 }
 
 
@@ -116,7 +124,7 @@ def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) 
         settings=Settings(**{field.name: chosen[field.name] for field in dataclasses.fields(Settings)}),
         optimizer=Optimizer(lr=config.lr, **plain(config.optimizer)),
         make_model=make_model,
-        **common_parts(config, task, spaces, envs_per_worker=16 if config.task in GOAL_TASKS else 4),
+        **common_parts(config, task, spaces, envs_per_worker=64 if config.task in GOAL_TASKS else 2),
     )
 
 
