@@ -38,7 +38,7 @@ CORRECTION_SHARE = 0.3  # of a run's steps
 GENERAL: dict[str, Any] = {
     "model": "mlp",
     "steps": 100_000,
-    "lr": 2e-3,
+    "lr": 4e-3,
     "network": {"widths": (64,), "memory": 16},
     "optimizer": {
         "kind": "soap",
@@ -52,7 +52,7 @@ GENERAL: dict[str, Any] = {
     "replay": {
         "seed_steps": 500,
         "batch_size": 64,
-        "updates_per_step": 0.25,
+        "updates_per_step": 0.3,
         "prioritised": True,
         "priority_exponent": 0.3,
         "priority_beta": 0.4,
@@ -61,15 +61,15 @@ GENERAL: dict[str, Any] = {
         "search": "gumbel",
         "simulations": 8,
         "candidates": 16,
-        "value_scale": 0.02,
+        "value_scale": 0.01,
         "noise_share": 0.25,
         "temperatures": (1.0, 1.0, 0.5, 0.25),
         "gamma": 0.997,
         "unroll_steps": 5,
-        "td_steps": 10,
+        "td_steps": 15,
         "reanalyse_share": 1.0,
         "search_values": False,
-        "target_every": 10,
+        "target_every": 5,
         "value_prefix": True,
         "prefix_steps": 5,
         "consistency": True,
@@ -85,12 +85,14 @@ GENERAL: dict[str, Any] = {
 }
 FOR_GOALS: dict[str, Any] = {
     "steps": 200_000,
+    "lr": 2e-3,
     "network": {"widths": (128, 64)},
     "optimizer": {"weight_decay": 0.1},
     "replay": {"seed_steps": 2000, "updates_per_step": 0.07},
     "efficientzero": {
         "value_scale": 0.1,
         "gamma": 0.97,
+        "td_steps": 10,
         "target_every": 25,
         "augment": False,  # a shifted view would disagree with the goal's bearing
         "support": 3.0,
