@@ -33,7 +33,15 @@ SMALL = {
     "eval_episodes": 10,
     "network": {"widths": (48,), "memory": 16},
     "replay": {"seed_steps": 60, "batch_size": 32, "updates_per_step": 0.25},
-    "efficientzero": {"gamma": 0.9, "td_steps": 2, "target_every": 5, "latent": 16, "support": 3, "bins": 13},
+    "efficientzero": {
+        "value_scale": 0.02,
+        "gamma": 0.9,
+        "td_steps": 2,
+        "target_every": 5,
+        "latent": 16,
+        "support": 3,
+        "bins": 13,
+    },
 }
 RESNET = layered(
     IMAGES,
