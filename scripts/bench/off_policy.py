@@ -25,7 +25,8 @@ CLASSIC = [  # task, steps, episodes, algorithms
 BREAKOUT, CHEETAH = "minatar_games:MinAtar/Breakout-v1", "HalfCheetah-v5"
 FOR_BREAKOUT = (
     "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-size 64 --dqn.target-period 100 "
-    "--dqn.atoms 41 --dqn.return-range 0 20 --dqn.epsilon-steps 100000 --dqn.huber-delta 1"
+    "--dqn.atoms 41 --dqn.return-range 0 20 --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 "
+    "--dqn.huber-delta 1"
 )
 RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
     ("dqn", "CartPole-v1", 64, 128, 8, 0.125),

@@ -32,8 +32,8 @@ COMMON: dict[str, Any] = {
         "atoms": 51,
         "return_range": (-100.0, 100.0),
         "noise_scale": 0.2,
-        "epsilon": 0.05,
-        "epsilon_steps": 20_000,
+        "epsilon": 0.02,
+        "epsilon_steps": 8000,
         "temperature": 0.03,
     },
 }
