@@ -117,16 +117,11 @@ def ablation(results: Results, options: argparse.Namespace) -> str:
 
 
 def searches(results: Results, options: argparse.Namespace) -> str:
-    def puct(simulations: int) -> Flags:
-        return ("--efficientzero.search", "puct", "--efficientzero.simulations", simulations)
-
     rows = [["gumbel", 8, *over_seeds(results, options, SHORT_STEPS)]]
-    rows += [["puct", n, *over_seeds(results, options, SHORT_STEPS, f"puct{n}", *puct(n))] for n in (8, 50)]
-    runs = {
-        "gumbel, 8": learned(results, "pointnav", 200_000),
-        "puct, 8": learned(results, "pointnav", 200_000, "puct8", *puct(8)),
-    }
-    return table(["Search", "Simulations", "Return", "CPU-seconds"], rows) + "\n\n" + navigators(runs)
+    for count in options.puct_simulations:
+        puct = ("--efficientzero.search", "puct", "--efficientzero.simulations", count)
+        rows.append(["puct", count, *over_seeds(results, options, SHORT_STEPS, f"puct{count}", *puct)])
+    return table(["Search", "Simulations", "Return", "CPU-seconds"], rows)
 
 
 def tree_race(kind: str, actions: int) -> dict[str, float]:
@@ -179,6 +174,7 @@ def atari(results: Results, options: argparse.Namespace) -> str:
 
 def lightzero(results: Results, options: argparse.Namespace) -> str:
     """Each side has one compute thread, and seed 0."""
+    steps = options.lightzero_steps
 
     def peer() -> dict[str, Any]:
         if not options.lightzero_python:
@@ -186,13 +182,13 @@ def lightzero(results: Results, options: argparse.Namespace) -> str:
         folder = results.folder / "lightzero"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        command = [options.lightzero_python.absolute(), HERE / "lightzero_cartpole.py", str(SHORT_STEPS)]
+        command = [options.lightzero_python.absolute(), HERE / "lightzero_cartpole.py", str(steps)]
         subprocess.run(command, cwd=folder, env=os.environ | {"OMP_NUM_THREADS": "1"}, check=True, stdout=2)
         return json.loads((folder / "result.json").read_text())
 
     runs = {
-        "LightZero": results.get("lightzero", peer),
-        "hogwild": learned(results, CARTPOLE, SHORT_STEPS, "one-worker", "--num-processes", 1),
+        "LightZero": results.get(f"lightzero-{steps}", peer),
+        "hogwild": learned(results, CARTPOLE, steps, "one-worker", "--num-processes", 1),
     }
     columns = ("env_steps", "updates", "return", "seconds", "cpu_seconds")
     rows = [[label, *(f"{run[name]:,.0f}" for name in columns)] for label, run in runs.items()]
@@ -207,6 +203,8 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=PARTS, help="minatar needs pip install minatar")
     parser.add_argument("--out", type=Path, default=Path("runs/bench/efficientzero"))
     parser.add_argument("--seeds", type=int, default=3, help="for CartPole")
+    parser.add_argument("--puct-simulations", type=int, nargs="+", default=[8, 50], help="for searches")
+    parser.add_argument("--lightzero-steps", type=int, default=SHORT_STEPS)
     parser.add_argument("--lightzero-python", type=Path, help="of an environment that has LightZero 0.2.0")
     options = parser.parse_args()
     results = Results(options.out)
