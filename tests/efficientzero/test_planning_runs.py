@@ -220,10 +220,10 @@ def test_a_twin_on_a_device_learns_what_the_local_model_would(train, tmp_path, m
     )
 
 
-@pytest.mark.parametrize("sensors", [["scan"], ["depth"]])
-def test_pointnav(train, sensors):
+@pytest.mark.parametrize(("task", "sensors"), [("pointnav", ["scan"]), ("objectnav", ["depth", "semantic"])])
+def test_navigation(train, task, sensors):
     scenes = {"scenes": HOUSES, "eval_scenes": HOUSES, "sim": {"max_steps": 10}}
-    summary = train(scenes, task="pointnav", sensors=sensors, steps=68, eval_episodes=2)
+    summary = train(scenes, task=task, sensors=sensors, steps=68, eval_episodes=2)
     assert summary["updates"] and summary["eval"]["episodes"] == 2
 
 
