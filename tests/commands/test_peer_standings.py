@@ -1,8 +1,13 @@
 import math
+from pathlib import Path
 
 import pytest
-from trainers.installing import CannotRun
-from trainers.standings import rank, rate, seconds_to, spl_at, standings
+
+# Not left on the path, where eqa.py and other benchmarks would hide the test folders of the same names.
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(Path(__file__).parents[2] / "scripts/bench")
+    from trainers.installing import CannotRun
+    from trainers.standings import rank, rate, seconds_to, spl_at, standings
 
 
 def run(*points):
