@@ -165,8 +165,8 @@ def trees(results: Results, options: argparse.Namespace) -> str:
 
 
 def atari(results: Results, options: argparse.Namespace) -> str:
-    """The file's settings in one worker, until the first step of its environments that is learned from."""
-    brief = ("--steps", 2000, "--envs-per-worker", 1, "--num-processes", 1, "--hang-seconds", 1800)
+    """The file's settings in one worker, for the random steps and then one whole update."""
+    brief = ("--steps", 2001, "--envs-per-worker", 1, "--num-processes", 1, "--hang-seconds", 1800)
     run = trained(results, "atari", "--config", ROOT / "configs" / "efficientzero_atari100k.toml", *brief)
     row = [run["env_steps"], run["updates"], f"{run['cpu_seconds']:.0f}", f"{run['peak_memory_mb']:,.0f}"]
     return table(["Steps", "Updates", "CPU-seconds", "Peak memory, MB"], [row])
