@@ -95,6 +95,17 @@ def navigation(results: Results, options: argparse.Namespace) -> str:
     return table(["Algorithm", "Steps", "CPU-minutes", "Success", "SPL"], rows)
 
 
+def race_ours(run: Path, setting: tuple[Any, ...], *length: object) -> dict[str, Any]:
+    algo, task, width, batch, envs, ratio = setting
+    shutil.rmtree(run, ignore_errors=True)
+    return train(
+        run,
+        *("--mode", "train", "--task", task, "--algo", algo, *length),
+        *("--network.widths", width, width, "--optimizer.kind", "adam", "--envs-per-worker", envs),
+        *("--replay.batch-size", batch, "--replay.seed-steps", batch, "--replay.updates-per-step", ratio),
+    )
+
+
 def race(run: Path, setting: tuple[Any, ...], seconds: float) -> dict[str, Any]:
     """Both sides use Adam. The peer gets the better of one thread and one a core."""
     from off_policy_peer import updates_per_second
@@ -103,13 +114,7 @@ def race(run: Path, setting: tuple[Any, ...], seconds: float) -> dict[str, Any]:
     cores = usable_cores()
     same = {"width": width, "batch": batch, "envs": envs * cores, "updates": round(ratio * envs * cores)}
     peer = {n: updates_per_second(algo, task, **same, threads=n, seconds=seconds / 2) for n in {1, cores}}
-    shutil.rmtree(run, ignore_errors=True)
-    summary = train(
-        run,
-        *("--mode", "train", "--task", task, "--algo", algo, "--minutes", seconds / 60),
-        *("--network.widths", width, width, "--optimizer.kind", "adam", "--envs-per-worker", envs),
-        *("--replay.batch-size", batch, "--replay.seed-steps", batch, "--replay.updates-per-step", ratio),
-    )
+    summary = race_ours(run, setting, "--minutes", seconds / 60)
     groups = 3 if algo == "sac" else 1  # the summary counts the critics', actor's and temperature's steps
     ours = summary["updates"] / groups / summary["seconds"]
     return {"ours": ours, "peer": max(peer.values()), "peer_by_threads": peer}
@@ -119,7 +124,9 @@ def speed(results: Results, options: argparse.Namespace) -> str:
     rows = []
     for setting in RACES:
         algo, _, width, batch, *_ = setting
-        measure = functools.partial(race, results.folder / "speed", setting, options.seconds)
+        run = results.folder / "speed"
+        race_ours(run, setting, "--steps", 2 * batch)  # compiles the kernels, as the peer too is warmed up
+        measure = functools.partial(race, run, setting, options.seconds)
         races = [results.get(f"{algo}-{width}-{repeat}", measure) for repeat in range(options.repeats)]
         rates = (spread((one[side] for one in races), ",.0f") for side in ("ours", "peer"))
         ratio = spread((one["ours"] / one["peer"] for one in races), ".1f")
