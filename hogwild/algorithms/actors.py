@@ -78,7 +78,7 @@ class FusedActor:
         network = self.network
         network.carry_state((t - 1) % self._steps, t, ended)
         network.step(t, observation, self._batch)
-        _sample(network.outputs, t, network.actions, noise, self._choices)
+        sample(network.outputs, t, network.actions, noise, self._choices)
         return self._choices
 
     def first_state(self) -> np.ndarray:
@@ -98,7 +98,7 @@ class FusedActor:
 
 
 @kernel(fastmath=FAST_MATH)
-def _sample(outputs: np.ndarray, t: int, actions: int, noise: np.ndarray, choices: np.ndarray) -> None:
+def sample(outputs: np.ndarray, t: int, actions: int, noise: np.ndarray, choices: np.ndarray) -> None:
     cumulative = np.empty(actions, np.float32)
     for row in range(len(choices)):
         highest, total = outputs[t, row, 0], np.float32(0)

@@ -39,13 +39,14 @@ class EnvFactory:
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
+    stretch_for: Callable[..., Any] | None = None  # a faster way to collect rollouts; see `Stretch`
 
 
 class Environments:
     """Whoever stores the steps gives them to `episodes`, in bulk, to have returns and lengths logged."""
 
     def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
-        self._envs = envs = factory.make(count, context)
+        self.batch = envs = factory.make(count, context)
         self._context, self._telemetry = context, context.telemetry
         self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._read = ObservationReader(envs.single_observation_space)
@@ -60,7 +61,7 @@ class Environments:
         )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
         self._telemetry.before_report(self._record_cache)
-        self.clip_rewards = factory.clip_rewards
+        self.clip_rewards, self.stretch_for = factory.clip_rewards, factory.stretch_for
         self.count, self._initial_states = count, factory.initial_states
         self._episode_numbers = context.index * count + np.arange(count)
         if self._initial_states and self._mode is not AutoresetMode.DISABLED:
@@ -71,11 +72,11 @@ class Environments:
 
     def reset(self) -> Arrays:
         seed = int(self._context.seeds.spawn(1)[0].generate_state(1)[0]) >> 1
-        observation = self._read(self._envs.reset(seed=self._episode_seeds() or seed)[0])
+        observation = self._read(self.batch.reset(seed=self._episode_seeds() or seed)[0])
         return self._guard.first(observation) if self._guard else observation
 
     def step(self, actions: np.ndarray) -> Transition:
-        raw, reward, terminated, truncated, info = self._envs.step(actions)
+        raw, reward, terminated, truncated, info = self.batch.step(actions)
         self._context.heartbeat()
         terminated, valid = np.asarray(terminated, bool), self._all_valid
         ended = terminated | np.asarray(truncated, bool)
@@ -86,7 +87,7 @@ class Environments:
             reward, terminated = np.array(reward), terminated.copy()  # a reset may clear them in place
             self._episode_numbers += ended
             options = {"reset_mask": ended.copy()}
-            observation = self._read(self._envs.reset(seed=self._episode_seeds(), options=options)[0])
+            observation = self._read(self.batch.reset(seed=self._episode_seeds(), options=options)[0])
         elif self._mode is AutoresetMode.NEXT_STEP:
             # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
             valid, terminated = ~self._resetting, terminated | self._resetting
@@ -102,7 +103,7 @@ class Environments:
         return (self._episode_numbers % self._initial_states).tolist() if self._initial_states else None
 
     def _record_cache(self) -> None:
-        if statistics := getattr(self._envs, "cache_stats", None):
+        if statistics := getattr(self.batch, "cache_stats", None):
             latest = statistics()
             for name, before in self._cache_totals.items():
                 self._telemetry.count(f"cache/{name}", latest[name] - before)
@@ -110,7 +111,7 @@ class Environments:
             self._telemetry.level("cache/bytes", latest["bytes"])
 
     def close(self) -> None:
-        self._envs.close()
+        self.batch.close()
 
     def _final_observation(self, observation: Arrays, truncated: np.ndarray, info: dict[str, Any]) -> Arrays:
         if self._mode is not AutoresetMode.SAME_STEP:
@@ -118,7 +119,7 @@ class Environments:
         finals = info["final_obs"]
         if not (isinstance(finals, np.ndarray) and finals.dtype == object):  # already batched
             return {name: array[truncated] for name, array in self._read(finals).items()}
-        space, rows = self._envs.single_observation_space, list(finals[truncated])
+        space, rows = self.batch.single_observation_space, list(finals[truncated])
         batch: Any = create_empty_array(space, len(rows))
         return self._read(concatenate(space, rows, batch))
 

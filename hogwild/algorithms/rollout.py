@@ -58,6 +58,14 @@ class Actor(Protocol):
         ...
 
 
+class Stretch(Protocol):
+    """Made by an `EnvFactory.stretch_for`, from the environments, the actor and the rollout to fill."""
+
+    def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
+        """Play as many steps from `first` as it can, and update `ended`. Returns the first that is left."""
+        ...
+
+
 class Collector:
     """The `Source` of rollouts."""
 
@@ -86,6 +94,8 @@ class Collector:
             valid=np.ones(shape, bool),
         )
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
+        make = environments.stretch_for
+        self._stretch: Stretch | None = make(environments, actor, self._rollout) if make else None
 
     def collect(self) -> Rollout:
         rollout, staged = self._rollout, self._telemetry.staged
@@ -95,8 +105,11 @@ class Collector:
             array[0] = array[-1]
         with self._telemetry.stage("acting"):
             self._actor.begin()
-        for t, noise in enumerate(self._random.random(self._noise_shape)):
-            simulate(t, act(t, self._observations[t], self._ended, noise))
+        noise, t = self._random.random(self._noise_shape), 0
+        stretch = None if self._telemetry.timing else self._stretch  # which cannot time its stages
+        while (t := stretch(t, self._ended, noise) if stretch else t) < len(noise):
+            simulate(t, act(t, self._observations[t], self._ended, noise[t]))
+            t += 1
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
         if self._environments.clip_rewards:  # only now, so that the logged returns are raw
             rollout.rewards.clip(-1, 1, out=rollout.rewards)

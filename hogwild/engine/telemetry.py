@@ -50,7 +50,7 @@ class Telemetry:
         self.debug_histograms = debug_histograms
         self._trace = trace
         self._stopwatch = Tracer() if trace else Stopwatch()
-        self._timing = trace
+        self.timing = trace
         self._time_next, self._iterations = True, 0
         self._random = random.Random(0)  # a fixed stride could fall in step with an algorithm's own
         self._before_report: list[Callable[[], None]] = []
@@ -86,7 +86,7 @@ class Telemetry:
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         """Time a `with` block. Stages may nest; each is charged its own share."""
-        return self._stopwatch.stage(name) if self._timing else _UNTIMED
+        return self._stopwatch.stage(name) if self.timing else _UNTIMED
 
     def staged(self, name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         """`function` as a stage, for this iteration's inner loop: it costs nothing unless it is timed."""
@@ -95,7 +95,7 @@ class Telemetry:
             with self.stage(name):
                 return function(*arguments, **keywords)
 
-        return timed if self._timing else function
+        return timed if self.timing else function
 
     def start_up(self) -> AbstractContextManager[None]:
         return self._stopwatch.outer_stage(START_UP) if self._trace else _UNTIMED
@@ -109,12 +109,12 @@ class Telemetry:
 
     @contextmanager
     def _timed_iteration(self) -> Iterator[None]:
-        self._timing, self._time_next = True, False
+        self.timing, self._time_next = True, False
         try:
             with self._stopwatch.outer_stage(OTHER):
                 yield
         finally:
-            self._timing = self._trace
+            self.timing = self._trace
 
     def drain(self) -> Report:
         for record in self._before_report:

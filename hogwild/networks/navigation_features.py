@@ -16,6 +16,8 @@ RANGE_CENTRE = 1.4  # about the mean square root of an indoor range in metres
 GOAL_OFFSET_M = 0.1
 FINE_BEARING_RAD = 0.35
 GPS_SCALE = 0.2  # per metre
+PLAIN, GOAL, RANGES, ANGLE, POSITION = range(5)
+_KINDS = {"goal": GOAL, "scan": RANGES, "lidar": RANGES, "compass": ANGLE, "gps": POSITION}
 
 
 class NavigationFeatures(FixedFeatures):
@@ -23,14 +25,14 @@ class NavigationFeatures(FixedFeatures):
 
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], success_m: float) -> None:
         super().__init__()
-        self._success_m = success_m
-        self._starts, self.size = {}, 0
+        self.success_m = success_m
+        self.starts, self.size = {}, 0
         for name in sorted(shapes, key=lambda name: (name != "goal", name in RANGE_SENSORS, name)):
-            self._starts[name] = self.size
+            self.starts[name] = self.size
             self.size += {"goal": GOAL_FEATURES, "compass": 2}.get(name, math.prod(shapes[name]))
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
-        return torch.cat([self._scaled(name, observation[name].flatten(1)) for name in self._starts], 1)
+        return torch.cat([self._scaled(name, observation[name].flatten(1)) for name in self.starts], 1)
 
     def _scaled(self, name: str, values: Tensor) -> Tensor:
         if name in RANGE_SENSORS:
@@ -42,7 +44,7 @@ class NavigationFeatures(FixedFeatures):
         distance, bearing = values.unbind(1)
         goal = [
             (distance + GOAL_OFFSET_M).log() - 1,
-            (distance < self._success_m).float(),
+            (distance < self.success_m).float(),
             distance.clamp(max=1) - 1,
             bearing.sin(),
             bearing.cos(),
@@ -51,10 +53,10 @@ class NavigationFeatures(FixedFeatures):
         return torch.stack(goal, 1)
 
     def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
-        for name, start in self._starts.items():
+        for name, start in self.starts.items():
             values = observation[name]
             if name == "goal":
-                _write_goal(values, self._success_m, first + start, out)
+                _write_goal(values, self.success_m, first + start, out)
             elif name in RANGE_SENSORS:
                 _write_ranges(values, first + start, out)
             elif name == "compass":
@@ -62,6 +64,23 @@ class NavigationFeatures(FixedFeatures):
             else:
                 flat = values if values.ndim == 2 else values.reshape(len(values), -1)
                 _write_scaled(flat, GPS_SCALE if name == "gps" else 1.0, first + start, out)
+
+    def parts(self) -> np.ndarray:
+        """[N, 2]: the kind and start of each observation, for `write_part`."""
+        return np.array([(_KINDS.get(name, PLAIN), start) for name, start in self.starts.items()])
+
+
+@kernel
+def write_part(kind: int, values: np.ndarray, success_m: float, start: int, out: np.ndarray) -> None:
+    """One round of `NavigationFeatures.write`, for compiled callers."""
+    if kind == GOAL:
+        _write_goal(values, success_m, start, out)
+    elif kind == RANGES:
+        _write_ranges(values, start, out)
+    elif kind == ANGLE:
+        _write_angle(values, start, out)
+    else:
+        _write_scaled(values, GPS_SCALE if kind == POSITION else 1.0, start, out)
 
 
 @kernel(fastmath=FAST_MATH)

@@ -1,11 +1,14 @@
 """PointNav on the built-in simulator."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from hogwild.algorithms.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
 from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationTask
+from hogwild.tasks.pointnav_stretches import stretch_for
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.tasks import pointnav
 
@@ -38,6 +41,9 @@ class PointNav(NavigationTask):
         if config.network.encoder in (None, "cnn") and set(config.sensors or ()) & set(CAMERAS):
             tuned |= {"steps": 20_000_000, "sim": {"image_width": 32, "image_height": 32}}
         return tuned
+
+    def training_envs(self) -> EnvFactory:
+        return dataclasses.replace(super().training_envs(), stretch_for=stretch_for)
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return pointnav.BASELINES

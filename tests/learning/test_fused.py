@@ -132,3 +132,35 @@ def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():
     apply(y)
     np.testing.assert_allclose(y.ravel(), np.tanh(x), atol=1e-5)
     assert np.nanmax(np.abs(y)) <= 1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"envs_per_worker": 100},  # so that scenes change within a rollout
+        {"sim": {"max_steps": 11}, "sensors": ["scan", "lidar", "gps", "compass"], "envs_per_worker": 7},
+        {"algo": "ppo", "sensors": ["blind"]},
+    ],
+    ids=["large", "time limits", "blind"],
+)
+def test_compiled_stretches_play_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
+    monkeypatch.setattr("hogwild_envs.scenes.cache.KEPT_VISIT_STEPS", 100)
+    algorithm = build(**settings, scenes="generated:train:5")
+    model, played = algorithm.build_model(), []
+    for timed in (False, True):
+        telemetry, calls = Telemetry(trace=timed), []
+        context = WorkerContext(
+            index=0,
+            count=1,
+            seeds=np.random.SeedSequence(1),
+            telemetry=telemetry,
+            heartbeat=lambda calls=calls: calls.append(1),
+        )
+        source, _ = algorithm.build_worker(model, context)
+        rollouts = [copy.deepcopy(vars(source.collect())) for _ in range(4)]
+        report = telemetry.drain()
+        played.append((rollouts, report.counts, report.means["episode/spl"], len(calls)))
+    (ours, our_counts, our_spl, few), (theirs, their_counts, their_spl, many) = played
+    np.testing.assert_equal(ours, theirs)
+    assert our_counts == their_counts and our_spl == pytest.approx(their_spl)
+    assert few < many * 0.75  # each step of the plain loop beats once

@@ -46,7 +46,7 @@ class FusedNetwork:
                 self._learned_features += network.size
             features = features.vectors
         assert isinstance(features, FixedFeatures)
-        self._fixed_features = features
+        self.fixed_features = features
         self._d_features = aligned_zeros(steps, batch, self._learned_features)
 
         layers = [
@@ -70,6 +70,7 @@ class FusedNetwork:
         # [T + 1, B, padded]: the logits, then the value. `d_outputs` takes the loss's gradient for them.
         self.outputs = aligned_zeros(steps + 1, batch, padded(actions + 1))
         self.d_outputs = aligned_zeros(*self.outputs.shape)
+        self.buffers = (self._sizes, self._weights, self._inputs, self._gates, self.outputs, self._scratch)
         self.states_before = self._inputs[-2][..., :memory]
         self.states_after = self._inputs[-1][..., :memory]
 
@@ -86,8 +87,8 @@ class FusedNetwork:
         features = self._inputs[0][t, :rows]
         for cnn in self._cnns:
             cnn.write(t, observation, features)
-        self._fixed_features.write(observation, features, self._learned_features)
-        forward(self._sizes, self._weights, self._inputs, self._gates, self.outputs, self._scratch, t, rows)
+        self.fixed_features.write(observation, features, self._learned_features)
+        forward(*self.buffers, t, rows)
 
     def backward(self, ended: np.ndarray) -> None:
         """Backpropagate `d_outputs` through time, and set the `.grad` of the model's parameters."""

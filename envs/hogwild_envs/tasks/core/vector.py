@@ -70,7 +70,7 @@ class NavigationVectorEnv(VectorEnv):
         self.num_envs, self.copy, self.render_mode = num_envs, copy, render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)
         self.metadata = {**self.metadata, "autoreset_mode": self.autoreset_mode}
-        self._window = SceneWindow(
+        self.window = SceneWindow(
             open_scenes(scenes),
             self._prepare,
             agents=num_envs,
@@ -79,7 +79,7 @@ class NavigationVectorEnv(VectorEnv):
             while_loading=while_loading,
         )
         self._worker = shard[0]
-        slots = len(self._window.open)
+        slots = len(self.window.open)
         self.game = self.rules(num_envs, slots, sensors=sensors, config=self.config, settings=settings)
         self.single_observation_space = self.game.observation_space
         self.single_action_space = self.game.action_space
@@ -87,7 +87,7 @@ class NavigationVectorEnv(VectorEnv):
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._observation = self.game.observation
         self._metric_masks = tuple(f"_{name}" for name in self.game.metrics)
-        self._painter = Painter(self._window.library, self.config)
+        self._painter = Painter(self.window.library, self.config)
         self._expert: Oracle | None = None
         self.observers: list[Observer] = []
         self._is_started = False
@@ -109,7 +109,7 @@ class NavigationVectorEnv(VectorEnv):
             if rows.all():
                 self._is_started = False  # until the scenes have loaded
                 self.game.batch.agents["slot"] = NO_SLOT
-                self._window.restart(rng)
+                self.window.restart(rng)
                 self._seat_levels()
                 self._is_started, self._steps_to_rotation = True, ROTATE_STEPS
         self._restart(rows)
@@ -143,9 +143,19 @@ class NavigationVectorEnv(VectorEnv):
         self._steps_to_rotation -= self.num_envs
         if self._steps_to_rotation <= 0:
             self._steps_to_rotation = ROTATE_STEPS
-            if self._window.rotate():
+            if self.window.rotate():
                 self._seat_levels()
         return self._observe(), batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy(), infos
+
+    def uneventful_steps(self) -> int:
+        """How many of the next steps are sure to bring no time limit and no change of scene."""
+        to_limit = self.config.max_steps - int(self.game.batch.agents["steps"].max())
+        return min(to_limit - 1, (self._steps_to_rotation - 1) // self.num_envs)
+
+    def count_steps(self, steps: int, episodes: int) -> None:
+        """For a compiled caller that has taken uneventful steps itself, and begun so many episodes."""
+        self._steps_to_rotation -= steps * self.num_envs
+        self.window.count_episodes(episodes)
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:
@@ -153,7 +163,7 @@ class NavigationVectorEnv(VectorEnv):
         if not self._is_started:
             raise ResetNeeded("Call reset() before render().")
         return tuple(
-            self._painter.frame(self._window.scene_in[agent["slot"]], agent, self.game.goal_points(row))
+            self._painter.frame(self.window.scene_in[agent["slot"]], agent, self.game.goal_points(row))
             for row, agent in enumerate(self.game.batch.agents)
         )
 
@@ -172,14 +182,14 @@ class NavigationVectorEnv(VectorEnv):
         """The scene that each environment is in."""
         if not self._is_started:
             raise ResetNeeded("Call reset() before scene_names().")
-        window = self._window
+        window = self.window
         return [
             window.library.name(window.scene_in[slot]) for slot in self.game.batch.agents["slot"].tolist()
         ]
 
     def cache_stats(self) -> dict[str, float]:
         """Scene `loads` so far, episodes that began without one (`hits`), and the `bytes` held now."""
-        return self._window.stats()
+        return self.window.stats()
 
     def _reset_rows(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
         rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
@@ -195,7 +205,7 @@ class NavigationVectorEnv(VectorEnv):
         return self.game.playable(scene)
 
     def _restart(self, rows: NDArray[np.bool_]) -> None:
-        window, game = self._window, self.game
+        window, game = self.window, self.game
         window.count_episodes(take_slots(game.batch, rows, window.open, window.running, window.steps_left))
         game.restart(rows)
         if game.camera:
@@ -204,7 +214,7 @@ class NavigationVectorEnv(VectorEnv):
             observer.began(rows)
 
     def _seat_levels(self) -> None:
-        window = self._window
+        window = self.window
         for slot, seated in enumerate(self.game.sites):
             site = window.prepared[window.scene_in[slot]] if slot in window.scene_in else None
             if site is not seated:
