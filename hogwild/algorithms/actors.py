@@ -64,8 +64,8 @@ class AutogradActor:
 
 
 class FusedActor:
-    def __init__(self, model: nn.Module, steps: int, batch: int) -> None:
-        self.network = FusedNetwork(model, steps, batch)
+    def __init__(self, model: nn.Module, steps: int, batch: int, *, bfloat16: bool = False) -> None:
+        self.network = FusedNetwork(model, steps, batch, bfloat16=bfloat16)
         self._steps, self._batch = steps, batch
         self._choices = np.zeros((batch, 1), np.int64)
 

@@ -47,6 +47,7 @@ class OnPolicy:
     envs: EnvFactory
     envs_per_worker: int
     fused: bool
+    bfloat16: bool = False
     mixture: Mixture | None = None
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
@@ -71,7 +72,7 @@ class OnPolicy:
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
         actor = (
-            FusedActor(model, steps, batch)
+            FusedActor(model, steps, batch, bfloat16=self.bfloat16)
             if self.fuses(model)
             else AutogradActor(model, self.distribution, batch, keep_graph=self.keeps_graph)
         )

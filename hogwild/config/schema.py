@@ -78,6 +78,8 @@ class TrainConfig:
     """cuda puts the workers' own models on the GPUs in turn, and cuda:N on one; the shared model stays."""
     fused: bool = True
     """Use the compiled forward and backward passes where the model allows."""
+    bfloat16: bool = True
+    """Round the factors of A3C's compiled products to bfloat16, on processors where that is faster."""
     cache_mb: float | None = None
     """Memory for each worker's scenes (16), or for its frame features in eqa's imitation (512)."""
     stage_scenes: bool = False

@@ -71,6 +71,7 @@ def _play(
     gates: np.ndarray,
     outputs: np.ndarray,
     scratch: tuple[np.ndarray, ...],
+    pairs: tuple[np.ndarray, ...],
     choices: np.ndarray,
     rewards: np.ndarray,
     terminated: np.ndarray,
@@ -82,7 +83,7 @@ def _play(
         carry(inputs[-1][(t - 1) % len(noise)], inputs[-2][t], ended)
         for part in range(len(parts)):
             write_part(parts[part, 0], readings[part], success_m, parts[part, 1], inputs[0][t])
-        forward(sizes, weights, inputs, gates, outputs, scratch, t, rows)
+        forward(sizes, weights, inputs, gates, outputs, scratch, pairs, t, rows)
         sample(outputs, t, len(batch.moves), noise[t], choices[t])
         for row in range(rows):
             batch.actions[row] = choices[t, row, 0]

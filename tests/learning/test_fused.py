@@ -11,7 +11,9 @@ from hogwild.algorithms.actors import AutogradActor, FusedActor
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.telemetry import Telemetry
-from hogwild.networks.fused.lanes import aligned_zeros, load, padded, store
+from hogwild.networks.fused.bfloat16 import add_rounded_outer_products, rounded_product
+from hogwild.networks.fused.lanes import LANES, aligned_zeros, load, padded, store
+from hogwild.networks.fused.network import FusedNetwork
 from hogwild.networks.fused.passes import tanh
 from hogwild.networks.fused.products import add_outer_products, product, transpose
 from hogwild.tasks import catalogue
@@ -58,7 +60,7 @@ def gradients(algorithm, model, rollouts):
 )
 def test_fused_gradients_match_autograd(settings):
     torch.manual_seed(0)
-    fused, plain = build(**settings), build(**settings, fused=False)
+    fused, plain = build(**settings, bfloat16=False), build(**settings, fused=False)
     model = fused.build_model()
     with torch.no_grad():
         for parameter in model.parameters():  # far from the tame initial weights
@@ -117,6 +119,49 @@ def test_products_match_numpy(rows, inner, columns):
     turned = aligned_zeros(inner, rows)
     transpose(a, turned, rows, inner)
     np.testing.assert_array_equal(turned, a[:, :inner].T)
+
+
+def rounded(values):
+    return torch.from_numpy(values).bfloat16().float().numpy()
+
+
+@given(st.sampled_from([8, 24]), st.integers(1, 100), st.integers(1, 50))
+def test_bfloat16_products_match_those_of_rounded_factors(rows, inner, columns):
+    random = np.random.default_rng([rows, inner, columns])
+    a, d = matrix(random, rows, inner), matrix(random, rows, columns)
+    b = matrix(random, -(-inner // 8) * 8 + 1, columns)
+    for factor in (a, b, d):
+        factor.view(np.uint32)[factor != 0] |= 1  # torch breaks ties another way
+    pairs = aligned_zeros(rows, padded(inner)), aligned_zeros(max(rows, inner), LANES)
+    out = matrix(random, rows, columns, spare_rows=1)
+    rounded_product(a, b, out, rows, inner, columns, pairs)
+    np.testing.assert_allclose(out[:rows], rounded(a[:, :inner]) @ rounded(b[:inner]) + b[-1], atol=1e-4)
+    assert not out[rows].any()
+
+    total = b.copy()
+    add_rounded_outer_products(a, d, total, rows, inner, columns, pairs)
+    np.testing.assert_allclose(total[:inner], b[:inner] + rounded(a[:, :inner]).T @ rounded(d), atol=1e-4)
+    np.testing.assert_allclose(total[-1], b[-1] + d.sum(0), atol=1e-4)
+
+
+def test_bfloat16_changes_the_gradients_by_little():
+    torch.manual_seed(0)
+    algorithm, random, found = build(), np.random.default_rng(0), []
+    model, steps, batch = algorithm.build_model(), 6, 16
+    shapes = {name: (steps, batch, *box.shape) for name, box in algorithm.spaces.observation.items()}
+    seen = {name: random.random(shape, np.float32) for name, shape in shapes.items()}
+    d_outputs, ended = random.normal(size=(steps, batch, 5)), np.zeros((steps, batch), bool)
+    for bfloat16 in (False, True):
+        network = FusedNetwork(model, steps, batch, bfloat16=bfloat16)
+        network.load_weights()
+        for t in range(steps):
+            network.carry_state((t - 1) % steps, t, ended[t])
+            network.step(t, {name: values[t] for name, values in seen.items()}, batch)
+        network.d_outputs[:steps, :, :5] = d_outputs
+        network.backward(ended)
+        found.append([parameter.grad.clone() for parameter in model.parameters()])
+    errors = [float((ours - exact).norm() / exact.norm()) for exact, ours in zip(*found, strict=True)]
+    assert 1e-4 < max(errors) < 0.1
 
 
 def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():

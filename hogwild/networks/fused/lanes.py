@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
 class _LanesType(types.Type):
@@ -22,8 +22,8 @@ class _LanesType(types.Type):
         super().__init__(name="Lanes")
 
 
-_lanes = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+LANES_TYPE = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 
 
 def padded(width: int) -> int:
@@ -44,11 +44,11 @@ def _address(context: Any, builder: Any, kind: Any, values: Any) -> Any:
     return builder.gep(array.data, [builder.add(builder.mul(values[1], width), values[2])], inbounds=True)
 
 
-def _spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == _lanes:
+def spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == LANES_TYPE:
         return value
     scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
+    first = builder.insert_element(VECTOR(ir.Undefined), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
@@ -71,17 +71,17 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`matrix[row, column : column + LANES]`. Nothing checks the bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, matrix, values), _VECTOR.as_pointer())
+        address = builder.bitcast(_address(context, builder, matrix, values), VECTOR.as_pointer())
         return builder.load(address, align=4)
 
-    return (_lanes(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
+    return (LANES_TYPE(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
 
 
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, matrix, values), _VECTOR.as_pointer())
-        builder.store(_spread(context, builder, values[3], value), address, align=4)
+        address = builder.bitcast(_address(context, builder, matrix, values), VECTOR.as_pointer())
+        builder.store(spread(context, builder, values[3], value), address, align=4)
 
     return (types.void(matrix, types.intp, types.intp, value), generate) if _is_matrix(matrix) else None
 
@@ -93,9 +93,9 @@ def _lanewise(emit: Any) -> Any:
     def operation(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pairs = zip(values, (left, right), strict=True)
-            return emit(builder, *(_spread(context, builder, value, kind) for value, kind in pairs))
+            return emit(builder, *(spread(context, builder, value, kind) for value, kind in pairs))
 
-        return _lanes(left, right), generate
+        return LANES_TYPE(left, right), generate
 
     return operation
 
@@ -104,7 +104,7 @@ def _overload(operators: tuple[Any, ...], instruction: str) -> None:
     operation = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",)))
 
     def choose(left: Any, right: Any) -> Any:
-        return (lambda left, right: operation(left, right)) if _lanes in (left, right) else None
+        return (lambda left, right: operation(left, right)) if LANES_TYPE in (left, right) else None
 
     for each in operators:
         overload(each, strict=False)(choose)
@@ -119,5 +119,5 @@ _overload((operator.truediv,), "fdiv")
 at_least = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a))
 at_most = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a))
 where_positive = _lanewise(
-    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, _VECTOR(None)), a, _VECTOR(None))
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, VECTOR(None)), a, VECTOR(None))
 )

@@ -35,7 +35,7 @@ class FusedNetwork:
     Step number `steps` is spare, for forward passes that get no gradient.
     """
 
-    def __init__(self, model: nn.Module, steps: int, batch: int) -> None:
+    def __init__(self, model: nn.Module, steps: int, batch: int, *, bfloat16: bool = False) -> None:
         assert isinstance(model, RecurrentActorCritic)
         features, core, heads = model.features, model.core, model.heads
         self._cnns, self._learned_features = [], 0
@@ -66,11 +66,21 @@ class FusedNetwork:
         self._scratch = tuple(aligned_zeros(batch, padded(o)) for o in [*self._sizes[:-1, 1], memory])
         self._gates = aligned_zeros(steps + 1, batch, padded(4 * memory))
         self._d_state = aligned_zeros(2, batch, padded(memory))
+        widest = padded(self._sizes.max())
+        self._pairs = (aligned_zeros(batch * bfloat16, widest), aligned_zeros(max(batch, widest), LANES))
         self.actions = actions
         # [T + 1, B, padded]: the logits, then the value. `d_outputs` takes the loss's gradient for them.
         self.outputs = aligned_zeros(steps + 1, batch, padded(actions + 1))
         self.d_outputs = aligned_zeros(*self.outputs.shape)
-        self.buffers = (self._sizes, self._weights, self._inputs, self._gates, self.outputs, self._scratch)
+        self.buffers = (
+            self._sizes,
+            self._weights,
+            self._inputs,
+            self._gates,
+            self.outputs,
+            self._scratch,
+            self._pairs,
+        )
         self.states_before = self._inputs[-2][..., :memory]
         self.states_after = self._inputs[-1][..., :memory]
 
@@ -102,6 +112,7 @@ class FusedNetwork:
             self.d_outputs,
             ended,
             self._scratch,
+            self._pairs,
             self._d_state,
             self._d_features,
         )

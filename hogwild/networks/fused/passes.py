@@ -5,12 +5,15 @@ its `sizes` (inputs, outputs), its `weights` as [inputs + bias, outputs] for the
 `transposed` ones as [outputs + a zero row, inputs] for the backward pass. The gates are torch's:
 
     r = σ(Wr x + Ur h)   z = σ(Wz x + Uz h)   n = tanh(Wn x + r Un h)   h' = n + z (h − n)
+
+Products are in bfloat16 unless `pairs`, the room for their factors, is empty.
 """
 
 from typing import Any
 
 import numpy as np
 
+from hogwild.networks.fused.bfloat16 import TILE, Pairs, add_rounded_outer_products, rounded_product
 from hogwild.networks.fused.lanes import LANES, at_least, at_most, load, store, where_positive
 from hogwild.networks.fused.products import add_outer_products, product
 from hogwild_envs.jit import kernel
@@ -30,6 +33,26 @@ def tanh(x: Any) -> Any:
 
 
 @kernel(_nrt=False)
+def _product(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
+) -> None:
+    if len(pairs[0]) and rows % TILE == 0:
+        rounded_product(a, b, out, rows, inner, columns, pairs)
+    else:
+        product(a, b, out, rows, inner, columns)
+
+
+@kernel(_nrt=False)
+def _add_outer_products(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
+) -> None:
+    if len(pairs[0]) and rows % TILE == 0:
+        add_rounded_outer_products(a, b, out, rows, inner, columns, pairs)
+    else:
+        add_outer_products(a, b, out, rows, inner, columns)
+
+
+@kernel(_nrt=False)
 def carry(hidden: np.ndarray, state: np.ndarray, ended: np.ndarray) -> None:
     for i in range(len(ended)):
         for j in range(0, state.shape[1], LANES):
@@ -44,6 +67,7 @@ def forward(
     gates: np.ndarray,
     outputs: np.ndarray,
     scratch: Arrays,
+    pairs: Pairs,
     t: int,
     rows: int,
 ) -> None:
@@ -51,7 +75,7 @@ def forward(
     depth = len(weights) - 3
     for layer in range(depth):
         result = inputs[layer + 1][t]
-        product(inputs[layer][t], weights[layer], result, rows, sizes[layer, 0], sizes[layer, 1])
+        _product(inputs[layer][t], weights[layer], result, rows, sizes[layer, 0], sizes[layer, 1], pairs)
         for i in range(rows):
             for j in range(0, sizes[layer, 1], LANES):
                 store(result, i, j, at_least(load(result, i, j), 0.0))
@@ -59,8 +83,8 @@ def forward(
     memory = sizes[depth + 1, 0]
     from_input, from_state = scratch[depth], scratch[depth + 1]
     state, hidden, saved = inputs[depth + 1][t], inputs[depth + 2][t], gates[t]
-    product(inputs[depth][t], weights[depth], from_input, rows, sizes[depth, 0], 3 * memory)
-    product(state, weights[depth + 1], from_state, rows, memory, 3 * memory)
+    _product(inputs[depth][t], weights[depth], from_input, rows, sizes[depth, 0], 3 * memory, pairs)
+    _product(state, weights[depth + 1], from_state, rows, memory, 3 * memory, pairs)
     for i in range(rows):
         for j in range(0, 2 * memory, LANES):
             store(saved, i, j, 0.5 * tanh(0.5 * (load(from_input, i, j) + load(from_state, i, j))) + 0.5)
@@ -70,7 +94,7 @@ def forward(
             store(saved, i, 2 * memory + j, new)
             store(saved, i, 3 * memory + j, recalled)
             store(hidden, i, j, new + load(saved, i, memory + j) * (load(state, i, j) - new))
-    product(hidden, weights[depth + 2], outputs[t], rows, memory, sizes[depth + 2, 1])
+    _product(hidden, weights[depth + 2], outputs[t], rows, memory, sizes[depth + 2, 1], pairs)
 
 
 @kernel(_nrt=False)
@@ -83,6 +107,7 @@ def backward(
     d_outputs: np.ndarray,
     ended: np.ndarray,
     scratch: Arrays,
+    pairs: Pairs,
     d_state: np.ndarray,
     d_features: np.ndarray,
 ) -> None:
@@ -99,8 +124,10 @@ def backward(
     direct, through_gates = d_state[0], d_state[1]
     for t in range(steps - 1, -1, -1):
         state, saved, heads = inputs[depth + 1][t], gates[t], sizes[depth + 2, 1]
-        add_outer_products(inputs[depth + 2][t], d_outputs[t], gradients[depth + 2], rows, memory, heads)
-        product(d_outputs[t], transposed[depth + 2], d_hidden, rows, heads, memory)
+        _add_outer_products(
+            inputs[depth + 2][t], d_outputs[t], gradients[depth + 2], rows, memory, heads, pairs
+        )
+        _product(d_outputs[t], transposed[depth + 2], d_hidden, rows, heads, memory, pairs)
         for i in range(rows):
             carried = 0.0 if ended[t, i] else 1.0
             for j in range(0, memory, LANES):
@@ -117,16 +144,16 @@ def backward(
                 store(d_from_state, i, memory + j, d_update)
                 store(d_from_state, i, 2 * memory + j, d_new * reset)
                 store(direct, i, j, d * update)
-        add_outer_products(state, d_from_state, gradients[depth + 1], rows, memory, 3 * memory)
-        product(d_from_state, transposed[depth + 1], through_gates, rows, 3 * memory, memory)
+        _add_outer_products(state, d_from_state, gradients[depth + 1], rows, memory, 3 * memory, pairs)
+        _product(d_from_state, transposed[depth + 1], through_gates, rows, 3 * memory, memory, pairs)
 
         for layer in range(depth, -1, -1):
             given, width, results = inputs[layer][t], sizes[layer, 0], sizes[layer, 1]
-            add_outer_products(given, scratch[layer], gradients[layer], rows, width, results)
+            _add_outer_products(given, scratch[layer], gradients[layer], rows, width, results, pairs)
             if layer:
                 below = scratch[layer - 1]
-                product(scratch[layer], transposed[layer], below, rows, results, width)
+                _product(scratch[layer], transposed[layer], below, rows, results, width, pairs)
                 for i in range(rows):
                     for j in range(0, width, LANES):
                         store(below, i, j, where_positive(load(below, i, j), load(given, i, j)))
-        product(scratch[0], transposed[0], d_features[t], rows, sizes[0, 1], d_features.shape[2])
+        _product(scratch[0], transposed[0], d_features[t], rows, sizes[0, 1], d_features.shape[2], pairs)
