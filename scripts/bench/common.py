@@ -1,8 +1,10 @@
 """What the benchmarks share: results that survive a restart, runs as a user starts them, and tables."""
 
+import itertools
 import json
 import os
 import platform
+import shutil
 import statistics
 import subprocess
 import sys
@@ -59,32 +61,61 @@ def command(*arguments: object) -> list[str]:
 def train(run: Path, *flags: object, watch: Callable[[int], None] | None = None) -> dict[str, Any]:
     """Train to the end, calling `watch` with the parent's id every few seconds, and return the summary.
 
-    It gains `cpu_seconds`, those of all the run's processes, which hardly depend on what else is running.
+    It gains `cpu_seconds`, those of all the run's processes, which hardly depend on what else is running,
+    and `worker_cpu_seconds`.
     """
-    cpu_seconds: dict[int, float] = {}
+    cpu_seconds: dict[int, tuple[float, bool]] = {}
+    looks = itertools.count(1)
     process = subprocess.Popen(command("train", "--run-dir", run, *flags), stdout=sys.stderr)
     try:
         while process.poll() is None:
             with suppress(subprocess.TimeoutExpired):
-                process.wait(2)
+                process.wait(0.25)
             cpu_seconds |= _cpu_seconds_by_process(process.pid)
-            if watch and process.returncode is None:
+            if watch and process.returncode is None and next(looks) % 8 == 0:
                 watch(process.pid)
     finally:
         process.terminate()
     if process.returncode:
         raise SystemExit(f"Training in {run} ended with status {process.returncode}.")
-    return json.loads((run / "summary.json").read_text()) | {"cpu_seconds": sum(cpu_seconds.values())}
+    return json.loads((run / "summary.json").read_text()) | {
+        "cpu_seconds": sum(seconds for seconds, _ in cpu_seconds.values()),
+        "worker_cpu_seconds": sum(seconds for seconds, is_worker in cpu_seconds.values() if is_worker),
+    }
 
 
-def _cpu_seconds_by_process(pid: int) -> dict[int, float]:
-    """Sampled, because the fork server's children are in nobody's `getrusage`."""
+def fresh_run(run: Path, *flags: object) -> dict[str, Any]:
+    """A run that was cut short starts again, so that its time and memory are those of one whole run."""
+    shutil.rmtree(run, ignore_errors=True)
+    samples = [0.0]
+    summary = train(run, *flags, watch=lambda pid: samples.append(memory_mb(pid)))
+    return summary | {"peak_memory_mb": max(samples)}
+
+
+def metrics_of(run: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def rate_after(run: Path, seconds: float) -> float:
+    """Steps per second without the first seconds, in which workers are still starting."""
+    first, *_, last = (row for row in metrics_of(run) if row["seconds"] >= seconds)
+    return (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
+
+
+def steady_rate(run: Path, *flags: object) -> float:
+    fresh_run(run, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
+    return rate_after(run, 3)
+
+
+def _cpu_seconds_by_process(pid: int) -> dict[int, tuple[float, bool]]:
+    """With whether each is a worker. Sampled, because the fork server's children are in nobody's `getrusage`."""
     found = {}
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
         for process in [parent, *parent.children(recursive=True)]:
             with suppress(psutil.Error):
-                found[process.pid] = sum(process.cpu_times()[:2])
+                if title := " ".join(process.cmdline()):  # one that has ended has none
+                    found[process.pid] = sum(process.cpu_times()[:2]), title.startswith("hogwild: worker")
     return found
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import HOUSEEXPO, Results, evaluate, memory_mb, spread, table, train, with_interval
+from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, table, with_interval
 
 from hogwild.search.gumbel import Gumbel
 from hogwild.search.planner import Outcome, Planner
@@ -37,18 +37,8 @@ Flags = tuple[object, ...]
 
 
 def trained(results: Results, name: str, *flags: object) -> dict[str, Any]:
-    """A run that was cut short starts again, so that its cost is that of one whole run."""
-
-    def measure() -> dict[str, Any]:
-        shutil.rmtree(results.folder / name, ignore_errors=True)
-        usual = ("--algo", "efficientzero", "--num-processes", 2, "--mode", "train", "--hang-seconds", 600)
-        samples = [0.0]
-        summary = train(
-            results.folder / name, *usual, *flags, watch=lambda pid: samples.append(memory_mb(pid))
-        )
-        return summary | {"peak_memory_mb": max(samples)}
-
-    return results.get(name, measure)
+    usual = ("--algo", "efficientzero", "--num-processes", 2, "--mode", "train", "--hang-seconds", 600)
+    return results.get(name, lambda: fresh_run(results.folder / name, *usual, *flags))
 
 
 def scored(results: Results, name: str, task: str, *policy: object) -> dict[str, Any]:

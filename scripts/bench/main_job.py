@@ -1,37 +1,27 @@
 """The default run's scores on real plans, its memory, the fused path's gain, and CartPole.
 
-python scripts/bench/main_job.py [--parts navigation baselines fused workers cartpole]
+python scripts/bench/main_job.py [--parts navigation baselines fused ten_minutes cartpole]
 """
 
 import functools
-import json
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import tyro
-from common import HOUSEEXPO, Results, evaluate, memory_mb, spread, table, train
+from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, steady_rate, table, with_interval
 
-Part = Literal["navigation", "baselines", "fused", "workers", "cartpole"]
+Part = Literal["navigation", "baselines", "fused", "ten_minutes", "cartpole"]
 EPISODES_PER_PLAN = 50
 
 
 @dataclass(frozen=True)
 class Flags:
-    parts: tuple[Part, ...] = ("navigation", "baselines", "fused", "workers", "cartpole")
+    parts: tuple[Part, ...] = ("navigation", "baselines", "fused", "ten_minutes", "cartpole")
     seeds: tuple[int, ...] = (0, 1, 2)
     plans: Path = HOUSEEXPO
     """A folder of HouseExpo plans."""
     out: Path = Path("runs/bench/main_job")
-
-
-def fresh_run(run: Path, *flags: object) -> dict[str, Any]:
-    """A run that was cut short starts again, so that its time and memory are those of one whole run."""
-    shutil.rmtree(run, ignore_errors=True)
-    samples = [0.0]
-    summary = train(run, *flags, watch=lambda pid: samples.append(memory_mb(pid)))
-    return summary | {"peak_memory_mb": max(samples)}
 
 
 def on_plans(flags: Flags, *policy: object) -> dict[str, Any]:
@@ -93,13 +83,6 @@ def baselines(results: Results, flags: Flags) -> str:
     )
 
 
-def steady_rate(run: Path, *flags: object) -> float:
-    """Steps per second without the first seconds, in which workers are still starting."""
-    fresh_run(run, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
-    rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
-    return (rows[-1]["env_steps"] - rows[0]["env_steps"]) / (rows[-1]["seconds"] - rows[0]["seconds"])
-
-
 def fused(results: Results, flags: Flags) -> str:
     rates: dict[str, list[float]] = {"--fused": [], "--no-fused": []}
     for seed in flags.seeds:
@@ -111,15 +94,12 @@ def fused(results: Results, flags: Flags) -> str:
     return table(("Fused, steps per second", "Autograd", "Ratio"), [row])
 
 
-def workers(results: Results, flags: Flags) -> str:
-    """Sixteen active workers have the staleness of sixteen cores on any machine."""
-    rows = []
-    for count, active in ((2, 2), (16, 2), (16, 16)):
-        settings = ("--num-processes", count, "--max-active", active, "--steps", 10_000_000)
-        runs = seeded_runs(results, flags, f"workers{count}-active{active}", *settings)
-        spl = spread(run["eval"]["spl"] for run in runs)
-        rows.append((count, active, spl, spread((run["staleness_mean"] for run in runs), ".2f")))
-    return table(("Workers", "Active", "Validation SPL at 10M steps", "Mean staleness"), rows)
+def ten_minutes(results: Results, flags: Flags) -> str:
+    run = flags.out / "ten-minutes"
+    summary = results.get("ten-minutes", lambda: fresh_run(run, "--minutes", 10))
+    scores = results.get("ten-minutes-plans", lambda: on_plans(flags, "--checkpoint", run))
+    row = (f"{summary['env_steps']:,}", *(with_interval(scores, name) for name in ("success", "spl")))
+    return table(("Steps in ten minutes", "HouseExpo success", "SPL"), [row])
 
 
 def cartpole(results: Results, flags: Flags) -> str:
@@ -134,12 +114,12 @@ def cartpole(results: Results, flags: Flags) -> str:
 
 
 def main(flags: Flags) -> None:
-    if {"navigation", "baselines"} & set(flags.parts) and not flags.plans.is_dir():
+    if {"navigation", "baselines", "ten_minutes"} & set(flags.parts) and not flags.plans.is_dir():
         raise SystemExit(
             f"{flags.plans} is missing. Give --plans a folder of HouseExpo plans; see data/README.md."
         )
     results = Results(flags.out)
-    parts = {part.__name__: part for part in (navigation, baselines, fused, workers, cartpole)}
+    parts = {part.__name__: part for part in (navigation, baselines, fused, ten_minutes, cartpole)}
     tables = [parts[name](results, flags) for name in flags.parts]
     print(f"{results.values['hardware']}; median and range of seeds {flags.seeds}", *tables, sep="\n\n")
 

@@ -1,0 +1,175 @@
+"""The main job's rate against the processor's limit, with more workers and more scenes, and its start-up.
+
+It needs an idle machine, and takes about fifteen minutes.
+"""
+
+import argparse
+import functools
+import os
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import threadpoolctl
+from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
+
+from hogwild.config.schema import TrainConfig
+from hogwild.engine.machine import usable_cores
+from hogwild.networks.fused import bfloat16
+from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
+from hogwild.networks.fused.products import product
+from hogwild.tasks import catalogue
+
+SETTLED_SECONDS = 10  # by when sixteen workers have all started
+
+
+def operations_per_step() -> int:
+    """A multiplication and an addition for each weight: forward, for its gradient, and for its input's."""
+    config = catalogue.with_defaults(TrainConfig())
+    task = catalogue.build_task(config)
+    model = catalogue.model_maker(config, task, task.find_spaces())()
+    matrices = [parameter.numel() for parameter in model.parameters() if parameter.ndim == 2]
+    return 2 * (3 * sum(matrices) - matrices[0])  # the features need no gradient
+
+
+def product_rate(kind: str) -> float:
+    """One core's operations per second, on matrices that stay in its cache."""
+    size = 512 if kind == "OpenBLAS" else 128
+    a, b, out = (aligned_zeros(size + 1, padded(size)) for _ in range(3))
+    a[:], b[:] = np.random.default_rng(0).standard_normal((2, *a.shape))
+    pairs = aligned_zeros(size, padded(size)), aligned_zeros(size, LANES)
+    square = a[:size, :size].copy()
+    multiply: Callable[[], object] = {
+        "OpenBLAS": lambda: square @ square,
+        "ours, float32": lambda: product(a, b, out, size, size, size),
+        "ours, bfloat16": lambda: bfloat16.rounded_product(a, b, out, size, size, size, pairs),
+    }[kind]
+    with threadpoolctl.threadpool_limits(1):
+        multiply()
+        began, calls = time.perf_counter(), 0
+        while (seconds := time.perf_counter() - began) < 2:
+            multiply()
+            calls += 1
+    return 2 * size**3 * calls / seconds
+
+
+def machine_rate(kind: str) -> float:
+    with ProcessPoolExecutor(usable_cores()) as pool:
+        return sum(pool.map(product_rate, [kind] * usable_cores()))
+
+
+def stage_shares(results: Results) -> dict[str, float]:
+    run = results.folder / "run"
+    fresh_run(run, "--mode", "train", "--minutes", 0.5, "--trace")
+    rows, totals = metrics_of(run), Counter[str]()
+    for row in rows:
+        totals.update({name[5:]: share for name, share in row.items() if name.startswith("time/")})
+    return {name: total / len(rows) for name, total in totals.most_common()}
+
+
+def in_turns(results: Results, repeats: int, measures: dict[str, Callable[[], Any]]) -> list[list[Any]]:
+    """For each measure, its results. They alternate, so that a change in the machine falls on all alike."""
+    rounds = [
+        [results.get(f"{name}, repeat {repeat}", measure) for name, measure in measures.items()]
+        for repeat in range(repeats)
+    ]
+    return [list(found) for found in zip(*rounds, strict=True)]
+
+
+def ratios(ours: list[float], theirs: list[float], form: str = ".2f") -> str:
+    return spread((a / b for a, b in zip(ours, theirs, strict=True)), form)
+
+
+def limit(results: Results, repeats: int) -> str:
+    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * bfloat16.is_faster()]
+    measures: dict[str, Callable[[], Any]] = {kind: functools.partial(machine_rate, kind) for kind in kinds}
+    *peaks, rates = in_turns(
+        results, repeats, measures | {"steps": lambda: steady_rate(results.folder / "run")}
+    )
+    each = operations_per_step()
+    reached = [each * rate for rate in rates]
+    rows = [
+        (kind, spread((one / 1e9 for one in peak), ".0f"), ratios(reached, peak, ".0%"))
+        for kind, peak in zip(kinds, peaks, strict=True)
+    ]
+    shares = results.get("stages", lambda: stage_shares(results))
+    return "\n\n".join(
+        [
+            f"{each:,} operations a step, at {spread(rates, ',.0f')} steps a second.",
+            table(("Product", "GFLOP/s on all cores", "Share that training reaches"), rows),
+            table(("Stage", "Share of the time"), [(name, f"{share:.1%}") for name, share in shares.items()]),
+        ]
+    )
+
+
+def settled(results: Results, *flags: object) -> dict[str, float]:
+    run = results.folder / "run"
+    summary = fresh_run(run, "--mode", "train", "--minutes", 0.5, "--log-seconds", 2, *flags)
+    return {"rate": rate_after(run, SETTLED_SECONDS), "memory": summary["peak_memory_mb"]}
+
+
+def workers(results: Results, repeats: int) -> str:
+    measures: dict[str, Callable[[], Any]] = {
+        f"{count} workers": functools.partial(settled, results, "--num-processes", count)
+        for count in (1, 2, 16)
+    }
+    one, two, many = ([run["rate"] for run in runs] for runs in in_turns(results, repeats, measures))
+    rows = [
+        (1, spread(one, ",.0f"), ""),
+        (2, spread(two, ",.0f"), ratios(two, one)),
+        (16, spread(many, ",.0f"), ratios(many, two)),
+    ]
+    return table(("Workers", "Steps per second", "Over the row above"), rows)
+
+
+def scenes(results: Results, repeats: int) -> str:
+    measures: dict[str, Callable[[], Any]] = {}
+    for count in (1000, 10_000):
+        pack = results.folder / f"houses-{count}.h5"
+        if not pack.exists():
+            subprocess.run(command("scenes", "generate", "--count", count, "--out", pack), check=True)
+        measures[f"{count} scenes"] = functools.partial(settled, results, "--scenes", pack)
+    found, rows = in_turns(results, repeats, measures), []
+    for label, name in (("Steps per second", "rate"), ("Peak memory, MB", "memory")):
+        few, many = ([run[name] for run in runs] for runs in found)
+        rows.append((label, spread(few, ",.0f"), spread(many, ",.0f"), ratios(many, few)))
+    return table(("", "1,000 scenes", "10,000 scenes", "Ratio"), rows)
+
+
+def start(results: Results, repeats: int) -> str:
+    def seconds(*flags: object) -> float:
+        return fresh_run(results.folder / "run", "--steps", 20_000, *flags)["startup_seconds"]
+
+    def cold() -> float:
+        with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
+            return seconds()
+
+    seconds()
+    measures = {"warm": seconds, "warm, with --mode train": lambda: seconds("--mode", "train"), "cold": cold}
+    found = in_turns(results, repeats, measures)
+    rows = [(name, spread(each, ".1f")) for name, each in zip(measures, found, strict=True)]
+    return table(("Compiled code", "Seconds to the first update"), rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (limit, workers, scenes, start)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--out", type=Path, default=Path("runs/bench/engine"))
+    options = parser.parse_args()
+    results = Results(options.out)
+    for name in options.parts:
+        print(parts[name](results, options.repeats), end="\n\n", flush=True)
+    print(results.values["hardware"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""What many active workers learn in equal steps, and from that a projection to many cores.
+
+`--max-active N` gives the staleness of N cores on any machine. The projection alone needs an idle one.
+"""
+
+import argparse
+import functools
+from pathlib import Path
+from typing import Any
+
+from common import Results, fresh_run, steady_rate, table, with_interval
+
+from hogwild.config.schema import TrainConfig
+from hogwild.engine.machine import usable_cores
+from hogwild.tasks import catalogue
+
+STEPS, EPISODES = 20_000_000, 2000
+COUNTS = (16, 64)
+PLAIN = "--gradients-per-step 1 --envs-per-worker 64"
+CURES = {
+    "automatic": "",
+    "plain Hogwild": PLAIN,
+    "plain, with no momentum and half the rate": f"{PLAIN} --optimizer.beta1 0 --lr 2e-3",
+}
+
+Runs = dict[str, dict[int, dict[str, Any]]]  # by cure and number of workers
+
+
+def learned(results: Results, count: int, cure: str) -> dict[str, Any]:
+    flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure].split()]
+    flags += ["--eval-episodes", EPISODES, "--eval-seconds", 10**6, "--hang-seconds", 600]
+    return results.get(f"{count} {cure}", lambda: fresh_run(results.folder / "run", *flags))
+
+
+def plot(alone: dict[str, Any], runs: Runs, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 3.2), layout="constrained")
+    quality, age = figure.subplots(1, 2, sharex=True)
+    for cure, by_count in runs.items():
+        counts, each = [1, *by_count], [alone, *by_count.values()]
+        quality.plot(counts, [run["eval"]["spl"] for run in each], "o-", label=cure)
+        age.plot(counts, [run["staleness_mean"] for run in each], "o-")
+    quality.set(xscale="log", ylim=(0, 1), ylabel=f"Validation SPL at {STEPS // 10**6}M steps")
+    age.set(ylabel="Mean staleness, in updates")
+    for axes in (quality, age):
+        axes.set_xticks([1, *COUNTS], map(str, [1, *COUNTS]))
+        axes.minorticks_off()
+        axes.set_xlabel("Active workers")
+    figure.legend(loc="outside upper center", ncols=len(runs), frameon=False)
+    figure.savefig(path, dpi=110)
+
+
+def learning(results: Results) -> str:
+    alone = learned(results, 1, "automatic")
+    runs = {cure: {count: learned(results, count, cure) for count in COUNTS} for cure in CURES}
+    plot(alone, runs, results.folder / "staleness.png")
+    listed = [(1, "", alone), *((count, cure, runs[cure][count]) for count in COUNTS for cure in CURES)]
+    rows = [
+        (
+            *setting,
+            with_interval(run["eval"], "spl"),
+            f"{run['eval']['spl'] / alone['eval']['spl']:.2f}",
+            f"{run['staleness_mean']:.1f}",
+        )
+        for *setting, run in listed
+    ]
+    return table(("Active", "Setting", "SPL", "Over one worker's", "Mean staleness"), rows)
+
+
+def projection(results: Results) -> str:
+    """Each core here works as it would among so many: with that batch, and that share of the optimizer."""
+    config, rows = catalogue.with_defaults(TrainConfig()), []
+    for count in (usable_cores(), *COUNTS):
+        envs = catalogue.build_task(config).batch_size(count)
+        flags = (
+            "--envs-per-worker",
+            envs,
+            "--gradients-per-step",
+            catalogue.gradients_per_step(config, count),
+        )
+        rate = results.get(f"rate as {count}", functools.partial(steady_rate, results.folder / "run", *flags))
+        each = rate / usable_cores()
+        rows.append((count, f"{each:,.0f}", f"{each * count:,.0f}", f"{STEPS / each / count:.0f}"))
+    header = (
+        "Cores",
+        "Measured steps/s on each",
+        "Projected steps/s",
+        f"Seconds for {STEPS // 10**6}M steps",
+    )
+    return table(header, rows)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (learning, projection)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--out", type=Path, default=Path("runs/bench/staleness"))
+    options = parser.parse_args()
+    results = Results(options.out)
+    print(*(parts[name](results) for name in options.parts), results.values["hardware"], sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
