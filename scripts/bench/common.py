@@ -108,7 +108,7 @@ def steady_rate(run: Path, *flags: object) -> float:
 
 
 def _cpu_seconds_by_process(pid: int) -> dict[int, tuple[float, bool]]:
-    """With whether each is a worker. Sampled, because the fork server's children are in nobody's `getrusage`."""
+    """With whether each is a worker. Sampled, as the fork server's children are in nobody's `getrusage`."""
     found = {}
     with suppress(psutil.Error):
         parent = psutil.Process(pid)
