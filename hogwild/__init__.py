@@ -4,12 +4,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hogwild.agent import load_policy
+    from hogwild.agent import load_model, load_policy
+    from hogwild.algorithms.own import Rollout, Worker
     from hogwild.config.a3c import A3CConfig
     from hogwild.config.network import NetworkConfig, OptimizerConfig
     from hogwild.config.schema import EvalConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
-    from hogwild.evaluation import evaluate
+    from hogwild.evaluation.api import evaluate
+    from hogwild.export.onnx_file import export_policy
     from hogwild.training import train
     from hogwild_envs.config import SimConfig
     from hogwild_envs.errors import InputError
@@ -21,10 +23,14 @@ _HOMES = {
     "Interrupted": "hogwild.errors",
     "NetworkConfig": "hogwild.config.network",
     "OptimizerConfig": "hogwild.config.network",
+    "Rollout": "hogwild.algorithms.own",
     "RunError": "hogwild.errors",
     "SimConfig": "hogwild_envs.config",
     "TrainConfig": "hogwild.config.schema",
-    "evaluate": "hogwild.evaluation",
+    "Worker": "hogwild.algorithms.own",
+    "evaluate": "hogwild.evaluation.api",
+    "export_policy": "hogwild.export.onnx_file",
+    "load_model": "hogwild.agent",
     "load_policy": "hogwild.agent",
     "train": "hogwild.training",
 }
@@ -35,10 +41,14 @@ __all__ = [
     "Interrupted",
     "NetworkConfig",
     "OptimizerConfig",
+    "Rollout",
     "RunError",
     "SimConfig",
     "TrainConfig",
+    "Worker",
     "evaluate",
+    "export_policy",
+    "load_model",
     "load_policy",
     "train",
 ]

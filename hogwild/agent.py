@@ -1,4 +1,4 @@
-"""`hogwild.load_policy`: a trained policy for one robot or one environment."""
+"""`hogwild.load_policy`, for one robot or one environment, and `hogwild.load_model`."""
 
 import math
 import os
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces as gym_spaces
+from torch import nn
 
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
@@ -89,6 +90,11 @@ def load_policy(
     """
     trained = load_trained(Path(path))
     return Agent(trained, greedy=trained.greedy if greedy is None else greedy, seed=seed)
+
+
+def load_model(path: str | os.PathLike[str]) -> nn.Module:
+    """The network of a checkpoint, or of a run folder's latest, in evaluation mode."""
+    return load_trained(Path(path)).model
 
 
 def _find(observation: Any, name: str) -> Any:

@@ -9,7 +9,7 @@ import tyro
 from PIL import Image
 
 from hogwild.config.schema import EvalConfig
-from hogwild.evaluation import prepare_evaluation
+from hogwild.evaluation.api import prepare_evaluation
 from hogwild.tasks.navigation import NavigationEpisodes
 from hogwild.watching import maps
 from hogwild.watching.replay import SUCCESS, Walk, replay

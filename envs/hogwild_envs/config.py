@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from hogwild_envs.categories import CATEGORIES, OTHER, category_name
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.scenes.categories import CATEGORIES, OTHER, category_name
 
 CAMERAS = ("depth", "rgb", "semantic")
 SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")

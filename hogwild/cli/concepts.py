@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.algorithms.rewards.predictor_file import write_predictor
     from hogwild.algorithms.rewards.pretraining import pretrain
-    from hogwild.scoring.threads import one_thread
+    from hogwild.engine.threads import one_thread
     from hogwild_envs.scenes.library import check_scenes, open_scenes
 
     library = open_scenes(flags.scenes)

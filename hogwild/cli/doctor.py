@@ -1,23 +1,29 @@
 """`hogwild doctor`."""
 
-import argparse
 import sys
 import textwrap
+from dataclasses import dataclass
 from pathlib import Path
 
+from hogwild.cli.flags import parse, split_flags
 from hogwild.config.schema import MAX_PROCESSES
 from hogwild_envs.errors import check_range
 
 NAME_WIDTH = 24
 
 
+@dataclass(frozen=True)
+class Flags:
+    """Check that this machine can train. Exits with 1 if it cannot."""
+
+    run_dir: Path = Path("runs")
+    """Where the run will be kept."""
+    num_processes: int = 16
+    """How many workers to plan for."""
+
+
 def main(arguments: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        prog="hogwild doctor", description="Check that this machine can train. Exits with 1 if it cannot."
-    )
-    parser.add_argument("--run-dir", type=Path, default=Path("runs"), help="where the run will be kept")
-    parser.add_argument("--num-processes", type=int, default=16, help="how many workers to plan for")
-    options = parser.parse_args(arguments)
+    options = parse(Flags(), split_flags(arguments), "hogwild doctor")
     check_range("--num-processes", options.num_processes, 0, MAX_PROCESSES)
 
     from hogwild.cli.checks import PROBLEM, examine

@@ -61,8 +61,8 @@ def main(arguments: list[str], training: TrainConfig | None = None) -> None:
         if config.num_processes != 0:
             start_server()
 
-        from hogwild.evaluation import evaluate
-        from hogwild.watching.watcher import watch
+        from hogwild.evaluation.api import evaluate
+        from hogwild.evaluation.watcher import watch
 
         if flags.watch:
             if config.checkpoint == flags.watch:  # as when --run-dir comes from a training command line

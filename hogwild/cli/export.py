@@ -22,8 +22,8 @@ class Flags:
 def main(arguments: list[str]) -> None:
     flags = tyro.cli(Flags, args=split_flags(arguments), prog="hogwild export")
 
-    from hogwild.export.onnx_file import export_policy
+    from hogwild.export.onnx_file import write_onnx
 
-    path, difference = export_policy(flags.run, flags.out)
+    path, difference = write_onnx(flags.run, flags.out)
     print(f"Wrote {path} and {path.with_suffix('.json').name}")
     print(f"Its outputs are within {difference:.0e} of the checkpoint's")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import tyro
 
@@ -144,16 +144,19 @@ class Episodes(ReadsScenes):
         print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 
 
+COMMANDS: dict[str, Any] = {
+    "generate": Generate,
+    "import": Import,
+    "show": Show,
+    "view": View,
+    "export": Export,
+    "episodes": Episodes,
+}
+
+
 def main(arguments: list[str]) -> None:
     command = tyro.extras.subcommand_cli_from_dict(
-        {
-            "generate": Generate,
-            "import": Import,
-            "show": Show,
-            "view": View,
-            "export": Export,
-            "episodes": Episodes,
-        },
+        COMMANDS,
         prog="hogwild scenes",
         description="Make, convert and look at scenes, and draw episodes in them.",
         args=arguments,

@@ -15,7 +15,7 @@ from hogwild.cli.original_flags import translated
 from hogwild.cluster import slurm
 from hogwild.cluster.queues import queue_with_slurm, run_locally
 from hogwild.cluster.script import job_script
-from hogwild.cluster.submission import Member, Submission, check_files, check_vacancy
+from hogwild.cluster.submission import Member, Submission, check_vacancy
 from hogwild.cluster.sweep import variants
 from hogwild.config.cluster import ClusterConfig, read_profile, signal_name
 from hogwild.config.schema import EvalConfig, TrainConfig
@@ -43,6 +43,8 @@ def main(arguments: list[str]) -> None:
             slurm.require()
         check_vacancy(submission)
     if cluster.check:
+        from hogwild.cli.submit_checks import check_files  # which imports torch
+
         with redirect_stdout(sys.stderr):  # an environment's banner must not get into a printed script
             check_files(submission)
 

@@ -12,7 +12,7 @@ from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import read_metrics
-from hogwild.watching.scorebook import scorebook_paths
+from hogwild.runs.scorebook import scorebook_paths
 from hogwild_envs.errors import InputError
 
 NOT_SCORES = ("episodes", "invalid_episodes", "env_steps", "seconds")

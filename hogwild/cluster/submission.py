@@ -1,6 +1,5 @@
-"""What is to be queued, and the checks that it passes first."""
+"""What is to be queued, and whether its folders are free."""
 
-import dataclasses
 import os
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,12 +7,10 @@ from pathlib import Path
 
 from hogwild.cluster.ticket import read_ticket
 from hogwild.config.schema import EvalConfig, TrainConfig
-from hogwild.config.typed import plain
 from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import naming
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,38 +56,3 @@ def check_vacancy(submission: Submission) -> None:
                 f"{member.folder} is in use by {holder or 'another run'}. Stop that, or choose another "
                 "--run-dir."
             )
-
-
-def check_files(submission: Submission) -> None:
-    """Prepare each job as it will prepare itself. New runs that differ only in seed or rate count as one."""
-    seen = []
-    for member in submission.members:
-        config, folder = member.config, RunFolder(member.folder)
-        essence = plain(config) | {"seed": None, "lr": None}
-        if essence in seen and not folder.checkpoints.exists():
-            continue
-        seen.append(essence)
-        with naming(member.folder.name if submission.is_sweep else f"hogwild {submission.command}"):
-            if isinstance(config, TrainConfig):
-                _check_training(config, folder)
-            elif not submission.watched:
-                _check_evaluation(config)
-
-
-def _check_training(config: TrainConfig, folder: RunFolder) -> None:
-    from hogwild.cluster.staging import scenes_to_stage
-    from hogwild.training.preparation import absolute, prepare
-
-    # A login node may have no GPU, and one episode shows that episodes can be drawn.
-    config = absolute(dataclasses.replace(config, run_dir=folder.path, device="cpu"))
-    if not folder.checkpoints.exists():
-        config = dataclasses.replace(config, eval_episodes=1)
-    scenes_to_stage(prepare(config, folder if folder.path.is_dir() else None).config)
-
-
-def _check_evaluation(config: EvalConfig) -> None:
-    from hogwild.evaluation import prepare_evaluation
-
-    prepare_evaluation(
-        config if isinstance(config.episodes, Path) else dataclasses.replace(config, episodes=1)
-    )

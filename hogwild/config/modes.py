@@ -1,5 +1,6 @@
 """`--mode eval`: a training config, read as a request to score."""
 
+from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.toml import read_values
 from hogwild.config.typed import plain
@@ -30,4 +31,5 @@ def _is_its_starting_point(config: TrainConfig) -> bool:
     if config.checkpoint is None or config.run_dir is None:
         return False
     stored = anchored(config.run_dir) / "config.toml"
-    return stored.is_file() and read_values(stored).get("checkpoint") == str(anchored(config.checkpoint))
+    start = str(anchored_checkpoint(config.checkpoint))
+    return stored.is_file() and read_values(stored).get("checkpoint") == start

@@ -23,8 +23,9 @@ from hogwild.config.sac import SACConfig, SVGConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
 from hogwild_envs.config import SimConfig, check_sensors
-from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.errors import InputError, check_range, suggest
 
+ALGORITHMS = ("a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg", "efficientzero")
 MAX_PROCESSES = 4096
 MAX_SEED = 2**32 - 1
 
@@ -34,8 +35,9 @@ class TrainConfig:
     """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
 
     task: str = "pointnav"
-    """pointnav, objectnav, eqa, explore, or a Gymnasium id such as CartPole-v1 or my_module:MyEnv-v0."""
-    algo: Literal["a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg", "efficientzero"] | None = None
+    """pointnav, objectnav, eqa, explore, a Gymnasium id (CartPole-v1, my_module:MyEnv-v0), or none."""
+    algo: str | None = None
+    """a3c, ppo, imitation, dqn, rainbow, sac, svg, efficientzero, or your module:function."""
     model: str | None = None
     """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
     sensors: tuple[str, ...] | None = None
@@ -64,7 +66,7 @@ class TrainConfig:
     run_dir: Path | None = None
     """Where the run is kept; a run that is already there is resumed. By default, a new one in runs/."""
     checkpoint: Path | None = None
-    """Start a new run from these weights (a file or a run folder)."""
+    """Start a new run from these weights: a file, a run folder, or pretrained."""
 
     num_processes: int | None = None
     """Workers; by default, one for each usable core. 0 runs one in this process, deterministically."""
@@ -135,6 +137,11 @@ class TrainConfig:
             object.__setattr__(self, "sim", SimSettings(**vars(self.sim)))
         conform(self)
         _check_common(self)
+        if self.algo is not None and self.algo not in ALGORITHMS and ":" not in self.algo:
+            raise InputError(
+                f"There is no --algo {self.algo!r}. {suggest(self.algo, ALGORITHMS)} "
+                "Name your own as module:function."
+            )
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise InputError(f"There is no --device {self.device!r}; choose cpu, cuda or cuda:N.")
         object.__setattr__(self, "reward", check_reward(self.reward, self.algo))
@@ -159,7 +166,7 @@ class EvalConfig:
     checkpoint: Path | None = None
     """A checkpoint, or a run folder for its latest weights."""
     policy: str | None = None
-    """A scripted baseline in place of a checkpoint: random, oracle, or one of the task's own."""
+    """In place of a checkpoint: pretrained, or a scripted baseline such as random or oracle."""
     task: str | None = None
     """By default, the checkpoint's, or else pointnav."""
     sensors: tuple[str, ...] | None = None

@@ -10,7 +10,9 @@ from hogwild.networks.actor_critic import state_size
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import Trained
 from hogwild.tasks.atari import is_atari
+from hogwild.tasks.no_task import NO_ENVIRONMENT
 from hogwild_envs.config import CAMERAS
+from hogwild_envs.errors import InputError
 
 FORMAT, FORMAT_VERSION = "hogwild policy", 1
 STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
@@ -26,6 +28,8 @@ Entry = dict[str, Any]
 def describe(trained: Trained) -> Entry:
     """`inputs` and `outputs` are keyed by their names in the graph, and are in its order."""
     config, spaces = trained.config, trained.spaces
+    if not spaces.parts:
+        raise InputError(NO_ENVIRONMENT)
     notes = navigation.inputs(config) if trained.navigates else {}
     if is_atari(config.task):
         notes = {SINGLE_KEY: {"meaning": ATARI_FRAMES}}

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hogwild.config.schema import TrainConfig
+from hogwild_envs.categories import CATEGORIES
 from hogwild_envs.config import SimConfig
-from hogwild_envs.scenes.categories import CATEGORIES
 from hogwild_envs.sim.body import LOOK_UP, MOVE_NAMES
 from hogwild_envs.sim.rays import lidar_fan, scan_fan
 

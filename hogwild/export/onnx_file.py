@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from hogwild.config import pretrained
 from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
 from hogwild.export.graph import PolicyGraph
 from hogwild.runs.trained import Trained, load_trained
@@ -26,7 +27,12 @@ CHECKED_BATCHES, CHECKED_STEPS = (1, 5), 16
 _CURE = "Use only tensor operations that ONNX has, with no Python branch on a tensor's value or batch size."
 
 
-def export_policy(run: Path, out: Path | None = None) -> tuple[Path, float]:
+def export_policy(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
+    """`hogwild export`: write a checkpoint, or a run folder's latest, as ONNX. Returns the file's path."""
+    return write_onnx(Path(run), None if out is None else Path(out))[0]
+
+
+def write_onnx(run: Path, out: Path | None = None) -> tuple[Path, float]:
     """Write the model and its description. Returns the model's path, and the largest difference found."""
     onnx = import_extra("onnx", extra="export", needed_for="Export")
     onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
@@ -63,7 +69,7 @@ def export_policy(run: Path, out: Path | None = None) -> tuple[Path, float]:
 
 def _model_path(checkpoint: Path, out: Path | None) -> Path:
     if out is None:
-        folder = checkpoint.absolute().parent
+        folder = Path() if checkpoint == pretrained.FILE else checkpoint.absolute().parent
         return (folder.parent if folder.name == "checkpoints" else folder) / "policy.onnx"
     out = out.expanduser()
     if os.path.isdir(out) or not out.suffix:  # noqa: PTH112 (Path.is_dir raises without permission)

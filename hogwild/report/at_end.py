@@ -8,7 +8,7 @@ from hogwild.report.examination import Examiner, from_files
 from hogwild.report.files import read_run
 from hogwild.report.page import REPORT_NAME, write_page
 from hogwild.runs.folder import RunFolder
-from hogwild.tasks.catalogue import TASKS
+from hogwild.tasks.catalogue import TASKS, task_type
 from hogwild.tasks.task import EpisodeSet
 
 log = logging.getLogger("hogwild")
@@ -22,7 +22,9 @@ def write_own_report(folder: RunFolder, *, hurried: bool, episodes: EpisodeSet |
     try:
         found = from_files(read_run(folder.path, folder.path.name, hurried=hurried))
         run = found.run
-        if hurried or not found.rows:
+        if not task_type(run.task).metrics:
+            found.notes.append("This run has no environment, and so no scores.")
+        elif hurried or not found.rows:
             found.notes.append(
                 "This page is from the run's files alone. hogwild report plays its episodes too."
             )

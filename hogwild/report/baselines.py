@@ -12,10 +12,10 @@ from typing import Any
 from hogwild.engine.pool import Handler, Pool, run_requests
 from hogwild.engine.protocols import Policy
 from hogwild.engine.supervisor import Supervisor
+from hogwild.engine.threads import one_thread
 from hogwild.errors import RunError
 from hogwild.report.files import RunFiles
 from hogwild.scoring.player import play
-from hogwild.scoring.threads import one_thread
 from hogwild.tasks.task import EpisodeSet, Row
 from hogwild_envs.files import write_atomically
 

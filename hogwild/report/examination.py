@@ -68,7 +68,7 @@ class Examiner:
     def score(self) -> None:
         """Play the newest checkpoint, if the run has left no episodes of its own."""
         found = self._found
-        if found.rows:
+        if found.rows or not catalogue.task_type(self._run.task).metrics:
             return
         with self._noting("The newest checkpoint was not scored"):
             player, weights, env_steps = self._agent
@@ -107,7 +107,8 @@ class Examiner:
             player, weights, env_steps = self._agent
             if env_steps != found.env_steps:
                 found.notes.append(f"The pictures show the weights of step {env_steps:,}.")
-            chosen = choose_episodes(found.rows, self._config.sim.step_m, self._run.metrics[0])
+            lead = next(name for name in self._run.metrics if name in (found.scores or {}))
+            chosen = choose_episodes(found.rows, self._config.sim.step_m, lead)
             roles, indices = zip(*chosen, strict=True)
             (walks,) = self._answer(functools.partial(replay, player, weights), [indices])
             if len(walks) < len(indices):

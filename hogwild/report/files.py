@@ -12,10 +12,10 @@ from hogwild.report.history import History, read_history
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import read_metrics
+from hogwild.runs.scorebook import scorebook_paths
 from hogwild.tasks.catalogue import TASKS
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.task import Row
-from hogwild.watching.scorebook import scorebook_paths
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 

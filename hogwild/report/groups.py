@@ -24,7 +24,8 @@ class Group:
     @property
     def median_member(self) -> Findings:
         """By the task's first metric; the lower of the middle two."""
-        scored = [(m.scores[m.run.metrics[0]], k) for k, m in enumerate(self.members) if m.scores]
+        lead = self.members[0].run.metrics[0]
+        scored = [(m.scores[lead], k) for k, m in enumerate(self.members) if m.scores and lead in m.scores]
         return self.members[sorted(scored)[(len(scored) - 1) // 2][1] if scored else 0]
 
 

@@ -61,7 +61,8 @@ def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
     group, first = max(entrants, key=lambda entrant: bool(entrant[1].baselines))
     assert first.scores
     where = first.run.config.get("eval_scenes") or first.run.task
-    table = Table(f"{first.scores['episodes']:,} validation episodes in {where}", first.run.metrics)
+    metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
+    table = Table(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
     for one in {id(group): group for group, _ in entrants}.values():
         seeds = [
             Line(found.run.name, "seed", one.colour, found.scores, f"step {found.env_steps:,}")
@@ -82,10 +83,8 @@ def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
     title = (
         f"Beside the baselines on the first {first.compared['episodes']:,} (hogwild report plays them all)"
     )
-    return [
-        table,
-        Table(title, table.metrics, [Line(first.run.name, "run", group.colour, first.compared), *baselines]),
-    ]
+    lines = [Line(first.run.name, "run", group.colour, first.compared), *baselines]
+    return [table, Table(title, [name for name in metrics if name in first.compared], lines)]
 
 
 def _median(seeds: list[Line], table: Table) -> Scores:

@@ -21,6 +21,7 @@ log = logging.getLogger("hogwild")
 REFRESH_SECONDS = 0.5
 RATE_WINDOW = 20  # refreshes
 CURVE_WIDTH, BAR_WIDTH, PACE_WIDTH = 40, 24, 56
+LOSS = "loss"  # shown where a task has no metrics
 BLOCKS = "▁▂▃▄▅▆▇█"
 
 
@@ -34,7 +35,7 @@ class Status:
 
 class Progress:
     def __init__(self, metrics: tuple[str, ...], workers: int, active: int) -> None:
-        self._shown = [name for name in metrics if name == metrics[0] or name == "success"]
+        self._shown = [name for name in metrics if name == metrics[0] or name == "success"] or [LOSS]
         turns = f", {active} at a time" if active < workers else ""
         self._workers = f"{workers} workers{turns}" if workers > 1 else "1 worker"
         self._scalars: dict[str, float] = {}
@@ -97,7 +98,7 @@ class Progress:
         return text
 
     def _training_key(self, name: str) -> str:
-        return "episode/return_mean" if name == "return" else f"episode/{name}"
+        return {"return": "episode/return_mean", LOSS: "loss/total"}.get(name, f"episode/{name}")
 
     def _scores(self) -> list[str]:
         parts = []
@@ -108,7 +109,7 @@ class Progress:
             parts.append(f"action accuracy {accuracy:.3f}")
         if total := self._scalars.get("cache/total_episodes"):
             parts.append(f"{self._scalars['cache/cached_episodes']:,.0f} of {total:,.0f} episodes cached")
-        return parts or ["no episode has ended yet"]
+        return parts or ["no loss/total is logged" if self._shown == [LOSS] else "no episode has ended yet"]
 
     def _curve_line(self, width: int) -> list[Text]:
         if len(self._curve) < 2:

@@ -4,6 +4,7 @@ import logging
 import re
 from pathlib import Path
 
+from hogwild.config import pretrained
 from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
@@ -62,8 +63,8 @@ class Shelf:
 
 
 def find_checkpoint(path: Path) -> tuple[Path, Checkpoint]:
-    """Read a checkpoint file, or the latest in a run folder or its checkpoints folder."""
-    path = path.expanduser()
+    """Read a checkpoint file, the latest in a run folder or its checkpoints folder, or `pretrained`."""
+    path = pretrained.FILE if pretrained.names_it(path) else path.expanduser()
     if not path.is_dir():
         return path, read_checkpoint(path)
     if found := Shelf(RunFolder(path).checkpoints).newest() or Shelf(path).newest():

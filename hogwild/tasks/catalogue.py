@@ -17,9 +17,11 @@ from hogwild.tasks.backend import on_backend
 from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.explore import Explore
 from hogwild.tasks.gymnasium_task import GymnasiumTask
+from hogwild.tasks.no_task import NoTask
 from hogwild.tasks.objectnav import ObjectNav
+from hogwild.tasks.pairs import check_pair
 from hogwild.tasks.pointnav import PointNav
-from hogwild.tasks.recipes import Recipe, a3c, dqn, efficientzero, imitation, ppo, sac
+from hogwild.tasks.recipes import Recipe, a3c, dqn, efficientzero, imitation, own, ppo, sac
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -52,10 +54,15 @@ SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
 
 
+def task_type(name: str) -> type[Task]:
+    return NoTask if name == "none" else TASKS.get(name, GymnasiumTask)
+
+
 def with_defaults(config: TrainConfig) -> TrainConfig:
     """Fill in the tuned values; those that depend on the machine stay unset."""
-    task, steps = TASKS.get(config.task, GymnasiumTask), config.steps
+    task, steps = task_type(config.task), config.steps
     config = filled(config, {"algo": task.defaults(config).get("algo", "a3c")})
+    check_pair(config)
     _check_sections(config)
     config = filled(config, _recipe(config).defaults(config))
     config = filled(config, task.defaults(config))
@@ -66,7 +73,7 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
 
 
 def build_task(config: TrainConfig) -> Task:
-    return on_backend(TASKS.get(config.task, GymnasiumTask), config)(config)
+    return on_backend(task_type(config.task), config)(config)
 
 
 def gradients_per_step(config: TrainConfig, active_workers: int) -> int:
@@ -102,4 +109,4 @@ def _check_sections(config: TrainConfig) -> None:
 
 def _recipe(config: TrainConfig) -> Recipe:
     assert config.algo
-    return RECIPES[config.algo]
+    return RECIPES.get(config.algo, own)

@@ -32,6 +32,15 @@ SEEDS_PER_EVAL = 2**20
 MUJOCO = "gymnasium.envs.mujoco"
 
 
+def refuse_navigation_settings(config: TrainConfig) -> None:
+    unset = TrainConfig()
+    for name in ("scenes", "eval_scenes", "sensors", "sim", "backend"):
+        if getattr(config, name) != getattr(unset, name):
+            raise InputError(
+                f"{flag(name)} is for navigation, and {config.task} has no use for it; leave it out."
+            )
+
+
 class GymnasiumTask:
     metrics: tuple[str, ...] = ("return", "steps")
     greedy = True
@@ -42,19 +51,14 @@ class GymnasiumTask:
         return defaults_for(config)
 
     def __init__(self, config: TrainConfig) -> None:
-        unset = TrainConfig()
-        for name in ("scenes", "eval_scenes", "sensors", "sim", "backend"):
-            if getattr(config, name) != getattr(unset, name):
-                raise InputError(
-                    f"{flag(name)} is for navigation, and {config.task} has no use for it; leave it out."
-                )
+        refuse_navigation_settings(config)
         atari.check_atari_settings(config)
         self._id, self._max_steps = config.task, config.eval_max_steps
         self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0
         self._atari = config.atari if atari.is_atari(config.task) else None
         if self._atari:
             self._max_steps, self.test_episodes = atari.MAX_STEPS, 30
-            self.greedy = config.algo not in ("a3c", "ppo")  # their likeliest action may never serve the ball
+            self.greedy = config.algo in ("dqn", "rainbow", "efficientzero")  # others might never serve
 
     @functools.cached_property
     def _spec(self) -> EnvSpec:

@@ -34,7 +34,9 @@ def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[],
     kind = getattr(import_user_module(module, f"--model {name}"), attribute, None)
     if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
         raise InputError(f"--model {name}: {module} has no subclass of torch.nn.Module called {attribute!r}.")
-    return functools.partial(_own_model, kind, spaces)
+    return (
+        functools.partial(_own_model, kind, spaces) if spaces.parts else functools.partial(_plain_model, kind)
+    )
 
 
 def _built_in_model(config: TrainConfig, task: Task, spaces: Spaces) -> nn.Module:
@@ -50,6 +52,13 @@ def _built_in_model(config: TrainConfig, task: Task, spaces: Spaces) -> nn.Modul
         )
     task.prepare_model(model)
     return model
+
+
+def _plain_model(kind: type[nn.Module]) -> nn.Module:
+    try:
+        return kind()
+    except TypeError as error:
+        raise InputError(f"--model: {error}. With --task none, {kind.__name__}() must build it.") from error
 
 
 def _own_model(kind: type[nn.Module], spaces: Spaces) -> nn.Module:

@@ -11,8 +11,8 @@ from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation import NavigationTask
 from hogwild.tasks.pointnav import PointNav
+from hogwild_envs.categories import category_id
 from hogwild_envs.config import ObjectNavConfig
-from hogwild_envs.scenes.categories import category_id
 from hogwild_envs.tasks import objectnav
 
 

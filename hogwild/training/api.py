@@ -17,7 +17,7 @@ from hogwild.config.typed import updated
 from hogwild.engine.forkserver import start_server
 from hogwild.engine.lifeline import die_when_cut
 from hogwild.engine.signals import StopSignals
-from hogwild.evaluation import evaluate
+from hogwild.evaluation.api import evaluate
 from hogwild.runs.claim import claimed
 from hogwild.runs.console import logging_to_file, logging_to_terminal
 from hogwild.runs.folder import RunFolder

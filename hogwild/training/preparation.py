@@ -12,6 +12,7 @@ from torch import nn
 
 from hogwild.algorithms.replay.buffer import Replay
 from hogwild.config.eqa import FILE_SETTINGS
+from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.resume import continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled
@@ -59,9 +60,11 @@ def absolute(config: TrainConfig) -> TrainConfig:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
     paths = {
         name: anchored(value)
-        for name in ("scenes", "eval_scenes", "run_dir", "checkpoint")
+        for name in ("scenes", "eval_scenes", "run_dir")
         if (value := getattr(config, name)) is not None and not str(value).startswith("generated:")
     }
+    if config.checkpoint:
+        paths["checkpoint"] = anchored_checkpoint(config.checkpoint)
     return dataclasses.replace(config, **paths)  # type: ignore[arg-type]
 
 
@@ -102,7 +105,7 @@ def prepare(
         load_pretrained(model)
 
     player = None
-    if config.mode == "train+eval":
+    if config.mode == "train+eval" and task.metrics:
         assert config.eval_episodes
         if config.scenes is not None and config.scenes == config.eval_scenes:
             log.warning("--eval-scenes is the same as --scenes, so the scores are not held out")

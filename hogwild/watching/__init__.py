@@ -1,1 +1,1 @@
-"""See what an agent does: replays, pictures, videos, and the worker that follows a run."""
+"""See what an agent does: replays, pictures and videos."""

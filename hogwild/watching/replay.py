@@ -12,8 +12,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from hogwild.engine.protocols import Observation, Policy
+from hogwild.engine.threads import one_thread
 from hogwild.scoring.player import Player, Weights, play
-from hogwild.scoring.threads import one_thread
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import SceneLibrary

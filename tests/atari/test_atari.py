@@ -11,9 +11,9 @@ import hogwild
 from hogwild.algorithms.rollout import Collector
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
-from hogwild.export.onnx_file import export_policy
+from hogwild.engine.threads import one_thread
+from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.features import ImageFeatures
-from hogwild.scoring.threads import one_thread
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild_envs.errors import InputError
@@ -110,17 +110,21 @@ def test_the_settings_follow_a_checkpoint(tmp_path, monkeypatch):
     for task in (None, "PongNoFrameskip-v4"):
         assert 42 <= hogwild.evaluate(run, task=task, episodes=1, num_processes=0)["steps"] <= 50
     hogwild.train(checkpoint=run, run_dir=tmp_path / "tuned", mode="train", **settings)
-    description = json.loads(export_policy(tmp_path / "tuned")[0].with_suffix(".json").read_text())
+    description = json.loads(write_onnx(tmp_path / "tuned")[0].with_suffix(".json").read_text())
     assert description["inputs"]["observation"]["shape"] == ["batch", 2, 32, 32, 3]
 
 
 @pytest.mark.parametrize(
-    ("task", "module", "extra"),
-    [("ALE/Pong-v5", "ale_py", "atari"), ("ALE/Pong-v5", "cv2", "atari"), ("Hopper-v5", "mujoco", "mujoco")],
+    ("task", "module", "package"),
+    [
+        ("ALE/Pong-v5", "ale_py", "ale-py"),
+        ("ALE/Pong-v5", "cv2", "opencv"),
+        ("Hopper-v5", "mujoco", "mujoco"),
+    ],
 )
-def test_a_missing_extra_gets_its_install_command(task, module, extra, monkeypatch):
+def test_a_missing_extra_gets_its_install_command(task, module, package, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(InputError, match=rf'needs {module}.*pip install "\.\[{extra}\]"'):
+    with pytest.raises(InputError, match=rf"needs {module}.*pip install .*{package}"):
         task_for(task).find_spaces()
 
 

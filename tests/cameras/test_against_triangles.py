@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hogwild_envs.scenes.categories import CATEGORIES
+from hogwild_envs.categories import CATEGORIES
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.scene import SceneObject

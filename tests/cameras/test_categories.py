@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 from envs.plans import box, room
-from hogwild_envs.scenes.categories import CATEGORIES, OTHER, category_id, category_name
+from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
 from hogwild_envs.scenes.generator.catalogue import MODELS
 from hogwild_envs.scenes.shapes import BLOCK, MAX_PARTS, SHAPES
 from hogwild_envs.scenes.triangles import triangulate_scene

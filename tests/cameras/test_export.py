@@ -92,5 +92,5 @@ def test_bad_input_is_explained_and_writes_nothing(command, message):
 
 def test_without_trimesh_the_install_command_is_given(monkeypatch):
     monkeypatch.setitem(sys.modules, "trimesh", None)
-    with pytest.raises(InputError, match=r"\[meshes\]"):
+    with pytest.raises(InputError, match=r"pip install .*trimesh"):
         run("export --count 1 --out a.glb")

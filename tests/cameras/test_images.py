@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from envs.plans import box, room
+from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, OTHER, WALL, category_id
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, OTHER, WALL, category_id
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.generator.catalogue import COLOURS, MODELS
 from hogwild_envs.scenes.scene import Door, Room, Scene, Surface, Walls

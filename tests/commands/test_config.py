@@ -62,7 +62,7 @@ def test_a_config_reads_the_same_however_it_was_saved(content, tmp_path):
         ("minutes = inf", "minutes is inf"),
         ("seed = -1", "--seed is -1"),
         ("sim = 3", "table of settings"),
-        ('algo = "a4c"', "one of a3c"),
+        ('algo = "a4c"', "Did you mean 'a3c'"),
         ('sensors = ["sonar"]', "no sensor 'sonar'"),
         ("task = pointnav", "not valid TOML.*line 1"),
         ("cache_mb = 1\ncache-mb = 2", "set twice"),

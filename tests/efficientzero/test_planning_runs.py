@@ -13,7 +13,7 @@ import torch
 from gymnasium.spaces import Box, Discrete
 
 import hogwild
-from hogwild.export.onnx_file import export_policy
+from hogwild.export.onnx_file import write_onnx
 from hogwild.runs.metrics import read_metrics
 from hogwild.runs.trained import load_trained
 from hogwild.tasks import catalogue
@@ -157,7 +157,7 @@ def test_the_report_plots_predicted_against_target_values(finished):
 def test_python_searches_and_onnx_gives_the_priors(finished):
     seen = np.float32([[-1, -1], [1, -1]])
     assert [hogwild.load_policy(finished[0]).act(one) for one in seen] == [0, 1]
-    session = onnxruntime.InferenceSession(export_policy(finished[0])[0])
+    session = onnxruntime.InferenceSession(write_onnx(finished[0])[0])
     assert session.run(None, {"observation": seen})[0].argmax(1).tolist() == [0, 1]
 
 
@@ -239,7 +239,6 @@ def test_the_atari_settings_make_an_update(tmp_path):
     ("settings", "words"),
     [
         ({"task": "Pendulum-v1"}, "searches over Discrete actions"),
-        ({"task": "explore"}, "cannot train explore"),
         ({"model": "gru"}, "has no --model gru"),
         ({"model": "resnet"}, "reads one image"),
         (layered(RESNET, {"replay": {"batch_size": 1}}), "batch-size of 2"),

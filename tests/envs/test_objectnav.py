@@ -8,9 +8,9 @@ import shapely
 from gymnasium.utils.env_checker import check_env
 
 from envs.plans import FORWARD, LEFT, STOP, box, follow, mean, play, room
+from hogwild_envs.categories import FIRST_OBJECT, category_id
 from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import FIRST_OBJECT, category_id
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal, open_split, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage

@@ -6,8 +6,8 @@ import pytest
 
 from envs.plans import room
 from eqa.small import flat, thing, workshop_of
+from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import FIRST_OBJECT
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.building import IN_VIEW, Quota, build_split

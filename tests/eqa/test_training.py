@@ -146,7 +146,7 @@ def test_navigation_is_imitated_online_by_cross_entropy(task, fused):
         ({"sensors": "depth"}, "rgb"),
         ({"num_processes": 3, "imitation": {"overfit": 2}}, "lower --num-processes"),
         ({"eqa": {"pooling": True}, "network": {"channels": (8, 8, 8, 8)}}, "too small"),
-        ({"task": "CartPole-v1"}, "needs an expert"),
+        ({"task": "CartPole-v1"}, "has no expert"),
         ({"task": "pointnav", "imitation": {"curriculum": True}}, "--imitation.curriculum"),
         ({"task": "pointnav", "epochs": 1}, "--epochs"),
     ],

@@ -8,9 +8,9 @@ import pytest
 from gymnasium.vector import AutoresetMode
 
 from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, mean, play, room
+from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, WALL, category_id
 from hogwild_envs.config import OBJECTNAV_CONFIG, SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import CEILING, FIRST_OBJECT, FLOOR, WALL, category_id
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav

@@ -11,12 +11,12 @@ import trimesh
 
 import hogwild
 from envs.plans import FORWARD, STOP, box, follow, mean, play, room
+from hogwild_envs.categories import FIRST_OBJECT, category_id
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.scenes import find_native_scenes
 from hogwild_envs.habitat.splits import undrawn_episodes
-from hogwild_envs.scenes.categories import FIRST_OBJECT, category_id
 from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.library import open_scenes

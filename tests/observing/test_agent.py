@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import hogwild
-from hogwild.export.onnx_file import export_policy
+from hogwild.export.onnx_file import write_onnx
 from hogwild_envs.tasks.pointnav import PointNavEnv
 from observing.planted import Mixed
 
@@ -117,7 +117,7 @@ def test_the_laser_example_plays_an_episode(run, laser, capsys):
 
 
 def test_the_onnx_example_acts_as_load_policy_does(run):
-    path, _ = export_policy(run)
+    path, _ = write_onnx(run)
     example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "onnx_policy.py")))
     policy = example.OnnxPolicy(path, seed=3)
     assert [policy.act(**CLEAR) for _ in range(200)] == actions(hogwild.load_policy(run, seed=3), CLEAR)
@@ -135,6 +135,6 @@ def test_the_onnx_example_acts_as_load_policy_does(run):
 @pytest.mark.parametrize("settings", [{"sim": {"control": "velocity"}}, {"task": "CartPole-v1"}])
 def test_the_examples_refuse_other_kinds_of_policy(opinionated, settings):
     run = opinionated(**settings)
-    for example, path in (("laser_scan.py", run), ("onnx_policy.py", export_policy(run)[0])):
+    for example, path in (("laser_scan.py", run), ("onnx_policy.py", write_onnx(run)[0])):
         with pytest.raises(SystemExit, match="needs a PointNav policy of discrete moves"):
             runpy.run_path(str(EXAMPLES / example))["main"](str(path))

@@ -10,8 +10,8 @@ import onnxruntime
 import pytest
 
 import hogwild
-from hogwild.evaluation import prepare_evaluation
-from hogwild.export.onnx_file import export_policy
+from hogwild.evaluation.api import prepare_evaluation
+from hogwild.export.onnx_file import write_onnx
 from hogwild.report import page
 from hogwild.report.examination import from_files
 from hogwild.report.files import read_run
@@ -57,7 +57,7 @@ def test_python_and_onnx_give_the_same_commands(run):
     assert (actions["unit"], actions["period_s"]) == (["m/s", "rad/s"], 0.5)
     assert actions["stop_below"] == pytest.approx([0.05, math.pi / 20])
     assert actions["low"] + actions["high"] == pytest.approx([0, -math.pi / 2, 0.5, math.pi / 2])
-    session = onnxruntime.InferenceSession(export_policy(run)[0])
+    session = onnxruntime.InferenceSession(write_onnx(run)[0])
     env = gymnasium.make("hogwild_envs:PointNav-v0", scenes=HOUSES, **SIM)
     seen, state = env.reset(seed=0)[0], np.zeros((1, 64), np.float32)
     for _ in range(10):

@@ -141,7 +141,7 @@ def test_out_is_a_folder_or_a_file(navigator, tmp_path):
 
 def test_a_missing_extra_is_named(navigator, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(InputError, match=r"\.\[export\]"):
+    with pytest.raises(InputError, match=r"pip install .*onnxruntime"):
         export([str(navigator[0])])
 
 

@@ -78,7 +78,7 @@ def test_a_frozen_wandb_holds_nothing_up_and_is_ended(tmp_path, monkeypatch, cap
 
 
 @pytest.mark.parametrize(
-    ("project", "cure"), [("corridors", r"\.\[wandb\]"), ("team/corridors", "WANDB_ENTITY")]
+    ("project", "cure"), [("corridors", "pip install .wandb"), ("team/corridors", "WANDB_ENTITY")]
 )
 def test_what_cannot_work_is_refused_before_the_run_begins(tmp_path, monkeypatch, project, cure):
     monkeypatch.setitem(sys.modules, "wandb", None)

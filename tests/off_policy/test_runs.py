@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import hogwild
-from hogwild.export.onnx_file import export_policy
+from hogwild.export.onnx_file import write_onnx
 from hogwild.runs.checkpoint import read_checkpoint
 from hogwild.runs.shelf import Shelf
 from hogwild.runs.trained import load_trained
@@ -75,7 +75,7 @@ def test_evaluation_repeats_the_summarys_scores(finished):
 
 def test_python_and_onnx_act_alike(finished):
     algo, run, _ = finished
-    policy, session = hogwild.load_policy(run), onnxruntime.InferenceSession(export_policy(run)[0])
+    policy, session = hogwild.load_policy(run), onnxruntime.InferenceSession(write_onnx(run)[0])
     seen = np.random.default_rng(0).normal(0, 5, (20, 2)).astype(np.float32)
     outputs, continuous = session.run(None, {"observation": seen})[0], algo in ("sac", "svg")
     actions = [policy.act(observation) for observation in seen]
@@ -190,7 +190,7 @@ def test_a_gpu_makes_as_many_updates(train, algo):
 def test_pointnav_by_steps_and_by_velocity(train, tmp_path, algo, sensors):
     summary = train(algo, mode="train+eval", sensors=sensors, steps=48, replay={"keep": True}, **NAVIGATION)
     assert summary["updates"] and summary["eval"]["episodes"] == 2
-    description = json.loads(export_policy(tmp_path)[0].with_suffix(".json").read_text())
+    description = json.loads(write_onnx(tmp_path)[0].with_suffix(".json").read_text())
     assert description["actions"]["kind"] == ("continuous" if algo in ("sac", "svg") else "discrete")
     with np.load(tmp_path / "replay/00000001.npz") as part:
         assert all(part[f"observation/{name}"].dtype == np.uint8 for name in set(sensors) - {"scan"})
@@ -220,8 +220,6 @@ def test_mujoco(algo):
     [
         ("dqn", {"task": "Pendulum-v1"}, "for continuous actions, sac or svg"),
         ("sac", {"task": "CartPole-v1"}, "needs continuous actions"),
-        ("sac", {"task": "explore"}, "needs continuous actions"),
-        ("rainbow", {"task": "eqa"}, "cannot train eqa"),
         ("dqn", {"model": "gru"}, "Leave out --model gru"),
         ("dqn", {"sac": {"gamma": 0.9}}, "--sac.gamma has no effect with --algo dqn"),
         ("sac", {"svg": {"horizon": 2}}, "choose --algo svg"),

@@ -11,7 +11,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 import hogwild
 from hogwild.algorithms.rewards.curiosity import Curiosity
 from hogwild.algorithms.rollout import Rollout
-from hogwild.export.onnx_file import export_policy
+from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.distributions import Categorical
 from hogwild.networks.forward_model import ForwardModel, SensorSummary
 from hogwild.networks.spaces import Spaces
@@ -111,7 +111,7 @@ def test_a_curious_policy_is_scored_exported_loaded_and_trained_on_without_curio
     first, second, third = (tmp_path / name for name in "abc")
     hogwild.train(**small, algo="ppo", reward="curiosity", reward_scale=0.1, run_dir=first)
     assert hogwild.evaluate(checkpoint=first, scenes=HOUSES, episodes=2, num_processes=0)["episodes"] == 2
-    assert b"curiosity." not in export_policy(first)[0].read_bytes()
+    assert b"curiosity." not in write_onnx(first)[0].read_bytes()
     observation, _ = gymnasium.make("hogwild_envs:PointNav-v0", scenes=HOUSES).reset(seed=0)
     assert hogwild.load_policy(first).act(observation) in range(4)
 

@@ -9,7 +9,7 @@ import pytest
 import hogwild
 from envs.plans import room
 from hogwild.cli.eval import table
-from hogwild.evaluation import prepare_evaluation
+from hogwild.evaluation.api import prepare_evaluation
 from hogwild.report.pictures import choose_episodes
 from hogwild.scoring.scores import summarise
 from hogwild.watching import maps

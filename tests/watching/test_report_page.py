@@ -11,11 +11,11 @@ import pytest
 
 import hogwild
 from hogwild.cli.main import main
+from hogwild.evaluation.watcher import watch
 from hogwild.report.at_end import write_own_report
 from hogwild.report.page import write_report
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.watching.watcher import watch
 from watching.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
 
 

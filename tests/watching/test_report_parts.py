@@ -10,6 +10,7 @@ import pytest
 from hogwild import InputError
 from hogwild.config.schema import EvalConfig
 from hogwild.config.typed import plain
+from hogwild.evaluation.watcher import DECIDE_SCORES
 from hogwild.report.at_end import write_own_report
 from hogwild.report.charts import round_ticks
 from hogwild.report.curves import merged
@@ -20,7 +21,6 @@ from hogwild.report.pictures import choose_episodes
 from hogwild.report.tables import watched_title
 from hogwild.runs.folder import RunFolder
 from hogwild.watching.replay import outcome
-from hogwild.watching.watcher import DECIDE_SCORES
 
 
 def episode(spl=0.0, geodesic_m=5.0, **changes):

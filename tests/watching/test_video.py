@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import hogwild
-from hogwild.evaluation import prepare_evaluation
+from hogwild.evaluation.api import prepare_evaluation
 from hogwild.watching import maps
 from hogwild.watching.frames import walk_frames
 from hogwild.watching.panel import sensed_outlines
@@ -82,12 +82,12 @@ def test_mp4(tmp_path):
 
 @pytest.mark.filterwarnings("ignore:.*render_mode")
 def test_what_cannot_be_filmed_is_refused_before_any_scoring(tmp_path, monkeypatch):
-    monkeypatch.delattr("hogwild.evaluation.Evaluation.play")
+    monkeypatch.delattr("hogwild.evaluation.api.Evaluation.play")
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     (tmp_path / "file").touch()
     for settings, words in (
         ({"task": DARK_LAMP}, "cannot be filmed.*leave out --video"),
-        ({"video_format": "mp4"}, r"pip install.*\[mp4\]"),
+        ({"video_format": "mp4"}, "pip install .imageio-ffmpeg"),
         ({"video": tmp_path / "file"}, "Give --video another folder"),
     ):
         with pytest.raises(hogwild.InputError, match=words):

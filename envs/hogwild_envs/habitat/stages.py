@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, WALL, category_id
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.floor import to_habitat
 from hogwild_envs.habitat.scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET
-from hogwild_envs.scenes.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, WALL, category_id
 from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.import_options import Axis
 from hogwild_envs.scenes.importers.mesh import MAX_EXTENT_M

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hogwild_envs.scenes.categories import FIRST_OBJECT, WALL, category_id, category_name
+from hogwild_envs.categories import FIRST_OBJECT, WALL, category_id, category_name
 from hogwild_envs.scenes.scene import Floats, Scene, Surface
 from hogwild_envs.scenes.shapes import SHAPES, shape_number
 

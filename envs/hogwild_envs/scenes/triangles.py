@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from hogwild_envs.scenes.categories import CATEGORIES, CEILING, FIRST_OBJECT, FLOOR, WALL
+from hogwild_envs.categories import CATEGORIES, CEILING, FIRST_OBJECT, FLOOR, WALL
 from hogwild_envs.scenes.scene import NO_INDEX, Colour, Floats, Scene
 from hogwild_envs.scenes.solids import (
     BARE_FLOOR,

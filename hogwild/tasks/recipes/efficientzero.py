@@ -131,11 +131,6 @@ def build(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) 
 
 
 def _check(config: TrainConfig, spaces: Spaces) -> None:
-    if config.task in ("eqa", "explore"):
-        raise InputError(
-            f"--algo efficientzero has no memory and learns from a task's own reward, so it cannot train "
-            f"{config.task}. Choose --algo ppo."
-        )
     if not isinstance(spaces.action, Discrete):
         raise InputError(
             f"--algo efficientzero searches over Discrete actions, and {config.task} has {spaces.action}. "

@@ -35,11 +35,6 @@ def defaults(config: TrainConfig) -> Mapping[str, Any]:
             "imitation": {"dagger": 0.75, "inflection_weight": 1.0, "rollout_steps": 16},
             "a3c": {"value_weight": 0.05, "entropy_weight": 0.0},
         }
-    if config.task != "eqa":
-        raise InputError(
-            f"--algo imitation needs an expert, and {config.task} has none. Choose --task eqa, pointnav or "
-            "objectnav, or another --algo."
-        )
     return {
         "steps": 2_500_000,
         "lr": 3e-3,

@@ -39,8 +39,6 @@ def taken_from(section: Any, kind: Any) -> Any:
 
 
 def check_model(config: TrainConfig, name: str = "mlp") -> None:
-    if config.task == "eqa":
-        raise InputError(f"--algo {config.algo} cannot train eqa's navigators; use imitation, a3c or ppo.")
     if config.model != name:
         raise InputError(
             f"--algo {config.algo} has a network of its own, sized by --network.widths. Leave out "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hogwild_envs.scenes.categories import CEILING, FLOOR, NOTHING
+from hogwild_envs.categories import CEILING, FLOOR, NOTHING
 from hogwild_envs.sim.bundle import DoubleRows, Ints, lean_kernel
 from hogwild_envs.sim.camera.film import AHEAD, BACKDROP, HUGE, PER_AHEAD, TINY_M, UP, Film, View, inlined
 from hogwild_envs.sim.camera.images import write_depth, write_rgb, write_semantic

@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from hogwild_envs.categories import CATEGORIES, FIRST_OBJECT
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import CATEGORIES, FIRST_OBJECT
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.camera.batch import Camera
 from hogwild_envs.sim.camera.settings import CameraSettings

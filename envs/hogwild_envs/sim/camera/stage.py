@@ -11,8 +11,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from hogwild_envs.categories import FIRST_OBJECT, FLOOR, WALL
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import FIRST_OBJECT, FLOOR, WALL
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, Surface
 from hogwild_envs.scenes.solids import (
     BARE_FLOOR,

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import shapely
 
+from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import warn_unusable
-from hogwild_envs.scenes.categories import FIRST_OBJECT
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.camera import build_stage

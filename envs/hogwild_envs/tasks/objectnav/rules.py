@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from hogwild_envs.categories import category_name
 from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import UnsuitedScene
-from hogwild_envs.scenes.categories import category_name
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hogwild_envs.categories import FIRST_OBJECT, category_name
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.categories import FIRST_OBJECT, category_name
 from hogwild_envs.scenes.episodes import ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene, SceneObject
 from hogwild_envs.sim.level import Level

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hogwild_envs.scenes.categories import FIRST_OBJECT
+from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.solids import Solids, object_solids, part_solids, wall_solids
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Ints, lean_kernel

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hogwild_envs.categories import category_name
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, naming, read_json
-from hogwild_envs.scenes.categories import category_name
 from hogwild_envs.scenes.importers.procthor.fields import Record, Vector, each_record, vector, words_of
 from hogwild_envs.scenes.importers.procthor.looks import colour_in_name
 from hogwild_envs.scenes.importers.procthor.typical import TYPICAL

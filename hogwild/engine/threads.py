@@ -1,4 +1,4 @@
-"""Play episodes in this process as a child would."""
+"""Compute in this process as a child would."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hogwild.config import pretrained
 from hogwild.config.atari import AtariConfig
 from hogwild.config.habitat import HabitatConfig
 from hogwild.config.schema import EvalConfig, TrainConfig
@@ -20,13 +21,13 @@ from hogwild.engine.machine import usable_cores
 from hogwild.engine.pool import run_requests
 from hogwild.engine.protocols import Policy
 from hogwild.engine.signals import StopSignals
+from hogwild.engine.threads import one_thread
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.console import logging_to_terminal
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
 from hogwild.scoring.scores import as_csv, summarise
-from hogwild.scoring.threads import one_thread
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import Row, Task
@@ -105,9 +106,11 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
     """`found` is a checkpoint that has been read already, in place of the config's."""
     if found is None and config.checkpoint:
         found = find_checkpoint(config.checkpoint)
+    if found is None and config.policy == pretrained.NAME:
+        found = find_checkpoint(pretrained.FILE)
     if found is None and config.policy is None:
         raise InputError(
-            "Nothing to score. Give --checkpoint (a file or a run folder) or --policy (a baseline)."
+            "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
         )
     settings = _task_settings(config, found[1].train_config() if found else TrainConfig())
     task = catalogue.build_task(settings)
@@ -128,7 +131,8 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
     else:
         name, baselines = config.policy or "", task.baselines()
         if name not in baselines:
-            raise InputError(f"{settings.task} has no baseline called {name!r}. {suggest(name, baselines)}")
+            hint = suggest(name, [*baselines, *([pretrained.NAME] if settings.task == "pointnav" else [])])
+            raise InputError(f"{settings.task} has no baseline called {name!r}. {hint}")
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)

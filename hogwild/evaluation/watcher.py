@@ -10,14 +10,14 @@ from typing import Any
 
 from hogwild.config.schema import EvalConfig, flag
 from hogwild.config.typed import plain
-from hogwild.evaluation import prepare_evaluation
+from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.scorebook import Scorebook
 from hogwild.runs.shelf import Shelf
 from hogwild.scoring.player import as_weights
 from hogwild.scoring.scores import summarise
-from hogwild.watching.scorebook import Scorebook
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import anchored
 
@@ -160,5 +160,5 @@ class _Scorer:
         rows = dataclasses.replace(self._evaluation, weights=as_weights(checkpoint.model)).play()
         scores = summarise(rows, metrics)
         self.book.add(checkpoint.env_steps, checkpoint.seconds, scores)
-        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in metrics[:2])
+        shown = ", ".join(f"{name} {scores[name]:.3f}" for name in metrics[:2] if name in scores)
         log.info("Step %s: %s", f"{checkpoint.env_steps:,}", shown)

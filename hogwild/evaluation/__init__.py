@@ -1,0 +1,1 @@
+"""Score a checkpoint, a scripted baseline, or each checkpoint of a run as it comes."""
