@@ -1,0 +1,30 @@
+"""The smallest run of each task and algorithm that still makes updates."""
+
+from pathlib import Path
+
+from eqa.small import small_settings
+from hogwild.tasks.catalogue import READERS
+from hogwild.tasks.pairs import GYMNASIUM
+from hogwild.tasks.recipes.off_policy import layered
+
+HOUSES = str(Path(__file__).resolve().parents[2] / "data/samples/houses.h5")
+
+
+def small(task, algo, eqa_folder=None):
+    settings = {"task": task, "algo": algo, "num_processes": 0, "envs_per_worker": 2, "eval_episodes": 3}
+    settings |= {"steps": 32, "network": {"widths": (16,), "memory": 16}}
+    if task == GYMNASIUM:
+        settings["task"] = "Pendulum-v1" if algo in ("sac", "svg") else "CartPole-v1"
+    elif task == "eqa":
+        settings = layered(small_settings(eqa_folder), settings)
+    else:
+        settings |= {"scenes": HOUSES, "eval_scenes": HOUSES, "sim": {"max_steps": 8}}
+    if algo in ("a3c", "ppo") or (algo == "imitation" and task != "eqa"):
+        settings[algo] = {"rollout_steps": 8}
+    if algo in READERS["replay"]:
+        settings["replay"] = {"capacity": 400, "seed_steps": 16, "batch_size": 4, "updates_per_step": 0.25}
+    if algo == "svg":
+        settings["svg"] = {"width": 16, "batch_size": 4}
+    if algo == "efficientzero":
+        settings[algo] = {"latent": 16, "projector": 16, "td_steps": 2, "unroll_steps": 2, "simulations": 2}
+    return settings

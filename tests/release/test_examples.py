@@ -1,0 +1,78 @@
+"""Each example runs as a user would run it, from another folder."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import onnxruntime
+import pytest
+
+import hogwild
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture
+def example(tmp_path):
+    def run(name, *flags):
+        command = [sys.executable, ROOT / "examples" / f"{name}.py", *map(str, flags)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
+
+
+def figure(name, output):
+    return float(re.search(rf"{name} (-?[\d.]+)", output)[1])
+
+
+def test_a_new_algorithm_learns_and_is_scored_without_its_code(example, tmp_path):
+    learned = figure("return", example("own_algorithm", "--steps", 40_000, "--run-dir", "run"))
+    assert learned > 75  # a random policy gets 22
+    scores = hogwild.evaluate(tmp_path / "run", episodes=20, num_processes=0)
+    assert scores["return"] == pytest.approx(learned, abs=0.5)
+    assert len((ROOT / "examples/own_algorithm.py").read_text().splitlines()) < 100
+
+
+def test_a_supervised_model_learns(example, tmp_path):
+    assert figure("accuracy", example("supervised", "--steps", 100_000, "--run-dir", "run")) > 0.9
+    assert "loss/total" in (tmp_path / "run/metrics.jsonl").read_text()
+    assert "no environment" in (tmp_path / "run/report.html").read_text()
+
+
+def test_an_environment_of_ones_own_is_learned(example):
+    assert figure("docked after", example("own_environment", "--steps", 20_000)) < 15
+
+
+def test_a_network_of_ones_own_trains(example, tmp_path):
+    example("own_network", "--steps", 10_000, "--eval-episodes", 4, "--run-dir", "run")
+    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    assert summary["updates"] >= 4 and summary["eval"]["episodes"] == 4
+
+
+def test_a_map_becomes_an_exported_policy(example, tmp_path):
+    flags = ["--steps", 20_000, "--episodes", 20, "--run-dir", "run"]
+    assert figure("before,", example("own_map", ROOT / "data/samples/map.yaml", *flags)) > 0.2
+    assert "scan" in [
+        node.name for node in onnxruntime.InferenceSession(tmp_path / "run/policy.onnx").get_inputs()
+    ]
+    assert json.loads((tmp_path / "run/policy.json").read_text())["body"]["radius_m"] == 0.15
+
+
+def test_stable_baselines3_trains_on_our_environment(example):
+    assert figure("after", example("with_stable_baselines3", "--steps", 512, "--episodes", 2)) == 512
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
+def test_an_example_uses_only_public_names(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.ImportFrom):
+            assert not node.module.startswith("hogwild")
+        elif isinstance(node, ast.alias):
+            assert not re.match(r"hogwild\w*\.", node.name)
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "hogwild":
+            assert node.attr in hogwild.__all__
