@@ -33,7 +33,9 @@ class OnlineImitation(OnPolicy):
             else AutogradActor(model, self.distribution, batch)
         )
         envs = self.envs.make(batch, context)
-        environments = Environments(dataclasses.replace(self.envs, make=lambda *_: envs), batch, context)
+        # A compiled stretch would play its steps without asking the expert.
+        stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, stretch_for=None)
+        environments = Environments(stepwise, batch, context)
         collector = _Advised(environments, actor, self.distribution, steps, context)
         collector.consult(envs.unwrapped.expert_actions, self.dagger, context)  # type: ignore[attr-defined]
         learner = _Imitator(
