@@ -26,5 +26,10 @@ def check_range(
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or else all of them."""
     names = sorted(choices)
-    close = difflib.get_close_matches(word, names, n=1)
-    return f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(names)}."
+    if not (close := difflib.get_close_matches(word, names)):
+        return f"Choose from: {', '.join(names)}."
+
+    def likeness(name: str) -> tuple[float, bool]:  # a first letter is seldom mistyped, so it breaks ties
+        return difflib.SequenceMatcher(None, name, word).ratio(), name[:1] == word[:1]
+
+    return f"Did you mean {max(close, key=likeness)!r}?"
