@@ -54,9 +54,17 @@ def test_a_network_of_ones_own_trains(example, tmp_path):
     assert summary["updates"] >= 4 and summary["eval"]["episodes"] == 4
 
 
+def test_the_pretrained_policy_finds_its_way_through_a_map_that_it_has_never_seen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    scenes = str(ROOT / "data/samples/map.yaml")
+    assert hogwild.evaluate(policy="pretrained", scenes=scenes, episodes=40, num_processes=0)["spl"] > 0.6
+
+
 def test_a_map_becomes_an_exported_policy(example, tmp_path):
-    flags = ["--steps", 20_000, "--episodes", 20, "--run-dir", "run"]
-    assert figure("before,", example("own_map", ROOT / "data/samples/map.yaml", *flags)) > 0.2
+    flags = ["--steps", 3_000_000, "--episodes", 60, "--run-dir", "run"]
+    output = example("own_map", ROOT / "data/samples/map.yaml", *flags)
+    before, after = map(float, re.search(r"([\d.]+) before, ([\d.]+) after", output).groups())
+    assert after > before + 0.15
     assert "scan" in [
         node.name for node in onnxruntime.InferenceSession(tmp_path / "run/policy.onnx").get_inputs()
     ]
