@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.navigation_features import RANGE_SENSORS
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision.pixels import CAMERA
 from hogwild.networks.vision.resnet import FrozenResNet18
+from hogwild_envs.config import CAMERAS
 
 MAP = "map_fine"
-VIEWS = (*RANGE_SENSORS, *CAMERA)
+VIEWS = (*RANGE_SENSORS, *CAMERAS)
 RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
 RING_WIDTH = 0.2
 MAP_GAIN = 80.0  # brings a step's error near the other rewards' size

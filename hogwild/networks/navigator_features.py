@@ -10,7 +10,8 @@ from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import NavigationFeatures
 from hogwild.networks.spaces import Spaces
 from hogwild.networks.vision import patch_cnn, resnet
-from hogwild.networks.vision.pixels import CAMERA, MAPS, Pixels
+from hogwild.networks.vision.pixels import MAPS, Pixels
+from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
 
 
@@ -32,7 +33,7 @@ def navigator_features(
 ) -> Features:
     """`goal_categories` has the semantic id of each entry of `object_goal`."""
     shapes = spaces.shapes
-    images = [name for name in (*CAMERA, *MAPS) if name in shapes]
+    images = [name for name in (*CAMERAS, *MAPS) if name in shapes]
     vectors = NavigationFeatures({name: shapes[name] for name in shapes if name not in images}, success_m)
     networks: list[Features] = []
     if network.encoder == "resnet18-imagenet":
@@ -42,9 +43,9 @@ def navigator_features(
         networks.append(resnet.ImageNetFeatures(network.pretrained))
     elif (network.encoder or network.channels) and not images:
         raise InputError(
-            f"--network.encoder and channels are for images; add one of {', '.join(CAMERA)} to --sensors."
+            f"--network.encoder and channels are for images; add one of {', '.join(CAMERAS)} to --sensors."
         )
-    for names in (CAMERA, *([name] for name in MAPS)):
+    for names in (CAMERAS, *([name] for name in MAPS)):
         if stacked := {name: shapes[name] for name in names if name in images}:
             pixels = Pixels(stacked, goal_categories)
             if network.encoder == "resnet":

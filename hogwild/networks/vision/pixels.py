@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-CAMERA = ("depth", "rgb", "semantic")
 MAPS = ("map_fine", "map_coarse")
 # The square root of a depth in 0-1 spends the range on what is near.
 DEPTH_GAIN, DEPTH_CENTRE = 3.0, 1.4

@@ -38,7 +38,7 @@ log = logging.getLogger("hogwild")
 VERSION = 1  # of the weight files, and of the way in which everything here is built
 BODY = ("radius_m", "height_m", "forward_m", "turn_deg", "sliding")
 WALKS = ("success_m", "min_episode_m", "max_episode_m")
-CAMERA = ("image_width", "image_height", "hfov_deg", "camera_height_m", "pitch_deg", "max_depth_m")
+CAMERA_SETTINGS = ("image_width", "image_height", "hfov_deg", "camera_height_m", "pitch_deg", "max_depth_m")
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -69,7 +69,7 @@ class Workshop:
         indices = range(len(library))[: self._eqa.houses]
         quota = Quota(**{name: getattr(self._eqa, name) for name in Quota.__annotations__})
         houses = list(map(library.name, indices)), _stamps(library.paths())
-        path = self._path("questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA))
+        path = self._path("questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA_SETTINGS))
         if path.exists():
             try:
                 return self.read(path)
@@ -101,7 +101,9 @@ class Workshop:
         )
 
     def features_folder(self) -> Path:
-        return self._path("features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA))
+        return self._path(
+            "features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA_SETTINGS)
+        )
 
     def _encoder(self, split: Split) -> FrameEncoder:
         def train() -> FrameEncoder:
@@ -115,7 +117,7 @@ class Workshop:
             (one.scene, one.question, one.answer, one.poses[-1].round(3).tolist())
             for one in split.demonstrations
         ]
-        return walks, self.shape, self._values(CAMERA), self._eqa.encoder_steps
+        return walks, self.shape, self._values(CAMERA_SETTINGS), self._eqa.encoder_steps
 
     def _network(
         self, name: str, key: object, blank: Callable[[], Network], train: Callable[[], Network]
