@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -55,6 +56,12 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return names
 
 
+def shared_name(names: list[str]) -> str:
+    """What the names of several seeds begin with, less the start of the seed itself."""
+    prefix = os.path.commonprefix(names)  # noqa: RUF071
+    return re.sub(r"(?<![a-z])seed[-_=]?\d*$", "", prefix).rstrip("-_=/, ") or names[0]
+
+
 def setting_text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(setting_text, value))
@@ -67,5 +74,5 @@ def _label(runs: list[RunFiles], telling: list[str]) -> str:
     if 0 < len(telling) <= MOST_SETTINGS_IN_A_LABEL:
         stem = ", ".join(f"{name} {setting_text(runs[0].settings.get(name))}" for name in telling)
     else:
-        stem = os.path.commonprefix([run.name for run in runs]).rstrip("-_=/ ") or runs[0].name  # noqa: RUF071
+        stem = shared_name([run.name for run in runs])
     return f"{stem} ({len(runs)} seeds)"

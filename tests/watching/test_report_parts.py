@@ -14,7 +14,7 @@ from hogwild.evaluation.watcher import DECIDE_SCORES
 from hogwild.report.at_end import write_own_report
 from hogwild.report.charts import round_ticks
 from hogwild.report.curves import merged
-from hogwild.report.groups import Group
+from hogwild.report.groups import Group, shared_name
 from hogwild.report.history import MAX_POINTS, Series, read_history
 from hogwild.report.page import write_report
 from hogwild.report.pictures import choose_episodes
@@ -66,6 +66,19 @@ def test_a_history_is_thinned_but_keeps_its_ends_and_rare_evaluations(tmp_path, 
     assert series["line"].env_steps[[0, -1]].tolist() == [1, count]
     np.testing.assert_allclose(series["line"].values, 2 * series["line"].env_steps)
     assert series["eval/spl"].env_steps.tolist() == list(range(0, count, 997))
+
+
+@pytest.mark.parametrize(
+    ("names", "shared"),
+    [
+        (["algo=ppo,seed=1", "algo=ppo,seed=2"], "algo=ppo"),
+        (["wide-seed10", "wide-seed11"], "wide"),
+        (["linseed-1", "linseed-2"], "linseed"),
+        (["a", "b"], "a"),
+    ],
+)
+def test_a_group_is_named_without_its_seeds(names, shared):
+    assert shared_name(names) == shared
 
 
 def test_seeds_merge_into_the_median_and_range_of_those_that_got_so_far():
