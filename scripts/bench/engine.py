@@ -22,8 +22,8 @@ from common import Results, command, fresh_run, metrics_of, rate_after, spread, 
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.machine import usable_cores
-from hogwild.networks.fused import bfloat16
-from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
+from hogwild.networks.fused import rounding
+from hogwild.networks.fused.lanes import aligned_zeros, padded
 from hogwild.networks.fused.products import product
 from hogwild.tasks import catalogue
 
@@ -44,12 +44,12 @@ def product_rate(kind: str) -> float:
     size = 512 if kind == "OpenBLAS" else 128
     a, b, out = (aligned_zeros(size + 1, padded(size)) for _ in range(3))
     a[:], b[:] = np.random.default_rng(0).standard_normal((2, *a.shape))
-    pairs = aligned_zeros(size, padded(size)), aligned_zeros(size, LANES)
+    pairs = rounding.room_for_factors(size, size)
     square = a[:size, :size].copy()
     multiply: Callable[[], object] = {
         "OpenBLAS": lambda: square @ square,
         "ours, float32": lambda: product(a, b, out, size, size, size),
-        "ours, bfloat16": lambda: bfloat16.rounded_product(a, b, out, size, size, size, pairs),
+        "ours, bfloat16": lambda: rounding.rounded_product(a, b, out, size, size, size, pairs),
     }[kind]
     with threadpoolctl.threadpool_limits(1):
         multiply()
@@ -88,7 +88,7 @@ def ratios(ours: list[float], theirs: list[float], form: str = ".2f") -> str:
 
 
 def limit(results: Results, repeats: int) -> str:
-    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * bfloat16.is_faster()]
+    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * rounding.is_faster()]
     measures: dict[str, Callable[[], Any]] = {kind: functools.partial(machine_rate, kind) for kind in kinds}
     *peaks, rates = in_turns(
         results, repeats, measures | {"steps": lambda: steady_rate(results.folder / "run")}

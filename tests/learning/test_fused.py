@@ -11,7 +11,7 @@ from hogwild.algorithms.actors import AutogradActor, FusedActor
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.telemetry import Telemetry
-from hogwild.networks.fused.bfloat16 import add_rounded_outer_products, rounded_product
+from hogwild.networks.fused import amx, bfloat16, rounding
 from hogwild.networks.fused.lanes import LANES, aligned_zeros, load, padded, store
 from hogwild.networks.fused.network import FusedNetwork
 from hogwild.networks.fused.passes import tanh
@@ -127,12 +127,31 @@ def rounded(values):
 
 @given(st.sampled_from([8, 24]), st.integers(1, 100), st.integers(1, 50))
 def test_bfloat16_products_match_those_of_rounded_factors(rows, inner, columns):
+    pairs = aligned_zeros(rows, padded(inner)), aligned_zeros(max(rows, inner), LANES)
+    check_rounded(bfloat16.rounded_product, bfloat16.add_rounded_outer_products, rows, inner, columns, pairs)
+
+
+@pytest.mark.skipif(not amx.permitted(), reason="needs Intel's AMX")
+@given(st.sampled_from([16, 48, 64]), st.integers(1, 100), st.integers(1, 150))
+def test_so_do_those_of_the_matrix_unit(rows, inner, columns):
+    pairs = rounding.room_for_factors(rows, max(inner, columns))
+    for room in pairs:
+        room.fill(np.nan)  # what an earlier product left there must not count
+    check_rounded(amx.tiled_product, amx.add_tiled_outer_products, rows, inner, columns, pairs)
+
+
+def test_products_stay_in_float32_if_the_system_refuses_the_matrix_unit(monkeypatch):
+    monkeypatch.setattr(amx, "PRESENT", True)
+    monkeypatch.setattr(amx, "permitted", lambda: False)
+    assert len(rounding.room_for_factors(64, 192)[0]) == 0
+
+
+def check_rounded(rounded_product, add_rounded_outer_products, rows, inner, columns, pairs):
     random = np.random.default_rng([rows, inner, columns])
     a, d = matrix(random, rows, inner), matrix(random, rows, columns)
-    b = matrix(random, -(-inner // 8) * 8 + 1, columns)
+    b = matrix(random, -(-inner // LANES) * LANES + 1, columns)
     for factor in (a, b, d):
         factor.view(np.uint32)[factor != 0] |= 1  # torch breaks ties another way
-    pairs = aligned_zeros(rows, padded(inner)), aligned_zeros(max(rows, inner), LANES)
     out = matrix(random, rows, columns, spare_rows=1)
     rounded_product(a, b, out, rows, inner, columns, pairs)
     np.testing.assert_allclose(out[:rows], rounded(a[:, :inner]) @ rounded(b[:inner]) + b[-1], atol=1e-4)
@@ -151,8 +170,8 @@ def test_bfloat16_changes_the_gradients_by_little():
     shapes = {name: (steps, batch, *box.shape) for name, box in algorithm.spaces.observation.items()}
     seen = {name: random.random(shape, np.float32) for name, shape in shapes.items()}
     d_outputs, ended = random.normal(size=(steps, batch, 5)), np.zeros((steps, batch), bool)
-    for bfloat16 in (False, True):
-        network = FusedNetwork(model, steps, batch, bfloat16=bfloat16)
+    for rounds in (False, True):
+        network = FusedNetwork(model, steps, batch, bfloat16=rounds)
         network.load_weights()
         for t in range(steps):
             network.carry_state((t - 1) % steps, t, ended[t])

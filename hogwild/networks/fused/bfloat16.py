@@ -19,11 +19,11 @@ TILE = 8  # rows; every product here has a multiple of it
 _WORDS = ir.VectorType(ir.IntType(32), LANES)
 _HALF, _HIGH, _ROUNDING = (_WORDS([value] * LANES) for value in (16, -(2**16), 2**15))
 
-Pairs = tuple[np.ndarray, np.ndarray]  # room for both factors: [rows, widest layer] and [longest sum, LANES]
+Pairs = tuple[np.ndarray, np.ndarray]  # room for both factors
 
 
 def is_faster() -> bool:
-    """AMD's processors with the instruction. Intel's do no more with it in a cycle than with float32."""
+    """AMD's processors with the instruction. Intel's gain nothing from it, and have `amx.py`."""
     _, name, features = cpu_target.target_context.codegen().magic_tuple()
     return name.startswith("znver") and "+avx512bf16" in features
 
@@ -39,7 +39,7 @@ _HALVES = ir.VectorType(_Bfloat(), 2 * LANES)
 
 
 @intrinsic
-def _pair(_: Any, low: Any, high: Any) -> Any:
+def pair(_: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, second = (builder.add(builder.bitcast(value, _WORDS), _ROUNDING) for value in values)
         return builder.bitcast(builder.or_(builder.lshr(first, _HALF), builder.and_(second, _HIGH)), VECTOR)
@@ -48,8 +48,8 @@ def _pair(_: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
-def _add_pairs(_: Any, total: Any, pairs: Any, pair: Any) -> Any:
-    """total + pairs.low × pair.low + pairs.high × pair.high, on any processor."""
+def _add_pairs(_: Any, total: Any, pairs: Any, word: Any) -> Any:
+    """total + pairs.low × word.low + pairs.high × word.high, on any processor."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result, factors = values[0], (values[1], spread(context, builder, values[2], types.float32))
@@ -62,7 +62,7 @@ def _add_pairs(_: Any, total: Any, pairs: Any, pair: Any) -> Any:
             result = builder.fadd(result, builder.fmul(*(builder.bitcast(half, VECTOR) for half in halves)))
         return result
 
-    return LANES_TYPE(total, pairs, pair), generate
+    return LANES_TYPE(total, pairs, word), generate
 
 
 @kernel(_nrt=False)
@@ -75,11 +75,11 @@ def rounded_product(
     for i in range(rows if columns else 0):
         for k in range(0, half, LANES):
             low = load(a, i, k)
-            store(left, i, k, _pair(low, load(a, i, half + k) if half + k < inner else low * 0.0))
+            store(left, i, k, pair(low, load(a, i, half + k) if half + k < inner else low * 0.0))
     for j in range(0, columns, LANES):
         for k in range(min(half, inner)):
             low = load(b, k, j)
-            store(right, k, 0, _pair(low, load(b, half + k, j) if half + k < inner else low * 0.0))
+            store(right, k, 0, pair(low, load(b, half + k, j) if half + k < inner else low * 0.0))
         for i in range(0, rows, TILE):
             c0 = c1 = c2 = c3 = c4 = c5 = c6 = c7 = load(b, len(b) - 1, j)
             for k in range(min(half, inner)):
@@ -103,13 +103,13 @@ def add_rounded_outer_products(
     left, right = pairs
     for k in range(rows // 2):
         for i in range(0, inner, LANES):
-            store(left, k, i, _pair(load(a, 2 * k, i), load(a, 2 * k + 1, i)))
+            store(left, k, i, pair(load(a, 2 * k, i), load(a, 2 * k + 1, i)))
     for j in range(0, columns, LANES):
         bias = load(out, len(out) - 1, j)
         for k in range(rows // 2):
             low, high = load(b, 2 * k, j), load(b, 2 * k + 1, j)
             bias += low + high
-            store(right, k, 0, _pair(low, high))
+            store(right, k, 0, pair(low, high))
         store(out, len(out) - 1, j, bias)
         for i in range(0, inner, TILE):
             c0, c1, c2, c3 = load(out, i, j), load(out, i + 1, j), load(out, i + 2, j), load(out, i + 3, j)

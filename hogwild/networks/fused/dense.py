@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from hogwild.networks.fused.bfloat16 import TILE
-from hogwild.networks.fused.lanes import aligned_zeros, padded
+from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
 from hogwild.networks.fused.products import transpose
 
 
@@ -19,7 +18,7 @@ class Dense:
     def __init__(self, parts: Sequence[tuple[Tensor, Tensor]], *, channels_last: bool = False) -> None:
         self._parts, self._channels_last = parts, channels_last
         self.inputs, self.outputs = parts[0][0][0].numel(), sum(len(bias) for _, bias in parts)
-        self.weights = aligned_zeros(-(-self.inputs // TILE) * TILE + 1, padded(self.outputs))
+        self.weights = aligned_zeros(-(-self.inputs // LANES) * LANES + 1, padded(self.outputs))
         self.gradients = aligned_zeros(*self.weights.shape)
         self.transposed = aligned_zeros(self.outputs + 1, padded(self.inputs))
 

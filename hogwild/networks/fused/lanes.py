@@ -38,7 +38,7 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[start : start + math.prod(shape)].reshape(shape)
 
 
-def _address(context: Any, builder: Any, kind: Any, values: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, values: Any) -> Any:
     array = context.make_array(kind)(context, builder, values[0])
     width = builder.extract_value(array.shape, 1)
     return builder.gep(array.data, [builder.add(builder.mul(values[1], width), values[2])], inbounds=True)
@@ -61,7 +61,7 @@ def element(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`matrix[row, column]`, without the test for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, matrix, values))
+        return builder.load(address(context, builder, matrix, values))
 
     return (types.float32(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
 
@@ -71,8 +71,8 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """`matrix[row, column : column + LANES]`. Nothing checks the bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, matrix, values), VECTOR.as_pointer())
-        return builder.load(address, align=4)
+        start = builder.bitcast(address(context, builder, matrix, values), VECTOR.as_pointer())
+        return builder.load(start, align=4)
 
     return (LANES_TYPE(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
 
@@ -80,10 +80,30 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, matrix, values), VECTOR.as_pointer())
-        builder.store(spread(context, builder, values[3], value), address, align=4)
+        start = builder.bitcast(address(context, builder, matrix, values), VECTOR.as_pointer())
+        builder.store(spread(context, builder, values[3], value), start, align=4)
 
     return (types.void(matrix, types.intp, types.intp, value), generate) if _is_matrix(matrix) else None
+
+
+@intrinsic
+def transpose_square(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """In place, the LANES × LANES block that starts there: four perfect shuffles of its rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        places = ((values[0], builder.add(values[1], values[1].type(n)), values[2]) for n in range(LANES))
+        starts = [
+            builder.bitcast(address(context, builder, matrix, at), VECTOR.as_pointer()) for at in places
+        ]
+        rows, half = [builder.load(start, align=4) for start in starts], LANES // 2
+        order = ir.VectorType(ir.IntType(32), LANES)
+        zips = [order([first + n // 2 + n % 2 * LANES for n in range(LANES)]) for first in (0, half)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[n], rows[half + n], by) for n in range(half) for by in zips]
+        for start, vector in zip(starts, rows, strict=True):
+            builder.store(vector, start, align=4)
+
+    return (types.void(matrix, types.intp, types.intp), generate) if _is_matrix(matrix) else None
 
 
 def _lanewise(emit: Any) -> Any:

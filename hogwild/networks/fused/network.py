@@ -10,6 +10,7 @@ from hogwild.networks.fused.cnn import FusedCNN, can_fuse_cnn
 from hogwild.networks.fused.dense import Dense
 from hogwild.networks.fused.lanes import LANES, aligned_zeros, padded
 from hogwild.networks.fused.passes import backward, carry, forward
+from hogwild.networks.fused.rounding import room_for_factors
 from hogwild.networks.navigator_features import SightedFeatures
 from hogwild.networks.vision.patch_cnn import PatchCNN
 
@@ -66,8 +67,7 @@ class FusedNetwork:
         self._scratch = tuple(aligned_zeros(batch, padded(o)) for o in [*self._sizes[:-1, 1], memory])
         self._gates = aligned_zeros(steps + 1, batch, padded(4 * memory))
         self._d_state = aligned_zeros(2, batch, padded(memory))
-        widest = padded(self._sizes.max())
-        self._pairs = (aligned_zeros(batch * bfloat16, widest), aligned_zeros(max(batch, widest), LANES))
+        self._pairs = room_for_factors(batch * bfloat16, int(self._sizes.max()))
         self.actions = actions
         # [T + 1, B, padded]: the logits, then the value. `d_outputs` takes the loss's gradient for them.
         self.outputs = aligned_zeros(steps + 1, batch, padded(actions + 1))

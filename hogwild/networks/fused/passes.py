@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.networks.fused.bfloat16 import TILE, Pairs, add_rounded_outer_products, rounded_product
+from hogwild.networks.fused.bfloat16 import Pairs
 from hogwild.networks.fused.lanes import LANES, at_least, at_most, load, store, where_positive
 from hogwild.networks.fused.products import add_outer_products, product
+from hogwild.networks.fused.rounding import ROWS, add_rounded_outer_products, rounded_product
 from hogwild_envs.jit import kernel
 
 Arrays = tuple[np.ndarray, ...]
@@ -36,7 +37,7 @@ def tanh(x: Any) -> Any:
 def _product(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
 ) -> None:
-    if len(pairs[0]) and rows % TILE == 0:
+    if len(pairs[0]) and rows % ROWS == 0:
         rounded_product(a, b, out, rows, inner, columns, pairs)
     else:
         product(a, b, out, rows, inner, columns)
@@ -46,7 +47,7 @@ def _product(
 def _add_outer_products(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
 ) -> None:
-    if len(pairs[0]) and rows % TILE == 0:
+    if len(pairs[0]) and rows % ROWS == 0:
         add_rounded_outer_products(a, b, out, rows, inner, columns, pairs)
     else:
         add_outer_products(a, b, out, rows, inner, columns)
