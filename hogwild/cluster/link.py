@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 import time
 from collections.abc import Callable
@@ -34,7 +35,9 @@ class NodeLink:
         self._starting = True
         interface = _interface(config, on_one_machine=place.lifeline is not None)
         try:
-            store = dist.FileStore(str(self._meeting), self.size) if place.meeting else _torchruns_store()
+            store = (
+                dist.FileStore(str(self._meeting), self.size) if place.meeting else _torchruns_store(place)
+            )
             store.set(f"here/{self.rank}", "")
             everybody = [f"here/{rank}" for rank in range(self.size)]
             _wait_for(lambda: store.check(everybody))
@@ -114,9 +117,31 @@ def _wait_for(condition: Callable[[], bool]) -> None:
         time.sleep(0.02)
 
 
-def _torchruns_store() -> dist.Store:
+def _torchruns_store(place: Place) -> dist.Store:
     store, _, _ = next(dist.rendezvous("env://", timeout=timedelta(seconds=START_SECONDS)))
-    return dist.PrefixStore(f"hogwild/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}", store)
+    return fresh_part(dist.PrefixStore("hogwild", store), place.rank, place.size)
+
+
+def fresh_part(store: dist.Store, rank: int, size: int) -> dist.Store:
+    """The same empty part of `store` for every node.
+
+    torchrun's store outlives a restart, and its count of restarts differs from node to node. So each node
+    asks under a new name, and node 0 answers with its own.
+    """
+    own = secrets.token_hex(8)
+    store.set(f"asks/{rank}", own)
+
+    def has_told_everybody() -> bool:
+        for key in (f"asks/{other}" for other in range(size)):
+            if store.check([key]):
+                store.set(f"answers/{store.get(key).decode()}", own)
+        return store.add(f"told/{own}", 0) == size - 1
+
+    _wait_for(has_told_everybody if rank == 0 else lambda: store.check([f"answers/{own}"]))
+    meeting = store.get(f"answers/{own}").decode()
+    if rank:
+        store.add(f"told/{meeting}", 1)
+    return dist.PrefixStore(meeting, store)
 
 
 def _interface(config: SyncConfig, *, on_one_machine: bool) -> str | None:

@@ -19,6 +19,7 @@ TAKEN = {
     **dict.fromkeys(("cpus-per-task", "c"), "--cpus"),
     **dict.fromkeys(("time", "t"), "--time"),
     **dict.fromkeys(("job-name", "J"), "--name"),
+    **dict.fromkeys(("clusters", "cluster", "M"), "$SLURM_CLUSTERS, which squeue follows too"),
     "signal": "--signal",
     "wrap": "--setup",
 }

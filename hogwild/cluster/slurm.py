@@ -1,8 +1,10 @@
 """Slurm's own commands."""
 
+import itertools
 import logging
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -56,7 +58,8 @@ def own_job() -> str:
 
 def submit(script: str, options: list[str] | None = None, arguments: list[str] | None = None) -> str:
     """Returns the job's id. `options` override the script's, and `arguments` are passed to it."""
-    command = ["sbatch", "--parsable", *(options or []), "/dev/stdin", *(arguments or [])]
+    options = [*_directives_of(script), *(options or [])]
+    command = ["sbatch", "--parsable", *options, "/dev/stdin", *(arguments or [])]
     answer = _call(command, os.fsencode(script))
     if answer.returncode:
         raise InputError(f"Slurm refused the job. Check the cluster flags.\n{_complaint(answer)}")
@@ -65,13 +68,19 @@ def submit(script: str, options: list[str] | None = None, arguments: list[str] |
     return answer.stdout.decode().split()[-1].partition(";")[0]
 
 
+def _directives_of(script: str) -> list[str]:
+    """A site's SBATCH_* variables override a script's directives, but not the command line."""
+    head = itertools.takewhile(lambda line: line.startswith("#"), script.split("\n"))
+    return [word for line in head if line.startswith("#SBATCH ") for word in shlex.split(line)[1:]]
+
+
 def describe(job: str) -> JobState | None:
     """None if Slurm has forgotten the job. Raises RunError if it does not answer."""
     fields = "State:|,Reason:|,PreemptTime:|,RestartCnt:|,Name:|"
     answer = _call(["squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", f"--Format={fields}"])
     if answer.returncode and "Invalid job id" not in _complaint(answer):
         raise RunError(f"Slurm did not say how job {job} is doing: {_complaint(answer)}")
-    if not (line := os.fsdecode(answer.stdout).partition("\n")[0]):
+    if not (line := _first_row(answer)):
         return None
     state, reason, preempted_at, restarts, name = line.removesuffix("|").split("|", 4)
     preempted = preempted_at not in ("N/A", "None", "Unknown", "")
@@ -85,7 +94,7 @@ def was_cancelled_in_grace(job: str) -> bool:
     """
     fields = "--Format=PreemptTime:|,EndTime:|,TimeLeft:|,Partition:|"
     times = _call(["squeue", "--noheader", "--states=COMPLETING", f"--jobs={job}", fields])
-    if not (found := re.match(r"(\d+)\|(\d+)\|([^|]*)\|([^|]+)\|", os.fsdecode(times.stdout))):
+    if not (found := re.match(r"(\d+)\|(\d+)\|([^|]*)\|([^|]+)\|", _first_row(times))):
         return False
     preempted_at, ended_at, time_left, partition = found.groups()
     grace = re.search(rb"\bGraceTime=(\d+)", _call(["scontrol", "show", "partition", partition]).stdout)
@@ -119,6 +128,8 @@ def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProce
         for name, value in os.environ.items()
         if name in CONNECTION_VARIABLES or not name.startswith(dropped)
     }
+    if clusters := variables.get("SBATCH_CLUSTERS"):
+        variables["SLURM_CLUSTERS"] = clusters  # or squeue would look for the job on this one
     if command[0] == "squeue":
         variables["SLURM_TIME_FORMAT"] = "%s"
     try:
@@ -132,6 +143,11 @@ def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProce
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise RunError(f"{command[0]} gave no answer: {error}") from None
+
+
+def _first_row(answer: subprocess.CompletedProcess[bytes]) -> str:
+    """Under $SLURM_CLUSTERS, a line with the cluster's name may come before it."""
+    return next((line for line in os.fsdecode(answer.stdout).split("\n") if "|" in line), "")
 
 
 def _complaint(answer: subprocess.CompletedProcess[bytes]) -> str:

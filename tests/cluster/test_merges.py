@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch import nn
 
-from hogwild.cluster.link import NodeLink
+from hogwild.cluster.link import NodeLink, fresh_part
 from hogwild.cluster.merge import BufferMerge, WeightMerge
 from hogwild.cluster.peers import Peers
 from hogwild.cluster.place import Place, find_place
@@ -235,3 +235,13 @@ def test_tasks_of_an_srun_join_only_when_asked(monkeypatch):
     assert find_place(3) == Place(rank=2, size=3, meeting="7-4-1")
     with pytest.raises(InputError, match="srun started 3 tasks"):
         find_place(2)
+
+
+def test_each_start_under_torchrun_meets_in_an_empty_part_of_its_store():
+    store = torch.distributed.HashStore()
+    for _ in range(3):
+        with ThreadPoolExecutor(3) as pool:
+            parts = list(pool.map(lambda rank: fresh_part(store, rank, 3), range(3)))
+        assert not parts[0].check(["here"])
+        parts[1].set("here", "")
+        assert all(part.check(["here"]) for part in parts)

@@ -67,7 +67,10 @@ def trains_on(folder, job):
     until(lambda: max(logged_steps(folder), default=0) > steps, job)
 
 
-def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(hogwild, refusal, status, meter, tmp_path):
+def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(
+    hogwild, refusal, status, meter, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SBATCH_JOB_NAME", "the site's default")
     folder = tmp_path / AWKWARD
     cluster = ("--time", 600, "--signal", "USR2", "--warning-seconds", 3600, "--cpus", 1, "--mem", "2G")
     training = (*TRAIN, "--task", METERED, "--num-processes", 0, "--steps", 2400, "--run-dir", folder)

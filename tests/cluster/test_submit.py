@@ -103,6 +103,7 @@ def test_a_sweep_has_every_combination_in_a_folder_of_its_own():
         ("--time 2 --warning-seconds 120 -- train", "no time to train"),
         ("--mem lots -- train", "such as 16G"),
         ("--sbatch ntasks=4 -- train", "Use --nodes"),
+        ("--sbatch clusters=other -- train", "SLURM_CLUSTERS"),
         ("--name a\nb -- train", "line break"),
         ("--sweep sead=1,2 -- train", "Did you mean 'seed'"),
         ("--sweep seed=1,1 -- train", "twice"),
