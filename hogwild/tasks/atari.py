@@ -60,9 +60,10 @@ def _make_game(settings: AtariConfig, **emulator: Any) -> gymnasium.Env:
     assert settings.screen_size and settings.frames
     cv2.setNumThreads(0)  # a worker has one compute thread
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each process prints a banner
+    raw = ale_py.AtariEnv(**emulator)
     game = AtariPreprocessing(
-        ale_py.AtariEnv(**emulator),
-        noop_max=MAX_NOOPS,
+        raw,
+        noop_max=MAX_NOOPS if raw.get_action_meanings()[0] == "NOOP" else 0,  # Backgammon has none
         frame_skip=FRAME_SKIP,
         screen_size=settings.screen_size,
         grayscale_obs=not settings.colour,

@@ -42,6 +42,11 @@ def test_games_are_known_by_their_ids():
     assert not any(map(is_atari, ["pointnav", "Hopper-v4", "MinAtar/Breakout-v1", "mine:MyNoFrameskip-v4"]))
 
 
+def test_a_game_without_a_no_op_starts():
+    with game(task_for("ALE/Backgammon-v5")) as env:
+        assert env.reset(seed=0)[0] in env.observation_space
+
+
 def test_frames_are_those_of_the_standard_preprocessing_oldest_first():
     task = task_for("ALE/Pong-v5")
     ours, plain = game(task), AtariPreprocessing(gymnasium.make("ALE/Pong-v5", frameskip=1))

@@ -96,6 +96,11 @@ def test_a_truncated_pack_is_named(path, share):
         read_all(path)
 
 
+def test_a_pack_opens_while_its_owner_is_looking_into_it(path):
+    with h5py.File(path), PackReader(path) as reader:
+        assert reader.read(0).name == HOUSES[0].name
+
+
 def test_foreign_and_newer_files_are_told_apart(path, tmp_path):
     with h5py.File(tmp_path / "weights.h5", "w") as file:
         file.attrs["format"] = "keras"

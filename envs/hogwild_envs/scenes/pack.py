@@ -163,13 +163,23 @@ class _Rows:
         return rows
 
 
+def _open_for_reading(path: Path) -> h5py.File:
+    try:
+        return h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+    except OSError as error:
+        if "locking" not in str(error):
+            raise
+        # This process has it open already, as a notebook may, and HDF5 wants the same choice each time.
+        return h5py.File(path, "r", rdcc_nbytes=4 * _CHUNK_BYTES)
+
+
 class PackReader:
     """An open pack. Each process needs its own; it closes when dropped, or as a context manager."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         with self._explaining_damage():
-            self._file = h5py.File(path, "r", locking=False, rdcc_nbytes=4 * _CHUNK_BYTES)
+            self._file = _open_for_reading(path)
             try:
                 self._check_version()
                 self._tables = {name: _Rows(self._open_table(name, row)) for name, row in ROW_TYPES.items()}
