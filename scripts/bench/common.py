@@ -19,7 +19,7 @@ import psutil
 from hogwild.engine.machine import usable_cores
 from hogwild_envs.files import write_atomically
 
-PUBLIC_DATA = Path(__file__).resolve().parents[3] / "shared" / "data"
+PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
 HOUSEEXPO, PROCTHOR = PUBLIC_DATA / "houseexpo", PUBLIC_DATA / "procthor"
 
 

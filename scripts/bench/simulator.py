@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from common import HOUSEEXPO
 from gymnasium.vector import AutoresetMode
 
 from hogwild_envs.errors import InputError
@@ -13,7 +14,6 @@ from hogwild_envs.scenes.library import SceneLibrary, open_scenes
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv, sample_episodes
 
 ROOT = Path(__file__).resolve().parents[2]
-HOUSEEXPO = ROOT.parent / "shared" / "data" / "houseexpo"
 ACTION_SHARES = (0.0125, 0.6, 0.19375, 0.19375)  # episodes of 80 steps, mostly forward, as in training
 
 
