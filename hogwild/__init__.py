@@ -6,26 +6,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hogwild.agent import load_model, load_policy
     from hogwild.algorithms.own import Rollout, Worker
-    from hogwild.config.a3c import A3CConfig
-    from hogwild.config.network import NetworkConfig, OptimizerConfig
     from hogwild.config.schema import EvalConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
     from hogwild.evaluation.api import evaluate
     from hogwild.export.onnx_file import export_policy
     from hogwild.training import train
-    from hogwild_envs.config import SimConfig
     from hogwild_envs.errors import InputError
 
 _HOMES = {
-    "A3CConfig": "hogwild.config.a3c",
     "EvalConfig": "hogwild.config.schema",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
-    "NetworkConfig": "hogwild.config.network",
-    "OptimizerConfig": "hogwild.config.network",
     "Rollout": "hogwild.algorithms.own",
     "RunError": "hogwild.errors",
-    "SimConfig": "hogwild_envs.config",
     "TrainConfig": "hogwild.config.schema",
     "Worker": "hogwild.algorithms.own",
     "evaluate": "hogwild.evaluation.api",
@@ -35,15 +28,11 @@ _HOMES = {
     "train": "hogwild.training",
 }
 __all__ = [
-    "A3CConfig",
     "EvalConfig",
     "InputError",
     "Interrupted",
-    "NetworkConfig",
-    "OptimizerConfig",
     "Rollout",
     "RunError",
-    "SimConfig",
     "TrainConfig",
     "Worker",
     "evaluate",

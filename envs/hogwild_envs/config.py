@@ -147,7 +147,7 @@ OBJECTNAV_CONFIG = SimConfig(
 
 
 @dataclass(frozen=True, kw_only=True)
-class ObjectNavConfig:
+class ObjectNavSettings:
     """What ObjectNav's agent is asked to find."""
 
     categories: tuple[str, ...] = ("chair", "bed", "plant", "toilet", "tv_monitor", "sofa")

@@ -10,7 +10,7 @@ import numpy as np
 import tyro
 
 from hogwild.cli.flags import parse, split_flags
-from hogwild.config.eqa import EqaConfig
+from hogwild.config.eqa import EqaConfig, QuestionsConfig
 from hogwild.config.schema import TrainConfig
 from hogwild.config.sim import SimSettings
 from hogwild_envs.errors import InputError
@@ -41,7 +41,7 @@ class Build(Destination):
     scenes: str | None = None
     """A pack or a folder of scenes, to be split 80:10:10 by house; by default, the generated splits."""
     sim: SimSettings = field(default_factory=SimSettings)
-    eqa: EqaConfig = field(default_factory=EqaConfig)
+    eqa: QuestionsConfig = field(default_factory=QuestionsConfig)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +87,9 @@ def _build(flags: Build) -> Mapping[str, Split]:
     from hogwild.tasks.catalogue import with_defaults  # these load torch
     from hogwild.tasks.eqa.workshop import Workshop
 
-    workshop = Workshop(with_defaults(TrainConfig(task="eqa", sim=flags.sim, eqa=flags.eqa)))
+    workshop = Workshop(
+        with_defaults(TrainConfig(task="eqa", sim=flags.sim, eqa=EqaConfig(**vars(flags.eqa))))
+    )
     if flags.scenes is None:
         return {name: workshop.questions(GENERATED_PREFIX + name) for name in SPLITS}
     return _split_by_house(workshop.questions(flags.scenes))

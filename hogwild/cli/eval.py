@@ -17,10 +17,10 @@ import tyro
 from hogwild.cli.flags import parse, split_flags, take
 from hogwild.config.modes import as_eval_config
 from hogwild.config.schema import EvalConfig, TrainConfig, flag
-from hogwild.config.toml import config_from
+from hogwild.config.sim import SimSettings
+from hogwild.config.toml import config_from, read_values
 from hogwild.config.typed import flattened, plain, updated
 from hogwild.engine.forkserver import start_server
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
 NAME_WIDTH, CURVE_COLUMNS = 22, 5
@@ -30,7 +30,7 @@ NAME_WIDTH, CURVE_COLUMNS = 22, 5
 class Flags(EvalConfig):
     """Score a checkpoint or a scripted baseline. --sim flags change the checkpoint's settings."""
 
-    sim: SimConfig = field(default_factory=SimConfig)  # type: ignore[assignment]
+    sim: SimSettings = field(default_factory=SimSettings)  # type: ignore[assignment]
     json: tyro.conf.FlagCreatePairsOff[bool] = False
     """Print one JSON object, and nothing else, on standard output."""
     watch: Path | None = None
@@ -46,13 +46,11 @@ def read_flags(arguments: list[str], training: TrainConfig | None = None) -> tup
     else:
         if take(words, "--mode") not in (None, "eval"):
             raise InputError("`hogwild eval` is --mode eval; for another mode, use `hogwild train`.")
-        config = config_from(take(words, "--config"), EvalConfig())
-    values: dict[str, Any] = vars(config) | {"sim": updated(SimConfig(), config.sim, "sim.")}
+        config = _from_file(take(words, "--config"))
+    values: dict[str, Any] = vars(config) | {"sim": updated(SimSettings(), config.sim, "sim.")}
     flags = parse(Flags(**values), words, "hogwild eval")
-    named = {word.replace(".no-", ".") for word in words}
-    changes = {name: value for name, value in plain(flags.sim).items() if flag(f"sim.{name}") in named}
     chosen = {name: getattr(flags, name) for name in values if name != "sim"}
-    return flags, EvalConfig(**chosen, sim=config.sim | changes)
+    return flags, EvalConfig(**chosen, sim=plain(flags.sim))
 
 
 def main(arguments: list[str], training: TrainConfig | None = None) -> None:
@@ -88,6 +86,15 @@ def table(scores: dict[str, Any]) -> str:
             for name, row in columns.items()
         ]
     return "\n".join(lines)
+
+
+def _from_file(name: str | None) -> EvalConfig:
+    if name and read_values(Path(name).expanduser()).keys() & {"algo", "steps", "minutes"}:
+        raise InputError(
+            f"{name} is a config for training. To score its run, give --checkpoint the run's folder; "
+            "the settings come with the weights."
+        )
+    return config_from(name, EvalConfig())
 
 
 def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:

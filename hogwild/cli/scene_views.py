@@ -36,7 +36,7 @@ class View(ReadsScenes):
     """Pixels down each image."""
     hfov_deg: float = 90.0
     """Horizontal field of view."""
-    height_m: float = 1.25
+    camera_height_m: float = 1.25
     """Height of the camera above the floor."""
     pitch_deg: float = 0.0
     """Positive looks up."""
@@ -53,7 +53,7 @@ class View(ReadsScenes):
             width=self.width,
             height=self.height,
             hfov_deg=self.hfov_deg,
-            height_m=self.height_m,
+            height_m=self.camera_height_m,
             pitch_deg=self.pitch_deg,
         )
         for number in self.pose or ():

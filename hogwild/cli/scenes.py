@@ -129,7 +129,7 @@ class Episodes(ReadsScenes):
     """Write --out as an index, and a file for each scene in a `content` folder beside it."""
 
     def run(self) -> None:
-        from hogwild_envs.config import ObjectNavConfig
+        from hogwild_envs.config import ObjectNavSettings
         from hogwild_envs.scenes.episodes import in_source_frame, write_episodes
         from hogwild_envs.tasks import objectnav, pointnav
 
@@ -139,7 +139,7 @@ class Episodes(ReadsScenes):
         with checked_output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
             sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
             episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
-            write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavConfig().categories)
+            write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavSettings().categories)
         scene_count = len({episode.scene for episode in episodes})
         print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 

@@ -12,7 +12,7 @@ from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import read_metrics
-from hogwild.runs.scorebook import scorebook_paths
+from hogwild.runs.scorebook import read_scorebooks
 from hogwild_envs.errors import InputError
 
 NOT_SCORES = ("episodes", "invalid_episodes", "env_steps", "seconds")
@@ -122,9 +122,7 @@ def _latest_scores(
                 key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")
             }
             found.append((named["env_steps"], named))
-    found += [
-        (row["env_steps"], row["scores"]) for book in scorebook_paths(folder) for row in read_metrics(book)
-    ]
+    found += [(row["env_steps"], row["scores"]) for book in read_scorebooks(folder) for row in book]
     step, scores = max(found, key=lambda entry: entry[0], default=(None, {}))
     return step, {
         name: value

@@ -1,1 +1,1 @@
-"""Typed, frozen settings: their schema, tuned defaults and TOML form. Nothing here imports torch."""
+"""Typed, frozen settings: their schema and TOML form. Nothing here imports torch."""

@@ -34,7 +34,7 @@ class EfficientZeroConfig:
     """The share of each batch whose policy targets come from a new search."""
     search_values: bool | None = None
     """Bootstrap from a new search, in place of the target network's value."""
-    target_every: int | None = None
+    target_period: int | None = None
     """Updates between copies to the target network."""
 
     value_prefix: bool | None = None
@@ -72,7 +72,7 @@ class EfficientZeroConfig:
             ("unroll_steps", 1, 100),
             ("td_steps", 1, 100),
             ("reanalyse_share", 0, 1),
-            ("target_every", 1, 10**9),
+            ("target_period", 1, 10**9),
             ("prefix_steps", 1, 100),
             ("correction_age", 1, 10**15),
             ("value_weight", 0, 1e6),

@@ -11,8 +11,8 @@ FILE_SETTINGS = ("train_file", "eval_file", "data_json", "vocab_json")
 
 
 @dataclass(frozen=True, kw_only=True)
-class EqaConfig:
-    """Embodied question answering: its questions, its frozen networks and its navigators."""
+class QuestionsConfig:
+    """The questions that are asked."""
 
     data: Path | None = None
     """Where questions, the encoder and the answerer are kept once built; by default ~/.cache/hogwild/eqa."""
@@ -23,6 +23,20 @@ class EqaConfig:
     """Drop a question that fewer houses than this can be asked."""
     min_entropy: float | None = None
     """Drop a question whose answers' normalised entropy is below this."""
+
+    def __post_init__(self) -> None:
+        conform(self, "eqa.")
+        if self.data:
+            object.__setattr__(self, "data", anchored(self.data))
+        for name in ("houses", "questions_per_house", "min_occurrences"):
+            check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
+        check_range("eqa.min_entropy", self.min_entropy, 0, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EqaConfig(QuestionsConfig):
+    """Embodied question answering: its questions, its frozen networks and its navigators."""
+
     train_file: Path | None = None
     """Train on this question file, ours or the original's. Its houses must be in --scenes."""
     eval_file: Path | None = None
@@ -43,12 +57,10 @@ class EqaConfig:
     """The most times in a row that PACMAN takes an action without asking its planner."""
 
     def __post_init__(self) -> None:
-        conform(self, "eqa.")
-        for name in ("data", *FILE_SETTINGS):
+        super().__post_init__()
+        for name in FILE_SETTINGS:
             if path := getattr(self, name):
                 object.__setattr__(self, name, anchored(path))
-        counts = ("houses", "questions_per_house", "min_occurrences", "encoder_steps", "answerer_steps")
-        for name in (*counts, "max_controller_actions"):
+        for name in ("encoder_steps", "answerer_steps", "max_controller_actions"):
             check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
-        check_range("eqa.min_entropy", self.min_entropy, 0, 1)
         check_range("eqa.dropout", self.dropout, 0, 0.95)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from hogwild.config.typed import conform
-from hogwild_envs.config import ObjectNavConfig
+from hogwild_envs.config import ObjectNavSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class ObjectNavSettings:
+class ObjectNavConfig:
     """What ObjectNav's agent is asked to find."""
 
     categories: tuple[str, ...] | None = None
@@ -16,4 +16,4 @@ class ObjectNavSettings:
     def __post_init__(self) -> None:
         conform(self, "objectnav.")
         if self.categories is not None:
-            object.__setattr__(self, "categories", ObjectNavConfig(categories=self.categories).categories)
+            object.__setattr__(self, "categories", ObjectNavSettings(categories=self.categories).categories)

@@ -15,14 +15,14 @@ from hogwild.config.habitat import HabitatConfig
 from hogwild.config.imitation import ImitationConfig
 from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
-from hogwild.config.objectnav import ObjectNavSettings
+from hogwild.config.objectnav import ObjectNavConfig
 from hogwild.config.ppo import PPOConfig
 from hogwild.config.replay import ReplayConfig
 from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
 from hogwild.config.sac import SACConfig, SVGConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
-from hogwild_envs.config import SimConfig, check_sensors
+from hogwild_envs.config import check_sensors
 from hogwild_envs.errors import InputError, check_range, suggest
 
 ALGORITHMS = ("a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg", "efficientzero")
@@ -116,7 +116,7 @@ class TrainConfig:
     atari: AtariConfig = field(default_factory=AtariConfig)
     explore: ExploreConfig = field(default_factory=ExploreConfig)
     habitat: HabitatConfig = field(default_factory=HabitatConfig)
-    objectnav: ObjectNavSettings = field(default_factory=ObjectNavSettings)
+    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
     network: NetworkConfig = field(default_factory=NetworkConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     sync: SyncConfig = field(default_factory=SyncConfig)
@@ -133,8 +133,6 @@ class TrainConfig:
     reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
 
     def __post_init__(self) -> None:
-        if type(self.sim) is SimConfig:
-            object.__setattr__(self, "sim", SimSettings(**vars(self.sim)))
         conform(self)
         _check_common(self)
         if self.algo is not None and self.algo not in ALGORITHMS and ":" not in self.algo:
@@ -196,7 +194,7 @@ class EvalConfig:
     """A child that shows no progress for this long is replaced."""
     sim: dict[str, Any] = field(default_factory=dict)
     """Changes to the checkpoint's simulator settings."""
-    objectnav: ObjectNavSettings = field(default_factory=ObjectNavSettings)
+    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
     eqa: EqaConfig = field(default_factory=EqaConfig)
 
     def __post_init__(self) -> None:

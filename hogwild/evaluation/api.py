@@ -30,6 +30,7 @@ from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_w
 from hogwild.scoring.scores import as_csv, summarise
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
+from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.task import Row, Task
 from hogwild.watching.encoding import import_mp4_writer
 from hogwild.watching.video import Camera, film
@@ -119,8 +120,8 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
-        if trained_with := getattr(task, "trained_with", None):
-            trained_with(catalogue.with_defaults(found[1].train_config()))
+        if isinstance(task, Eqa):
+            task.trained_with(catalogue.with_defaults(found[1].train_config()))
         make_model = catalogue.model_maker(settings, task, spaces)
         load_weights(*found, make_model())
         greedy = task.greedy if config.greedy is None else config.greedy

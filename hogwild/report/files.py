@@ -11,15 +11,14 @@ from hogwild.config.toml import read_values
 from hogwild.report.history import History, read_history
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
-from hogwild.runs.scorebook import scorebook_paths
+from hogwild.runs.scorebook import read_scorebooks
+from hogwild.runs.stages import FORMAT_VERSION as STAGES_VERSION
 from hogwild.tasks.catalogue import TASKS
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
-STAGES_VERSION = 1
 STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
 STEP_SETTINGS = ("control", "forward_m", "max_speed_m_s", "period_s")
 TEXT_COLUMNS = ("episode_id", "scene", "invalid")
@@ -69,7 +68,6 @@ def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
         raise InputError(f"{path} {problem}, so it is not a run. Give a folder that `hogwild train` wrote.")
     config, summary = read_values(folder.config), folder.read_summary() or {}
     notes: list[str] = []
-    books = [sorted(read_metrics(book), key=lambda row: row["env_steps"]) for book in scorebook_paths(folder)]
     return RunFiles(
         name=name,
         folder=folder,
@@ -80,7 +78,7 @@ def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
         history=read_history(folder.metrics, hurried=hurried),
         # Without those scores, the file is left over from before the run was resumed.
         rows=_read_rows(folder.episodes, summary["eval"], notes) if summary.get("eval") else [],
-        watched=[book for book in books if book],
+        watched=read_scorebooks(folder),
         stages=_read_stages(path / "stages.json", notes),
         notes=notes,
     )

@@ -1,1 +1,1 @@
-"""The run folder: its claim, checkpoints, metrics and report."""
+"""The run folder: its claim, checkpoints, metrics and traces."""

@@ -1,9 +1,6 @@
 """The checkpoint file: tensors and plain data only, so that opening one runs nothing."""
 
 import dataclasses
-import io
-import pickle
-import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +10,7 @@ import torch
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
+from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError
 
 FORMAT = "hogwild checkpoint"
@@ -45,15 +43,14 @@ class Checkpoint:
         return all(bool(tensor.isfinite().all()) for tensor in _tensors([self.model, self.optimizer]))
 
     def to_bytes(self) -> bytes:
-        content = io.BytesIO()
-        torch.save({"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)}, content)
-        return content.getvalue()
+        return tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)})
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
     try:
-        with path.open("rb") as file:
-            content = _load(path, file)
+        content = read_tensors(path)
+    except DamagedFile as error:
+        raise DamagedCheckpoint(f"{path} {error}. Use another checkpoint.") from None
     except OSError as error:
         raise InputError(f"Cannot read the checkpoint {path}: {error.strerror}. Check the path.") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
@@ -71,25 +68,6 @@ def read_checkpoint(path: Path) -> Checkpoint:
     if not checkpoint.is_finite():
         raise DamagedCheckpoint(f"{path} holds NaN or infinite weights. Use another checkpoint.")
     return checkpoint
-
-
-def _load(path: Path, file: io.BufferedReader) -> Any:
-    try:
-        with zipfile.ZipFile(file) as archive:  # torch writes checksums, but does not check them
-            if sum(member.file_size for member in archive.infolist()) > 100 * path.stat().st_size:
-                raise zipfile.BadZipFile("it unpacks to over 100 times its size")
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"wrong checksum for {damaged}")
-        file.seek(0)
-        return torch.load(file, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError:
-        raise DamagedCheckpoint(
-            f"{path} holds more than tensors and plain data, so it was not opened. Use another checkpoint."
-        ) from None
-    except Exception as error:  # damaged bytes can fail anywhere in either reader
-        raise DamagedCheckpoint(
-            f"{path} is damaged, cut short or not a checkpoint ({error!s:.200}). Use another checkpoint."
-        ) from None
 
 
 def _tensors(nest: Any) -> Iterator[torch.Tensor]:

@@ -17,11 +17,24 @@ from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
+FORMAT_VERSION = 1
 STANDBY_SECONDS = 1.0
 
 
-def scorebook_paths(run: RunFolder) -> list[Path]:
-    return sorted((run.path / "eval").glob("watch-*.jsonl"))
+def read_scorebooks(run: RunFolder) -> list[list[dict[str, Any]]]:
+    """The lines of each file that has any, by env_steps."""
+    books = map(_read_lines, sorted((run.path / "eval").glob("watch-*.jsonl")))
+    return [book for book in books if book]
+
+
+def _read_lines(path: Path) -> list[dict[str, Any]]:
+    lines = read_metrics(path)
+    for line in lines:
+        if (version := line.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise InputError(
+                f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
+            )
+    return sorted(lines, key=lambda line: line["env_steps"])
 
 
 class Scorebook:
@@ -49,14 +62,14 @@ class Scorebook:
                 while not _try_claim(stack, desk):
                     time.sleep(STANDBY_SECONDS)
             os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)  # a killed writer's half line
-            self.scores = {row["env_steps"]: row["scores"] for row in read_metrics(self.path)}
+            self.scores = {row["env_steps"]: row["scores"] for row in _read_lines(self.path)}
             yield
 
     def add(self, env_steps: int, seconds: float, scores: dict[str, Any]) -> None:
         row = {"env_steps": env_steps, "seconds": seconds, "scores": scores, "settings": self._settings}
         try:
             with self.path.open("ab") as file:
-                file.write(json.dumps(row).encode() + b"\n")
+                file.write(json.dumps(row | {"format_version": FORMAT_VERSION}).encode() + b"\n")
         except OSError as error:
             raise self._unwritable(error) from None
         self.scores[env_steps] = scores

@@ -44,6 +44,8 @@ RECIPES: dict[str, Recipe] = {
 }
 # Sections of the config that only some algorithms read.
 READERS = {
+    "a3c": ("a3c", "imitation"),
+    "ppo": ("ppo",),
     "replay": ("dqn", "rainbow", "sac", "svg", "efficientzero"),
     "dqn": ("dqn", "rainbow"),
     "sac": ("sac", "svg"),
@@ -65,7 +67,10 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
     check_pair(config)
     _check_sections(config)
     config = filled(config, _recipe(config).defaults(config))
-    config = filled(config, task.defaults(config))
+    unread = {section for section, readers in READERS.items() if config.algo not in readers}
+    config = filled(
+        config, {name: part for name, part in task.defaults(config).items() if name not in unread}
+    )
     config = filled(config, {"cache_mb": SCENE_CACHE_MB})
     if config.task in TASKS:
         config = filled(config, {"sim": plain(SimConfig())})

@@ -30,7 +30,7 @@ TREES, SIMULATIONS, TREE_REPEATS = 256, 50, 5
 # The defaults suit a few numbers and long episodes. Here there are 400 cells, and rewards are near and small.
 FOR_BREAKOUT = """--lr 2e-3 --envs-per-worker 8 --network.widths 128 64 --optimizer.weight-decay 0.2
     --replay.updates-per-step 0.2 --efficientzero.value-scale 0.05 --efficientzero.temperatures 1
-    --efficientzero.gamma 0.97 --efficientzero.td-steps 5 --efficientzero.target-every 20
+    --efficientzero.gamma 0.97 --efficientzero.td-steps 5 --efficientzero.target-period 20
     --efficientzero.consistency-weight 0.5 --efficientzero.support 5 --efficientzero.bins 29"""
 
 Flags = tuple[object, ...]

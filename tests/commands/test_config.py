@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import InputError, TrainConfig
+from hogwild.cli.eval import read_flags
 from hogwild.cli.flags import parse, split_flags
 from hogwild.config.toml import read_config, to_toml
 from hogwild.config.typed import flattened, updated
 from hogwild.tasks import catalogue
-from hogwild_envs.config import SimConfig
 
 CLEAN = 'steps = 2000000\nlr = 1.0\nscenes = "plans/café 1"\n\n[sim]\nturn_deg = 30.0\nsliding = false\n'
 
@@ -145,12 +145,12 @@ def test_counts_may_be_written_short():
 
 
 def test_sections_may_be_dicts_and_each_task_has_its_own_body():
-    config = catalogue.with_defaults(TrainConfig(task="objectnav", sim={"turn_deg": 15}, ppo={"epochs": 7}))
+    config = catalogue.with_defaults(
+        TrainConfig(task="objectnav", algo="ppo", sim={"turn_deg": 15}, ppo={"epochs": 7})
+    )
     assert (config.sim.turn_deg, config.sim.radius_m, config.sim.sliding) == (15, 0.18, False)
     assert config.ppo.epochs == 7
     assert catalogue.with_defaults(TrainConfig()).sim.radius_m == 0.1
-    whole = catalogue.with_defaults(TrainConfig(task="objectnav", sim=SimConfig()))
-    assert whole.sim.radius_m == 0.1
     sighted = catalogue.with_defaults(TrainConfig(sensors=["depth"], sim={"image_width": 48}))
     assert (sighted.sim.image_width, sighted.sim.image_height, sighted.steps) == (48, 32, 20_000_000)
 
@@ -166,3 +166,17 @@ def test_sections_may_be_dicts_and_each_task_has_its_own_body():
 )
 def test_a_switch_that_may_be_unset_needs_no_value(words, sliding):
     assert parse(TrainConfig(), words.split(), "test").sim.sliding is sliding
+
+
+def test_eval_changes_only_the_settings_that_are_named(tmp_path):
+    (tmp_path / "eval.toml").write_text("[sim]\nturn_deg = 15")
+    _, config = read_flags(
+        ["--config", str(tmp_path / "eval.toml"), "--sim.no-sliding", "--sim.radius-m", "0.1"]
+    )
+    assert config.sim == {"turn_deg": 15, "sliding": False, "radius_m": 0.1}
+
+
+def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path):
+    (tmp_path / "config.toml").write_text(to_toml(catalogue.with_defaults(TrainConfig())))
+    with pytest.raises(InputError, match=r"for training.*--checkpoint"):
+        read_flags(["--config", str(tmp_path / "config.toml")])

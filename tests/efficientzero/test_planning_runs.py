@@ -37,7 +37,7 @@ SMALL = {
         "value_scale": 0.02,
         "gamma": 0.9,
         "td_steps": 2,
-        "target_every": 5,
+        "target_period": 5,
         "latent": 16,
         "support": 3,
         "bins": 13,

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from envs.plans import FORWARD, LEFT, STOP, box, follow, mean, play, room
 from hogwild_envs.categories import FIRST_OBJECT, category_id
-from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
+from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavSettings
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal, open_split, write_episodes
 from hogwild_envs.scenes.library import open_scenes
@@ -172,4 +172,4 @@ def test_bare_generated_houses_are_passed_over_in_silence(caplog):
 )
 def test_bad_categories_are_explained(categories, message):
     with pytest.raises(InputError, match=message):
-        ObjectNavConfig(categories=categories)
+        ObjectNavSettings(categories=categories)

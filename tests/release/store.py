@@ -16,10 +16,13 @@ from pathlib import Path
 import torch
 
 import hogwild
+from hogwild.algorithms.rewards.predictor_file import read_predictor
 from hogwild.cli.main import main
 from hogwild.config.schema import ALGORITHMS
 from hogwild.export.description import describe
 from hogwild.export.graph import PolicyGraph
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.scorebook import read_scorebooks
 from hogwild.runs.trained import load_trained
 from hogwild.tasks.pairs import GYMNASIUM
 from hogwild_envs.scenes.episodes import read_episodes
@@ -43,8 +46,11 @@ def behaviour(path):
     shapes = [entry["shape"][1:] for entry in description["inputs"].values()]
     inputs = [(1 + torch.arange(math.prod(shape))).sin().square().reshape(1, *shape) for shape in shapes]
     outputs = PolicyGraph(trained, description)(*inputs)
-    size = sum(tensor.double().abs().sum().item() for tensor in trained.model.state_dict().values())
-    return [*torch.cat([output.flatten() for output in outputs]).tolist()[:8], size]
+    return [*torch.cat([output.flatten() for output in outputs]).tolist()[:8], size(trained.model)]
+
+
+def size(model):
+    return sum(tensor.double().abs().sum().item() for tensor in model.state_dict().values())
 
 
 def contents(folder):
@@ -54,6 +60,10 @@ def contents(folder):
     return {
         **{f"{algo}.pt": behaviour(folder / f"{algo}.pt") for algo in CHECKPOINTS},
         "run": behaviour(folder / "run"),
+        "run/eval": [
+            line["scores"]["return"] for book in read_scorebooks(RunFolder(folder / "run")) for line in book
+        ],
+        "concepts.pt": [size(read_predictor(folder / "concepts.pt"))],
         "houses.h5": [
             house.name,
             house.floor_shape().area,
@@ -79,6 +89,20 @@ def store(folder):
         hogwild.train(settings, run_dir=algo, mode="train", optimizer={"kind": "adam"})
         shutil.copy(f"{algo}/checkpoints/latest.pt", folder / f"{algo}.pt")
     hogwild.train(RUN, run_dir="run", replay={"keep": True}, keep_checkpoints=0, optimizer={"kind": "adam"})
+    main(["eval", "--watch", "run", "--num-processes", "0"])
+    main(
+        [
+            "concepts",
+            "--concepts",
+            "3",
+            "--walks",
+            "1",
+            "--updates",
+            "1",
+            "--out",
+            str(folder / "concepts.pt"),
+        ]
+    )
     shutil.copytree(
         "run", folder / "run", ignore=shutil.ignore_patterns("report.html", "tensorboard", "best.pt", ".*")
     )

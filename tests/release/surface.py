@@ -9,6 +9,7 @@ import pkgutil
 import typing
 
 import gymnasium
+import tyro
 
 import hogwild
 from hogwild.cli import concepts, doctor, eqa, export, report, scenes, status
@@ -40,21 +41,32 @@ SHOWN = """
     hogwild_envs.habitat.environments:on_habitat
     hogwild_envs.scenes.drawing:draw_scene
     hogwild_envs.scenes.episodes:read_episodes hogwild_envs.scenes.episodes:write_episodes
+    hogwild_envs.scenes.episodes:in_source_frame hogwild_envs.scenes.episodes:open_split
     hogwild_envs.scenes.generator:generate_house
     hogwild_envs.scenes.importers:import_scenes
     hogwild_envs.scenes.library:open_scenes
     hogwild_envs.scenes.library:SceneLibrary.index hogwild_envs.scenes.library:SceneLibrary.load
+    hogwild_envs.scenes.scene:Scene
     hogwild_envs.sim.camera:Camera hogwild_envs.sim.camera:Camera.new_images
     hogwild_envs.sim.camera:Camera.render hogwild_envs.sim.camera:CameraSettings
     hogwild_envs.sim.camera:build_stage hogwild_envs.sim.camera:render_view
     hogwild_envs.tasks.pointnav:BASELINES hogwild_envs.tasks.pointnav:PointNavEpisodes
     hogwild_envs.tasks.pointnav:PointNavVectorEnv hogwild_envs.tasks.pointnav:sample_episodes
+    hogwild_envs.tasks.pointnav:PointNavVectorEnv.cache_stats
+    hogwild_envs.tasks.pointnav:PointNavVectorEnv.expert_actions
+    hogwild_envs.tasks.pointnav:PointNavVectorEnv.scene_names
 """
+ATTRIBUTES = {"hogwild:Worker": ("index", "count"), "hogwild.agent:Agent": ("description",)}
+READ_FIRST = ("train --config", "eval --config", "eval --mode", "submit --profile")  # so in no dataclass
+PRIVATE_ARGUMENTS = ("after_load", "mesh_stems", "options", "while_loading")
 
 
 def flags(kind, prefix=""):
+    marked = typing.get_type_hints(kind, include_extras=True)
     for name, hint in typing.get_type_hints(kind).items():
-        if dataclasses.is_dataclass(hint):
+        if tyro.conf.Positional in getattr(marked[name], "__metadata__", ()):
+            yield name.upper()
+        elif dataclasses.is_dataclass(hint):
             yield from flags(hint, f"{prefix}{name}.")
         else:
             literals = [
@@ -78,12 +90,17 @@ def parameters(name, thing):
         stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
         optional = "" if parameter.default is parameter.empty else "="
         position = f"{place}: " if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
-        yield f"{name}({position}{stars}{parameter.name}{optional})"
+        if parameter.name not in PRIVATE_ARGUMENTS:
+            yield f"{name}({position}{stars}{parameter.name}{optional})"
 
 
 def promises():
     lines = [f"hogwild {command}" for command in COMMANDS]
     lines += [f"hogwild {command} {line}" for command, kind in FLAGS.items() for line in flags(kind)]
+    lines += [f"hogwild {line}" for line in READ_FIRST]
+    for owner, names in ATTRIBUTES.items():
+        assigned = pkgutil.resolve_name(owner).__init__.__code__.co_names
+        lines += [f"{owner}.{name}" for name in names if name in assigned]
     lines += [f"hogwild train --algo {algo}" for algo in ALGORITHMS]
     lines += [f"hogwild train --task {task}" for task in TASKS]
     for name in [*(f"hogwild:{name}" for name in hogwild.__all__), *SHOWN.split()]:

@@ -55,8 +55,8 @@ def make_newer(path):
             file.attrs["version"] = 99
     elif path.suffix == ".toml":
         path.write_text(tomli_w.dumps(tomllib.loads(path.read_text()) | {"format_version": 99}))
-    elif path.suffix == ".json":
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    elif path.suffix in (".json", ".jsonl"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}) + "\n")
     elif path.suffix == ".gz":
         document = json.loads(gzip.decompress(path.read_bytes())) | {VERSION_KEY: 99}
         path.write_bytes(gzip.compress(json.dumps(document).encode()))
@@ -69,7 +69,17 @@ def make_newer(path):
 @pytest.mark.parametrize(
     ("name", "use"),
     [
-        *((name, contents) for name in ("a3c.pt", "houses.h5", "questions.h5", "episodes.json.gz")),
+        *(
+            (name, contents)
+            for name in (
+                "a3c.pt",
+                "concepts.pt",
+                "run/eval/watch-*",
+                "houses.h5",
+                "questions.h5",
+                "episodes.json.gz",
+            )
+        ),
         ("run/summary.json", lambda folder: write_report([folder / "run"])),
         *(
             (f"run/{name}", lambda folder: resume(folder / "run"))
@@ -78,8 +88,9 @@ def make_newer(path):
     ],
 )
 def test_a_newer_file_is_refused_and_left_as_it_is(stored, name, use):
-    make_newer(stored / name)
-    content = (stored / name).read_bytes()
+    (path,) = stored.glob(name)
+    make_newer(path)
+    content = path.read_bytes()
     with pytest.raises(hogwild.InputError, match=r"(?i)version (is )?99.*upgrade"):
         use(stored)
-    assert (stored / name).read_bytes() == content
+    assert path.read_bytes() == content

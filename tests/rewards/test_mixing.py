@@ -59,7 +59,10 @@ def test_every_spelling_is_the_same_setting(words):
         ({"reward_scale": 0.5}, "add that, as in --reward novelty"),
         ({"reward": "area", "curiosity": {"lr": 0.1}}, "no effect without --reward curiosity"),
         ({"reward": "reconstruction"}, "hogwild concepts"),
-        ({"reward": "reconstruction", "reconstruction": {"predictor": HOUSES}}, "not a concept predictor"),
+        (
+            {"reward": "reconstruction", "reconstruction": {"predictor": HOUSES}},
+            "another kind of file.*hogwild concepts",
+        ),
         ({"reward": "curiosity", "curiosity": {"features": "resnet18-imagenet"}}, "add rgb to --sensors"),
         ({"reward": "area", "task": "CartPole-v1"}, "only curiosity"),
     ],

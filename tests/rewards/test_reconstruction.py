@@ -71,10 +71,9 @@ def test_more_views_help_the_pretrained_predictor(predictor_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda content: content | {"format_version": 2}, "format version 2"),
         (lambda content: content["model"], "is not a concept predictor"),
         (lambda content: content | {"model": {}}, "lacks some"),
-        (lambda content: content | {"origin": pickle.Pickler}, "damaged"),
+        (lambda content: content | {"origin": pickle.Pickler}, "more than tensors"),
         (lambda content: content | {"model": {k: v / 0 for k, v in content["model"].items()}}, "NaN"),
     ],
 )

@@ -31,7 +31,7 @@ class EfficientZero(OffPolicy):
     optimizer: Optimizer
 
     def groups(self) -> Mapping[str, Group]:
-        target = Target(module="target", every=self.settings.target_every)
+        target = Target(module="target", every=self.settings.target_period)
         return {GROUP: Group(module="online", optimizer=self.optimizer, target=target)}
 
     def fuses(self, model: nn.Module) -> bool:

@@ -11,7 +11,7 @@ class Settings:
     td_steps: int
     reanalyse_share: float
     search_values: bool
-    target_every: int
+    target_period: int
     correction_age: int | None  # None without the correction
     augmented: tuple[str, ...]  # names of observations
     value_weight: float

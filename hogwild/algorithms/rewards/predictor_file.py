@@ -1,12 +1,9 @@
 """The concept predictor's file: tensors and plain data only, so that opening one runs nothing."""
 
-import io
-import zipfile
 from pathlib import Path
 from typing import Any
 
-import torch
-
+from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.networks.concept_predictor import TOP_CONCEPTS, ConceptPredictor
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
@@ -19,9 +16,7 @@ CURE = "Make one with `hogwild concepts --out FILE`, and pass --reconstruction.p
 def write_predictor(path: Path, predictor: ConceptPredictor, origin: dict[str, Any]) -> None:
     """`origin` is plain data that says how it was made."""
     stored = {"model": predictor.state_dict(), "origin": origin}
-    content = io.BytesIO()
-    torch.save({"format": FORMAT, "format_version": FORMAT_VERSION, **stored}, content)
-    write_atomically(path, content.getvalue())
+    write_atomically(path, tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **stored}))
 
 
 def read_predictor(path: Path) -> ConceptPredictor:
@@ -29,7 +24,9 @@ def read_predictor(path: Path) -> ConceptPredictor:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{path} is not a concept predictor. {CURE}")
     if (version := content.get("format_version")) != FORMAT_VERSION:
-        raise InputError(f"{path} has format version {version}, where {FORMAT_VERSION} is needed. {CURE}")
+        raise InputError(
+            f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
+        )
     try:
         predictor = ConceptPredictor(max(TOP_CONCEPTS, len(content["model"]["centres"])))
         predictor.load_state_dict(content["model"])
@@ -51,11 +48,8 @@ def is_predictor(path: Path) -> bool:
 
 def _load(path: Path) -> Any:
     try:
-        with zipfile.ZipFile(path) as archive:  # torch writes checksums, but does not check them
-            if archive.testzip():
-                raise zipfile.BadZipFile
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return read_tensors(path)
     except OSError as error:
         raise InputError(f"Cannot read the predictor {path}: {error.strerror}. {CURE}") from None
-    except Exception:  # damaged bytes can fail anywhere in either reader
-        raise InputError(f"{path} is damaged, or is not a concept predictor. {CURE}") from None
+    except DamagedFile as error:
+        raise InputError(f"{path} {error}. {CURE}") from None

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
+from hogwild.algorithms.fitting import fit
 from hogwild.networks.concept_predictor import ConceptPredictor, divergence
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
@@ -95,18 +96,14 @@ def _cluster(predictor: ConceptPredictor, views: Tensor, random: np.random.Gener
 
 
 def _fit(predictor: ConceptPredictor, walks: Walks, updates: int, random: np.random.Generator) -> None:
-    optimizer = torch.optim.Adam(predictor.parameters(), LR, betas=(0.9, 0.99), foreach=True)
-    for update in range(updates):
-        optimizer.param_groups[0]["lr"] = LR * (1 - update / updates)
+    def loss() -> Tensor:
         rows = torch.from_numpy(random.integers(len(walks.poses), size=(BATCH_WALKS, 1)))
         asked = torch.from_numpy(random.integers(QUERIES, size=(BATCH_WALKS, BATCH_QUERIES)))
         poses, views = (part[rows[:, 0]] for part in (walks.poses, walks.views))
         batch = Walks(poses, views, walks.queries[rows, asked], walks.query_views[rows, asked])
-        optimizer.zero_grad()
-        _mean_kl(predictor, batch, 1 + int(random.integers(walks.poses.shape[1]))).backward()
-        optimizer.step()
-        if (update + 1) % 1000 == 0:
-            log.info("Fitting the predictor: %d of %d updates", update + 1, updates)
+        return _mean_kl(predictor, batch, 1 + int(random.integers(walks.poses.shape[1])))
+
+    fit(predictor, loss, "Fitting the predictor", steps=updates, lr=LR, decay=0, beta2=0.99, warm_up=0)
 
 
 def _mean_kl(predictor: ConceptPredictor, walks: Walks, views: int) -> Tensor:

@@ -15,7 +15,7 @@ _CURE = f"Give --network.pretrained a folder with the {FILE_NAME} of {DEFAULT_WE
 
 
 def load_resnet18(resnet: nn.Module, source: str) -> None:
-    reader = import_extra("safetensors.torch", extra="pretrained", needed_for="A pretrained ResNet")
+    reader = import_extra("safetensors.torch", extra="imagenet", needed_for="A pretrained ResNet")
     path = _find(source)
     try:
         stored = reader.load_file(path)
@@ -41,7 +41,7 @@ def _find(source: str) -> Path:
         return files[0]
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source):
         raise InputError(f"{source} does not exist. {_CURE}")
-    hub = import_extra("huggingface_hub", extra="pretrained", needed_for=f"Downloading {source}")
+    hub = import_extra("huggingface_hub", extra="imagenet", needed_for=f"Downloading {source}")
     try:
         return Path(hub.hf_hub_download(source, FILE_NAME))
     except Exception as error:  # the hub's own, and those of whichever HTTP library it uses

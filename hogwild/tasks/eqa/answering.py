@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hogwild.algorithms.fitting import fit, repeatably, track
 from hogwild.networks.eqa.answerer import Answerer, Guesser
 from hogwild.networks.eqa.encoder import FrameEncoder
 from hogwild.tasks.eqa.course import EqaCourse
-from hogwild.tasks.eqa.fitting import fit, repeatably, track
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES, last_frames
 from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
 

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hogwild.algorithms.fitting import fit, repeatably, track
 from hogwild.networks.eqa.encoder import EncoderShape, FrameEncoder, Pretrainee
 from hogwild.tasks.eqa.course import EqaCourse
-from hogwild.tasks.eqa.fitting import fit, repeatably, track
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES
 
 BATCH = 32

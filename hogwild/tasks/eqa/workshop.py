@@ -4,24 +4,22 @@ A file is named by a hash of all that it is made from, so a change of settings n
 """
 
 import hashlib
-import io
 import logging
 import os
-import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-import torch
 from torch import nn
 
+from hogwild.algorithms.fitting import repeatably, track
 from hogwild.config.schema import TrainConfig
+from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.networks.eqa.agent import check_vocabulary
 from hogwild.networks.eqa.encoder import EncoderShape, FrameEncoder
 from hogwild.tasks.eqa.answering import Respondent, train_respondent
 from hogwild.tasks.eqa.course import EqaCourse
-from hogwild.tasks.eqa.fitting import repeatably, track
 from hogwild.tasks.eqa.pretraining import pretrain_encoder
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
@@ -127,14 +125,13 @@ class Workshop:
             try:
                 with repeatably():
                     network = blank()
-                network.load_state_dict(torch.load(path, weights_only=True)["weights"])
+                network.load_state_dict(read_tensors(path)["weights"])
                 return network.eval()
-            except (OSError, EOFError, RuntimeError, LookupError, TypeError, pickle.UnpicklingError):
+            except (OSError, DamagedFile, RuntimeError, LookupError, TypeError):
                 log.warning("%s is damaged, and is built again", path)
         self._announce(f"the {name}", path)
-        network, content = train(), io.BytesIO()
-        torch.save({"version": VERSION, "weights": network.state_dict()}, content)
-        write_file(path, content.getvalue())
+        network = train()
+        write_file(path, tensor_bytes({"version": VERSION, "weights": network.state_dict()}))
         return network.eval()
 
     def _course(self, split: Split) -> EqaCourse:

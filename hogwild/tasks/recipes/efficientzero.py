@@ -69,7 +69,7 @@ GENERAL: dict[str, Any] = {
         "td_steps": 15,
         "reanalyse_share": 1.0,
         "search_values": False,
-        "target_every": 5,
+        "target_period": 5,
         "value_prefix": True,
         "prefix_steps": 5,
         "consistency": True,
@@ -93,7 +93,7 @@ FOR_GOALS: dict[str, Any] = {
         "value_scale": 0.1,
         "gamma": 0.97,
         "td_steps": 10,
-        "target_every": 25,
+        "target_period": 25,
         "augment": False,  # a shifted view would disagree with the goal's bearing
         "support": 3.0,
         "bins": 28,

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hogwild_envs.categories import category_name
-from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavConfig
+from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavSettings
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import UnsuitedScene
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
@@ -33,7 +33,7 @@ class ObjectNavRules(SeekingRules):
     moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
     default_sensors = ("depth", "semantic", "gps", "compass")
     default_config = OBJECTNAV_CONFIG
-    default_settings = ObjectNavConfig()
+    default_settings = ObjectNavSettings()
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)

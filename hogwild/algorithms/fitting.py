@@ -35,12 +35,20 @@ def repeatably() -> Iterator[None]:
 
 
 def fit(
-    model: nn.Module, loss: Callable[[], Tensor], title: str, *, steps: int, lr: float, decay: float
+    model: nn.Module,
+    loss: Callable[[], Tensor],
+    title: str,
+    *,
+    steps: int,
+    lr: float,
+    decay: float,
+    beta2: float = 0.999,
+    warm_up: float = WARM_UP,
 ) -> None:
     """`loss` draws a batch itself. The learning rate warms up, and then falls to zero."""
-    optimizer = torch.optim.AdamW(model.parameters(), lr, weight_decay=decay, fused=True)
+    optimizer = torch.optim.AdamW(model.parameters(), lr, (0.9, beta2), weight_decay=decay, fused=True)
     for step in track(range(steps), title):
-        optimizer.param_groups[0]["lr"] = lr * min((step + 1) / (WARM_UP * steps), 1 - step / steps)
+        optimizer.param_groups[0]["lr"] = lr * min((step + 1) / max(1, warm_up * steps), 1 - step / steps)
         optimizer.zero_grad()
         loss().backward()
         optimizer.step()
