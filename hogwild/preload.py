@@ -34,9 +34,7 @@ def _allow_many_children() -> None:
 
 
 def _share_what_is_loaded() -> None:
-    from hogwild_envs.jit import load_cached_kernels
-
-    load_cached_kernels()
+    _kernels.load()
     gc.freeze()  # or each child's first collection would write to, and so copy, every page
 
 
@@ -46,4 +44,5 @@ os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
 importlib.import_module("setproctitle").setproctitle("hogwild: fork server")
 gc.disable()
 importlib.import_module("hogwild.training")
+_kernels = importlib.import_module("hogwild_envs.jit").KernelSharing()
 os.register_at_fork(before=_share_what_is_loaded, after_in_child=gc.enable)

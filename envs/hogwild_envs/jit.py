@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numba
 from numba.core import compiler, serialize
@@ -28,6 +28,7 @@ from hogwild_envs.files import write_atomically
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 _kernels: list[Any] = []
+_journals: list[IO[bytes]] = []
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -42,16 +43,27 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
-def load_cached_kernels() -> None:
-    """Load whatever is already compiled, so that forked children share one copy of it."""
-    folder, files = cache_folder(), defaultdict(list)
-    for path in sorted(folder.glob("*.kernel")) if folder else []:
-        files[path.name.rpartition("-")[0]].append(path)
-    for compiled in _kernels:
-        for result in compiled._cache.unread(files):
-            if tuple(result.signature.args) not in compiled.overloads:
-                compiled.targetctx.insert_user_function(result.entry_point, result.fndesc, [result.library])
-                compiled.add_overload(result)
+class KernelSharing:
+    """For a process that forks: later children start with the kernels that earlier ones have needed."""
+
+    def __init__(self) -> None:
+        self._journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (the children inherit it)
+        _journals.append(self._journal)
+        for compiled in _kernels[:1]:
+            compiled.targetctx.refresh()  # slow, and every child would need it
+
+    def load(self) -> None:
+        descriptor = self._journal.fileno()
+        folder, files = cache_folder(), defaultdict[str, list[Path]](list)
+        for name in sorted(set(os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode().split())):
+            files[name.rpartition("-")[0]] += [folder / name] if folder else []
+        for compiled in _kernels if files else []:
+            for result in compiled._cache.unread(files):
+                if tuple(result.signature.args) not in compiled.overloads:
+                    compiled.targetctx.insert_user_function(
+                        result.entry_point, result.fndesc, [result.library]
+                    )
+                    compiled.add_overload(result)
 
 
 @functools.cache
@@ -141,7 +153,11 @@ class _KernelCache(NullCache):
         return [result for path in paths if (result := self._load(path))]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return self._load(self._path(sig))
+        if path := self._path(sig):
+            for journal in _journals:
+                with suppress(OSError):
+                    journal.write(f"{path.name}\n".encode())
+        return self._load(path)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         path = self._path(sig)

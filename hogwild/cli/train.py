@@ -1,6 +1,7 @@
 """`hogwild train`."""
 
 import dataclasses
+import gc
 from typing import Any
 
 from hogwild.cli import eval as eval_command
@@ -44,6 +45,11 @@ def _train(config: TrainConfig) -> dict[str, Any]:
     if config.num_processes != 0:
         start_server()  # it imports torch while we do
 
-    from hogwild.training import train
+    gc.disable()  # importing makes many objects and no garbage
+    try:
+        from hogwild.training import train
+    finally:
+        gc.freeze()
+        gc.enable()
 
     return train(config)

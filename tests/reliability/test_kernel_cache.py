@@ -53,3 +53,18 @@ def test_jobs_share_one_cache_and_mend_its_damaged_files(jobs, tmp_path):
 def test_an_edited_callee_is_compiled_again_even_if_edited_under_a_running_job(jobs):
     assert jobs(after_import=f"open('callee.py', 'w').write({CALLEE.format(3)!r})") == {"20 1.0 compiled"}
     assert jobs() == {"30 1.5 compiled"}
+
+
+def test_a_process_that_forks_loads_what_its_children_needed_and_no_more(jobs):
+    jobs()
+    forking = """
+import os
+from hogwild_envs.jit import KernelSharing
+sharing = KernelSharing()
+if not os.fork():
+    os._exit(scaled(0))
+os.wait()
+sharing.load()
+print(scaled.signatures)
+"""
+    assert jobs(after_import=forking) == {"[(int64,)]\n20 1.0 cached"}
