@@ -31,7 +31,7 @@ def figure(name, output):
 
 
 def test_a_new_algorithm_learns_and_is_scored_without_its_code(example, tmp_path):
-    learned = figure("return", example("own_algorithm", "--steps", 40_000, "--run-dir", "run"))
+    learned = figure("return", example("own_algorithm", "--steps", 60_000, "--run-dir", "run"))
     assert learned > 75  # a random policy gets 22
     scores = hogwild.evaluate(tmp_path / "run", episodes=20, num_processes=0)
     assert scores["return"] == pytest.approx(learned, abs=0.5)
