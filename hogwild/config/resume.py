@@ -10,7 +10,7 @@ FREE_TO_CHANGE = frozenset(
         *("num_processes", "max_active", "envs_per_worker", "gradients_per_step", "fused", "cache_mb"),
         *("eval_seconds", "save_seconds", "save_steps", "keep_checkpoints", "hang_seconds", "log_seconds"),
         *("stage_scenes", "nodes", "sync", "sync.updates", "sync.interface", "sync.timeout_seconds"),
-        *("debug_histograms", "trace", "wandb", "device", "backend", "bfloat16"),
+        *("debug_histograms", "trace", "wandb", "device", "backend", "bfloat16", "look_ahead"),
         *("replay.capacity", "replay.memory_mb", "replay.keep"),
     }
 )

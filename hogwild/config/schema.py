@@ -76,6 +76,8 @@ class TrainConfig:
     """Environments in a worker's batch; by default, fewer as more workers are active."""
     gradients_per_step: int | None = None
     """Gradients averaged for one optimizer step; by default, more as more workers are active."""
+    look_ahead: float | None = None
+    """Workers pull the weights as if the last step had been repeated so often; it offsets staleness."""
     device: str = "cpu"
     """cuda puts the workers' own models on the GPUs in turn, and cuda:N on one; the shared model stays."""
     fused: bool = True
@@ -148,6 +150,7 @@ class TrainConfig:
         check_range("--nodes", self.nodes, 1, MAX_NODES)
         check_range("--epochs", self.epochs, 1, 10**6)
         check_range("--lr", self.lr, 0, 100, above=True)
+        check_range("--look-ahead", self.look_ahead, 0, 1000)
         check_range("--keep-checkpoints", self.keep_checkpoints, 0)
         check_range("--envs-per-worker", self.envs_per_worker, 1, 65536)
         check_range("--eval-episodes", self.eval_episodes, 1, 10**6)

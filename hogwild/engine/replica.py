@@ -50,6 +50,8 @@ class Replica:
                     group.pulled_at = group.steps
                     for span in group.spans:
                         self._private[span] = self._common[span]
+                    if group.lead.size:
+                        self._private[group.spans[0]] += group.lead
             if self._buffers:
                 self._pull_buffers()
 
@@ -87,6 +89,7 @@ class _GroupLink:
         span = store.layout.groups[name]
         self._optimizer = store.optimizers[name]
         self._weights = store.weights.numpy()[span]
+        self.lead, self._look_ahead = store.lead.numpy()[span], np.float32(store.look_ahead)
         self._target = store.targets.get(name)
         self.spans = [span, store.layout.targets[name]] if self._target else [span]
         self._target_weights = store.weights.numpy()[self.spans[-1]]
@@ -183,6 +186,7 @@ class _GroupLink:
 
     def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
         count = atomic_add(self._counters, shared.STEPS, 1)
+        before = self._weights.copy() if self.lead.size else None
         self._optimizer.step(
             self._weights,
             self._moments,
@@ -192,6 +196,8 @@ class _GroupLink:
             progress=progress,
             rotation=self._rotation,
         )
+        if before is not None:
+            np.multiply(self._weights - before, self._look_ahead, out=self.lead)
         if self._target and count % self._target.every == 0:
             with self._telemetry.stage("target update"):
                 _blend(self._target_weights, self._weights, self._target.rate)

@@ -27,7 +27,8 @@ class Store:
     """Flat shared buffers; the parent's model becomes a view of them.
 
     With `gradients_per_step` above 1 each worker also has a slot, where its gradients wait until
-    some worker averages enough of them for one optimizer step.
+    some worker averages enough of them for one optimizer step. With `look_ahead`, workers pull the
+    weights as they would be after so many repeats of the last step.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Store:
         *,
         workers: int = 1,
         gradients_per_step: int = 1,
+        look_ahead: float = 0,
         replay: Any = None,
     ) -> None:
         self.layout = layout = Layout.of(model, groups)
@@ -44,7 +46,7 @@ class Store:
         self.targets = {name: group.target for name, group in groups.items() if group.target}
         self.replay = replay
         self.main_group = next((name for name, group in groups.items() if not group.module), None)
-        self.gradients_per_step = gradients_per_step
+        self.gradients_per_step, self.look_ahead = gradients_per_step, look_ahead
         slots = workers if gradients_per_step > 1 else 0
         self.rotated = {
             name: layout.matrices(name, model) if optimizer.kind == "soap" else []
@@ -52,11 +54,13 @@ class Store:
         }
         rotations = {name: rotation_size(matrices) for name, matrices in self.rotated.items()}
         check_shared_memory(
-            4 * ((3 + slots) * layout.size + 2 * sum(rotations.values())) + layout.buffer_bytes
+            4 * ((3 + slots + bool(look_ahead)) * layout.size + 2 * sum(rotations.values()))
+            + layout.buffer_bytes
         )
 
         self.weights = _shared(layout.size)
         self.moments = _shared(2, layout.size)
+        self.lead = _shared(layout.size if look_ahead else 0)  # what is added to the weights in a pull
         self.rotations = {name: _shared(2, size) for name, size in rotations.items()}
         self.buffers = _shared(layout.buffer_bytes, dtype=torch.uint8)
         self.buffer_edition = _shared(1, dtype=torch.int64)  # how often the parent has rewritten them

@@ -54,6 +54,7 @@ READERS = {
 }
 SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
+LOOK_AHEAD = {("pointnav", "a3c"): 3.0}  # where it has been measured to help
 
 
 def task_type(name: str) -> type[Task]:
@@ -83,6 +84,13 @@ def build_task(config: TrainConfig) -> Task:
 
 def gradients_per_step(config: TrainConfig, active_workers: int) -> int:
     return config.gradients_per_step or math.ceil(active_workers / ACTIVE_WORKERS_PER_GRADIENT)
+
+
+def look_ahead(config: TrainConfig, active_workers: int) -> float:
+    if config.look_ahead is not None:
+        return config.look_ahead
+    is_stale = 1 < gradients_per_step(config, active_workers) < active_workers
+    return LOOK_AHEAD.get((config.task, config.algo or ""), 0.0) if is_stale else 0.0
 
 
 def build_algorithm(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> Algorithm:

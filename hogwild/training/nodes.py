@@ -21,7 +21,15 @@ from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
-OWN_SETTINGS = ("num_processes", "max_active", "gradients_per_step", "device", "cache_mb", "stage_scenes")
+OWN_SETTINGS = (
+    "num_processes",
+    "max_active",
+    "gradients_per_step",
+    "look_ahead",
+    "device",
+    "cache_mb",
+    "stage_scenes",
+)
 
 
 @contextmanager

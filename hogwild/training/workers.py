@@ -5,7 +5,7 @@ from hogwild.engine.store import Store
 from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
 from hogwild.engine.worker import Plan
-from hogwild.tasks.catalogue import gradients_per_step
+from hogwild.tasks.catalogue import gradients_per_step, look_ahead
 from hogwild.training.preparation import Setup
 
 
@@ -15,6 +15,7 @@ def new_store(setup: Setup) -> Store:
         setup.algorithm.groups(),
         workers=max(1, setup.workers),
         gradients_per_step=gradients_per_step(setup.config, setup.active),
+        look_ahead=look_ahead(setup.config, setup.active),
         replay=setup.replay,
     )
     if setup.resumed:

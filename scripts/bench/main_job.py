@@ -1,6 +1,6 @@
 """The default run's scores on real plans, its memory, the fused path's gain, and CartPole.
 
-python scripts/bench/main_job.py [--parts navigation baselines fused workers ten_minutes cartpole]
+python scripts/bench/main_job.py [--parts navigation baselines fused ten_minutes cartpole]
 """
 
 import functools
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args
 import tyro
 from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, steady_rate, table, with_interval
 
-Part = Literal["navigation", "baselines", "fused", "workers", "ten_minutes", "cartpole"]
+Part = Literal["navigation", "baselines", "fused", "ten_minutes", "cartpole"]
 EPISODES_PER_PLAN = 50
 
 
@@ -94,17 +94,6 @@ def fused(results: Results, flags: Flags) -> str:
     return table(("Fused, steps per second", "Autograd", "Ratio"), [row])
 
 
-def workers(results: Results, flags: Flags) -> str:
-    """Sixteen active workers have the staleness of sixteen cores on any machine."""
-    rows = []
-    for count, active in ((2, 2), (16, 2), (16, 16)):
-        settings = ("--num-processes", count, "--max-active", active, "--steps", 10_000_000)
-        runs = seeded_runs(results, flags, f"workers{count}-active{active}", *settings)
-        spl = spread(run["eval"]["spl"] for run in runs)
-        rows.append((count, active, spl, spread((run["staleness_mean"] for run in runs), ".2f")))
-    return table(("Workers", "Active", "Validation SPL at 10M steps", "Mean staleness"), rows)
-
-
 def ten_minutes(results: Results, flags: Flags) -> str:
     run = flags.out / "ten-minutes"
     summary = results.get("ten-minutes", lambda: fresh_run(run, "--minutes", 10))
@@ -130,7 +119,7 @@ def main(flags: Flags) -> None:
             f"{flags.plans} is missing. Give --plans a folder of HouseExpo plans; see data/README.md."
         )
     results = Results(flags.out)
-    parts = {part.__name__: part for part in (navigation, baselines, fused, workers, ten_minutes, cartpole)}
+    parts = {part.__name__: part for part in (navigation, baselines, fused, ten_minutes, cartpole)}
     tables = [parts[name](results, flags) for name in flags.parts]
     print(f"{results.values['hardware']}; median and range of seeds {flags.seeds}", *tables, sep="\n\n")
 

@@ -17,17 +17,19 @@ from hogwild.tasks import catalogue
 STEPS, EPISODES = 20_000_000, 2000
 COUNTS = (16, 64)
 PLAIN = "--gradients-per-step 1 --envs-per-worker 64"
-CURES = {
-    "automatic": "",
-    "plain Hogwild": PLAIN,
-    "plain, with no momentum and half the rate": f"{PLAIN} --optimizer.beta1 0 --lr 2e-3",
+CURES = {  # each takes the number of active workers
+    "automatic": lambda count: "",
+    "averaging alone": lambda count: "--look-ahead 0",
+    "plain Hogwild": lambda count: PLAIN,
+    "plain, no momentum, half the rate": lambda count: f"{PLAIN} --optimizer.beta1 0 --lr 2e-3",
+    "plain, looking ahead": lambda count: f"{PLAIN} --look-ahead {count - 1}",
 }
 
 Runs = dict[str, dict[int, dict[str, Any]]]  # by cure and number of workers
 
 
 def learned(results: Results, count: int, cure: str) -> dict[str, Any]:
-    flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure].split()]
+    flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure](count).split()]
     flags += ["--eval-episodes", EPISODES, "--eval-seconds", 10**6, "--hang-seconds", 600]
     return results.get(f"{count} {cure}", lambda: fresh_run(results.folder / "run", *flags))
 
@@ -35,7 +37,7 @@ def learned(results: Results, count: int, cure: str) -> dict[str, Any]:
 def plot(alone: dict[str, Any], runs: Runs, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 3.2), layout="constrained")
+    figure = Figure((8, 3.6), layout="constrained")
     quality, age = figure.subplots(1, 2, sharex=True)
     for cure, by_count in runs.items():
         counts, each = [1, *by_count], [alone, *by_count.values()]
@@ -47,7 +49,7 @@ def plot(alone: dict[str, Any], runs: Runs, path: Path) -> None:
         axes.set_xticks([1, *COUNTS], map(str, [1, *COUNTS]))
         axes.minorticks_off()
         axes.set_xlabel("Active workers")
-    figure.legend(loc="outside upper center", ncols=len(runs), frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
 
 
@@ -78,6 +80,8 @@ def projection(results: Results) -> str:
             envs,
             "--gradients-per-step",
             catalogue.gradients_per_step(config, count),
+            "--look-ahead",
+            catalogue.look_ahead(config, count),
         )
         rate = results.get(f"rate as {count}", functools.partial(steady_rate, results.folder / "run", *flags))
         each = rate / usable_cores()

@@ -180,3 +180,18 @@ def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path):
     (tmp_path / "config.toml").write_text(to_toml(catalogue.with_defaults(TrainConfig())))
     with pytest.raises(InputError, match=r"for training.*--checkpoint"):
         read_flags(["--config", str(tmp_path / "config.toml")])
+
+
+@pytest.mark.parametrize(
+    ("settings", "active", "looks"),
+    [
+        ({}, 4, False),
+        ({}, 64, True),
+        ({"gradients_per_step": 1}, 64, False),
+        ({"look_ahead": 0}, 64, False),
+        ({"algo": "dqn"}, 64, False),
+        ({"algo": "dqn", "look_ahead": 1}, 1, True),
+    ],
+)
+def test_only_many_workers_of_the_main_job_look_ahead_unasked(settings, active, looks):
+    assert bool(catalogue.look_ahead(catalogue.with_defaults(TrainConfig(**settings)), active)) == looks

@@ -49,6 +49,17 @@ def test_gradients_1_2_3_4_arrive_as_1_2_3_4(clears):
     assert arrived == [1, 2, 3, 4]
 
 
+def test_looking_ahead_moves_what_workers_pull_and_not_the_shared_weights():
+    parent, _, [first, (model, replica)] = build(workers=2, look_ahead=3)
+    seen = []
+    for gradient in (1, -2):
+        push(first, gradient)
+        for _ in range(2):
+            replica.pull()
+        seen.append((parent.weight.item(), model.weight.item()))
+    assert seen == [(-1, -4), (1, 7)]
+
+
 def test_the_rate_warms_up_and_drops_to_a_tenth_for_the_last_sixth():
     optimizer = Optimizer(kind="sgd", lr=1.0, schedule="step", warmup_updates=4)
     parent, _, [worker] = build(optimizer=optimizer)
