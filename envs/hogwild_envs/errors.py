@@ -23,6 +23,13 @@ def check_range(
     raise InputError(f"{name} is {value}; set it to a number {allowed}.")
 
 
+def check_version(file: object, found: object, known: int, other_cure: str = "") -> None:
+    """Refuse a file whose format is not the one that this release reads."""
+    if found != known:
+        cure = f"Upgrade hogwild, or {other_cure}" if other_cure else "Upgrade hogwild"
+        raise InputError(f"{file} has format version {found!r}, and this hogwild reads {known}. {cure}.")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest of `choices`, or else all of them."""
     names = sorted(choices)

@@ -18,10 +18,11 @@ from hogwild.cli.flags import parse, split_flags, take
 from hogwild.config.modes import as_eval_config
 from hogwild.config.schema import EvalConfig, TrainConfig, flag
 from hogwild.config.sim import SimSettings
-from hogwild.config.toml import config_from, read_values
+from hogwild.config.toml import read_values
 from hogwild.config.typed import flattened, plain, updated
 from hogwild.engine.forkserver import start_server
 from hogwild_envs.errors import InputError
+from hogwild_envs.reading import naming
 
 NAME_WIDTH, CURVE_COLUMNS = 22, 5
 
@@ -89,12 +90,17 @@ def table(scores: dict[str, Any]) -> str:
 
 
 def _from_file(name: str | None) -> EvalConfig:
-    if name and read_values(Path(name).expanduser()).keys() & {"algo", "steps", "minutes"}:
+    if name is None:
+        return EvalConfig()
+    path = Path(name).expanduser()
+    values = read_values(path)
+    if for_training := values.keys() & (vars(TrainConfig()).keys() - vars(EvalConfig()).keys()):
         raise InputError(
-            f"{name} is a config for training. To score its run, give --checkpoint the run's folder; "
-            "the settings come with the weights."
+            f"{name} sets {min(for_training)}, so it is a config for training. To score its run, give "
+            "--checkpoint the run's folder; the settings come with the weights."
         )
-    return config_from(name, EvalConfig())
+    with naming(path):
+        return updated(EvalConfig(), values)
 
 
 def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:

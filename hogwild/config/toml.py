@@ -9,8 +9,8 @@ from typing import Any
 import tomli_w
 
 from hogwild.config.typed import Config, plain, updated
-from hogwild_envs.errors import InputError
-from hogwild_envs.reading import read_text
+from hogwild_envs.errors import InputError, check_version
+from hogwild_envs.reading import naming, read_text
 
 Settings = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
 
@@ -33,20 +33,14 @@ def read_values(path: Path) -> dict[str, Any]:
         ) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply; a config has sections and plain values.") from None
-    version = values.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version!r}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
-        )
+    check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return values
 
 
 def read_config(path: Path, defaults: Config) -> Config:
     values = read_values(path)
-    try:
+    with naming(path):
         return updated(defaults, values)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def config_from(source: Config | Settings | None, defaults: Config) -> Config:

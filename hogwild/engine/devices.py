@@ -17,6 +17,7 @@ from hogwild.engine.protocols import (
     Source,
     WorkerContext,
     build_replay,
+    steps_per_epoch,
 )
 from hogwild.engine.telemetry import Telemetry
 from hogwild_envs.errors import InputError
@@ -42,6 +43,10 @@ class OnDevices:
 
     algorithm: Algorithm
     devices: list[str]
+
+    @property
+    def steps_per_epoch(self) -> int | None:
+        return steps_per_epoch(self.algorithm)
 
     def build_model(self) -> nn.Module:
         return self.algorithm.build_model()

@@ -107,3 +107,8 @@ def build_replay(algorithm: Algorithm, model: nn.Module, workers: int) -> Any:
     """An algorithm with a method of this name gets its result, made by the parent, in every worker."""
     build = getattr(algorithm, "build_replay", None)
     return build(model, workers) if build else None
+
+
+def steps_per_epoch(algorithm: Algorithm) -> int | None:
+    """An algorithm whose data has an end has an attribute of this name, and takes `--epochs`."""
+    return getattr(algorithm, "steps_per_epoch", None)

@@ -30,8 +30,7 @@ from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_w
 from hogwild.scoring.scores import as_csv, summarise
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
-from hogwild.tasks.eqa.task import Eqa
-from hogwild.tasks.task import Row, Task
+from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
 from hogwild.watching.encoding import import_mp4_writer
 from hogwild.watching.video import Camera, film
 from hogwild_envs.errors import InputError, suggest
@@ -120,7 +119,7 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
-        if isinstance(task, Eqa):
+        if isinstance(task, NeedsTrainingSettings):
             task.trained_with(catalogue.with_defaults(found[1].train_config()))
         make_model = catalogue.model_maker(settings, task, spaces)
         load_weights(*found, make_model())

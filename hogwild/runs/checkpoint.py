@@ -11,7 +11,7 @@ import torch
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 
 FORMAT = "hogwild checkpoint"
 FORMAT_VERSION = 1
@@ -57,10 +57,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         raise DamagedCheckpoint(
             f"{path} is not a hogwild checkpoint. Use a file from a run's checkpoints folder."
         )
-    if (version := content.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
-        )
+    check_version(path, content.get("format_version"), FORMAT_VERSION)
     names = [field.name for field in dataclasses.fields(Checkpoint)]
     if missing := [name for name in names if name not in content]:
         raise DamagedCheckpoint(f"{path} lacks its {', '.join(missing)}. Use another checkpoint.")

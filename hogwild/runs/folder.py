@@ -10,7 +10,7 @@ from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
 
 log = logging.getLogger("hogwild")
@@ -109,11 +109,7 @@ class RunFolder:
             raise InputError(
                 f"{self.summary} is not a run's summary ({error}). Restore or remove it."
             ) from None
-        if version != FORMAT_VERSION:
-            raise InputError(
-                f"{self.summary} has format version {version!r}, "
-                f"and this hogwild reads {FORMAT_VERSION}. Upgrade it."
-            )
+        check_version(self.summary, version, FORMAT_VERSION)
         return summary
 
     def write_summary(self, summary: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 from hogwild.runs.claim import CLAIM_NAME, claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import read_metrics
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 
 log = logging.getLogger("hogwild")
 
@@ -30,10 +30,7 @@ def read_scorebooks(run: RunFolder) -> list[list[dict[str, Any]]]:
 def _read_lines(path: Path) -> list[dict[str, Any]]:
     lines = read_metrics(path)
     for line in lines:
-        if (version := line.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
-            )
+        check_version(path, line.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return sorted(lines, key=lambda line: line["env_steps"])
 
 

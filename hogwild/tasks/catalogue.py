@@ -45,6 +45,7 @@ RECIPES: dict[str, Recipe] = {
 # Sections of the config that only some algorithms read.
 READERS = {
     "a3c": ("a3c", "imitation"),
+    "imitation": ("imitation",),
     "ppo": ("ppo",),
     "replay": ("dqn", "rainbow", "sac", "svg", "efficientzero"),
     "dqn": ("dqn", "rainbow"),
@@ -66,9 +67,9 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
     task, steps = task_type(config.task), config.steps
     config = filled(config, {"algo": task.defaults(config).get("algo", "a3c")})
     check_pair(config)
-    _check_sections(config)
+    unread = _unread_sections(config)
+    _check_unset(config, unread)
     config = filled(config, _recipe(config).defaults(config))
-    unread = {section for section, readers in READERS.items() if config.algo not in readers}
     config = filled(
         config, {name: part for name, part in task.defaults(config).items() if name not in unread}
     )
@@ -111,12 +112,17 @@ def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
     return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
 
 
-def _check_sections(config: TrainConfig) -> None:
-    for section, readers in READERS.items():
-        if config.algo not in readers and (given := plain(getattr(config, section))):
+def _unread_sections(config: TrainConfig) -> list[str]:
+    by_task = ("imitation",) if config.task == "eqa" else ()  # it trims the walks of any algorithm
+    return [name for name, readers in READERS.items() if config.algo not in readers and name not in by_task]
+
+
+def _check_unset(config: TrainConfig, sections: list[str]) -> None:
+    for section in sections:
+        if given := plain(getattr(config, section)):
             raise InputError(
                 f"{flag(f'{section}.{next(iter(given))}')} has no effect with --algo {config.algo}. "
-                f"Leave it out, or choose --algo {' or '.join(readers)}."
+                f"Leave it out, or choose --algo {' or '.join(READERS[section])}."
             )
 
 

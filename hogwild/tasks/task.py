@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import nn
@@ -79,6 +79,13 @@ class Task(Protocol):
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         """Scripted policies by name, each built for one `EpisodeBatch`."""
         ...
+
+
+@runtime_checkable
+class NeedsTrainingSettings(Protocol):
+    """A task whose scores depend on how the run was set up, besides its weights."""
+
+    def trained_with(self, trained: TrainConfig) -> None: ...
 
 
 def in_batches(count: int, size: int) -> list[range]:

@@ -10,16 +10,14 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from hogwild.algorithms.imitation.offline import OfflineImitation
 from hogwild.algorithms.replay.buffer import Replay
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.resume import continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled
-from hogwild.engine.devices import OnDevices
 from hogwild.engine.machine import usable_cores
-from hogwild.engine.protocols import Algorithm, build_replay
+from hogwild.engine.protocols import Algorithm, build_replay, steps_per_epoch
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
@@ -133,12 +131,11 @@ def prepare(
 def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainConfig:
     if config.epochs is None:
         return config
-    inner = algorithm.algorithm if isinstance(algorithm, OnDevices) else algorithm
-    if not isinstance(inner, OfflineImitation):
+    if not (steps := steps_per_epoch(algorithm)):
         raise InputError(
             "--epochs is for imitation on eqa, whose data has an end. Give --steps or --minutes."
         )
-    return dataclasses.replace(config, steps=config.epochs * inner.steps_per_epoch, epochs=None)
+    return dataclasses.replace(config, steps=config.epochs * steps, epochs=None)
 
 
 def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:

@@ -1,7 +1,7 @@
 """Play navigation episodes again, and keep every step of them.
 
-A batch of episodes must have `poses()`. What else it offers is shown: `plan`, `shortest_path`,
-`goal_outlines`, `caption`, `verdict` and `own_map`, each taking a row, and the attribute `action_names`.
+A batch of episodes must have `poses()` and `action_names`. What else it offers is shown: `plan`,
+`shortest_path`, `goal_outlines`, `caption`, `verdict` and `own_map`, each taking a row.
 """
 
 import dataclasses
@@ -24,7 +24,6 @@ STOPPED_EARLY, STUCK, TIMED_OUT = "stopped early", "stuck", "timed out"
 SUCCESS = "success"
 STUCK_COLLISIONS = 1 / 3  # of its steps
 STUCK_TRAVEL = 1 / 10  # of the distance that walking on every step would cover
-ACTION_NAMES = ("stop", "forward", "left", "right", "up", "down")
 MAPS_KEPT = 250
 
 
@@ -120,7 +119,7 @@ def replay(
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
                 actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
                 + [actions[k].tolist() for actions in policy.actions[led : end - 1]],
-                action_names=_action_names(batch),
+                action_names=batch.action_names,
                 row=row,
                 shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
                 goal_outlines=offered("goal_outlines", k, ()),
@@ -130,11 +129,6 @@ def replay(
             )
             walks.append(walk)
     return walks
-
-
-def _action_names(batch: Any) -> Sequence[str]:
-    count = len(batch.game.moves) if hasattr(batch, "game") else 4
-    return getattr(batch, "action_names", ACTION_NAMES[:count])
 
 
 def _verdict(row: Row, step_m: float) -> tuple[str, bool]:

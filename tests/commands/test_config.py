@@ -176,8 +176,9 @@ def test_eval_changes_only_the_settings_that_are_named(tmp_path):
     assert config.sim == {"turn_deg": 15, "sliding": False, "radius_m": 0.1}
 
 
-def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path):
-    (tmp_path / "config.toml").write_text(to_toml(catalogue.with_defaults(TrainConfig())))
+@pytest.mark.parametrize("text", [to_toml(catalogue.with_defaults(TrainConfig())), "lr = 0.1"])
+def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path, text):
+    (tmp_path / "config.toml").write_text(text)
     with pytest.raises(InputError, match=r"for training.*--checkpoint"):
         read_flags(["--config", str(tmp_path / "config.toml")])
 

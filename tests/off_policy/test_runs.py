@@ -223,6 +223,7 @@ def test_mujoco(algo):
         ("dqn", {"model": "gru"}, "Leave out --model gru"),
         ("dqn", {"a3c": {"gamma": 0.9}}, "--a3c.gamma has no effect with --algo dqn"),
         ("dqn", {"ppo": {"epochs": 3}}, "--ppo.epochs has no effect with --algo dqn"),
+        ("dqn", {"imitation": {"dagger": 0.5}}, "--imitation.dagger has no effect with --algo dqn"),
         ("dqn", {"sac": {"gamma": 0.9}}, "--sac.gamma has no effect with --algo dqn"),
         ("sac", {"svg": {"horizon": 2}}, "choose --algo svg"),
         ("sac", {"sac": {"num_initial_states": 2}, **NAVIGATION}, "is for Gymnasium tasks"),

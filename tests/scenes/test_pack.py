@@ -108,7 +108,7 @@ def test_foreign_and_newer_files_are_told_apart(path, tmp_path):
         PackReader(tmp_path / "weights.h5")
     with h5py.File(path, "r+") as file:
         file.attrs["version"] = 2
-    with pytest.raises(InputError, match=r"version 2.*upgrade"):
+    with pytest.raises(InputError, match=r"version 2.*Upgrade"):
         PackReader(path)
 
 

@@ -15,7 +15,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.pack_tables import ROW_TYPES, Tables, find_fault, from_tables, to_tables
 from hogwild_envs.scenes.scene import Scene
@@ -251,11 +251,7 @@ class PackReader:
                 f"{self._path} is an HDF5 file but not a scene pack; "
                 "make one with `hogwild scenes generate` or `import`."
             )
-        if version > VERSION:
-            raise InputError(
-                f"{self._path} is a pack of version {version}, and this hogwild reads up to version "
-                f"{VERSION}; upgrade hogwild, or make the pack again with this one."
-            )
+        check_version(self._path, int(version), VERSION, "make the pack again with this one")
 
     def _open_table(self, name: str, row_type: np.dtype[Any] | None = None) -> h5py.Dataset:
         """A table of `row_type`, or else of text, whose rows are all inside this file."""

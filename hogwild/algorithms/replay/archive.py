@@ -20,7 +20,7 @@ from hogwild.algorithms.replay.buffer import Replay
 from hogwild.algorithms.replay.layout import BARE, UNSAFE_SLOTS, Layout
 from hogwild.algorithms.replay.repacking import Run, pour, recount, slots_of, without_history
 from hogwild.algorithms.replay.sum_tree import leaves_of
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
 
 log = logging.getLogger("hogwild")
@@ -72,11 +72,8 @@ class Archive:
         try:
             index = _read(self._index)
             header = json.loads(index["header"].item())
-            if (version := header["format_version"]) != FORMAT_VERSION:
-                raise InputError(
-                    f"{self._index} has format version {version}, and this hogwild reads {FORMAT_VERSION}. "
-                    f"Upgrade it, or delete {self.folder} to go on with an empty replay."
-                )
+            cure = f"delete {self.folder} to go on with an empty replay"
+            check_version(self._index, header["format_version"], FORMAT_VERSION, cure)
             if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
                 raise ValueError("it holds other observations or actions")
             stored, parts = _described(header, layout)

@@ -5,7 +5,7 @@ from typing import Any
 
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.networks.concept_predictor import TOP_CONCEPTS, ConceptPredictor
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import write_atomically
 
 FORMAT = "hogwild concept predictor"
@@ -23,10 +23,7 @@ def read_predictor(path: Path) -> ConceptPredictor:
     content = _load(path)
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{path} is not a concept predictor. {CURE}")
-    if (version := content.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this hogwild reads {FORMAT_VERSION}. Upgrade it."
-        )
+    check_version(path, content.get("format_version"), FORMAT_VERSION)
     try:
         predictor = ConceptPredictor(max(TOP_CONCEPTS, len(content["model"]["centres"])))
         predictor.load_state_dict(content["model"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, Split
 from hogwild_envs.tasks.eqa.hdf5 import explaining_damage, read_arrays, whole_numbers, write_arrays
 from hogwild_envs.tasks.eqa.original import Companions, from_original
@@ -47,12 +47,8 @@ def read_split(path: Path, companions: Companions = Companions()) -> Split:  # n
             raise InputError(
                 f"{path} is an HDF5 file but holds no questions; make one with `hogwild eqa build`."
             )
-        elif attributes["version"] > VERSION:
-            raise InputError(
-                f"{path} is a question file of version {attributes['version']}, and this hogwild reads up to "
-                f"version {VERSION}; upgrade hogwild, or make the file again with this one."
-            )
         else:
+            check_version(path, int(attributes["version"]), VERSION, "make the file again with this one")
             split = _from_ours(arrays, float(attributes["forward_m"]), float(attributes["turn_deg"]))
         if not split.demonstrations:
             raise ValueError("it has no episodes")
