@@ -16,3 +16,8 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         pytest.skip("the public scene files are absent; see data/README.md")
     return PUBLIC_DATA
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of tests' names: packed ones hold the time, and parallel collectors must agree."""
+    return argname if isinstance(val, bytes) else None
