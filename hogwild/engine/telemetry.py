@@ -13,7 +13,7 @@ import numpy as np
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
 
-TIMED_SHARE = 0.02  # of a worker's iterations, without --trace
+TIMED_SHARE = 0.01  # of a worker's iterations, without --trace; timing can slow one by a third
 FEW_ITERATIONS = 10  # between reports; where they are that slow, the first after each report is timed too
 
 Arguments = ParamSpec("Arguments")

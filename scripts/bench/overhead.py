@@ -28,6 +28,7 @@ from common import Results, table
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.store import Store
+from hogwild.engine.telemetry import FEW_ITERATIONS
 from hogwild.engine.worker import Plan, Worker
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.recording import open_metrics
@@ -45,14 +46,14 @@ COMPARISONS = {
 ITERATIONS_PER_REPORT = 20  # about one turn, which is as often as a worker reports
 REPORTS_PER_ROW = 10  # each of two busy workers' half of the five seconds between rows
 REPORTS_PER_REPEAT = 3  # many short repeats, since each worker's luck in memory lasts for one
-DISTURBED = 0.1  # a pair that is further than this from the median counts as only this far
+DISTURBED = 0.4  # a pair further than this from the median counts as only this far; a timed one is nearer
 
 
 @dataclass(frozen=True)
 class Flags:
     """Measure what logging and tracing cost."""
 
-    seconds: float = 80
+    seconds: float = 300
     """Begin no repeat after this long, once there are three."""
     out: Path = Path("runs/bench/overhead")
 
@@ -112,6 +113,7 @@ class Contestant:
         self.store = Store(setup.model, setup.algorithm.groups())
         plan = Plan(algorithm=setup.algorithm, workers=2, seed=seed, steps=None, trace=config.trace)
         self._worker = Worker(plan, self.store, 0, 0, lambda: None)
+        self._worker.telemetry._random.seed(seed)  # or every repeat would time the same iterations
         cuts = cut_out(self._worker, CUT[variant], set())
         assert cuts or not CUT[variant], "the patterns no longer match the source"
         folder.mkdir()
@@ -143,7 +145,7 @@ def repeat(seed: int, folder: Path) -> dict[str, float]:
             cpu_s[index] = time.thread_time() - started
         return cpu_s
 
-    for warm_up in ("work", "work", "report", "write_row"):
+    for warm_up in (*["work"] * FEW_ITERATIONS, "report", "write_row"):
         take_turns(warm_up)
     first_step = contestants["default"].store.counts()["env_steps"]
     work_s, reports_s = [], []
