@@ -1,10 +1,17 @@
 """`hogwild report`."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import tyro
+
+from hogwild.cluster.standing import find_runs
+from hogwild.runs.folder import RunFolder
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +29,10 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.report.page import write_report
 
-    print(f"Wrote {write_report([run for path in flags.runs for run in _runs_at(path)], flags.out)}")
-
-
-def _runs_at(path: Path) -> list[Path]:
-    """A sweep's folder stands for those of its runs that have begun."""
-    members = sorted(config.parent for config in path.expanduser().glob("*/config.toml"))
-    return members if members and not (path.expanduser() / "config.toml").exists() else [path]
+    runs = [run for path in flags.runs for run in find_runs(path)]
+    begun = [run for run in runs if RunFolder(run).config.is_file()]
+    if runs and not begun:
+        raise InputError(f"No run has begun yet. To see why: hogwild status {flags.runs[0]}")
+    if len(begun) < len(runs):
+        log.warning("%d of the %d runs have not begun, and are left out", len(runs) - len(begun), len(runs))
+    print(f"Wrote {write_report(begun, flags.out)}")

@@ -27,6 +27,12 @@ ENDED = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
     | {"OUT_OF_MEMORY"}
 )
+# Slurm may accept a job that it can never start, and says so only in these words.
+NEVER_STARTS = {
+    "PartitionConfig": "the partition has no such nodes; compare --cpus and --mem with `sinfo -Nl`",
+    "PartitionNodeLimit": "the partition does not give so many nodes; lower --nodes",
+    "PartitionTimeLimit": "the partition does not give so much time; lower --time",
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,6 +83,8 @@ def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) ->
         return summary.get("status", "unknown"), "Slurm does not answer"
     if job and job.state not in (*slurm.ENDED, "RUNNING", "COMPLETING"):
         reason = job.reason if job.state == "PENDING" else job.state.lower()
+        if cause := slurm.NEVER_STARTS.get(reason):
+            reason = f"{reason}: {cause}"
         return "requeued" if job.restarts else "queued", None if reason == "None" else reason
     if ticket and (job.state not in slurm.ENDED if job else ticket.process and ticket.is_active()):
         ending = ticket.exit_status is not None or is_claimed(folder)

@@ -155,6 +155,14 @@ def test_an_array_has_followers_and_its_failure_is_not_requeued(hogwild, refusal
     assert "the gearbox fell out" in Path(failed["run_dir"], "job.log").read_text()
 
 
+def test_a_job_too_large_to_start_says_what_to_lower(hogwild, refusal, status):
+    (job,) = jobs_in(hogwild("submit", "--no-check", "--cpus", 64, "--", *TRAIN, "--run-dir", "large"))
+    until(lambda: describe(job).reason == "PartitionConfig", job)
+    (standing,) = status("large")
+    assert standing["state"] == "queued" and "--cpus" in standing["reason"]
+    assert "hogwild status large" in refusal("report", "large")
+
+
 def test_a_cancellation_is_told_from_the_preemption_before_it():
     saving = "trap : TERM; touch up; until [ -e saved ]; do sleep 0.2; done"
     job = slurm("sbatch", "--parsable", "--time=10", f"--wrap={saving}").strip()

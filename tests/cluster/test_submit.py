@@ -138,6 +138,10 @@ def test_a_local_sweep_trains_and_can_be_compared(hogwild, refusal, status, mete
     assert "100%" in hogwild("status", runs[0])
     hogwild("report", *runs)
     assert "2 seeds" in Path("report.html").read_text()
+    Path("sweep/seed=3").mkdir()
+    Path("sweep/seed=3/job.json").write_bytes((runs[0] / "job.json").read_bytes())  # as if still queued
+    hogwild("report", *Path("sweep").iterdir(), "--out", "so-far.html")
+    assert "2 seeds" in Path("so-far.html").read_text()
     again = refusal("submit", "--local", "--sweep", "seed=1,2", "--", "train", *flags, "--lr", 0.5)
     assert "seed=1: " in again and "other settings" in again
 
