@@ -71,13 +71,13 @@ def duel(results: Results, task: str, entries: list[tuple[str, int]], episodes: 
 
 def minatar(results: Results, options: argparse.Namespace) -> str:
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
-    steps = options.steps or 500_000
+    steps = options.steps or 1_500_000
     entries = [("rainbow", 100_000), ("rainbow", steps), ("dqn", steps)]
     return duel(results, BREAKOUT, entries, 100, FOR_BREAKOUT)
 
 
 def mujoco(results: Results, options: argparse.Namespace) -> str:
-    entries = [(algo, options.steps or 30_000) for algo in ("svg", "sac")]
+    entries = [(algo, options.steps or 100_000) for algo in ("svg", "sac")]
     return duel(results, CHEETAH, entries, 20, "--replay.updates-per-step 1")
 
 
