@@ -195,7 +195,10 @@ def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, 
 
 
 def test_a_resnet_learns_from_images_with_batch_statistics_that_are_shared_and_saved(train, tmp_path):
-    train(RESNET, steps=600, num_processes=2, mode="train")
+    # An action's reward takes some 300 updates to learn, and at a higher rate it may never be learned.
+    replay = {"seed_steps": 200, "updates_per_step": 1, "batch_size": 32}
+    planning = {"value_scale": 0.2, "latent": 8}
+    train(RESNET, steps=500, lr=0.003, num_processes=2, mode="train", replay=replay, efficientzero=planning)
     model = load_trained(tmp_path).model.eval()
     logits, values, _ = model({"observation": torch.tensor(np.array([picture(0), picture(1)]))}, None)
     assert logits.argmax(1).tolist() == [1, 1] and values[1] - values[0] > 1
