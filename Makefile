@@ -19,6 +19,8 @@ train: setup
 	$(BIN)/python scripts/train_nav.py --num-processes 16 $(ARGS)
 
 # Many tests wait for other processes, so even two cores have room for three at once.
+# They start hundreds of interpreters, which would each compile the sources if bytecode were not kept.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: setup
 	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
