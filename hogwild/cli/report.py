@@ -7,8 +7,6 @@ from typing import Annotated
 
 import tyro
 
-from hogwild.cluster.standing import find_runs
-from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -27,7 +25,9 @@ class Flags:
 def main(arguments: list[str]) -> None:
     flags = tyro.cli(Flags, args=arguments, prog="hogwild report")
 
+    from hogwild.cluster.standing import find_runs
     from hogwild.report.page import write_report
+    from hogwild.runs.folder import RunFolder
 
     runs = [run for path in flags.runs for run in find_runs(path)]
     begun = [run for run in runs if RunFolder(run).config.is_file()]
