@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.telemetry import Report, Telemetry
@@ -131,7 +131,7 @@ class JsonLines:
     """metrics.jsonl. Its `env_steps` strictly increase: rows after the step resumed from are dropped."""
 
     def __init__(self, path: Path, env_steps: int) -> None:
-        self._last: dict[str, object] = {}
+        self._last: dict[str, Any] = {}
         self._last_start = self._end = 0
         for start, end, row in _rows(path):
             if row["env_steps"] > env_steps:
@@ -142,12 +142,12 @@ class JsonLines:
         self._file.truncate(self._end)
 
     def write(self, record: Record) -> None:
-        row: dict[str, object] = {"env_steps": record.env_steps, **record.scalars}
+        again = self._last.get("env_steps") == record.env_steps
+        earlier, start = (self._last, self._last_start) if again else ({}, self._end)
+        row: dict[str, Any] = {**earlier, "env_steps": record.env_steps, **record.scalars}
         if record.histograms:
-            row["histograms"] = {name: histogram.quantiles() for name, histogram in record.histograms.items()}
-        start = self._end
-        if self._last.get("env_steps") == record.env_steps:
-            row, start = self._last | row, self._last_start
+            quantiles = {name: histogram.quantiles() for name, histogram in record.histograms.items()}
+            row["histograms"] = earlier.get("histograms", {}) | quantiles
         line = json.dumps(row).encode() + b"\n"
         self._end = start  # if the disk is full, no half line stays
         try:

@@ -4,7 +4,7 @@ import struct
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 from tensorboardX.proto import event_pb2, summary_pb2
@@ -17,12 +17,18 @@ PREFIX = "events.out.tfevents."
 _HEADER, _CHECKSUM = struct.Struct("<QI"), struct.Struct("<I")
 
 
+class _Stored(NamedTuple):
+    path: Path
+    start: int
+    event: Any
+
+
 class TensorBoardEvents:
     """A new event file for each start of a run. Earlier files lose what followed the step resumed from."""
 
     def __init__(self, folder: Path, env_steps: int) -> None:
         self._folder, self._step = folder, env_steps
-        self._tags: set[str] = set()  # that have a value at `_step`
+        self._at_step: list[_Stored] = []  # the events that hold values of `_step`
         self._path: Path | None = None
         self._end = 0
 
@@ -32,8 +38,13 @@ class TensorBoardEvents:
         if not self._end:
             # The restart mark is for a TensorBoard that has already read what was dropped.
             restart = event_pb2.SessionLog(status=event_pb2.SessionLog.START)
-            self._append({"file_version": "brain.Event:2"}, {"step": self._step + 1, "session_log": restart})
-        written = self._tags if record.env_steps == self._step else set()
+            self._append(
+                _event(file_version="brain.Event:2"), _event(step=self._step + 1, session_log=restart)
+            )
+        if record.env_steps != self._step:
+            self._step, self._at_step = record.env_steps, []
+        self._revise(record.scalars)
+        written = {value.tag for stored in self._at_step for value in stored.event.summary.value}
         summary = summary_pb2.Summary()
         for tag, value in record.scalars.items():
             if tag != "time" and tag not in written:  # every event has its time
@@ -41,8 +52,10 @@ class TensorBoardEvents:
         for tag, histogram in record.histograms.items():
             if tag not in written:
                 summary.value.add(tag=tag, histo=_as_proto(histogram))
-        self._append({"step": record.env_steps, "summary": summary})
-        self._step, self._tags = record.env_steps, written | {value.tag for value in summary.value}
+        if summary.value:
+            stored = _Stored(self._path, self._end, _event(step=record.env_steps, summary=summary))
+            self._append(stored.event)
+            self._at_step.append(stored)
 
     def close(self) -> None:
         """Nothing is held back or open."""
@@ -62,18 +75,35 @@ class TensorBoardEvents:
                 if event.step > self._step:
                     break
                 if event.step == self._step:
-                    self._tags.update(value.tag for value in event.summary.value)
+                    self._at_step.append(_Stored(path, kept, event))
             kept = end
         with path.open("r+b") as file:
             file.truncate(kept)
 
-    def _append(self, *events: dict[str, Any]) -> None:
+    def _revise(self, scalars: dict[str, float]) -> None:
+        """A step that is logged again takes the later scalars, as it does in metrics.jsonl.
+
+        Their width is fixed, so an open TensorBoard keeps its place in the file. Histograms' is not.
+        """
+        for path, start, event in self._at_step:
+            for value in event.summary.value:
+                if value.tag in scalars and value.HasField("simple_value"):
+                    value.simple_value = scalars[value.tag]
+            with path.open("r+b") as file:
+                file.seek(start)
+                file.write(_framed(event))
+
+    def _append(self, *events: Any) -> None:
         assert self._path
-        content = b"".join(_framed(event_pb2.Event(wall_time=time.time(), **event)) for event in events)
+        content = b"".join(map(_framed, events))
         with self._path.open("ab") as file:
             file.truncate(self._end)  # a full disk may have left half an event
             file.write(content)
         self._end += len(content)
+
+
+def _event(**fields: Any) -> Any:
+    return event_pb2.Event(wall_time=time.time(), **fields)
 
 
 def _as_proto(histogram: Histogram) -> Any:

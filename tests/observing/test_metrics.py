@@ -11,7 +11,7 @@ import hogwild
 from hogwild.algorithms.episode_log import EpisodeLog
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.telemetry import Telemetry
-from hogwild.runs.metrics import Metrics, Record, read_metrics
+from hogwild.runs.metrics import JsonLines, Metrics, Record, read_metrics
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.runs.tensorboard_events import TensorBoardEvents
 
@@ -197,9 +197,45 @@ def test_tensorboard_steps_neither_repeat_nor_go_back_after_a_resume(tmp_path):
     write(resumed, 35, 2)
     write(resumed, 35, 3, score=6)
     events = read_events(tmp_path)
-    assert [(event.step, event.value) for event in events.Scalars("loss")] == [(10, 1), (20, 1), (35, 2)]
+    assert [(event.step, event.value) for event in events.Scalars("loss")] == [(10, 1), (20, 2), (35, 3)]
     assert [(event.step, event.value) for event in events.Scalars("score")] == [(20, 5), (35, 6)]
     assert [event.step for event in events.Histograms("errors")] == [10, 20, 35]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_both_files_keep_the_latest_values_of_a_step_that_is_logged_again(tmp_path, seed):
+    """As the last step is, if a row was written between its rollout and its update."""
+    rng, step, expected = np.random.default_rng(seed), 0, {}
+    for _ in range(4):
+        sinks = [JsonLines(tmp_path / "metrics.jsonl", step), TensorBoardEvents(tmp_path / "events", step)]
+        for _ in range(6):
+            step += int(rng.integers(2))
+            scalars = {name: float(rng.integers(4)) for name in rng.permutation(list("abcd"))[:2].tolist()}
+            histograms = {f"spread/{name}": histogram_of([value]) for name, value in scalars.items()}
+            expected.update({(step, name): value for name, value in scalars.items()})
+            for sink in sinks:
+                sink.write(Record(step, scalars, histograms))
+        for sink in sinks:
+            sink.close()
+    rows, events = read_metrics(tmp_path / "metrics.jsonl"), read_events(tmp_path / "events")
+    for name in "abcd":
+        values = [(step, value) for (step, tag), value in expected.items() if tag == name]
+        assert [(row["env_steps"], row[name]) for row in rows if name in row] == values
+        assert [(event.step, event.value) for event in events.Scalars(name)] == values
+        steps = [step for step, _ in values]
+        assert [row["env_steps"] for row in rows if f"spread/{name}" in row["histograms"]] == steps
+        assert [event.step for event in events.Histograms(f"spread/{name}")] == steps
+
+
+def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
+    sink = TensorBoardEvents(tmp_path, 0)
+    sink.write(Record(10, {"updates": 0}, {}))
+    events = read_events(tmp_path)
+    sink.write(Record(10, {"updates": 1, "score": 5}, {}))
+    sink.write(Record(20, {"updates": 2}, {}))
+    events.Reload()
+    assert [event.step for event in events.Scalars("updates")] == [10, 20]
+    assert [(event.step, event.value) for event in events.Scalars("score")] == [(10, 5)]
 
 
 FILLS_THE_DISK = """
