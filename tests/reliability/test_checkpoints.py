@@ -137,6 +137,15 @@ def test_no_flipped_bit_changes_what_is_loaded(latest):
     assert refused > 100
 
 
+def test_a_tensor_marked_as_a_folder_is_refused(latest):
+    """No checksum covers the bit, and torch would return the tensor's memory unfilled."""
+    flipped = bytearray(latest.read_bytes())
+    flipped[flipped.rindex(b"PK\1\2", 0, flipped.rindex(b"/data/0")) + 38] ^= 0x10
+    latest.write_bytes(flipped)
+    with pytest.raises(DamagedCheckpoint, match="marked as a folder"):
+        read_checkpoint(latest)
+
+
 def test_a_checkpoint_that_would_run_code_is_refused(latest, tmp_path):
     class Trap:
         def __reduce__(self):
