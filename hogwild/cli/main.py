@@ -40,6 +40,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except KeyboardInterrupt as stop:
         number = getattr(stop, "signal_number", signal.SIGINT)
         _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)
+    finally:
+        _drop_unwritable_errors()
 
 
 def _run(command: str, flags: list[str]) -> None:
@@ -59,3 +61,12 @@ def _leave(message: str, status: int) -> None:
     with suppress(OSError):
         print(message, file=sys.stderr)
     sys.exit(status)
+
+
+def _drop_unwritable_errors() -> None:
+    """Text left over for a closed terminal would make Python replace the exit status with 120."""
+    try:
+        if sys.stderr:
+            sys.stderr.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

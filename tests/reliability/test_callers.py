@@ -91,7 +91,7 @@ def test_a_terminal_gets_a_live_bar_and_closing_it_saves_the_run(start, folder):
         return all(text.encode() in screen for text in ("━", "steps/s", "left", "train return", "2 workers"))
 
     with os.fdopen(ours, "rb"), os.fdopen(theirs, "wb") as terminal:
-        variables = {"TERM": "xterm", "COLUMNS": 120, "PYTHONIOENCODING": "utf-8"}
+        variables = {"TERM": "xterm", "COLUMNS": 120, "PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": None}
         hears_hangups = ("env", "--default-signal=HUP")  # even if the tests run under nohup
         run = start(
             "--steps", 10**7, prefix=hears_hangups, stdout=terminal, stderr=terminal, variables=variables
