@@ -132,8 +132,12 @@ class Supervisor:
     def dismiss(self, children: list[Child], *, grace_seconds: float) -> None:
         """End children for good. Those that have been asked to leave get time to report first."""
         self._vacant = [child for child in self._vacant if child not in children]
-        deadline = time.monotonic() + grace_seconds
-        while any(child.life for child in children) and time.monotonic() < deadline:
+        began = time.monotonic()
+        deadline = began + grace_seconds
+        while any(child.life for child in children) and (now := time.monotonic()) < deadline:
+            compiling = any(child.life and child.row[COMPILING] for child in children)
+            if compiling and not self.stopping() and now - began < self._hang_seconds:
+                deadline = now + grace_seconds  # a short first run ends while its update is being compiled
             self._listen(children, 0.05, replace=False)
         for child in children:
             if child.life:
