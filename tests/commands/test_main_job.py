@@ -18,6 +18,8 @@ from hogwild.scoring.scores import interval, summarise
 ROOT = Path(__file__).resolve().parents[2]
 STEPS = 2_500_000
 
+pytestmark = pytest.mark.timeout(900)  # the run shares its cores with the tests of clusters
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
@@ -58,7 +60,9 @@ def test_the_run_folder_is_complete(run):
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert (np.diff([row["env_steps"] for row in rows]) > 0).all()
     best = hogwild.evaluate(checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=150)
-    assert best["spl"] == max(row.get("eval/spl", 0) for row in rows)
+    recorded = json.loads((run / "summary.json").read_text())["best"]["score"]
+    # The final scores replace any that came in at the last step.
+    assert best["spl"] == recorded >= max(row.get("eval/spl", 0) for row in rows)
 
 
 def test_off_a_terminal_progress_is_plain_lines(run):

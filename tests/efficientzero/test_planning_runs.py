@@ -73,12 +73,12 @@ class Patience(gymnasium.Env):
 
 
 class Pictures(Patience):
-    """One step, that pays 3 for the second picture and 1 for the second action."""
+    """One step, that pays 3 for the second picture and 3 for the second action."""
 
     observation_space = Box(0, 255, picture(0).shape, np.uint8)
 
     def step(self, action):
-        return self._seen(), 3.0 * self._cue + action, True, False, {}
+        return self._seen(), 3.0 * (self._cue + action), True, False, {}
 
     def _seen(self):
         return picture(self._cue)

@@ -76,6 +76,7 @@ class Habits:
     def __init__(self, learner, telemetry, faulty):
         self._learner, self._telemetry, self._faulty = learner, telemetry, faulty
         self._table, self._cache, self._leaked = None, [], []
+        self._woke = None
 
     def learn(self, experience):
         stage = self._telemetry.stage
@@ -88,7 +89,10 @@ class Habits:
                 self._cache.append(_resident(2**17))
             self._telemetry.level("replay/bytes", 2**17 * len(self._cache))
         with stage("TD errors"):
-            time.sleep(0.08 if self._faulty else 0.01)
+            # On a busy machine the other stages are slower, and the slow one must keep ahead of them.
+            elsewhere = time.monotonic() - self._woke if self._woke else 0
+            time.sleep(np.clip(elsewhere, 0.08, 1) if self._faulty else 0.01)
+            self._woke = time.monotonic()
         with stage("target update"):
             del batch
         with stage("n-step buffering"):

@@ -238,6 +238,7 @@ def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
     assert [(event.step, event.value) for event in events.Scalars("score")] == [(10, 5)]
 
 
+# Rows vary in length with their time, but five always fit in 460 bytes and six never do.
 FILLS_THE_DISK = """
 import resource, signal, sys
 from pathlib import Path
@@ -248,7 +249,7 @@ folder, limit = Path(sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
 metrics = Metrics([JsonLines(folder / "metrics.jsonl", 0), TensorBoardEvents(folder, 0)], {}, 0, 0.0)
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 for step in range(1, 41):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (500, limit[1]) if step < 40 else limit)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (460, limit[1]) if step < 40 else limit)
     metrics.flush(step, step)
 metrics.close()
 """

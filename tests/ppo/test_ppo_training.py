@@ -39,6 +39,7 @@ def test_it_learns_while_other_workers_move_the_weights_between_its_epochs(tmp_p
         ppo={"rollout_steps": 8, "epochs": 8, "max_kl": 0.02},
         max_active=4,
         gradients_per_step=1,
+        log_seconds=1000,  # means over the whole run, however slow the machine
         run_dir=tmp_path,
         **QUICK | {"num_processes": 4, "lr": 0.005},
     )

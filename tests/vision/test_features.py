@@ -32,10 +32,10 @@ def boxes(names, height, width):
 
 
 def model_for(space, **network):
+    torch.manual_seed(0)
     spaces = Spaces.of(space, Discrete(ACTIONS))
     goals = GOALS if "object_goal" in spaces.parts else ()
     features = navigator_features(spaces, NetworkConfig(**network), success_m=0.5, goal_categories=goals)
-    torch.manual_seed(0)
     return RecurrentActorCritic(features, distribution_for(spaces.action), widths=(32,), memory=16)
 
 
