@@ -19,7 +19,7 @@ log = logging.getLogger("hogwild")
 
 @dataclass(frozen=True)
 class Record:
-    """What happened since the last record, up to `env_steps`."""
+    """What happened since the last record of an earlier step, up to `env_steps`."""
 
     env_steps: int
     scalars: dict[str, float]
@@ -45,7 +45,7 @@ class Metrics:
         self.telemetry = Telemetry(trace=stages is not None)  # the parent's own
         self._sinks, self._stages = sinks, stages
         self._failing: set[int] = set()
-        self._merged = Report()
+        self._merged, self._flushed = Report(), Report()  # since the last record, and in it
         self._scalars: dict[str, float] = {}
         self._levels: dict[str, dict[str, float]] = defaultdict(dict)
         self._worker_steps: dict[int, int] = {}  # at the last record
@@ -83,6 +83,9 @@ class Metrics:
     def flush(self, env_steps: int, seconds: float, worker_steps: Sequence[int] = ()) -> Record:
         """`worker_steps` are each worker's steps since this object was made."""
         self._absorb("parent", self.telemetry.drain())
+        if env_steps == self.env_steps:  # this record replaces the last, so it must cover that time too
+            self._flushed.merge(self._merged)
+            self._merged = self._flushed
         scalars = {"seconds": seconds, "time": time.time()}
         if (elapsed := seconds - self.seconds) > 0 and env_steps > self.env_steps:
             scalars["steps_per_second"] = (env_steps - self.env_steps) / elapsed
@@ -99,7 +102,8 @@ class Metrics:
             name: h for name, h in (self._merged.spreads | self._merged.histograms).items() if h.count
         }
         record = Record(env_steps, scalars | self.totals | self._scalars, histograms)
-        self._merged, self._scalars, self.env_steps, self.seconds = Report(), {}, env_steps, seconds
+        self._flushed, self._merged, self._scalars = self._merged, Report(), {}
+        self.env_steps, self.seconds = env_steps, seconds
         for index, sink in enumerate(self._sinks):
             try:
                 sink.write(record)

@@ -172,6 +172,17 @@ def test_reports_are_merged_by_kind():
     assert [[row[name] for name in rates] for row in (scalars, later)] == [[150, 50, 100], [100, 100, 0]]
 
 
+def test_a_step_that_is_logged_again_covers_all_since_the_step_before():
+    metrics, found = Metrics([], {}, env_steps=0, seconds=0.0), []
+    for step, value in ((10, 1.0), (10, 2.0), (10, 6.0), (20, 5.0)):
+        metrics.telemetry.mean("loss", value)
+        metrics.telemetry.spread("error", [value])
+        metrics.telemetry.count("episodes", 1)
+        scalars = metrics.flush(step, step).scalars
+        found.append((scalars["loss"], scalars["error_min"], scalars["episodes"]))
+    assert found == [(1, 1, 1), (1.5, 1, 2), (3, 1, 3), (5, 5, 4)]
+
+
 def test_merged_histograms_match_numpy():
     values = np.random.default_rng(0).normal(3, 2, 20_000)
     histogram = histogram_of(values[:500])
