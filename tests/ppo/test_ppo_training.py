@@ -40,8 +40,9 @@ def test_it_learns_while_other_workers_move_the_weights_between_its_epochs(tmp_p
         max_active=4,
         gradients_per_step=1,
         log_seconds=1000,  # means over the whole run, however slow the machine
+        eval_seconds=1000,
         run_dir=tmp_path,
-        **QUICK | {"num_processes": 4, "lr": 0.005},
+        **QUICK | {"num_processes": 4, "lr": 0.001},  # at five times this, the policy sometimes collapses
     )
     assert summary["eval"]["return"] == 1
     assert summary["staleness_mean"] > 0
