@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 
 import hogwild
+from hogwild.runs.metrics import read_metrics
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -33,7 +34,7 @@ def figure(name, output):
 def test_a_new_algorithm_learns_and_is_scored_without_its_code(example, tmp_path):
     learned = figure("return", example("own_algorithm", "--run-dir", "run"))
     # All the training episodes, as the final greedy score varies widely and can be fair without learning.
-    totals = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
+    totals = read_metrics(tmp_path / "run/metrics.jsonl")[-1]
     assert totals["env_steps"] / totals["episodes"] > 2 * 22  # a random policy lasts 22 steps
     scores = hogwild.evaluate(tmp_path / "run", episodes=20, num_processes=0)
     assert scores["return"] == pytest.approx(learned, abs=0.5)
