@@ -1,4 +1,4 @@
-"""The numbers of the categories and instances in semantic images.
+"""The numbers of the categories and instances in semantic images, and the names that lead to them.
 
 Trained policies depend on the numbers, so the vocabulary only ever grows at its end.
 """
@@ -47,19 +47,127 @@ _ALIASES = {
     "television": "tv",
     "tv_monitor": "tv",
 }
+# Each line is a category, and kinds of it. A compound is here only if its last noun would mislead.
+_KINDS = """
+    bed: bed_base bedframe bedpost cot cradle crib daybed hammock headboard mattress
+    bathtub: bath tub
+    bin: dustbin trash_can waste_basket
+    blinds: blind
+    book: cookbook notebook textbook
+    bookshelf: bookcase
+    boots: boot
+    box: toy_box
+    cabinet: credenza cupboard sideboard
+    cell_phone: mobile_phone smartphone
+    chair: beanbag chaise deckchair highchair recliner rocker
+    coffee_machine: coffee_maker espresso_machine
+    counter: kitchen_island worktop
+    desk: dressing_table vanity_table writing_table
+    dog_bed: cat_bed pet_bed
+    dresser: chest_of_drawer drawers
+    faucet: tap
+    floor_lamp: standing_lamp
+    footstool: footrest
+    laundry_hamper: hamper laundry_basket
+    nightstand: bedside_cabinet bedside_table night_table
+    ottoman: pouf pouffe
+    painting: artwork photo photograph portrait poster
+    paper_towel_roll: paper_towel
+    plant: bonsai cactus cacti fern ficus flower grass orchid palm succulent tree vegetation
+    remote_control: remote
+    shelf: shelving
+    side_table: accent_table console_table end_table flower_stand lamp_table plant_stand sofa_table
+    sink: basin washbasin
+    sofa: chaise_longue chaise_lounge futon loveseat sectional settee
+    statue: figurine sculpture
+    stool: barstool
+    stove: cooker oven
+    tennis_racket: racquet
+    toilet: bidet toilet_bowl toilet_seat toilet_tank
+    toilet_paper_hanger: toilet_paper_holder
+    towel_holder: towel_bar towel_rack towel_rail
+    tv: computer_screen flat_screen monitor television_screen tv_screen
+    tv_stand: entertainment_center media_console television_console television_stand
+    tv_stand: tv_bench tv_console tv_table tv_unit
+    vase: flower_pot plant_pot
+    other: baby_monitor cat_tree christmas_tree coat_tree flower_bed hall_tree jewelry_tree mug_tree shoe_tree
+    other: billiard_table foosball_table ping_pong_table pool_table tennis_table rice_cooker slow_cooker
+    other: bread_bin tanning_bed
+"""
+# Words that leave it to the rest of the name: "stack of chairs", "bed frame", "sofa small".
+_NOT_HEAD = re.compile(
+    r"(bunch|collection|frame|group|pair|pile|roll|row|set|stack)(e?s)?|big|large|small|tall|short"
+    r"|left|right|upper|lower|inside|outside|old|new|copy|black|blue|brown|gr[ae]y|green|red|white|yellow"
+    r"|."  # a lone letter is numbering
+)
+# The rest of the name says where the thing is or what it holds, except in "built-in wardrobe" and its like.
+_PREPOSITION = re.compile(
+    r"(?<!built)(?<!walk)(?<!plug)(?<!clip)"
+    r" (?:above|at|behind|below|beside|by|for|from|in|near|next|on|over|under|with|without) "
+)
+_LIKENESSES = ("doll", "dollhouse", "toy")  # a "toy car" is no car
+_LONGEST_COMPOUND = 3  # words
+
 _IDS = {name: number for number, name in enumerate(CATEGORIES)}
-_BY_LETTERS = {
-    spelling.replace("_", ""): name for spelling, name in ({name: name for name in _IDS} | _ALIASES).items()
+# Both are keyed by letters alone, since "book case" and "bookcase" are one name.
+_SPELLINGS = {
+    word.replace("_", ""): name for word, name in ({name: name for name in _IDS} | _ALIASES).items()
 }
+_NOUNS = _SPELLINGS | {
+    kind.replace("_", ""): name
+    for name, kinds in re.findall(r"(\w+): (.+)", _KINDS)
+    for kind in kinds.split()
+}
+_PLURALS = (("s$", ""), ("(?<=[hosx])es$", ""), ("ves$", "f"), ("ves$", "fe"))
+
+
+def standard_spelling(name: str) -> str:
+    """Our name for a category however it is spelt: "HousePlant" is "plant". Others become snake case."""
+    words = re.findall(r"[^\W_]+", _spaced(name))
+    return _SPELLINGS.get("".join(words), "_".join(words))
 
 
 @functools.lru_cache(4096)
 def category_name(name: str) -> str:
-    """Our name for a category however it is spelt: "HousePlant" is "plant". Others become snake case."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return _BY_LETTERS.get("".join(words), "_".join(words))
+    """The category of an object's name, by its head noun: "table books" and "pile of books" are "book".
+
+    A name whose head noun we do not know, such as "toilet brush", becomes snake case.
+    """
+    # HM3D writes "/w" for "with", and any other slash between alternatives.
+    text = re.sub(r"/w\b|\bw/", " with ", re.sub(r"\([^()]*\)", " ", _spaced(name)))
+    heads = map(_head_of, text.split("/"))
+    return next(filter(None, heads), None) or standard_spelling(name)
 
 
 def category_id(name: str) -> int:
     """OTHER for a name outside the vocabulary."""
     return _IDS.get(category_name(name), OTHER)
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", name).lower()
+
+
+def _head_of(text: str) -> str | None:
+    phrase = " ".join(re.findall(r"[^\W\d_]+", text))
+    turned = re.search(r"\b(\w+) (?:of|for) (\w+?)s?$", phrase)  # "bed for pets" is "pet bed"
+    if turned and (category := _NOUNS.get(turned[2] + turned[1])):
+        return category
+    for part in re.split(r"(?<!chest) of ", _PREPOSITION.split(phrase)[0]):
+        words = part.split()
+        while words:
+            if category := _last_noun(words):
+                return category
+            if not _NOT_HEAD.fullmatch(words.pop()):
+                return None
+    return None
+
+
+def _last_noun(words: list[str]) -> str | None:
+    """The category of the longest compound that the words end in."""
+    for first in range(max(len(words) - _LONGEST_COMPOUND, 0), len(words)):
+        noun = "".join(words[first:])
+        for spelling in (noun, *(re.sub(plural, singular, noun) for plural, singular in _PLURALS)):
+            if spelling in _NOUNS:
+                return "other" if first and words[first - 1] in _LIKENESSES else _NOUNS[spelling]
+    return None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from hogwild_envs.categories import CATEGORIES, OTHER, category_name
+from hogwild_envs.categories import CATEGORIES, OTHER, standard_spelling
 from hogwild_envs.errors import InputError, check_range, suggest
 
 CAMERAS = ("depth", "rgb", "semantic")
@@ -158,7 +158,7 @@ class ObjectNavSettings:
         object.__setattr__(self, "categories", tuple(names))
         if not names:
             raise InputError("ObjectNav has no categories to look for; give at least one, such as chair.")
-        known, ours = CATEGORIES[OTHER + 1 :], [category_name(name) for name in names]
+        known, ours = CATEGORIES[OTHER + 1 :], [standard_spelling(name) for name in names]
         for name, our_name in zip(names, ours, strict=True):
             if our_name not in known:
                 raise InputError(f"There is no object category {name!r}. {suggest(our_name, known)}")

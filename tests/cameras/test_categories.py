@@ -7,6 +7,8 @@ import shapely
 
 from envs.plans import box, room
 from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
+from hogwild_envs.config import ObjectNavSettings
+from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator.catalogue import MODELS
 from hogwild_envs.scenes.shapes import BLOCK, MAX_PARTS, SHAPES
 from hogwild_envs.scenes.triangles import triangulate_scene
@@ -25,6 +27,40 @@ def test_ids_stay_what_trained_policies_learned():
 )
 def test_other_spellings(spelling, name):
     assert category_name(spelling) == name
+
+
+NAMES = {
+    "chair": "office chair; stack of chairs; FoldingChair_02; chair /w clutter; recliner; chair B",
+    "bed": "bunk bed; bed frame; bed with pillows; sofa bed (guest room); Mattress.001",
+    "plant": "table plant; plants; plant in a pot; unknown/ probably decorative plant; potted cactus",
+    "toilet": "toilet seat; wall-hung toilet; toilet /otherroom",
+    "tv": "wall tv; LEDTelevision; computer monitor; TVs; tv set; tv on stand",
+    "sofa": "l-shaped sofa; sofa set; couches; 3-seater sofa, grey; loveseat",
+    "book": "table books; pile of books",
+    "shelf": "shelves; built-in shelf; shelf with plants; over the toilet shelf",
+    "painting": "picture of a plant; picture frames",
+    "dresser": "tall chest of drawers",
+    "tv_stand": "tv console; OakTVStand; stand for tv",
+    "side_table": "plant stand; end tables",
+    "dog_bed": "large dog bed; bed for pets",
+    "toilet_paper": "rolls of toilet paper",
+    "remote_control": "TVRemote",
+    "lamp": "bed lamp; table lamp",
+    "wall": "kitchen wall",
+    "other": "toilet brush; tv decoder; bed curtain; chair mat; flower bed; cat tree; toy car; "
+    "basket of plants; wall clock; ceiling fan; floor vent; vegetable; set; of; 12; ",
+}
+
+
+@pytest.mark.parametrize("category", NAMES)
+def test_names_go_by_their_head_noun(category):
+    names = NAMES[category].split("; ")
+    assert {name: CATEGORIES[category_id(name)] for name in names} == dict.fromkeys(names, category)
+
+
+def test_a_goal_is_not_widened_to_its_head_noun():
+    with pytest.raises(InputError, match="no object category 'office chair'"):
+        ObjectNavSettings(categories=("office chair",))
 
 
 def test_every_generated_category_has_an_id():

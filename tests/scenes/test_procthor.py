@@ -133,6 +133,20 @@ def test_holodecks_own_assets_take_their_outlines(tmp_path, house):
     assert scene.doors[-1].segment == (4, 3, 9, 3)
 
 
+def test_holodecks_names_go_by_their_last_noun_and_asset_ids_by_their_last_known_one(tmp_path, house):
+    names = {
+        "table books-0|coffee table-0 (lounge)": "book",
+        "tv console-0 (lounge)": "tv_stand",
+        "plant stand-0 (lounge)": "side_table",
+        "toilet brush-0 (bath)": "other",
+        "green wall-0 (lounge)": "other",
+    }
+    place = {"position": {"x": 2, "y": 0.3, "z": 2}}
+    house["objects"] = [{"id": name, "assetId": "0bed" * 8, **place} for name in names]
+    house["objects"].append({"id": "2|0", "assetId": "RoboTHOR_side_table_oak_v", **place})
+    assert [one.category for one in imported(tmp_path, house).objects] == [*names.values(), "side_table"]
+
+
 def test_without_a_database_sizes_are_typical_and_it_says_so_once(tmp_path, caplog, scene):
     path = tmp_path / "a" / "b" / "house.json"
     path.parent.mkdir(parents=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from hogwild_envs.categories import category_name
+from hogwild_envs.categories import standard_spelling
 from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavSettings
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import UnsuitedScene
@@ -89,10 +89,10 @@ class ObjectNavRules(SeekingRules):
 
     def choose(self, row: int, category: str) -> None:
         """Ask the row for a category, however it is spelt."""
-        names = [category_name(name) for name in self.settings.categories]
-        if category_name(category) not in names:
+        names = [standard_spelling(name) for name in self.settings.categories]
+        if standard_spelling(category) not in names:
             raise InvalidEpisode("category not among the goals")
-        self.wanted[row] = names.index(category_name(category))
+        self.wanted[row] = names.index(standard_spelling(category))
 
     def begin(self, rows: Flags) -> None:
         one_hot = self.observation["object_goal"]

@@ -24,17 +24,6 @@ MAX_DATABASE_BYTES = 256 * MEGABYTE
 
 _FOLDERS_UP = 2
 _HASH = re.compile(r"[0-9a-f]{32}")  # Objaverse's ids, which can spell "bed" or "cd" by chance
-_NICKNAMES = {
-    "bedside_table": "nightstand",
-    "bookcase": "bookshelf",
-    "boot": "boots",
-    "end_table": "side_table",
-    "paper_towel": "paper_towel_roll",
-    "photo": "painting",
-    "racquet": "tennis_racket",
-    "remote": "remote_control",
-    "trash_can": "bin",
-}
 
 
 class Asset(NamedTuple):
@@ -57,8 +46,8 @@ class Assets:
         _give_notice(self._database, self._folder)
         # Newer houses begin an object's id with its type, and Holodeck's with a description.
         own_name = re.split(r"[|(]", str(record.get("id")))[0]  # the rest says where it is
-        names = (record.get("objectType"), own_name, _HASH.sub("", asset_id))
-        return Asset(next(filter(None, (_category_in(str(name)) for name in names)), "other"))
+        names = (str(record.get("objectType")), own_name, *_shortenings(_HASH.sub("", asset_id)))
+        return Asset(next((kind for kind in map(category_name, names) if kind in TYPICAL), "other"))
 
 
 def assets_for(house: Path, given: Path | None) -> Assets:
@@ -102,16 +91,10 @@ def _entry(kind: str, record: Record) -> tuple[str, Asset]:
     return str(record.get("assetId")), Asset(category_name(kind), (width_m, depth_m, height_m), colour_name)
 
 
-@functools.lru_cache(4096)
-def _category_in(name: str) -> str:
-    """The longest run of words that is a category, and of those the last: a "Bathtub_Faucet" is a faucet."""
-    words = words_of(name)[:12]
-    for length in (3, 2, 1):
-        for first in range(len(words) - length, -1, -1):
-            phrase = "_".join(words[first : first + length])
-            if (category := _NICKNAMES.get(phrase) or category_name(phrase)) in TYPICAL:
-                return category
-    return ""
+def _shortenings(asset_id: str) -> list[str]:
+    """An asset's id may end in the name of its model, as "RoboTHOR_side_table_strind" does."""
+    words = words_of(asset_id)[:12]
+    return [" ".join(words[:count]) for count in range(len(words), 0, -1)]
 
 
 @functools.cache  # once is enough for ten thousand houses
