@@ -50,6 +50,21 @@ def test_unknown_grey_is_not_floor_whatever_the_thresholds_say(tmp_path, caplog,
     assert f"grey {grey} free" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("floor", "wall", "settings"),
+    [
+        (255, 0, {"free_thresh": 0}),
+        (0, 255, {"free_thresh": 0, "negate": 1}),
+        (255, 0, {"free_thresh": 0, "occupied_thresh": 0}),
+        (255, 0, {"free_thresh": 0, "mode": "scale"}),
+        (153, 51, {"free_thresh": 0.4, "occupied_thresh": 0.8}),
+    ],
+)
+def test_a_cell_exactly_at_the_threshold_is_free(tmp_path, floor, wall, settings):
+    pixels = np.where(two_rooms() == FREE, floor, wall).astype(np.uint8)
+    assert floor_in(tmp_path, pixels, **settings).equals(floor_in(tmp_path, two_rooms()))
+
+
 def test_a_tinted_room_is_still_floor(tmp_path):
     pixels = two_rooms()
     pixels[30:90, 20:60] = 230

@@ -46,9 +46,9 @@ def pgm(samples, maximum=255, *, ascii=False, line_end="\n"):
     ).tobytes()
 
 
-def encoded(image, format):
+def encoded(image, format, **options):
     buffer = io.BytesIO()
-    image.save(buffer, format)
+    image.save(buffer, format, **options)
     return buffer.getvalue()
 
 
@@ -68,6 +68,15 @@ IMAGES = {
     "one-bit.pbm": PIXELS == FREE,
     "deep.png": PIXELS.astype(np.uint16) * 257,
     "grey.bmp": GREY,
+    **{f"grey.{suffix}": GREY for suffix in ("tif", "gif", "tga", "pcx", "sgi", "jp2")},
+    "lossless.webp": encoded(GREY, "WEBP", lossless=True),
+    "lzw.tiff": encoded(GREY.convert("RGBA"), "TIFF", compression="tiff_lzw"),
+    "fax.tif": encoded(Image.fromarray(PIXELS == FREE), "TIFF", compression="group4"),
+    "cmyk.tif": GREY.convert("CMYK"),
+    "deep.tif": PIXELS.astype(np.uint16) * 257,
+    "big-endian.tif": (PIXELS.astype(np.uint16) * 256).astype(">u2"),
+    "white-is-zero.tif": encoded(Image.fromarray(~PIXELS * np.uint16(257)), "TIFF", tiffinfo={262: 0}),
+    "float.tif": PIXELS / np.float32(255),
     "png-in-disguise.pgm": encoded(GREY, "PNG"),
     "deep.pgm": pgm(PIXELS.astype(int) * 257, 65535),
     "percent.pgm": pgm(np.rint(PIXELS / 2.55).astype(int), 100),
@@ -163,6 +172,7 @@ def test_a_bad_yaml_file_is_explained(folder, text, cause):
         (png_claiming(10**6, 10**6), "more than 150,000,000 pixels"),
         (b"P2 2 1 9\n3 10", "above its stated largest"),
         (b"P2 2 1 9\n3 x", "whole numbers"),
+        (encoded(GREY.convert("F"), "TIFF"), "outside the range from 0 to 1"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a PGM, PNG, BMP or JPEG"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -179,7 +189,7 @@ def test_pgm_round_trips(folder, data, maximum, ascii, line_end):
     assert read_image(folder / "any.pgm").brightness == pytest.approx(samples / maximum * WHITE, abs=0.501)
 
 
-@pytest.mark.parametrize("format", ["PPM", "PNG", "BMP", "JPEG"])
+@pytest.mark.parametrize("format", ["PPM", "PNG", "BMP", "JPEG", "TIFF", "GIF", "WEBP", "TGA", "PCX"])
 @given(data=st.data())
 def test_a_damaged_image_raises_only_input_error(folder, format, data):
     (folder / "any.pgm").write_bytes(data.draw(damaged(encoded(GREY.resize((14, 10)), format))))

@@ -4,7 +4,6 @@ A mesh becomes a pack of its storeys. A file of many houses becomes a zip archiv
 each, because a gzipped file can only be read from its start.
 """
 
-import functools
 import hashlib
 import os
 import time
@@ -18,7 +17,7 @@ from typing import TypeVar
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
-from hogwild_envs.scenes.importers import import_house, import_scenes
+from hogwild_envs.scenes.importers import import_house, read_scenes
 from hogwild_envs.scenes.importers.procthor.collection import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
@@ -26,11 +25,16 @@ from hogwild_envs.scenes.scene import Scene
 T = TypeVar("T")
 
 _KEPT_S = 30 * 24 * 3600
+# Importers draw on much of the package, so all of it counts. It is read on import, because an upgrade
+# during a run must not file the old code's conversions under the new code.
+_CODE = hashlib.sha256(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+).digest()
 
 
 def open_mesh(path: Path, options: ImportOptions) -> PackReader:
     def convert(target: Path) -> None:
-        write_pack(target, import_scenes(path, options))
+        write_pack(target, read_scenes(path, options))
 
     config = stage_config_of(path)
     settings = options.up, options.scale, os.path.isfile(config) and config.stat().st_mtime_ns  # noqa: PTH113
@@ -70,7 +74,7 @@ def _opened(
         status = source.stat()
     except OSError as error:
         raise InputError(f"Cannot read {source} ({error.strerror}); check the path.") from None
-    stem = _digest(str(source), setting, _importers_digest())
+    stem = _digest(str(source), setting, _CODE)
     try:
         if (cache := cache_folder()) is None:
             raise PermissionError("no folder is writable")
@@ -99,9 +103,3 @@ def _remove_stale(target: Path, stem: str) -> None:
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-@functools.cache
-def _importers_digest() -> str:
-    sources = sorted(Path(__file__).with_name("importers").rglob("*.py"))
-    return _digest([source.read_bytes() for source in sources])

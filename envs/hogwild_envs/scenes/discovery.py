@@ -15,11 +15,11 @@ from hogwild_envs.reading import loose_name
 from hogwild_envs.scenes.conversions import HouseArchive, open_mesh
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers import KINDS, is_house_collection, is_mesh_file, is_scene_file
+from hogwild_envs.scenes.importers.images import IMAGE_SUFFIXES
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME
 from hogwild_envs.scenes.names import building_of, member_name, name_parts, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader, is_pack_file
 
-_IMAGE_SUFFIXES = {".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".ppm", ".pbm", ".tif", ".tiff"}
 _KINDS = f"a pack (.h5), {KINDS} or a folder of them"
 _MOST_LOOKED_INTO = 1000  # among more files than this, each .json file is taken to hold one scene
 # What ProcTHOR and Habitat keep beside their scenes.
@@ -131,7 +131,7 @@ def _list_source(source: str) -> dict[str, str]:
             raise InputError(f"{path} does not exist; give {_KINDS}, or generated:val for generated houses.")
     except (OSError, RuntimeError) as error:
         raise InputError(f"Cannot read {source}: {error}. Check the path and its permissions.") from error
-    if path.suffix.lower() in _IMAGE_SUFFIXES:
+    if path.suffix.lower() in IMAGE_SUFFIXES:
         raise InputError(
             f"{path} is an image, which does not say how large a pixel is; "
             "give the map's YAML file, whose `image:` names it."

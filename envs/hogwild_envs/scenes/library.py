@@ -16,7 +16,8 @@ from hogwild_envs.scenes.conversions import HouseArchive
 from hogwild_envs.scenes.discovery import SceneFile, find_scenes, open_container
 from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
-from hogwild_envs.scenes.importers import import_scenes
+from hogwild_envs.scenes.importers import read_scenes
+from hogwild_envs.scenes.left_out import LeftOutWarnings
 from hogwild_envs.scenes.names import building_of, is_nameless, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
@@ -208,9 +209,10 @@ class _SceneFiles(SceneLibrary):
         self._files, self._options = files, options
         # The file of several scenes that was read last, and the process and path that it was opened for.
         self._open: tuple[tuple[int, str], PackReader | HouseArchive] | None = None
+        self._warnings = LeftOutWarnings()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_files": self._files, "_options": self._options, "_open": None}
+        return {"_files": self._files, "_options": self._options, "_open": None, "_warnings": self._warnings}
 
     def __len__(self) -> int:
         return len(self._files)
@@ -223,13 +225,18 @@ class _SceneFiles(SceneLibrary):
 
     def load(self, index: int) -> Scene:
         file = self._files[index]
+        scene = _renamed(self._read(file), file.name)
+        self._warnings.check(scene, f"{file.name} in {file.path}" if file.inside else file.path)
+        return scene
+
+    def _read(self, file: SceneFile) -> Scene:
         if file.problem:
             raise InputError(file.problem)
         if file.inside is None:
-            scene, *others = import_scenes(Path(file.path), self._options)
+            scene, *others = read_scenes(Path(file.path), self._options)
             if others:
                 raise InputError(f"{file.path} holds several houses; give it a name that ends in .jsonl.")
-            return _renamed(scene, file.name)
+            return scene
         kind, position, stored_name = file.inside
         key = os.getpid(), file.path
         if self._open is None or self._open[0] != key:
@@ -237,7 +244,7 @@ class _SceneFiles(SceneLibrary):
         container = self._open[1]
         if position >= len(container) or stored_name not in ("", (scene := container.read(position)).name):
             raise InputError(f"{file.path} has been replaced since it was opened; start again to use it.")
-        return _renamed(scene, file.name)
+        return scene
 
 
 def _renamed(scene: Scene, name: str) -> Scene:

@@ -8,6 +8,7 @@ import io
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ from numpy.typing import NDArray
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.pack_tables import ROW_TYPES, Tables, find_fault, from_tables, to_tables
-from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.scene import LeftOut, Scene
 
 FORMAT = b"hogwild-scenes"
 VERSION = 1
@@ -28,6 +29,8 @@ MAX_SCENES = 2_000_000
 MAX_READ_BYTES = 256 * 2**20  # for one scene, and for all of the names or words
 
 _OFFSETS = np.dtype([(table, "<i8") for table in ROW_TYPES])
+# Few scenes have any, so this table names its scenes, in order, and is absent when it would be empty.
+_LEFT_OUT = np.dtype([("scene", "<i4"), ("cause", "<i4"), ("area_m2", "<f8")])
 _HDF5_VERSIONS = ("v110", "v110")  # the first whose indices carry checksums, like our rows
 _CHUNK_BYTES = 2**14
 _MAX_CHUNK_BYTES = 2**24
@@ -88,6 +91,7 @@ class _PackWriter:
         self._words: dict[str, int] = {}
         self._offsets = [(0,) * len(ROW_TYPES)]
         self._waiting: list[Tables] = []
+        self._left_out: list[tuple[int, int, float]] = []
         self._rows_written = 0
 
     def add(self, scene: Scene) -> None:
@@ -95,9 +99,10 @@ class _PackWriter:
             raise InputError(f"Two scenes are called {scene.name!r}; give each scene of a pack its own name.")
         if len(self._names) == MAX_SCENES:
             raise InputError(f"A pack holds at most {MAX_SCENES} scenes; write several into one folder.")
-        tables = to_tables(scene, lambda word: self._words.setdefault(word, len(self._words)))
+        tables = to_tables(scene, self._number_word)
         if fault := find_fault(tables, len(self._words)):
             raise InputError(f"Scene {scene.name!r} cannot be stored, because {fault}; mend or leave it out.")
+        self._left_out += [(len(self._names), self._number_word(p.cause), p.area_m2) for p in scene.left_out]
         self._names[scene.name] = None
         self._waiting.append(tables)
         starts = zip(self._offsets[-1], ROW_TYPES, strict=True)
@@ -110,11 +115,16 @@ class _PackWriter:
             raise InputError("There are no scenes to write; a pack needs at least one.")
         self._flush()
         self._append("offsets", np.array(self._offsets, _OFFSETS))
+        if self._left_out:
+            self._append("left_out", np.array(self._left_out, _LEFT_OUT))
         for table, texts in (("names", self._names), ("words", self._words)):
             self._append(table, np.array([text.encode(errors="surrogateescape") for text in texts], "S"))
         self._file.attrs["format"] = np.bytes_(FORMAT)
         self._file.attrs["version"] = VERSION
         return len(self._names)
+
+    def _number_word(self, word: str) -> int:
+        return self._words.setdefault(word, len(self._words))
 
     def _flush(self) -> None:
         for table in ROW_TYPES if self._waiting else ():
@@ -186,6 +196,7 @@ class PackReader:
                 self._offsets = _Rows(self._open_table("offsets", _OFFSETS))
                 self._names = _Rows(self._open_table("names"))
                 self._words = _decode(self._open_table("words")[:])
+                self._left_out = self._read_left_out()
                 if not 1 <= len(self._names) == len(self._offsets) - 1 <= MAX_SCENES:
                     raise ValueError(f"it has {len(self._names)} names and {len(self._offsets)} offsets")
             except BaseException:
@@ -222,7 +233,21 @@ class PackReader:
             tables = {table: self._tables[table][start:end] for table, (start, end) in spans.items()}
             if fault := find_fault(tables, len(self._words)):
                 raise ValueError(f"in scene {name!r}, {fault}")
-            return from_tables(name, tables, self._words)
+            first, last = np.searchsorted(self._left_out["scene"], [index, index + 1])
+            rows = self._left_out[first:last].tolist()
+            left_out = tuple(LeftOut(area_m2=area_m2, cause=self._words[cause]) for _, cause, area_m2 in rows)
+            return replace(from_tables(name, tables, self._words), left_out=left_out)
+
+    def _read_left_out(self) -> NDArray[Any]:
+        if self._file.get("left_out", getlink=True) is None:
+            return np.zeros(0, _LEFT_OUT)
+        table = self._open_table("left_out", _LEFT_OUT)
+        if table.nbytes > MAX_READ_BYTES:
+            raise ValueError("`left_out` is over the size limit")
+        rows = table[:]
+        if not ((rows["cause"] >= 0) & (rows["cause"] < len(self._words)) & (rows["area_m2"] >= 0)).all():
+            raise ValueError("`left_out` has a cause or an area that cannot be")
+        return rows
 
     @contextmanager
     def _explaining_damage(self) -> Iterator[None]:

@@ -74,6 +74,14 @@ class SceneObject:
         return corners @ np.array([[cos, sin], [-sin, cos]]) + self.centre
 
 
+@dataclass(frozen=True, kw_only=True)
+class LeftOut:
+    """Free space of the source that is not part of the scene's floor."""
+
+    area_m2: float
+    cause: str  # to follow the area in a sentence: "lies outside the building"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Scene:
     """One storey of a building. A source that lacks a part leaves it empty."""
@@ -92,6 +100,7 @@ class Scene:
     source: str = ""  # the kind of source: "generated", "houseexpo", "ros", "procthor", "mesh"
     to_source: Floats = field(default_factory=lambda: np.eye(4))  # plan (x, y, z, 1) to the source's
     mesh: str | None = None  # the mesh file that it came from
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def origin(self) -> tuple[float, float, float]:
@@ -104,3 +113,6 @@ class Scene:
 
     def floor_shape(self) -> shapely.Geometry:
         return shapely.build_area(shapely.MultiLineString([[*ring, ring[0]] for ring in self.floor]))
+
+    def floor_area_m2(self) -> float:
+        return float(self.floor_shape().area)

@@ -8,17 +8,18 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, naming, parse_json, read_json
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
+from hogwild_envs.scenes.importers.images import IMAGE_SUFFIXES
 from hogwild_envs.scenes.importers.procthor import is_house, procthor_scene
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME, assets_for
 from hogwild_envs.scenes.importers.procthor.collection import LINES_SUFFIXES, holds_many, house_texts
 from hogwild_envs.scenes.importers.ros import ros_scene
+from hogwild_envs.scenes.left_out import LeftOutWarnings
 from hogwild_envs.scenes.names import member_name
 from hogwild_envs.scenes.scene import Scene
 
 MAX_JSON_BYTES = 64 * MEGABYTE
 KINDS = "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), a mesh (.glb, .ply, .obj)"
 
-_IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg")
 _JSON_SUFFIXES = (".json", *LINES_SUFFIXES)
 _MAP_SUFFIXES = (".yaml", ".yml")
 _MESH_SUFFIXES = (".glb", ".gltf", ".ply", ".obj")
@@ -26,7 +27,14 @@ _MESH_SUFFIXES = (".glb", ".gltf", ".ply", ".obj")
 
 def import_scenes(path: str | Path, options: ImportOptions = DEFAULT_OPTIONS) -> list[Scene]:
     """The scenes in one file, named after it."""
-    path = Path(path)
+    scenes, warnings = read_scenes(Path(path), options), LeftOutWarnings()
+    for scene in scenes:
+        warnings.check(scene, path if len(scenes) == 1 else f"{scene.name} in {path}")
+    return scenes
+
+
+def read_scenes(path: Path, options: ImportOptions) -> list[Scene]:
+    """Like `import_scenes`, for a caller that warns of what is left out by itself."""
     name, suffix = _split_name(path)
     if suffix in _MAP_SUFFIXES:
         return [ros_scene(path, name)]
@@ -40,7 +48,7 @@ def import_scenes(path: str | Path, options: ImportOptions = DEFAULT_OPTIONS) ->
         document = read_json(path, what="floor plan", max_bytes=MAX_JSON_BYTES)
         with naming(path):
             return [_from_json(document, name, path, options)]
-    if suffix in _IMAGE_SUFFIXES:
+    if suffix in IMAGE_SUFFIXES:
         raise InputError(f"{path}: an image alone has no scale. Give the ROS map's YAML file that names it.")
     raise InputError(f"{path}: expected one of these: {KINDS}.")
 

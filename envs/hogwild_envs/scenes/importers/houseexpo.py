@@ -40,6 +40,11 @@ def houseexpo_scene(document: dict[str, Any], name: str) -> Scene:
         source="houseexpo",
         partitions=_collapsed_walls(ring, parts),
         rooms=_rooms(_read_boxes(document.get("room_category")), floor),
+        left_out={
+            f"is in pieces of under {_MIN_PART_M2:g} m²": sum(
+                part.area for part in polygons_in(repaired) if part.area < _MIN_PART_M2
+            )
+        },
     )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from PIL.ExifTags import Base
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, naming, read_bytes
@@ -18,7 +19,10 @@ MAX_IMAGE_BYTES = 512 * MEGABYTE
 MAX_PIXELS = 150_000_000
 WHITE = 3 * 255  # brightness is the sum of three 8-bit channels, so that their mean stays exact
 
-_FORMATS = ("PNG", "PPM", "BMP", "JPEG")  # none of Pillow's readers that start another program
+IMAGE_SUFFIXES = (".pgm", ".ppm", ".pbm", ".png", ".bmp", ".jpg", ".jpeg", ".tif", ".tiff", ".gif", ".webp")
+
+# None of Pillow's readers that start another program. TGA has no signature, so it is tried last.
+_FORMATS = ("PNG", "PPM", "BMP", "JPEG", "TIFF", "GIF", "WEBP", "JPEG2000", "PCX", "SGI", "SUN", "XPM", "TGA")
 _GAP = rb"(?:\s|#[^\r\n]*+)++"
 _PGM_HEADER = re.compile(
     rb"(?:\xef\xbb\xbf)?P([25])" + 3 * (_GAP + rb"(\d{1,12})") + rb"(?: *#[^\r\n]*+)?(?=\s)"
@@ -100,19 +104,36 @@ def _decode_with_pillow(content: bytes) -> MapImage:
     except Image.DecompressionBombError:
         raise _too_many_pixels() from None
     except Image.UnidentifiedImageError:
-        raise InputError("this is not a PGM, PNG, BMP or JPEG image. Save the map as PGM or PNG.") from None
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+        raise InputError(
+            "this is not a PGM, PNG, BMP or JPEG image, nor a TIFF, GIF or other kind that can be read. "
+            "Save the map as PGM or PNG."
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError, LookupError, TypeError, struct.error) as error:
         raise InputError(f"the image is cut short or damaged ({error}). Copy or save it again.") from None
 
 
+def _from_deep_grey(image: Image.Image) -> MapImage:
+    """More than 8 bits, or floats from 0 to 1."""
+    tags = getattr(image, "tag_v2", {})
+    samples = np.asarray(image)
+    (bits, *_) = tags.get(Base.BitsPerSample, (16,))
+    white = 1 if image.mode == "F" else 2**bits - 1
+    if image.mode == "I" and bits == 32 and tags.get(Base.SampleFormat, (1,))[0] == 1:
+        samples = samples.view(np.uint32)  # Pillow holds them as signed
+    if not (samples.min() >= 0 and samples.max() <= white):
+        raise InputError(
+            f"it has pixels outside the range from 0 to {white}. Save the map with 8 or 16 bits."
+        )
+    brightness = np.rint(samples * np.float32(WHITE / white)).astype(np.uint16)
+    if tags.get(Base.PhotometricInterpretation) == 0:  # Pillow inverts only up to 8 bits
+        brightness = WHITE - brightness
+    clear = image.info.get("transparency")
+    return MapImage(brightness, None if clear is None else np.uint8(255) * (samples != clear))
+
+
 def _from_pillow(image: Image.Image) -> MapImage:
-    if image.mode == "F":
-        raise InputError("floating-point pixels have no agreed white. Save the map with 8 or 16 bits.")
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to 255
-        samples = np.asarray(image)
-        clear = image.info.get("transparency")
-        alpha = None if clear is None else np.where(samples == clear, np.uint8(0), np.uint8(255))
-        return MapImage(_rescaled(samples, 65535), alpha)
+    if image.mode[0] in "IF":  # `convert` would clip these to 255
+        return _from_deep_grey(image)
     if image.mode in ("1", "L") and not image.has_transparency_data:
         return MapImage(np.asarray(image.convert("L")) * np.uint16(3))
     pixels = np.asarray(image.convert("RGBA"))

@@ -8,8 +8,8 @@ from hogwild_envs.scenes.importers.occupancy import (
     OCCUPIED,
     UNKNOWN,
     Cells,
+    Losses,
     Mask,
-    Notify,
     edge_share,
 )
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
@@ -25,7 +25,7 @@ _MIN_ISLAND_SHARE = 0.02  # of the largest
 _EIGHT_NEIGHBOURS = np.ones((3, 3), dtype=bool)
 
 
-def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
+def without_white_outside(cells: Cells, cell_m: float, losses: Losses) -> Cells:
     """Mark as unknown the free space around a building that was drawn on a blank page."""
     free = cells == FREE
     if edge_share(free) < 0.15 or edge_share(cells == UNKNOWN) > 0.1:
@@ -40,11 +40,11 @@ def without_white_outside(cells: Cells, cell_m: float, notify: Notify) -> Cells:
         if inside_cells > 1.25 * kept_cells and _surrounds_buildings(outside, free, cell_m):
             result, kept_cells = np.where(outside, np.uint8(UNKNOWN), cells), inside_cells
     if kept_cells:
-        notify("the free space around the building is left out")
+        losses["is taken to lie outside the building"] = int(free.sum()) - kept_cells
     return result
 
 
-def indoor_floor(cells: Cells, cell_m: float) -> Mask:
+def indoor_floor(cells: Cells, cell_m: float, losses: Losses) -> Mask:
     """The free cells without speckle, cracks, stray laser rays and small islands."""
     cells = np.pad(cells, 1, constant_values=UNKNOWN)
     occupied = cells == OCCUPIED
@@ -52,9 +52,16 @@ def indoor_floor(cells: Cells, cell_m: float) -> Mask:
     frontier = _frontier(free, occupied, cell_m)
     # Where walls are drawn in grey, every edge is a frontier and says nothing about rays.
     if (occupied & _grown(free, 5)).sum() >= 0.2 * frontier.sum():
-        free &= _opened(~frontier, _odd_cells(_RAY_M, cell_m))
-    floor = _opened(free, _odd_cells(_CRACK_M, cell_m))
-    return _large_islands(floor, occupied, cell_m)[1:-1, 1:-1]
+        cause = "looks like stray laser rays, being narrow and bounded by unknown cells"
+        free = _kept(free, _opened(~frontier, _odd_cells(_RAY_M, cell_m)), cause, losses)
+    cause = f"is in gaps under {_CRACK_M:g} m wide"
+    floor = _kept(free, _opened(free, _odd_cells(_CRACK_M, cell_m)), cause, losses)
+    return _large_islands(floor, occupied, cell_m, losses)[1:-1, 1:-1]
+
+
+def _kept(floor: Mask, keep: Mask, cause: str, losses: Losses) -> Mask:
+    losses[cause] = int(np.count_nonzero(floor & ~keep))
+    return floor & keep
 
 
 def _odd_cells(length_m: float, cell_m: float, at_least: int = 1) -> int:
@@ -118,7 +125,7 @@ def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
     return is_outdoors[regions] & _grown(free, 3) & ~_grown(occupied, 5)
 
 
-def _large_islands(floor: Mask, occupied: Mask, cell_m: float) -> Mask:
+def _large_islands(floor: Mask, occupied: Mask, cell_m: float, losses: Losses) -> Mask:
     """The largest island, and any other that is a fair size and has walls."""
     islands, count = ndimage.label(floor)
     if count == 0:
@@ -129,7 +136,9 @@ def _large_islands(floor: Mask, occupied: Mask, cell_m: float) -> Mask:
     walled_cells = np.bincount(islands[shore & _grown(occupied, 7)], minlength=count + 1)
     walled_share = walled_cells / np.maximum(shore_cells, 1)
     largest = sizes.argmax()
-    keep = sizes >= max(MIN_FLOOR_M2 / cell_m**2, _MIN_ISLAND_SHARE * sizes[largest])
-    keep &= walled_share >= 0.7 * walled_share[largest]
-    keep[largest] = True
+    is_large = sizes >= max(MIN_FLOOR_M2 / cell_m**2, _MIN_ISLAND_SHARE * sizes[largest])
+    is_large[largest] = True
+    keep = is_large & (walled_share >= 0.7 * walled_share[largest])
+    losses["is in small pieces that are cut off from the main floor"] = int(sizes[~is_large].sum())
+    losses["is cut off from the main floor and has few walls"] = int(sizes[is_large & ~keep].sum())
     return keep[islands]

@@ -12,6 +12,7 @@ Cells = NDArray[np.uint8]
 Levels = NDArray[np.uint8]  # from black, 0, to white, 255
 Mask = NDArray[np.bool_]
 Notify = Callable[[str], None]
+Losses = dict[str, int]  # how many free cells are left out for each cause
 
 UNKNOWN, FREE, OCCUPIED = 0, 1, 2
 
@@ -24,7 +25,7 @@ _GREY_STEP = 8  # levels closer than this are one shade
 _MIN_SHADE_M2 = 1.0
 
 
-def classify(image: MapImage, settings: MapSettings, notify: Notify) -> Cells:
+def classify(image: MapImage, settings: MapSettings, notify: Notify, losses: Losses) -> Cells:
     """[H, W] cells in the image's row order."""
     if settings.mode == "raw":
         percent = np.rint(np.arange(WHITE + 1) / 3)
@@ -34,9 +35,9 @@ def classify(image: MapImage, settings: MapSettings, notify: Notify) -> Cells:
     lightness = WHITE - image.brightness if settings.negate else image.brightness
     cells = _table_for(settings, notify)[lightness]
     if image.alpha is not None:
-        # ROS averages alpha into a trinary cell, which turns opaque unknown grey into floor.
+        # Until Jazzy, ROS averaged alpha into a trinary cell, which turns opaque unknown grey into floor.
         cells[image.alpha < (255 if settings.mode == "scale" else 128)] = UNKNOWN
-    _forget_unknown_grey(cells, (lightness // 3).astype(np.uint8), settings, notify)
+    _forget_unknown_grey(cells, (lightness // 3).astype(np.uint8), settings, losses)
     return cells
 
 
@@ -65,7 +66,8 @@ def _table_for(settings: MapSettings, notify: Notify) -> Cells:
     occupancy = (WHITE - np.arange(WHITE + 1)) / WHITE
     low, high = settings.free_thresh, settings.occupied_thresh
     if settings.mode == "trinary" or low >= high:
-        return _table(occupancy < low, (occupancy > high) | (occupancy == 1))
+        free = occupancy <= low
+        return _table(free, (occupancy > high) | ((occupancy == high) & ~free) | (occupancy == 1))
     percent = 100 * (occupancy - low) / (high - low)
     if _is_mask(settings):
         notify("it looks like a speed or keep-out mask; only its dark cells are taken as obstacles")
@@ -73,7 +75,7 @@ def _table_for(settings: MapSettings, notify: Notify) -> Cells:
     return _table(percent <= _FREE_PERCENT, percent >= _OCCUPIED_PERCENT)
 
 
-def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, notify: Notify) -> None:
+def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, losses: Losses) -> None:
     """Mark as unknown a flat grey that the thresholds call free, though the floor is lighter."""
     free = cells == FREE
     counts = np.bincount(levels[free], minlength=256)
@@ -90,8 +92,8 @@ def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, no
             lightest = (grey + floor) // 2
             cells[free & (levels >= darkest) & (levels <= lightest)] = UNKNOWN
             commonest = darkest + int(counts[darkest : lightest + 1].argmax())
-            if areas_m2[commonest] >= _MIN_SHADE_M2:
-                notify(f"its thresholds call grey {commonest} free, but it is taken as unknown")
+            cause = f"is taken as unknown, though the thresholds call grey {commonest} free"
+            losses[cause] = int(counts[darkest : lightest + 1].sum())
             return
 
 

@@ -1,12 +1,12 @@
 """What the importers of flat plans share: from the outline of a floor to a Scene."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.scene import NO_INDEX, Floats, Room, Scene, Walls
+from hogwild_envs.scenes.scene import NO_INDEX, Floats, LeftOut, Room, Scene, Walls
 
 MAX_EXTENT_M = 5_000.0
 MAX_COORDINATE_M = 1e8  # leaves room for UTM coordinates
@@ -68,8 +68,12 @@ def scene_from_floor(
     source: str,
     partitions: Sequence[Floats] = (),
     rooms: Sequence[Room] = (),
+    left_out: Mapping[str, float] | None = None,
 ) -> Scene:
-    """A scene walled along the edge of `floor` and along the [K, 2] lines in `partitions`."""
+    """A scene walled along the edge of `floor` and along the [K, 2] lines in `partitions`.
+
+    `left_out` has the area in m² for each cause.
+    """
     lower_left = np.array(floor.bounds[:2])
     shift = np.floor(lower_left) if np.abs(lower_left).max() > _FAR_FROM_ORIGIN_M else np.zeros(2)
     to_source = np.eye(4)
@@ -91,6 +95,7 @@ def scene_from_floor(
         ceiling_m=CEILING_M,
         source=source,
         to_source=to_source,
+        left_out=tuple(LeftOut(area_m2=m2, cause=cause) for cause, m2 in (left_out or {}).items() if m2 > 0),
     )
 
 

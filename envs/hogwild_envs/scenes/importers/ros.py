@@ -10,7 +10,7 @@ import shapely
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.importers.images import read_image
 from hogwild_envs.scenes.importers.indoors import indoor_floor, without_white_outside
-from hogwild_envs.scenes.importers.occupancy import FREE, bounding_box, classify
+from hogwild_envs.scenes.importers.occupancy import FREE, Losses, bounding_box, classify
 from hogwild_envs.scenes.importers.outline import (
     check_extent,
     check_room_to_walk,
@@ -37,9 +37,10 @@ def ros_scene(path: Path, name: str) -> Scene:
 
     settings = read_settings(path)
     cell_m = settings.resolution_m
+    losses: Losses = {}
     with naming(path):
-        cells = classify(read_image(settings.image), settings, notify)
-        cells = without_white_outside(cells[::-1], cell_m, notify)  # the map's y runs up the image
+        cells = classify(read_image(settings.image), settings, notify, losses)
+        cells = without_white_outside(cells[::-1], cell_m, losses)  # the map's y runs up the image
         free = cells == FREE
         if not free.any():
             raise no_room_error(0.0, _CURE)
@@ -53,10 +54,11 @@ def ros_scene(path: Path, name: str) -> Scene:
         check_extent(box, "Check that `resolution` and `origin` are in metres.")
 
         tolerance_m = min(max(1.01 * cell_m, _MIN_TOLERANCE_M), _MAX_TOLERANCE_M)
-        outline = simplified(trace(indoor_floor(cells, cell_m)), tolerance_m / cell_m)
+        outline = simplified(trace(indoor_floor(cells, cell_m, losses)), tolerance_m / cell_m)
         floor = shapely.transform(outline, lambda points: _to_map_frame(points + corner, settings))
         check_room_to_walk(floor, _CURE)
-        return scene_from_floor(floor, name=name, source="ros")
+        left_out = {cause: count * cell_m**2 for cause, count in losses.items()}
+        return scene_from_floor(floor, name=name, source="ros", left_out=left_out)
 
 
 def _to_map_frame(points_in_cells: Floats, settings: MapSettings) -> Floats:
