@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -95,6 +94,7 @@ def test_viewpoints_on_other_storeys_are_left_out(path):
 def test_objectnav_round_trips_through_placing_in_both_layouts(path, tmp_path, per_scene):
     path.write_text(json.dumps(OBJECTNAV))
     library, placed = open_split(path, MESHES, objects=True)
+    path.unlink()
     out = tmp_path / "out.json.gz"
     write_episodes(out, in_source_frame(placed, library), per_scene=per_scene, categories=("chair", "bed"))
     assert [e.start_height_m for e in read_episodes(out)] == [-1, -1, 2]
@@ -109,15 +109,6 @@ def test_goals_inside_episodes_are_read(path):
     path.write_text(json.dumps({"episodes": [record([1, 0, 1], goals=[goal(3, [1, 2, 3])])]}))
     (episode,) = read_episodes(path)
     assert episode.object_goals == (ObjectGoal("3", (7, 1), -0.75, ((1, -3, 2),)),)
-
-
-def test_one_split_is_not_written_into_the_content_of_another(path):
-    path.write_text(json.dumps(OBJECTNAV))
-    episodes = read_episodes(path)
-    write_episodes(path, episodes, per_scene=True)
-    with pytest.raises(InputError, match="folder of its own"):
-        write_episodes(path, [replace(episodes[0], scene="other", scene_id="")], per_scene=True)
-    assert read_episodes(path) == episodes
 
 
 def test_the_wrong_task_or_scenes_are_explained(path):

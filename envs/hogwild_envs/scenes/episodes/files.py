@@ -1,14 +1,18 @@
-"""Habitat's episode files: one file, or an index with a file for each scene in `content` beside it."""
+"""Habitat's episode files: one file, or an index with a file for each scene in a folder beside it."""
 
 import gzip
+import itertools
 import json
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import write_atomically
+from hogwild_envs.files import replacing
 from hogwild_envs.reading import MEGABYTE, as_number, naming, read_json
 from hogwild_envs.scenes.episodes.episode import Episode
 from hogwild_envs.scenes.episodes.records import (
@@ -27,45 +31,54 @@ VERSION_KEY = "hogwild_episodes_version"  # at the top level, where Habitat igno
 MAX_FILE_BYTES = 512 * MEGABYTE
 
 _CONTENT = "content"
+_NO_CONTENT = "no_content"  # a folder that is never made
 _FOLDER_KEY = "content_scenes_path"
+_INDEX_KEY = "hogwild_index"  # in a scene's file: the name of the index that it was written for
 _CATEGORY_KEYS = ("category_to_task_category_id", "category_to_scene_annotation_category_id")
 
 
 def read_episodes(path: str | Path) -> list[Episode]:
-    """The episodes in a file, followed by those in a `content` folder beside it, as in Habitat."""
-    path = Path(path)
-    episodes, document = _read_file(path)
-    if not (episodes and VERSION_KEY in document):  # ours are then complete, wherever they are put
-        for part in _content_files(_content_folder(path, document.get(_FOLDER_KEY))):
-            if not part.samefile(path):
-                episodes += _read_file(part)[0]
+    """The episodes in a file, followed by those in its `content` folder, as in Habitat."""
+    episodes, parts = read_index(Path(path))
+    for part in parts:
+        episodes += read_part(part)
     if not episodes:
-        raise InputError(
-            f"{path}: there are no episodes in it. If this is a split with one file for each scene, "
-            "put its `content` folder beside it."
-        )
+        raise _no_episodes(path, _CONTENT)
     return episodes
+
+
+def read_index(path: Path) -> tuple[list[Episode], list[Path]]:
+    """A file's own episodes, and the files that hold the rest."""
+    episodes, document = _read_file(path)
+    if episodes and VERSION_KEY in document:  # ours are then complete, wherever they are put
+        return episodes, []
+    folder = _content_folder(path, document)
+    parts = [part for part in _content_files(folder) if not part.samefile(path)]
+    if not (episodes or parts):
+        raise _no_episodes(path, folder.name)
+    return episodes, parts
+
+
+def read_part(path: Path) -> list[Episode]:
+    """The episodes in one file of a `content` folder."""
+    return _read_file(path)[0]
 
 
 def write_episodes(
     path: str | Path, episodes: Iterable[Episode], *, per_scene: bool = False, categories: Sequence[str] = ()
 ) -> None:
-    """Write one file, gzipped if its name ends in `.gz`, or with `per_scene` an index and its `content`.
+    """Write one file, gzipped if its name ends in `.gz`, or with `per_scene` an index and its folder.
 
-    ObjectNav's categories are numbered in the order of `categories`, and any others after them by the
-    alphabet. Equal episodes give equal bytes.
+    That folder is `content`, unless it belongs to another split. ObjectNav's categories are numbered in
+    the order of `categories`, and any others after them by the alphabet. Equal episodes give equal bytes.
     """
     path, episodes = Path(path), list(episodes)
     used = sorted({episode.object_category for episode in episodes} - {""})
     numbers = {name: number for number, name in enumerate(dict.fromkeys([*categories, *used]))}
     header = {VERSION_KEY: FORMAT_VERSION} | dict.fromkeys(_CATEGORY_KEYS if used else (), numbers)
     with naming(path):
-        parts = _by_content_file(path.parent / _CONTENT, episodes) if per_scene else {}
         try:
-            for part, group in parts.items():
-                part.parent.mkdir(exist_ok=True)
-                _write_file(part, header, group)
-            _write_file(path, header, [] if per_scene else episodes)
+            _write_split(path, header, episodes, per_scene)
         except OSError as error:
             raise InputError(
                 f"the episodes cannot be written ({error.strerror}). "
@@ -73,19 +86,81 @@ def write_episodes(
             ) from None
 
 
-def _by_content_file(folder: Path, episodes: list[Episode]) -> dict[Path, list[Episode]]:
+def _write_split(path: Path, header: Record, episodes: list[Episode], per_scene: bool) -> None:
+    folders = {_content_folder(path, _document(path))}  # those that may hold this file's earlier episodes
+    taken = _folders_of_others(path) if per_scene or any(map(Path.is_dir, folders)) else set()
     parts = defaultdict(list)
-    for episode in episodes:
-        parts[folder / f"{path_parts(episode.scene_id or episode.scene)[-1]}.json.gz"].append(episode)
-    if others := [part for part in _content_files(folder) if part not in parts]:
-        raise InputError(
-            f"{folder} already holds {others[0].name}, which would become part of this split. "
-            "Write it into a folder of its own."
-        )
-    return parts
+    index_header = header
+    if per_scene:
+        folders.add(folder := _free_folder(path, taken))
+        folder.mkdir(exist_ok=True)
+        index_header = header | _pointer_to(folder.name)
+        for episode in episodes:
+            parts[folder / f"{path_parts(episode.scene_id or episode.scene)[-1]}.json.gz"].append(episode)
+    elif (path.parent / _CONTENT).exists():  # habitat-lab would add those episodes to these
+        index_header = header | _pointer_to(_NO_CONTENT)
+
+    files = [(path, index_header, [] if per_scene else episodes)]
+    files += [(part, header | {_INDEX_KEY: path.name}, group) for part, group in parts.items()]
+    with ExitStack() as renames:  # none until all are written, so that a full disk mixes no two splits
+        for file, top, group in files:
+            content = _encoded(top, group)
+            packed = gzip.compress(content, mtime=0) if file.suffix.lower() == ".gz" else content
+            renames.enter_context(replacing(file)).write_bytes(packed)
+    for part in itertools.chain(*map(_json_files, folders)):
+        if part not in parts and _is_written_for(path, part, taken):
+            part.unlink()
+            with suppress(OSError):  # unless it was the last
+                part.parent.rmdir()
 
 
-def _write_file(path: Path, header: Record, episodes: list[Episode]) -> None:
+def _folders_of_others(path: Path) -> set[str]:
+    """The real paths of the folders that we or habitat-lab read for the other episode files beside it."""
+    others = ((other, _document(other)) for other in _json_files(path.parent) if other != path)
+    return {
+        os.path.realpath(_content_folder(other, document))
+        for other, document in others
+        if not document or "episodes" in document  # habitat-lab may read a file that we cannot
+    }
+
+
+def _free_folder(index: Path, taken: set[str]) -> Path:
+    own = _CONTENT + "_" + re.sub(r"[^\w-]", "_", index.name.partition(".")[0])
+    names = itertools.chain([_CONTENT, own], (f"{own}_{number}" for number in itertools.count(2)))
+    return next(
+        folder
+        for folder in map(index.with_name, names)
+        if not (os.path.realpath(folder) in taken or folder.is_symlink() or folder.is_file())
+        and all(_is_written_for(index, part, taken) for part in _json_files(folder))
+    )
+
+
+def _is_written_for(index: Path, part: Path, taken: set[str]) -> bool:
+    """Whether we wrote the file for this index, and no other reads it."""
+    is_shared = os.path.realpath(part.parent) in taken or part.parent.is_symlink()
+    return not is_shared and part.suffix == ".gz" and _document(part).get(_INDEX_KEY) == index.name
+
+
+def _document(path: Path) -> Record:
+    """Empty if the file is absent or cannot be read as a JSON object."""
+    with suppress(InputError):
+        if isinstance(document := read_json(path, what="episode file", max_bytes=MAX_FILE_BYTES), dict):
+            return document
+    return {}
+
+
+def _pointer_to(folder: str) -> Record:
+    return {_FOLDER_KEY: f"{{data_path}}/{folder}/{{scene}}.json.gz"}
+
+
+def _no_episodes(path: str | Path, folder: str) -> InputError:
+    return InputError(
+        f"{path}: there are no episodes in it. If this is a split with one file for each scene, "
+        f"put its `{folder}` folder beside it."
+    )
+
+
+def _encoded(header: Record, episodes: list[Episode]) -> bytes:
     records = [to_record(episode) for episode in episodes]
     shared: dict[str, tuple[str, Goals]] = {}
     for episode, record in zip(episodes, records, strict=True):
@@ -98,30 +173,35 @@ def _write_file(path: Path, header: Record, episodes: list[Episode]) -> None:
         by_category = {key: [goal_to_record(g, name) for g in goals] for key, (name, goals) in shared.items()}
         header = header | {"goals_by_category": by_category}
     lines = ",\n".join(json.dumps(record, allow_nan=False) for record in records)
-    content = f'{json.dumps(header, allow_nan=False)[:-1]}, "episodes": [\n{lines}\n]}}\n'.encode()
-    write_atomically(path, gzip.compress(content, mtime=0) if path.suffix.lower() == ".gz" else content)
+    return f'{json.dumps(header, allow_nan=False)[:-1]}, "episodes": [\n{lines}\n]}}\n'.encode()
 
 
 def _merged(first: Goals, second: Goals) -> Goals:
     return tuple(dict.fromkeys(first + second)) if first else second
 
 
-def _content_folder(path: Path, pattern: object) -> Path:
+def _content_folder(path: Path, document: Record) -> Path:
     """An index may name its folder, as in "{data_path}/content/{scene}.json.gz"."""
+    pattern = document.get(_FOLDER_KEY)
     parts = PurePosixPath(pattern).parts if isinstance(pattern, str) else ()
     is_below = len(parts) > 2 and parts[0] == "{data_path}" and ".." not in parts
     return path.parent.joinpath(*parts[1:-1]) if is_below else path.parent / _CONTENT
 
 
-def _content_files(folder: Path) -> list[Path]:
+def _json_files(folder: Path) -> list[Path]:
     try:
         names = sorted(folder.iterdir()) if folder.is_dir() else []
     except OSError as error:
         raise InputError(f"{folder}: cannot list it ({error.strerror}). Check its permissions.") from None
-    visible = [path for path in names if not path.name.startswith(".")]
-    packed = {path.stem: path for path in visible if path.name.lower().endswith(".json.gz")}
-    # An unpacked copy beside its original must not count twice.
-    plain = {path.name: path for path in visible if path.suffix.lower() == ".json"}
+    visible = (path for path in names if not path.name.startswith("."))
+    return [path for path in visible if path.name.lower().endswith((".json", ".json.gz"))]
+
+
+def _content_files(folder: Path) -> list[Path]:
+    """An unpacked copy beside its original must not count twice."""
+    files = _json_files(folder)
+    packed = {path.stem: path for path in files if path.suffix.lower() == ".gz"}
+    plain = {path.name: path for path in files if path.suffix.lower() == ".json"}
     return sorted((plain | packed).values())
 
 
