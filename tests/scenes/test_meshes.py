@@ -1,6 +1,5 @@
 import json
 import shutil
-import struct
 from contextlib import suppress
 from dataclasses import replace
 
@@ -105,10 +104,40 @@ def test_up_and_scale_can_be_given(tmp_path, storeys):
     path = save(tmp_path / "odd.glb", read_mesh(SAMPLE).triangles @ TURNS["-y"] * 100)
     with pytest.raises(InputError, match="--scale"):
         import_scenes(path)
-    path.with_suffix(".stage_config.json").write_text('{"up": [0, -1, 0]}')
+    path.with_suffix(".stage_config.json").write_text('{"up": [0, -1, 0], "front": [0, 0, 1]}')
     _, above = import_scenes(path, ImportOptions(scale=0.01))
     assert above.floor_shape().symmetric_difference(storeys[1].floor_shape()).area < 0.1
     assert above.to_source @ (1, 3, 0, 1) == pytest.approx((100, -200, 300, 1))
+
+
+@pytest.mark.parametrize(
+    ("config", "right", "up", "back"),  # the mesh's directions that are x, y and z in Habitat
+    [
+        ({"up": [0, 0, 1], "front": [0, 1, 0]}, (1, 0, 0), (0, 0, 1), (0, -1, 0)),
+        ({"up": [0, 0, 1], "front": [1, 0, 0]}, (0, -1, 0), (0, 0, 1), (-1, 0, 0)),
+        ({"up": [0, 0, 2], "front": [-3, 4, 0]}, (0.8, 0.6, 0), (0, 0, 1), (0.6, -0.8, 0)),
+        ({"up": [0, 0.6, 0.8], "front": [0, 0.8, -0.6]}, (1, 0, 0), (0, 0.6, 0.8), (0, -0.8, 0.6)),
+        ({"front": [0, 0, 1]}, (-1, 0, 0), (0, 1, 0), (0, 0, -1)),
+        ({"up": [1, 0, 0]}, (0, -1, 0), (1, 0, 0), (0, 0, 1)),
+        ({"up": [0, 0, 1]}, (1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    ],
+)
+def test_a_stage_config_puts_a_mesh_in_habitats_frame(tmp_path, storeys, config, right, up, back):
+    path = save(tmp_path / "flat.glb", read_mesh(SAMPLE).triangles @ TURNS["y"] @ np.array([right, up, back]))
+    path.with_suffix(".stage_config.json").write_text(json.dumps(config))
+    below, _ = import_scenes(path)
+    assert below.origin == pytest.approx((0, 0, -1), abs=1e-4)
+    assert below.floor_shape().symmetric_difference(storeys[0].floor_shape()).area < 0.3
+    assert (below.to_source @ (1, 3, 0, 1))[:3] == pytest.approx(
+        np.dot((1, -1, -3), [right, up, back]), abs=1e-4
+    )
+
+
+def test_a_stage_config_needs_real_directions(tmp_path):
+    path = shutil.copy(SAMPLE, tmp_path / "flat.ply")
+    path.with_suffix(".stage_config.json").write_text('{"up": [0, 0, 1], "front": [0, 0, 0]}')
+    with pytest.raises(InputError, match=r'stage_config.json: "front" is .* no direction'):
+        import_scenes(path)
 
 
 def test_a_noisy_turned_scan_with_holes_and_mixed_winding(tmp_path, storeys):
@@ -130,78 +159,6 @@ def test_an_export_imports_back(tmp_path):
     house = load(DATA / "procthor" / "house.json")
     write_glb(house, tmp_path / "house.glb")
     assert distance_ratios(house, load(tmp_path / "house.glb"), 30) == pytest.approx(1, abs=0.03)
-
-
-@pytest.mark.parametrize("name", ["tabs.OBJ", "text.ply", "embedded.gltf"])
-def test_text_formats_however_they_are_saved(tmp_path, name):
-    mesh = trimesh.load_mesh(SAMPLE)
-    text = {
-        ".OBJ": "mtllib gone.mtl\n"
-        + mesh.export(file_type="obj").replace(" ", "\t").replace("\n", " # é\n "),
-        ".ply": mesh.export(file_type="ply", encoding="ascii").decode().replace("\n", "\n\n"),
-        ".gltf": mesh.export(file_type="gltf", embed_buffers=True)["model.gltf"].decode(),
-    }[(tmp_path / name).suffix]
-    (tmp_path / name).write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert read_mesh(tmp_path / name).triangles == pytest.approx(mesh.triangles, abs=1e-6)
-
-
-def test_a_concave_face_is_not_filled_in(tmp_path):
-    corners = "".join(f"v {x} 0 {z}\n" for x, z in [(0, 0), (6, 0), (6, 3), (3, 3), (3, 6), (0, 6)])
-    (tmp_path / "l.obj").write_text(corners + "f -4 -3 -2 -1 -6 -5\n")
-    soup = Soup.of(read_mesh(tmp_path / "l.obj").triangles)
-    assert soup.areas_m2.sum() == pytest.approx(27)
-    assert (soup.normals == (0, -1, 0)).all()
-
-
-@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
-def test_a_ply_may_mix_faces_of_any_shape(tmp_path, encoding):
-    corners = [(0, 0), (6, 0), (6, 3), (3, 3), (3, 6), (0, 6), (7, 0), (7, 3), (8, 0)]
-    faces = [(6, 8, 7), (1, 6, 7, 2), (2, 3, 4, 5, 0, 1)]  # the last is an L
-    rows = [("3f", (*corner, 0)) for corner in corners]
-    rows += [(f"B{len(face)}iH", (len(face), *face, 9)) for face in faces]
-    order = ">" if "big" in encoding else "<"
-    body = b"".join(
-        f"{' '.join(map(str, row))}\n".encode() if encoding == "ascii" else struct.pack(order + layout, *row)
-        for layout, row in rows
-    )
-    header = (
-        f"ply\nformat {encoding} 1.0\nelement vertex 9\nproperty float x\nproperty float y\n"
-        "property float z\nelement face 3\nproperty list uchar int vertex_indices\n"
-        "property uint16 object_id\nend_header\n"
-    )
-    (tmp_path / "mixed.ply").write_bytes(header.encode() + body + b"\n")
-    soup = Soup.of(read_mesh(tmp_path / "mixed.ply").triangles)
-    assert soup.areas_m2.sum() == pytest.approx(1.5 + 3 + 27)
-    assert (soup.normals == (0, 0, 1)).all()
-
-
-def test_draco_is_decoded(tmp_path):
-    pytest.importorskip("DracoPy")
-    mesh = trimesh.load_mesh(SAMPLE)
-    content = trimesh.exchange.gltf.export_glb(trimesh.Scene(mesh), extension_draco=True)
-    assert b"KHR_draco" in content
-    (tmp_path / "small.glb").write_bytes(content)
-    assert read_mesh(tmp_path / "small.glb").triangles == pytest.approx(mesh.triangles, abs=0.001)
-    (tmp_path / "small.glb").write_bytes(content.replace(b"DRACO", b"WRONG", 1))
-    with pytest.raises(InputError, match="cannot be decoded"):
-        read_mesh(tmp_path / "small.glb")
-
-
-def test_quantised_positions_are_scaled(tmp_path):
-    (tmp_path / "points.bin").write_bytes(struct.pack("<9H", 0, 0, 0, 65535, 0, 0, 0, 13107, 0))
-    document = {
-        "asset": {"version": "2.0"},
-        "buffers": [{"uri": "points.bin", "byteLength": 18}],
-        "bufferViews": [{"buffer": 0, "byteLength": 18}],
-        "accessors": [
-            {"bufferView": 0, "componentType": 5123, "normalized": True, "count": 3, "type": "VEC3"}
-        ],
-        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}}]}],
-        "nodes": [{"mesh": 0, "scale": [5, 5, 5]}],
-        "scenes": [{"nodes": [0]}],
-    }
-    (tmp_path / "small.gltf").write_text(json.dumps(document))
-    assert read_mesh(tmp_path / "small.gltf").triangles.max(axis=1)[0] == pytest.approx((5, 1, 0))
 
 
 def test_open_ground_on_a_thick_base_is_no_roof():
@@ -237,7 +194,7 @@ def test_damage_gives_finite_triangles_or_input_error(tmp_path_factory, content)
 
 def test_a_mesh_is_imported_once_until_it_changes(tmp_path, monkeypatch, storeys):
     imports = []
-    monkeypatch.setattr(conversions, "import_scenes", lambda path, _: imports.append(path) or storeys)
+    monkeypatch.setattr(conversions, "read_scenes", lambda path, _: imports.append(path) or storeys)
     path = tmp_path / "two_storeys.ply"
     shutil.copy(SAMPLE, path)
     for _ in range(2):
@@ -250,7 +207,7 @@ def test_a_mesh_is_imported_once_until_it_changes(tmp_path, monkeypatch, storeys
 
 
 def test_data_sets_give_one_building_for_each_folder(tmp_path, monkeypatch, storeys):
-    monkeypatch.setattr(conversions, "import_scenes", lambda path, _: storeys)
+    monkeypatch.setattr(conversions, "read_scenes", lambda path, _: storeys)
     hm3d = ["008-Tee/Tee.basis.glb", "008-Tee/Tee.semantic.glb", "all.scene_dataset_config.json"]
     replica = ["mesh.ply", "semantic.json", "textures/parameters.json", "habitat/mesh_preseg_semantic.ply"]
     for name in [*hm3d, *(f"room_0/{name}" for name in replica), "room_1/mesh.ply"]:

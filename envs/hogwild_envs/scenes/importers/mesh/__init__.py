@@ -10,7 +10,8 @@ from hogwild_envs.reading import naming
 from hogwild_envs.scenes.import_options import ImportOptions
 from hogwild_envs.scenes.importers.mesh.loading import read_mesh
 from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
-from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up, squared
+from hogwild_envs.scenes.importers.mesh.orientation import nearest_axis, squared, upright_turn
+from hogwild_envs.scenes.importers.mesh.stage_config import configured_directions
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
@@ -28,7 +29,7 @@ _SCALE_CURE = "If it is not in metres, import it with `hogwild scenes import --s
 
 def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
     """From the lowest storey up."""
-    mesh = read_mesh(path)
+    mesh, configured = read_mesh(path), configured_directions(path)
     triangles = mesh.triangles * options.scale
     with naming(path):
         low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
@@ -39,8 +40,9 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
             raise InputError(f"it is {size} m, too large in every direction for a building. {_SCALE_CURE}")
         shift = np.floor(low) if np.abs(low).max() > _FAR_FROM_ORIGIN_M else np.zeros(3)
         soup = Soup.of(triangles - shift)
-        up = options.up or mesh.stated_up or detect_up(soup)
-        soup, yaw_rad = squared(soup.turned(TURNS[up]))
+        turn = upright_turn(soup, options.up or mesh.stated_up, configured)
+        up = nearest_axis(turn[2])
+        soup, yaw_rad = squared(soup.turned(turn))
         surveys = [found for rough in find_storeys(soup) if (found := in_detail(soup, rough))]
         if not surveys:
             raise InputError(
@@ -50,8 +52,8 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
         scenes = []
         for storey, survey in enumerate(sorted(surveys, key=lambda survey: survey.level_m)):
             to_source = np.eye(4)
-            to_source[:3, :3] = TURNS[up].T / options.scale
-            to_source[:3, 3] = (shift + survey.level_m * TURNS[up][2]) / options.scale
+            to_source[:3, :3] = turn.T / options.scale
+            to_source[:3, 3] = (shift + survey.level_m * turn[2]) / options.scale
             labels = {
                 "name": storey_name(name, storey) if len(surveys) > 1 else name,
                 "storey": storey,

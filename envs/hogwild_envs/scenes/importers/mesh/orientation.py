@@ -23,6 +23,23 @@ TURNS: dict[Axis, Floats] = {
 }
 _CUSTOM: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
 _LEVELS_TRIED = 5
+_SQUARE = 0.01  # the cosine up to which two directions are at right angles
+
+
+def upright_turn(soup: Soup, up: Axis | None, configured: tuple[Floats, Floats] | None) -> Floats:
+    """The rotation from a mesh's frame to the plan's. `up` overrules only the `configured` up."""
+    if configured is None:
+        return TURNS[up or detect_up(soup)]
+    upward, front = TURNS[up][2] if up else configured[0], configured[1]
+    if abs(upward @ front) > _SQUARE:  # habitat-sim would ignore both, so no episode depends on it
+        front = TURNS[nearest_axis(upward)][1]
+    right = np.cross(front, upward)
+    right /= np.linalg.norm(right)
+    return np.array([right, np.cross(upward, right), upward])
+
+
+def nearest_axis(direction: Floats) -> Axis:
+    return max(TURNS, key=lambda axis: TURNS[axis][2] @ direction)
 
 
 def detect_up(soup: Soup) -> Axis:
