@@ -2,11 +2,8 @@
 
 import json
 import os
-import secrets
 import socket
-import time
-from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,14 +13,14 @@ import psutil
 import torch
 import torch.distributed as dist
 
+from hogwild.cluster.handshake import connect
+from hogwild.cluster.meeting import START_SECONDS, Meeting, meeting_path, remove_other_meetings, wait_for
 from hogwild.cluster.place import Place
 from hogwild.config.nodes import SyncConfig
 from hogwild.errors import NodeLost, RunError
 from hogwild_envs.errors import InputError, suggest
 
-MEETING_PREFIX = ".meeting-"
 INTERFACE_VARIABLE = "GLOO_SOCKET_IFNAME"
-START_SECONDS = 900  # for each stage of starting: a node may be importing torch, or staging scenes
 
 
 class NodeLink:
@@ -31,22 +28,17 @@ class NodeLink:
 
     def __init__(self, place: Place, config: SyncConfig, run_dir: Path) -> None:
         self.rank, self.size, self.config = place.rank, place.size, config
-        self._meeting = run_dir / f"{MEETING_PREFIX}{place.meeting}"
+        self._meeting = meeting_path(place, run_dir)
         self._starting = True
         interface = _interface(config, on_one_machine=place.lifeline is not None)
         try:
-            store = (
-                dist.FileStore(str(self._meeting), self.size) if place.meeting else _torchruns_store(place)
-            )
-            store.set(f"here/{self.rank}", "")
-            everybody = [f"here/{rank}" for rank in range(self.size)]
-            _wait_for(lambda: store.check(everybody))
+            meeting = Meeting(place, self._meeting)
             is_set = interface in (None, os.environ.get(INTERFACE_VARIABLE))
             with nullcontext() if is_set else mock.patch.dict(os.environ, {INTERFACE_VARIABLE: interface}):
-                self._group: Any = dist.ProcessGroupGloo(store, self.rank, self.size, self._timeout)
+                self._group = connect(meeting, self.rank, self.size)
         except NodeLost:
             raise
-        except RuntimeError as error:
+        except (RuntimeError, OSError) as error:
             raise RunError(
                 f"Node {self.rank} on {socket.gethostname()} could not meet the others: {error!s:.300}\n"
                 "Name a network that joins them with --sync.interface, and keep the run folder on a shared "
@@ -57,10 +49,7 @@ class NodeLink:
         """From now on, answers are due within the timeout, and waits do not look out for signals."""
         self._starting = False
         if self.rank == 0:
-            for left in self._meeting.parent.glob(f"{MEETING_PREFIX}*"):
-                if left != self._meeting:
-                    with suppress(OSError):
-                        left.unlink()
+            remove_other_meetings(self._meeting)
 
     def close(self) -> None:
         """The last node to let go of the meeting file removes it."""
@@ -97,7 +86,7 @@ class NodeLink:
 
     def _complete(self, work: Any) -> None:
         if self._starting:
-            _wait_for(work.is_completed)
+            wait_for(work.is_completed)
         try:
             work.wait()
         except RuntimeError as error:
@@ -106,42 +95,6 @@ class NodeLink:
             raise NodeLost(
                 f"Node {self.rank} lost another node: it awaited an answer, and {cause}."
             ) from None
-
-
-def _wait_for(condition: Callable[[], bool]) -> None:
-    """In Python, so that a signal can end the wait."""
-    deadline = time.monotonic() + START_SECONDS
-    while not condition():
-        if time.monotonic() > deadline:
-            raise NodeLost(f"Not every node was ready within {START_SECONDS} seconds.")
-        time.sleep(0.02)
-
-
-def _torchruns_store(place: Place) -> dist.Store:
-    store, _, _ = next(dist.rendezvous("env://", timeout=timedelta(seconds=START_SECONDS)))
-    return fresh_part(dist.PrefixStore("hogwild", store), place.rank, place.size)
-
-
-def fresh_part(store: dist.Store, rank: int, size: int) -> dist.Store:
-    """The same empty part of `store` for every node.
-
-    torchrun's store outlives a restart, and its count of restarts differs from node to node. So each node
-    asks under a new name, and node 0 answers with its own.
-    """
-    own = secrets.token_hex(8)
-    store.set(f"asks/{rank}", own)
-
-    def has_told_everybody() -> bool:
-        for key in (f"asks/{other}" for other in range(size)):
-            if store.check([key]):
-                store.set(f"answers/{store.get(key).decode()}", own)
-        return store.add(f"told/{own}", 0) == size - 1
-
-    _wait_for(has_told_everybody if rank == 0 else lambda: store.check([f"answers/{own}"]))
-    meeting = store.get(f"answers/{own}").decode()
-    if rank:
-        store.add(f"told/{meeting}", 1)
-    return dist.PrefixStore(meeting, store)
 
 
 def _interface(config: SyncConfig, *, on_one_machine: bool) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import zlib
 from dataclasses import dataclass
 
 from hogwild_envs.errors import InputError
@@ -13,7 +14,7 @@ VARIABLE = "HOGWILD_PLACE"
 class Place:
     rank: int
     size: int
-    meeting: str | None  # names this start's meeting file; None under torchrun, which has a store
+    meeting: str  # names this start's meeting file
     lifeline: int | None = None  # a pipe from the launcher, when all nodes are on its machine
 
     def as_variables(self) -> dict[str, str]:
@@ -26,7 +27,8 @@ def find_place(nodes: int | None) -> Place | None:
     if VARIABLE in variables:
         return Place(**json.loads(variables[VARIABLE]))
     if "TORCHELASTIC_RUN_ID" in variables:
-        return Place(rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=None)
+        launch = zlib.crc32(os.fsencode(f"{variables['TORCHELASTIC_RUN_ID']} {variables['MASTER_PORT']}"))
+        return Place(rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=f"{launch:08x}")
     tasks = int(variables.get("SLURM_STEP_NUM_TASKS", 1))
     if tasks == 1 or nodes in (None, 1):  # srun may also be starting separate runs
         return None

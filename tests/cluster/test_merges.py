@@ -9,7 +9,9 @@ import pytest
 import torch
 from torch import nn
 
-from hogwild.cluster.link import NodeLink, fresh_part
+from cluster.threads import together
+from hogwild.cluster.link import NodeLink
+from hogwild.cluster.meeting import fresh_part
 from hogwild.cluster.merge import BufferMerge, WeightMerge
 from hogwild.cluster.peers import Peers
 from hogwild.cluster.place import Place, find_place
@@ -52,12 +54,6 @@ class Node:
 
     def weights(self, group):
         return self.model.get_parameter(f"{group}.0").tolist()
-
-
-def together(calls):
-    calls = list(calls)
-    with ThreadPoolExecutor(len(calls)) as pool:
-        return [future.result() for future in [pool.submit(call) for call in calls]]
 
 
 @pytest.fixture
