@@ -7,15 +7,17 @@ from importlib.util import find_spec
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+OLDEST_PYTHON = (3, 11)
 
 if __name__ == "__main__":
     sys.path[:0] = [str(ROOT), str(ROOT / "envs")]
-    if missing := [
-        name for name in ("torch", "numba", "gymnasium", "tyro", "shapely") if not find_spec(name)
-    ]:
+    missing = [name for name in ("torch", "numba", "gymnasium", "tyro", "shapely") if not find_spec(name)]
+    if sys.version_info[:2] < OLDEST_PYTHON:
+        missing = ["Python 3.11 or later"]
+    if missing:
         python = ROOT / ".venv/bin/python"
         if not python.exists() or Path(sys.prefix).resolve() == python.parents[1].resolve():
-            sys.exit(f"{', '.join(missing)} not installed. In {ROOT}, run `make setup` or `pip install -e .`")
+            sys.exit(f"hogwild needs {', '.join(missing)}. In {ROOT}, run `make setup`.")
         os.execv(python, [str(python), *sys.argv])
 
     from hogwild.cli.main import main
