@@ -22,10 +22,12 @@ from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.runtime import rtsys
 
+from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.files import write_atomically
 
 # Everything but "no NaN" and "no infinity", which would delete the checks for them.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+CACHE_BYTES = 256 * 2**20
 
 _kernels: list[Any] = []
 _journals: list[IO[bytes]] = []
@@ -86,6 +88,12 @@ def cache_folder() -> Path | None:
     return None
 
 
+@functools.cache
+def _evict_once(folder: Path) -> None:
+    """A running job has its kernels in memory, so none needs to be spared."""
+    evict(folder, [f"*-{HEX * 16}-{HEX * 16}.kernel"], limit_bytes=CACHE_BYTES, spared_seconds=0)
+
+
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -138,6 +146,7 @@ class _KernelCache(NullCache):
         if path is None or not path.exists():
             return None
         self._read.add(path)
+        mark_used(path)
         self._context.refresh()
         rtsys.initialize(self._context)
         try:
@@ -162,6 +171,7 @@ class _KernelCache(NullCache):
     def save_overload(self, sig: Any, cres: Any) -> None:
         path = self._path(sig)
         if path and not cres.library.has_dynamic_globals:
+            _evict_once(path.parent)
             content = serialize.dumps(cres._reduce())
             with suppress(OSError):  # a full disk only costs the next run a compilation
                 write_atomically(path, hashlib.sha256(content).digest() + content)

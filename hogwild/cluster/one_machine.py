@@ -5,15 +5,14 @@ import os
 import secrets
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any
 
 from hogwild.cluster import processes
 from hogwild.cluster.place import Place, find_place
+from hogwild.cluster.scratch import scratch_folder
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import to_toml
 from hogwild.engine.machine import usable_cores
@@ -37,8 +36,8 @@ def train_on_nodes(config: TrainConfig) -> dict[str, Any]:
     workers = share if config.num_processes is None else config.num_processes
     config = dataclasses.replace(config, num_processes=workers, max_active=config.max_active or share)
     folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
-    with processes.noting_signals() as received, tempfile.TemporaryDirectory() as scratch:
-        settings = Path(scratch, "config.toml")
+    with processes.noting_signals() as received, scratch_folder() as scratch:
+        settings = scratch / "config.toml"
         settings.write_text(to_toml(config), encoding="utf-8")
         command = [*processes.HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
         status = processes.outlasting_losses(lambda: _attempt(command, size, received), folder, received)

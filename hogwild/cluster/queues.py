@@ -3,12 +3,12 @@
 import logging
 import os
 import subprocess
-import tempfile
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from hogwild.cluster import processes, slurm
+from hogwild.cluster.scratch import scratch_folder
 from hogwild.cluster.script import FOLLOW, follower_options, job_name
 from hogwild.cluster.submission import Member, Submission
 from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
@@ -62,7 +62,7 @@ def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, 
         log.info("Started %s", member.folder)
         variables = os.environ | {"SLURM_ARRAY_TASK_ID": str(index)}
         running[member.folder] = [
-            subprocess.Popen(["bash", file.name, *arguments], env=variables, stdin=subprocess.DEVNULL)
+            subprocess.Popen(["bash", file, *arguments], env=variables, stdin=subprocess.DEVNULL)
             for arguments in ([[], [FOLLOW]] if cluster.with_eval else [[]])
         ]
 
@@ -82,9 +82,9 @@ def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, 
     def relay(number: int) -> None:
         processes.signal_all([job for jobs in running.values() for job in jobs], number)
 
-    with processes.noting_signals() as received, tempfile.NamedTemporaryFile(suffix=".sh") as file:
-        file.write(os.fsencode(script))
-        file.flush()
+    with processes.noting_signals() as received, scratch_folder() as scratch:
+        file = scratch / "job.sh"
+        file.write_bytes(os.fsencode(script))
         processes.relay_until(advance, received, relay)
     if received:
         raise Interrupted(received[0])

@@ -8,6 +8,7 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from hogwild.cluster.scratch import scratch_folder
 from hogwild.config.schema import TrainConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.pack import is_pack_file
@@ -33,8 +34,7 @@ def staged(stack: ExitStack, config: TrainConfig) -> TrainConfig:
         return config
     disk = os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()
     try:
-        folder = tempfile.TemporaryDirectory(prefix="hogwild-scenes-", dir=disk, ignore_cleanup_errors=True)
-        copy = Path(stack.enter_context(folder), source.name)
+        copy = stack.enter_context(scratch_folder(disk)) / source.name
         if source.is_dir():
             shutil.copytree(source, copy, ignore_dangling_symlinks=True)
         else:

@@ -99,7 +99,7 @@ def test_staged_scenes_are_read_from_a_copy_that_then_goes(tmp_path, monkeypatch
 
     with ExitStack() as stack:
         assert prepare(config, None, stage_and_lose_the_original).config.scenes == str(pack)
-        assert [copy.read_bytes() for copy in disk.glob("*/*")] == [HOUSES.read_bytes()]
+        assert [copy.read_bytes() for copy in disk.glob("*/*.h5")] == [HOUSES.read_bytes()]
     assert not list(disk.iterdir())
     with pytest.raises(InputError, match="Make a pack of it"):
         staged(ExitStack(), hogwild.TrainConfig(scenes=str(HOUSES.with_name("map.yaml")), stage_scenes=True))

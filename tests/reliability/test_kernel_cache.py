@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+from hogwild_envs.jit import CACHE_BYTES
+from reliability.aged import age, filled
+
 CALLEE = """
 from hogwild_envs.jit import kernel
 
@@ -68,3 +71,17 @@ sharing.load()
 print(scaled.signatures)
 """
     assert jobs(after_import=forking) == {"[(int64,)]\n20 1.0 cached"}
+
+
+def test_a_full_cache_loses_its_stale_kernels_and_keeps_those_in_use(jobs, tmp_path):
+    jobs()
+    in_use = set((tmp_path / "hogwild").iterdir())
+    for path in in_use:
+        age(path, days=20)
+    stale = [tmp_path / "hogwild" / f"old-{'0' * 16}-{days:016}.kernel" for days in range(1, 6)]
+    for days, path in enumerate(stale, 1):
+        age(filled(path, CACHE_BYTES // 3), days=days)
+    assert jobs() == {"20 1.0 cached"}
+    assert jobs(2, after_import="scaled(True)") <= {"20 1.0 compiled", "20 1.0 cached"}
+    assert [path.exists() for path in stale] == [True, True, False, False, False]
+    assert all(path.exists() for path in in_use if path.name.startswith("scaled"))

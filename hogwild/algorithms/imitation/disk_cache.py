@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from hogwild_envs.eviction import HEX, mark_used
 from hogwild_envs.files import write_atomically
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 
 VERSION = 1
+PATTERN = f"v*-{HEX * 20}/{HEX * 20}.npy"  # of its files
 
 
 class DiskCache:
@@ -22,8 +24,9 @@ class DiskCache:
         self._folder = folder / f"v{VERSION}-{_digest(weights)}"
 
     def read(self, shown: Demonstration) -> np.ndarray | None:
+        mark_used(path := self._path(shown))
         with suppress(OSError, ValueError, EOFError):
-            return np.load(self._path(shown))
+            return np.load(path)
         return None
 
     def write(self, shown: Demonstration, features: np.ndarray) -> None:

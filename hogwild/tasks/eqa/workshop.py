@@ -14,6 +14,7 @@ from typing import TypeVar
 from torch import nn
 
 from hogwild.algorithms.fitting import repeatably, track
+from hogwild.algorithms.imitation import disk_cache
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.networks.eqa.agent import check_vocabulary
@@ -22,6 +23,7 @@ from hogwild.tasks.eqa.answering import Respondent, train_respondent
 from hogwild.tasks.eqa.course import EqaCourse
 from hogwild.tasks.eqa.pretraining import pretrain_encoder
 from hogwild_envs.errors import InputError
+from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.building import Quota, build_split
@@ -37,6 +39,13 @@ VERSION = 1  # of the weight files, and of the way in which everything here is b
 BODY = ("radius_m", "height_m", "forward_m", "turn_deg", "sliding")
 WALKS = ("success_m", "min_episode_m", "max_episode_m")
 CAMERA_SETTINGS = ("image_width", "image_height", "hfov_deg", "camera_height_m", "pitch_deg", "max_depth_m")
+CACHE_BYTES = 4 * 2**30
+CACHED = (
+    f"questions-{HEX * 12}.h5",
+    f"encoder-{HEX * 12}.pt",
+    f"answerer-{HEX * 12}.pt",
+    f"features-{HEX * 12}/{disk_cache.PATTERN}",
+)
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -69,12 +78,14 @@ class Workshop:
         houses = list(map(library.name, indices)), _stamps(library.paths())
         path = self._path("questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA_SETTINGS))
         if path.exists():
+            mark_used(path)
             try:
                 return self.read(path)
             except InputError:
                 log.warning("%s is damaged, and is built again", path)
         self._announce(f"questions about {len(indices):,} houses", path)
         write_split(path, build_split(library, indices, self._sim, quota, track))
+        self._evict()
         return self.read(path)
 
     def training_split(self) -> Split:
@@ -99,6 +110,7 @@ class Workshop:
         )
 
     def features_folder(self) -> Path:
+        self._evict()
         return self._path(
             "features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA_SETTINGS)
         )
@@ -122,6 +134,7 @@ class Workshop:
     ) -> Network:
         path = self._path(name, ".pt", key)
         if path.exists():
+            mark_used(path)
             try:
                 with repeatably():
                     network = blank()
@@ -132,6 +145,7 @@ class Workshop:
         self._announce(f"the {name}", path)
         network = train()
         write_file(path, tensor_bytes({"version": VERSION, "weights": network.state_dict()}))
+        self._evict()
         return network.eval()
 
     def _course(self, split: Split) -> EqaCourse:
@@ -144,6 +158,11 @@ class Workshop:
         return (
             self._folder / f"{name}-{hashlib.sha256(ascii((VERSION, key)).encode()).hexdigest()[:12]}{suffix}"
         )
+
+    def _evict(self) -> None:
+        """A folder that the user has named keeps everything."""
+        if self._eqa.data is None:
+            evict(self._folder, CACHED, limit_bytes=CACHE_BYTES)
 
     def _announce(self, what: str, path: Path) -> None:
         """Find out before minutes of work that it cannot be kept."""
