@@ -30,6 +30,7 @@ from unittest import mock
 
 import psutil
 
+from hogwild.engine.reaper import bear, kill_bearers, new_mark
 from hogwild.engine.signals import STOP_SIGNALS
 from hogwild_envs.errors import InputError
 
@@ -144,7 +145,8 @@ class _Popen(popen_forkserver.Popen):
 class Process(context.ForkServerProcess):
     """Shared tensors among its arguments are passed by descriptor, as torch.multiprocessing arranges.
 
-    It ends itself when its lifeline is cut, by `release` or by the death of this process.
+    It ends when its lifeline is cut, by `release` or by the death of this process, and so does all that
+    it has started.
     """
 
     _popen: Any
@@ -155,10 +157,14 @@ class Process(context.ForkServerProcess):
 
     def start(self) -> None:
         """Also from a daemon, such as a member of a sweep's pool: these children cannot be orphaned."""
-        self.daemon = False
+        self.daemon, self._mark = False, new_mark()
         with mock.patch.dict(multiprocessing.current_process()._config, daemon=False):  # type: ignore[attr-defined]
             super().start()
         multiprocessing.process._children.discard(self)  # type: ignore[attr-defined]
+
+    def run(self) -> None:
+        bear(self._mark)
+        super().run()
 
     @property
     def forked(self) -> bool:
@@ -184,3 +190,4 @@ class Process(context.ForkServerProcess):
         if self.forked:
             self.join(2)  # if it is stuck in the kernel, it ends when it comes out
         self._popen.close()
+        kill_bearers(self._mark)
