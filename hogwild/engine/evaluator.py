@@ -6,7 +6,8 @@ from typing import Any, Generic, TypeVar
 from hogwild.engine.pool import Pool
 
 Snapshot = TypeVar("Snapshot")
-# Shares of the run's compute so far: a pass starts only below the first, and pauses at the second.
+# Shares of the run's CPU time so far: a pass starts only below the first, and pauses at the second.
+# It is measured, since a loaded machine gives a run far less than its cores for the time that passes.
 STARTING_SHARE, GREATEST_SHARE = 0.04, 0.09
 
 
@@ -23,13 +24,16 @@ class Evaluator(Generic[Snapshot]):
         now: float,
     ) -> None:
         self.pool = pool
-        self._requests, self._cores, self._least_seconds = requests, cores, least_seconds
+        self._requests, self._least_seconds = requests, least_seconds
         self._snapshot: Snapshot | None = None
-        self._first = self._latest = now
+        self._latest = now
+        self._start_up_cpu_seconds: float | None = None
 
     def due(self, now: float) -> bool:
         """Ask often, since it also paces the pass under way."""
-        compute = self._cores * (now - self._first)
+        if self._start_up_cpu_seconds is None:
+            self._start_up_cpu_seconds = self.pool.supervisor.cpu_seconds
+        compute = self.pool.supervisor.cpu_seconds - self._start_up_cpu_seconds
         self.pool.ration(GREATEST_SHARE * compute)
         affordable = self.pool.cpu_seconds <= STARTING_SHARE * compute
         idle = self._snapshot is None and self.pool.error is None

@@ -1,6 +1,7 @@
 """Supervised children that answer requests: the evaluator, and the workers of eval-only mode."""
 
 import functools
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -26,13 +27,14 @@ class Pool:
         trace: bool = False,
         on_report: Callable[[str, Report], None] = lambda *_: None,
     ) -> None:
-        self._supervisor, self._handler = supervisor, handler
+        self.supervisor, self._handler = supervisor, handler
         self._trace, self._on_report = trace, on_report
         self._queue: deque[tuple[int, Any]] = deque()
         self._taken: dict[Child, tuple[int, Any]] = {}
         self._answers: dict[int, Any] = {}
         self._expected = 0
         self.cpu_seconds = 0.0  # spent on all requests so far
+        self._ration = math.inf
         self.error: Exception | None = None  # why a child was given up
         self._children = [supervisor.add(name, self, index) for index, name in enumerate(names)]
 
@@ -47,7 +49,11 @@ class Pool:
         self._hand_out()
 
     def ration(self, cpu_seconds: float | None) -> None:
-        """Make a child pause whenever `self.cpu_seconds`, with its request under way, would pass this."""
+        """Make a child pause whenever `self.cpu_seconds`, with its request under way, would pass this.
+
+        With no children, the pause comes between requests.
+        """
+        self._ration = math.inf if cpu_seconds is None else cpu_seconds
         for child in self._children:
             left = 0 if cpu_seconds is None else max(1, int(1000 * (cpu_seconds - self.cpu_seconds)))
             child.row[ALLOWANCE_MS] = left
@@ -60,11 +66,11 @@ class Pool:
         """Give each child that was given up one more chance."""
         self.error = None
         for child in self._children:
-            self._supervisor.refill(child)
+            self.supervisor.refill(child)
 
     def answers(self) -> list[Any] | None:
         """All the answers, in the order of the requests, or None while some are missing."""
-        if self._queue and not self._children:
+        if self._queue and not self._children and self.cpu_seconds <= self._ration:
             index, request = self._queue.popleft()
             self._answers[index], cpu_seconds = _answer(self._handler, request, lambda: None)
             self.cpu_seconds += cpu_seconds
@@ -97,6 +103,8 @@ class Pool:
     def on_death(self, child: Child) -> None:
         if child in self._taken:
             self._queue.appendleft(self._taken.pop(child))
+            # It has not reported what it spent on that.
+            self.cpu_seconds = max(self.cpu_seconds, sum(each.cpu_seconds for each in self._children))
 
     def on_give_up(self, child: Child, error: Exception) -> None:
         self.error = error

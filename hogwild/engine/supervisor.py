@@ -54,6 +54,7 @@ class _Life:
     last_beat: float
     beats: int = 0
     seen_stopped: int = 0
+    cpu_seconds: float = 0.0
     failure: Failure | None = None
     suspects: dict[int, str] = field(default_factory=dict)
 
@@ -70,6 +71,7 @@ class Child:
     shared: Any
     life: _Life | None = None
     restarts: int = 0
+    cpu_seconds: float = 0.0  # of all its lives, as last inspected
     busy: bool = False  # set by its role while heartbeats are due
     productive: bool = False  # set by its role once this life has got something done
     strikes: Strikes = field(default_factory=Strikes)
@@ -99,6 +101,11 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         self.dismiss(self._children, grace_seconds=0)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """What the machine has really given to the children, and to the thread that asks."""
+        return time.thread_time() + sum(child.cpu_seconds for child in self._children)
 
     def add(self, name: str, role: Role, index: int = 0, shared: Any = None) -> Child:
         """Seat a child; `poll` starts it. `shared` may hold shared tensors, which the job may not."""
@@ -203,6 +210,8 @@ class Supervisor:
             kill_server()
             return Failure(f"was not started by the fork server within {START_SECONDS} seconds", "start")
         moved, life.beats = child.row[BEATS] != life.beats, child.row[BEATS]
+        if moved or child.busy:  # the others are asleep
+            _count_cpu_time(child, life)
         if moved or child.row[COMPILING] or not child.busy:
             life.last_beat = now
         life.seen_stopped = life.seen_stopped + 1 if not moved and _is_stopped(life.process.pid) else 0
@@ -251,6 +260,14 @@ class Supervisor:
                 self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
             child.restarts += 1
             self.refill(child)
+
+
+def _count_cpu_time(child: Child, life: _Life) -> None:
+    if handle := life.process.handle:
+        with suppress(psutil.Error):
+            times = handle.cpu_times()
+            child.cpu_seconds += times.user + times.system - life.cpu_seconds
+            life.cpu_seconds = times.user + times.system
 
 
 def _is_stopped(pid: int | None) -> bool:
