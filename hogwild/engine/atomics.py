@@ -1,4 +1,8 @@
-"""Lock-free counters in shared memory. One instruction each, so a kill cannot leave one held."""
+"""Lock-free counters and flags in shared memory. One instruction each, so a kill cannot leave one held.
+
+Arm lets other cores see plain loads and stores in another order, and so may the compiler. Whatever tells
+another process that data is ready must go through these.
+"""
 
 from typing import Any
 
@@ -32,6 +36,42 @@ def _compare_exchange(_: Any, counters: Any, index: Any, expected: Any, new: Any
         return builder.extract_value(builder.cmpxchg(address, values[2], values[3], "seq_cst"), 1)
 
     return types.boolean(counters, types.intp, types.int64, types.int64), generate
+
+
+@intrinsic
+def store_release(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """In a kernel, for a contiguous vector: whoever acquires the value also sees all earlier writes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1])
+        builder.store_atomic(values[2], address, "release", array.dtype.bitwidth // 8)
+
+    return types.none(array, types.intp, array.dtype), generate
+
+
+@intrinsic
+def load_acquire(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, for a contiguous vector: no later read comes before this one."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, values[0], values[1])
+        return builder.load_atomic(address, "acquire", array.dtype.bitwidth // 8)
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def _fence(_: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.fence("acq_rel")
+
+    return types.none(), generate
+
+
+@kernel
+def fence() -> None:
+    """Earlier reads come before all that follows, and earlier writes before later writes."""
+    _fence()
 
 
 @kernel

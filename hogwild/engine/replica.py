@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from hogwild.engine import store as shared
-from hogwild.engine.atomics import atomic_add, swap_if_equal
+from hogwild.engine.atomics import atomic_add, fence, swap_if_equal
 from hogwild.engine.optimizers import length
 from hogwild.engine.rotation import Rotation
 from hogwild.engine.store import Store
@@ -57,6 +57,7 @@ class Replica:
 
     def _pull_buffers(self) -> None:
         self._pulled_edition = int(self._edition[0])
+        fence()
         np.copyto(self._private_buffers, self._common_buffers)
 
     def push(self, group: str, progress: float) -> bool:

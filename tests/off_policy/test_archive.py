@@ -208,8 +208,43 @@ def test_a_newer_format_is_refused(tmp_path):
         restored(tmp_path)
 
 
-def test_deleting_leaves_a_users_files(tmp_path):
-    _, archive = saved(tmp_path, [10, 10])
-    (tmp_path / "notes.npz").touch()
-    archive.delete()
-    assert [path.name for path in tmp_path.iterdir()] == ["notes.npz"]
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_users_files_stay_whatever_their_names(tmp_path):
+    for name in ("notes.npz", "00000001.npz", "00000003.npz", "20240131.npz", "99999999.npz"):
+        np.savez(tmp_path / name, action=[1], reward=[2])
+    for name in ("00000004.npz", ".download.partial"):
+        (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
+    Archive(new_replay(), tmp_path).delete()  # as a new run does
+    diary, _ = saved(tmp_path, [10, 10, 10, 200, 5])
+    assert drawable(restored(tmp_path)) == drawable(diary.replay)
+    Archive(new_replay(), tmp_path).delete()
+    assert contents(tmp_path) == before
+
+
+def test_a_users_index_is_neither_replaced_nor_deleted(tmp_path):
+    np.savez(tmp_path / "index.npz", header=np.array(json.dumps({"parts": [[1, []]]})))
+    np.savez(tmp_path / "00000001.npz", frames=[1])
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match="move that file"):
+        saved(tmp_path, [10])
+    Archive(new_replay(), tmp_path).delete()
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("damaged", ["index.npz", "00000001.npz", ".00000003.npz.0123abcd.partial"])
+def test_its_own_damaged_files_are_replaced_and_deleted(tmp_path, damaged):
+    folder = tmp_path / "replay"
+    for counts in ([], [10]):
+        saved(folder, [10, 10])
+        (folder / damaged).write_bytes(b"")
+        saved(folder, counts)[1].delete()
+        assert not folder.exists()
+
+
+def test_a_folder_that_held_nothing_of_its_own_stays(tmp_path):
+    Archive(new_replay(), tmp_path).delete()
+    assert tmp_path.is_dir()

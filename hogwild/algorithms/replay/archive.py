@@ -1,12 +1,16 @@
 """A replay on disk: parts that each hold the steps new at one save, and an index that lists them.
 
 All are .npz files of plain arrays. The index is replaced last, so a kill leaves the earlier save whole.
+The folder may hold a user's files too, of any name; the archive knows its own by their contents.
 """
 
 import dataclasses
+import errno
 import io
+import itertools
 import json
 import logging
+import re
 import shutil
 import zipfile
 from collections.abc import Iterator
@@ -20,6 +24,7 @@ from hogwild.algorithms.replay.buffer import Replay
 from hogwild.algorithms.replay.layout import BARE, UNSAFE_SLOTS, Layout
 from hogwild.algorithms.replay.repacking import Run, pour, recount, slots_of, without_history
 from hogwild.algorithms.replay.sum_tree import leaves_of
+from hogwild.engine.atomics import fence
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
 
@@ -29,6 +34,9 @@ FORMAT_VERSION = 1
 PART_BYTES = 64 * 2**20
 UNSETTLED_SLOTS = 3  # the newest of a lane, which may yet become steps
 GEOMETRY = ("shards", "lanes_per_shard", "length")
+PART_NAME = re.compile(r"[0-9]{8}\.npz")
+PARTIAL_NAME = re.compile(rf"\.(index|[0-9]{{8}})\.npz\.[0-9a-f]{{8}}{re.escape(PARTIAL_SUFFIX)}")
+IN_EVERY_PART = {"action.npy", "reward.npy", "kind.npy", "history.npy"}
 DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
@@ -40,6 +48,7 @@ class Archive:
         self._index = folder / "index.npz"
         self._parts: dict[int, list[Run]] = {}  # by number, oldest first
         self._saved = np.zeros(replay.layout.lanes, np.int64)  # each lane's `written` at the last save
+        self._own: set[Path] = set()  # the files that are known to be an archive's
 
     def save(self) -> None:
         """Raises OSError, after which the earlier save still stands."""
@@ -48,20 +57,25 @@ class Archive:
         if (written == self._saved).all():
             return
         self.folder.mkdir(exist_ok=True)
+        self._find_own()
+        if self._index not in self._own and self._index.exists():
+            raise FileExistsError(errno.EEXIST, "its index.npz is not a replay's; move that file away")
         oldest = np.maximum(0, written + UNSAFE_SLOTS - layout.length)
         parts = {n: runs for n, runs in self._parts.items() if any(r.stop > oldest[r.lane] for r in runs)}
         starts = np.maximum(oldest, self._saved - UNSETTLED_SLOTS)
         fresh = [Run(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)]
-        number = max((int(path.stem) for path in self._part_files()), default=0)
+        newest = max((int(path.stem) for path in self._part_files()), default=0)
+        numbers = (number for number in itertools.count(newest + 1) if not self._path(number).exists())
         try:
             for runs in self._in_parts(fresh):
-                number += 1
+                number = next(numbers)
                 if kept := self._write_part(number, runs, written):
                     parts[number] = kept
             header: dict[str, object] = {"format_version": FORMAT_VERSION, "columns": layout.contents.columns}
             header |= {name: getattr(layout, name) for name in GEOMETRY} | {"parts": list(parts.items())}
             priorities = leaves_of(arrays["tree"])[: layout.slots].astype(np.float32)
             _write(self._index, {"header": np.array(json.dumps(header)), "priorities": priorities})
+            self._own.add(self._index)
             self._parts, self._saved = parts, written
         finally:
             self._remove_unlisted()
@@ -69,6 +83,7 @@ class Archive:
     def restore(self) -> None:
         """Fill the empty replay with whatever can be read."""
         layout = self._replay.layout
+        self._find_own()
         try:
             index = _read(self._index)
             header = json.loads(index["header"].item())
@@ -95,11 +110,13 @@ class Archive:
         log.info("Restored %s steps of replay", f"{len(self._replay):,}")
 
     def delete(self) -> None:
-        """Removes only its own files."""
+        """Removes its own files, and the folder if that leaves it empty."""
         with suppress(OSError):
-            self._index.unlink(missing_ok=True)
-            self._remove_unlisted()
-            self.folder.rmdir()
+            self._find_own()
+            if self._own:
+                self._remove(self._own & {self._index})
+                self._remove(self._own)
+                self.folder.rmdir()
 
     def _in_parts(self, runs: list[Run]) -> Iterator[list[Run]]:
         slot_bytes = sum(shape.nbytes for shape in self._replay.layout.contents.columns.values())
@@ -127,12 +144,17 @@ class Archive:
         serials = np.concatenate([np.arange(run.start, run.stop) for run in runs])
         slots = lanes * layout.length + serials % layout.length
         # Kinds first: a slot that is a step by now has its action and reward already.
-        part = {name: arrays[name][slots] for name in sorted(layout.contents.columns, key="kind".__ne__)}
+        part = {}
+        for name in sorted(layout.contents.columns, key="kind".__ne__):
+            fence()
+            part[name] = arrays[name][slots]
+        fence()
         part["kind"][serials == written[lanes] - 1] = BARE
         oldest = arrays["written"] + UNSAFE_SLOTS - layout.length
         kept = [run._replace(start=max(run.start, int(oldest[run.lane]))) for run in runs]
         if kept := [run for run in kept if run.start < run.stop]:
             _write(self._path(number), {name: rows[serials >= oldest[lanes]] for name, rows in part.items()})
+            self._own.add(self._path(number))
         return kept
 
     def _load(
@@ -171,16 +193,42 @@ class Archive:
         return self.folder / f"{number:08d}.npz"
 
     def _part_files(self) -> list[Path]:
-        return list(self.folder.glob("[0-9]" * 8 + ".npz"))
+        return [path for path in self._own if PART_NAME.fullmatch(path.name)]
+
+    def _listed(self) -> set[Path] | None:
+        """The parts that the index on disk names, or None if no such index can be read."""
+        try:
+            with zipfile.ZipFile(self._index) as file:
+                header = json.loads(_member(file, "header.npy").item())
+            if {"format_version", "columns", *GEOMETRY} <= set(header):
+                return {self._path(number) for number, _ in header["parts"]}
+        except DAMAGE:
+            pass
+        return None
+
+    def _find_own(self) -> None:
+        """An index vouches for a damaged part, and a part for a damaged index."""
+        present, listed = set(self.folder.glob("*")), self._listed()
+        self._own = present & (self._own | (listed or set()))
+        self._own |= {p for p in present - self._own if PARTIAL_NAME.fullmatch(p.name) or _is_part(p)}
+        if self._index in present and (listed is not None or self._part_files()):
+            self._own.add(self._index)
 
     def _remove_unlisted(self) -> None:
         """By the index on disk, which after a failed save may be an earlier run's."""
-        listed = set()
-        with suppress(*DAMAGE):
-            listed = {number for number, _ in json.loads(_read(self._index)["header"].item())["parts"]}
-        unlisted = [path for path in self._part_files() if int(path.stem) not in listed]
-        for path in [*unlisted, *self.folder.glob(f".*{PARTIAL_SUFFIX}")]:
+        self._remove(self._own - {self._index} - (self._listed() or set()))
+
+    def _remove(self, paths: set[Path]) -> None:
+        for path in list(paths):
             path.unlink(missing_ok=True)
+            self._own.remove(path)
+
+
+def _is_part(path: Path) -> bool:
+    if PART_NAME.fullmatch(path.name):
+        with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
+            return set(file.namelist()) >= IN_EVERY_PART
+    return False
 
 
 def _described(header: dict, layout: Layout) -> tuple[Layout, dict[int, list[Run]]]:
@@ -201,11 +249,10 @@ def _write(path: Path, arrays: Arrays) -> None:
 
 
 def _read(path: Path) -> Arrays:
-    """Each member is read to its end before it is parsed, as only then is its checksum tested."""
     with zipfile.ZipFile(path) as file:
-        return {
-            name.removesuffix(".npy"): np.lib.format.read_array(
-                io.BytesIO(file.read(name)), allow_pickle=False
-            )
-            for name in file.namelist()
-        }
+        return {name.removesuffix(".npy"): _member(file, name) for name in file.namelist()}
+
+
+def _member(file: zipfile.ZipFile, name: str) -> np.ndarray:
+    """It is read to its end before it is parsed, as only then is its checksum tested."""
+    return np.lib.format.read_array(io.BytesIO(file.read(name)), allow_pickle=False)

@@ -6,6 +6,7 @@ so what a race or a kill leaves wrong is mended by the next write below that nod
 
 import numpy as np
 
+from hogwild.engine.atomics import store_release
 from hogwild_envs.jit import kernel
 
 
@@ -16,7 +17,7 @@ def tree_size(leaves: int) -> int:
 @kernel
 def set_leaf(tree: np.ndarray, leaf: int, value: float) -> None:
     node = len(tree) // 2 + leaf
-    tree[node] = value
+    store_release(tree, node, value)  # a reader clears the leaf if it sees no step there
     while node > 1:
         node >>= 1
         tree[node] = tree[2 * node] + tree[2 * node + 1]

@@ -4,6 +4,7 @@ import numpy as np
 
 from hogwild.algorithms.replay.layout import BARE, STEP, UNSAFE_SLOTS
 from hogwild.algorithms.replay.sum_tree import find_leaf, set_leaf
+from hogwild.engine.atomics import fence, load_acquire
 from hogwild_envs.jit import kernel
 
 GOLDEN_RATIO = 0.6180339887498949  # steps of it spread the retries evenly over 0-1
@@ -12,13 +13,13 @@ MOST_TRIES = 100_000
 
 @kernel
 def serial_at(written: np.ndarray, length: int, slot: int) -> int:
-    newest = written[slot // length] - 1
+    newest = load_acquire(written, slot // length) - 1
     return newest - (newest - slot) % length
 
 
 @kernel
 def _is_safe(written: np.ndarray, length: int, slot: int, serial: int) -> bool:
-    return serial >= max(0, written[slot // length] + UNSAFE_SLOTS - length)
+    return serial >= max(0, load_acquire(written, slot // length) + UNSAFE_SLOTS - length)
 
 
 @kernel
@@ -40,13 +41,14 @@ def draw_starts(
                 raise LookupError("the replay holds no step to learn from")
             if len(tree):
                 slot = min(find_leaf(tree, share), len(kind) - 1)
-                priorities[row] = tree[len(tree) // 2 + slot]
+                priorities[row] = load_acquire(tree, len(tree) // 2 + slot)
             else:
                 place = int(share * ends[-1])
                 lane = np.searchsorted(ends, place, side="right")
                 slot = lane * length + place - (ends[lane - 1] if lane else 0)
             serial = serial_at(written, length, slot)
-            usable = kind[slot] != BARE and _is_safe(written, length, slot, serial - history[slot])
+            is_step = load_acquire(kind, slot) != BARE
+            usable = is_step and _is_safe(written, length, slot, serial - history[slot])
             if usable and priorities[row] > 0:
                 slots[row], serials[row] = slot, serial
                 break
@@ -64,7 +66,7 @@ def walk(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple
     for row, slot in enumerate(starts):
         going = True
         for t in range(steps):
-            slots[t, row], here = slot, kind[slot]
+            slots[t, row], here = slot, load_acquire(kind, slot)
             going = real[t, row] = going and here != BARE
             if going and here == STEP:
                 slot += 1 if (slot + 1) % length else 1 - length
@@ -77,6 +79,7 @@ def walk(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple
 @kernel
 def are_intact(starts: np.ndarray, oldest_read: np.ndarray, written: np.ndarray, length: int) -> bool:
     """Whether no writer has come near any window, each of which was read from the given serial on."""
+    fence()  # the windows are read before the write heads are
     intact = True
     for row, slot in enumerate(starts):
         intact &= _is_safe(written, length, slot, oldest_read[row])

@@ -8,6 +8,7 @@ from hogwild.algorithms.environments import Arrays, Transition
 from hogwild.algorithms.replay.buffer import Replay
 from hogwild.algorithms.replay.layout import BARE, EXTRA, OBSERVATION, STEP, TERMINAL
 from hogwild.algorithms.replay.sum_tree import set_leaf
+from hogwild.engine.atomics import fence, store_release
 from hogwild_envs.jit import kernel
 
 
@@ -45,7 +46,7 @@ class ShardWriter:
             if OBSERVATION + name in self._contents.quantised:
                 values = np.rint(255 * values.clip(0, 1))
             arrays[OBSERVATION + name][slots] = values
-        arrays["written"][lanes] += 1
+        _advance(lanes, arrays["written"])
         return slots
 
 
@@ -65,13 +66,20 @@ def _vacate(
     slots = lanes * length + written[lanes] % length
     for row, slot in enumerate(slots):
         if kind[slot] != BARE:
-            kind[slot] = BARE
+            store_release(kind, slot, BARE)
             held[0] -= 1
             if len(tree):
                 set_leaf(tree, slot, 0.0)
         before = slot - 1 if slot % length else slot - 1 + length
         history[slot] = 0 if begins[row] else min(history[before] + 1, frames - 1)
     return slots
+
+
+@kernel
+def _advance(lanes: np.ndarray, written: np.ndarray) -> None:
+    for lane in lanes:
+        store_release(written, lane, written[lane] + 1)
+    fence()  # a reader that sees what is overwritten next must also see that the writer had come near
 
 
 @kernel
@@ -86,7 +94,7 @@ def _complete(
 ) -> None:
     for row, slot in enumerate(slots):
         if valid[row]:
-            kind[slot] = TERMINAL if terminated[row] else STEP
+            store_release(kind, slot, TERMINAL if terminated[row] else STEP)
             held[0] += 1
             if len(tree):
                 set_leaf(tree, slot, priority)
