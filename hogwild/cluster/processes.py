@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import FAILURE, LOST_NODE
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
+from hogwild.runs.metrics import last_row
 
 log = logging.getLogger("hogwild")
 
@@ -65,8 +65,7 @@ def is_loss(status: int) -> bool:
 
 
 def logged_steps(folder: RunFolder) -> int:
-    rows = read_metrics(folder.metrics)
-    return rows[-1]["env_steps"] if rows else 0
+    return last_row(folder.metrics).get("env_steps", 0)
 
 
 def outlasting_losses(attempt: Callable[[], int], folder: RunFolder, received: Sequence[int]) -> int:

@@ -11,8 +11,8 @@ from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
-from hogwild.runs.scorebook import read_scorebooks
+from hogwild.runs.metrics import last_row
+from hogwild.runs.scorebook import furthest_line
 from hogwild_envs.errors import InputError
 
 NOT_SCORES = ("episodes", "invalid_episodes", "env_steps", "seconds")
@@ -52,14 +52,14 @@ def _is_run(path: Path) -> bool:
 
 def standing_of(path: Path) -> Standing:
     folder, ticket, follower = RunFolder(path), read_ticket(path), read_ticket(path, FOLLOWER)
-    summary, rows = folder.read_summary() or {}, read_metrics(folder.metrics)
-    last = summary or (rows[-1] if rows else {})
+    summary = folder.read_summary() or {}
+    last = summary or last_row(folder.metrics)
     config = read_values(folder.config) if folder.config.is_file() else {}
     steps = last.get("env_steps", 0)
     shares = [steps / config["steps"]] if config.get("steps") else []
     shares += [last.get("seconds", 0) / (60 * config["minutes"])] if config.get("minutes") else []
     state, reason = _state(folder, ticket, summary)
-    scored_at_step, scores = _latest_scores(folder, summary, rows)
+    scored_at_step, scores = _latest_scores(folder, summary, config)
     return Standing(
         run_dir=str(path),
         state=state,
@@ -114,17 +114,17 @@ def _is_newer(path: Path, other: Path) -> bool:
 
 
 def _latest_scores(
-    folder: RunFolder, summary: dict[str, Any], rows: list[dict]
+    folder: RunFolder, summary: dict[str, Any], config: dict[str, Any]
 ) -> tuple[int | None, dict[str, float]]:
     """The final weights', the evaluator's or a watcher's, whichever are of the latest step."""
     found = [(summary["env_steps"], summary["eval"])] if summary.get("eval") else []
-    for row in rows:
-        if "eval/env_steps" in row:
-            named = {
-                key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")
-            }
-            found.append((named["env_steps"], named))
-    found += [(row["env_steps"], row["scores"]) for book in read_scorebooks(folder) for row in book]
+    # Without an evaluator, the search for its scores would go through the whole file.
+    evaluated = config.get("mode") != "train" or (folder.checkpoints / "best.pt").exists()
+    if evaluated and not found and (row := last_row(folder.metrics, having="eval/env_steps")):
+        named = {key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")}
+        found.append((named["env_steps"], named))
+    if line := furthest_line(folder):
+        found.append((line["env_steps"], line["scores"]))
     step, scores = max(found, key=lambda entry: entry[0], default=(None, {}))
     return step, {
         name: value

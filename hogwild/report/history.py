@@ -1,6 +1,5 @@
 """metrics.jsonl as curves, thinned so that a run of weeks reads as quickly as one of an hour."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from hogwild.runs.metrics import parsed_row
 
 STRETCHES = 600  # of a long file; each gives its first row and its first evaluation
 HURRIED_SEARCH_BYTES = 1 << 15  # in each stretch, for that evaluation
@@ -72,14 +73,9 @@ def _sampled_lines(path: Path, hurried: bool) -> Iterator[bytes]:
         yield from file
 
 
-def _parsed(line: bytes) -> dict[str, Any] | None:
+def _parsed(line: bytes) -> dict[str, Any]:
     """The finite numbers in a whole row."""
-    try:
-        row = json.loads(line)
-    except ValueError:
-        return None
-    if not (line.endswith(b"\n") and isinstance(row, dict) and isinstance(row.get("env_steps"), int)):
-        return None
+    row = parsed_row(line) or {}
     return {
         name: value for name, value in row.items() if type(value) in (int, float) and math.isfinite(value)
     }

@@ -1,7 +1,9 @@
 """The parent's half of the metrics path: children's reports in, one row at a time out."""
 
+import io
 import json
 import logging
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,6 +17,8 @@ from hogwild.engine.tracing import NOT_WORK
 from hogwild.runs.stages import StageLog
 
 log = logging.getLogger("hogwild")
+
+BLOCK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -137,10 +141,10 @@ class JsonLines:
     def __init__(self, path: Path, env_steps: int) -> None:
         self._last: dict[str, Any] = {}
         self._last_start = self._end = 0
-        for start, end, row in _rows(path):
-            if row["env_steps"] > env_steps:
+        for start, line in lines_backwards(path):
+            if (row := parsed_row(line)) and row["env_steps"] <= env_steps:
+                self._last, self._last_start, self._end = row, start, start + len(line)
                 break
-            self._last, self._last_start, self._end = row, start, end
         path.touch()
         self._file = path.open("r+b", buffering=0)
         self._file.truncate(self._end)
@@ -168,19 +172,45 @@ class JsonLines:
 
 def read_metrics(path: Path) -> list[dict]:
     """Every whole row, also of a run in progress."""
-    return [row for _, _, row in _rows(path)]
+    return list(rows_of(path))
 
 
-def _rows(path: Path) -> Iterator[tuple[int, int, dict]]:
+def rows_of(path: Path) -> Iterator[dict]:
+    if path.exists():
+        with path.open("rb") as file:
+            yield from filter(None, map(parsed_row, file))
+
+
+def last_row(path: Path, having: str = "env_steps") -> dict[str, Any]:
+    """The newest whole row that has this name, or an empty one. Nothing before it is read."""
+    rows = (parsed_row(line) for _, line in lines_backwards(path, json.dumps(having).encode()))
+    return next((row for row in rows if row and having in row), {})
+
+
+def lines_backwards(path: Path, holding: bytes = b"") -> Iterator[tuple[int, bytes]]:
+    """Each line that holds these bytes, and where it starts, from the last to the first."""
     if not path.exists():
         return
-    end = 0
     with path.open("rb") as file:
-        for line in file:
-            start, end = end, end + len(line)
-            try:
-                row = json.loads(line)
-            except ValueError:
-                continue
-            if line.endswith(b"\n") and isinstance(row, dict) and isinstance(row.get("env_steps"), int):
-                yield start, end, row
+        start, rest = file.seek(0, os.SEEK_END), b""
+        while start:
+            size = min(start, max(BLOCK_BYTES, len(rest)))
+            start = file.seek(start - size)
+            block = file.read(size) + rest
+            cut = (block.find(b"\n") + 1 or len(block)) if start else 0  # its first line may begin earlier
+            rest, end = block[:cut], start + len(block)
+            if holding in block:
+                for line in reversed(io.BytesIO(block[cut:]).readlines()):
+                    end -= len(line)
+                    if holding in line:
+                        yield end, line
+
+
+def parsed_row(line: bytes) -> dict[str, Any] | None:
+    """None for a line that is damaged, or still being written."""
+    try:
+        row = json.loads(line)
+    except ValueError:
+        return None
+    whole = line.endswith(b"\n") and isinstance(row, dict) and isinstance(row.get("env_steps"), int)
+    return row if whole else None

@@ -12,7 +12,7 @@ from typing import Any
 
 from hogwild.runs.claim import CLAIM_NAME, claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
+from hogwild.runs.metrics import lines_backwards, rows_of
 from hogwild_envs.errors import InputError, check_version
 
 log = logging.getLogger("hogwild")
@@ -23,15 +23,27 @@ STANDBY_SECONDS = 1.0
 
 def read_scorebooks(run: RunFolder) -> list[list[dict[str, Any]]]:
     """The lines of each file that has any, by env_steps."""
-    books = map(_read_lines, sorted((run.path / "eval").glob("watch-*.jsonl")))
+    books = (sorted(_lines(path), key=_step) for path in _books(run))
     return [book for book in books if book]
 
 
-def _read_lines(path: Path) -> list[dict[str, Any]]:
-    lines = read_metrics(path)
-    for line in lines:
+def furthest_line(run: RunFolder) -> dict[str, Any] | None:
+    """The line of the highest step in any file. A file need not be in order: a resumed run steps back."""
+    return max((line for path in _books(run) for line in _lines(path)), key=_step, default=None)
+
+
+def _books(run: RunFolder) -> list[Path]:
+    return sorted((run.path / "eval").glob("watch-*.jsonl"))
+
+
+def _lines(path: Path) -> Iterator[dict[str, Any]]:
+    for line in rows_of(path):
         check_version(path, line.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
-    return sorted(lines, key=lambda line: line["env_steps"])
+        yield line
+
+
+def _step(line: dict[str, Any]) -> int:
+    return line["env_steps"]
 
 
 class Scorebook:
@@ -58,8 +70,10 @@ class Scorebook:
                 log.info("Another watcher is writing %s; standing by until it ends", self.path)
                 while not _try_claim(stack, desk):
                     time.sleep(STANDBY_SECONDS)
-            os.truncate(self.path, self.path.read_bytes().rfind(b"\n") + 1)  # a killed writer's half line
-            self.scores = {row["env_steps"]: row["scores"] for row in _read_lines(self.path)}
+            start, last = next(lines_backwards(self.path), (0, b""))
+            if not last.endswith(b"\n"):  # a killed writer's half line
+                os.truncate(self.path, start)
+            self.scores = {row["env_steps"]: row["scores"] for row in _lines(self.path)}
             yield
 
     def add(self, env_steps: int, seconds: float, scores: dict[str, Any]) -> None:
