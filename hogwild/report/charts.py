@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class Curve:
     x: np.ndarray
     y: np.ndarray
     band: tuple[np.ndarray, np.ndarray] | None = None  # lowest and highest
+    loose: Sequence[tuple[np.ndarray, np.ndarray]] = ()  # the x and y of single seeds, beyond `x`
+
+    @property
+    def lines(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return [(self.x, self.y), *self.loose]
 
 
 @dataclass(frozen=True)
@@ -53,9 +58,10 @@ def plot(
     x_unit: str = "",
 ) -> Chart:
     right, bottom = size[0] - (84 if levels else 16), size[1] - BOTTOM
-    heights = np.concatenate([[v for _, v in levels], *(np.ravel(c.band or c.y) for c in curves)])
-    x_start = min(0.0, *(float(curve.x.min()) for curve in curves))
-    x_span = max(float(curve.x.max()) for curve in curves) - x_start or 1.0
+    xs, ys = np.hstack([line for curve in curves for line in curve.lines])
+    heights = np.concatenate([[v for _, v in levels], ys, *(np.ravel(c.band or ()) for c in curves)])
+    x_start = min(0.0, float(xs.min()))
+    x_span = float(xs.max()) - x_start or 1.0
     x_ticks = round_ticks(x_start, x_start + x_span, size[0] // 100 + 1)
     x_ticks = [tick for tick in x_ticks if 0 <= tick - x_start <= x_span * 1.001]
     y_ticks = round_ticks(float(heights.min()), float(heights.max()), size[1] // 55 + 1)
@@ -69,15 +75,18 @@ def plot(
     def points(x: np.ndarray, y: np.ndarray) -> str:
         return " ".join(map("{:g},{:g}".format, across(x).tolist(), down(y).tolist()))
 
-    strokes = []
-    for curve in curves:
+    def stroke(curve: Curve) -> Stroke:
         x, y, band = curve.x, curve.y, ""
         if curve.band:
             band = points(np.append(x, x[::-1]), np.append(curve.band[0], curve.band[1][::-1]))
         dots = []
         if len(x) == 1 or (curve.style in ("scored", "watched") and len(x) <= MOST_DOTS):
             dots = list(zip(across(x).tolist(), down(y).tolist(), map(compact, y.tolist()), strict=True))
-        strokes.append(Stroke(curve, points(x, y), band, dots))
+        return Stroke(curve, points(x, y), band, dots)
+
+    def loose_strokes(curve: Curve) -> list[Stroke]:
+        label, style = f"{curve.label}, one seed", f"{curve.style} seed"
+        return [stroke(replace(curve, label=label, style=style, x=x, y=y, band=None)) for x, y in curve.loose]
 
     placed, free = [], bottom + 0.0
     for label, value in sorted(levels, key=lambda level: level[1]):
@@ -90,7 +99,7 @@ def plot(
         box=(LEFT, TOP, right, bottom),
         x_ticks=[(float(across(tick)), compact(tick, 4) + x_unit * bool(tick)) for tick in x_ticks],
         y_ticks=[(float(down(tick)), compact(tick, 4)) for tick in y_ticks],
-        strokes=strokes,
+        strokes=[each for curve in curves for each in (*loose_strokes(curve), stroke(curve))],
         levels=placed,
     )
 

@@ -108,30 +108,38 @@ def scalar_charts(groups: Sequence[Group]) -> tuple[list[Chart], list[Chart]]:
 
     def chart(name: str) -> Chart:
         curves = [merged(source, "env_steps") for source in sources[name][:64]]
-        return plot(name, compact(curves[0].y[-1]) if len(curves) == 1 else "", curves, SMALL)
+        has_one_end = len(curves) == 1 and len(curves[0].y)
+        return plot(name, compact(curves[0].y[-1]) if has_one_end else "", curves, SMALL)
 
     first = [name for name in FIRST if name in sources]
     return list(map(chart, first)), [chart(name) for name in sorted(sources) if name not in first]
 
 
 def merged(source: Source, axis: str, unit: float = 1.0) -> Curve:
-    """The median and range, at each point, of the seeds that reach it."""
+    """The median and range where every seed has values, and each seed alone before and after that.
+
+    A median over those that happen to be present would jump whenever one joins or leaves.
+    """
     group, style, label, several = source
-    xs = [getattr(series, axis) / unit for series in several]
-    if len(several) == 1:
-        return Curve(label=label, colour=group.colour, style=style, x=xs[0], y=several[0].values)
-    x = np.unique(np.concatenate(xs))
+    seeds = [(getattr(series, axis) / unit, series.values) for series in several]
+    if len(seeds) == 1:
+        return Curve(label=label, colour=group.colour, style=style, x=seeds[0][0], y=seeds[0][1])
+    start, end = max(own[0] for own, _ in seeds), min(own[-1] for own, _ in seeds)
+    x = np.unique(np.concatenate([own[(own >= start) & (own <= end)] for own, _ in seeds]))
+    if not len(x):
+        return Curve(label=label, colour=group.colour, style=style, x=x, y=x, loose=seeds)
     if len(x) > MAX_POINTS:
         x = x[np.linspace(0, len(x) - 1, MAX_POINTS).round().astype(int)]
-    slack = 0.02 * x[-1]  # seeds start and end a little apart, which must not look like a jump
-    table = np.array(
-        [
-            np.where((x >= own[0] - slack) & (x <= own[-1] + slack), np.interp(x, own, series.values), np.nan)
-            for own, series in zip(xs, several, strict=True)
-        ]
-    )
-    band = None if style == "training" else (np.nanmin(table, axis=0), np.nanmax(table, axis=0))
-    return Curve(label=label, colour=group.colour, style=style, x=x, y=np.nanmedian(table, axis=0), band=band)
+    table = np.array([np.interp(x, *seed) for seed in seeds])
+    band = None if style == "training" else (table.min(axis=0), table.max(axis=0))
+    loose = [
+        (part, np.interp(part, own, values))
+        for own, values in seeds
+        for part in (np.append(own[own < start], start), np.append(end, own[own > end]))
+        if len(part) > 1
+    ]
+    y = np.median(table, axis=0)
+    return Curve(label=label, colour=group.colour, style=style, x=x, y=y, band=band, loose=loose)
 
 
 def _learning_sources(group: Group, name: str) -> Iterator[Source]:

@@ -14,6 +14,9 @@ from hogwild.report.files import RunFiles
 
 COLOURS = ("#1f6feb", "#e0700a", "#128c54", "#c2318a", "#7a4fd6", "#0b95a8", "#a3830a", "#d63031")
 MOST_SETTINGS_IN_A_LABEL = 3
+SEPARATORS = "-_=/,. "
+SEED = re.compile(rf"[{SEPARATORS}]*(?<![a-z])(seed[-_= ]?|s)\d+(?![a-z\d])", re.IGNORECASE)
+WORD = re.compile(rf"[{SEPARATORS}]*(?:\d+|[^{SEPARATORS}\d]+)")  # with what sets it off from the last
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,11 @@ def short_names(paths: Sequence[Path]) -> list[str]:
 
 
 def shared_name(names: list[str]) -> str:
-    """What the names of several seeds begin with, less the start of the seed itself."""
-    prefix = os.path.commonprefix(names)  # noqa: RUF071
-    return re.sub(r"(?<![a-z])seed[-_=]?\d*$", "", prefix).rstrip("-_=/, ") or names[0]
+    """The words that the names of several seeds have in common, without the seed. It may be empty."""
+    words = [WORD.findall(SEED.sub("", name)) for name in names]
+    before = os.path.commonprefix(words)  # noqa: RUF071
+    after = os.path.commonprefix([each[len(before) :][::-1] for each in words])[::-1]  # noqa: RUF071
+    return "".join([*before, *after]).strip(SEPARATORS)
 
 
 def setting_text(value: Any) -> str:
@@ -74,5 +79,6 @@ def _label(runs: list[RunFiles], telling: list[str]) -> str:
     if 0 < len(telling) <= MOST_SETTINGS_IN_A_LABEL:
         stem = ", ".join(f"{name} {setting_text(runs[0].settings.get(name))}" for name in telling)
     else:
-        stem = shared_name([run.name for run in runs])
+        folders = [run.folder.path.parent.name for run in runs]
+        stem = shared_name([run.name for run in runs]) or shared_name(folders) or runs[0].task
     return f"{stem} ({len(runs)} seeds)"

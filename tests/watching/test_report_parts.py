@@ -6,13 +6,15 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hogwild import InputError
 from hogwild.config.schema import EvalConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.watcher import DECIDE_SCORES
 from hogwild.report.at_end import write_own_report
-from hogwild.report.charts import round_ticks
+from hogwild.report.charts import plot, round_ticks
 from hogwild.report.curves import merged
 from hogwild.report.groups import Group, shared_name
 from hogwild.report.history import MAX_POINTS, Series, read_history
@@ -74,22 +76,40 @@ def test_a_history_is_thinned_but_keeps_its_ends_and_rare_evaluations(tmp_path, 
         (["algo=ppo,seed=1", "algo=ppo,seed=2"], "algo=ppo"),
         (["wide-seed10", "wide-seed11"], "wide"),
         (["linseed-1", "linseed-2"], "linseed"),
-        (["a", "b"], "a"),
+        (["a", "b"], ""),
+        (["seed1", "seed2"], ""),
+        (["seed=1,lr=0.01", "seed=2,lr=0.01"], "lr=0.01"),
+        (["wide-10", "wide-11"], "wide"),
+        (["ppo_s1_long", "ppo_s12_long"], "ppo_long"),
+        (["1/nav", "2/nav"], "nav"),
+        (["run1", "run2"], "run"),
+        (["pointnav-20260101-1200", "pointnav-20260101-1215"], "pointnav-20260101"),
     ],
 )
 def test_a_group_is_named_without_its_seeds(names, shared):
     assert shared_name(names) == shared
 
 
-def test_seeds_merge_into_the_median_and_range_of_those_that_got_so_far():
-    seeds = [
-        Series.of([(0, 0, 0), (10, 1, 1)]),
-        Series.of([(0, 0, 0), (20, 2, 4)]),
-        Series.of([(0, 0, 0), (20, 2, 12)]),
-    ]
-    curve = merged((Group("", "", []), "scored", "", seeds), "env_steps")
-    assert (curve.x.tolist(), curve.y.tolist()) == ([0, 10, 20], [0, 2, 8])
-    assert [edge.tolist() for edge in curve.band] == [[0, 1, 4], [0, 6, 12]]
+def seeds_merged(*seeds):
+    several = [Series.of((x, x, y) for x, y in seed) for seed in seeds]
+    return merged((Group("", "", []), "scored", "", several), "env_steps")
+
+
+def test_seeds_merge_where_all_have_values_and_are_drawn_alone_elsewhere():
+    curve = seeds_merged([(0, 0), (10, 1)], [(0, 0), (20, 4)], [(-10, -6), (20, 12)])
+    assert (curve.x.tolist(), curve.y.tolist()) == ([0, 10], [0, 2])
+    assert [edge.tolist() for edge in curve.band] == [[0, 1], [0, 6]]
+    assert np.array(curve.loose).tolist() == [[[10, 20], [2, 4]], [[-10, 0], [-6, 0]], [[10, 20], [6, 12]]]
+    assert plot("", "", [curve], (500, 200)).y_ticks[-1][1] == "15"
+
+
+@given(st.lists(st.sets(st.integers(0, 100), min_size=1), min_size=2, max_size=5), st.randoms())
+def test_no_line_falls_if_no_seed_does_and_no_seed_is_cut_short(steps, random):
+    seeds = [list(zip(sorted(own), sorted(random.random() for _ in own), strict=True)) for own in steps]
+    curve = seeds_merged(*seeds)
+    assert all((np.diff(y) > -1e-9).all() for _, y in curve.lines)
+    assert {x for xs, _ in curve.lines for x in xs} == set().union(*steps)
+    assert plot("", "", [curve], (500, 200)).strokes
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (5, 5), (-3, -3), (0, 0.93), (-1e-9, 2e-9), (-1e38, 1e38)])
