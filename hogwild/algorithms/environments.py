@@ -55,7 +55,7 @@ class Environments:
         self.episodes = EpisodeLog(
             count,
             factory.episode_metrics,
-            context.telemetry,
+            context,
             clipped=factory.clip_rewards,
             reset_steps=self._mode is AutoresetMode.NEXT_STEP,
         )
@@ -96,7 +96,7 @@ class Environments:
         if self._guard:
             transition = self._guard.check(transition)
         if "final_info" in info:
-            self.episodes.add_scores(info)
+            self.episodes.add_scores(info["final_info"], ended)
         return transition
 
     def _episode_seeds(self) -> Any:

@@ -1,15 +1,26 @@
-"""Each training episode's return, length and scores, with as little as possible done for each step."""
+"""Each training episode's return, length and scores, with as little as possible done for each step.
 
-from typing import Any
+The episodes that end first are the short ones, and those are seldom typical. So episodes are logged in the
+order in which they began: one that has ended is held back until it began longer ago, in its worker's steps,
+than any that is under way in any worker. What a dead worker held back is lost with what it had under way.
+"""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from hogwild.engine.telemetry import Telemetry
+from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.jit import kernel
+
+LONGEST_WAIT_STEPS = 100_000  # an episode may never end
+# Columns of a table of episodes. Any scores follow.
+START, LENGTH, RETURN, CLIPPED_RETURN, SCORES = range(5)
+# A worker's notes: its steps, the age of its oldest episode, and whether its first ones have all ended.
+STEPS, AGE, SETTLED = range(3)
 
 
 class EpisodeLog:
-    """`metrics` are keys of the environments' `final_info`, whose arrays are zero where no episode ended.
+    """`metrics` are keys of the environments' `final_info`.
 
     With `reset_steps`, each end is followed by a step that only resets, and is marked as an end too.
     With `clipped`, the returns of the rewards within ±1 are logged as well.
@@ -19,58 +30,92 @@ class EpisodeLog:
         self,
         count: int,
         metrics: tuple[str, ...],
-        telemetry: Telemetry,
+        context: WorkerContext,
         *,
         reset_steps: bool,
         clipped: bool = False,
     ) -> None:
-        self._telemetry, self._first_length = telemetry, -int(reset_steps)
-        self._scores: dict[str, list[np.ndarray]] = {name: [] for name in metrics}
-        self._running = np.zeros((2, count))  # the returns and lengths of the episodes under way
+        self._telemetry, self._progress = context.telemetry, context.progress
+        self._metrics, self._first_length, self._clipped = metrics, -int(reset_steps), clipped
+        self._notes, self._own_notes = context.notes, context.notes[context.shard]
+        self._inherited_age = int(self._own_notes[AGE])  # a dead worker's: episodes may still take so long
+        self._steps = 0  # of each environment
+        self._running = np.zeros((count, SCORES))
         self._finished: list[np.ndarray] = []
-        self._running_clipped = np.zeros((2, count)) if clipped else None
-        telemetry.before_report(self._record)
+        self._scores: list[np.ndarray] = []
+        self._held = np.empty((0, SCORES + len(metrics)))
+        self._longest = 0.0  # of the episodes that have ended
+        self._telemetry.before_report(self._record)
 
-    def add_scores(self, info: dict[str, Any]) -> None:
-        for name, scores in self._scores.items():
-            scores.append(info["final_info"][name])
+    def add_scores(self, scores: Mapping[str, np.ndarray], which: np.ndarray | slice) -> None:
+        """`which` picks the episodes that have ended from each array, by step and then by environment."""
+        if self._metrics:
+            self._scores.append(np.array([scores[name][which] for name in self._metrics]))
 
     def add_steps(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Every array is [T, B]."""
-        self._finished.append(_totals(rewards, terminated, truncated, self._running, self._first_length))
-        if self._running_clipped is not None:
-            ended = _totals(
-                rewards.clip(-1, 1), terminated, truncated, self._running_clipped, self._first_length
-            )
-            if len(ended):
-                self._telemetry.spread("episode/clipped_return", ended[:, 0].tolist())
+        ended, age = _totals(rewards, terminated, truncated, self._running, self._steps, self._first_length)
+        self._steps += len(rewards)
+        if len(ended):
+            self._finished.append(ended)
+        self._own_notes[AGE] = max(age, self._inherited_age) if self._steps < self._inherited_age else age
+        if age < self._steps or age >= LONGEST_WAIT_STEPS:
+            self._own_notes[SETTLED] = 1
 
     def _record(self) -> None:
-        returns, lengths = np.concatenate([np.empty((0, 2)), *self._finished]).T.tolist()
+        if self._finished:
+            self._hold(np.concatenate(self._finished))
+        if self._knows_how_long_to_wait():
+            wait = min(self._notes[:, AGE].max(), LONGEST_WAIT_STEPS)
+            due = self._held[:, START] < self._steps - wait
+            if due.any():
+                self._log(self._held[due])
+                self._held = self._held[~due]
+
+    def _hold(self, ended: np.ndarray) -> None:
+        self._telemetry.count("episodes", len(ended))
+        self._longest = max(self._longest, ended[:, LENGTH].max())
+        if self._metrics:  # a worker that fails within a rollout has more scores than episodes
+            scores = np.concatenate(self._scores, axis=1)
+            ended, self._scores = np.hstack([ended, scores[:, : len(ended)].T]), [scores[:, len(ended) :]]
+        self._held = np.concatenate([self._held, ended])
         self._finished.clear()
-        if count := len(returns):
-            self._telemetry.spread("episode/return", returns)
-            self._telemetry.spread("episode/length", lengths)
-            self._telemetry.count("episodes", count)
-            for name, scores in self._scores.items():
-                self._telemetry.mean(
-                    f"episode/{name}", float(np.concatenate(scores).sum()) / count, weight=count
-                )
-                scores.clear()
+
+    def _knows_how_long_to_wait(self) -> bool:
+        """Not while any worker's first episodes go on, unless the run is over and they are still young."""
+        steps, ages, settled = self._notes.T[[STEPS, AGE, SETTLED]]
+        idle = (steps > 0) & (ages == 0)  # in a user's algorithm, a worker may play no episodes
+        ages = ages[(settled == 0) & ~idle]
+        return not len(ages) or (self._progress() >= 1 and ages.max() < self._longest)
+
+    def _log(self, episodes: np.ndarray) -> None:
+        self._telemetry.spread("episode/return", episodes[:, RETURN].tolist())
+        self._telemetry.spread("episode/length", episodes[:, LENGTH].tolist())
+        if self._clipped:
+            self._telemetry.spread("episode/clipped_return", episodes[:, CLIPPED_RETURN].tolist())
+        for name, scores in zip(self._metrics, episodes[:, SCORES:].T, strict=True):
+            self._telemetry.mean(f"episode/{name}", float(scores.mean()), weight=len(scores))
 
 
 @kernel
 def _totals(
-    rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray, running: np.ndarray, first_length: int
-) -> np.ndarray:
-    """Add the steps to `running`, and return [N, 2]: the return and length of each episode that ended."""
-    finished, count = np.empty((rewards.size, 2)), 0
+    rewards: np.ndarray,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    running: np.ndarray,
+    first_step: int,
+    first_length: int,
+) -> tuple[np.ndarray, int]:
+    """Add the steps to `running`. Returns the episodes that ended, and the age of the oldest that goes on."""
+    finished, count = np.empty((rewards.size, SCORES)), 0
     for t in range(rewards.shape[0]):
         for row in range(rewards.shape[1]):
-            running[0, row] += rewards[t, row]
-            running[1, row] += 1
-            if (terminated[t, row] or truncated[t, row]) and running[1, row]:
-                finished[count, 0], finished[count, 1] = running[0, row], running[1, row]
-                running[0, row], running[1, row] = 0, first_length
+            running[row, LENGTH] += 1
+            running[row, RETURN] += rewards[t, row]
+            running[row, CLIPPED_RETURN] += min(max(rewards[t, row], -1), 1)
+            if (terminated[t, row] or truncated[t, row]) and running[row, LENGTH]:
+                for column in range(SCORES):
+                    finished[count, column], running[row, column] = running[row, column], 0
+                running[row, START], running[row, LENGTH] = first_step + t + 1, first_length
                 count += 1
-    return finished[:count].copy()
+    return finished[:count].copy(), first_step + rewards.shape[0] - int(running[:, START].min())

@@ -1,12 +1,13 @@
 """All that the engine knows of an algorithm."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import nn
 
+from hogwild.engine.atomics import STRIDE
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.telemetry import Telemetry
 
@@ -89,6 +90,9 @@ class WorkerContext:
     progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
     replay: Any = None  # what `build_replay` returned on this node
     shard: int = 0  # the worker's place on this node
+    # A shared row for each worker on this node, which only it and its replacements write.
+    # The engine counts the worker's steps in column 0; the rest is the algorithm's.
+    notes: np.ndarray = field(default_factory=lambda: np.zeros((1, STRIDE), np.int64))
 
 
 class Algorithm(Protocol):

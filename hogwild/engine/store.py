@@ -67,7 +67,7 @@ class Store:
         self.slots = _shared(slots, layout.size)
         self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
         self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)
-        self.worker_steps = _shared(workers, STRIDE, dtype=torch.int64)  # in column 0; each writes its own
+        self.worker_steps = _shared(workers, STRIDE, dtype=torch.int64)  # as `WorkerContext.notes`
         self.time_progress = _shared(1, dtype=torch.float64)  # share of --minutes spent; the parent writes it
         layout.bind(model, self.weights, self.buffers)
         model.share_memory()

@@ -59,6 +59,7 @@ class Worker:
             progress=self.progress,
             replay=store.replay,
             shard=index,
+            notes=store.worker_steps.numpy(),
         )
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)

@@ -33,18 +33,20 @@ def stretch_for(environments: Environments, actor: Actor, rollout: Rollout) -> S
     seen = (tuple(game.observation[name] for name in features.starts), observations)
     reading = (features.parts(), features.success_m)
     record = (rollout.choices, rollout.rewards, rollout.terminated)
+    scores = np.zeros((len(game.metrics), rollout.rewards.size))
+    scores_by_name = dict(zip(game.metrics, scores, strict=True))
 
     def play(first: int, ended: np.ndarray, noise: np.ndarray) -> int:
         end = min(len(noise), first + envs.uneventful_steps())
         if end > first:
-            scores, window = np.zeros((len(game.metrics), 1)), envs.window
+            window = envs.window
             world = (game.batch, game.goals, window.open, window.running, window.steps_left)
-            episodes = _play(
+            episodes, finished = _play(
                 first, end, ended, noise, *world, *seen, *reading, *network.buffers, *record, scores
             )
             rollout.truncated[first:end], rollout.valid[first:end] = False, True
             envs.count_steps(end - first, episodes)
-            environments.episodes.add_scores({"final_info": dict(zip(game.metrics, scores, strict=True))})
+            environments.episodes.add_scores(scores_by_name, slice(finished))
         return end
 
     return play
@@ -76,9 +78,12 @@ def _play(
     rewards: np.ndarray,
     terminated: np.ndarray,
     scores: np.ndarray,
-) -> int:
-    """Play steps `first` to `end`. Adds to `scores`, updates `ended`, and returns how many episodes began."""
-    rows, episodes = len(ended), 0
+) -> tuple[int, int]:
+    """Play steps `first` to `end`, and update `ended`.
+
+    Returns how many episodes began and how many ended. Each of the latter fills a column of `scores`.
+    """
+    rows, episodes, finished = len(ended), 0, 0
     for t in range(first, end):
         carry(inputs[-1][(t - 1) % len(noise)], inputs[-2][t], ended)
         for part in range(len(parts)):
@@ -92,12 +97,13 @@ def _play(
             rewards[t, row] = batch.rewards[row]
             terminated[t, row] = ended[row] = batch.terminated[row]
             for metric in range(len(scores) * ended[row]):
-                scores[metric, 0] += batch.scores[metric, row]
+                scores[metric, finished] = batch.scores[metric, row]
+            finished += ended[row]
         episodes += take_slots(batch, ended, is_open, running, steps_left)
         begin(batch, goals, ended, np.bool_(True))
         for part in range(len(parts)):
             _copy(readings[part], observations[part][t + 1])
-    return episodes
+    return episodes, finished
 
 
 @kernel(_nrt=False)

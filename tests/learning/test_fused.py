@@ -209,6 +209,7 @@ def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():
 )
 def test_compiled_stretches_play_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
     monkeypatch.setattr("hogwild_envs.scenes.cache.KEPT_VISIT_STEPS", 100)
+    monkeypatch.setattr("hogwild.algorithms.episode_log.LONGEST_WAIT_STEPS", 0)
     algorithm = build(**settings, scenes="generated:train:5")
     model, played = algorithm.build_model(), []
     for timed in (False, True):

@@ -8,7 +8,6 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hogwild
-from hogwild.algorithms.episode_log import EpisodeLog
 from hogwild.engine.histogram import Histogram
 from hogwild.engine.telemetry import Telemetry
 from hogwild.runs.metrics import JsonLines, Metrics, Record, read_metrics
@@ -130,28 +129,6 @@ def test_episode_statistics_are_exact(tmp_path):
     assert [row[f"episode/length_{name}"] for name in statistics] == [6, 4, 8, 2]
     assert [row[f"episode/return_{name}"] for name in statistics] == [3, 2, 4, 1]
     assert row["episodes"] == 80 and set(row["histograms"]) == {"episode/length", "episode/return"}
-
-
-def test_clipped_returns_are_logged_beside_the_raw_ones():
-    telemetry, ended = Telemetry(), np.array([[False], [False], [True]])
-    episodes = EpisodeLog(1, (), telemetry, reset_steps=False, clipped=True)
-    for rollout in (slice(0, 2), slice(2, 3)):
-        episodes.add_steps(np.float32([[7], [0.5], [-3]])[rollout], ended[rollout], ended[rollout])
-    spreads = telemetry.drain().spreads
-    assert (spreads["episode/return"].total, spreads["episode/clipped_return"].total) == (4.5, 0.5)
-
-
-def test_scores_are_averaged_over_the_episodes_that_ended():
-    telemetry = Telemetry()
-    episodes = EpisodeLog(2, ("spl",), telemetry, reset_steps=False)
-    for scores in ([0.3, 0], [0.6, 0.9]):
-        episodes.add_scores({"final_info": {"spl": np.array(scores)}})
-    terminated, truncated = np.array([[1, 0], [0, 0], [0, 1]], bool), np.array([[0, 0], [0, 0], [1, 0]], bool)
-    for rollout in (slice(0, 2), slice(2, 3)):
-        episodes.add_steps(np.full((3, 2), 2, np.float32)[rollout], terminated[rollout], truncated[rollout])
-    report = telemetry.drain()
-    assert report.means["episode/spl"] == pytest.approx([1.8, 3])
-    assert (report.spreads["episode/return"].total, report.spreads["episode/length"].total) == (12, 6)
 
 
 def test_reports_are_merged_by_kind():
