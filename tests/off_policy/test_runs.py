@@ -92,7 +92,7 @@ def test_a_resume_with_other_workers_has_the_replay_and_learns_at_once(finished,
     assert after["updates"] > before["updates"]
     if algo in ("sac", "svg"):
         count = load_trained(run).model.normaliser.count
-        assert count >= 40  # the seed steps at least; the last worker to push may have been held up
+        assert count == steps
         assert load_trained(tmp_path).model.normaliser.count == count + 6
 
 

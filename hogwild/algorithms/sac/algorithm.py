@@ -1,6 +1,7 @@
 """One update is the critics', then the actor's, then the temperature's."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -54,10 +55,20 @@ class SAC(OffPolicy):
     def build_moments(self, model: Any, workers: int) -> Moments | None:
         if (past := model.normaliser) is None or not self.settings.normalise:
             return None
-        return Moments(workers, past.count.item(), past.mean.numpy(), past.variance.numpy())
+        moments = Moments(workers, past.count.item(), past.mean.numpy(), past.variance.numpy())
+        past.register_state_dict_post_hook(functools.partial(_save_moments, moments))
+        return moments
 
     def build_student(self, model: Any, batches: Batches, context: WorkerContext) -> "SoftStudent":
         return SoftStudent(self.settings, model, batches, context)
+
+
+def _save_moments(moments: Moments, _: nn.Module, state: dict[str, Tensor], prefix: str, __: Any) -> None:
+    """The shared model's buffers are those of the last worker to push, which may have been held up."""
+    count, mean, variance = moments.read()
+    if count:
+        for name, value in (("count", count), ("mean", mean), ("variance", variance)):
+            state[prefix + name] = torch.tensor(value, dtype=state[prefix + name].dtype)
 
 
 class SoftStudent:
@@ -82,7 +93,7 @@ class SoftStudent:
 
     def update(self) -> Iterator[str]:
         model, settings, telemetry = self._model, self._settings, self._telemetry
-        if self._moments and model.normaliser:  # the push shares and saves it, as a buffer
+        if self._moments and model.normaliser:  # the push shares it, as a buffer
             model.normaliser.adopt(*self._moments.read())
         alpha = model.temperature().item()
         sample = self._batches.draw(settings.n_step, observe=(0, settings.n_step))
