@@ -84,6 +84,8 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
 def test_houses_without_questions_are_explained():
     with pytest.raises(InputError, match="nothing to ask"):
         build_split(open_scenes(room()), [0], EQA_CONFIG, ANY)
+    with pytest.raises(InputError, match=r"nothing to ask in scene 'val-000000'.*more generated ones"):
+        build_split(open_scenes("generated:val:1"), [0], EQA_CONFIG, ANY)
     with pytest.raises(InputError, match="min-occurrences 1"):
         build_split(open_scenes(flat()), [0], EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
 

@@ -61,9 +61,10 @@ def build_split(
             asked[index] = ask(library.load(index))
     every = [question for questions in asked.values() for question in questions]
     if not every:
+        where = f"scene {library.name(indices[0])!r}" if len(indices) == 1 else f"{len(indices)} scenes"
         raise InputError(
-            "There is nothing to ask: no scene has labelled objects in labelled rooms. "
-            "Use generated or ProcTHOR houses."
+            f"There is nothing to ask in {where}: a question needs a labelled object in a labelled room. "
+            "Give furnished houses, such as ProcTHOR's, or more generated ones, since some of those are bare."
         )
     kept = hard_to_guess(every, min_occurrences=quota.min_occurrences, min_entropy=quota.min_entropy)
     demonstrations: list[Demonstration] = []
