@@ -3,8 +3,8 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 from hogwild_envs.categories import CATEGORIES, OTHER, standard_spelling
 from hogwild_envs.errors import InputError, check_range, suggest
@@ -13,6 +13,7 @@ CAMERAS = ("depth", "rgb", "semantic")
 SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")
 MAX_RAYS = 4096
 MAX_PITCH_DEG = 90
+HABITAT_STEPS, MOST_STEPS = 500, 10**9  # of an episode
 CONTROL_SETTINGS = {
     "steps": ("forward_m", "turn_deg"),
     "velocity": ("max_speed_m_s", "max_turn_deg_s", "period_s", "stop_share"),
@@ -45,8 +46,8 @@ class SimConfig:
     """Angle of one look up or down, in tasks that have those actions."""
     sliding: bool = True
     """Slide along an obstacle instead of stopping at it."""
-    max_steps: int = 500
-    """Steps after which an episode is cut short."""
+    max_steps: int = None  # type: ignore[assignment]  # a number once the config is made
+    """Steps after which an episode is cut short: 500, or more if one velocity command does less."""
     success_m: float = 0.2
     """Stopping closer than this to the goal, along the floor, is a success."""
     scan_rays: int = 32
@@ -81,10 +82,6 @@ class SimConfig:
     """Standard deviation of each sensed step and turn, as a share of its size; gps and compass drift."""
 
     def __post_init__(self) -> None:
-        for name in ("max_steps", "scan_rays", "lidar_rays", "image_width", "image_height"):
-            value = getattr(self, name)
-            if not hasattr(value, "__index__"):
-                raise InputError(f"{name} is {value!r}; set it to a whole number.")
         check_range("radius_m", self.radius_m, 0.01, 5)
         check_range("height_m", self.height_m, 0.1, 10)
         check_range("forward_m", self.forward_m, 0, 10, above=True)
@@ -96,7 +93,13 @@ class SimConfig:
         check_range("period_s", self.period_s, 0.001, 10)
         check_range("stop_share", self.stop_share, 0, 0.5, above=True)
         check_range("look_deg", self.look_deg, 0, MAX_PITCH_DEG, above=True)
-        check_range("max_steps", self.max_steps, 1, 10**9)
+        if self.max_steps is None:
+            object.__setattr__(self, "max_steps", self._default_steps)
+        for name in ("max_steps", "scan_rays", "lidar_rays", "image_width", "image_height"):
+            value = getattr(self, name)
+            if not hasattr(value, "__index__"):
+                raise InputError(f"{name} is {value!r}; set it to a whole number.")
+        check_range("max_steps", self.max_steps, 1, MOST_STEPS)
         check_range("success_m", self.success_m, 0, above=True)
         check_range("scan_rays", self.scan_rays, 1, MAX_RAYS)
         check_range("hfov_deg", self.hfov_deg, 1, 170)
@@ -113,6 +116,22 @@ class SimConfig:
         check_range("depth_noise", self.depth_noise, 0, 1)
         check_range("goal_noise_m", self.goal_noise_m, 0, 100)
         check_range("odometry_noise", self.odometry_noise, 0, 1)
+
+    def changed(self, **changes: Any) -> Self:
+        """Like `dataclasses.replace`, but a default step limit follows a change of period or speed."""
+        config = replace(self, **changes)
+        is_default = "max_steps" not in changes and self.max_steps in (HABITAT_STEPS, self._default_steps)
+        if is_default and config._default_steps != self._default_steps:
+            return replace(config, max_steps=config._default_steps)
+        return config
+
+    @property
+    def _default_steps(self) -> int:
+        """Enough velocity commands to go as far, and to turn as much, as Habitat's steps allow."""
+        if self.control == "steps":
+            return HABITAT_STEPS
+        slowness = max(1, SimConfig.forward_m / self.step_m, SimConfig.turn_deg / self.step_deg)
+        return min(round(HABITAT_STEPS * slowness), MOST_STEPS)
 
     @property
     def top_speeds(self) -> tuple[float, float]:

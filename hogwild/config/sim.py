@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from hogwild.config.typed import conform, plain
+from hogwild.config.typed import conform, filled, plain
 from hogwild_envs.config import SimConfig
 
 
@@ -23,3 +23,11 @@ class SimSettings(SimConfig):
     def __post_init__(self) -> None:
         conform(self, "sim.")
         SimConfig(**plain(self))
+
+    def over(self, stored: "SimSettings") -> "SimSettings":
+        """These settings, with the rest from a checkpoint's. Its default step limit follows the changes."""
+        settings = filled(self, plain(stored))
+        if not plain(stored):
+            return settings
+        limit = SimConfig(**plain(stored)).changed(**plain(self)).max_steps
+        return dataclasses.replace(settings, max_steps=limit)

@@ -75,7 +75,7 @@ def with_defaults(config: TrainConfig) -> TrainConfig:
     )
     config = filled(config, {"cache_mb": SCENE_CACHE_MB})
     if config.task in TASKS:
-        config = filled(config, {"sim": plain(SimConfig())})
+        config = filled(config, {"sim": plain(SimConfig(**plain(config.sim)))})
     return config if config.minutes is None else dataclasses.replace(config, steps=steps)
 
 

@@ -159,6 +159,58 @@ def test_baselines_drive_other_bases(baseline):
     assert result["spl"] > 0.97 and result["steps"] < 40
 
 
+@pytest.mark.parametrize(
+    ("options", "limit"),
+    [
+        ({}, 500),
+        ({"period_s": 0.2}, 2500),
+        ({"period_s": 0.1, "max_speed_m_s": 0.5, "max_turn_deg_s": 90}, 2500),
+        ({"max_speed_m_s": 0.125}, 1000),
+        ({"max_turn_deg_s": 2.5}, 2000),
+        (FAST, 500),
+        ({"period_s": 0.2, "max_steps": 500}, 500),
+        ({"period_s": 0.2, "max_episode_steps": 70}, 70),
+        ({"period_s": 0.2, "config": SimConfig(max_steps=70)}, 70),
+        ({"period_s": 0.5, "config": SimConfig(control="velocity", period_s=0.1)}, 1000),
+        ({"control": "steps", "forward_m": 0.05}, 500),
+    ],
+)
+def test_the_default_step_limit_follows_the_period_and_the_speeds(options, limit):
+    assert gymnasium.make_vec(ID, 1, scenes=room(), **options).config.max_steps == limit
+
+
+def test_an_episode_at_5_hz_lasts_as_many_seconds_as_one_at_1_hz():
+    env = gymnasium.make(ID, scenes=room(), period_s=0.2)
+    env.reset(seed=0)
+    assert [env.step((0, TURN))[3] for _ in range(2500)].index(True) == 2499
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"period_s": 0.2},
+        {"period_s": 0.1, "sliding": False},
+        {"period_s": 0.05},
+        {"max_speed_m_s": 0.02},
+        {"max_turn_deg_s": 0.5},
+        FAST,
+        {"control": "steps", "turn_deg": 2},
+    ],
+    ids=str,
+)
+def test_the_oracle_finds_the_way_at_any_pace(options):
+    library, config = open_scenes("generated:val:3"), SimConfig(**{"control": "velocity"} | options)
+    results = play(PointNavEpisodes(library, sample_episodes(library, 6), config=config), "oracle")
+    assert mean(results, "success") == 1 and mean(results, "spl") > 0.94
+
+
+@pytest.mark.parametrize("period_s", [1, 0.2, 0.05, 0.01])
+def test_the_slowest_push_on_a_wall_is_a_collision_at_any_period(period_s):
+    run = driven((2, 0.11), -math.pi / 2, period_s=period_s)
+    assert follow(run, [(0.25, 0)] * 5 + [(0.026, 0)])["collided"] == 1
+    assert follow(driven(period_s=period_s), [(0.026, 0), (0.25, TURN)])["collided"] == 0
+
+
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")  # it is in a robot's units
 @pytest.mark.filterwarnings("error")
 def test_passes_the_checker():

@@ -11,6 +11,7 @@ from gymnasium.vector import AutoresetMode
 
 from envs.plans import FORWARD, LEFT, RIGHT, STOP, room
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.tasks.pointnav import PointNavEnv, PointNavVectorEnv
 
 ID = "hogwild_envs:PointNav-v0"
@@ -98,6 +99,36 @@ def test_a_seed_replays_a_run_whatever_came_before():
     first = rewards(5)
     assert (first != rewards(6)).any() and (first == rewards(5)).all()
     assert np.abs(first[actions != STOP]).max() < 0.5  # the distance never jumps
+
+
+@pytest.mark.parametrize("name", ["PointNav", "PointNavContinuous", "ObjectNav", "Explore"])
+def test_reset_refuses_options_that_it_would_ignore(name):
+    one, many = gymnasium.make(f"hogwild_envs:{name}-v0"), gymnasium.make_vec(f"hogwild_envs:{name}-v0", 2)
+    mask = np.ones(2, bool)
+    for env, options, message in [
+        (one, {"goal": (1, 1)}, "no option 'goal'"),
+        (one, {"reset_mask": mask[:1]}, "no option 'reset_mask'"),
+        (many, {"reset_mask": mask, "scene": "hall"}, "no option 'scene'; it takes reset_mask"),
+        (many, [{}, {}], "give a dict"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            env.reset(options=options)
+
+
+@pytest.mark.parametrize("name", ["PointNav", "ObjectNav", "Explore"])
+def test_different_seeds_draw_different_episodes(name):
+    furnished = generate_house("val", 1)
+    envs = gymnasium.make_vec(f"hogwild_envs:{name}-v0", 2, scenes=furnished, sensors=["scan"])
+    seeds = [0, 1, 2048, 2**31, 2**32, 2**64, [5, None], [None, 5], [5, 0], [0, 1], [2**32, None]]
+    starts = [envs.reset(seed=seed)[0]["scan"].tobytes() for seed in seeds]
+    assert len(set(starts)) == len(seeds)
+    assert envs.reset(seed=(np.int64(0), 1))[0]["scan"].tobytes() == starts[-2]
+
+
+@pytest.mark.parametrize("seeds", [[1], [1, 2, 3], [1, -1], [1, 0.5], "12"])
+def test_a_list_of_seeds_has_one_for_each_row(seeds):
+    with pytest.raises(InputError, match="a list of 2"):
+        PointNavVectorEnv(2, room()).reset(seed=seeds)
 
 
 def test_a_deep_copy_has_its_own_state():

@@ -19,6 +19,7 @@ MOVE_NAMES = ("stop", "forward", "left", "right", "look up", "look down")
 ACTIONS = 4  # without the looks
 MAX_PITCH_RAD = math.radians(MAX_PITCH_DEG)
 COLLISION_M2 = 1e-5  # as in Habitat, a step collides if its squared length falls short by this
+SHORT_STEP_M = 0.05  # below this the margin shrinks with the step, or a slow push on a wall would go unfelt
 
 # A task's record of an agent begins with these fields.
 BODY_FIELDS = [
@@ -44,6 +45,7 @@ class Robot(Bundle):
     look_rad: float
     pitch_rad: float  # at the start
     sliding: int
+    collision_m2: float
     actuation_noise: float
     depth_noise: float
     has_odometry: int
@@ -59,6 +61,7 @@ def build_robot(config: SimConfig, sensors: tuple[str, ...], *, has_odometry: bo
         look_rad=math.radians(config.look_deg),
         pitch_rad=math.radians(config.pitch_deg),
         sliding=bool(config.sliding),
+        collision_m2=COLLISION_M2 * min(1, config.step_m / SHORT_STEP_M) ** 2,
         actuation_noise=config.actuation_noise,
         depth_noise=config.depth_noise,
         has_odometry=has_odometry or "gps" in sensors,
@@ -118,7 +121,7 @@ def act(robot: Robot, mesh: NavMesh, agent: Any, action: int) -> float:
     if robot.has_odometry:
         reckon_step(robot, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
     agent.x, agent.y = x, y
-    agent.collided = moved_m2 + COLLISION_M2 < dx * dx + dy * dy
+    agent.collided = moved_m2 + robot.collision_m2 < dx * dx + dy * dy
     return math.sqrt(moved_m2)
 
 

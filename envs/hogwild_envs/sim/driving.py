@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.body import COLLISION_M2, Robot, reckon_step, reckon_turn, wrapped
+from hogwild_envs.sim.body import Robot, reckon_step, reckon_turn, wrapped
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, lean_kernel
 from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.navmesh import NavMesh
@@ -55,7 +55,7 @@ def drive(robot: Robot, mesh: NavMesh, agent: Any, ahead_m: float, turn_rad: flo
         reckon_step(robot, agent, dx * cos + dy * sin, dy * cos - dx * sin)
     agent.heading_rad = wrapped(agent.heading_rad + turn_rad)
     reckon_turn(robot, agent, turn_rad)
-    agent.collided = travelled_m * travelled_m + COLLISION_M2 < arc_m * arc_m
+    agent.collided = travelled_m * travelled_m + robot.collision_m2 < arc_m * arc_m
     return travelled_m
 
 

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_envs.config import SimConfig
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.seeking import SeekingRules, strides
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
@@ -41,9 +42,12 @@ class Oracle:
         """Plays `episodes.game`, of fixed episodes or of a vector environment."""
         self._game: SeekingRules = episodes.game
         self._config, self._horizon_steps = self._game.config, horizon_steps
-        half_circle = min(math.ceil(180 / self._config.step_deg), self._config.max_steps)
+        self._step, self._turn = strides(self._config)
+        turn_deg = math.prod(self._turn) * self._config.step_deg
+        half_circle = min(math.ceil(180 / turn_deg), self._config.max_steps)
+        self._turn_cost = min(1, turn_deg / SimConfig.turn_deg)  # at full cost, it would shun fine turns
         self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
-        self._turns_rad = np.array(self._turns) * self._game.batch.robot.turn_rad
+        self._turns_rad = np.array(self._turns) * math.radians(turn_deg)
         self._plans: list[list[int]] = [[] for _ in self._game.batch.done]  # the next action is last
         self._advice = np.full(len(self._plans), STOP)
 
@@ -74,12 +78,13 @@ class Oracle:
     def _actions(self, turns: tuple[int, ...]) -> list[int]:
         actions = []
         for turn in turns[:1] if self._config.actuation_noise else turns:  # noise spoils the rest
-            actions += [LEFT if turn > 0 else RIGHT] * abs(turn) + [FORWARD]
+            actions += [LEFT if turn > 0 else RIGHT] * abs(turn) * self._turn.repeats
+            actions += [FORWARD] * self._step.repeats
         return actions[::-1] or [STOP]
 
     def _search(self, row: int) -> tuple[int, ...]:
         """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
-        step_m, agent = self._config.step_m, self._game.batch.agents[row]
+        step_m, agent = math.prod(self._step) * self._config.step_m, self._game.batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
         best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
         target_m = best.distance_m - self._horizon_steps * step_m
@@ -102,9 +107,8 @@ class Oracle:
             for turn, heading_rad, (distance_m, triangle, x, y) in zip(
                 self._turns, headings_rad.tolist(), steps.tolist(), strict=True
             ):
-                cost_m = (
-                    node.cost_m + math.hypot(x - node.x, y - node.y) + ACTION_COST * step_m * (1 + abs(turn))
-                )
+                effort_m = ACTION_COST * step_m * (1 + self._turn_cost * abs(turn))
+                cost_m = node.cost_m + math.hypot(x - node.x, y - node.y) + effort_m
                 priority = cost_m + GREED * distance_m
                 turns = (*node.turns, turn)
                 heapq.heappush(

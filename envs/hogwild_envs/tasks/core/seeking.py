@@ -2,8 +2,9 @@
 
 import math
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
+from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
 from hogwild_envs.sim.motion import move
@@ -16,6 +17,7 @@ METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
 SLACK_REWARD = -0.01
 SUCCESS_REWARD = 2.5
 STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes are thinned out
+CREEP = 1.001  # of the speed that means stop
 
 
 @step_part
@@ -56,14 +58,47 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     return is_over
 
 
+class Stride(NamedTuple):
+    """What a planner takes as one step, or as one turn: so many actions, at this share of the top speed."""
+
+    repeats: int = 1
+    share: float = 1.0
+
+
+def strides(config: SimConfig) -> tuple[Stride, Stride]:
+    """A step and a turn of at most twice Habitat's, and not much less.
+
+    A search over much briefer velocity commands hardly advances, and much longer ones miss the doors.
+    """
+
+    def stride(actions: float) -> Stride:
+        if actions > 0.5:
+            return Stride(repeats=round(actions))
+        return Stride(share=max(2 * actions, CREEP * config.stop_share))
+
+    if config.control == "steps":
+        return Stride(), Stride()
+    return stride(SimConfig.forward_m / config.step_m), stride(SimConfig.turn_deg / config.step_deg)
+
+
 @lean_kernel
 def _try_steps(
-    batch: Batch, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
+    batch: Batch,
+    row: int,
+    start: tuple[int, float, float],
+    headings_rad: Doubles,
+    repeats: int,
+    share: float,
+    out: DoubleRows,
 ) -> None:
     robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
+    ahead_m = share * robot.forward_m
     for i in range(len(headings_rad)):
-        dx, dy = robot.forward_m * math.cos(headings_rad[i]), robot.forward_m * math.sin(headings_rad[i])
-        out[i, 1], out[i, 2], out[i, 3] = move(mesh, triangle, x, y, dx, dy, robot.sliding)
+        dx, dy = ahead_m * math.cos(headings_rad[i]), ahead_m * math.sin(headings_rad[i])
+        triangle, x, y = start
+        for _ in range(repeats):
+            triangle, x, y = move(mesh, triangle, x, y, dx, dy, robot.sliding)
+        out[i, 1], out[i, 2], out[i, 3] = triangle, x, y
 
 
 class SeekingRules(Rules):
@@ -76,8 +111,8 @@ class SeekingRules(Rules):
     def try_steps(
         self, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
     ) -> None:
-        """Where a step along each heading would end, as the places of `measure`."""
-        _try_steps(self.batch, row, triangle, x, y, headings_rad, out)
+        """Where a stride along each heading would end, as the places of `measure`."""
+        _try_steps(self.batch, row, (triangle, x, y), headings_rad, *strides(self.config)[0], out)
         self.measure(row, out)
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:

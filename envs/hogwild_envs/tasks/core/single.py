@@ -9,7 +9,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import SceneSource
 from hogwild_envs.tasks.core.commands import COMMAND
 from hogwild_envs.tasks.core.spaces import Observation
-from hogwild_envs.tasks.core.vector import RENDERING, NavigationVectorEnv
+from hogwild_envs.tasks.core.vector import RENDERING, NavigationVectorEnv, check_options
 
 
 class NavigationEnv(gymnasium.Env):
@@ -33,6 +33,7 @@ class NavigationEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        check_options(options, known=())
         super().reset(seed=seed)
         self._envs.np_random = self.np_random
         return _first(self._envs.reset(seed=seed)[0]), {}

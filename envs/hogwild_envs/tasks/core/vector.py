@@ -1,8 +1,9 @@
 """A task as a natively batched Gymnasium environment."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from numbers import Integral
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -16,6 +17,7 @@ from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.cache import SceneWindow
 from hogwild_envs.scenes.library import SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 from hogwild_envs.tasks.core.pictures import Painter
 from hogwild_envs.tasks.core.rules import Rules, Site
@@ -100,8 +102,7 @@ class NavigationVectorEnv(VectorEnv):
         """A seed decides the order of scenes too, unless `options["reset_mask"]` picks only some rows."""
         rows = self._reset_rows(options)
         if isinstance(seed, Sequence):
-            given = [number for number in seed if number is not None]
-            seed = int(np.random.SeedSequence(given).generate_state(1)[0]) if given else None
+            seed = self._joint_seed(seed)
         super().reset(seed=seed)
         if seed is not None or not self._is_started:
             rng = np.random.default_rng([int(self.np_random.integers(2**63)), self._worker])
@@ -191,7 +192,16 @@ class NavigationVectorEnv(VectorEnv):
         """Scene `loads` so far, episodes that began without one (`hits`), and the `bytes` held now."""
         return self.window.stats()
 
+    def _joint_seed(self, seeds: Sequence[int | None]) -> int | None:
+        given = [seed for seed in seeds if seed is not None]
+        if len(seeds) != self.num_envs or not all(isinstance(seed, Integral) and seed >= 0 for seed in given):
+            raise InputError(
+                f"The seeds are {seeds!r:.60}; give one whole number from 0, or a list of {self.num_envs}."
+            )
+        return stream_for(*map(str, seeds)) if given else None
+
     def _reset_rows(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
+        check_options(options, known=("reset_mask",))
         rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
         if rows.shape != (self.num_envs,) or rows.dtype != np.bool_:
             raise InputError(
@@ -232,12 +242,24 @@ class NavigationVectorEnv(VectorEnv):
         return final
 
 
+def check_options(options: object, known: tuple[str, ...]) -> None:
+    """Refuse options of `reset` that would have no effect."""
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"The options of reset are {options!r:.60}; give a dict, or None.")
+    for name in options or ():
+        if name not in known:
+            raise InputError(
+                f"reset has no option {name!r}; it takes {', '.join(known) or 'none'}. Give scenes and "
+                "settings when making the environment, and play a chosen start or goal as a fixed episode."
+            )
+
+
 def _overridden(
     rules: type[Rules], config: SimConfig | None, settings: Any, overrides: dict[str, Any]
 ) -> tuple[SimConfig, Any]:
     config, settings = config or rules.default_config, settings or rules.default_settings
-    if "max_episode_steps" in overrides:  # `make_vec` passes on Gymnasium's own name for the limit
-        overrides["max_steps"] = overrides.pop("max_episode_steps") or config.max_steps
+    if limit := overrides.pop("max_episode_steps", None):  # `make_vec` passes on Gymnasium's name for it
+        overrides["max_steps"] = limit
     own = [field.name for field in dataclasses.fields(settings)] if settings else []
     known = [field.name for field in dataclasses.fields(config)] + own
     for name in overrides:
@@ -246,4 +268,4 @@ def _overridden(
     if settings:
         chosen = {name: overrides.pop(name) for name in own if name in overrides}
         settings = dataclasses.replace(settings, **chosen)
-    return dataclasses.replace(config, **overrides), settings
+    return config.changed(**overrides), settings

@@ -9,8 +9,7 @@ from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.core.baselines import Scripted
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.oracle import Oracle
-
-CREEP = 1.001  # of the speed that means stop
+from hogwild_envs.tasks.core.seeking import CREEP
 
 
 class _Driver(Scripted):
@@ -50,13 +49,13 @@ class GoalDriver(_Driver):
 
 
 class OracleDriver(Oracle):
-    """Searches over two kinds of command at top speed: turns on the spot, and straight runs."""
+    """Searches over two kinds of command: turns on the spot, and straight runs."""
 
     def act(
         self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        shares = np.empty((4, 2))
-        shares[[STOP, FORWARD, LEFT, RIGHT]] = (0, 0), (1, 0), (0, 1), (0, -1)
+        shares, ahead, left = np.empty((4, 2)), self._step.share, self._turn.share
+        shares[[STOP, FORWARD, LEFT, RIGHT]] = (0, 0), (ahead, 0), (0, left), (0, -left)
         return shares[self.advise()] * self._config.top_speeds, state
 
     def _has_strayed(self) -> NDArray[np.bool_]:
