@@ -102,7 +102,7 @@ def test_text_formats_however_they_are_saved(tmp_path, name):
 
 def test_a_negative_index_counts_back_from_its_own_line(tmp_path):
     lines = [
-        f"o part{z}\nv 0 0 {z}\nv 1 0 {z}\nv 0 1 {z}\nvt 0 0\nf -3/-1 -2/-1 \\\n-1/-1\n" for z in range(3)
+        f"o part{z}\nv 0 0 {z}\nv 1 0 {z}\nv 0 1 {z}\nvt 0 0\nf -3/-1 -2/-1\\\n-1/-1\n" for z in range(3)
     ]
     triangles = read(tmp_path / "parts.obj", "".join(lines) + "f 1//1 -5//1 9//1\nv 7 7 7\n")
     assert triangles[:, :, 2].tolist() == [[0, 0, 0], [1, 1, 1], [2, 2, 2], [0, 1, 2]]

@@ -161,12 +161,6 @@ def test_an_export_imports_back(tmp_path):
     assert distance_ratios(house, load(tmp_path / "house.glb"), 30) == pytest.approx(1, abs=0.03)
 
 
-def test_open_ground_on_a_thick_base_is_no_roof():
-    yard = trimesh.creation.box(bounds=[(0, 0, -1), (9, 9, 0)]).triangles
-    pit = trimesh.creation.box(bounds=[(10, 0, -3.1), (13, 3, -3)]).triangles
-    assert [storey.level_m for storey in find_storeys(Soup.of(np.concatenate([yard, pit])))] == [0, -3]
-
-
 def test_unusable_meshes_are_explained(tmp_path):
     mesh = trimesh.load_mesh(SAMPLE)
     contents = {

@@ -8,15 +8,16 @@ import numpy as np
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.import_options import ImportOptions
+from hogwild_envs.scenes.importers.mesh.footing import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.loading import read_mesh
 from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
 from hogwild_envs.scenes.importers.mesh.orientation import nearest_axis, squared, upright_turn
 from hogwild_envs.scenes.importers.mesh.stage_config import configured_directions
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
-from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.mesh.voxels import Grid, Soup
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
 from hogwild_envs.scenes.names import storey_name
-from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.scene import LeftOut, Scene
 
 logger = logging.getLogger("hogwild_envs")
 
@@ -43,6 +44,8 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
         turn = upright_turn(soup, options.up or mesh.stated_up, configured)
         up = nearest_axis(turn[2])
         soup, yaw_rad = squared(soup.turned(turn))
+        if (level_m := missing_floor_m(soup)) is not None:
+            soup = with_floor(soup, Grid.fine(*soup.bounds()), level_m)
         surveys = [found for rough in find_storeys(soup) if (found := in_detail(soup, rough))]
         if not surveys:
             raise InputError(
@@ -60,6 +63,9 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
                 "source": "mesh",
                 "to_source": to_source,
                 "mesh": str(path.absolute()),
+                "left_out": tuple(
+                    LeftOut(area_m2=float(m2), cause=cause) for cause, m2 in survey.left_out.items() if m2
+                ),
             }
             scenes.append(furnished_scene(survey, yaw_rad, **labels))
     heights = ", ".join(f"{round(scene.origin[2], 2) + 0.0:g}" for scene in scenes)

@@ -11,7 +11,7 @@ from hogwild_envs.scenes.importers.mesh.faces import triangulated
 from hogwild_envs.scenes.scene import Floats
 
 # Comments, and the texture and normal of a face's corner.
-_UNUSED = re.compile(r"#.*|/\S*")
+_UNUSED = re.compile(r"#.*|/[-\d/]*")
 
 
 def obj_triangles(text: str) -> Floats:

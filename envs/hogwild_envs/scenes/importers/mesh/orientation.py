@@ -5,10 +5,11 @@ import shapely
 from scipy import ndimage
 
 from hogwild_envs.scenes.import_options import Axis
+from hogwild_envs.scenes.importers.mesh.footing import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
-from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
-from hogwild_envs.scenes.importers.mesh.survey import Survey
-from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.mesh.storeys import plain_storeys
+from hogwild_envs.scenes.importers.mesh.survey import STANDING, STEP, Survey, walls_around
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, Grid, Soup, span
 from hogwild_envs.scenes.scene import Floats
 
 _X, _Y, _Z = np.eye(3)
@@ -50,8 +51,13 @@ def detect_up(soup: Soup) -> Axis:
     """
 
     def score(up: Axis) -> float:
-        storeys = find_storeys(soup.turned(TURNS[up]), _LEVELS_TRIED)
-        return _CUSTOM[up] * max(map(_plausible_m2, storeys), default=0.0)
+        turned = soup.turned(TURNS[up])
+        if (level_m := missing_floor_m(turned)) is not None:
+            turned = with_floor(turned, Grid.rough(*turned.bounds()), level_m)
+        areas_m2 = (
+            _plausible_m2(storey, is_drawn=level_m is None) for storey in plain_storeys(turned, _LEVELS_TRIED)
+        )
+        return _CUSTOM[up] * max(areas_m2, default=0.0)
 
     return max(TURNS, key=score)
 
@@ -68,10 +74,14 @@ def squared(soup: Soup) -> tuple[Soup, float]:
     return soup.turned(np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])), yaw_rad
 
 
-def _plausible_m2(storey: Survey) -> float:
-    """The area that its largest island spans, furniture included; less under an odd ceiling."""
+def _plausible_m2(storey: Survey, *, is_drawn: bool) -> float:
+    """The area that its largest island spans, furniture included; less if it is not like a room."""
     parts, _ = ndimage.label(storey.floor)
     largest = parts == np.bincount(parts[storey.floor]).argmax()
     rim = np.argwhere(largest & ~ndimage.binary_erosion(largest))
     span_m2 = shapely.multipoints(rim).convex_hull.area * storey.grid.cell_m**2
-    return float(span_m2 * (1.0 if (ceiling_m(storey) or 0) > 2.1 else 0.6))
+    # A room without a floor or a ceiling has both when it lies on its side, but then lacks a wall.
+    walls = storey.solid & span(LEVEL + STEP + 1, LEVEL + STANDING) != 0
+    enclosed_share = np.mean(walls_around(walls)[largest] == 4)
+    is_room = is_drawn and enclosed_share > 0.5 and (ceiling_m(storey) or 0) > 2.1
+    return float(span_m2 * (1.0 if is_room else 0.4 + 0.2 * enclosed_share) * (1.0 if is_drawn else 0.9))

@@ -1,58 +1,60 @@
-"""Which of a mesh's level surfaces are floors, and not ceilings, roofs, tables or ramps."""
+"""A mesh's storeys: the heights at which it has level ground, and the floor at each."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.survey import CRAWLING, REACH, STANDING, STEP, Survey, survey
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, span
+from hogwild_envs.scenes.importers.mesh.ground import Ground
+from hogwild_envs.scenes.importers.mesh.islands import Island
+from hogwild_envs.scenes.importers.mesh.survey import STEP, Survey, survey
+from hogwild_envs.scenes.importers.mesh.voxels import SLICE_M, Grid, Soup
 from hogwild_envs.scenes.importers.occupancy import Mask
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2
 
 MAX_LEVELS = 200  # heights that are examined
 
-_ROUGH_CELL_M, _ROUGH_CELLS = 0.1, 250_000
-_FINE_CELL_M, _FINE_CELLS = 0.02, 1_000_000
 _FLAT = np.cos(np.radians(25))  # generous, because the triangles of a scanned floor wobble
 _BIN_M = 0.025
 _PEAK_BINS = 5
 _APART_M = 0.14  # the faces of a slab this thick are separate levels
 _MIN_STOREY_M2 = 4.0  # beside a larger one
-_MAX_FURNITURE_M2 = 12.0
-_TALLEST_BED_M = 1.7
+_PASSAGE_M = 0.5  # anything narrower is the inside of a wall
 _SURROUNDINGS_M = 3.0  # kept around a floor, to be seen
 
+_SMALL = f"is in separate pieces of under {_MIN_STOREY_M2:g} m²"
+_LOFT = "is a loft or platform that no steps lead to"
+_SLOPING = "is stairs, ramps or other ground over 0.5 m above or below the floor"
 
-def find_storeys(soup: Soup, most_levels: int = MAX_LEVELS) -> list[Survey]:
+
+def find_storeys(soup: Soup) -> list[Survey]:
     """A rough survey of each storey of an upright mesh, the largest first."""
-    levels = _levels(soup)[:most_levels]
-    if not levels:
+    islands = _level_islands(soup, MAX_LEVELS)
+    if not islands:
         return []
-    plan = soup.corners.reshape(-1, 3)
-    low, high = (np.array([bound(plan[:, 0]), bound(plan[:, 1])]) for bound in (np.min, np.max))
-    grid = Grid.around(low, high, finest_m=_ROUGH_CELL_M, most_cells=_ROUGH_CELLS)
-    surveys = [found for level_m in levels if (found := survey(soup, grid, level_m))]
-    surveys = [
-        _keeping(found, [part for part in _islands(found) if _is_level(found, part)]) for found in surveys
-    ]
-    surveys = [found for found in surveys if found.floor.any()]
-    if not surveys:
-        return []
-    bottom = min(surveys, key=lambda found: found.level_m)
+    ground = Ground(soup, islands[0].found.grid)
+    floors = [island for island in islands if island.is_floor()]
+    is_reached = ground.joined_to(np.logical_or.reduce([ground.on(one.found, one.part) for one in floors]))
+    unreached = []
+    for island in (island for island in islands if island not in floors):
+        if 2 * np.count_nonzero(is_reached[spots := ground.on(island.found, island.part)]) <= spots.sum():
+            unreached.append(island)
+        elif island.is_floor_if_reached():
+            floors.append(island)
+    storeys = _as_storeys(floors)
 
-    storeys: list[Survey] = []
-    for found in sorted(surveys, key=lambda found: -np.count_nonzero(found.floor & (found.rise == 0))):
-        kept = [
-            part
-            for part in _islands(found)
-            if not any(_is_part_of(found, part, storey) for storey in storeys)
-            if found is bottom or _is_lived_on(found, part, surveys, storeys)
-        ]
-        if max(map(found.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
-            storeys.append(_keeping(found, kept))
-    return storeys
+    is_kept = np.logical_or.reduce([ground.on(storey, storey.floor) for storey in storeys])
+    causes = [(_SLOPING, ground.joined_to(is_kept))]
+    causes += [(_SMALL, ground.on(one.found, one.part)) for one in floors]
+    causes += [(_LOFT, ground.on(one.found, one.part)) for one in unreached if one.is_loft()]
+    return _with_losses(storeys, ground, is_kept, causes)
+
+
+def plain_storeys(soup: Soup, most_levels: int) -> list[Survey]:
+    """Quicker than `find_storeys`: only those that need no steps to show what they are."""
+    return _as_storeys([island for island in _level_islands(soup, most_levels) if island.is_floor()])
 
 
 def in_detail(soup: Soup, rough: Survey) -> Survey | None:
@@ -62,7 +64,7 @@ def in_detail(soup: Soup, rough: Survey) -> Survey | None:
     low, high = rough.grid.to_metres(cells)
     first, last = rough.grid.to_metres(np.array([(0, 0), rough.grid.shape[::-1]]))
     low, high = np.maximum(low - _SURROUNDINGS_M, first), np.minimum(high + _SURROUNDINGS_M, last)
-    fine = survey(soup, Grid.around(low, high, finest_m=_FINE_CELL_M, most_cells=_FINE_CELLS), rough.level_m)
+    fine = survey(soup, Grid.fine(low, high), rough.level_m)
     if fine is None:
         return None
     middles = rough.grid.to_metres(np.column_stack([columns, rows]).astype(np.float64) + 0.5)
@@ -71,13 +73,58 @@ def in_detail(soup: Soup, rough: Survey) -> Survey | None:
     shared_m2 = np.bincount(parts[y, x], minlength=count + 1) * rough.grid.cell_m**2
     shared_m2[0] = 0
     largest = shared_m2.argmax()
+    if not largest:
+        return None
     # The floor runs on under solids, whose own bottoms face the other way.
-    facing = np.abs(
-        np.bincount(parts.ravel(), fine.facing.ravel()) / np.maximum(np.bincount(parts.ravel()), 1)
-    )
-    is_kept = (shared_m2 >= _MIN_STOREY_M2) & (facing >= facing[largest] - 0.7)
+    cells = np.maximum(np.bincount(parts.ravel()), 1)
+    facing = np.abs(np.bincount(parts.ravel(), fine.facing.ravel()) / cells)
+    passable = parts[ndimage.minimum_filter(fine.floor, fine.grid.cells(_PASSAGE_M)) & fine.roomy]
+    is_free = (facing >= facing[largest] - 0.7) & (np.bincount(passable, minlength=count + 1) > 0)
+    areas_m2 = cells * fine.grid.cell_m**2
+    is_kept = is_free & (shared_m2 > areas_m2 / 4) & (areas_m2 >= _MIN_STOREY_M2)
     is_kept[largest] = True
-    return dataclasses.replace(fine, floor=is_kept[parts]) if largest else None
+    left_out = defaultdict(float, rough.left_out)
+    left_out[_SMALL] += areas_m2[is_free & ~is_kept & (areas_m2 < _MIN_STOREY_M2)].sum()
+    return dataclasses.replace(fine, floor=is_kept[parts], left_out=left_out)
+
+
+def _level_islands(soup: Soup, most_levels: int) -> list[Island]:
+    levels = _levels(soup)[:most_levels]
+    if not levels:
+        return []
+    grid = Grid.rough(*soup.bounds())
+    surveys = [found for level_m in levels if (found := survey(soup, grid, level_m))]
+    surveys = [
+        _keeping(found, [part for part in _parts(found) if _is_level(found, part)]) for found in surveys
+    ]
+    surveys = [found for found in surveys if found.floor.any()]
+    return [Island(found, part, surveys) for found in surveys for part in _parts(found)]
+
+
+def _as_storeys(floors: Sequence[Island]) -> list[Survey]:
+    """Those of one level together, except where a larger storey already has them."""
+    storeys: list[Survey] = []
+    surveys = dict.fromkeys(island.found for island in floors)
+    for found in sorted(surveys, key=lambda found: -np.count_nonzero(found.floor & (found.rise == 0))):
+        parts = (island.part for island in floors if island.found is found)
+        kept = [part for part in parts if not any(_is_part_of(found, part, storey) for storey in storeys)]
+        if max(map(found.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
+            storeys.append(_keeping(found, kept))
+    return storeys
+
+
+def _with_losses(
+    storeys: list[Survey], ground: Ground, is_kept: Mask, causes: list[tuple[str, Mask]]
+) -> list[Survey]:
+    """Each spot that is not kept counts once, under its first cause, against the nearest storey."""
+    levels_m, is_counted = np.array([storey.level_m for storey in storeys]), is_kept.copy()
+    losses: list[dict[str, float]] = [defaultdict(float) for _ in storeys]
+    for cause, spots in causes:
+        heights_m, counts = np.unique(ground.heights_m[spots & ~is_counted], return_counts=True)
+        for height_m, count in zip(heights_m, counts.tolist(), strict=True):
+            losses[np.abs(levels_m - height_m).argmin()][cause] += count * storeys[0].grid.cell_m ** 2
+        is_counted |= spots
+    return [dataclasses.replace(one, left_out=lost) for one, lost in zip(storeys, losses, strict=True)]
 
 
 def _levels(soup: Soup) -> list[float]:
@@ -104,7 +151,7 @@ def _levels(soup: Soup) -> list[float]:
     return levels
 
 
-def _islands(found: Survey) -> Iterator[Mask]:
+def _parts(found: Survey) -> Iterator[Mask]:
     parts, _ = ndimage.label(found.floor)
     areas_m2 = np.bincount(parts.ravel())[1:] * found.grid.cell_m**2
     return (parts == label for label in np.flatnonzero(areas_m2 >= MIN_FLOOR_M2) + 1)
@@ -122,22 +169,3 @@ def _is_level(found: Survey, part: Mask) -> bool:
 def _is_part_of(found: Survey, part: Mask, storey: Survey) -> bool:
     gaps_m = found.level_m - storey.level_m + SLICE_M * (found.rise[part] - storey.rise[part])
     return bool(np.mean(storey.floor[part] & (np.abs(gaps_m) <= (STEP + 1) * SLICE_M)) > 0.7)
-
-
-def _is_lived_on(found: Survey, part: Mask, surveys: list[Survey], larger: list[Survey]) -> bool:
-    """Tells a floor from the top of furniture or of a roof."""
-    bottom = min(surveys, key=lambda other: other.level_m)  # shows which way floors face
-    rim = ndimage.binary_dilation(part) & ~part
-    is_walled = np.mean(found.solid[rim] & span(LEVEL + STEP + 1, LEVEL + CRAWLING) != 0) > 0.6
-    if not is_walled and found.facing[part].mean() * bottom.facing[bottom.floor].mean() < -0.5:
-        return False  # a ceiling
-    if (found.rise[part & found.roomy] <= 2 - REACH).any():
-        return True  # steps or a ramp lead up to it
-    if found.area_m2(part) < _MAX_FURNITURE_M2:
-        return bool(is_walled) and not any(
-            0 < found.level_m - other.level_m < _TALLEST_BED_M for other in larger
-        )
-    lower = (other for other in surveys if other.level_m < found.level_m - STANDING * SLICE_M)
-    if not larger and all(other.floor[part].mean() < 0.1 for other in lower):
-        return True  # open ground on a thick base: a roof has a floor under it
-    return bool(is_walled or found.beneath[part].mean() < 0.5 or found.covered[part].mean() > 0.5)

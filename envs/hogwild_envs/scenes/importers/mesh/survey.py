@@ -1,6 +1,6 @@
 """Where an agent can walk at about one height."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,7 @@ STEP = 3  # what an agent climbs: about 0.2 m, as in Habitat
 REACH = 8  # how far a storey's floor strays from its level
 STANDING = 24  # the headroom that makes a surface a floor
 CRAWLING = 14  # the headroom under which a floor goes on, for short agents
+TALL = 30  # higher than a parapet, and lower than a ceiling
 
 _LEDGE_M = 0.15  # rising by more than a step within this distance is too steep
 _PATCH_M2 = 0.5  # the least level ground from which a floor is followed
@@ -44,6 +45,7 @@ class Survey:
     facing: Slices  # 1 where the ground's triangles face up, -1 down, and 0 both ways
     beneath: Mask  # whether anything lies far below the level
     covered: Mask
+    left_out: dict[str, float] = field(default_factory=dict)  # m², by cause
 
     def area_m2(self, mask: Mask) -> float:
         return np.count_nonzero(mask) * self.grid.cell_m**2
@@ -53,7 +55,7 @@ def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
     """None if there is no ground at that height. Winding plays no part in finding it."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     solid = columns & ~(BENEATH | OVERHEAD)
-    tops = highest(solid & ~_under_anything(solid) & span(LEVEL - REACH, LEVEL + REACH))
+    tops = highest(roomy_tops(columns) & span(LEVEL - REACH, LEVEL + REACH))
     roomy = _connected_to_level(tops, grid)
     if not roomy.any():
         return None
@@ -81,14 +83,23 @@ def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
     )
 
 
-def _under_anything(solid: Columns) -> Columns:
-    """The voxels that have a solid one within STANDING slices above them."""
+def walls_around(walls: Mask) -> NDArray[np.int8]:
+    """In how many of the four directions along the grid there is a wall."""
+    count = np.zeros(walls.shape, np.int8)
+    for turns in range(4):
+        count += np.rot90(np.logical_or.accumulate(np.rot90(walls, turns)), -turns)
+    return count
+
+
+def roomy_tops(columns: Columns) -> Columns:
+    """The solid voxels that have none within STANDING slices above them."""
+    solid = columns & ~(BENEATH | OVERHEAD)
     under, reached = solid >> np.uint64(1), 1
     while reached < STANDING:
         further = min(reached, STANDING - reached)
         under |= under >> np.uint64(further)
         reached += further
-    return under
+    return solid & ~under
 
 
 def _connected_to_level(tops: Slices, grid: Grid) -> Mask:

@@ -33,6 +33,11 @@ class Soup:
         kept = lengths > 1e-12
         return cls(corners[kept], normals[kept] / lengths[kept, None], lengths[kept] / 2)
 
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the greatest x and y."""
+        x, y = self.corners[..., 0], self.corners[..., 1]
+        return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
+
     def turned(self, rotation: Floats) -> "Soup":
         corners = (self.corners.reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3)
         return Soup(corners, self.normals @ rotation.T, self.areas_m2)
@@ -47,7 +52,15 @@ class Grid(NamedTuple):
     shape: tuple[int, int]
 
     @classmethod
-    def around(cls, low: Floats, high: Floats, *, finest_m: float, most_cells: int) -> Self:
+    def rough(cls, low: Floats, high: Floats) -> Self:
+        return cls._around(low, high, finest_m=0.1, most_cells=250_000)
+
+    @classmethod
+    def fine(cls, low: Floats, high: Floats) -> Self:
+        return cls._around(low, high, finest_m=0.02, most_cells=1_000_000)
+
+    @classmethod
+    def _around(cls, low: Floats, high: Floats, *, finest_m: float, most_cells: int) -> Self:
         """With a margin, and set off so that walls at round coordinates run through the middles of cells."""
         cell_m = max(finest_m, float(np.sqrt(np.prod(high - low) / most_cells)))
         first = np.floor(low / cell_m) - 2.5
