@@ -21,6 +21,8 @@ BATCH = "batch"
 ATARI_FRAMES = (
     "The latest frames, oldest first, from Gymnasium's AtariPreprocessing and FrameStackObservation."
 )
+TRAINING_NOISE = "The standard deviation of exploration, in the same units. Do not add it to action."
+SAMPLING_NOISE = "In the same units. Add it, times a unit Gaussian, to action, and clip to low and high."
 
 Entry = dict[str, Any]
 
@@ -37,7 +39,7 @@ def describe(trained: Trained) -> Entry:
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
         for name, space in spaces.parts.items()
     }
-    outputs, actions = _actions(spaces.action)
+    outputs, actions = _actions(spaces.action, greedy=trained.greedy)
     if size := state_size(trained.model):
         inputs[STATE] = _tensor([size], f"Zeros at the start of an episode, then the last {NEXT_STATE}.")
         outputs[NEXT_STATE] = _tensor([size], f"The next step's {STATE}.")
@@ -89,11 +91,11 @@ def _choices(space: Any) -> Entry:
     return {"counts": np.ravel(counts).tolist(), "first": np.ravel(first).tolist()}
 
 
-def _actions(space: Any) -> tuple[dict[str, Entry], Entry]:
+def _actions(space: Any, *, greedy: bool) -> tuple[dict[str, Entry], Entry]:
     if isinstance(space, gym_spaces.Box):
         outputs = {
             ACTION: _tensor(space.shape, "The likeliest action, in the environment's units and bounds."),
-            DEVIATION: _tensor(space.shape, "The standard deviation of exploration, in the same units."),
+            DEVIATION: _tensor(space.shape, TRAINING_NOISE if greedy else SAMPLING_NOISE),
         }
         low, high = (np.where(np.isfinite(bound), bound, None).tolist() for bound in (space.low, space.high))  # type: ignore[call-overload]
         return outputs, {"kind": "continuous", "shape": list(space.shape), "low": low, "high": high}

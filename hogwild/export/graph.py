@@ -11,6 +11,8 @@ from hogwild.export.description import STATE
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.runs.trained import Trained
 
+MAX_DEVIATION = 0.25  # of half an action's range, where sampling is advised
+
 
 class PolicyGraph(nn.Module):
     """Takes the description's `inputs` and returns its `outputs`, both in order."""
@@ -61,4 +63,17 @@ class PolicyGraph(nn.Module):
         action = centre + reach * mean
         if space.dtype.kind in "iu":
             action = action.round()
-        return action.maximum(low).minimum(high), reach * log_std.clamp(*LOG_STD_RANGE).exp()
+        deviation = log_std.clamp(*LOG_STD_RANGE).exp()
+        if self._actions["selection"] == "sample":
+            deviation = _deviation_within_bounds(mean, deviation)
+        return action.maximum(low).minimum(high), reach * deviation
+
+
+def _deviation_within_bounds(mean: Tensor, deviation: Tensor) -> Tensor:
+    """The noise to add to a mean that has been clipped to ±1.
+
+    Training widens the deviation beyond the bounds, and a policy that is sure moves its mean further out
+    still. Around the clipped mean, that same deviation would make every action a toss-up.
+    """
+    deviation = deviation.clamp(max=MAX_DEVIATION)
+    return ((mean + deviation).clamp(-1, 1) - (mean - deviation).clamp(-1, 1)) / 2

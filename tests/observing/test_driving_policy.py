@@ -10,12 +10,15 @@ import onnxruntime
 import pytest
 
 import hogwild
+from hogwild.config.sim import SimSettings
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.export.onnx_file import write_onnx
 from hogwild.report import page
 from hogwild.report.examination import from_files
 from hogwild.report.files import read_run
 from hogwild.report.outcomes import count_outcomes
+from hogwild.runs.shelf import find_checkpoint
+from hogwild.tasks.catalogue import with_defaults
 from hogwild.watching import maps
 from hogwild.watching.panel import WIDTH, draw_panel
 from hogwild.watching.replay import replay
@@ -67,6 +70,41 @@ def test_python_and_onnx_give_the_same_commands(run):
         command = policy.act(seen)
         assert command == pytest.approx(exported[0], abs=1e-6)
         seen = env.step(command)[0]
+
+
+@pytest.mark.parametrize(
+    ("mean", "deviation", "advised"),
+    [(0.0, 0.1, 0.1), (0.0, 2.0, 0.25), (1.0, 2.0, 0.125), (4.0, 2.0, 0.0), (-4.0, 2.0, 0.0)],
+)
+def test_an_export_advises_only_a_little_noise_and_none_where_the_policy_is_sure(
+    tmp_path, run, mean, deviation, advised
+):
+    """All three are in halves of the range. A trained driver's deviation is about 2."""
+    checkpoint = find_checkpoint(run)[1]
+    checkpoint.model["heads.policy.weight"][:] = 0
+    checkpoint.model["heads.policy.bias"][:] = mean
+    checkpoint.model["heads.log_std"][:] = math.log(deviation)
+    (tmp_path / "wide.pt").write_bytes(checkpoint.to_bytes())
+    session = onnxruntime.InferenceSession(write_onnx(tmp_path / "wide.pt")[0])
+    inputs = {entry.name: np.ones([1, *entry.shape[1:]], np.float32) for entry in session.get_inputs()}
+    assert session.run(["deviation"], inputs)[0][0] == pytest.approx([advised / 4, advised * math.pi / 2])
+    assert json.loads((tmp_path / "policy.json").read_text())["actions"]["selection"] == "sample"
+
+
+@pytest.mark.parametrize(
+    ("stored", "given", "limit"),
+    [
+        ({"period_s": 0.2}, {}, 2500),
+        ({"period_s": 0.2}, {"period_s": 0.5}, 1000),
+        ({"period_s": 0.2}, {"period_s": 0.5, "max_steps": 500}, 500),
+        ({"period_s": 0.2, "max_steps": 70}, {"period_s": 0.5}, 70),
+        ({"period_s": 0.2, "max_steps": 500}, {"period_s": 0.2, "sliding": False}, 500),
+        ({"period_s": 0.2, "max_steps": 500}, {"period_s": 0.1}, 5000),
+    ],
+)
+def test_a_runs_default_step_limit_follows_its_period(stored, given, limit):
+    trained = with_defaults(hogwild.TrainConfig(sim={"control": "velocity"} | stored))
+    assert SimSettings(**given).over(trained.sim).max_steps == limit
 
 
 def test_a_video_shows_each_command():
