@@ -13,6 +13,7 @@ from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.jit import kernel
 
 LONGEST_WAIT_STEPS = 100_000  # an episode may never end
+ENOUGH_ENVIRONMENTS = 32  # for one worker to log before the others have shown how long theirs take
 # Columns of a table of episodes. Any scores follow.
 START, LENGTH, RETURN, CLIPPED_RETURN, SCORES = range(5)
 # A worker's notes: its steps, the age of its oldest episode, and whether its first ones have all ended.
@@ -65,12 +66,11 @@ class EpisodeLog:
     def _record(self) -> None:
         if self._finished:
             self._hold(np.concatenate(self._finished))
-        if self._knows_how_long_to_wait():
-            wait = min(self._notes[:, AGE].max(), LONGEST_WAIT_STEPS)
-            due = self._held[:, START] < self._steps - wait
-            if due.any():
-                self._log(self._held[due])
-                self._held = self._held[~due]
+        wait = min(self._notes[:, AGE].max(), LONGEST_WAIT_STEPS)
+        due = self._held[:, START] < self._steps - wait
+        if due.any() and self._is_fair():
+            self._log(self._held[due])
+            self._held = self._held[~due]
 
     def _hold(self, ended: np.ndarray) -> None:
         self._telemetry.count("episodes", len(ended))
@@ -81,12 +81,13 @@ class EpisodeLog:
         self._held = np.concatenate([self._held, ended])
         self._finished.clear()
 
-    def _knows_how_long_to_wait(self) -> bool:
-        """Not while any worker's first episodes go on, unless the run is over and they are still young."""
+    def _is_fair(self) -> bool:
+        """Until every worker's first episodes have ended, the wait may be too short for the longest kind."""
         steps, ages, settled = self._notes.T[[STEPS, AGE, SETTLED]]
         idle = (steps > 0) & (ages == 0)  # in a user's algorithm, a worker may play no episodes
         ages = ages[(settled == 0) & ~idle]
-        return not len(ages) or (self._progress() >= 1 and ages.max() < self._longest)
+        enough = len(self._running) >= ENOUGH_ENVIRONMENTS or self._progress() >= 1
+        return not len(ages) or (enough and ages.max() < self._longest)
 
     def _log(self, episodes: np.ndarray) -> None:
         self._telemetry.spread("episode/return", episodes[:, RETURN].tolist())

@@ -79,16 +79,20 @@ def test_a_short_run_logs_nothing_while_it_could_only_be_flattered():
 
 def test_a_short_run_does_not_wait_for_workers_that_have_hardly_begun():
     progress = [0.5]
-    start = players(3, 64, np.random.default_rng(0), progress=lambda: progress[0])
+    start = players(3, 16, np.random.default_rng(0), progress=lambda: progress[0])
     first, late = start(0), start(1)
-    assert not late.play(10).drain().means and not first.play(2 * FAILURE_STEPS).drain().means
+    assert not late.play(10).drain().means and not first.play(FAILURE_STEPS + 1).drain().means
     progress[0] = 1.0
     check(first.telemetry.drain())
 
 
+def test_a_worker_with_many_environments_does_not_wait_for_the_others_to_begin():
+    check(players(64, 64, np.random.default_rng(0))(0).play(FAILURE_STEPS + 1).drain())
+
+
 def test_a_worker_that_plays_no_episodes_is_not_waited_for():
     notes = np.array([[0, 0, 0], [1000, 0, 0]])
-    check(Player(64, np.random.default_rng(0), notes=notes).play(2 * FAILURE_STEPS).drain())
+    check(Player(16, np.random.default_rng(0), notes=notes).play(FAILURE_STEPS + 1).drain())
 
 
 def test_an_endless_episode_holds_back_the_others_only_so_long(monkeypatch):
