@@ -17,6 +17,7 @@ from hogwild_envs.scenes.left_out import MAX_NAMED, LeftOutWarnings, share_left_
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.scenes.pack import write_pack
 from hogwild_envs.scenes.scene import LeftOut
+from hogwild_envs.sim import level
 from scenes.imported import CELL_M, FREE, UNKNOWN, WALL, load, save_map, two_rooms
 
 
@@ -118,3 +119,24 @@ def test_the_warnings_of_many_workers_are_thinned_as_one(caplog):
     ]
     assert "more scenes" in passed[-2]
     assert passed[-1] == "Something else"
+
+
+@pytest.mark.parametrize(("radius_m", "told"), [(0.1, ""), (0.25, "17% of its 30.0 m²")])
+def test_floor_that_is_too_narrow_for_the_agent_is_told_once(tmp_path, caplog, monkeypatch, radius_m, told):
+    monkeypatch.setattr(level, "_warnings", LeftOutWarnings())
+    scene = load(save_map(tmp_path, room_and((20, 105, 8, 125), (60, 105, 8, 125))))
+    for _ in range(2):
+        level.prepare(scene, radius_m=radius_m, height_m=1.5)
+    assert len(caplog.records) == bool(told)
+    assert all(
+        told in text and "too narrow for an agent of radius 0.25 m" in text for text in caplog.messages
+    )
+
+
+def test_what_the_reader_and_the_agent_leave_out_adds_up(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(level, "_warnings", LeftOutWarnings())
+    scene = load(save_map(tmp_path, room_and(*CUPBOARDS[:2], (60, 150, 30, 30))))
+    assert not caplog.records
+    level.prepare(scene, radius_m=0.1, height_m=1.5)
+    assert "15% of its 29.2 m² of free space is left out: 2.3 m² is too narrow" in caplog.text
+    assert "2.0 m² is in small pieces" in caplog.text

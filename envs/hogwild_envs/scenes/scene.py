@@ -10,6 +10,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from hogwild_envs.scenes.polygons import enclosed_by
+
 Floats = NDArray[np.float64]
 Colour = tuple[int, int, int]
 
@@ -112,7 +114,7 @@ class Scene:
         return x, y, z
 
     def floor_shape(self) -> shapely.Geometry:
-        return shapely.build_area(shapely.MultiLineString([[*ring, ring[0]] for ring in self.floor]))
+        return enclosed_by(self.floor)
 
     def floor_area_m2(self) -> float:
         return float(self.floor_shape().area)

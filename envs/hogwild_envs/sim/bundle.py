@@ -51,11 +51,11 @@ class Bundle:
         for row, (name, kind) in enumerate(numba_type.fields.items()):
             value = getattr(self, name)
             if isinstance(kind, types.Array):
-                value = vars(self)[name] = np.ascontiguousarray(value, as_dtype(kind.dtype))
+                value = vars(self)[name] = np.ascontiguousarray(value, _dtype(kind.dtype))
                 words[row, : 1 + kind.ndim] = value.ctypes.data, *value.shape
                 nbytes += value.nbytes
             elif isinstance(kind, types.Number):
-                words.view(as_dtype(kind))[row, 0] = value
+                words.view(_dtype(kind))[row, 0] = value
             else:
                 words[row, 0] = value.address
                 nbytes += value.nbytes
@@ -120,6 +120,7 @@ def _find_numba_type(hint: Any) -> Any:
 
 
 _numba_type: Callable[[Any], Any] = functools.cache(_find_numba_type)
+_dtype: Callable[[Any], Any] = functools.cache(as_dtype)
 
 
 @register_model(_BundleType)

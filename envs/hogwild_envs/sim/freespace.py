@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from hogwild_envs.scenes.polygons import erode, simplify
 from hogwild_envs.scenes.scene import Floats, Scene
 
 STEP_OVER_M = 0.05  # rugs and thresholds up to this height do not block
@@ -44,24 +45,31 @@ def free_space(rings: tuple[Floats, ...], walls: Floats, footprints: Floats, rad
     rings = tuple(ring for ring in rings if len(ring) >= 3)
     if not rings:
         return shapely.Polygon()
-    space = _floor(rings).buffer(-_ROUNDING_M, quad_segs=2)
-    inner_walls = shapely.linestrings(_off_the_rings(walls, rings).reshape(-1, 2, 2))
-    solids = shapely.geometrycollections([*inner_walls, *shapely.polygons(footprints)])
+    points = np.concatenate(rings, dtype=np.float64)
+    ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+    space = erode(_floor(points, ring_of), _ROUNDING_M, quad_segs=2)
+    inner_walls = shapely.linestrings(_off_the_rings(walls, points, ring_of).reshape(-1, 2, 2))
+    solids = shapely.geometrycollections(np.append(inner_walls, shapely.polygons(footprints)))
     if not solids.is_empty:
         space = space.difference(solids.buffer(_ROUNDING_M, quad_segs=2))
-    space = space.buffer(_ROUNDING_M - _MARGIN_M - radius_m, join_style="mitre")
-    return space.simplify(_SIMPLIFY_M)
+    space = erode(space, radius_m - (_ROUNDING_M - _MARGIN_M), join_style="mitre")
+    return simplify(space, _SIMPLIFY_M)
 
 
-def _floor(rings: tuple[Floats, ...]) -> Any:
+def _floor(points: Floats, ring_of: np.ndarray) -> Any:
     # Repair by linework applies the even-odd rule; the usual shell with holes needs none.
-    shell, *holes = sorted(map(shapely.linearrings, rings), key=lambda ring: -ring.envelope.area)
-    floor = shapely.Polygon(shell, holes)
+    rings = shapely.linearrings(points, indices=ring_of)
+    if len(rings) > 1:
+        rings = rings[np.argsort(-shapely.area(shapely.envelope(rings)), kind="stable")]
+    (floor,) = shapely.polygons(rings, indices=np.zeros(len(rings), np.intp))
     return floor if floor.is_valid else shapely.make_valid(floor, method="linework")
 
 
-def _off_the_rings(walls: Floats, rings: tuple[Floats, ...]) -> Floats:
+def _off_the_rings(walls: Floats, points: Floats, ring_of: np.ndarray) -> Floats:
     """Drop the walls that only repeat a side of the floor, as all do in an imported map."""
-    sides = np.concatenate([outline(np.asarray(ring, np.float64)) for ring in rings])
-    known = set(np.concatenate([sides, np.roll(sides, 2, axis=1)]).view("V32").ravel().tolist())
+    following = np.arange(1, len(points) + 1)
+    following[np.searchsorted(ring_of, ring_of, side="right") - 1] = np.searchsorted(ring_of, ring_of)
+    ends = points[following]
+    sides = np.concatenate([np.hstack([points, ends]), np.hstack([ends, points])])
+    known = set(np.ascontiguousarray(sides).view("V32").ravel().tolist())
     return walls[[wall not in known for wall in np.ascontiguousarray(walls).view("V32").ravel().tolist()]]

@@ -10,13 +10,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Indices, Singles, lean_kernel
+from hogwild_envs.sim.bundle import (
+    Bundle,
+    DoubleRows,
+    Doubles,
+    Flags,
+    IndexRows,
+    Indices,
+    Singles,
+    lean_kernel,
+)
 from hogwild_envs.sim.navmesh import NavMesh
 from hogwild_envs.sim.visibility import ANYWHERE, Workspace, look_from_point, look_from_vertex, workspace_for
 
 NO_VERTEX = -1
 TOLERANCE = 1e-7  # on sines: a line along a wall grazes it
 BAND_M = 4.0  # distances spread in bands this wide, which is cheaper than keeping a heap in order
+# In a hall most corners see each other, so a large level finds only the lines that a field asks for.
+MAX_LINKED_AT_ONCE = 4096  # vertices
+MAX_LINES_KEPT = 512  # for each vertex, on average
+_SAMPLED_VERTICES = 256
+_NO_WORK = workspace_for(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +41,21 @@ class Corners(Bundle):
 
 @dataclass(frozen=True, eq=False)
 class Roadmap(Bundle):
-    """The grazing lines from vertex v are numbers `first[v]` to `first[v + 1]`."""
+    """The grazing lines from vertex v are numbers `spans[v, 0]` to `spans[v, 1]`."""
 
+    mesh: NavMesh
     corners: Corners
-    first: Indices
+    spans: IndexRows
     targets: Indices
     lengths_m: Singles
+    ranges_m: Doubles  # [V]: only lines longer than this can be missing
+    whole_m: float  # a range from which on none is missing
+    used: Indices  # [1]: how many lines are stored
+    work: Workspace  # for linking
+
+    @property
+    def nbytes(self) -> int:
+        return super().nbytes - self.mesh.nbytes  # which its level counts
 
 
 def build_roadmap(mesh: NavMesh) -> Roadmap:
@@ -42,13 +65,29 @@ def build_roadmap(mesh: NavMesh) -> Roadmap:
     sides /= abs(sides)
     corners = Corners((sides[:, 0].conj() * sides[:, 1]).imag < TOLERANCE, sides.view(np.float64))
 
-    first, work = np.zeros(len(points) + 1, np.uint32), workspace_for(len(points))
+    spans, work = np.zeros((len(points), 2), np.uint32), workspace_for(len(points))
+    if len(points) > MAX_LINKED_AT_ONCE:
+        return _unlinked_roadmap(mesh, corners, spans, work)
     targets = np.zeros(16 * len(points), np.uint32)
-    while (count := _link_corners(mesh, corners, work, first, targets)) > len(targets):
+    while (count := _link_corners(mesh, corners, work, spans, targets)) > len(targets):
         targets = np.zeros(count, np.uint32)
     targets = targets[:count].copy()
-    lengths_m = np.abs(points[targets] - np.repeat(points, np.diff(first)))
-    return Roadmap(corners, first, targets, lengths_m.astype(np.float32))
+    lengths_m = np.abs(points[targets] - np.repeat(points, spans[:, 1] - spans[:, 0])).astype(np.float32)
+    ranges_m, used = np.full(len(points), math.inf), np.array([count], np.uint32)
+    return Roadmap(mesh, corners, spans, targets, lengths_m, ranges_m, 0.0, used, _NO_WORK)
+
+
+def _unlinked_roadmap(mesh: NavMesh, corners: Corners, spans: IndexRows, work: Workspace) -> Roadmap:
+    """With room for as many lines as a sample of the vertices suggests."""
+    sample = np.random.default_rng(0).integers(len(spans), size=_SAMPLED_VERTICES)
+    nowhere, ranges_m, used = np.zeros(0, np.uint32), np.zeros(len(spans)), np.zeros(1, np.uint32)
+    mean_lines = np.mean(
+        [_find_lines(mesh, corners, work, vertex, math.inf, nowhere, 0) for vertex in sample]
+    )
+    room = int(len(spans) * min(1.5 * mean_lines, MAX_LINES_KEPT)) + len(work.seen)
+    targets, lengths_m = np.zeros(room, np.uint32), np.zeros(room, np.float32)
+    extent_m = np.ptp(mesh.points, axis=0).max()
+    return Roadmap(mesh, corners, spans, targets, lengths_m, ranges_m, extent_m, used, work)
 
 
 @lean_kernel
@@ -59,22 +98,56 @@ def _grazes(corners: Corners, vertex: int, dx: float, dy: float) -> bool:
 
 
 @lean_kernel
-def _link_corners(mesh: NavMesh, corners: Corners, work: Workspace, first: Indices, targets: Indices) -> int:
-    """Returns the number of lines, which is more than were stored if `targets` is too short."""
-    count = 0
-    for vertex in range(len(mesh.points)):
-        for i in range(look_from_vertex(mesh, work, vertex) if corners.juts[vertex] else 0):
-            other = np.int64(work.seen[i])
-            dx, dy = (
-                mesh.points[other, 0] - mesh.points[vertex, 0],
-                mesh.points[other, 1] - mesh.points[vertex, 1],
-            )
-            if _grazes(corners, vertex, dx, dy) & _grazes(corners, other, dx, dy):
-                if count < len(targets):
-                    targets[count] = other
-                count += 1
-        first[vertex + 1] = count
+def _find_lines(
+    mesh: NavMesh,
+    corners: Corners,
+    work: Workspace,
+    vertex: int,
+    range_m: float,
+    targets: Indices,
+    count: int,
+) -> int:
+    """Store a vertex's lines after the first `count`, as far as they fit, and return the new count."""
+    for i in range(look_from_vertex(mesh, work, vertex, range_m) if corners.juts[vertex] else 0):
+        other = np.int64(work.seen[i])
+        dx, dy = (
+            mesh.points[other, 0] - mesh.points[vertex, 0],
+            mesh.points[other, 1] - mesh.points[vertex, 1],
+        )
+        if _grazes(corners, vertex, dx, dy) & _grazes(corners, other, dx, dy):
+            if count < len(targets):
+                targets[count] = other
+            count += 1
     return count
+
+
+@lean_kernel
+def _link_corners(
+    mesh: NavMesh, corners: Corners, work: Workspace, spans: IndexRows, targets: Indices
+) -> int:
+    """Returns the number of lines, which is more than were stored if `targets` is too short."""
+    count = np.int64(0)
+    for vertex in range(len(mesh.points)):
+        spans[vertex, 0] = count
+        count = _find_lines(mesh, corners, work, vertex, math.inf, targets, count)
+        spans[vertex, 1] = count
+    return count
+
+
+@lean_kernel
+def link(roadmap: Roadmap, vertex: int, range_m: float) -> None:
+    """Find a vertex's lines of up to this length. A full roadmap forgets all others first."""
+    if roadmap.used[0] + len(roadmap.work.seen) > len(roadmap.targets):
+        roadmap.used[0] = 0
+        roadmap.ranges_m.fill(0)
+    mesh, first = roadmap.mesh, np.int64(roadmap.used[0])
+    last = _find_lines(mesh, roadmap.corners, roadmap.work, vertex, range_m, roadmap.targets, first)
+    x, y = mesh.points[vertex, 0], mesh.points[vertex, 1]
+    for line in range(first, last):
+        other = roadmap.targets[line]
+        roadmap.lengths_m[line] = math.hypot(mesh.points[other, 0] - x, mesh.points[other, 1] - y)
+    roadmap.spans[vertex, 0], roadmap.spans[vertex, 1], roadmap.used[0] = first, last, last
+    roadmap.ranges_m[vertex] = range_m
 
 
 @lean_kernel
@@ -106,7 +179,7 @@ def fill_field(
 def spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach_m: float) -> float:
     """Extend a field from the first `tail` vertices of `work.queue`. Returns how far it is exact."""
     queue, queued, later, mask = work.queue, work.queued, work.seen, np.uint32(len(work.queue) - 1)
-    exact_m = 0.0
+    exact_m, range_m = 0.0, reach_m if reach_m < roadmap.whole_m else math.inf
     while exact_m < reach_m:
         head, waiting, band_m = 0, 0, exact_m + BAND_M
         while head != tail:
@@ -117,7 +190,9 @@ def spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach
             later[np.uint32(waiting)] = vertex
             waiting += is_later
             queued[vertex] = is_later
-            for line in range(roadmap.first[vertex], roadmap.first[np.uint32(vertex + 1 - is_later)]):
+            if roadmap.ranges_m[vertex] < range_m and not is_later:
+                link(roadmap, np.int64(vertex), range_m)
+            for line in range(roadmap.spans[vertex, 0], roadmap.spans[vertex, np.uint32(1 - is_later)]):
                 target = roadmap.targets[np.uint32(line)]
                 known_m, offered_m = field_m[target], here_m + roadmap.lengths_m[np.uint32(line)]
                 field_m[target] = min(known_m, offered_m)
@@ -130,7 +205,7 @@ def spread(roadmap: Roadmap, work: Workspace, field_m: Singles, tail: int, reach
         for i in range(waiting):
             queue[i] = later[i]
             exact_m = min(exact_m, field_m[later[i]])
-    return exact_m
+    return min(exact_m, range_m)
 
 
 @lean_kernel
@@ -152,7 +227,9 @@ def corners_to_goal(roadmap: Roadmap, field_m: Singles, vertex: int) -> list[int
     """The corners of the shortest path from `vertex`, itself included."""
     path = [vertex]
     while True:
-        lines = slice(roadmap.first[vertex], roadmap.first[vertex + 1])
+        if roadmap.ranges_m[vertex] < field_m[vertex]:
+            link(roadmap, vertex, float(field_m[vertex]))
+        lines = slice(*roadmap.spans[vertex])
         targets = roadmap.targets[lines]
         onward_m = np.where(np.isin(targets, path), np.inf, field_m[targets] + roadmap.lengths_m[lines])
         if onward_m.min(initial=np.inf) > field_m[vertex] * (1 + 1e-6):  # its distance is the goal's own

@@ -11,16 +11,16 @@ import numpy as np
 import shapely
 
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, IndexRows, Indices, IntRows, lean_kernel
+from hogwild_envs.sim.delaunay import TriangulationError, delaunay_triangles
 from hogwild_envs.sim.pockets import find_pockets
 from hogwild_envs.sim.streams import uniform
 
 WALL = -1
 MIN_ISLAND_RADIUS_M = 1.5  # Habitat starts no episode on a smaller island
 SKIN_M = 1e-6  # points are kept this far inside their triangle, clear of rounding errors
-
-
-class TriangulationError(Exception):
-    """The polygons touch themselves or defeat GEOS; a slightly different radius mends that."""
+# GEOS needs no compiling, but its time grows with the square. Episodes are drawn by the triangles' order,
+# so changing this changes what a seed gives in the scenes that change sides.
+MAX_GEOS_POINTS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,10 @@ class NavMesh(Bundle):
 def triangulate(space: Any) -> NavMesh:
     """The constrained Delaunay triangulation of shapely polygons that are not empty."""
     parts = shapely.get_parts(space)
-    try:
-        triangulated = shapely.constrained_delaunay_triangles(parts)
-    except shapely.errors.GEOSException as error:
-        raise TriangulationError(str(error)) from error
-    rings, islands = shapely.get_coordinates(triangulated, return_index=True)
-    corners, islands = rings.view(np.complex128).reshape(-1, 4)[:, :3], islands[::4]
+    if shapely.get_num_coordinates(space) > MAX_GEOS_POINTS:
+        corners, islands, _ = delaunay_triangles(parts)
+    else:
+        corners, islands = _geos_triangles(parts)
     area_m2 = ((corners[:, 1] - corners[:, 0]).conj() * (corners[:, 2] - corners[:, 0])).imag / 2
     corners = np.where(area_m2[:, None] < 0, corners[:, ::-1], corners)
     points, starts = np.unique(corners.ravel(), return_inverse=True)
@@ -71,6 +69,15 @@ def triangulate(space: Any) -> NavMesh:
     )
 
 
+def _geos_triangles(parts: Any) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        triangulated = shapely.constrained_delaunay_triangles(parts)
+    except shapely.errors.GEOSException as error:
+        raise TriangulationError(str(error)) from error
+    rings, islands = shapely.get_coordinates(triangulated, return_index=True)
+    return rings.view(np.complex128).reshape(-1, 4)[:, :3], islands[::4]
+
+
 def _twins(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     keys = np.minimum(starts, ends) * len(starts) + np.maximum(starts, ends)
     order = np.argsort(keys)
@@ -88,6 +95,17 @@ def _island_radii_m(points: np.ndarray, islands: np.ndarray) -> np.ndarray:
     radii_m = np.zeros(len(centres))
     np.maximum.at(radii_m, islands, abs(points - centres[islands]))
     return radii_m
+
+
+def swept_area_m2(mesh: NavMesh, radius_m: float) -> float:
+    """About the floor that a disc can touch from the large islands, by Steiner's formula."""
+    is_large = np.diff(mesh.cumulative_m2, prepend=0) > 0
+    walls = mesh.wall_edges[is_large[mesh.wall_edges // 3]]
+    points = mesh.points.view(np.complex128).ravel()
+    starts, ends = (points[mesh.vertices[walls // 3, (walls + k) % 3]] for k in (0, 1))
+    islands_less_holes = (len(walls) - is_large.sum()) / 2  # Euler's characteristic
+    rim_m2 = radius_m * abs(ends - starts).sum() + math.pi * radius_m**2 * islands_less_holes
+    return float(mesh.cumulative_m2[-1] + rim_m2)
 
 
 @lean_kernel

@@ -4,6 +4,7 @@ A window is a wedge of directions entering a triangle through one edge. The tria
 splits it in two or sends it to one side, and walls end it.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,7 +68,17 @@ def _open_window(mesh: NavMesh, work: Workspace, count: int, triangle: int, k: i
 
 
 @lean_kernel
-def _expand(mesh: NavMesh, work: Workspace, x: float, y: float, waiting: int, seen: int, goal: int) -> int:
+def _is_beyond(mesh: NavMesh, edge: int, x: float, y: float, range_m: float) -> bool:
+    """Whether an edge lies wholly to one side of the square that reaches so far from (x, y)."""
+    ax, ay = corner(mesh, edge // 3, edge % 3)
+    bx, by = corner(mesh, edge // 3, edge % 3 + 1)
+    return max(min(ax, bx) - x, x - max(ax, bx), min(ay, by) - y, y - max(ay, by)) > range_m
+
+
+@lean_kernel
+def _expand(
+    mesh: NavMesh, work: Workspace, x: float, y: float, waiting: int, seen: int, goal: int, range_m: float
+) -> int:
     """Follow the `waiting` windows on the stack, and return the new length of `work.seen`."""
     points = mesh.points
     while waiting:
@@ -76,7 +87,7 @@ def _expand(mesh: NavMesh, work: Workspace, x: float, y: float, waiting: int, se
         edge, right, left = np.int32(work.queue[top]), work.rights[top], work.lefts[top]
         right_x, right_y = points[right, 0] - x, points[right, 1] - y
         left_x, left_y = points[left, 0] - x, points[left, 1] - y
-        while True:
+        while range_m == math.inf or not _is_beyond(mesh, np.int64(edge), x, y, range_m):
             row = np.uint32(edge)
             far, right_edge, left_edge = np.uint32(mesh.ahead[row, 0]), mesh.ahead[row, 1], mesh.ahead[row, 2]
             far_x, far_y = points[far, 0] - x, points[far, 1] - y
@@ -107,12 +118,12 @@ def look_from_point(mesh: NavMesh, work: Workspace, triangle: int, x: float, y: 
         work.seen[seen] = mesh.vertices[triangle, k]
         seen += 1
         windows = _open_window(mesh, work, windows, triangle, k, goal)
-    return _expand(mesh, work, x, y, windows, seen, goal)
+    return _expand(mesh, work, x, y, windows, seen, goal, math.inf)
 
 
 @lean_kernel
-def look_from_vertex(mesh: NavMesh, work: Workspace, vertex: int) -> int:
-    """Like `look_from_point`, through the fan of triangles around a vertex."""
+def look_from_vertex(mesh: NavMesh, work: Workspace, vertex: int, range_m: float) -> int:
+    """Like `look_from_point`, through the fan of triangles around a vertex. Exact to `range_m`."""
     x, y = mesh.points[vertex, 0], mesh.points[vertex, 1]
     windows, seen, goal = np.int64(0), np.int64(0), np.int64(ANYWHERE)
     edge = np.int64(mesh.wall_edges[vertex])
@@ -123,4 +134,4 @@ def look_from_vertex(mesh: NavMesh, work: Workspace, vertex: int) -> int:
         seen += 1
         windows = _open_window(mesh, work, windows, triangle, (k + 1) % 3, goal)
         edge = mesh.twins[triangle, (k + 2) % 3]
-    return _expand(mesh, work, x, y, windows, seen + 1, goal)
+    return _expand(mesh, work, x, y, windows, seen + 1, goal, range_m)

@@ -23,6 +23,7 @@ _OCCUPIED_PERCENT = 65
 _USUAL_UNKNOWN = range(203, 208)  # 205, give or take an editor's rounding
 _GREY_STEP = 8  # levels closer than this are one shade
 _MIN_SHADE_M2 = 1.0
+_BAND_CELLS = 2**18
 
 
 def classify(image: MapImage, settings: MapSettings, notify: Notify, losses: Losses) -> Cells:
@@ -44,6 +45,14 @@ def classify(image: MapImage, settings: MapSettings, notify: Notify, losses: Los
 def edge_share(mask: Mask) -> float:
     """The share of the image's outermost cells that are set."""
     return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())
+
+
+def tally(labels: NDArray[np.integer], mask: Mask, length: int) -> NDArray[np.intp]:
+    """How many set cells have each label. In bands, as `bincount` copies its input at 8 bytes a cell."""
+    bands = np.array_split(np.arange(len(mask)), 1 + mask.size // max(_BAND_CELLS, length))
+    return sum(
+        (np.bincount(labels[rows][mask[rows]], minlength=length) for rows in bands), np.zeros(length, np.intp)
+    )
 
 
 def bounding_box(mask: Mask) -> tuple[slice, slice]:
@@ -78,7 +87,7 @@ def _table_for(settings: MapSettings, notify: Notify) -> Cells:
 def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, losses: Losses) -> None:
     """Mark as unknown a flat grey that the thresholds call free, though the floor is lighter."""
     free = cells == FREE
-    counts = np.bincount(levels[free], minlength=256)
+    counts = tally(levels, free, 256)
     areas_m2 = counts * settings.resolution_m**2
     for grey in reversed(np.flatnonzero(counts).tolist()):
         usual = grey in _USUAL_UNKNOWN

@@ -6,6 +6,7 @@ import numpy as np
 import shapely
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.polygons import simplify
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, LeftOut, Room, Scene, Walls
 
 MAX_EXTENT_M = 5_000.0
@@ -55,7 +56,7 @@ def rings_of(polygons: Sequence[shapely.Polygon]) -> list[Floats]:
 def simplified(floor: shapely.MultiPolygon, tolerance: float) -> shapely.Geometry:
     """Fewer vertices within `tolerance`. No ring crosses or touches another, so nothing leaks."""
     for attempt in (tolerance, tolerance / 2):
-        result = shapely.simplify(floor, attempt, preserve_topology=True)
+        result = simplify(floor, attempt)
         if result.is_valid:  # older GEOS releases can move a ring past a small hole
             return result
     return floor
