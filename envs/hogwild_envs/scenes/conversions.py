@@ -6,7 +6,6 @@ each, because a gzipped file can only be read from its start.
 
 import hashlib
 import os
-import time
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers import import_house, read_scenes
@@ -24,7 +24,7 @@ from hogwild_envs.scenes.scene import Scene
 
 T = TypeVar("T")
 
-_KEPT_S = 30 * 24 * 3600
+CACHE_BYTES = 4 * 2**30
 # Importers draw on much of the package, so all of it counts. It is read on import, because an upgrade
 # during a run must not file the old code's conversions under the new code.
 _CODE = hashlib.sha256(
@@ -79,6 +79,7 @@ def _opened(
         if (cache := cache_folder()) is None:
             raise PermissionError("no folder is writable")
         target = cache / "scenes" / f"{stem}-{_digest(status.st_size, status.st_mtime_ns)}{suffix}"
+        mark_used(target)
         with suppress(InputError, OSError, zipfile.BadZipFile):
             return read(target)
         target.parent.mkdir(exist_ok=True)
@@ -93,12 +94,12 @@ def _opened(
 
 
 def _remove_stale(target: Path, stem: str) -> None:
-    """Older conversions of the same file, and any that nobody has read for a month."""
-    for other in set(target.parent.iterdir()) - {target}:
+    """Older conversions of the same file, and whatever the cache has no room for."""
+    for other in set(target.parent.glob(f"{stem}-*")) - {target}:
         with suppress(OSError):
-            status = other.stat()
-            if other.name.startswith(stem) or time.time() - max(status.st_atime, status.st_mtime) > _KEPT_S:
-                other.unlink()
+            other.unlink()
+    patterns = [f"{HEX * 16}-{HEX * 16}{suffix}" for suffix in (".h5", ".zip")]
+    evict(target.parent, patterns, limit_bytes=CACHE_BYTES)
 
 
 def _digest(*parts: object) -> str:
