@@ -6,8 +6,10 @@ pack or from the cache.
 
 import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from hogwild_envs.scenes.scene import LeftOut, Scene
+if TYPE_CHECKING:  # every command imports this module, and most need no geometry
+    from hogwild_envs.scenes.scene import LeftOut, Scene
 
 logger = logging.getLogger("hogwild_envs")
 
@@ -21,7 +23,7 @@ _MORE = (
 )
 
 
-def share_left_out(scene: Scene) -> float:
+def share_left_out(scene: "Scene") -> float:
     """Of the free space in the scene's file."""
     lost_m2 = sum(part.area_m2 for part in scene.left_out)
     return lost_m2 and lost_m2 / (lost_m2 + scene.floor_area_m2())
@@ -34,11 +36,11 @@ class LeftOutWarnings(logging.Filter):
         super().__init__()
         self._given: set[str] = set()
 
-    def check(self, scene: Scene, label: object) -> None:
+    def check(self, scene: "Scene", label: object) -> None:
         if scene.left_out:
             self.check_parts(label, scene.left_out, scene.floor_area_m2())
 
-    def check_parts(self, label: object, parts: Sequence[LeftOut], kept_m2: float) -> None:
+    def check_parts(self, label: object, parts: Sequence["LeftOut"], kept_m2: float) -> None:
         lost_m2 = sum(part.area_m2 for part in parts)
         free_m2 = lost_m2 + kept_m2
         if lost_m2 < NOTABLE_SHARE * free_m2:
