@@ -22,6 +22,7 @@ from hogwild_envs.habitat.install import device_for, gpu_count, version_warning
 from hogwild_envs.habitat.scenes import Selection, find_native_scenes
 from hogwild_envs.habitat.simulators import check_rendering
 from hogwild_envs.habitat.splits import by_scene, read_native_split, undrawn_episodes
+from hogwild_envs.habitat.training_split import TrainingSplit
 from hogwild_envs.habitat.world import Host
 from hogwild_envs.scenes.episodes import Episode, open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
@@ -33,7 +34,7 @@ log = logging.getLogger("hogwild")
 ENVS_PER_WORKER = 16  # habitat-sim renders one frame at a time, so more would only delay the updates
 
 
-def _host(turn: int, episodes: Mapping[str, list[Episode]] | None = None) -> Host:
+def _host(turn: int, episodes: TrainingSplit | None = None) -> Host:
     """A process keeps the device on which it first renders."""
     return Host(device=device_for(turn, gpu_count()), guard=witness, episodes=episodes)
 
@@ -82,14 +83,12 @@ class HabitatTask(NavigationTask):
 
     def training_envs(self) -> EnvFactory:
         _check_machine()
-        listed = None
+        split = None
         library: SceneLibrary
         if path := self._files.train_episodes:
-            library, episodes = self._open_split(path, self._scenes)
-            listed = by_scene(episode for episode in episodes if not episode.problem)
-            if left_out := len(episodes) - sum(map(len, listed.values())):
-                log.warning("Leaving out %d episodes of %s that cannot be run in --scenes", left_out, path)
-            library = Selection(library, listed)
+            library = find_native_scenes(self._scenes) or open_scenes(self._scenes, split="test")
+            split = TrainingSplit(path, library, objects=self.seeks_objects)
+            library = Selection(library, split)
         elif native := find_native_scenes(self._scenes):
             self._check_drawable("--habitat.train-episodes")
             library = native
@@ -97,18 +96,18 @@ class HabitatTask(NavigationTask):
             library = open_scenes(self._scenes)
             check_scenes(library)
             self._draw(library, 1, seed=0)
-        make = functools.partial(self._make_on_habitat, library, listed)
+        make = functools.partial(self._make_on_habitat, library, split)
         return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
 
     def _make_on_habitat(
         self,
         library: SceneLibrary,
-        listed: dict[str, list[Episode]] | None,
+        split: TrainingSplit | None,
         count: int,
         context: WorkerContext,
     ) -> VectorEnv:
         task: Any = copy.copy(self)
-        task.vector = on_habitat(self.vector, _host(context.index, listed))
+        task.vector = on_habitat(self.vector, _host(context.index, split))
         return task._make_envs(library, count, context)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:

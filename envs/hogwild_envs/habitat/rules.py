@@ -61,7 +61,13 @@ class OnHabitat(Rules):
         return self._opened(scene, self._planner.prepare)
 
     def playable(self, scene: Scene) -> Site:
-        site = self._opened(scene, self._planner.prepare if self.host.episodes else self._planner.playable)
+        if self.host.episodes is None:
+            site = self._opened(scene, self._planner.playable)
+        elif listed := self.host.episodes[scene.name]:
+            site = self.prepare(scene)
+            site.stage.episodes = listed
+        else:
+            raise InputError("None of the split's episodes can be run in it.")
         if not self.alone_in(site).draw(0):
             raise InputError(
                 f"Scene {scene.name!r} has no episode that fits habitat-sim's navmesh; check its scale, "
@@ -98,9 +104,8 @@ class OnHabitat(Rules):
 
     def _propose(self, row: int) -> Episode | None:
         agent, world = self.batch.agents[row], self.world(row)
-        if self.host.episodes:
-            listed = self.host.episodes[world.scene.name]
-            return listed[int(uniform(agent) * len(listed))]
+        if world.episodes:
+            return world.episodes[int(uniform(agent) * len(world.episodes))]
         if world.is_native:
             with world.guarded():
                 return self.invent(row)

@@ -9,16 +9,23 @@ from pathlib import Path
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.rules import Undrawn
 from hogwild_envs.scenes.episodes import Episode, read_episodes
+from hogwild_envs.scenes.episodes.placing import check_task
 from hogwild_envs.scenes.library import SceneLibrary
 
 
 def read_native_split(path: Path, library: SceneLibrary, *, objects: bool) -> list[Episode]:
     """As `open_split`, but the episodes keep the file's frame, and may run from one storey to another."""
-    episodes, buildings = read_episodes(path), functools.cache(library.buildings)
-    if any(bool(episode.object_category) != objects for episode in episodes):
-        raise InputError(
-            f"{path} is for another task; run it with --task {'point' if objects else 'object'}nav."
-        )
+    episodes = read_episodes(path)
+    check_task(path, episodes, objects=objects)
+    placed = match_scenes(episodes, library)
+    if all(episode.problem for episode in placed):
+        raise unplayable(path, placed[0])
+    return placed
+
+
+def match_scenes(episodes: Iterable[Episode], library: SceneLibrary) -> list[Episode]:
+    """Each episode with the library's name for its scene, or else with its `problem`."""
+    buildings = functools.cache(library.buildings)
 
     def matched(episode: Episode) -> Episode:
         found = buildings(episode.scene, episode.scene_id)
@@ -26,13 +33,14 @@ def read_native_split(path: Path, library: SceneLibrary, *, objects: bool) -> li
             return dataclasses.replace(episode, scene=library.name(found[0][0]))
         return dataclasses.replace(episode, problem="several scenes match" if found else "scene missing")
 
-    placed = list(map(matched, episodes))
-    if all(episode.problem for episode in placed):
-        raise InputError(
-            f"None of the episodes in {path} can be run ({placed[0].problem}). They are set in scenes such "
-            f"as {episodes[0].scene_id!r}; point --scenes at those."
-        )
-    return placed
+    return list(map(matched, episodes))
+
+
+def unplayable(path: Path, example: Episode) -> InputError:
+    return InputError(
+        f"None of the episodes in {path} can be run ({example.problem}). They are set in scenes such "
+        f"as {example.scene_id!r}; point --scenes at those."
+    )
 
 
 def undrawn_episodes(library: SceneLibrary, count: int) -> list[Undrawn]:

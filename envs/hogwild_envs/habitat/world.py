@@ -26,6 +26,7 @@ from hogwild_envs.sim.freespace import STEP_OVER_M, outline
 
 SIMULATOR_BYTES = 2 * MEGABYTE  # its shaders and frame buffers
 BYTES_PER_FILE_BYTE = 4  # meshes and textures are unpacked, and kept twice
+EPISODE_BYTES = 750
 CLIMB_M = 0.2  # Habitat's agents step over this much
 
 
@@ -67,6 +68,7 @@ class World:
         self.step_over_m = CLIMB_M if self.is_native else STEP_OVER_M
         self._rigs, self._host, self._label = rigs, host, f"scene {scene.name}"
         self._tripods: list[Any] = []
+        self.episodes: Sequence[Episode] = ()  # the host's for this scene, which leave the window with it
         if host.guard.is_set_aside(self._label):
             raise InputError("It keeps crashing habitat-sim. Mend it, or remove it.")
         self._open()
@@ -76,6 +78,10 @@ class World:
         self.floor = Floor(self._simulator.pathfinder, sliding=config.sliding)
         if not self._tripods:
             self.release()
+
+    @property
+    def nbytes(self) -> int:
+        return self._simulator_bytes + EPISODE_BYTES * len(self.episodes)
 
     def guarded(self) -> AbstractContextManager[None]:
         return self._host.guard.working_on(self._label)
@@ -133,7 +139,7 @@ class World:
                 while_loading=self.guarded,
             )
             self._close = weakref.finalize(self, simulator.close)
-            self.nbytes = SIMULATOR_BYTES + BYTES_PER_FILE_BYTE * _stage_bytes(simulator)
+            self._simulator_bytes = SIMULATOR_BYTES + BYTES_PER_FILE_BYTE * _stage_bytes(simulator)
         self.labels = labels_of(simulator) if labels is None and "semantic" in names else labels
         self._simulator = simulator
         self._tripods = [simulator.get_agent(rig).scene_node for rig in range(len(rigs))]

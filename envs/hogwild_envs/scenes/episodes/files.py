@@ -43,7 +43,7 @@ def read_episodes(path: str | Path) -> list[Episode]:
     for part in parts:
         episodes += read_part(part)
     if not episodes:
-        raise _no_episodes(path, _CONTENT)
+        raise no_episodes(path)
     return episodes
 
 
@@ -55,7 +55,7 @@ def read_index(path: Path) -> tuple[list[Episode], list[Path]]:
     folder = _content_folder(path, document)
     parts = [part for part in _content_files(folder) if not part.samefile(path)]
     if not (episodes or parts):
-        raise _no_episodes(path, folder.name)
+        raise no_episodes(path, folder.name)
     return episodes, parts
 
 
@@ -153,7 +153,7 @@ def _pointer_to(folder: str) -> Record:
     return {_FOLDER_KEY: f"{{data_path}}/{folder}/{{scene}}.json.gz"}
 
 
-def _no_episodes(path: str | Path, folder: str) -> InputError:
+def no_episodes(path: str | Path, folder: str = _CONTENT) -> InputError:
     return InputError(
         f"{path}: there are no episodes in it. If this is a split with one file for each scene, "
         f"put its `{folder}` folder beside it."

@@ -34,9 +34,7 @@ def open_split(path: str | Path, scenes: SceneSource, *, objects: bool) -> tuple
     `objects` asks for ObjectNav episodes instead of PointNav's. Meshes without an episode are not read.
     """
     episodes = read_episodes(path)
-    if any(bool(episode.object_category) != objects for episode in episodes):
-        found, task = ("PointNav", "pointnav") if objects else ("ObjectNav", "objectnav")
-        raise InputError(f"{path} holds {found} episodes. Run them with --task {task}.")
+    check_task(path, episodes, objects=objects)
     stems = {path_parts(building_of(name))[-1] for name in {episode.scene for episode in episodes}}
     library = open_scenes(scenes, split="test", mesh_stems=stems)
     placed = place_episodes(episodes, library)
@@ -48,6 +46,12 @@ def open_split(path: str | Path, scenes: SceneSource, *, objects: bool) -> tuple
             f"{len(episodes):,} episodes can be run (scene missing). Point --scenes at them."
         )
     return library, placed
+
+
+def check_task(path: str | Path, episodes: Iterable[Episode], *, objects: bool) -> None:
+    if any(bool(episode.object_category) != objects for episode in episodes):
+        found, task = ("PointNav", "pointnav") if objects else ("ObjectNav", "objectnav")
+        raise InputError(f"{path} holds {found} episodes. Run them with --task {task}.")
 
 
 def place_episodes(episodes: Iterable[Episode], library: SceneLibrary) -> list[Episode]:
