@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import trimesh
 
 import hogwild
 from envs.plans import FORWARD, STOP, box, follow, mean, play, room
@@ -24,6 +23,7 @@ from hogwild_envs.scenes.triangles import triangulate_scene
 from hogwild_envs.tasks import objectnav, pointnav
 from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
 
+trimesh = pytest.importorskip("trimesh")
 pytestmark = pytest.mark.habitat
 
 TWO_STOREYS = Path(__file__).resolve().parents[2] / "data" / "meshes" / "two_storeys.ply"
@@ -38,9 +38,9 @@ def trip_in(source, **options):
     return on_habitat(pointnav.PointNavEpisodes)(find_native_scenes(source), [TRIP], **options)
 
 
-def write_z_up(path):
-    """As Gibson's and Matterport's scans are."""
-    pieces = [trimesh.Trimesh(piece.vertices, piece.faces) for piece in triangulate_scene(FLAT)]
+def write_z_up(path, axes=((1, 0, 0), (0, 1, 0), (0, 0, 1))):
+    """As Gibson's and Matterport's scans are, unless `axes` gives the plan's x, y and z other directions."""
+    pieces = [trimesh.Trimesh(piece.vertices @ axes, piece.faces) for piece in triangulate_scene(FLAT)]
     trimesh.util.concatenate(pieces).export(path)
 
 
@@ -72,6 +72,27 @@ def test_every_kind_of_scene_is_upright_and_in_place(tmp_path, kind):
     assert run.reset()["scan"][0, 8:16] == pytest.approx(2, abs=0.01)
     follow(run, [STOP])
     assert run.results()[0]["geodesic_m"] == pytest.approx(DETOUR_M, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("ending", "config"),
+    [
+        ("glb", {"up": [0, 1, 0], "front": [1, 0, 0], "render_asset": "flat.glb"}),
+        ("glb", {"up": [0, 1, 0], "front": [0, 0, 1], "render_asset": "flat.glb"}),
+        ("obj", {"up": [0, -1, 0], "front": [0, 0, 1], "render_asset": "flat.obj"}),
+        ("ply", {"up": [0, 0, 1], "front": [0.6, -0.8, 0], "render_asset": "flat.ply"}),
+        ("glb", {"up": [0, 0, 1], "front": [-1, 0, 0]}),
+        ("glb", {"up": [0, 0, 1], "render_asset": "flat.glb"}),
+    ],
+)
+def test_a_stage_config_turns_a_mesh_alike_on_both_back_ends(tmp_path, ending, config):
+    up, front = config["up"], config.get("front", [0, 1, 0])
+    write_z_up(mesh := tmp_path / f"flat.{ending}", axes=[np.cross(front, up), front, up])
+    (tmp_path / "flat.stage_config.json").write_text(json.dumps(config))
+    for run in (trip_in(mesh), pointnav.PointNavEpisodes(open_scenes(mesh), [TRIP])):
+        assert run.reset()["scan"][0, 8:16] == pytest.approx(2, abs=0.05)
+        follow(run, [STOP])
+        assert run.results()[0]["geodesic_m"] == pytest.approx(DETOUR_M, rel=0.03)
 
 
 def test_a_navmesh_is_kept_only_for_the_body_that_it_was_made_for(tmp_path):
@@ -119,7 +140,8 @@ def test_objectnav_takes_its_viewpoints_from_the_file(tmp_path):
         evaluate(scenes=dataset, episodes=tmp_path / "beds.json.gz")
 
 
-def test_a_datasets_annotations_become_our_categories(tmp_path):
+@pytest.mark.parametrize(("label", "category"), [("bed", "bed"), ("office chair", "chair")])
+def test_a_datasets_annotations_become_our_categories(tmp_path, label, category):
     """In HM3D's form: a second mesh with a colour for each instance, and a table of the colours."""
     dataset = write_dataset(
         tmp_path,
@@ -130,9 +152,11 @@ def test_a_datasets_annotations_become_our_categories(tmp_path):
     bed = trimesh.creation.box(bounds=[(3, 0, -2), (3.5, 2, 0)])
     bed.visual.vertex_colors = (255, 0, 0)
     bed.export(tmp_path / "stages" / "flat.semantic.gltf.glb")
-    (tmp_path / "stages" / "flat.semantic.txt").write_text('HM3D Semantic Annotations\n1,FF0000,"bed",0\n')
+    (tmp_path / "stages" / "flat.semantic.txt").write_text(
+        f'HM3D Semantic Annotations\n1,FF0000,"{label}",0\n'
+    )
     labels = trip_in(dataset, sensors=("semantic",)).reset()["semantic"][0]
-    assert labels[32, 32].tolist() == [category_id("bed"), FIRST_OBJECT + 1]
+    assert labels[32, 32].tolist() == [category_id(category), FIRST_OBJECT + 1]
 
 
 def test_the_semantic_sensor_needs_annotations(tmp_path, caplog):

@@ -16,17 +16,20 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.floor import to_habitat
 from hogwild_envs.habitat.scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET
+from hogwild_envs.reading import MEGABYTE, read_json
 from hogwild_envs.scenes.glb import write_glb
-from hogwild_envs.scenes.import_options import Axis
+from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.importers.mesh import MAX_EXTENT_M
 from hogwild_envs.scenes.importers.mesh.loading import read_mesh
-from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
+from hogwild_envs.scenes.importers.mesh.orientation import TURNS, upright_turn
+from hogwild_envs.scenes.importers.mesh.stage_config import configured_directions
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
-from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.triangles import triangulate_scene
 
 Labels = NDArray[np.int16]  # [ids, 2]: our category and instance for each of habitat-sim's ids
 
+_FILE_KEYS = ("render_asset", "collision_asset", "semantic_asset", "semantic_descriptor_filename")
 _VERTEX = np.dtype([("point", "<f4", 3), ("colour", "u1", 3), ("instance", "<u2")])
 _FACE = np.dtype([("corners", "u1"), ("vertices", "<u4", 3)])
 _PLY_HEADER = """ply
@@ -52,7 +55,7 @@ def export_stage(scene: Scene, folder: Path, sensors: Collection[str]) -> tuple[
     config: dict[str, Any] = {"shader_type": "flat"}
     if "rgb" in sensors:
         write_glb(dataclasses.replace(scene, to_source=np.eye(4)), folder / "scene.glb")
-        config |= {"render_asset": "scene.glb", **_orientation("y")}
+        config |= {"render_asset": "scene.glb", **_orientation(TURNS["y"])}
     else:  # one mesh draws fastest, but habitat-sim paints a PLY black
         config["render_asset"] = _write_ply(folder / "scene.ply", to_habitat(triangles))
     if "semantic" in sensors:  # habitat-sim takes this kind of PLY to have z up
@@ -65,32 +68,47 @@ def export_stage(scene: Scene, folder: Path, sensors: Collection[str]) -> tuple[
 
 
 def stage_for(scene: NativeScene, folder: Path) -> str:
-    """Its own handle, unless it is a bare mesh that habitat-sim would load on its side."""
+    """A handle for it. A mesh is turned as our importer turns it, unless a navmesh has fixed its frame."""
     path = Path(scene.handle)
-    is_prepared = path.with_suffix(".navmesh").exists() or path.with_suffix(STAGE_ENDING).exists()
-    if is_prepared or scene.dataset != DEFAULT_DATASET or path.suffix.lower() not in MESH_ENDINGS:
+    if scene.dataset != DEFAULT_DATASET or path.suffix.lower() not in MESH_ENDINGS:
         return scene.handle
-    up = _up_of(path)
-    if up is None or up == ("z" if path.suffix == ".glb" else "y"):
+    config = _config_beside(path)
+    if "nav_asset" in config or path.with_suffix(".navmesh").exists() or (turn := _turn_of(path)) is None:
         return scene.handle
-    if path.suffix.lower() != ".ply":
-        return _write_stage(folder, {"render_asset": scene.handle, **_orientation(up)})
-    upright = to_habitat(read_mesh(path).triangles @ TURNS[up].T)  # no setting turns a PLY
-    return _write_stage(folder, {"render_asset": _write_ply(folder / "scene.ply", upright)})
+    if not config and np.array_equal(turn, TURNS["z" if path.suffix == ".glb" else "y"]):
+        return scene.handle
+    config = {"render_asset": scene.handle} | config | _orientation(turn)
+    if path.suffix.lower() == ".ply":  # no setting turns one
+        upright = _write_ply(folder / "scene.ply", to_habitat(read_mesh(path).triangles @ turn.T))
+        config |= {"render_asset": upright, "collision_asset": upright}
+    return _write_stage(folder, config)
+
+
+def _config_beside(mesh: Path) -> dict[str, Any]:
+    """Its stage config, if any, with paths that hold in another folder."""
+    path = stage_config_of(mesh)
+    config = read_json(path, what="stage configuration", max_bytes=MEGABYTE) if path.is_file() else {}
+    if not isinstance(config, dict):
+        raise InputError(f"{path}: expected a JSON object of settings. Correct it, or remove it.")
+    return config | {key: str(path.parent / str(config[key])) for key in _FILE_KEYS if config.get(key)}
 
 
 @functools.cache
-def _up_of(path: Path) -> Axis | None:
-    """None if we cannot read the mesh, which habitat-sim may yet."""
+def _turn_of(path: Path) -> Floats | None:
+    """From the mesh's frame to the plan's. None if we cannot read the mesh, which habitat-sim may yet."""
+    configured = configured_directions(path)
     with suppress(InputError):
         mesh = read_mesh(path)
         if np.ptp(mesh.triangles, axis=(0, 1)).max() <= MAX_EXTENT_M:
-            return mesh.stated_up or detect_up(Soup.of(mesh.triangles))
+            return upright_turn(Soup.of(mesh.triangles), mesh.stated_up, configured)
     return None
 
 
-def _orientation(up: Axis) -> dict[str, list[float]]:
-    return {"up": TURNS[up][2].tolist(), "front": TURNS[up][1].tolist()}
+def _orientation(turn: Floats) -> dict[str, list[float]]:
+    _, front, up = turn
+    # habitat-sim turns -z to +z about the x axis, which stands the scene on its head.
+    is_flipped = min(front[2], abs(up[1])) > 1 - 1e-5
+    return {"up": (-up if is_flipped else up).tolist(), "front": front.tolist()}
 
 
 def labels_of(simulator: Any) -> Labels:
@@ -108,6 +126,8 @@ def labels_of(simulator: Any) -> Labels:
     labels = np.full((max(categories, default=0) + 1, 2), NOTHING, np.int16)
     for number, category in categories.items():
         labels[number] = category, category if category in (WALL, FLOOR, CEILING) else FIRST_OBJECT + number
+    # The scans' ObjectNav episodes count an armchair as a chair.
+    labels[labels[:, 0] == category_id("armchair"), 0] = category_id("chair")
     return labels
 
 
