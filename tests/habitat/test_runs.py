@@ -4,6 +4,8 @@ import json
 import shutil
 import struct
 import sys
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 
@@ -13,6 +15,7 @@ from hogwild.cli import checks
 from hogwild.tasks.backend_habitat import HabitatEpisodes, _check_machine
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.habitat import install, simulators
 from hogwild_envs.habitat.install import CPU, device_for, gpu_count, import_habitat
 from hogwild_envs.habitat.scenes import find_native_scenes
 from hogwild_envs.habitat.splits import undrawn_episodes
@@ -48,6 +51,31 @@ def test_the_doctor_explains_a_machine_that_cannot_render(monkeypatch):
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "/no/such/driver.json")
     finding = checks._habitat()
     assert finding.level == checks.WARNING and "cannot render here" in finding.cure and "EGL" in finding.cure
+
+
+@pytest.fixture
+def built_for_glx(monkeypatch):
+    """Stands in for a build that aborts on any device but 0, and without a display."""
+    habitat = MagicMock()
+    monkeypatch.setattr(install, "import_magnum", lambda: SimpleNamespace(TARGET_EGL=False))
+    monkeypatch.setattr(simulators, "import_habitat", lambda: habitat)
+    monkeypatch.setattr(simulators, "_context_holders", [])
+    return habitat
+
+
+@pytest.mark.parametrize("device", [CPU, 1])
+def test_a_build_that_is_not_headless_renders_on_its_display(built_for_glx, monkeypatch, device):
+    monkeypatch.setenv("DISPLAY", ":99")  # nothing connects to it
+    simulators.hold_context(device)
+    assert built_for_glx.Configuration.call_args.args[0].gpu_device_id == 0
+
+
+@pytest.mark.parametrize("start", [simulators.hold_context, simulators.check_rendering])
+def test_without_a_display_it_is_told_to_get_one_or_build_again(built_for_glx, monkeypatch, start):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    with pytest.raises(InputError, match=r"not headless.*xvfb-run.*HABITAT_BUILD_GUI_VIEWERS=OFF"):
+        start(CPU)
+    assert not built_for_glx.Simulator.called
 
 
 @pytest.mark.parametrize(
@@ -86,6 +114,7 @@ def test_a_folder_gives_its_meshes_and_each_batch_is_in_one(tmp_path):
 
 @pytest.mark.habitat
 def test_a_built_in_run_resumes_on_habitat_and_is_tuned_on_its_episodes(tmp_path):
+    pytest.importorskip("trimesh")
     write_glb(room(), tmp_path / "room.glb")
     write_episodes(episodes := tmp_path / "train.json.gz", [Episode("0", "room", (1, 1), 0.0, (4, 5))])
     scenes = str(tmp_path / "room.glb")
@@ -104,6 +133,7 @@ def test_a_built_in_run_resumes_on_habitat_and_is_tuned_on_its_episodes(tmp_path
 
 @pytest.mark.habitat
 def test_a_scene_that_crashes_habitat_sim_is_set_aside(tmp_path, caplog):
+    pytest.importorskip("trimesh")
     write_glb(room(), tmp_path / "good.glb")
     shutil.copy(tmp_path / "good.glb", tmp_path / "bad.glb")
     # A navmesh whose one tile is zeros, as after a bad copy. habitat-sim reads a null pointer for it.

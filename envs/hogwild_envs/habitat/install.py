@@ -10,7 +10,11 @@ from hogwild_envs.errors import InputError
 
 SUPPORTED = "0.3.4"
 REPORTED_VERSIONS = ("0.3.3", "0.3.4")  # the 0.3.4 release still calls itself 0.3.3
-INSTRUCTIONS = "https://github.com/facebookresearch/habitat-sim#installation"
+SOURCE = "https://github.com/facebookresearch/habitat-sim"
+HOW_TO_BUILD = (
+    f"Build tag v{SUPPORTED} of {SOURCE} in this Python environment with HABITAT_BUILD_GUI_VIEWERS=OFF, "
+    "as docs/habitat.md describes"
+)
 CPU = -1  # the device number that lets EGL choose, which without a GPU is Mesa's software renderer
 
 # Without the last, Mesa starts a thread for each core in every worker.
@@ -25,9 +29,8 @@ def import_habitat() -> Any:
         import habitat_sim
     except ImportError as error:
         raise InputError(
-            f"--backend habitat needs habitat-sim {SUPPORTED}, which cannot be imported ({error}). Install "
-            f"its headless build in this Python environment, as {INSTRUCTIONS} describes, or use "
-            "--backend builtin."
+            f"--backend habitat needs habitat-sim {SUPPORTED}, which cannot be imported ({error}). "
+            f"{HOW_TO_BUILD}, or use --backend builtin."
         ) from None
     return habitat_sim
 
@@ -36,6 +39,11 @@ def import_magnum() -> Any:
     """The mathematics library that comes with habitat-sim."""
     import_habitat()
     return importlib.import_module("magnum")
+
+
+def needs_display() -> bool:
+    """Whether this build renders through GLX, on an X display's device, instead of through EGL."""
+    return not import_magnum().TARGET_EGL
 
 
 def version_warning() -> str:

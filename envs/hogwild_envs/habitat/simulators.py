@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat.install import CPU, INSTRUCTIONS, import_habitat
+from hogwild_envs.habitat.install import CPU, HOW_TO_BUILD, import_habitat, needs_display
 
 DEFAULT_DATASET = "default"
 PROBE_SECONDS = 300
@@ -51,6 +51,7 @@ def open_simulator(
 def hold_context(device: int, *, muffled: bool = True) -> None:
     """Simulators borrow the context of the first, so that one is empty, and is closed last."""
     if not _context_holders:
+        _check_display()
         sensor = camera_spec("depth", "DEPTH", width=1, height=1, hfov_deg=90)
         with _muffled(muffled):
             holder = _construct("NONE", [[sensor]], DEFAULT_DATASET, device, image_lighting=False)
@@ -60,6 +61,7 @@ def hold_context(device: int, *, muffled: bool = True) -> None:
 
 def check_rendering(device: int) -> None:
     """Try it in another process, because habitat-sim exits if it gets no context."""
+    _check_display()
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", _PROBE.format(device=device)]
     try:
@@ -69,12 +71,25 @@ def check_rendering(device: int) -> None:
         cause = " ".join(_complaints(probe.stderr)[-3:]) or f"status {probe.returncode}"
     except subprocess.TimeoutExpired:
         cause = f"no answer in {PROBE_SECONDS} seconds"
-    cure = (
-        "Install Mesa's EGL (on Debian, libegl1 and libgl1-mesa-dri)."
-        if device == CPU
-        else "Install the NVIDIA driver's EGL libraries, or set CUDA_VISIBLE_DEVICES= to use no GPU."
-    )
-    raise InputError(f"habitat-sim cannot render here ({cause}). {cure} See also {INSTRUCTIONS}")
+    raise _cannot_render(cause, device)
+
+
+def _check_display() -> None:
+    if needs_display() and not os.environ.get("DISPLAY"):
+        raise _cannot_render("DISPLAY is not set", CPU)
+
+
+def _cannot_render(cause: str, device: int) -> InputError:
+    if needs_display():
+        cure = (
+            "This build is not headless, so it needs an X display with OpenGL, such as xvfb-run gives. "
+            f"For one that does not: {HOW_TO_BUILD}."
+        )
+    elif device == CPU:
+        cure = "Install Mesa's EGL (on Debian, libegl1 and libgl1-mesa-dri)."
+    else:
+        cure = "Install the NVIDIA driver's EGL libraries, or set CUDA_VISIBLE_DEVICES= to use no GPU."
+    return InputError(f"habitat-sim cannot render here ({cause}). {cure}")
 
 
 def camera_spec(name: str, kind: str, *, width: int, height: int, hfov_deg: float) -> Any:
@@ -107,7 +122,7 @@ def _construct(
     habitat = import_habitat()
     settings = habitat.SimulatorConfiguration()
     settings.scene_id, settings.scene_dataset_config_file = scene_id, dataset
-    settings.gpu_device_id = device
+    settings.gpu_device_id = 0 if needs_display() else device  # with GLX, any other number aborts
     settings.enable_physics = habitat.built_with_bullet and dataset != DEFAULT_DATASET  # for its objects
     settings.load_semantic_mesh = False  # a semantic sensor turns it back on
     mediator = habitat.metadata.MetadataMediator()
