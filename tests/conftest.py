@@ -1,13 +1,17 @@
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
-settings.load_profile("quick")
+with suppress(ModuleNotFoundError):  # `pytest -m habitat` does without it
+    from hypothesis import settings
 
-PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+    settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+    settings.load_profile("quick")
+
+TESTS = Path(__file__).resolve().parent
+PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or TESTS.parents[1] / "shared" / "data")
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +20,14 @@ def public_data():
     if not PUBLIC_DATA.is_dir():
         pytest.skip("the public scene files are absent; see data/README.md")
     return PUBLIC_DATA
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`-m habitat` collects only the folder that has such tests, since the others import other extras."""
+    words = config.option.markexpr.split()
+    if words[:1] == ["habitat"] and "or" not in words and collection_path.resolve().parent == TESTS:
+        return collection_path.name != "habitat"
+    return None
 
 
 def pytest_make_parametrize_id(val, argname):

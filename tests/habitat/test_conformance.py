@@ -125,6 +125,7 @@ def test_the_lidar_runs_anticlockwise_from_ahead(episode):
 
 
 def test_images(episode):
+    pytest.importorskip("trimesh")  # colours reach habitat-sim in a GLB
     settings = {"image_width": 16, "image_height": 12, "min_depth_m": 0.5, "max_depth_m": 5.5}
     crate = dataclasses.replace(box(6, 4.5, top=2.0), category="crate", colour=(200, 20, 20))
     seen = first(
