@@ -35,7 +35,7 @@ class Subdivision(Bundle):
     work: Ints  # [1]: triangles visited and edges tested so far
 
 
-def delaunay_triangles(polygons: Any) -> tuple[np.ndarray, Ints, int]:
+def delaunay_triangles(polygons: Any) -> tuple[np.ndarray, np.ndarray, int]:
     """Anticlockwise complex corners [T, 3], each triangle's polygon, and the steps that it took."""
     rings, polygon_of_ring = shapely.get_rings(shapely.orient_polygons(polygons), return_index=True)
     closed, ring_of = shapely.get_coordinates(rings, return_index=True)
@@ -75,7 +75,9 @@ def _enclosing(x: Ints, y: Ints) -> Subdivision:
 
 
 def _insertion_order(x: Ints, y: Ints) -> Ints:
-    z_order = sum((((x >> bit) & 1) + 2 * ((y >> bit) & 1)) << 2 * bit for bit in range(12, 29))
+    z_order = np.zeros_like(x)
+    for bit in range(12, 29):
+        z_order |= (((x >> bit) & 1) + 2 * ((y >> bit) & 1)) << 2 * bit
     return np.lexsort((z_order, -np.random.default_rng(0).geometric(0.5, len(x))))
 
 
@@ -164,7 +166,7 @@ def _locate(graph: Subdivision, half: int, point: int) -> int:
 
 @lean_kernel
 def _insert_points(graph: Subdivision, order: Ints) -> bool:
-    spoke = np.int64(0)
+    spoke = int(np.int64(0))
     for rank, point in enumerate(order):
         half = _locate(graph, spoke, point)
         if half == FAILED:

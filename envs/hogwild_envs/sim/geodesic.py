@@ -131,7 +131,7 @@ def _link_corners(
         spans[vertex, 0] = count
         count = _find_lines(mesh, corners, work, vertex, math.inf, targets, count)
         spans[vertex, 1] = count
-    return count
+    return int(count)
 
 
 @lean_kernel
