@@ -82,19 +82,24 @@ class Agent:
 
 
 def load_policy(
-    path: str | os.PathLike[str], *, greedy: bool | None = None, seed: int | None = None
+    path: str | os.PathLike[str],
+    *,
+    greedy: bool | None = None,
+    seed: int | None = None,
+    trust_code: bool = False,
 ) -> Agent:
     """Load a checkpoint, or a run folder's latest.
 
     By default it acts as in evaluation: navigation policies sample, from `seed`, and others are greedy.
+    `trust_code` allows importing the model's module from inside the run folder.
     """
-    trained = load_trained(Path(path))
+    trained = load_trained(Path(path), trust_code=trust_code)
     return Agent(trained, greedy=trained.greedy if greedy is None else greedy, seed=seed)
 
 
-def load_model(path: str | os.PathLike[str]) -> nn.Module:
+def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> nn.Module:
     """The network of a checkpoint, or of a run folder's latest, in evaluation mode."""
-    return load_trained(Path(path)).model
+    return load_trained(Path(path), trust_code=trust_code).model
 
 
 def _find(observation: Any, name: str) -> Any:

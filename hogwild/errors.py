@@ -1,12 +1,17 @@
 """How a run can end badly. Bad input is `hogwild_envs.errors.InputError`."""
 
 import signal
+from typing import Any
 
 FAILURE, BAD_INPUT, LOST_NODE = 1, 2, 75  # exit statuses; the last is EX_TEMPFAIL
 
 
 class RunError(RuntimeError):
     """The run could not go on. The message has the cause, with a child's traceback if there is one."""
+
+    def __init__(self, *message: object, scores: dict[str, Any] | None = None) -> None:
+        super().__init__(*message)
+        self.scores = scores  # any that had been computed, and may not have been saved
 
 
 class NodeLost(RunError):

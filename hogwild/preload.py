@@ -41,6 +41,8 @@ def _share_what_is_loaded() -> None:
 _obey_only_the_parent()
 _allow_many_children()
 os.environ.update(dict.fromkeys(THREAD_COUNTS, "1"))
+if os.environ.get("PYTHONSAFEPATH") == "hogwild":  # it was for this process, not an environment's own
+    del os.environ["PYTHONSAFEPATH"]
 importlib.import_module("setproctitle").setproctitle("hogwild: fork server")
 gc.disable()
 importlib.import_module("hogwild.training")

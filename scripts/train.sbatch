@@ -27,7 +27,7 @@ else
     folder=runs/job-$job-$(date -u +%Y%m%d-%H%M%S)
 fi
 if [[ $* == *--config* ]]; then
-    folder=$(python - "$folder" "$@" <<'PYTHON'
+    folder=$(python -P - "$folder" "$@" <<'PYTHON'
 import sys
 from hogwild.cli.flags import split_flags, take
 from hogwild.config.schema import TrainConfig
@@ -40,7 +40,7 @@ fi
 
 # Of two --run-dir flags, the later one counts.
 srun --kill-on-bad-exit=1 --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    python -m hogwild train --nodes "$SLURM_JOB_NUM_NODES" --run-dir "$folder" "$@"
+    python -P -m hogwild train --nodes "$SLURM_JOB_NUM_NODES" --run-dir "$folder" "$@"
 status=$?
 
 if ((status == 128 + $(kill -l USR1))); then

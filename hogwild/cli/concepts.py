@@ -1,13 +1,12 @@
 """`hogwild concepts`."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.cli.flags import parse, split_flags
 from hogwild.config.schema import MAX_SEED
 from hogwild.config.typed import plain
-from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.errors import check_range
 from hogwild_envs.files import anchored
 
 
@@ -35,35 +34,19 @@ class Flags:
 def main(arguments: list[str]) -> None:
     flags = parse(Flags(), split_flags(arguments), "hogwild concepts")
 
-    from hogwild.algorithms.rewards.predictor_file import write_predictor
+    from hogwild.algorithms.rewards.predictor_file import PREDICTOR, write_predictor
     from hogwild.algorithms.rewards.pretraining import pretrain
     from hogwild.engine.threads import one_thread
     from hogwild_envs.scenes.library import check_scenes, open_scenes
 
     library = open_scenes(flags.scenes)
     check_scenes(library)
-    out = _usable(anchored(flags.out))
+    out = PREDICTOR.prepare(anchored(flags.out))
     with one_thread():
         predictor, scores = pretrain(
             library, concepts=flags.concepts, walks=flags.walks, updates=flags.updates, seed=flags.seed
         )
-    try:
-        write_predictor(out, predictor, plain(flags) | scores)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
     first, last = scores.values()
     print(f"Mean KL on walks that it was not fitted to: {first:.3f} after one view, {last:.3f} after all")
+    write_predictor(out, predictor, plain(flags) | scores)
     print(f"Wrote {out}; train with --reward reconstruction --reconstruction.predictor {flags.out}")
-
-
-def _usable(out: Path) -> Path:
-    """Checked before the work, and so that a slip cannot replace a checkpoint or a pack."""
-    from hogwild.algorithms.rewards.predictor_file import is_predictor
-
-    if out.exists() and not is_predictor(out):
-        raise InputError(f"{out} exists, and is not a concept predictor. Choose another --out.")
-    folder = next(parent for parent in out.parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise InputError(f"Cannot write in {folder}. Choose another --out.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    return out

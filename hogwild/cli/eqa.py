@@ -1,7 +1,7 @@
 """`hogwild eqa`: write question files, in our layout or the original's."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,7 +17,8 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.tasks.eqa.demonstrations import Split
 from hogwild_envs.tasks.eqa.files import read_split, write_split
-from hogwild_envs.tasks.eqa.original import SPLITS, write_original
+from hogwild_envs.tasks.eqa.hdf5 import QUESTIONS
+from hogwild_envs.tasks.eqa.original import COMPANION, DATA_NAME, SPLITS, VOCABULARY_NAME, write_original
 
 HELD_OUT = 0.1  # of the houses, for validation and again for testing
 USAGE = """usage: hogwild eqa COMMAND [FLAGS]
@@ -57,10 +58,12 @@ def main(arguments: list[str]) -> None:
     flags: Destination
     if command == "build":
         flags = parse(Build(), words, "hogwild eqa build")
+        _check_destination(flags, SPLITS)
         splits = _build(flags)
     elif command == "convert":
         flags = parse(Convert(), words, "hogwild eqa convert")
-        splits = _read(flags.folder.expanduser())
+        splits = _read(folder := flags.folder.expanduser())
+        _check_destination(flags, splits, [folder / f"{name}.h5" for name in splits])
     elif command in ("-h", "--help"):
         print(USAGE)
         return
@@ -74,6 +77,18 @@ def main(arguments: list[str]) -> None:
             write_split(out / f"{name}.h5", split)
         houses = len({shown.scene for shown in split.demonstrations})
         print(f"{out / name}.h5: {len(split.demonstrations):,} questions in {houses:,} houses")
+
+
+def _check_destination(flags: Destination, splits: Collection[str], inputs: Collection[Path] = ()) -> None:
+    out = flags.out.expanduser()
+    for name in splits:
+        QUESTIONS.check(out / f"{name}.h5", inputs)
+    if flags.layout == "original":
+        for name in (DATA_NAME, VOCABULARY_NAME):
+            COMPANION.check(out / name)
+        others = [name for name in SPLITS if name not in splits and (out / f"{name}.h5").exists()]
+        if others and (out / DATA_NAME).exists():
+            raise InputError(f"{out / others[0]}.h5 needs the {DATA_NAME} beside it. Choose another --out.")
 
 
 def _read(folder: Path) -> dict[str, Split]:

@@ -7,20 +7,23 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tyro
 
-from hogwild.cli.flags import parse, split_flags, take
+from hogwild.cli.flags import TrustCode, parse, positive, split_flags, take
 from hogwild.config.modes import as_eval_config
 from hogwild.config.schema import EvalConfig, TrainConfig, flag
 from hogwild.config.sim import SimSettings
 from hogwild.config.toml import read_values
 from hogwild.config.typed import flattened, plain, updated
 from hogwild.engine.forkserver import start_server
+from hogwild.engine.reaper import reaping_subprocesses
+from hogwild.errors import RunError
+from hogwild.scoring.wording import origin_text, remarks
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
 
@@ -38,6 +41,7 @@ class Flags(EvalConfig):
     """Follow this run folder: score each new checkpoint, by default on its validation episodes."""
     patience_minutes: float = 60.0
     """How long --watch waits for a run that has not started, has died, or may be requeued."""
+    trust_code: TrustCode = False
 
 
 def read_flags(arguments: list[str], training: TrainConfig | None = None) -> tuple[Flags, EvalConfig]:
@@ -56,24 +60,40 @@ def read_flags(arguments: list[str], training: TrainConfig | None = None) -> tup
 
 def main(arguments: list[str], training: TrainConfig | None = None) -> None:
     flags, config = read_flags(arguments, training)
-    with _stdout_to_stderr():
-        if config.num_processes != 0:
+    with printing_rescued_scores(as_json=flags.json), _stdout_to_stderr(), ExitStack() as stack:
+        if config.num_processes == 0:
+            stack.enter_context(reaping_subprocesses())
+        else:
             start_server()
 
-        from hogwild.evaluation.api import evaluate
+        from hogwild.evaluation.api import score
         from hogwild.evaluation.watcher import watch
 
         if flags.watch:
             if config.checkpoint == flags.watch:  # as when --run-dir comes from a training command line
                 config = dataclasses.replace(config, checkpoint=None)
-            scores = watch(flags.watch, config, patience_minutes=flags.patience_minutes)
+            scores = watch(
+                flags.watch, config, patience_minutes=flags.patience_minutes, trust_code=flags.trust_code
+            )
         else:
-            scores = evaluate(config, out=config.out or _default_out(config))
+            scores = score(config, trust_code=flags.trust_code, default_out=_default_out(config))
     print(json.dumps(scores) if flags.json else table(scores))
 
 
+@contextmanager
+def printing_rescued_scores(*, as_json: bool) -> Iterator[None]:
+    """Scores that were computed are printed, even though the command then fails."""
+    try:
+        yield
+    except RunError as error:
+        if error.scores:
+            print(json.dumps(error.scores) if as_json else table(error.scores), flush=True)
+        raise
+
+
 def table(scores: dict[str, Any]) -> str:
-    lines = [f"{scores['episodes']:,} episodes".ljust(NAME_WIDTH) + f"{'mean':>9}   95% interval"]
+    lines = [f"Scores in {origin_text(scores)}"]
+    lines += [f"{scores['episodes']:,} episodes".ljust(NAME_WIDTH) + f"{'mean':>9}   95% interval"]
     lines += [
         f"{name:{NAME_WIDTH}}{scores[name]:9.3f}   {low:.3f} to {high:.3f}"
         for name, (low, high) in scores["ci95"].items()
@@ -86,7 +106,7 @@ def table(scores: dict[str, Any]) -> str:
             f"{name:{NAME_WIDTH}}" + "".join(f"{value:9.3f}" for value in row)
             for name, row in columns.items()
         ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *remarks(scores)])
 
 
 def _from_file(name: str | None) -> EvalConfig:
@@ -112,7 +132,7 @@ def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:
     target = kept
     for word in words:
         if word.startswith("--"):
-            target = taken if re.sub(r"(?<=[-.])no-", "", word, count=1) in training else kept
+            target = taken if positive(word) in training else kept
         target.append(word)
     words[:] = kept
     if "--eval-scenes" in taken:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from hogwild.cli.flags import split_flags
+from hogwild.cli.flags import TrustCode, split_flags
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class Flags:
     """A run folder, for its latest weights, or a checkpoint."""
     out: Path | None = None
     """A folder, or a file that ends in .onnx; by default, policy.onnx in the run folder."""
+    trust_code: TrustCode = False
 
 
 def main(arguments: list[str]) -> None:
@@ -24,6 +25,6 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.export.onnx_file import write_onnx
 
-    path, difference = write_onnx(flags.run, flags.out)
+    path, difference = write_onnx(flags.run, flags.out, trust_code=flags.trust_code)
     print(f"Wrote {path} and {path.with_suffix('.json').name}")
     print(f"Its outputs are within {difference:.0e} of the checkpoint's")

@@ -4,7 +4,7 @@ import dataclasses
 import re
 import typing
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
@@ -13,6 +13,9 @@ from hogwild_envs.errors import InputError
 
 _WHOLE_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(?:e\+?(\d{1,2})|([kM]))")
 _COUNTS = ("--steps", "--save-steps", "--episodes", "--eval-episodes")
+
+TRUST_CODE_HELP = "Allow importing a module that lies inside the run folder being opened."
+TrustCode = Annotated[tyro.conf.FlagCreatePairsOff[bool], tyro.conf.arg(help=TRUST_CODE_HELP)]
 
 
 def split_flags(arguments: Sequence[str]) -> list[str]:
@@ -52,13 +55,17 @@ def parse(default: Config, words: Sequence[str], prog: str, **options: Any) -> C
         raise InputError(str(error)) from None
 
 
+def positive(word: str) -> str:
+    """A flag without its `no-`."""
+    return re.sub(r"(?<=^--)no-|(?<=\.)no-", "", word, count=1)
+
+
 def _with_switch_values(default: Any, words: Sequence[str]) -> list[str]:
     """A switch that may also be unset has a third state, so tyro wants a value after it."""
     switches, spelt = set(_optional_switches(type(default))), []
     for word, following in zip(words, [*words[1:], ""], strict=False):
-        positive = re.sub(r"(?<=^--)no-|(?<=\.)no-", "", word, count=1)
-        if positive in switches and following not in ("True", "False", "None"):
-            spelt += [positive, str(positive == word)]
+        if positive(word) in switches and following not in ("True", "False", "None"):
+            spelt += [positive(word), str(positive(word) == word)]
         else:
             spelt.append(word)
     return spelt

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import tyro
 
+from hogwild.cli.flags import TrustCode
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -20,6 +21,7 @@ class Flags:
     """Run folders, or a sweep's. Those that differ only in their seed are grouped."""
     out: Path | None = None
     """By default, report.html: in the run's folder, or for several runs in the current one."""
+    trust_code: TrustCode = False
 
 
 def main(arguments: list[str]) -> None:
@@ -28,6 +30,7 @@ def main(arguments: list[str]) -> None:
     from hogwild.cluster.standing import find_runs
     from hogwild.report.page import write_report
     from hogwild.runs.folder import RunFolder
+    from hogwild.runs.trust import opening
 
     runs = [run for path in flags.runs for run in find_runs(path)]
     begun = [run for run in runs if RunFolder(run).config.is_file()]
@@ -35,4 +38,5 @@ def main(arguments: list[str]) -> None:
         raise InputError(f"No run has begun yet. To see why: hogwild status {flags.runs[0]}")
     if len(begun) < len(runs):
         log.warning("%d of the %d runs have not begun, and are left out", len(runs) - len(begun), len(runs))
-    print(f"Wrote {write_report(begun, flags.out)}")
+    with opening(*flags.runs, trust_code=flags.trust_code):  # a sweep's folder as well as its runs'
+        print(f"Wrote {write_report(begun, flags.out, trust_code=flags.trust_code)}")

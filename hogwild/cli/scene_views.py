@@ -11,9 +11,7 @@ import tyro
 
 from hogwild.cli.scene_flags import (
     ReadsScenes,
-    checked_output,
     counted,
-    map_images,
     named_scene,
     with_progress,
 )
@@ -44,8 +42,9 @@ class View(ReadsScenes):
     def run(self) -> None:
         from PIL import Image
 
-        from hogwild_envs.files import replacing
+        from hogwild_envs.scenes.importers.named_files import with_named_files
         from hogwild_envs.scenes.library import usable_scenes
+        from hogwild_envs.scenes.pictures import PICTURE, write_picture
         from hogwild_envs.sim.camera import CameraSettings, render_view
         from hogwild_envs.sim.camera.preview import side_by_side, telling_pose
 
@@ -60,13 +59,11 @@ class View(ReadsScenes):
             check_range("A number of --pose", number, -1e7, 1e7)
         library = self.open()
         scene = next(usable_scenes(library)) if self.name is None else named_scene(library, self.name)
-        with checked_output(self.out, (".png", ".jpg", ".jpeg"), inputs=map_images(library)) as out:
-            x, y, heading_rad = (
-                (*self.pose[:2], math.radians(self.pose[2])) if self.pose else telling_pose(scene, settings)
-            )
-            picture = Image.fromarray(side_by_side(render_view(scene, settings, x, y, heading_rad)))
-            with replacing(out) as partial:
-                picture.save(partial, Image.registered_extensions()[out.suffix.lower()])
+        out = PICTURE.prepare(self.out, with_named_files(library.paths()))
+        x, y, heading_rad = (
+            (*self.pose[:2], math.radians(self.pose[2])) if self.pose else telling_pose(scene, settings)
+        )
+        write_picture(out, Image.fromarray(side_by_side(render_view(scene, settings, x, y, heading_rad))))
         print(f"Wrote {out}: {scene.name} from --pose {x:.2f} {y:.2f} {math.degrees(heading_rad):.0f}")
 
 
@@ -82,7 +79,8 @@ class Export(ReadsScenes):
     """Export only the first this many scenes."""
 
     def run(self) -> None:
-        from hogwild_envs.scenes.glb import write_glb, write_stage_config
+        from hogwild_envs.scenes.glb import MESH, STAGE_CONFIG, write_glb, write_stage_config
+        from hogwild_envs.scenes.import_options import stage_config_of
         from hogwild_envs.scenes.library import usable_scenes
 
         check_range("--count", self.count, 1, 10**9)
@@ -98,9 +96,10 @@ class Export(ReadsScenes):
         written, inputs = 0, library.paths()
         for scene in scenes:
             path = self.out / _file_name(scene.name) if is_folder else self.out
-            with checked_output(path, (".glb",), inputs) as out:
-                write_glb(scene, out)
-                write_stage_config(out)
+            out = MESH.prepare(path, inputs)
+            STAGE_CONFIG.check(stage_config_of(out))
+            write_glb(scene, out)
+            write_stage_config(out)
             written += 1
         print(f"Wrote {counted(written, 'scene')} to {self.out}")
 

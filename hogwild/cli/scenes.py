@@ -9,20 +9,17 @@ import tyro
 
 from hogwild.cli.scene_flags import (
     ReadsScenes,
-    checked_output,
     counted,
-    map_images,
     named_scene,
     with_progress,
 )
 from hogwild.cli.scene_views import Export, View
 from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.outputs import explaining_failure
 from hogwild_envs.scenes.import_options import ImportOptions
 
 if TYPE_CHECKING:
     from hogwild_envs.scenes.scene import Scene
-
-_PACK_SUFFIXES = (".h5", ".hdf5")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +41,7 @@ class Generate:
 
     def run(self) -> None:
         from hogwild_envs.scenes.generator import MAX_ROOMS, generate_house
-        from hogwild_envs.scenes.pack import MAX_SCENES, write_pack
+        from hogwild_envs.scenes.pack import MAX_SCENES, PACK, write_pack
 
         check_range("--count", self.count, 1, MAX_SCENES)
         check_range("--seed", self.seed, 0)
@@ -54,7 +51,8 @@ class Generate:
             generate_house(self.split, k, seed=self.seed, min_rooms=self.min_rooms, max_rooms=self.max_rooms)
             for k in range(self.count)
         )
-        with checked_output(self.out, _PACK_SUFFIXES) as out:
+        out = PACK.prepare(self.out)
+        with explaining_failure(out):
             write_pack(out, with_progress(houses, self.count))
         print(f"Wrote {counted(self.count, 'house')} to {out}")
 
@@ -72,13 +70,14 @@ class Import(ImportOptions):
 
     def run(self) -> None:
         from hogwild_envs.scenes.library import open_scenes, usable_scenes
-        from hogwild_envs.scenes.pack import write_pack
+        from hogwild_envs.scenes.pack import PACK, write_pack
 
         sources = self.paths + self.scenes
         if not sources:
             raise InputError("There is nothing to import; name files or folders: import PATH... --out PACK.")
         library = open_scenes(sources[0] if len(sources) == 1 else sources, options=self)
-        with checked_output(self.out, _PACK_SUFFIXES, inputs=library.paths()) as out:
+        out = PACK.prepare(self.out, library.paths())
+        with explaining_failure(out):
             written = write_pack(out, with_progress(usable_scenes(library), len(library)))
         skipped = f"; skipped {len(library) - written}" if written < len(library) else ""
         print(f"Wrote {counted(written, 'scene')} to {out}{skipped}")
@@ -96,7 +95,9 @@ class Show(ReadsScenes):
     """List at most this many scenes. A picture holds the first 100."""
 
     def run(self) -> None:
+        from hogwild_envs.scenes.importers.named_files import with_named_files
         from hogwild_envs.scenes.library import usable_scenes
+        from hogwild_envs.scenes.pictures import PICTURE
 
         check_range("--count", self.count, 1, 10**9)
         library = self.open()
@@ -105,12 +106,11 @@ class Show(ReadsScenes):
         else:
             scenes = [named_scene(library, self.name)]
         if self.out is not None:
-            with checked_output(self.out, (".png", ".jpg", ".jpeg"), inputs=map_images(library)) as out:
-                _save_picture(scenes[:100], out)
+            _save_picture(scenes[:100], PICTURE.prepare(self.out, with_named_files(library.paths())))
         _print_table(scenes)
         print(f"{len(scenes)} of {counted(len(library), 'scene')}")
         if self.out is not None:
-            print(f"Wrote {out}")
+            print(f"Wrote {self.out.expanduser()}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,15 +131,16 @@ class Episodes(ReadsScenes):
     def run(self) -> None:
         from hogwild_envs.config import ObjectNavSettings
         from hogwild_envs.scenes.episodes import in_source_frame, write_episodes
+        from hogwild_envs.scenes.episodes.files import EPISODES
         from hogwild_envs.tasks import objectnav, pointnav
 
         check_range("--count", self.count, 1, 1_000_000)
         check_range("--seed", self.seed, 0)
         library = self.open()
-        with checked_output(self.out, (".json", ".json.gz"), inputs=library.paths()) as out:
-            sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
-            episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
-            write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavSettings().categories)
+        out = EPISODES.prepare(self.out, library.paths())
+        sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
+        episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
+        write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavSettings().categories)
         scene_count = len({episode.scene for episode in episodes})
         print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 
@@ -165,21 +166,20 @@ def main(arguments: list[str]) -> None:
 
 
 def _save_picture(scenes: list["Scene"], out: Path) -> None:
-    from PIL import Image
-
-    from hogwild_envs.files import replacing
     from hogwild_envs.scenes.drawing import draw_contact_sheet, draw_scene
+    from hogwild_envs.scenes.pictures import write_picture
 
     if len(scenes) == 1:
         picture = draw_scene(scenes[0], pixels=1024, labels=True, title=scenes[0].name).image()
     else:
         picture = draw_contact_sheet(scenes)
-    with replacing(out) as partial:
-        picture.save(partial, Image.registered_extensions()[out.suffix.lower()])
+    write_picture(out, picture)
 
 
 def _print_table(scenes: list["Scene"]) -> None:
     import numpy as np
+
+    from hogwild_envs.scenes.left_out import share_left_out
 
     rows: list[tuple[str, ...]] = [
         ("name", "source", "size (m)", "floor (m2)", "rooms", "doors", "objects", "walls")
@@ -189,6 +189,9 @@ def _print_table(scenes: list["Scene"]) -> None:
         counts = map(len, (scene.rooms, scene.doors, scene.objects, scene.walls.segments))
         size = f"{width_m:.1f} x {depth_m:.1f}"
         rows.append((scene.name, scene.source, size, f"{scene.floor_shape().area:.1f}", *map(str, counts)))
+    if any(scene.left_out for scene in scenes):
+        shares = ["left out", *(f"{share_left_out(scene):.0%}" for scene in scenes)]
+        rows = [(*row, share) for row, share in zip(rows, shares, strict=True)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(f"{cell:{'<' if k < 2 else '>'}{widths[k]}}" for k, cell in enumerate(row)))

@@ -9,6 +9,7 @@ from typing import Annotated
 import tyro
 
 from hogwild.cluster.standing import Standing, find_runs, standing_of
+from hogwild.scoring.wording import origin_text
 from hogwild_envs.errors import InputError
 
 HEADER = ("RUN", "STATE", "JOB", "STEPS", "DONE", "STEPS/S", "LATEST SCORES")
@@ -48,5 +49,5 @@ def _cells(standing: Standing) -> tuple[str, ...]:
         f"{standing.env_steps:,}",
         "-" if standing.progress is None else f"{int(100 * standing.progress)}%",
         f"{standing.steps_per_second:,.0f}" if standing.steps_per_second else "-",
-        f"{scores} at step {standing.scored_at_step:,}" if scores else "-",
+        f"{scores} at step {standing.scored_at_step:,} in {origin_text(vars(standing))}" if scores else "-",
     )

@@ -117,10 +117,10 @@ def _read(command: str, flags: Sequence[str]) -> TrainConfig | EvalConfig:
     words = split_flags(flags)
     if command == "eval":
         return eval_command.read_flags(words)[1]
-    config = train_command.read_file_and_mode(words)
-    if config.mode == "eval":
+    request = train_command.read_file_and_mode(words)
+    if request.config.mode == "eval":
         raise InputError("To submit --mode eval, write `-- eval` in place of `-- train`.")
-    return train_command.read_flags(words, config)
+    return train_command.read_flags(words, request).config
 
 
 def _share_of_this_machine(cluster: ClusterConfig, config: TrainConfig | EvalConfig, nodes: int) -> list[str]:

@@ -3,8 +3,11 @@
 import dataclasses
 from pathlib import Path
 
+from hogwild.cli import train as train_command
+from hogwild.cli.flags import split_flags
 from hogwild.cluster.staging import scenes_to_stage
-from hogwild.cluster.submission import Submission
+from hogwild.cluster.submission import Member, Submission
+from hogwild.config.request import Request
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.api import prepare_evaluation
@@ -24,20 +27,28 @@ def check_files(submission: Submission) -> None:
         seen.append(essence)
         with naming(member.folder.name if submission.is_sweep else f"hogwild {submission.command}"):
             if isinstance(config, TrainConfig):
-                _check_training(config, folder)
+                _check_training(_request(submission, member), folder)
             elif not submission.watched:
-                _check_evaluation(config)
+                _check_evaluation(config, trust_code="--trust-code" in submission.flags)
 
 
-def _check_training(config: TrainConfig, folder: RunFolder) -> None:
+def _request(submission: Submission, member: Member) -> Request:
+    words = split_flags([*submission.flags, *member.flags])
+    return train_command.read_flags(words, train_command.read_file_and_mode(words))
+
+
+def _check_training(request: Request, folder: RunFolder) -> None:
     # A login node may have no GPU, and one episode shows that episodes can be drawn.
-    config = absolute(dataclasses.replace(config, run_dir=folder.path, device="cpu"))
+    config = dataclasses.replace(request.config, run_dir=folder.path, device="cpu")
     if not folder.checkpoints.exists():
         config = dataclasses.replace(config, eval_episodes=1)
-    scenes_to_stage(prepare(config, folder if folder.path.is_dir() else None).config)
+    request = absolute(dataclasses.replace(request, config=config, given=request.given | {"device"}))
+    folder.check_overwrites()
+    scenes_to_stage(prepare(request, folder if folder.path.is_dir() else None).config)
 
 
-def _check_evaluation(config: EvalConfig) -> None:
+def _check_evaluation(config: EvalConfig, *, trust_code: bool) -> None:
     prepare_evaluation(
-        config if isinstance(config.episodes, Path) else dataclasses.replace(config, episodes=1)
+        config if isinstance(config.episodes, Path) else dataclasses.replace(config, episodes=1),
+        trust_code=trust_code,
     )

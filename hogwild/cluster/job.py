@@ -59,7 +59,9 @@ class Job:
         if futile_starts >= processes.MOST_FUTILE_STARTS:
             log.warning("%d starts in a row ended before any training; is --time too short?", futile_starts)
             occasion, status = None, FAILURE
-        self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
+        with suppress(InputError):  # the folder may have gone, and its name to another job
+            if read_ticket(self._folder.path, self._stem) == ticket:
+                self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
         if occasion and self._id:
             log.info("Requeueing job %s", self._id)
             slurm.patiently(functools.partial(self._requeue, status), self._id)
@@ -111,7 +113,7 @@ class Job:
         elif summary["status"] == "interrupted":
             status, lost = 128 + signal.Signals[summary["signal"] or "SIGINT"], lost or summary["lost_node"]
         else:
-            status = 0 if summary["status"] == "finished" else LOST_NODE if summary["lost_node"] else FAILURE
+            status = 0 if summary["status"] != "failed" else LOST_NODE if summary["lost_node"] else FAILURE
         # When a task dies, srun ends the others with the same SIGTERM that a cancelled job gets.
         if self._has_peers and lost and (status == TERMINATED or processes.is_loss(status)):
             return TERMINATED if self._is_being_ended() else LOST_NODE

@@ -13,12 +13,16 @@ from typing import Any
 from hogwild.cluster import processes
 from hogwild.cluster.place import Place, find_place
 from hogwild.cluster.scratch import scratch_folder
-from hogwild.config.schema import TrainConfig
+from hogwild.config.request import Request
+from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.toml import to_toml
+from hogwild.config.typed import flattened, plain
 from hogwild.engine.machine import usable_cores
 from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import BAD_INPUT, LOST_NODE, Interrupted, RunError
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.trust import opening
+from hogwild.tasks.imports import import_user_module
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
 
@@ -29,17 +33,26 @@ def needs_launching(config: TrainConfig) -> bool:
     return (config.nodes or 1) > 1 and find_place(config.nodes) is None
 
 
-def train_on_nodes(config: TrainConfig) -> dict[str, Any]:
+def train_on_nodes(request: Request) -> dict[str, Any]:
     """Like `train`. The nodes share out the cores."""
-    size = config.nodes or 1
+    config, size = request.config, request.config.nodes or 1
     share = max(1, usable_cores() // size)
     workers = share if config.num_processes is None else config.num_processes
     config = dataclasses.replace(config, num_processes=workers, max_active=config.max_active or share)
+    with opening(request.file, trust_code=request.trust_code):  # the nodes do not learn where it lies
+        for module in request.modules if request.file else ():
+            import_user_module(module, f"--config {request.file}")
+    names = dataclasses.replace(request, config=config).names  # a resumed run keeps the other settings
+    asked = {name: value for name, value in flattened(config).items() if name in names}
     folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
     with processes.noting_signals() as received, scratch_folder() as scratch:
         settings = scratch / "config.toml"
-        settings.write_text(to_toml(config), encoding="utf-8")
+        settings.write_text(to_toml(plain(config, only=names)), encoding="utf-8")
         command = [*processes.HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
+        command += [
+            f"{flag(name)}=None" for name, value in asked.items() if value is None and name != "run_dir"
+        ]
+        command += ["--trust-code"] if request.trust_code else []
         status = processes.outlasting_losses(lambda: _attempt(command, size, received), folder, received)
     if status - 128 in STOP_SIGNALS:
         raise Interrupted(status - 128)

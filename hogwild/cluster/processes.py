@@ -16,7 +16,7 @@ from hogwild.runs.metrics import last_row
 
 log = logging.getLogger("hogwild")
 
-HOGWILD = (sys.executable, "-m", "hogwild")
+HOGWILD = (sys.executable, "-P", "-m", "hogwild")
 POLL_SECONDS = 0.1
 MOST_FUTILE_STARTS = 3
 

@@ -42,7 +42,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
         lines += ["", *cluster.setup]
 
     options = ["--local"] if cluster.local else ["--signal", cluster.signal]
-    words = shlex.join([cluster.python or sys.executable, "-m", "hogwild.cluster.job", *options])
+    words = shlex.join([cluster.python or sys.executable, "-P", "-m", "hogwild.cluster.job", *options])
     job = f'exec {words} --folder "$folder"'
     if cluster.with_eval:
         workers = f" --num-processes {cluster.eval_cpus}" if cluster.local else ""

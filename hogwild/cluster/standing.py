@@ -11,11 +11,12 @@ from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import RunError
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.inputs import validation_origin
 from hogwild.runs.metrics import last_row
 from hogwild.runs.scorebook import furthest_line
 from hogwild_envs.errors import InputError
 
-NOT_SCORES = ("episodes", "invalid_episodes", "env_steps", "seconds")
+NOT_SCORES = ("episodes", "invalid_episodes", "cut_episodes", "seen_in_training", "env_steps", "seconds")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +29,10 @@ class Standing:
     env_steps: int
     progress: float | None  # of the steps or the minutes, from 0 to 1
     steps_per_second: float | None
-    scores: dict[str, float]  # the latest on held-out episodes
+    scores: dict[str, float]  # the latest from the evaluator or a watcher
     scored_at_step: int | None
+    scenes: str | None  # that those scores are from
+    seen_in_training: bool | None
 
 
 def find_runs(path: Path) -> list[Path]:
@@ -59,7 +62,7 @@ def standing_of(path: Path) -> Standing:
     shares = [steps / config["steps"]] if config.get("steps") else []
     shares += [last.get("seconds", 0) / (60 * config["minutes"])] if config.get("minutes") else []
     state, reason = _state(folder, ticket, summary)
-    scored_at_step, scores = _latest_scores(folder, summary, config)
+    scored_at_step, scored = _latest_scores(folder, summary, config)
     return Standing(
         run_dir=str(path),
         state=state,
@@ -69,8 +72,14 @@ def standing_of(path: Path) -> Standing:
         env_steps=steps,
         progress=min(1.0, max(shares)) if shares else None,
         steps_per_second=last.get("steps_per_second"),
-        scores=scores,
+        scores={
+            name: value
+            for name, value in scored.items()
+            if name not in NOT_SCORES and isinstance(value, int | float)
+        },
         scored_at_step=scored_at_step,
+        scenes=scored.get("scenes"),
+        seen_in_training=scored.get("seen_in_training"),
     )
 
 
@@ -101,7 +110,7 @@ def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) ->
     if not ticket.started:  # Slurm soon forgets why, and a summary would be an earlier job's
         return "stopped", "before it began"
     if ticket.exit_status == 0:
-        return "finished", None
+        return "paused" if summary.get("status") == "paused" else "finished", None
     if ticket.exit_status is None:
         return own_word if ran_since else ("stopped", None)
     if ticket.exit_status - 128 in STOP_SIGNALS:
@@ -115,7 +124,7 @@ def _is_newer(path: Path, other: Path) -> bool:
 
 def _latest_scores(
     folder: RunFolder, summary: dict[str, Any], config: dict[str, Any]
-) -> tuple[int | None, dict[str, float]]:
+) -> tuple[int | None, dict[str, Any]]:
     """The final weights', the evaluator's or a watcher's, whichever are of the latest step."""
     found = [(summary["env_steps"], summary["eval"])] if summary.get("eval") else []
     # Without an evaluator, the search for its scores would go through the whole file.
@@ -124,10 +133,8 @@ def _latest_scores(
         named = {key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")}
         found.append((named["env_steps"], named))
     if line := furthest_line(folder):
-        found.append((line["env_steps"], line["scores"]))
-    step, scores = max(found, key=lambda entry: entry[0], default=(None, {}))
-    return step, {
-        name: value
-        for name, value in scores.items()
-        if name not in NOT_SCORES and isinstance(value, int | float)
-    }
+        found.append((line["env_steps"], {"scenes": line["settings"].get("scenes")} | line["scores"]))
+    if not found:
+        return None, {}
+    step, scores = max(found, key=lambda entry: entry[0])
+    return step, scores if scores.get("scenes") else scores | validation_origin(config, {})

@@ -51,7 +51,7 @@ class TrainConfig:
     scenes: str | None = None
     """A pack, a scene file or a folder of them; by default, generated houses."""
     eval_scenes: str | None = None
-    """Held-out scenes that decide best.pt; by default, the generated validation houses."""
+    """Scenes that decide best.pt; by default your own --scenes, or else the generated validation houses."""
     steps: int | None = None
     """Stop after this many environment steps, over all workers."""
     minutes: float | None = None

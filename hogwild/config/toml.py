@@ -56,6 +56,7 @@ def config_from(source: Config | Settings | None, defaults: Config) -> Config:
 
 
 def to_toml(config: Any) -> str:
-    """Without the run folder, so that the file can start another run."""
-    values = {name: value for name, value in plain(config).items() if name != "run_dir"}
+    """Of a config or its plain values. Without the run folder, so that the file can start another run."""
+    given = config if isinstance(config, Mapping) else plain(config)
+    values = {name: value for name, value in given.items() if name != "run_dir"}
     return HEADER + tomli_w.dumps({"format_version": FORMAT_VERSION, **values})

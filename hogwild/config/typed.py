@@ -49,14 +49,14 @@ def updated(
     return dataclasses.replace(typing.cast(Any, config), **changes)
 
 
-def plain(config: Any) -> dict[str, Any]:
+def plain(config: Any, only: Collection[str] | None = None, prefix: str = "") -> dict[str, Any]:
     """Nested dicts of strings, numbers and lists, without the fields that are None."""
     values: dict[str, Any] = {}
     for field in dataclasses.fields(config):
         value = getattr(config, field.name)
         if dataclasses.is_dataclass(value):
-            values[field.name] = plain(value)
-        elif value is not None:
+            values[field.name] = plain(value, only, f"{prefix}{field.name}.")
+        elif value is not None and (only is None or prefix + field.name in only):
             values[field.name] = list(value) if isinstance(value, tuple) else _plain_scalar(value)
     return values
 
@@ -71,6 +71,15 @@ def flattened(config: Any) -> dict[str, Any]:
         else:
             values[field.name] = value
     return values
+
+
+def nested(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Values by dotted name, in their sections."""
+    sections: dict[str, Any] = {}
+    for dotted, value in values.items():
+        section, _, name = dotted.rpartition(".")
+        (sections.setdefault(section, {}) if section else sections)[name] = value
+    return sections
 
 
 def filled(config: Config, defaults: Mapping[str, Any]) -> Config:

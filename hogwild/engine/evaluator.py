@@ -19,7 +19,6 @@ class Evaluator(Generic[Snapshot]):
         pool: Pool,
         requests: Callable[[Snapshot], Sequence[Any]],
         *,
-        cores: int,
         least_seconds: float,
         now: float,
     ) -> None:

@@ -54,11 +54,16 @@ def start_server() -> None:
     """Returns at once; the server does its imports while the caller gets on with its own."""
     try:
         folder = tempfile.gettempdir()
-        with _stop_signals_blocked():
+        # Python would look for modules in the current folder, which may be someone else's run.
+        variables = {
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+            "PYTHONSAFEPATH": os.environ.get("PYTHONSAFEPATH") or "hogwild",
+        }
+        with _stop_signals_blocked(), mock.patch.dict(os.environ, variables):
             resource_tracker.ensure_running()  # apart, because it unblocks them
         with (
             _stop_signals_blocked(),
-            mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(filter(None, sys.path))),
+            mock.patch.dict(os.environ, variables),
             mock.patch.object(
                 tempfile, "tempdir", folder if len(os.fsencode(folder)) <= LONGEST_SOCKET_FOLDER else "/tmp"
             ),

@@ -14,7 +14,7 @@ from hogwild.engine.machine import usable_cores
 from hogwild.engine.store import Store
 from hogwild.engine.supervisor import Child, Supervisor
 from hogwild.engine.telemetry import Report
-from hogwild.engine.worker import GO, LEAVE, PARKED, REPORT_SECONDS, WORKING, Plan, Worker, run_worker
+from hogwild.engine.worker import GO, LEAVE, PARKED, REPORT_SECONDS, Plan, Worker, Working, run_worker
 
 TURN_SECONDS = 0.25
 LEAVING_SECONDS = 2.0
@@ -24,6 +24,7 @@ OnReport = Callable[[str, Report], None]
 
 class Team(Protocol):
     working: bool  # true from the first update on
+    first_work_seconds: float  # what that update and its steps took, without compiling
 
     @property
     def restarts(self) -> int: ...
@@ -52,7 +53,7 @@ class ProcessTeam:
         # Until all have been forked, leave the fork server its share of the cores.
         self._unborn, self._room = plan.workers, min(max_active, usable_cores())
         self._stopping = False
-        self.working = False
+        self.working, self.first_work_seconds = False, 0.0
         # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
         self._children = [supervisor.add("worker 0", self, 0, store)]
 
@@ -100,7 +101,9 @@ class ProcessTeam:
             child.busy = False
             self._waiting.append(child)
             self._admit()
-        elif message == WORKING:
+        elif isinstance(message, Working):
+            if not self.working:
+                self.first_work_seconds = message.seconds
             child.productive = self.working = True
             while len(self._children) < self._plan.workers and not self._stopping:
                 index = len(self._children)
@@ -123,18 +126,22 @@ class InlineTeam:
 
     restarts = 0
 
-    def __init__(self, plan: Plan, store: Store, *, on_report: OnReport) -> None:
-        self._worker = Worker(plan, store, 0, 0, lambda: None)
+    def __init__(
+        self, plan: Plan, store: Store, *, on_report: OnReport, heartbeat: Callable[[], None]
+    ) -> None:
+        self._worker = Worker(plan, store, 0, 0, heartbeat)
         self._on_report = on_report
         self._reported = time.monotonic()
         self._threads = torch.get_num_threads()
         self._thread_limits = threadpoolctl.threadpool_limits(1)
         torch.set_num_threads(1)
-        self.working = False
+        self.working, self.first_work_seconds = False, 0.0
 
     def tick(self) -> float:
-        self._worker.work()
-        self.working = True
+        if self.working:
+            self._worker.work()
+        else:
+            self.working, self.first_work_seconds = True, self._worker.timed_work()
         if time.monotonic() - self._reported >= REPORT_SECONDS:
             self._report()
         return 0.0

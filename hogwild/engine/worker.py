@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numba.core import event as numba_events
 
 from hogwild.engine.child import TURN, Link
 from hogwild.engine.protocols import Algorithm, WorkerContext
@@ -21,7 +22,12 @@ HISTOGRAM_SECONDS = 5.0
 
 # The parent's orders, and the worker's answers besides its reports.
 GO, LEAVE = "go", "leave"
-WORKING, PARKED = "working", "parked"
+PARKED = "parked"
+
+
+@dataclass(frozen=True)
+class Working:
+    seconds: float  # that its first work took
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +91,14 @@ class Worker:
                 self._replica.pull()
                 self._heartbeat()
 
+    def timed_work(self) -> float:
+        """The seconds that it takes, without those in which kernels are compiled or loaded."""
+        compiling: list[float] = []
+        began = time.monotonic()
+        with numba_events.install_timer("numba:compiler_lock", compiling.append):
+            self.work()
+        return max(0.0, time.monotonic() - began - sum(compiling))
+
     def close(self) -> None:
         self._source.close()
 
@@ -122,9 +136,10 @@ def run_worker(plan: Plan, index: int, life: int, link: Link, store: Store) -> N
     try:
         while True:
             while worker.progress() < 1:
-                worker.work()
-                if not announced:
-                    link.send(WORKING)
+                if announced:
+                    worker.work()
+                else:
+                    link.send(Working(worker.timed_work()))
                     announced = True
                 if time.monotonic() - reported >= REPORT_SECONDS:
                     link.send(report())

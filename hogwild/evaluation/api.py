@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import logging
 import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,9 @@ from typing import Any
 from hogwild.config import pretrained
 from hogwild.config.atari import AtariConfig
 from hogwild.config.habitat import HabitatConfig
+from hogwild.config.request import modules_of
 from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.sim import SimSettings
 from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import plain, updated
 from hogwild.engine.forkserver import start_server
@@ -22,19 +23,26 @@ from hogwild.engine.pool import run_requests
 from hogwild.engine.protocols import Policy
 from hogwild.engine.signals import StopSignals
 from hogwild.engine.threads import one_thread
+from hogwild.errors import RunError
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.console import logging_to_terminal
+from hogwild.runs.episode_table import EPISODE_TABLE, write_episode_table
+from hogwild.runs.folder import check_not_a_runs_own
+from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import find_checkpoint
+from hogwild.runs.trust import opening
 from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
-from hogwild.scoring.scores import as_csv, summarise
+from hogwild.scoring.scores import summarise
+from hogwild.scoring.wording import remarks
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
 from hogwild.watching.encoding import import_mp4_writer
 from hogwild.watching.video import Camera, film
 from hogwild_envs.errors import InputError, suggest
-from hogwild_envs.files import write_atomically
+from hogwild_envs.outputs import explaining_failure, make_writable_folder
+from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
@@ -48,6 +56,7 @@ class Evaluation:
     player: Player
     weights: Weights | None  # None for a scripted baseline
     subject: str  # what is scored, in words
+    origin: dict[str, Any]  # where its scores are from
 
     @one_thread()
     def play(self) -> list[Row]:
@@ -56,6 +65,9 @@ class Evaluation:
         requests = [Request(episodes, self.weights) for episodes in batches]
         answers = run_requests(self.player, requests, names, hang_seconds=self.config.hang_seconds)
         return [row for rows in answers for row in rows]
+
+    def summarise(self, rows: list[Row]) -> dict[str, Any]:
+        return summarise(rows, self.task.metrics) | self.origin
 
     def film(self, folder: Path) -> list[Path]:
         config = self.config
@@ -67,43 +79,61 @@ class Evaluation:
         return usable_cores() if self.config.num_processes is None else self.config.num_processes
 
 
-def evaluate(config: EvalConfig | Settings | None = None, **settings: Any) -> dict[str, Any]:
-    """Return the task's metrics by name, `episodes`, and 95% intervals under `ci95`.
+def evaluate(
+    config: EvalConfig | Settings | None = None, *, trust_code: bool = False, **settings: Any
+) -> dict[str, Any]:
+    """Return the task's metrics by name, `episodes`, `scenes`, and 95% intervals under `ci95`.
 
     `config` may also be a checkpoint's path. Keyword arguments are fields of `EvalConfig`, and override it.
+    `trust_code` allows importing a module from inside the checkpoint's run folder.
     """
     if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() != ".toml":
         config = EvalConfig(checkpoint=Path(config))
-    config = updated(config_from(config, EvalConfig()), settings)
-    if config.out:
-        config = dataclasses.replace(config, out=config.out.expanduser())
+    return score(updated(config_from(config, EvalConfig()), settings), trust_code=trust_code)
+
+
+def score(config: EvalConfig, *, trust_code: bool, default_out: Path | None = None) -> dict[str, Any]:
+    """`default_out` serves where the config has no `out`, and failing to write it fails nothing."""
     with StopSignals(), logging_to_terminal():
         if config.num_processes != 0:
             start_server()
         if config.video and config.video_format == "mp4":
             import_mp4_writer()
-        evaluation = prepare_evaluation(config)
+        evaluation = prepare_evaluation(config, trust_code=trust_code)
         if config.checkpoint:
             log.info("Scoring %s", evaluation.subject)
-        if config.out:
-            _make_room(config.out)
+        out = config.out and _checked_out(config.out)
         if config.video:  # first, so that an environment that cannot be filmed wastes no time
             folder = config.video.expanduser()
-            _make_folder(folder, f"videos in {folder}", "Give --video another folder.")
+            with explaining_failure(folder):
+                make_writable_folder(folder)
             for path in evaluation.film(folder):
                 log.info("Wrote %s", path)
         rows = evaluation.play()
-        scores = summarise(rows, evaluation.task.metrics)
-        if scores["invalid_episodes"]:
-            log.warning("Left out because they cannot be played: %s", scores["invalid_episodes"])
-        if config.out:
-            write_atomically(config.out, as_csv(rows))
-            log.info("Wrote one row per episode to %s", config.out)
+        scores = evaluation.summarise(rows)
+        for remark in remarks(scores):
+            log.warning("%s", remark)
+        try:
+            if table := out or (default_out and EPISODE_TABLE.prepare(default_out)):
+                write_episode_table(table, rows)
+                log.info("Wrote one row per episode to %s", table)
+        except InputError as error:
+            if out:
+                raise RunError(str(error), scores=scores) from None
+            log.warning("%s", error)
         return scores
 
 
-def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None = None) -> Evaluation:
+def prepare_evaluation(
+    config: EvalConfig, found: tuple[Path, Checkpoint] | None = None, *, trust_code: bool = False
+) -> Evaluation:
     """`found` is a checkpoint that has been read already, in place of the config's."""
+    source = found[0] if found else config.checkpoint
+    with opening(source, trust_code=trust_code, named=modules_of(config.task)):
+        return _prepare(config, found)
+
+
+def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evaluation:
     if found is None and config.checkpoint:
         found = find_checkpoint(config.checkpoint)
     if found is None and config.policy == pretrained.NAME:
@@ -136,7 +166,12 @@ def prepare_evaluation(config: EvalConfig, found: tuple[Path, Checkpoint] | None
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
-    return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject)
+    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if settings.task in catalogue.TASKS else None)
+    trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
+    origin = origin_of(scenes, settings, trained, digests)
+    if isinstance(config.episodes, Path):
+        origin["episode_file"] = str(config.episodes)
+    return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject, origin)
 
 
 def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
@@ -151,7 +186,7 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     settings = dataclasses.replace(
         trained,
         sensors=trained.sensors if config.sensors is None else config.sensors,
-        sim=updated(trained.sim, config.sim, "sim."),
+        sim=updated(SimSettings(), config.sim, "sim.").over(trained.sim),
         objectnav=updated(trained.objectnav, plain(config.objectnav)),
         eqa=updated(trained.eqa, plain(config.eqa)),
         backend=config.backend,
@@ -163,16 +198,6 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     return catalogue.with_defaults(settings)
 
 
-def _make_room(out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"Cannot write {out}: it is a folder. Give --out another file.")
-    _make_folder(out.parent, str(out), "Give --out another file.")
-
-
-def _make_folder(folder: Path, what: str, cure: str) -> None:
-    """Find out before the episodes are played that they cannot be written."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {what}: {error.strerror}. {cure}") from None
+def _checked_out(out: Path) -> Path:
+    check_not_a_runs_own(out.expanduser())
+    return EPISODE_TABLE.prepare(out)

@@ -8,16 +8,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from hogwild.config.request import modules_of
 from hogwild.config.schema import EvalConfig, flag
 from hogwild.config.typed import plain
+from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.scorebook import Scorebook
 from hogwild.runs.shelf import Shelf
+from hogwild.runs.trust import opening
 from hogwild.scoring.player import as_weights
-from hogwild.scoring.scores import summarise
+from hogwild.scoring.wording import origin_text, remarks
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import anchored
 
@@ -39,7 +42,9 @@ DECIDE_SCORES = (
 )
 
 
-def watch(run: Path, config: EvalConfig, *, patience_minutes: float) -> dict[str, Any]:
+def watch(
+    run: Path, config: EvalConfig, *, patience_minutes: float, trust_code: bool = False
+) -> dict[str, Any]:
     """Return the scores of the run's last checkpoint, with its `env_steps`."""
     check_range("--patience-minutes", patience_minutes, 0)
     for name in ("checkpoint", "policy", "out", "video"):
@@ -57,7 +62,7 @@ def watch(run: Path, config: EvalConfig, *, patience_minutes: float) -> dict[str
         for _ in _until_ended(folder, patience_minutes):
             for path, checkpoint in arrivals.new():
                 if scorer is None:
-                    scorer = _Scorer(folder, config, (path, checkpoint))
+                    scorer = _Scorer(folder, config, (path, checkpoint), trust_code)
                     stack.enter_context(scorer.book.writing())
                 scorer.score(checkpoint)
                 last_step = max(last_step, checkpoint.env_steps)
@@ -67,7 +72,7 @@ def watch(run: Path, config: EvalConfig, *, patience_minutes: float) -> dict[str
             "Check the path, or wait longer with --patience-minutes."
         )
     log.info("The scores of each checkpoint are in %s", scorer.book.path)
-    return scorer.book.scores[last_step] | {"env_steps": last_step}
+    return scorer.book.scores[last_step] | scorer.origin | {"env_steps": last_step}
 
 
 def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalConfig:
@@ -147,18 +152,25 @@ class _Arrivals:
 
 
 class _Scorer:
-    def __init__(self, folder: RunFolder, config: EvalConfig, first: tuple[Path, Checkpoint]) -> None:
-        config = on_validation_episodes(config, first[1].config)
-        self._evaluation = prepare_evaluation(config, first)
+    def __init__(
+        self, folder: RunFolder, config: EvalConfig, first: tuple[Path, Checkpoint], trust_code: bool
+    ) -> None:
+        with opening(folder.path, trust_code=trust_code, named=modules_of(config.task)):
+            config = on_validation_episodes(config, first[1].config)
+            self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
         settings = {name: value for name, value in plain(config).items() if name in DECIDE_SCORES}
-        self.book = Scorebook(folder, settings)
+        self.book, self.origin = Scorebook(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:
         if checkpoint.env_steps in self.book.scores:
             return
         metrics = self._evaluation.task.metrics
         rows = dataclasses.replace(self._evaluation, weights=as_weights(checkpoint.model)).play()
-        scores = summarise(rows, metrics)
-        self.book.add(checkpoint.env_steps, checkpoint.seconds, scores)
+        scores = self._evaluation.summarise(rows)
         shown = ", ".join(f"{name} {scores[name]:.3f}" for name in metrics[:2] if name in scores)
-        log.info("Step %s: %s", f"{checkpoint.env_steps:,}", shown)
+        step = f"Step {checkpoint.env_steps:,}: {shown or 'no score'} in {origin_text(scores)}."
+        log.info("%s", " ".join([step, *remarks(scores)]))
+        try:
+            self.book.add(checkpoint.env_steps, checkpoint.seconds, scores)
+        except InputError as error:
+            raise RunError(str(error), scores=scores | {"env_steps": checkpoint.env_steps}) from None

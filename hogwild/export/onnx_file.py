@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,33 +15,44 @@ import torch
 from hogwild.config import pretrained
 from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
 from hogwild.export.graph import PolicyGraph
+from hogwild.runs.folder import check_not_a_runs_own
 from hogwild.runs.trained import Trained, load_trained
 from hogwild_envs.errors import InputError
 from hogwild_envs.extras import import_extra
-from hogwild_envs.files import write_atomically
+from hogwild_envs.outputs import Output, starts_with
 
 OPSET = 17
 METADATA_KEY = "hogwild"
 TOLERANCE = 1e-3
 CHECKED_BATCHES, CHECKED_STEPS = (1, 5), 16
 
+_FORMAT_ENTRY = f'{{\n  "format": "{FORMAT}"'.encode()
+MODEL = Output("a policy", lambda path: _FORMAT_ENTRY in path.read_bytes()[1:], (".onnx",))
+DESCRIPTION = Output("a policy's description", starts_with(re.escape(_FORMAT_ENTRY)))
+
 _CURE = "Use only tensor operations that ONNX has, with no Python branch on a tensor's value or batch size."
 
 
-def export_policy(run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
+def export_policy(
+    run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, trust_code: bool = False
+) -> Path:
     """`hogwild export`: write a checkpoint, or a run folder's latest, as ONNX. Returns the file's path."""
-    return write_onnx(Path(run), None if out is None else Path(out))[0]
+    return write_onnx(Path(run), None if out is None else Path(out), trust_code=trust_code)[0]
 
 
-def write_onnx(run: Path, out: Path | None = None) -> tuple[Path, float]:
+def write_onnx(run: Path, out: Path | None = None, *, trust_code: bool = False) -> tuple[Path, float]:
     """Write the model and its description. Returns the model's path, and the largest difference found."""
     onnx = import_extra("onnx", extra="export", needed_for="Export")
     onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
-    trained = load_trained(run)
+    trained = load_trained(run, trust_code=trust_code)
     if "question" in trained.spaces.parts:
         raise InputError("An EQA agent reads text, which ONNX cannot; run it with hogwild.load_policy.")
-    path = _model_path(trained.path, out)
     description = describe(trained)
+    path = _model_path(trained.path, out)
+    beside = path.with_suffix(".json")
+    check_not_a_runs_own(beside)
+    DESCRIPTION.check(beside)
+    MODEL.prepare(path)
     graph = PolicyGraph(trained, description).eval()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -56,14 +68,8 @@ def write_onnx(run: Path, out: Path | None = None) -> tuple[Path, float]:
         raise _unexportable(trained, f"{type(error).__name__}: {error!s:.400}") from error
     if not difference <= TOLERANCE:
         raise _unexportable(trained, f"its outputs differ from the checkpoint's by {difference:.2g}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, content)
-        write_atomically(path.with_suffix(".json"), text.encode() + b"\n")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Point --out at a writable folder."
-        ) from None
+    MODEL.write(path, content)
+    DESCRIPTION.write(beside, text.encode() + b"\n")
     return path, difference
 
 
@@ -76,11 +82,6 @@ def _model_path(checkpoint: Path, out: Path | None) -> Path:
         return out / "policy.onnx"
     if out.suffix != ".onnx":
         raise InputError(f"--out is {out}; give a folder, or the name of a file that ends in .onnx.")
-    if out.with_suffix(".json").name in ("summary.json", "stages.json", "trace.json"):
-        raise InputError(f"--out is {out}, and a run has its own {out.stem}.json; choose another name.")
-    beside = out.with_suffix(".json")
-    if beside.is_file() and f'"format": "{FORMAT}"'.encode() not in beside.read_bytes()[:200]:
-        raise InputError(f"The description of {out} would replace {beside}; give --out another name.")
     return out
 
 

@@ -1,13 +1,14 @@
 """The report that a run writes for itself."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from hogwild.errors import Interrupted
 from hogwild.report.examination import Examiner, from_files
 from hogwild.report.files import read_run
-from hogwild.report.page import REPORT_NAME, write_page
-from hogwild.runs.folder import RunFolder
+from hogwild.report.page import write_page
+from hogwild.runs.folder import REPORT_NAME, RunFolder
 from hogwild.tasks.catalogue import TASKS, task_type
 from hogwild.tasks.task import EpisodeSet
 
@@ -17,9 +18,12 @@ LEAST_SECONDS, MOST_SECONDS = 1.5, 20.0  # for the baselines
 SHARE_OF_TRAINING = 0.03
 
 
-def write_own_report(folder: RunFolder, *, hurried: bool, episodes: EpisodeSet | None = None) -> None:
+def write_own_report(
+    locate: Callable[[], RunFolder], *, hurried: bool, episodes: EpisodeSet | None = None
+) -> None:
     """Only warns if it fails. `episodes` are the run's validation episodes, to save drawing them again."""
     try:
+        folder = locate()
         found = from_files(read_run(folder.path, folder.path.name, hurried=hurried))
         run = found.run
         if not task_type(run.task).metrics:
@@ -37,7 +41,7 @@ def write_own_report(folder: RunFolder, *, hurried: bool, episodes: EpisodeSet |
             with suppress(Interrupted):  # a signal now only cuts the page short
                 examiner.add_baselines({})
                 examiner.add_pictures()
-        write_page([found], folder.path / REPORT_NAME)
-        log.info("Wrote %s", folder.path / REPORT_NAME)
+        write_page([found], out := locate().path / REPORT_NAME)
+        log.info("Wrote %s", out)
     except Exception as error:  # the run itself is safe by now, and must not end as a failure
         log.warning("The report was not written (%s: %s); try `hogwild report`", type(error).__name__, error)

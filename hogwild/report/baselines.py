@@ -17,9 +17,11 @@ from hogwild.errors import RunError
 from hogwild.report.files import RunFiles
 from hogwild.scoring.player import play
 from hogwild.tasks.task import EpisodeSet, Row
-from hogwild_envs.files import write_atomically
+from hogwild_envs.errors import InputError
+from hogwild_envs.outputs import Output, starts_with
 
 Scores = dict[str, Any]
+_KEPT = Output("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))
 
 
 @dataclass(frozen=True)
@@ -92,9 +94,9 @@ def recall(run: RunFiles, key: str) -> dict[str, Scores]:
 
 
 def remember(run: RunFiles, key: str, baselines: dict[str, Scores]) -> None:
-    with suppress(OSError):  # a read-only run is reported all the same
+    with suppress(OSError, InputError):  # a read-only run is reported all the same
         _kept_path(run).parent.mkdir(exist_ok=True)
-        write_atomically(_kept_path(run), json.dumps({"episodes": key, "baselines": baselines}).encode())
+        _KEPT.write(_kept_path(run), json.dumps({"episodes": key, "baselines": baselines}).encode())
 
 
 def _kept_path(run: RunFiles) -> Path:

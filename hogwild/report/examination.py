@@ -53,6 +53,9 @@ def from_files(run: RunFiles) -> Findings:
         found.scores, found.env_steps = scores, run.summary["env_steps"]
     elif all(f"eval/{name}" in last for name in (*run.metrics, "episodes", "env_steps")):
         found.scores = {name: last[f"eval/{name}"] for name in (*run.metrics, "episodes")} | {"ci95": {}}
+        found.scores["cut_episodes"] = int(last.get("eval/cut_episodes", 0))
+        if invalid := int(last.get("eval/invalid_episodes", 0)):
+            found.scores["invalid_episodes"] = {"cause not logged": invalid}
         found.env_steps = int(last["eval/env_steps"])
     if run.rows:
         found.baselines = baselines.recall(run, baselines.episodes_key(run, run.rows))

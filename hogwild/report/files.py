@@ -1,6 +1,7 @@
 """What a run folder says about its run, read without playing anything."""
 
 import csv
+import functools
 import json
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,9 @@ from typing import Any
 from hogwild.config.toml import read_values
 from hogwild.report.history import History, read_history
 from hogwild.runs.claim import is_claimed
+from hogwild.runs.episode_table import read_episode_table
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.inputs import validation_origin
 from hogwild.runs.scorebook import read_scorebooks
 from hogwild.runs.stages import FORMAT_VERSION as STAGES_VERSION
 from hogwild.tasks.catalogue import TASKS
@@ -56,6 +59,13 @@ class RunFiles:
         sim = self.config.get("sim", {})
         return SimConfig(**{name: sim[name] for name in STEP_SETTINGS if name in sim}).step_m
 
+    @functools.cached_property
+    def origin(self) -> dict[str, Any]:
+        """Where its validation scores are from. Until it has ended, only its settings can say."""
+        if "scenes" in (scores := self.summary.get("eval") or {}):
+            return scores
+        return validation_origin(self.config, {})
+
     def figure(self, name: str) -> float | None:
         """From the summary, or else the newest row of metrics."""
         return self.summary.get(name, self.history.last.get(name))
@@ -86,15 +96,15 @@ def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
 
 def _read_rows(path: Path, scores: dict[str, Any], notes: list[str]) -> list[Row]:
     try:
-        with path.open(newline="", encoding="utf-8") as file:
-            rows = [
-                {name: _cell(name, text, scores["ci95"]) for name, text in row.items() if text != ""}
-                for row in csv.DictReader(file)
-            ]
+        rows = [
+            {name: _cell(name, text, scores["ci95"]) for name, text in row.items()}
+            for row in read_episode_table(path)
+        ]
     except (OSError, ValueError, TypeError, csv.Error) as error:
         notes.append(f"{path.name} cannot be read ({error}).")
         return []
-    if sum(not row.keys().isdisjoint(scores["ci95"]) for row in rows) != scores["episodes"]:
+    scored = [row for row in rows if "invalid" not in row and not row.keys().isdisjoint(scores["ci95"])]
+    if len(scored) != scores["episodes"]:
         notes.append(f"{path.name} does not hold the episodes that the summary counts.")
         return []
     return rows

@@ -15,36 +15,32 @@ from hogwild.report.groups import differing, group_seeds, setting_text, short_na
 from hogwild.report.outcomes import count_outcomes
 from hogwild.report.tables import score_tables
 from hogwild.report.timing import stage_shares, traced_stages
+from hogwild.runs.folder import REPORT, REPORT_NAME
+from hogwild.runs.trust import opening
+from hogwild.scoring.wording import origin_text, remarks
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import write_atomically
 
-REPORT_NAME = "report.html"
 MOST_PICTURED_GROUPS = 8
 
 
-def write_report(runs: Sequence[Path], out: Path | None = None) -> Path:
+def write_report(runs: Sequence[Path], out: Path | None = None, *, trust_code: bool = False) -> Path:
     """By default a run's report goes in its folder, and that of several in the current one."""
     paths = list(dict.fromkeys(run.expanduser().resolve() for run in runs))
     if not paths:
         raise InputError("There is nothing to report on. Name one or more run folders: hogwild report RUN...")
     findings = [from_files(read_run(*named)) for named in zip(paths, short_names(paths), strict=True)]
-    out = out.expanduser() if out else (paths[0] if len(paths) == 1 else Path()) / REPORT_NAME
-    if out.is_dir() or out.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--out is {out}; give the name of a file that ends in .html.")
+    out = REPORT.prepare(out or (paths[0] if len(paths) == 1 else Path()) / REPORT_NAME)
 
     examiners = {found: Examiner(found) for found in findings}
     known_baselines: dict[str, Any] = {}
-    for examiner in examiners.values():
-        examiner.score()
-        examiner.add_baselines(known_baselines)
-    for rank, group in enumerate(group_seeds(findings)):
-        if rank < MOST_PICTURED_GROUPS:
-            examiners[group.median_member].add_pictures()
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        write_page(findings, out)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}. Give --out another file.") from None
+    with opening(*paths, trust_code=trust_code):
+        for examiner in examiners.values():
+            examiner.score()
+            examiner.add_baselines(known_baselines)
+        for rank, group in enumerate(group_seeds(findings)):
+            if rank < MOST_PICTURED_GROUPS:
+                examiners[group.median_member].add_pictures()
+    write_page(findings, out)
     return out
 
 
@@ -73,7 +69,7 @@ def write_page(findings: Sequence[Findings], out: Path) -> None:
         different=different,
         common={name: value for name, value in runs[0].settings.items() if name not in different},
     )
-    write_atomically(out, page.encode(errors="backslashreplace"))
+    REPORT.write(out, page.encode(errors="backslashreplace"))
 
 
 def _template() -> jinja2.Template:
@@ -92,5 +88,7 @@ def _template() -> jinja2.Template:
         "percent": "{:.0%}".format,
         "metric": numbers.metric_title,
         "setting": setting_text,
+        "origin": origin_text,
+        "remarks": remarks,
     }
     return environment.get_template("page.html")

@@ -3,13 +3,14 @@
 import dataclasses
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from hogwild.report.baselines import Scores, episodes_key
 from hogwild.report.examination import Findings
 from hogwild.report.groups import Group, setting_text
+from hogwild.scoring.wording import origin_text, remarks
 
 BASELINE_COLOUR = "#8a93a3"
 
@@ -21,6 +22,10 @@ class Line:
     colour: str
     scores: Scores
     remark: str = ""
+
+    @property
+    def caveats(self) -> list[str]:
+        return remarks(self.scores)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def score_tables(groups: Sequence[Group]) -> list[Table]:
     sittings: dict[str, list[tuple[Group, Findings]]] = defaultdict(list)
     for group in groups:
         for found in group.members:
-            if found.scores:
+            if found.scores and found.scores["episodes"]:
                 sittings[episodes_key(found.run, found.rows) if found.rows else found.run.name].append(
                     (group, found)
                 )
@@ -60,12 +65,12 @@ def score_tables(groups: Sequence[Group]) -> list[Table]:
 def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
     group, first = max(entrants, key=lambda entrant: bool(entrant[1].baselines))
     assert first.scores
-    where = first.run.config.get("eval_scenes") or first.run.task
+    where = origin_text(first.run.origin | {"seen_in_training": all(map(_has_seen, entrants))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
     table = Table(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
     for one in {id(group): group for group, _ in entrants}.values():
         seeds = [
-            Line(found.run.name, "seed", one.colour, found.scores, f"step {found.env_steps:,}")
+            Line(found.run.name, "seed", one.colour, found.scores, _remark(found.env_steps, found.run.origin))
             for other, found in entrants
             if other is one and found.scores
         ]
@@ -76,8 +81,12 @@ def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
             table.lines.extend(seeds)
         else:
             table.lines.append(dataclasses.replace(seeds[0], kind="run"))
-    baselines = [Line(name, "baseline", BASELINE_COLOUR, scores) for name, scores in first.baselines.items()]
-    if not first.compared:
+    baselines = [
+        Line(name, "baseline", BASELINE_COLOUR, scores)
+        for name, scores in first.baselines.items()
+        if scores["episodes"]
+    ]
+    if not (first.compared and first.compared["episodes"]):
         table.lines.extend(baselines)
         return [table]
     title = (
@@ -85,6 +94,14 @@ def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
     )
     lines = [Line(first.run.name, "run", group.colour, first.compared), *baselines]
     return [table, Table(title, [name for name in metrics if name in first.compared], lines)]
+
+
+def _has_seen(entrant: tuple[Group, Findings]) -> bool:
+    return bool(entrant[1].run.origin["seen_in_training"])
+
+
+def _remark(env_steps: int, origin: Mapping[str, Any]) -> str:
+    return f"step {env_steps:,}" + ", seen in training" * bool(origin.get("seen_in_training"))
 
 
 def _median(seeds: list[Line], table: Table) -> Scores:
@@ -97,9 +114,9 @@ def _watched_tables(groups: Sequence[Group]) -> list[Table]:
     tables: dict[str, Table] = {}
     for group in groups:
         for run in (member.run for member in group.members):
-            for last in (book[-1] for book in run.watched):
+            for last in (book[-1] for book in run.watched if book[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
                 table = tables.setdefault(title, Table(title, list(last["scores"]["ci95"])))
-                remark = f"step {last['env_steps']:,}"
+                remark = _remark(last["env_steps"], last["scores"])
                 table.lines.append(Line(run.name, "run", group.colour, last["scores"], remark))
     return list(tables.values())

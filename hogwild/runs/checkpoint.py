@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,7 @@ class Checkpoint:
     best: dict[str, Any] | None  # the best score so far, and its env_steps
     config: dict[str, Any]
     spaces: dict[str, Any]
+    inputs: dict[str, str] = field(default_factory=dict)  # digests of the files that the config names
 
     @property
     def env_steps(self) -> int:
@@ -58,7 +59,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             f"{path} is not a hogwild checkpoint. Use a file from a run's checkpoints folder."
         )
     check_version(path, content.get("format_version"), FORMAT_VERSION)
-    names = [field.name for field in dataclasses.fields(Checkpoint)]
+    content.setdefault("inputs", {})
+    names = [part.name for part in dataclasses.fields(Checkpoint)]
     if missing := [name for name in names if name not in content]:
         raise DamagedCheckpoint(f"{path} lacks its {', '.join(missing)}. Use another checkpoint.")
     checkpoint = Checkpoint(**{name: content[name] for name in names})

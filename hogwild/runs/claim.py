@@ -9,11 +9,13 @@ import fcntl
 import json
 import logging
 import os
+import secrets
 import socket
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +31,29 @@ TOUCH_SECONDS = 2.0
 STALE_SECONDS = 15.0
 
 
+@dataclass(frozen=True)
+class Claim:
+    """The open file, by which a holder knows its folder from another of the same name."""
+
+    descriptor: int
+    content: bytes
+
+    def is_in(self, folder: RunFolder) -> bool:
+        try:
+            return (folder.path / CLAIM_NAME).read_bytes() == self.content
+        except OSError as error:  # any other error may pass, as on a network file system
+            return error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ESTALE)
+
+    def folder(self) -> RunFolder | None:
+        """Where the file is now, or None if it has been deleted."""
+        with suppress(OSError):
+            folder = RunFolder(Path(f"/proc/self/fd/{self.descriptor}").readlink().parent)
+            return folder if self.is_in(folder) else None
+        return None
+
+
 @contextmanager
-def claimed(folder: RunFolder) -> Iterator[None]:
+def claimed(folder: RunFolder) -> Iterator[Claim]:
     path = folder.path / CLAIM_NAME
     try:
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
@@ -38,12 +61,14 @@ def claimed(folder: RunFolder) -> Iterator[None]:
         raise folder.unusable(error) from None
     released = threading.Event()
     try:
-        _take(folder, path, descriptor)
-        threading.Thread(target=_keep_touching, args=(path, released), daemon=True).start()
+        claim = Claim(descriptor, _take(folder, path, descriptor))
+        toucher = threading.Thread(target=_keep_touching, args=(descriptor, released), daemon=True)
+        toucher.start()
         try:
-            yield
+            yield claim
         finally:
             released.set()
+            toucher.join()
             with suppress(OSError):
                 os.ftruncate(descriptor, 0)
     finally:
@@ -59,7 +84,7 @@ def is_claimed(folder: RunFolder) -> bool:
     return holder is not None and time.time() - path.stat().st_mtime < STALE_SECONDS
 
 
-def _take(folder: RunFolder, path: Path, descriptor: int) -> None:
+def _take(folder: RunFolder, path: Path, descriptor: int) -> bytes:
     locked = lock(descriptor)
     holder = _holder(path)
     if locked is False or (holder and _is_alive(holder, path, locked)):
@@ -68,8 +93,10 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> None:
             f"{folder.path} is in use by another run{who}. Stop that run, or choose another --run-dir."
         )
     me = this_process()
+    content = json.dumps(me | {"token": secrets.token_hex(8)}).ljust(512).encode()
     try:
-        os.pwrite(descriptor, json.dumps(me).ljust(512).encode(), 0)
+        os.pwrite(descriptor, content, 0)
+        os.ftruncate(descriptor, len(content))
         os.fsync(descriptor)
     except OSError as error:
         raise folder.unusable(error) from None
@@ -77,6 +104,7 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> None:
         time.sleep(0.5)  # of two runs that start together, the later writer stays
         if _holder(path) != me:
             raise InputError(f"{folder.path} was just taken by another run. Choose another --run-dir.")
+    return content
 
 
 def lock(descriptor: int) -> bool | None:
@@ -128,7 +156,7 @@ def _touched(path: Path) -> float:
         return os.fstat(file.fileno()).st_mtime
 
 
-def _keep_touching(path: Path, released: threading.Event) -> None:
+def _keep_touching(descriptor: int, released: threading.Event) -> None:
     while not released.wait(TOUCH_SECONDS):
         with suppress(OSError):
-            os.utime(path)
+            os.utime(descriptor)

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from hogwild_envs.scenes.left_out import LeftOutWarnings
+
 LOGGERS = ("hogwild", "hogwild_envs")
 
 
@@ -27,13 +29,16 @@ class _File(logging.FileHandler):
 def _handling(handler: logging.Handler) -> Iterator[None]:
     loggers = [logging.getLogger(name) for name in LOGGERS]
     levels = [logger.level for logger in loggers]
+    once_each = LeftOutWarnings()  # the parent, each worker and the evaluator all read the same scenes
     for logger in loggers:
+        logger.addFilter(once_each)
         logger.addHandler(handler)
         logger.setLevel(logger.level or logging.INFO)
     try:
         yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
+            logger.removeFilter(once_each)
             logger.removeHandler(handler)
             logger.setLevel(level)
         with suppress(OSError):

@@ -1,21 +1,52 @@
 """The files of a run folder. The run's parent process is the only writer of each."""
 
+import itertools
 import json
 import logging
 import os
+import re
 import time
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
+from hogwild.runs.episode_table import EPISODE_TABLE
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
+from hogwild_envs.outputs import Output, starts_with
 
 log = logging.getLogger("hogwild")
 
 FORMAT_VERSION = 1
+REPORT_NAME = "report.html"
+
+CONFIG = Output("a config", starts_with(re.escape(HEADER.encode())))
+SUMMARY = Output("a run's summary", starts_with(rb'\{\s*"format_version": \d+,\s*"status": '))
+REPORT = Output("a report", starts_with("<!doctype html>.*? · hogwild</title>".encode()), (".html", ".htm"))
+STAGES = Output("a table of stages", starts_with(rb'\{\s*"format_version": \d+,\s*"stages": '))
+TRACE = Output("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEvents":\[\n'))
+OWN_FILES = {
+    "summary.json": SUMMARY,
+    "episodes.csv": EPISODE_TABLE,
+    REPORT_NAME: REPORT,
+    "stages.json": STAGES,
+    "trace.json": TRACE,
+}
+# These a run adds to, cuts short or thins out.
+OWN_PATTERNS = (
+    "metrics.jsonl",
+    "train.log",
+    "checkpoints/latest.pt",
+    "checkpoints/best.pt",
+    f"checkpoints/step-{'[0-9]' * 12}*.pt",
+    "replay/index.npz",
+    f"replay/{'[0-9]' * 8}.npz",
+    f"tensorboard/events.out.tfevents.{'[0-9]' * 6}",
+)
 
 
 @dataclass(frozen=True)
@@ -33,12 +64,7 @@ class RunFolder:
     def unused(cls, task: str) -> "RunFolder":
         """A name under runs/ that is free at this moment."""
         label = "".join(letter if letter.isalnum() or letter == "-" else "_" for letter in task)
-        stem = Path("runs", f"{label}-{time.strftime('%Y%m%d-%H%M%S')}").absolute()
-        path, number = stem, 1
-        while os.path.lexists(path):
-            number += 1
-            path = stem.with_name(f"{stem.name}-{number}")
-        return cls(path)
+        return cls(_unused(Path("runs", f"{label}-").absolute()))
 
     @property
     def config(self) -> Path:
@@ -83,17 +109,42 @@ class RunFolder:
             f"Cannot write to the run folder {self.path}: {error.strerror}. Choose another --run-dir."
         )
 
-    def begin(self, config: TrainConfig) -> None:
-        """Write the config, and clear away what an earlier ending left."""
+    def holds_a_run(self) -> bool:
+        """Whether one has begun here. A run writes its config first, and that may since have been lost."""
+        with suppress(OSError):
+            if self.config.is_file() and CONFIG.recognises(self.config):
+                return True
+            return any(map(_is_checkpoint, self.checkpoints.glob("*.pt"))) and self.metrics.is_file()
+        return False
+
+    def check_overwrites(self) -> None:
+        """Raises InputError if a run here would replace, change or delete a file that it did not write."""
+        if self.holds_a_run():
+            for name, kind in OWN_FILES.items():
+                kind.check(self.path / name)
+            found = [path for path in (self.metrics, self.log) if path.is_symlink()]
+        else:
+            found = [path for pattern in (*OWN_FILES, *OWN_PATTERNS) for path in self.path.glob(pattern)]
+            found = [path for path in found if not _is_checkpoint(path)]  # a run resumes from those
+        if found:
+            names = ", ".join(str(path.relative_to(self.path)) for path in found[:5])
+            raise InputError(
+                f"{self.path} holds {names}{', ...' * (len(found) > 5)}, which no run there has written, and "
+                "a run would write over. Choose another --run-dir, such as a new folder inside this one."
+            )
+
+    def begin(self, config: TrainConfig, earlier: Mapping[str, Any] | None = None) -> None:
+        """Write the config, and clear away what an earlier ending left. `earlier` is from a checkpoint."""
+        ours = [to_toml(one).encode(errors="backslashreplace") for one in (config, earlier or config)]
         try:
             self.checkpoints.mkdir(exist_ok=True)
             for folder in (self.path, self.checkpoints):
-                for partial in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                for partial in folder.glob(f".*.{'[0-9a-f]' * 8}{PARTIAL_SUFFIX}"):
                     partial.unlink(missing_ok=True)
-            if self.config.exists() and not self.config.read_bytes().startswith(HEADER.encode()):
-                kept = self.config.rename(self.path / f"config.{time.strftime('%Y%m%d-%H%M%S')}.toml")
+            if self.config.exists() and self.config.read_bytes() not in ours:  # written or edited by hand
+                kept = self.config.rename(_unused(self.path / "config.", ".toml"))
                 log.info("Your own config.toml is kept as %s", kept)
-            write_atomically(self.config, to_toml(config).encode(errors="backslashreplace"))
+            write_atomically(self.config, ours[0])
             self.summary.unlink(missing_ok=True)
         except OSError as error:
             raise self.unusable(error) from None
@@ -113,4 +164,25 @@ class RunFolder:
         return summary
 
     def write_summary(self, summary: dict[str, Any]) -> None:
-        write_atomically(self.summary, json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
+        SUMMARY.write(self.summary, json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def check_not_a_runs_own(path: Path) -> None:
+    """For other commands' outputs: a run's summary counts on its files, and it may have yet to write them."""
+    path = path.resolve()
+    if path.name in OWN_FILES and RunFolder(path.parent).holds_a_run():
+        raise InputError(f"Cannot write {path}: the run there has its own {path.name}. Choose another name.")
+
+
+def _unused(start: Path, suffix: str = "") -> Path:
+    """`start`, the time, and a number if that name is taken."""
+    stem = f"{start}{time.strftime('%Y%m%d-%H%M%S')}"
+    names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in itertools.count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
+
+
+def _is_checkpoint(path: Path) -> bool:
+    """By its first bytes alone, which takes no torch."""
+    with suppress(OSError):
+        return path.suffix == ".pt" and starts_with(b"PK.{0,512}hogwild checkpoint")(path)
+    return False

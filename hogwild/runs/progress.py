@@ -1,10 +1,13 @@
 """What a person sees during training: a live view on a terminal, and plain lines elsewhere."""
 
+import datetime
 import logging
+import math
 import sys
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +36,52 @@ class Status:
     restarts: int
 
 
+@contextmanager
+def scoring_progress(log_seconds: float) -> Iterator[Callable[[int, int], None]]:
+    """For the final evaluation, which can take minutes. It yields `show(played, total)`, of episodes."""
+    began, logged = time.monotonic(), -math.inf
+
+    def show(played: int, total: int) -> None:
+        nonlocal logged
+        seconds = time.monotonic() - began
+        text = f"Scoring the final weights: {played:,} of {total:,} episodes, {_clock_time(seconds)} so far"
+        if live:
+            with suppress(OSError):
+                live.update(Text(text), refresh=True)
+        if seconds - logged >= max(1.0, log_seconds):
+            logged = seconds
+            log.info("%s", text, extra={"terminal": live is None})
+
+    with _showing(live := _live_view("", transient=True)):
+        yield show
+
+
+def _live_view(text: str, *, transient: bool = False) -> Live | None:
+    """None where standard error is no terminal."""
+    console = Console(file=sys.stderr)
+    if not sys.stderr.isatty() or console.is_dumb_terminal:
+        return None
+    first = Text(text, style="dim")
+    return Live(first, console=console, auto_refresh=False, redirect_stdout=False, transient=transient)
+
+
+@contextmanager
+def _showing(live: Live | None) -> Iterator[None]:
+    with suppress(OSError):  # the terminal has gone
+        if live:
+            live.start(refresh=True)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            if live:
+                live.stop()
+
+
+def _clock_time(seconds: float) -> str:
+    return str(datetime.timedelta(seconds=round(seconds)))
+
+
 class Progress:
     def __init__(self, metrics: tuple[str, ...], workers: int, active: int) -> None:
         self._shown = [name for name in metrics if name == metrics[0] or name == "success"] or [LOSS]
@@ -42,22 +91,10 @@ class Progress:
         self._curve: list[float] = []
         self._history: deque[Status] = deque(maxlen=RATE_WINDOW)
         self._refreshed = 0.0
-        console = Console(file=sys.stderr)
-        self._live = None
-        if sys.stderr.isatty() and not console.is_dumb_terminal:
-            self._live = Live(
-                Text("starting", style="dim"), console=console, auto_refresh=False, redirect_stdout=False
-            )
+        self._live = _live_view("starting")
 
-    def __enter__(self) -> "Progress":
-        if self._live:
-            self._live.start(refresh=True)
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
+    def showing(self) -> AbstractContextManager[None]:
+        return _showing(self._live)
 
     def due(self) -> bool:
         return time.monotonic() - self._refreshed >= REFRESH_SECONDS
@@ -92,9 +129,9 @@ class Progress:
         first, last = self._history[0], self._history[-1]
         text = f"{min(1, last.progress):4.0%} {last.env_steps:,} steps"
         if (elapsed := last.seconds - first.seconds) > 0 and last.progress > first.progress:
-            left = round(max(0, 1 - last.progress) * elapsed / (last.progress - first.progress))
+            left = max(0, 1 - last.progress) * elapsed / (last.progress - first.progress)
             rate = (last.env_steps - first.env_steps) / elapsed
-            text += f", {rate:,.0f} steps/s, {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+            text += f", {rate:,.0f} steps/s, {_clock_time(left)} left"
         return text
 
     def _training_key(self, name: str) -> str:
@@ -109,7 +146,9 @@ class Progress:
             parts.append(f"action accuracy {accuracy:.3f}")
         if total := self._scalars.get("cache/total_episodes"):
             parts.append(f"{self._scalars['cache/cached_episodes']:,.0f} of {total:,.0f} episodes cached")
-        return parts or ["no loss/total is logged" if self._shown == [LOSS] else "no episode has ended yet"]
+        return parts or [
+            "no loss/total is logged" if self._shown == [LOSS] else "waiting for episodes to end"
+        ]
 
     def _curve_line(self, width: int) -> list[Text]:
         if len(self._curve) < 2:

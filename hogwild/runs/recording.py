@@ -1,12 +1,14 @@
 """Open the metrics path of a run, with each place that it writes to."""
 
 import logging
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import JsonLines, Metrics, Sink
+from hogwild.runs.metrics import JsonLines, Metrics, Record, Sink
 from hogwild.runs.stages import StageLog
 from hogwild.runs.wandb_link import WandbLink
 from hogwild_envs.errors import InputError
@@ -29,19 +31,38 @@ def check_recording(config: TrainConfig) -> None:
     import_extra("wandb", extra="wandb", needed_for="--wandb")
 
 
-def open_metrics(config: TrainConfig, folder: RunFolder, resumed: Checkpoint | None) -> Metrics:
+@dataclass(frozen=True)
+class _WhileInPlace:
+    """For a sink that writes by path, which another run may have by now."""
+
+    sink: Sink
+    folder: RunFolder
+    locate: Callable[[], RunFolder]
+
+    def write(self, record: Record) -> None:
+        if self.locate() == self.folder:
+            self.sink.write(record)
+
+    def close(self) -> None:
+        self.sink.close()
+
+
+def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
     from hogwild.runs.tensorboard_events import TensorBoardEvents  # here, so that no child carries it
 
     totals, env_steps, seconds = (
         (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
     )
+    folder = locate()
     sinks: list[Sink] = [
         JsonLines(folder.metrics, env_steps),
-        TensorBoardEvents(folder.path / "tensorboard", env_steps),
+        _WhileInPlace(TensorBoardEvents(folder.path / "tensorboard", env_steps), folder, locate),
     ]
     if config.wandb:
         try:
             sinks.append(WandbLink(folder.path, config.wandb, plain(config)))
         except OSError as error:
             log.warning("Weights & Biases could not be started (%s); training goes on", error)
-    return Metrics(sinks, totals, env_steps, seconds, StageLog(folder.path) if config.trace else None)
+    return Metrics(
+        sinks, totals, env_steps, seconds, StageLog(lambda: locate().path) if config.trace else None
+    )

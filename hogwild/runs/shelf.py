@@ -20,11 +20,14 @@ class Shelf:
 
     def numbered(self) -> list[Path]:
         """Oldest first."""
-        return sorted(path for path in self.folder.glob("step-*.pt") if re.fullmatch(r"step-\d+", path.stem))
+        return sorted(
+            path for path in self.folder.glob("step-*.pt") if re.fullmatch(r"step-\d{12,}", path.stem)
+        )
 
     def save(self, checkpoint: Checkpoint, *, numbered: bool, keep: int) -> None:
         """Old checkpoints go only once the new ones are safe on the disk."""
         content = checkpoint.to_bytes()
+        self.folder.mkdir(exist_ok=True)
         write_atomically(self.latest, content)
         if numbered and keep:
             write_atomically(self.folder / f"step-{checkpoint.env_steps:012d}.pt", content)
@@ -33,6 +36,7 @@ class Shelf:
                 path.unlink(missing_ok=True)
 
     def save_best(self, checkpoint: Checkpoint) -> None:
+        self.folder.mkdir(exist_ok=True)
         write_atomically(self.best, checkpoint.to_bytes())
 
     def newest(self) -> tuple[Path, Checkpoint] | None:

@@ -4,13 +4,15 @@ import dataclasses
 import json
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 from hogwild.engine.telemetry import Report
 from hogwild.engine.tracing import NOT_WORK, Snapshot, StageCost
+from hogwild.runs.folder import STAGES, TRACE
 from hogwild.runs.growth import LEAST_SNAPSHOTS, growing_stages
 from hogwild.runs.timeline import EvenSample, Timeline
-from hogwild_envs.files import write_atomically
+from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
@@ -49,7 +51,7 @@ class _Process:
 
 
 class StageLog:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Callable[[], Path]) -> None:
         self._folder, self._timeline = folder, Timeline()
         self._processes: dict[str, _Process] = defaultdict(_Process)
         self._shard_bytes: dict[str, float] = {}  # by worker
@@ -85,9 +87,14 @@ class StageLog:
         log.info("Time and memory by stage:\n%s\n%s", _table(totals, grown), _verdict(totals, grown, judged))
 
         content = json.dumps({"format_version": FORMAT_VERSION, "stages": stages}, indent=1)
-        write_atomically(self._folder / "stages.json", content.encode() + b"\n")
-        write_atomically(self._folder / "trace.json", self._timeline.to_json(memory))
-        log.info("Open %s in Perfetto or chrome://tracing", self._folder / "trace.json")
+        folder = self._folder()
+        try:
+            STAGES.write(folder / "stages.json", content.encode() + b"\n")
+            TRACE.write(folder / "trace.json", self._timeline.to_json(memory))
+        except InputError as error:
+            log.warning("%s", error)
+        else:
+            log.info("Open %s in Perfetto or chrome://tracing", folder / "trace.json")
 
 
 def _kind(process: str) -> str:

@@ -9,6 +9,7 @@ from hogwild.config.schema import TrainConfig
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.restore import load_weights
 from hogwild.runs.shelf import find_checkpoint
+from hogwild.runs.trust import opening
 from hogwild.tasks import catalogue
 from hogwild.tasks.navigation import NavigationTask
 
@@ -34,15 +35,16 @@ class Trained:
         return self.config.sim.control == "velocity"
 
 
-def load_trained(path: Path) -> Trained:
+def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
     """From a checkpoint, or a run folder's latest."""
-    path, checkpoint = find_checkpoint(path)
+    file, checkpoint = find_checkpoint(path)
     config = catalogue.with_defaults(checkpoint.train_config())
     task, spaces = catalogue.build_task(config), Spaces.from_description(checkpoint.spaces)
-    model = catalogue.model_maker(config, task, spaces)()
-    load_weights(path, checkpoint, model)
+    with opening(path, trust_code=trust_code):
+        model = catalogue.model_maker(config, task, spaces)()
+    load_weights(file, checkpoint, model)
     return Trained(
-        path=path,
+        path=file,
         env_steps=checkpoint.env_steps,
         config=config,
         spaces=spaces,

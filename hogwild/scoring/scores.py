@@ -1,7 +1,5 @@
-"""Means and 95% intervals over episodes, and the table of the episodes themselves."""
+"""Means and 95% intervals over episodes."""
 
-import csv
-import io
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from hogwild.tasks.task import Row
+from hogwild.tasks.task import NON_FINITE_REWARD, Row
 from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
@@ -20,13 +18,13 @@ AMOUNTS = ("steps", "collisions", "distance_to_goal", "area_m2", "objects", "lan
 
 
 def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
-    """Episodes that could not be played are left out, and counted by cause.
+    """Episodes that have no score are left out, and counted by cause. Those that we cut short count.
 
     A metric is averaged over the episodes that have it. Results called NAME@STEP become `curves`.
     """
     played = [row for row in rows if "invalid" not in row]
     invalid = dict(Counter(row["invalid"] for row in rows if "invalid" in row))
-    if not played:
+    if not played and NON_FINITE_REWARD not in invalid:
         raise InputError(
             f"None of the episodes can be played: {invalid}. Check that they belong to these scenes."
         )
@@ -36,6 +34,7 @@ def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
         **{name: float(values.mean()) for name, values in columns.items()},
         "episodes": len(played),
         "invalid_episodes": invalid,
+        "cut_episodes": sum(bool(row.get("cut")) for row in played),
         "ci95": {name: interval(name, values) for name, values in columns.items()},
         **_curves(played),
     }
@@ -43,7 +42,7 @@ def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
 
 def _curves(played: Sequence[Row]) -> dict[str, Any]:
     means: dict[str, dict[int, float]] = defaultdict(dict)
-    for key in played[0]:
+    for key in played[0] if played else ():
         name, _, step = key.partition("@")
         if step.isdecimal():
             means[name][int(step)] = float(np.mean([row[key] for row in played]))
@@ -73,13 +72,3 @@ def interval(name: str, values: np.ndarray) -> list[float]:
     reach = float(scipy.special.stdtrit(count - 1, 0.975) * values.std(ddof=1)) / math.sqrt(count)
     low, high = mean - reach, mean + reach
     return [max(0.0, low) if name in SHARES + AMOUNTS else low, min(1.0, high) if name in SHARES else high]
-
-
-def as_csv(rows: Sequence[Row]) -> bytes:
-    text = io.StringIO()
-    writer = csv.DictWriter(
-        text, list(dict.fromkeys(name for row in rows for name in row)), lineterminator="\n"
-    )
-    writer.writeheader()
-    writer.writerows(rows)
-    return text.getvalue().encode(errors="backslashreplace")

@@ -1,6 +1,7 @@
 """Any registered Gymnasium environment. The parent never builds one, since it might hang or crash."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,13 +23,14 @@ from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.tasks import atari
 from hogwild.tasks.gymnasium_defaults import defaults_for
 from hogwild.tasks.imports import import_user_module
-from hogwild.tasks.task import Row, in_batches
+from hogwild.tasks.task import NON_FINITE_REWARD, Row, in_batches
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.extras import import_extra
 
 EVAL_BATCH = 10
+MAX_EPISODES = 10**6
 EVAL_SEEDS = 2**31  # training environments take theirs from below this
-SEEDS_PER_EVAL = 2**20
+GOLDEN_RATIO = 0x9E3779B97F4A7C15  # its fraction, in 64 bits
 MUJOCO = "gymnasium.envs.mujoco"
 
 
@@ -168,12 +170,17 @@ class GymnasiumEpisodes:
     seed: int
     max_steps: int
 
+    @property
+    def first_seed(self) -> int:
+        """Episodes count on from it. Golden steps keep any seeds' episodes apart, within 32 bits."""
+        return EVAL_SEEDS + (self.seed * GOLDEN_RATIO % 2**64) * (EVAL_SEEDS - MAX_EPISODES) // 2**64
+
     def open(self, indices: range, heartbeat: Callable[[], None]) -> "_FirstEpisodes":
         return _FirstEpisodes(self, indices, heartbeat)
 
 
 class _FirstEpisodes:
-    """The first episode of each of several environments. A reward that is not finite counts as zero."""
+    """The first episode of each of several environments."""
 
     def __init__(self, episodes: GymnasiumEpisodes, indices: range, heartbeat: Callable[[], None]) -> None:
         self._episodes, self._indices, self._heartbeat = episodes, indices, heartbeat
@@ -185,19 +192,20 @@ class _FirstEpisodes:
         self.envs = _vector_env(self._episodes.spec, len(self), self._heartbeat)
         self._read = ObservationReader(self.envs.single_observation_space)
         self._returns, self._steps = np.zeros(len(self)), np.zeros(len(self), int)
-        self._done = np.zeros(len(self), bool)
-        seed = EVAL_SEEDS + (self._episodes.seed * SEEDS_PER_EVAL + self._indices.start) % (
-            EVAL_SEEDS - EVAL_BATCH
-        )
-        return self._finite(self.envs.reset(seed=seed)[0])
+        self._done, self._cut = np.zeros(len(self), bool), np.zeros(len(self), bool)
+        return self._finite(self.envs.reset(seed=self._episodes.first_seed + self._indices.start)[0])
 
     def step(self, actions: np.ndarray) -> tuple[Observation, np.ndarray]:
         observation, reward, terminated, truncated, _ = self.envs.step(actions)
-        with np.errstate(over="ignore"):
-            self._returns += np.where(np.isfinite(np.float32(reward)) & ~self._done, reward, 0)
+        with np.errstate(over="ignore"):  # finite as training sees it, in 32 bits
+            self._returns += np.where(
+                self._done, 0, np.where(np.isfinite(np.float32(reward)), reward, np.nan)
+            )
         self._steps += ~self._done
         ended = np.logical_or(terminated, truncated)
-        self._done |= ended | (self._steps >= self._episodes.max_steps)
+        at_limit = self._steps >= self._episodes.max_steps
+        self._cut |= at_limit & ~(ended | self._done | bool(self._episodes.spec.max_episode_steps))
+        self._done |= ended | at_limit
         mode = AutoresetMode(self.envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         if mode is AutoresetMode.DISABLED and ended.any():
             observation, _ = self.envs.reset(options={"reset_mask": ended})
@@ -205,8 +213,13 @@ class _FirstEpisodes:
 
     def results(self) -> list[Row]:
         self.envs.close()
-        rows = zip(self._indices, self._returns.tolist(), self._steps.tolist(), strict=True)
-        return [{"episode_id": str(index), "return": total, "steps": steps} for index, total, steps in rows]
+        return [{"episode_id": str(index), **self._outcome(row)} for row, index in enumerate(self._indices)]
+
+    def _outcome(self, row: int) -> Row:
+        total, steps = float(self._returns[row]), int(self._steps[row])
+        if math.isnan(total):
+            return {"return": None, "steps": steps, "invalid": NON_FINITE_REWARD}
+        return {"return": total, "steps": steps, **({"cut": True} if self._cut[row] else {})}
 
     def _finite(self, observation: Any) -> Observation:
         return {

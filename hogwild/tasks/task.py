@@ -15,7 +15,8 @@ from hogwild.networks.spaces import Spaces
 
 VALIDATION_SEED = 0  # the same episodes for every run, so that their scores compare
 
-Row = dict[str, Any]  # one episode's results; with an "invalid" key if it could not be played
+Row = dict[str, Any]  # one episode's results; with an "invalid" key if it has no score
+NON_FINITE_REWARD = "non-finite reward"  # one such cause
 
 
 class EpisodeBatch(Protocol):

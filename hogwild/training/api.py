@@ -11,34 +11,45 @@ from hogwild.cluster.one_machine import needs_launching, train_on_nodes
 from hogwild.cluster.place import Place, find_place
 from hogwild.cluster.staging import staged
 from hogwild.config.modes import as_eval_config
+from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig
-from hogwild.config.toml import Settings, config_from
-from hogwild.config.typed import updated
+from hogwild.config.toml import Settings
 from hogwild.engine.forkserver import start_server
 from hogwild.engine.lifeline import die_when_cut
 from hogwild.engine.signals import StopSignals
 from hogwild.evaluation.api import evaluate
-from hogwild.runs.claim import claimed
+from hogwild.runs.claim import Claim, claimed
 from hogwild.runs.console import logging_to_file, logging_to_terminal
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.held_folder import HeldFolder
+from hogwild.runs.trust import opening
 from hogwild.training.nodes import calling_off_on_error, follow
 from hogwild.training.preparation import absolute, prepare
 from hogwild.training.run import Run
 from hogwild_envs.errors import InputError
 
 
-def train(config: TrainConfig | Settings | None = None, **settings: Any) -> dict[str, Any]:
+def train(
+    config: TrainConfig | Settings | None = None, *, trust_code: bool = False, **settings: Any
+) -> dict[str, Any]:
     """Train, or resume the run in `run_dir`, and return its summary.
 
     Keyword arguments are fields of `TrainConfig`, and override `config`. Raises `InputError` for a bad
     setting or file, and after saving, `RunError` for a failure or `Interrupted` for a signal.
+    `trust_code` allows importing a module from inside a run folder that is being opened.
     """
-    config = absolute(updated(config_from(config, TrainConfig()), settings))
+    return carry_out(dataclasses.replace(Request.of(config, settings), trust_code=trust_code))
+
+
+def carry_out(request: Request) -> dict[str, Any]:
+    request = absolute(request)
+    config = request.config
     if config.mode == "eval":
-        return evaluate(as_eval_config(config))
+        with opening(request.file, trust_code=request.trust_code):
+            return evaluate(as_eval_config(config), trust_code=request.trust_code)
     if needs_launching(config):
         with logging_to_terminal():
-            return train_on_nodes(config)
+            return train_on_nodes(request)
     with ExitStack() as stack:
         signals = stack.enter_context(StopSignals())
         stack.enter_context(logging_to_terminal())
@@ -47,11 +58,12 @@ def train(config: TrainConfig | Settings | None = None, **settings: Any) -> dict
         locate, link = functools.partial(staged, stack), None
         if place := find_place(config.nodes):
             config = dataclasses.replace(config, nodes=place.size)
+            request = dataclasses.replace(request, config=config)
             link = _meet(stack, place, config) if place.size > 1 else None
         if link and link.rank:
-            return follow(link, config, signals, locate)
+            return follow(link, request, signals, locate)
         with calling_off_on_error(link) if link else nullcontext():
-            run = _open_run(stack, config, locate)
+            run = _open_run(stack, request, locate)
         return run.train(signals, link)
 
 
@@ -60,30 +72,35 @@ def _meet(stack: ExitStack, place: Place, config: TrainConfig) -> NodeLink:
         die_when_cut(place.lifeline)
     if config.run_dir is None:
         raise InputError("Several nodes need a --run-dir, to meet in and to resume from.")
-    if place.meeting:
-        RunFolder(config.run_dir).create()
+    RunFolder(config.run_dir).create()
     return stack.enter_context(closing(NodeLink(place, config.sync, config.run_dir)))
 
 
-def _open_run(stack: ExitStack, config: TrainConfig, locate: Callable[[TrainConfig], TrainConfig]) -> Run:
+def _open_run(stack: ExitStack, request: Request, locate: Callable[[TrainConfig], TrainConfig]) -> Run:
     """A folder is claimed before it is read, and created only once the input is known to be good."""
+    config = request.config
     folder = RunFolder(config.run_dir) if config.run_dir else None
-    if existed := folder is not None and folder.path.is_dir():
-        assert folder
-        stack.enter_context(claimed(folder))
-    setup = prepare(config, folder if existed else None, locate)
-    if folder is None:
-        folder = RunFolder.new(config.task)
-        stack.enter_context(claimed(folder))
-    elif not existed:
-        created = folder.create()
-        stack.enter_context(claimed(folder))
+    if folder and folder.path.is_dir():
+        claim = _claim(stack, folder)
+        setup = prepare(request, folder, locate)
+    else:
+        setup = prepare(request, None, locate)
+        created = folder is None or folder.create()
+        folder = folder or RunFolder.new(config.task)
+        claim = _claim(stack, folder)
         if not created:  # another run has come and gone in the meantime
-            setup = prepare(config, folder, locate)
-    run = Run(setup, folder)
-    folder.begin(setup.config)
+            setup = prepare(request, folder, locate)
+    held = HeldFolder(folder, claim, setup.config, stack)
+    run = Run(setup, held)
+    folder = held.locate()
+    folder.begin(setup.config, setup.earlier_config)
     try:
         stack.enter_context(logging_to_file(folder.log))
     except OSError as error:
         raise folder.unusable(error) from None
     return run
+
+
+def _claim(stack: ExitStack, folder: RunFolder) -> Claim:
+    folder.check_overwrites()
+    return stack.enter_context(claimed(folder))

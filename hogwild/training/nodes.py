@@ -8,6 +8,7 @@ from typing import Any
 
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.peers import Peers
+from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain, updated
 from hogwild.engine.signals import StopSignals
@@ -53,7 +54,7 @@ def lead(link: NodeLink, setup: Setup, store: Store) -> Peers:
 
 
 def follow(
-    link: NodeLink, own: TrainConfig, signals: StopSignals, locate: Callable[[TrainConfig], TrainConfig]
+    link: NodeLink, own: Request, signals: StopSignals, locate: Callable[[TrainConfig], TrainConfig]
 ) -> dict[str, Any]:
     """Train until some node stops. Only a lost node raises here: node 0 reports every other ending.
 
@@ -64,7 +65,7 @@ def follow(
         return summary
     config = dataclasses.replace(
         updated(TrainConfig(), settings),
-        **{name: getattr(own, name) for name in OWN_SETTINGS},
+        **{name: getattr(own.config, name) for name in own.names.intersection(OWN_SETTINGS)},
         mode="train",
         checkpoint=None,
         wandb=None,

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -13,24 +14,28 @@ from torch import nn
 from hogwild.algorithms.replay.buffer import Replay
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
-from hogwild.config.resume import continued
+from hogwild.config.request import Request
+from hogwild.config.resume import budgeted, continued
 from hogwild.config.schema import TrainConfig
-from hogwild.config.typed import filled
+from hogwild.config.typed import filled, plain
 from hogwild.engine.machine import usable_cores
 from hogwild.engine.protocols import Algorithm, build_replay, steps_per_epoch
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
+from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
 from hogwild.runs.recording import check_recording
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
 from hogwild.runs.shelf import Shelf, find_checkpoint
+from hogwild.runs.trust import opening
 from hogwild.scoring.player import LearnedPolicy, Player
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
+from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
@@ -51,41 +56,64 @@ class Setup:
     model: nn.Module
     replay: Replay | None
     player: Player | None  # None without an evaluator
+    origin: dict[str, Any]  # of the evaluator's scores
+    inputs: dict[str, str]  # digests of the files that the config names
     resumed: Checkpoint | None
+    pause_minutes: float | None  # the training time at which to stop short of the budget
     workers: int  # 0 for one in the parent
     active: int
+    earlier_config: dict[str, Any] | None = None  # of the folder's checkpoint, even one with no steps
 
 
-def absolute(config: TrainConfig) -> TrainConfig:
+def absolute(request: Request) -> Request:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
+    config = request.config
     paths = {
         name: anchored(value)
         for name in ("scenes", "eval_scenes", "run_dir")
-        if (value := getattr(config, name)) is not None and not str(value).startswith("generated:")
+        if (value := getattr(config, name)) is not None and not str(value).startswith(GENERATED_PREFIX)
     }
     if config.checkpoint:
         paths["checkpoint"] = anchored_checkpoint(config.checkpoint)
-    return dataclasses.replace(config, **paths)  # type: ignore[arg-type]
+    return dataclasses.replace(request, config=dataclasses.replace(config, **paths))  # type: ignore[arg-type]
 
 
 def prepare(
-    config: TrainConfig, folder: RunFolder | None, locate: Callable[[TrainConfig], TrainConfig] | None = None
+    asked: Request | TrainConfig,
+    folder: RunFolder | None,
+    locate: Callable[[TrainConfig], TrainConfig] | None = None,
 ) -> Setup:
     """`locate` gives the config with its scenes where this node reads them."""
-    resumed = _run_to_resume(folder) if folder else None
-    initial = resumed
+    request = asked if isinstance(asked, Request) else Request(asked)
+    found = _newest_checkpoint(folder) if folder else None
+    resumed = found if found and found[1].env_steps else None  # one that never took a step binds nobody
+    start = folder.path if folder and resumed else request.config.checkpoint
+    with (
+        opening(request.file, trust_code=request.trust_code),
+        opening(start, trust_code=request.trust_code, named=request.modules),
+    ):
+        setup = _prepare(request, resumed, locate)
+    return dataclasses.replace(setup, earlier_config=found[1].config if found else None)
+
+
+def _prepare(
+    request: Request,
+    resumed: tuple[Path, Checkpoint] | None,
+    locate: Callable[[TrainConfig], TrainConfig] | None,
+) -> Setup:
+    config, initial, pause_minutes = request.config, resumed, None
     if resumed:
-        stored = resumed[1].train_config()
-        config = continued(config, stored)
-        if config.backend != stored.backend:
-            log.warning(
-                "The run was on --backend %s, and now goes on with %s", stored.backend, config.backend
-            )
+        config, pause_minutes = _resuming(request, resumed[1])
     elif config.checkpoint:
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])
+    if config.eval_scenes is None and not (config.scenes or GENERATED_PREFIX).startswith(GENERATED_PREFIX):
+        config = dataclasses.replace(config, eval_scenes=config.scenes)
     config = catalogue.with_defaults(config)
     check_recording(config)
+    inputs = input_digests(config)
+    if resumed:
+        check_inputs(config, resumed[1].inputs, inputs)
 
     cores = usable_cores()
     workers = cores if config.num_processes is None else config.num_processes
@@ -107,8 +135,6 @@ def prepare(
     player = None
     if config.mode == "train+eval" and task.metrics:
         assert config.eval_episodes
-        if config.scenes is not None and config.scenes == config.eval_scenes:
-            log.warning("--eval-scenes is the same as --scenes, so the scores are not held out")
         episodes = task.episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
         policy = LearnedPolicy(
             algorithm.build_model, functools.partial(algorithm.build_policy, greedy=task.greedy)
@@ -122,7 +148,10 @@ def prepare(
         model=model,
         replay=build_replay(algorithm, model, max(1, workers)),
         player=player,
+        origin=validation_origin(plain(config), inputs),
+        inputs=inputs,
         resumed=resumed[1] if resumed else None,
+        pause_minutes=pause_minutes,
         workers=workers,
         active=active,
     )
@@ -138,19 +167,31 @@ def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainCon
     return dataclasses.replace(config, steps=config.epochs * steps, epochs=None)
 
 
-def _run_to_resume(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
+def _newest_checkpoint(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
     found = Shelf(folder.checkpoints).newest()
-    if found is None and folder.metrics.exists() and folder.metrics.stat().st_size:
+    if found is None and any(
+        path.exists() and path.stat().st_size for path in (folder.metrics, folder.summary)
+    ):
         raise InputError(
-            f"{folder.path} holds a run's metrics but no checkpoint to resume from. Choose another --run-dir."
+            f"{folder.path} holds a run's results but no checkpoint to resume from. Choose another --run-dir."
         )
-    return found if found and found[1].env_steps else None  # one that never took a step binds nobody
+    return found
+
+
+def _resuming(request: Request, last: Checkpoint) -> tuple[TrainConfig, float | None]:
+    stored = last.train_config()
+    config = continued(request, stored, functools.partial(is_same_input, last.inputs))
+    if config.backend != stored.backend:
+        log.warning("The run was on --backend %s, and now goes on with %s", stored.backend, config.backend)
+    return budgeted(request, config, stored, env_steps=last.env_steps, seconds=last.seconds)
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
     names = ["model", "network", "explore", "objectnav"]
     names += ["atari"] if is_atari(config.task) else []
-    names += ["sensors", "sim"] if config.task == checkpoint.config["task"] else []
+    if config.task == checkpoint.config["task"]:
+        names += ["sensors"]
+        config = dataclasses.replace(config, sim=config.sim.over(checkpoint.train_config().sim))
     eqa = {
         name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS
     }

@@ -8,44 +8,46 @@ from typing import Any
 
 import psutil
 
-from hogwild.algorithms.replay.archive import Archive
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.peers import Peers
 from hogwild.config.typed import plain
-from hogwild.engine.clock import AwakeClock
+from hogwild.engine.clock import TrainingClock
 from hogwild.engine.signals import StopSignals
 from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.report.at_end import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.folder import RunFolder
-from hogwild.runs.progress import Progress, Status
+from hogwild.runs.episode_table import write_episode_table
+from hogwild.runs.held_folder import HeldFolder
+from hogwild.runs.progress import Progress, Status, scoring_progress
 from hogwild.runs.recording import open_metrics
-from hogwild.runs.shelf import Shelf
-from hogwild.scoring.scores import as_csv
 from hogwild.training.nodes import lead
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver
 from hogwild.training.summary import announcement, summary_of
 from hogwild.training.validation import Validation
 from hogwild.training.workers import new_store, start_team
-from hogwild_envs.files import write_atomically
+from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
 HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final scores
 
 
+class _TimeIsUp(BaseException):
+    """Ends a rollout in this process, as the end of a run does a worker's."""
+
+
 class Run:
-    def __init__(self, setup: Setup, folder: RunFolder) -> None:
+    def __init__(self, setup: Setup, folder: HeldFolder) -> None:
         self._setup, self._config, self._folder = setup, setup.config, folder
         self._store = new_store(setup)
         self._supervisor = Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds)
         self._first_step = self._env_steps()
         self._seconds = setup.resumed.seconds if setup.resumed else 0.0
-        archive = None if setup.replay is None else Archive(setup.replay, folder.replay)
-        self._saver = Saver(Shelf(folder.checkpoints), setup.config, setup.resumed, archive)
+        self._clock: TrainingClock | None = None
+        self._saver = Saver(folder.locate, setup.config, setup.resumed, setup.replay)
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
         self._peers: Peers | None = None
@@ -59,31 +61,33 @@ class Run:
             if link:
                 self._peers = stack.enter_context(closing(lead(link, self._setup, self._store)))
             try:
-                self._metrics = open_metrics(self._config, self._folder, self._setup.resumed)
+                self._metrics = open_metrics(self._config, self._folder.locate, self._setup.resumed)
             except OSError as error:
-                raise self._folder.unusable(error) from None
+                raise self._folder.first.unusable(error) from None
             stack.callback(self._metrics.close)
             stack.enter_context(self._supervisor)
             self._supervisor.stopping = lambda: signals.received is not None
-            log.info("%s", announcement(self._setup, self._folder.path))
+            log.info("%s", announcement(self._setup, self._folder.first.path))
             if self._setup.resumed:
                 log.info("Resuming from step %s", f"{self._first_step:,}")
             else:
                 self._saver.save(self._snapshot())
-            if self._share_spent() < 1:
+            if not self._is_over():
                 self._saver.open_replay(resuming=self._setup.resumed is not None)
             signals.defer()
             failure: BaseException | None = None
             try:
                 # An environment in this process may never return to a loop that looks for signals.
-                with self._progress, nullcontext() if self._setup.workers else signals.at_once():
+                with self._progress.showing(), nullcontext() if self._setup.workers else signals.at_once():
                     self._work(signals)
             except BaseException as error:
                 failure = error
+            if self._clock:
+                self._clock.close()
             summary, failure = self._finish(signals, failure)
         with nullcontext() if failure else signals.at_once():
             episodes = self._setup.player.episodes if self._setup.player else None
-            write_own_report(self._folder, hurried=failure is not None, episodes=episodes)
+            write_own_report(self._folder.locate, hurried=failure is not None, episodes=episodes)
         if failure:
             raise failure
         return summary
@@ -95,25 +99,28 @@ class Run:
             )
         if self._share_spent() >= 1:
             log.info("This run is already complete; a larger --steps or --minutes extends it")
+        if self._is_over():
             return
         peers = self._peers
         self._team = team = start_team(
-            self._setup, self._store, self._supervisor, peers, self._metrics.absorb
+            self._setup, self._store, self._supervisor, peers, self._metrics.absorb, self._check_time
         )
-        clock: AwakeClock | None = None
         stage = self._metrics.telemetry.stage
-        while self._share_spent() < 1 and signals.received is None and not (peers and peers.leaving):
-            pause = team.tick()
+        while not (self._is_over() or self._folder.fate or signals.received or (peers and peers.leaving)):
+            try:
+                pause = team.tick()
+            except _TimeIsUp:
+                break
             with stage("waiting"):
                 self._supervisor.poll(pause)
             if peers:
                 peers.deliver_reports(self._metrics.absorb)
             if not team.working:
                 continue
-            if clock is None:  # starting up is not charged to the training time
-                clock = AwakeClock(self._seconds)
+            if self._clock is None:  # starting up is not charged to the training time
+                self._clock = TrainingClock(self._seconds + team.first_work_seconds)
                 self._startup_seconds = time.time() - psutil.Process().create_time()
-            self._seconds = clock.now()
+            self._seconds = self._clock.now()
             with stage("scheduling evaluation"):
                 scored = self._validation and self._validation.tick(self._seconds, self._snapshot)
             if scored or self._seconds - self._metrics.seconds >= self._config.log_seconds:
@@ -126,6 +133,12 @@ class Run:
             if self._progress.due():
                 self._progress.update(self._status())
         self._progress.update(self._status())
+
+    def _check_time(self) -> None:
+        if self._clock and (self._config.minutes or self._setup.pause_minutes):
+            self._seconds = self._clock.now()
+            if self._seconds >= 60 * (self._config.minutes or self._setup.pause_minutes or 0):
+                raise _TimeIsUp
 
     def _finish(
         self, signals: StopSignals, failure: BaseException | None
@@ -142,27 +155,35 @@ class Run:
             self._saver.save(final)
         if self._team:
             self._saver.save_replay(complete=self._share_spent() >= 1 and not self._saver.problem)
-        scores = None
+        saved_in, scores = self._folder.locate(), None
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again
-                scores = self._score_final(final, signals, stopping if failure or signals.received else None)
+                hurried = failure or signals.received or (self._folder.fate and self._share_spent() < 1)
+                scores = self._score_final(final, signals, stopping if hurried else None)
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
-        if scores:
+        if scores or self._folder.locate() != saved_in:
             self._saver.save(final)
         self._log()
 
+        folder = self._folder.locate()
+        if self._folder.fate and not self._saver.problem and failure is None and self._share_spent() < 1:
+            failure = RunError(
+                f"{self._folder.first.path} was {self._folder.fate} during the run. Its weights are safe in "
+                f"{folder.path}; to go on, give that as --run-dir."
+            )
         if self._saver.problem and (failure is None or isinstance(failure, Interrupted)):
-            failure = RunError(self._saver.problem)
+            failure = RunError(self._saver.problem, scores=scores)
         if failure is None and signals.received:
             failure = Interrupted(signals.received)
         if failure is None and self._validation and scores is None:
             failure = self._validation.pool.error
         summary = summary_of(
             final,
-            run_dir=self._folder.path,
+            run_dir=folder.path,
             failure=failure,
+            paused=self._share_spent() < 1 and self._is_over(),
             scores=scores,
             resumed_from_step=self._first_step,
             startup_seconds=self._startup_seconds,
@@ -171,15 +192,19 @@ class Run:
             evaluator_cpu_seconds=self._validation.pool.cpu_seconds if self._validation else 0.0,
         )
         try:
+            folder.write_summary(summary)  # the smaller first, in case the disk is nearly full
             if self._validation and scores:
-                write_atomically(self._folder.episodes, as_csv(self._validation.rows))
-            self._folder.write_summary(summary)
-        except OSError as error:
-            failure = failure or RunError(
-                f"The summary could not be written to {self._folder.path}: {error}."
-            )
+                write_episode_table(folder.episodes, self._validation.rows)
+        except InputError as error:
+            failure = failure or RunError(str(error), scores=scores)
         if not self._saver.problem:
-            log.info("Saved step %s in %s", f"{final.env_steps:,}", self._folder.path)
+            log.info("Saved step %s in %s", f"{final.env_steps:,}", folder.path)
+        if summary["status"] == "paused":
+            log.info(
+                "Paused at %.0f%% of its steps, as --minutes counts all of its %.3g minutes so far. "
+                "Resume it with more minutes, or with none.",
+                *(100 * self._share_spent(), self._seconds / 60),
+            )
         if failure:
             log.error("%s", failure, extra={"terminal": False})
         return summary, failure
@@ -209,12 +234,13 @@ class Run:
                 hurried_since = time.monotonic()
             return hurried_since is not None and time.monotonic() - hurried_since > HURRIED_SECONDS
 
-        if self._setup.workers:
-            return self._validation.score_final(final, out_of_time)
-        if hurried_since:  # an environment in this process cannot be held to a deadline
+        if hurried_since and not self._setup.workers:  # an environment in this process keeps no deadline
             return None
-        with signals.at_once():
-            return self._validation.score_final(final, out_of_time)
+        with (
+            nullcontext() if self._setup.workers else signals.at_once(),
+            scoring_progress(self._config.log_seconds) as show,
+        ):
+            return self._validation.score_final(final, out_of_time, show)
 
     def _env_steps(self) -> int:
         return self._store.counts()["env_steps"]
@@ -224,6 +250,10 @@ class Run:
         by_time = self._seconds / (60 * self._config.minutes) if self._config.minutes else 0.0
         self._store.time_progress.numpy()[0] = by_time
         return max(by_time, self._env_steps() / self._config.steps if self._config.steps else 0.0)
+
+    def _is_over(self) -> bool:
+        pause = self._setup.pause_minutes
+        return self._share_spent() >= 1 or (pause is not None and self._seconds >= 60 * pause)
 
     def _totals(self) -> dict[str, float]:
         elsewhere = self._peers.foreign_restarts if self._peers else 0
@@ -260,4 +290,5 @@ class Run:
             best=self._saver.best,
             config=plain(self._config),
             spaces=self._setup.spaces.describe(),
+            inputs=self._setup.inputs,
         )

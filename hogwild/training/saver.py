@@ -3,13 +3,15 @@
 import dataclasses
 import errno
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from hogwild.algorithms.replay.archive import Archive
+from hogwild.algorithms.replay.buffer import Replay
 from hogwild.config.schema import TrainConfig
 from hogwild.runs.checkpoint import Checkpoint, read_checkpoint
+from hogwild.runs.folder import RunFolder
 from hogwild.runs.shelf import Shelf
 from hogwild_envs.errors import InputError
 
@@ -20,15 +22,24 @@ class Saver:
     """A failed write is reported and tried again at the next interval; training goes on."""
 
     def __init__(
-        self, shelf: Shelf, config: TrainConfig, resumed: Checkpoint | None, archive: Archive | None = None
+        self,
+        locate: Callable[[], RunFolder],
+        config: TrainConfig,
+        resumed: Checkpoint | None,
+        replay: Replay | None = None,
     ) -> None:
-        self._shelf, self._config, self._archive = shelf, config, archive
+        self._locate, self._config, self._replay = locate, config, replay
+        self._archive: Archive | None = None
         self._seconds, self._env_steps = (resumed.seconds, resumed.env_steps) if resumed else (0.0, 0)
         self.problem: str | None = None  # why latest.pt is out of date
         self.best: dict[str, Any] | None = None
         if resumed:
             with suppress(InputError):  # best.pt may be newer than latest.pt, or lost
-                self.best = read_checkpoint(shelf.best).best
+                self.best = read_checkpoint(self._shelf.best).best
+
+    @property
+    def _shelf(self) -> Shelf:
+        return Shelf(self._locate().checkpoints)
 
     def due(self, env_steps: int, seconds: float) -> bool:
         # A run is resumed only if latest.pt has steps, and a fresh start would overwrite best.pt.
@@ -46,34 +57,42 @@ class Saver:
         )
 
     def open_replay(self, *, resuming: bool) -> None:
-        if self._archive:
-            (self._archive.restore if resuming else self._archive.delete)()
+        if archive := self._located_archive():
+            (archive.restore if resuming else archive.delete)()
 
     def save_replay(self, *, complete: bool = False) -> None:
         """Call it after `save`: the weights matter more. A `complete` run has no more use for its replay."""
-        if self._archive is None:
+        if (archive := self._located_archive()) is None:
             return
         if complete and not self._config.replay.keep:
-            self._archive.delete()
+            archive.delete()
             return
         try:
-            self._archive.save()
+            archive.save()
         except OSError as error:
             log.warning(
                 "The replay could not be saved in %s (%s). Its earlier save is untouched.",
-                *(self._archive.folder, error.strerror),
+                *(archive.folder, error.strerror),
             )
 
-    def offer_best(self, checkpoint: Checkpoint, metric: str, score: float) -> bool:
+    def offer_best(
+        self, checkpoint: Checkpoint, metric: str, score: float, origin: Mapping[str, Any]
+    ) -> bool:
         if self.best is not None and score < self.best["score"]:
             return False
-        best = {"metric": metric, "score": score, "env_steps": checkpoint.env_steps}
+        best = {"metric": metric, "score": score, "env_steps": checkpoint.env_steps, **origin}
         if self._attempt(
             checkpoint, lambda: self._shelf.save_best(dataclasses.replace(checkpoint, best=best))
         ):
             return False
         self.best = best
         return True
+
+    def _located_archive(self) -> Archive | None:
+        folder = self._locate().replay
+        if self._replay is not None and (self._archive is None or self._archive.folder != folder):
+            self._archive = Archive(self._replay, folder)
+        return self._archive
 
     def _passed_a_mark(self, env_steps: int) -> bool:
         every = self._config.save_steps

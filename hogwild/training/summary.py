@@ -7,6 +7,7 @@ from typing import Any
 from hogwild.errors import Interrupted
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION
+from hogwild.scoring.wording import origin_text
 from hogwild.training.preparation import Setup
 
 
@@ -22,7 +23,12 @@ def announcement(setup: Setup, run_dir: Path) -> str:
     method = f"{config.algo} ({config.model}, {path})"
     if (config.nodes or 1) > 1:
         method += f" on {config.nodes} nodes"
-    return f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"
+    lines = [f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"]
+    if setup.player and config.eval_scenes:
+        lines.append(f"The eval scores, which choose best.pt, are in {origin_text(setup.origin)}")
+    if setup.origin["seen_in_training"] and setup.player:
+        lines[-1] += ". For held-out scores, give other scenes as --eval-scenes."
+    return "\n".join(lines)
 
 
 def summary_of(
@@ -30,6 +36,7 @@ def summary_of(
     *,
     run_dir: Path,
     failure: BaseException | None,
+    paused: bool,
     scores: dict[str, Any] | None,
     resumed_from_step: int,
     startup_seconds: float | None,
@@ -41,7 +48,7 @@ def summary_of(
     ending = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
     return {
         "format_version": FORMAT_VERSION,
-        "status": ending if failure else "finished",
+        "status": ending if failure else "paused" if paused else "finished",
         "signal": signal.Signals(failure.signal_number).name if isinstance(failure, Interrupted) else None,
         "run_dir": str(run_dir),
         "env_steps": final.env_steps,

@@ -6,13 +6,13 @@ from statistics import pstdev
 from typing import Any
 
 from hogwild.engine.evaluator import Evaluator
-from hogwild.engine.machine import usable_cores
 from hogwild.engine.pool import Pool
 from hogwild.engine.supervisor import Supervisor
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.metrics import Metrics
 from hogwild.scoring.player import Request, as_weights
 from hogwild.scoring.scores import curve_points, summarise
+from hogwild.scoring.wording import remarks
 from hogwild.tasks.task import Row
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver
@@ -27,6 +27,7 @@ class Validation:
         assert setup.player
         self._supervisor, self._metrics, self._saver = supervisor, metrics, saver
         self._names, self._batches = setup.task.metrics, setup.player.episodes.batches
+        self._origin = setup.origin
         self._pause = 0.05 if setup.workers else 0.0
         self.pool = Pool(
             supervisor,
@@ -38,11 +39,10 @@ class Validation:
         self._evaluator = Evaluator(
             self.pool,
             self._requests,
-            cores=min(setup.active, usable_cores()),
             least_seconds=setup.config.eval_seconds,
             now=seconds,
         )
-        self._warned = False
+        self._warned = self._remarked = False
         self.rows: list[Row] = []  # of the latest pass
 
     def tick(self, seconds: float, snapshot: Callable[[], Checkpoint]) -> bool:
@@ -54,11 +54,15 @@ class Validation:
             self._evaluator.start(snapshot(), seconds)
         return self._collect() is not None
 
-    def score_final(self, final: Checkpoint, out_of_time: Callable[[], bool]) -> dict[str, Any] | None:
+    def score_final(
+        self, final: Checkpoint, out_of_time: Callable[[], bool], show: Callable[[int, int], None]
+    ) -> dict[str, Any] | None:
+        """`show` is often told how many episodes have been played, and how many there are."""
         self.pool.revive()
         self.pool.ration(None)
         self._evaluator.start(final, final.seconds)
         while not self.pool.error:
+            show(sum(map(len, self.pool.early_answers())), sum(map(len, self._batches)))
             if scores := self._collect():
                 return scores
             if out_of_time():
@@ -73,7 +77,7 @@ class Validation:
             log.warning("There was no time to score the final weights; `hogwild eval` will")
             return None
         log.warning("There was time to score the final weights on only %d episodes", len(self.rows))
-        return summarise(self.rows, self._names)
+        return summarise(self.rows, self._names) | self._origin
 
     def _requests(self, snapshot: Checkpoint) -> list[Request]:
         return [Request(episodes, as_weights(snapshot.model)) for episodes in self._batches]
@@ -83,12 +87,20 @@ class Validation:
             return None
         snapshot, batches = finished
         self.rows = [row for rows in batches for row in rows]
-        scores = summarise(self.rows, self._names)
+        scores = summarise(self.rows, self._names) | self._origin
+        if (said := remarks(scores)) and not self._remarked:
+            self._remarked = True
+            log.warning("In the evaluator's pass at step %s: %s", f"{snapshot.env_steps:,}", " ".join(said))
         if self._names[0] in scores:  # no EQA walk may be long enough for it
-            self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]])
+            self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]], self._origin)
         values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
-        if returns := [row["return"] for row in self.rows if "return" in row]:
+        if returns := [row["return"] for row in self.rows if row.get("return") is not None]:
             values |= {"return_min": min(returns), "return_max": max(returns), "return_std": pstdev(returns)}
+        left_out = {
+            "invalid_episodes": sum(scores["invalid_episodes"].values()),
+            "cut_episodes": scores["cut_episodes"],
+        }
+        values |= {name: count for name, count in left_out.items() if self._remarked}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})

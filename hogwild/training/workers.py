@@ -1,5 +1,7 @@
 """A node's store and workers, from its setup."""
 
+from collections.abc import Callable
+
 from hogwild.cluster.peers import Peers
 from hogwild.engine.store import Store
 from hogwild.engine.supervisor import Supervisor
@@ -24,8 +26,14 @@ def new_store(setup: Setup) -> Store:
 
 
 def start_team(
-    setup: Setup, store: Store, supervisor: Supervisor, peers: Peers | None, on_report: OnReport
+    setup: Setup,
+    store: Store,
+    supervisor: Supervisor,
+    peers: Peers | None,
+    on_report: OnReport,
+    heartbeat: Callable[[], None] = lambda: None,
 ) -> Team:
+    """A worker in this process calls `heartbeat` as it makes progress."""
     config = setup.config
     plan = Plan(
         algorithm=setup.algorithm,
@@ -38,5 +46,5 @@ def start_team(
         debug_histograms=config.debug_histograms,
     )
     if setup.workers == 0:
-        return InlineTeam(plan, store, on_report=on_report)
+        return InlineTeam(plan, store, on_report=on_report, heartbeat=heartbeat)
     return ProcessTeam(plan, store, supervisor, max_active=setup.active, on_report=on_report)

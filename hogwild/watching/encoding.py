@@ -8,10 +8,14 @@ from types import ModuleType
 from PIL import Image
 
 from hogwild_envs.extras import import_extra
-from hogwild_envs.files import replacing
+from hogwild_envs.outputs import SIGNATURE, Output, starts_with
+from hogwild_envs.scenes.pictures import is_signed
 
 HOLD_SECONDS = 1.5  # on the last frame
 MAX_GIF_FPS = 50  # browsers slow down anything faster
+
+_GIF = Output("a video", is_signed)
+_MP4 = Output("a video", starts_with(b"....ftyp.*" + SIGNATURE.encode()))
 
 
 def import_mp4_writer() -> ModuleType:
@@ -20,8 +24,9 @@ def import_mp4_writer() -> ModuleType:
 
 def write_video(path: Path, frames: Iterable[Image.Image], fps: float) -> None:
     """The suffix chooses the format. Frames are RGB, and of one size."""
-    with replacing(path) as partial:
-        (_write_mp4 if path.suffix == ".mp4" else _write_gif)(partial, frames, fps)
+    kind, write = (_MP4, _write_mp4) if path.suffix == ".mp4" else (_GIF, _write_gif)
+    with kind.writing(path) as partial:
+        write(partial, frames, fps)
 
 
 def _write_gif(path: Path, frames: Iterable[Image.Image], fps: float) -> None:
@@ -35,14 +40,14 @@ def _write_gif(path: Path, frames: Iterable[Image.Image], fps: float) -> None:
     first, *rest = [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in kept]
     milliseconds = [1000 / min(fps, MAX_GIF_FPS)] * len(rest) + [1000 * HOLD_SECONDS]
     duration = milliseconds if rest else milliseconds[0]
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)
+    first.save(path, "GIF", save_all=True, append_images=rest, duration=duration, loop=0, comment=SIGNATURE)
 
 
 def _write_mp4(path: Path, frames: Iterable[Image.Image], fps: float) -> None:
     stream = iter(frames)
     frame = next(stream)
     size = (frame.width + frame.width % 2, frame.height + frame.height % 2)  # H.264 wants even sides
-    options = ["-f", "mp4", "-movflags", "+faststart", "-threads", "1"]
+    options = ["-f", "mp4", "-movflags", "+faststart", "-threads", "1", "-metadata", f"comment={SIGNATURE}"]
     writer = import_mp4_writer().write_frames(
         str(path.absolute()), size, fps=fps, quality=7, macro_block_size=2, output_params=options
     )

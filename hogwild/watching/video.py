@@ -49,10 +49,7 @@ class Camera:
             return frame
 
         path = self.folder / f"{index:04d}-{safe_name(name)}.{self.format}"
-        try:
-            write_video(path, map(with_heartbeat, frames), fps)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error}. Give --video another folder.") from None
+        write_video(path, map(with_heartbeat, frames), fps)
         return path
 
     def _render(

@@ -117,7 +117,7 @@ class Contestant:
         cuts = cut_out(self._worker, CUT[variant], set())
         assert cuts or not CUT[variant], "the patterns no longer match the source"
         folder.mkdir()
-        self._metrics = None if variant == "bare" else open_metrics(config, RunFolder(folder), None)
+        self._metrics = None if variant == "bare" else open_metrics(config, lambda: RunFolder(folder), None)
 
     def work(self) -> None:
         self._worker.work()

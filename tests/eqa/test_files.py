@@ -5,8 +5,10 @@ import h5py
 import numpy as np
 import pytest
 
-from eqa.small import workshop_of
+from eqa.small import config_of, workshop_of
 from hogwild.cli.eqa import main as eqa_command
+from hogwild.tasks.catalogue import with_defaults
+from hogwild.tasks.eqa.task import Eqa
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
@@ -117,12 +119,21 @@ def test_built_files_are_reused_unless_damaged_or_of_other_settings(settings, tm
     few = {"eqa": {"data": tmp_path, "houses": 3}}
     first = workshop_of(settings, few).training_split()
     (path,) = tmp_path.iterdir()
-    written = path.stat().st_mtime_ns
+    written = path.stat().st_ino
     workshop_of(settings, few, {"seed": 5, "sim": {"max_steps": 7}}).training_split()
-    assert [file.stat().st_mtime_ns for file in tmp_path.iterdir()] == [written]
+    assert [file.stat().st_ino for file in tmp_path.iterdir()] == [written]
     path.write_bytes(b"spoilt")
     assert_same(first, workshop_of(settings, few).training_split())
     assert workshop_of(settings, few, {"sim": {"turn_deg": 30}}).training_split().turn_deg == 30
+
+
+def test_validation_in_the_training_houses_takes_other_walks(settings, tmp_path):
+    houses = "generated:train:3"
+    changes = {"scenes": houses, "eval_scenes": houses, "eqa": {"data": tmp_path}}
+    task = Eqa(with_defaults(config_of(settings, changes)))
+    trained = {shown.poses[0].tobytes() for shown in task.workshop.training_split().demonstrations}
+    asked = {shown.poses[0].tobytes() for shown in task._held_out(houses)}
+    assert trained and asked and not trained & asked
 
 
 def test_the_command_splits_by_house_and_converts(tmp_path):

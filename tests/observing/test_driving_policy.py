@@ -19,6 +19,7 @@ from hogwild.report.files import read_run
 from hogwild.report.outcomes import count_outcomes
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.tasks.catalogue import with_defaults
+from hogwild.training.preparation import prepare
 from hogwild.watching import maps
 from hogwild.watching.panel import WIDTH, draw_panel
 from hogwild.watching.replay import replay
@@ -105,6 +106,14 @@ def test_an_export_advises_only_a_little_noise_and_none_where_the_policy_is_sure
 def test_a_runs_default_step_limit_follows_its_period(stored, given, limit):
     trained = with_defaults(hogwild.TrainConfig(sim={"control": "velocity"} | stored))
     assert SimSettings(**given).over(trained.sim).max_steps == limit
+
+
+def test_scoring_and_fine_tuning_at_another_period_move_the_step_limit(opinionated):
+    start, sim = opinionated(sim={"control": "velocity"}), {"period_s": 0.2}
+    scoring = hogwild.EvalConfig(checkpoint=start, scenes=HOUSES, episodes=1, sim=sim)
+    assert prepare_evaluation(scoring).player.episodes.sim.max_steps == 2500
+    tuning = hogwild.TrainConfig(checkpoint=start, mode="train", sim=sim, **QUICK)
+    assert prepare(tuning, None).config.sim.max_steps == 2500
 
 
 def test_a_video_shows_each_command():

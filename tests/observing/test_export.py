@@ -157,7 +157,7 @@ def test_tuple_observations_export_and_a_users_json_is_not_replaced(opinionated,
         f"observation/{part}" for part in range(3)
     ]
     (tmp_path / "plan.json").write_text("{}")
-    with pytest.raises(InputError, match="would replace"):
+    with pytest.raises(InputError, match="json exists, and is not"):
         export([str(run), "--out", str(tmp_path / "plan.onnx")])
 
 

@@ -144,7 +144,7 @@ def test_growth_is_blamed_on_the_right_stages(megabytes, culprits):
 
 @pytest.mark.parametrize("leak", [0, 1])
 def test_a_replay_that_fills_is_not_a_leak_whoever_writes_it(tmp_path, leak):
-    stages = StageLog(tmp_path)
+    stages = StageLog(lambda: tmp_path)
     for second, worker in itertools.product(range(60), range(3)):
         taken = {"replay write": second * MB, "replay sampling": 2 * second * MB}
         taken["TD errors"] = leak * second * MB // 2

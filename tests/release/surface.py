@@ -57,8 +57,14 @@ SHOWN = """
     hogwild_envs.tasks.pointnav:PointNavVectorEnv.scene_names
 """
 ATTRIBUTES = {"hogwild:Worker": ("index", "count"), "hogwild.agent:Agent": ("description",)}
-READ_FIRST = ("train --config", "eval --config", "eval --mode", "submit --profile")  # so in no dataclass
-PRIVATE_ARGUMENTS = ("after_load", "mesh_stems", "options", "while_loading")
+READ_FIRST = (
+    "train --config",
+    "train --trust-code",
+    "eval --config",
+    "eval --mode",
+    "submit --profile",
+)  # so in no dataclass
+PRIVATE_ARGUMENTS = ("after_load", "left_out", "mesh_stems", "options", "while_loading")
 
 
 def flags(kind, prefix=""):

@@ -29,7 +29,7 @@ def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp
     settings = small(task, algo, eqa_folder) | {"run_dir": tmp_path}
     first = hogwild.train(settings, mode="train")
     before = weights(tmp_path)
-    second = hogwild.train(settings, steps=2 * first["env_steps"])
+    second = hogwild.train(settings, steps=2 * first["env_steps"], mode="train+eval")
     assert second["resumed_from_step"] == first["env_steps"] < second["env_steps"]
     assert 0 < first["updates"] < second["updates"]
     assert not torch.equal(before, weights(tmp_path))

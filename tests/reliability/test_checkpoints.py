@@ -10,7 +10,7 @@ import torch
 
 import hogwild
 from hogwild.runs.checkpoint import FORMAT_VERSION, DamagedCheckpoint, read_checkpoint
-from hogwild.runs.shelf import Shelf
+from hogwild.runs.folder import RunFolder
 from hogwild.training.saver import Saver
 from hogwild_envs.files import write_atomically
 from reliability import troubled
@@ -53,9 +53,9 @@ def test_only_the_newest_numbered_checkpoints_are_kept(latest):
 
 
 def test_the_first_best_checkpoint_makes_a_run_worth_resuming_at_once(latest):
-    saver = Saver(Shelf(latest.parent), hogwild.TrainConfig(), None)
+    saver = Saver(lambda: RunFolder(latest.parents[1]), hogwild.TrainConfig(), None)
     assert not saver.due(1280, 10)
-    saver.offer_best(read_checkpoint(latest), "return", 5)
+    saver.offer_best(read_checkpoint(latest), "return", 5, {})
     assert saver.due(1280, 10)
 
 

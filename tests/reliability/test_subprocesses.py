@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import gymnasium
 import psutil
@@ -40,7 +41,7 @@ class Untidy(gymnasium.Env):
 
     def __init__(self, notes, fault=None):
         self.notes, self.fault = notes, fault
-        if fault and notes.exists():
+        if fault == signal.SIGTERM and notes.exists():
             assert not survivors(notes), "those of the last life would still hold their ports"
         start_simulators(notes)
 
@@ -119,3 +120,13 @@ with reaping_subprocesses():
     run.parent.wait(PROMISED_SECONDS)
     wait_until(lambda: not survivors(notes) and len(run.processes()) <= 1, PROMISED_SECONDS)
     assert [process.cmdline() for process in run.processes()] == [["sleep", "301"]]
+
+
+def test_the_command_leaves_no_simulator_when_an_environment_in_its_own_process_crashes(start, notes):
+    task = "reliability.test_subprocesses:Fatal-v0"
+    run = start("--task", task, "--num-processes", 0, "--envs-per-worker", 1, "--mode", "train")
+    assert run.status() == -signal.SIGKILL
+    wait_until(lambda: not survivors(notes), PROMISED_SECONDS)
+
+
+gymnasium.register("Fatal-v0", Untidy, kwargs={"notes": Path("pids"), "fault": signal.SIGKILL})

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import struct
 
 import numpy as np
@@ -14,6 +15,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.mesh.faces import triangulated
 from hogwild_envs.scenes.importers.mesh.loading import read_mesh
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.library import open_scenes
 from scenes.imported import DATA
 
 trimesh = pytest.importorskip("trimesh")
@@ -253,6 +255,18 @@ def test_buffers_are_read_only_from_the_scenes_folder(tmp_path):
     assert with_buffer("my%20points.bin").tolist() == [TRIANGLE]
     with pytest.raises(InputError, match="not in its folder"):
         with_buffer("../other.bin")
+
+
+def test_a_change_to_a_buffer_alone_is_seen(tmp_path):
+    document = gltf(TRIANGLE, buffers=[{"uri": "my%20points.bin", "byteLength": 36}])
+    (tmp_path / "scene.gltf").write_text(json.dumps(document))
+    for number, side_m in enumerate((4, 6)):
+        (tmp_path / "my points.bin").write_bytes(
+            np.float32([[0, 0, 0], [0, 0, side_m], [side_m, 0, 0]]).tobytes()
+        )
+        os.utime(tmp_path / "my points.bin", (number, number))
+        area_m2 = open_scenes(tmp_path / "scene.gltf").load(0).floor_shape().area
+        assert area_m2 == pytest.approx(side_m**2 / 2, rel=0.1)
 
 
 def test_draco_is_decoded(tmp_path):

@@ -177,7 +177,7 @@ def test_watched_scores_are_shown_for_a_run_without_an_evaluator(visit, two_hous
     run = tmp_path / "run"
     train_navigator(run, two_houses, mode="train", steps=1024, save_steps=512)
     scores = watch(run, hogwild.EvalConfig(num_processes=0), patience_minutes=0)
-    write_own_report(RunFolder(run), hurried=True)
+    write_own_report(lambda: RunFolder(run), hurried=True)
     page = visit(run / "report.html")
     assert shown(page, "soft_spl") == {"run": printed(scores, "soft_spl")}
     assert page.locator("#learning .chart").first.locator(".watched circle").count() == 2
@@ -200,6 +200,6 @@ def test_a_gymnasium_environment_runs_only_in_a_child_and_may_hang(visit, tmp_pa
     shutil.rmtree(run / "eval")
     edit(run / "config.toml", "num_processes = 0", "num_processes = 1")
     monkeypatch.setattr("hogwild.report.examination.MOST_CHILD_SECONDS", 1.0)
-    write_own_report(RunFolder(run), hurried=False)
+    write_own_report(lambda: RunFolder(run), hurried=False)
     assert "The baselines are missing" in visit(run / "report.html").locator(".note").inner_text()
     assert not built_here.exists()

@@ -133,7 +133,7 @@ def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=f"{name} has format version 2.*Upgrade"):
         write_report([navigator_copy])
-    write_own_report(RunFolder(navigator_copy), hurried=False)
+    write_own_report(lambda: RunFolder(navigator_copy), hurried=False)
     assert "The report was not written" in caplog.text
 
 
@@ -152,7 +152,7 @@ def test_bad_paths_are_explained(navigator_copy, tmp_path):
 def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
     monkeypatch.delattr("hogwild.report.at_end.Examiner")
     (navigator_copy / "report.html").unlink()
-    write_own_report(RunFolder(navigator_copy), hurried=True)
+    write_own_report(lambda: RunFolder(navigator_copy), hurried=True)
     page = (navigator_copy / "report.html").read_text()
     assert "Success by distance" in page
     assert "<img" not in page

@@ -88,7 +88,7 @@ def test_what_cannot_be_filmed_is_refused_before_any_scoring(tmp_path, monkeypat
     for settings, words in (
         ({"task": DARK_LAMP}, "cannot be filmed.*leave out --video"),
         ({"video_format": "mp4"}, "pip install .imageio-ffmpeg"),
-        ({"video": tmp_path / "file"}, "Give --video another folder"),
+        ({"video": tmp_path / "file"}, "Choose a writable folder"),
     ):
         with pytest.raises(hogwild.InputError, match=words):
             hogwild.evaluate(

@@ -18,6 +18,7 @@ from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers import import_house, read_scenes
+from hogwild_envs.scenes.importers.named_files import with_named_files
 from hogwild_envs.scenes.importers.procthor.collection import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
@@ -36,8 +37,8 @@ def open_mesh(path: Path, options: ImportOptions) -> PackReader:
     def convert(target: Path) -> None:
         write_pack(target, read_scenes(path, options))
 
-    config = stage_config_of(path)
-    settings = options.up, options.scale, os.path.isfile(config) and config.stat().st_mtime_ns  # noqa: PTH113
+    others = sorted(filter(os.path.isfile, {stage_config_of(path), *with_named_files([path])} - {path}))
+    settings = options.up, options.scale, [other.stat().st_mtime_ns for other in others]
     return _opened(path, settings, ".h5", convert, PackReader)
 
 

@@ -53,7 +53,7 @@ def find_scenes(
     found: dict[str, str] = {}
     for source in sources:
         try:
-            found |= _list_source(source)
+            found |= list_source(source)
         except InputError as error:
             found[str(Path(source).absolute())] = str(error)
     wanted = None if mesh_stems is None else set(map(loose_name, mesh_stems))
@@ -113,7 +113,8 @@ def _buildings_in(
     return [(parts if is_mesh else [*parts, name], storeys) for name, storeys in buildings.items()]
 
 
-def _list_source(source: str) -> dict[str, str]:
+def list_source(source: str) -> dict[str, str]:
+    """The scene files at a path, each with its problem if it has one. None is opened."""
     """The files that a source names, each with its problem or ""."""
     if not source.strip():
         raise InputError(f"The path of the scenes is empty; give {_KINDS}.")

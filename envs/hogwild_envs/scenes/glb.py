@@ -1,6 +1,7 @@
 """Scenes as binary glTF, for other simulators."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,20 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.extras import import_extra
-from hogwild_envs.files import write_atomically
+from hogwild_envs.outputs import Output, starts_with
 from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.triangles import triangulate_scene
 
 VERSION = 1
 _UNLIT = "KHR_materials_unlit"
+_STAGE_SETTINGS = {"up": [0, 1, 0], "front": [0, 0, -1], "shader_type": "flat"}
+
+MESH = Output("a mesh", starts_with(rb'glTF.*"hogwild_version"'), (".glb",))
+STAGE_CONFIG = Output(
+    "a stage config",
+    starts_with(rb'\{"render_asset": "[^"]*", ' + re.escape(json.dumps(_STAGE_SETTINGS)[1:].encode()) + b"$"),
+)
 
 
 def write_glb(scene: Scene, path: str | Path) -> None:
@@ -36,13 +44,14 @@ def write_glb(scene: Scene, path: str | Path) -> None:
             f"Scene {scene.name!r} has no floor, walls or objects, so there is nothing to export."
         )
     content = trimesh.exchange.gltf.export_glb(model, include_normals=True, tree_postprocessor=_make_unlit)
-    write_atomically(Path(path), content)
+    MESH.write(Path(path), content)
 
 
 def write_stage_config(glb: Path) -> None:
     """Without this beside it, habitat-sim takes a GLB to have z up, and lays ours on its side."""
-    config = {"render_asset": glb.name, "up": [0, 1, 0], "front": [0, 0, -1], "shader_type": "flat"}
-    write_atomically(stage_config_of(glb), json.dumps(config).encode())
+    STAGE_CONFIG.write(
+        stage_config_of(glb), json.dumps({"render_asset": glb.name, **_STAGE_SETTINGS}).encode()
+    )
 
 
 def _make_unlit(tree: dict[str, Any]) -> None:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import replacing
+from hogwild_envs.outputs import Output
 from hogwild_envs.scenes.pack_tables import ROW_TYPES, Tables, find_fault, from_tables, to_tables
 from hogwild_envs.scenes.scene import LeftOut, Scene
 
@@ -41,6 +42,14 @@ _BUILT_IN_FILTERS = {h5py.h5z.FILTER_DEFLATE, h5py.h5z.FILTER_SHUFFLE, h5py.h5z.
 
 def is_pack_file(path: str | Path) -> bool:
     return str(path).lower().endswith(PACK_SUFFIXES)
+
+
+def _holds_a_pack(path: Path) -> bool:
+    with h5py.File(path, "r", locking=False) as file:
+        return np.array_equal(file.attrs.get("format"), FORMAT)
+
+
+PACK = Output("a scene pack", _holds_a_pack, PACK_SUFFIXES)
 
 
 def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.networks.concept_predictor import TOP_CONCEPTS, ConceptPredictor
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import write_atomically
+from hogwild_envs.outputs import Output
 
 FORMAT = "hogwild concept predictor"
 FORMAT_VERSION = 1
@@ -16,7 +16,7 @@ CURE = "Make one with `hogwild concepts --out FILE`, and pass --reconstruction.p
 def write_predictor(path: Path, predictor: ConceptPredictor, origin: dict[str, Any]) -> None:
     """`origin` is plain data that says how it was made."""
     stored = {"model": predictor.state_dict(), "origin": origin}
-    write_atomically(path, tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **stored}))
+    PREDICTOR.write(path, tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **stored}))
 
 
 def read_predictor(path: Path) -> ConceptPredictor:
@@ -34,13 +34,16 @@ def read_predictor(path: Path) -> ConceptPredictor:
     return predictor.requires_grad_(False)
 
 
-def is_predictor(path: Path) -> bool:
+def _is_predictor(path: Path) -> bool:
     """Of any version."""
     try:
         content = _load(path)
     except InputError:
         return False
     return isinstance(content, dict) and content.get("format") == FORMAT
+
+
+PREDICTOR = Output("a concept predictor", _is_predictor)
 
 
 def _load(path: Path) -> Any:

@@ -160,6 +160,8 @@ class Eqa(NavigationTask):
             return self._training_demonstrations()
         if config.eqa.eval_file and scenes in (None, config.eval_scenes, config.scenes):
             return self.workshop.read(config.eqa.eval_file).demonstrations
+        if scenes == config.eval_scenes == config.scenes:  # not the walks that were trained on
+            return self.workshop.questions(scenes, "validation").demonstrations
         return self.workshop.questions(scenes).demonstrations
 
     def _training_demonstrations(self) -> Sequence[Demonstration]:

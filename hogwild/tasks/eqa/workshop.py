@@ -71,12 +71,15 @@ class Workshop:
             split.check_moves(self._sim)
         return split
 
-    def questions(self, scenes: str | None) -> Split:
+    def questions(self, scenes: str | None, *key: str) -> Split:
+        """Another `key` gives other walks in the same houses."""
         library = open_scenes(scenes, split="test")
         indices = range(len(library))[: self._eqa.houses]
         quota = Quota(**{name: getattr(self._eqa, name) for name in Quota.__annotations__})
         houses = list(map(library.name, indices)), _stamps(library.paths())
-        path = self._path("questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA_SETTINGS))
+        path = self._path(
+            "questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA_SETTINGS), *key
+        )
         if path.exists():
             mark_used(path)
             try:
@@ -84,7 +87,7 @@ class Workshop:
             except InputError:
                 log.warning("%s is damaged, and is built again", path)
         self._announce(f"questions about {len(indices):,} houses", path)
-        write_split(path, build_split(library, indices, self._sim, quota, track))
+        write_split(path, build_split(library, indices, self._sim, quota, track, key))
         self._evict()
         return self.read(path)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
+from hogwild_envs.outputs import Output, starts_with
 from hogwild_envs.reading import MEGABYTE, as_number, naming, read_json
 from hogwild_envs.scenes.episodes.episode import Episode
 from hogwild_envs.scenes.episodes.records import (
@@ -29,6 +30,8 @@ from hogwild_envs.scenes.names import path_parts
 FORMAT_VERSION = 1
 VERSION_KEY = "hogwild_episodes_version"  # at the top level, where Habitat ignores unknown keys
 MAX_FILE_BYTES = 512 * MEGABYTE
+
+EPISODES = Output("an episode file", starts_with(b'[{]"%b"' % VERSION_KEY.encode()), (".json", ".json.gz"))
 
 _CONTENT = "content"
 _NO_CONTENT = "no_content"  # a folder that is never made

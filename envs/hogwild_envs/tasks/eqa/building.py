@@ -53,8 +53,9 @@ def build_split(
     sim: SimConfig,
     quota: Quota,
     track: Track = lambda items, _: items,
+    key: tuple[str, ...] = (),
 ) -> Split:
-    """The same houses and settings always give the same demonstrations."""
+    """The same houses and settings always give the same demonstrations. Another `key` draws other walks."""
     asked: dict[int, list[Question]] = {}
     for index in track(indices, "Asking questions"):
         with _skipping(library, index, only=len(indices) == 1):
@@ -71,7 +72,7 @@ def build_split(
     for index in track([index for index in asked if asked[index]], "Walking to the answers"):
         if questions := [question for question in asked[index] if question.text in kept]:
             with _skipping(library, index, only=False):
-                tour = _Tour(library.load(index), sim, quota.questions_per_house)
+                tour = _Tour(library.load(index), sim, quota.questions_per_house, key)
                 demonstrations += tour.demonstrate(questions, first_id=len(demonstrations))
     if not demonstrations:
         raise InputError(
@@ -98,7 +99,8 @@ def _skipping(library: SceneLibrary, index: int, *, only: bool) -> Iterator[None
 class _Tour:
     """One house, with an expert for each of its questions."""
 
-    def __init__(self, scene: Scene, sim: SimConfig, count: int) -> None:
+    def __init__(self, scene: Scene, sim: SimConfig, count: int, key: tuple[str, ...]) -> None:
+        self._key = (scene.name, *key)
         config = dataclasses.replace(sim, max_steps=LONGEST_WALK, actuation_noise=0.0)
         self.game = EqaRules(count, sensors=(), config=config)
         self.game.seat(0, self.game.prepare(scene))
@@ -129,7 +131,7 @@ class _Tour:
 
     def _in_turns(self, questions: list[Question]) -> Iterator[Question]:
         """At random, but with the kinds taking turns, so that the commonest does not crowd out the rest."""
-        order = np.random.default_rng(stream_for(self._scene.name)).permutation(len(questions))
+        order = np.random.default_rng(stream_for(*self._key)).permutation(len(questions))
         kinds: dict[str, list[Question]] = {}
         for index in order:
             kinds.setdefault(questions[index].kind, []).append(questions[index])
@@ -139,7 +141,7 @@ class _Tour:
         """Put the row at a random start, aimed at the nearest good view of the target."""
         agent, config = self.game.batch.agents[row], self.game.config
         target, views = np.array(self._scene.objects[question.target].centre), self._viewpoints(question)
-        agent["stream"] = stream_for(self._scene.name, question.text)
+        agent["stream"] = stream_for(*self._key, question.text)
         for _ in range(STARTS_TRIED * bool(len(views))):
             agent["triangle"], agent["x"], agent["y"] = random_point(self._mesh, agent)
             distances_m = np.full(len(views), math.inf)

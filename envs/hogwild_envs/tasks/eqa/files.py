@@ -7,11 +7,10 @@ import numpy as np
 
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, Split
-from hogwild_envs.tasks.eqa.hdf5 import explaining_damage, read_arrays, whole_numbers, write_arrays
+from hogwild_envs.tasks.eqa.hdf5 import FORMAT, explaining_damage, read_arrays, whole_numbers, write_arrays
 from hogwild_envs.tasks.eqa.original import Companions, from_original
 from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
 
-FORMAT = "hogwild-questions"
 VERSION = 1
 
 

@@ -11,10 +11,21 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
+from hogwild_envs.outputs import SIGNATURE, Output
 from hogwild_envs.reading import MEGABYTE, read_bytes
 
 MAX_BYTES = 2048 * MEGABYTE
 WHAT = "question file"
+FORMAT = "hogwild-questions"
+SIGNED = {"comment": SIGNATURE}  # for files in the original's layout, whose readers pass over it
+
+
+def _is_ours(path: Path) -> bool:
+    with h5py.File(path, "r", locking=False) as file:
+        return str(file.attrs.get("format")) == FORMAT or str(file.attrs.get("comment")) == SIGNATURE
+
+
+QUESTIONS = Output(f"a {WHAT}", _is_ours)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **attributes: Any) -> None:

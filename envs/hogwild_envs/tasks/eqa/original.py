@@ -13,11 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.outputs import Output, starts_with
 from hogwild_envs.reading import read_json
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, Split, vocabulary_of
-from hogwild_envs.tasks.eqa.hdf5 import MAX_BYTES, explaining_damage, whole_numbers, write_arrays, write_file
+from hogwild_envs.tasks.eqa.hdf5 import (
+    MAX_BYTES,
+    SIGNED,
+    explaining_damage,
+    whole_numbers,
+    write_arrays,
+    write_file,
+)
 from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
 
 SPLITS = ("train", "val", "test")
@@ -25,6 +33,8 @@ DATA_NAME, VOCABULARY_NAME = "data.json", "vocab.json"
 PADDING_LABEL, START_LABEL = 0, 1
 LABELS = {FORWARD: 2, LEFT: 3, RIGHT: 4, STOP: 5}
 EYE_HEIGHT_M = 1.0  # of the original's camera; poses on a plan have no height of their own
+
+COMPANION = Output("a companion of question files", starts_with(re.escape(json.dumps(SIGNED)[:-1].encode())))
 
 _ACTIONS = np.array([-1, -1, *LABELS])  # by label
 
@@ -41,7 +51,7 @@ def write_original(folder: Path, splits: Mapping[str, Split]) -> None:
     vocabulary, houses = vocabulary_of(every), sorted({shown.scene for shown in every})
     house_numbers = {name: number for number, name in enumerate(houses)}
     question_width = vocabulary.encode([shown.question for shown in every]).shape[1]
-    data: dict[str, Any] = {"envs": houses}
+    data: dict[str, Any] = {**SIGNED, "envs": houses}
     for name, split in splits.items():
         shown = split.demonstrations
         labels = np.full((len(shown), 1 + max(map(len, every))), PADDING_LABEL, np.int16)
@@ -55,13 +65,14 @@ def write_original(folder: Path, splits: Mapping[str, Split]) -> None:
             "action_labels": labels,
             "action_lengths": np.array([len(one) for one in shown], np.int16),
         }
-        write_arrays(folder / f"{name}.h5", arrays)
+        write_arrays(folder / f"{name}.h5", arrays, **SIGNED)
         data[f"{name}_env_idx"] = [house_numbers[one.scene] for one in shown]
         data[f"{name}_pos_queue"] = [_their_poses(one.poses) for one in shown]
         data[f"{name}_boxes"] = [
             [_their_box("object", one.target_box), _their_box("room", one.room_box)] for one in shown
         ]
     numbers = {
+        **SIGNED,
         "questionTokenToIdx": {word: number for number, word in enumerate(vocabulary.words)},
         "answerTokenToIdx": {answer: number for number, answer in enumerate(vocabulary.answers)},
     }

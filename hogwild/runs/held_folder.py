@@ -1,0 +1,49 @@
+"""The folder of a run that is going on. Someone may rename or delete it, and give its name to another run."""
+
+import logging
+import tempfile
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from hogwild.config.schema import TrainConfig
+from hogwild.errors import RunError
+from hogwild.runs.claim import Claim, claimed
+from hogwild.runs.folder import RunFolder
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+
+class HeldFolder:
+    """Ask `locate` before each write, and keep no path from it."""
+
+    def __init__(self, folder: RunFolder, claim: Claim, config: TrainConfig, stack: ExitStack) -> None:
+        self.first = self._folder = folder
+        self._claim, self._config, self._stack = claim, config, stack
+        self.fate: str | None = None  # "moved" or "deleted"
+
+    def locate(self) -> RunFolder:
+        """Where the folder is now. In place of one that has been deleted, this makes another."""
+        if self._claim.is_in(self._folder):
+            return self._folder
+        if moved := self._claim.folder():
+            self._folder, self.fate = moved, self.fate or "moved"
+        else:
+            self._folder, self.fate = self._new_folder(), "deleted"
+        log.warning(
+            "%s has been %s, so the run stops, and saves in %s", self.first.path, self.fate, self._folder.path
+        )
+        return self._folder
+
+    def _new_folder(self) -> RunFolder:
+        prefix = f"{self.first.path.name[:100]}-rescued-{time.strftime('%Y%m%d-%H%M%S')}-"
+        for parent in (self.first.path.parent, Path(tempfile.gettempdir())):
+            with suppress(OSError, InputError):
+                parent.mkdir(parents=True, exist_ok=True)
+                folder = RunFolder(Path(tempfile.mkdtemp(prefix=prefix, dir=parent)))
+                claim = self._stack.enter_context(claimed(folder))
+                folder.begin(self._config)
+                self._claim = claim
+                return folder
+        raise RunError(f"{self.first.path} has been deleted, and no other folder could be made for the run.")

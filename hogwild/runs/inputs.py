@@ -1,0 +1,116 @@
+"""The scenes and other files that a run reads. Its checkpoints know them by content, so they may move."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hogwild.config.eqa import FILE_SETTINGS
+from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.typed import flattened, updated
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.contents import digest, scene_files
+from hogwild_envs.scenes.importers.named_files import with_named_files
+from hogwild_envs.scenes.library import GENERATED_PREFIX
+
+log = logging.getLogger("hogwild")
+
+SCENES = ("scenes", "eval_scenes")
+FILES = (
+    *(f"eqa.{name}" for name in FILE_SETTINGS),
+    *("habitat.train_episodes", "habitat.val_episodes", "reconstruction.predictor"),
+)
+
+
+def input_digests(config: TrainConfig) -> dict[str, str]:
+    """By setting, for those that name files that are there."""
+    values = flattened(config)
+    by_path = {str(values[name]): name for name in (*SCENES, *FILES) if values[name]}  # each is read once
+    digests = {path: _digest_of(name, path) for path, name in by_path.items()}
+    return {name: found for name in (*SCENES, *FILES) if (found := digests.get(str(values[name])))}
+
+
+def is_same_input(stored: Mapping[str, str], name: str, old: Any, new: Any) -> bool:
+    """`stored` is from `input_digests`."""
+    if name == "checkpoint":  # where the run began, which is not read again
+        return old is not None and not Path(old).exists() and Path(old).name == Path(new).name
+    if name not in (*SCENES, *FILES) or old is None or _is_generated(old) or _is_generated(new):
+        return False
+    if (found := _digest_of(name, str(new))) is None:
+        return False
+    if known := stored.get(name) or _digest_of(name, str(old)):
+        return found == known
+    log.warning("%s is gone, and the run kept no digest of it; %s is taken to be the same", old, new)
+    return True
+
+
+def check_inputs(config: TrainConfig, stored: Mapping[str, str], found: Mapping[str, str]) -> None:
+    """For a run that resumes. Both mappings are from `input_digests`."""
+    values = flattened(config)
+    for name in (*SCENES, *FILES):
+        path, needed = values[name], name != "eval_scenes" or config.mode != "train"
+        if path and needed and not _is_generated(path) and not Path(path).exists():
+            raise InputError(
+                f"The run's {flag(name)} is no longer at {path}. Give {flag(name)} its new place."
+            )
+        if stored.get(name, found.get(name)) != found.get(name):
+            log.warning("The content of %s %s has changed since the run last read it", flag(name), path)
+
+
+def origin_of(
+    scenes: str | None, scored: TrainConfig, trained: TrainConfig | None, digests: Mapping[str, str]
+) -> dict[str, Any]:
+    """What every set of scores says of where it is from. A task without scenes gives its own name."""
+    if scenes is None:
+        return {"scenes": scored.task, "seen_in_training": None}
+    return {"scenes": scenes, "seen_in_training": trained and _were_trained_on(scenes, trained, digests)}
+
+
+def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -> dict[str, Any]:
+    """`origin_of` the evaluator's scores, from a run's plain settings."""
+    config = updated(TrainConfig(), settings)
+    if config.imitation.overfit:  # it is scored on the walks that it learns
+        return {"scenes": config.scenes, "seen_in_training": True}
+    file = config.habitat.val_episodes or config.eqa.eval_file
+    return origin_of(config.eval_scenes, config, config, digests) | (
+        {"episode_file": str(file)} if file else {}
+    )
+
+
+def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, str]) -> bool | None:
+    """Whether a run trained in any of these scenes. None if that cannot be told from its settings."""
+    if trained.scenes is None or _is_generated(scenes) != _is_generated(trained.scenes):
+        return False
+    if scenes == trained.scenes:
+        shared = True
+    elif _is_generated(scenes):
+        shared = scenes.split(":")[1] == trained.scenes.split(":")[1]
+    else:
+        ours, theirs = _resolved_files(scenes), _resolved_files(trained.scenes)
+        shared = bool(ours & theirs) or (
+            "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)
+        )
+        if not (shared or theirs):
+            return None
+    in_some_only = trained.habitat.train_episodes or trained.eqa.train_file
+    return None if shared and in_some_only else shared
+
+
+def _is_generated(source: Any) -> bool:
+    return str(source).startswith(GENERATED_PREFIX)
+
+
+def _resolved_files(source: str) -> set[tuple[int, int]]:
+    """Each by its device and inode, which a link shares."""
+    with suppress(InputError, OSError):
+        return {(status.st_dev, status.st_ino) for status in map(Path.stat, scene_files(source))}
+    return set()
+
+
+def _digest_of(name: str, source: str) -> str | None:
+    if _is_generated(source) or not Path(source).expanduser().exists():
+        return None
+    with suppress(InputError, OSError):
+        return digest(with_named_files(scene_files(source)) if name in SCENES else [Path(source)])
+    return None

@@ -1,0 +1,22 @@
+"""What is said beside a set of scores, wherever it is shown."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def origin_text(scores: Mapping[str, Any]) -> str:
+    text = str(scores["scenes"])
+    if "episode_file" in scores:
+        text += f", with the episodes of {scores['episode_file']}"
+    return text + (" (seen in training)" if scores.get("seen_in_training") else "")
+
+
+def remarks(scores: Mapping[str, Any]) -> list[str]:
+    """Sentences on the episodes that the means leave out, or count only in part."""
+    lines = []
+    if invalid := scores.get("invalid_episodes"):
+        causes = ", ".join(f"{count:,} with {cause!r}" for cause, count in invalid.items())
+        lines.append(f"Invalid episodes, left out of the scores: {causes}.")
+    if cut := scores.get("cut_episodes"):
+        lines.append(f"Episodes cut at --eval-max-steps, and scored on the steps until then: {cut:,}.")
+    return lines
