@@ -3,6 +3,7 @@
 import json
 import shutil
 import struct
+import subprocess
 import sys
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -76,6 +77,16 @@ def test_without_a_display_it_is_told_to_get_one_or_build_again(built_for_glx, m
     with pytest.raises(InputError, match=r"not headless.*xvfb-run.*HABITAT_BUILD_GUI_VIEWERS=OFF"):
         start(CPU)
     assert not built_for_glx.Simulator.called
+
+
+@pytest.mark.habitat
+def test_pillows_own_libxcb_does_not_displace_the_one_that_glx_uses():
+    code = (
+        "from hogwild_envs.habitat.install import import_habitat; import_habitat(); import ctypes; "
+        "found = [getattr(ctypes.CDLL(name), 'xcb_connect', None) for name in (None, 'libxcb.so.1')]; "
+        "assert len({ctypes.cast(one, ctypes.c_void_p).value for one in found if one}) == 1"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 @pytest.mark.parametrize(

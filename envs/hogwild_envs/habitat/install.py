@@ -25,6 +25,8 @@ _ENVIRONMENT = {"HABITAT_SIM_LOG": "quiet", "MAGNUM_LOG": "quiet", "LP_NUM_THREA
 def import_habitat() -> Any:
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    # habitat-sim makes the libraries loaded after it global, and pillow's own libxcb then breaks GLX.
+    importlib.import_module("PIL.Image")
     try:
         import habitat_sim
     except ImportError as error:
