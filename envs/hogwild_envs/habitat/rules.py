@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
@@ -64,8 +64,7 @@ class OnHabitat(Rules):
         if self.host.episodes is None:
             site = self._opened(scene, self._planner.playable)
         elif listed := self.host.episodes[scene.name]:
-            site = self.prepare(scene)
-            site.stage.episodes = listed
+            site = self._opened(scene, self._planner.prepare, listed)
         else:
             raise InputError("None of the split's episodes can be run in it.")
         if not self.alone_in(site).draw(0):
@@ -75,10 +74,12 @@ class OnHabitat(Rules):
             )
         return site
 
-    def _opened(self, scene: Scene, prepare: Callable[[Scene], Site]) -> Site:
+    def _opened(
+        self, scene: Scene, prepare: Callable[[Scene], Site], episodes: Sequence[Episode] = ()
+    ) -> Site:
         """Its stage is a World. A native scene has no level and no survey."""
         plan: Any = None if isinstance(scene, NativeScene) else prepare(scene)
-        world: Any = World(scene, self.config, self.eyes.rigs, self.host)
+        world: Any = World(scene, self.config, self.eyes.rigs, self.host, episodes)
         return Site(plan and plan.level, world, plan and plan.survey)
 
     def seat(self, slot: int, site: Site | None) -> None:

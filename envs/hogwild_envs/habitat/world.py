@@ -62,13 +62,18 @@ class World:
     _simulator: Any  # None once released
 
     def __init__(
-        self, scene: Scene, config: SimConfig, rigs: Callable[[], list[list[Any]]], host: Host
+        self,
+        scene: Scene,
+        config: SimConfig,
+        rigs: Callable[[], list[list[Any]]],
+        host: Host,
+        episodes: Sequence[Episode] = (),
     ) -> None:
         self.scene, self.is_native = scene, isinstance(scene, NativeScene)
         self.step_over_m = CLIMB_M if self.is_native else STEP_OVER_M
         self._rigs, self._host, self._label = rigs, host, f"scene {scene.name}"
         self._tripods: list[Any] = []
-        self.episodes: Sequence[Episode] = ()  # the host's for this scene, which leave the window with it
+        self.episodes = episodes  # to draw from; they leave the worker's window with the scene
         if host.guard.is_set_aside(self._label):
             raise InputError("It keeps crashing habitat-sim. Mend it, or remove it.")
         self._open()
