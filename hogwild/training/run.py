@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import time
 from contextlib import ExitStack, closing, nullcontext
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -88,6 +89,10 @@ class Run:
         with nullcontext() if failure else signals.at_once():
             episodes = self._setup.player.episodes if self._setup.player else None
             write_own_report(self._folder.locate, hurried=failure is not None, episodes=episodes)
+        if (folder := self._folder.locate()).path != Path(summary["run_dir"]):  # it went during the report
+            self._saver.save(self._snapshot())
+            summary["run_dir"] = str(folder.path)
+            folder.write_summary(summary)
         if failure:
             raise failure
         return summary
@@ -155,7 +160,7 @@ class Run:
             self._saver.save(final)
         if self._team:
             self._saver.save_replay(complete=self._share_spent() >= 1 and not self._saver.problem)
-        saved_in, scores = self._folder.locate(), None
+        scores = None
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again
                 hurried = failure or signals.received or (self._folder.fate and self._share_spent() < 1)
@@ -163,11 +168,11 @@ class Run:
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
-        if scores or self._folder.locate() != saved_in:
-            self._saver.save(final)
         self._log()
-
         folder = self._folder.locate()
+        if scores or self._folder.fate:
+            self._saver.save(final)
+
         if self._folder.fate and not self._saver.problem and failure is None and self._share_spent() < 1:
             failure = RunError(
                 f"{self._folder.first.path} was {self._folder.fate} during the run. Its weights are safe in "

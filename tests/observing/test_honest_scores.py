@@ -18,6 +18,7 @@ from hogwild.engine import clock
 from hogwild.report.files import read_run
 from hogwild.runs.episode_table import read_episode_table, write_episode_table
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
+from hogwild.training.validation import Validation
 from hogwild_envs import files
 
 SAMPLES = Path(__file__).resolve().parents[2] / "data" / "samples"
@@ -121,11 +122,13 @@ def test_the_users_own_scenes_choose_the_best_checkpoint_and_are_labelled(capfd)
         assert capfd.readouterr().out.startswith(f"Scores in {scenes or 'generated:test'}{label}\n")
 
 
-def test_generated_houses_keep_their_held_out_split(caplog):
+def test_generated_houses_keep_their_held_out_split(caplog, capfd):
     caplog.set_level("INFO", "hogwild")
     scores = hogwild.train(scenes="generated:train:2", run_dir="run", **NAVIGATION)["eval"]
     assert (scores["scenes"], scores["seen_in_training"]) == ("generated:val", False)
     assert "Scoring the final weights: 0 of 2 episodes" in caplog.text
+    main(["status", "run"])
+    assert capfd.readouterr().out.endswith("at step 32 in generated:val\n")
     again = hogwild.evaluate("run", scenes="generated:train:1", episodes=1, num_processes=0)
     assert again["seen_in_training"]
 
@@ -163,8 +166,6 @@ def test_a_full_disk_does_not_lose_an_evaluations_scores(full_disk, capfd):
 
 
 def test_a_full_disk_does_not_lose_a_runs_final_scores(request, monkeypatch, capfd):
-    from hogwild.training.validation import Validation
-
     def fill_and_score(*arguments, score=Validation.score_final):
         request.getfixturevalue("full_disk")
         return score(*arguments)

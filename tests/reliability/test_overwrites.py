@@ -2,6 +2,7 @@
 
 import json
 import os
+import pkgutil
 import shutil
 import signal
 from pathlib import Path
@@ -191,14 +192,13 @@ def test_a_run_that_loses_its_folder_saves_elsewhere_and_spares_the_next_run(sta
     assert resumed["resumed_from_step"] == saved and logged_steps(safe)[-1] > saved
 
 
-def test_a_folder_deleted_while_nothing_was_being_written_is_noticed_at_the_end(folder, monkeypatch):
-    from hogwild.training.validation import Validation
-
-    def delete_and_score(*arguments, score=Validation.score_final):
+@pytest.mark.parametrize("stage", ["training.validation:Validation.score_final", "report.at_end:read_run"])
+def test_a_folder_deleted_after_the_last_step_is_noticed(folder, monkeypatch, stage):
+    def after_deleting(*arguments, original=pkgutil.resolve_name(f"hogwild.{stage}"), **options):  # noqa: B008
         shutil.rmtree(folder)
-        return score(*arguments)
+        return original(*arguments, **options)
 
-    monkeypatch.setattr(Validation, "score_final", delete_and_score)
+    monkeypatch.setattr(f"hogwild.{stage.replace(':', '.')}", after_deleting)
     result = hogwild.train(task=CALM, run_dir=folder, eval_episodes=2, **BRIEF)
     safe = Path(result["run_dir"])
     assert not folder.exists() and json.loads((safe / "summary.json").read_text()) == result
