@@ -128,7 +128,8 @@ class Progress:
     def _pace(self) -> str:
         first, last = self._history[0], self._history[-1]
         text = f"{min(1, last.progress):4.0%} {last.env_steps:,} steps"
-        if (elapsed := last.seconds - first.seconds) > 0 and last.progress > first.progress:
+        elapsed = last.seconds - first.seconds
+        if elapsed > 0 and last.progress > first.progress and last.env_steps > first.env_steps:
             left = max(0, 1 - last.progress) * elapsed / (last.progress - first.progress)
             rate = (last.env_steps - first.env_steps) / elapsed
             text += f", {rate:,.0f} steps/s, {_clock_time(left)} left"
