@@ -159,8 +159,9 @@ def _habitat() -> Finding:
         check_rendering(install.device_for(0, gpus))
     except InputError as error:
         return Finding(f"installed, but unusable; {supported}", WARNING, str(error))
+    device = "the X display" if install.needs_display() else f"{gpus} GPUs" if gpus else "the CPU"
     facts = (
-        f"reports {reported} and renders on {f'{gpus} GPUs' if gpus else 'the CPU'}; {supported}, "
+        f"reports {reported} and renders on {device}; {supported}, "
         f"which reports {install.REPORTED_VERSIONS[0]}"
     )
     return Finding(facts, WARNING if untested else OK, untested)

@@ -126,7 +126,7 @@ class Episodes(ReadsScenes):
     task: Literal["pointnav", "objectnav"] = "pointnav"
     """The episodes suit this task's default agent."""
     per_scene: bool = False
-    """Write --out as an index, and a file for each scene in a `content` folder beside it."""
+    """Write --out as an index, and a file for each scene beside it, in `content` unless that is taken."""
 
     def run(self) -> None:
         from hogwild_envs.config import ObjectNavSettings
