@@ -152,6 +152,15 @@ def test_a_ply_may_mix_faces_of_any_shape(tmp_path, encoding, order):
     assert upward_area(read(tmp_path / "mixed.ply", content)) == pytest.approx(1.5 + 3 + 27)
 
 
+@pytest.mark.parametrize(("extra", "tail"), [("", "\n# end\n"), (" 255 0 0", ""), (" 1", "\x1a")])
+def test_a_text_ply_may_hold_more_than_it_declares(tmp_path, extra, tail):
+    header = "ply\nformat ascii 1.0\nelement vertex 5\n" + "".join(f"property float {a}\n" for a in "xyz")
+    header += "element face 2\nproperty list uchar int vertex_indices\nend_header\n"
+    rows = ["0 0 0", "2 0 0", "2 2 0", "0 2 0", "3 0 0", "4 0 1 2 3", "3 1 4 2"]
+    content = header + "".join(f"{row}{extra}\n" for row in rows) + tail
+    assert upward_area(read(tmp_path / "more.ply", content.encode())) == 5
+
+
 def test_a_ply_may_hold_strips(tmp_path):
     corners = [(x, y) for x in range(5) for y in (1, 0)]
     content = ply("binary_little_endian", corners, [(0, 1, 2, 3, -1, 4, 5, 6, 7), (6, 7, 8)], "tristrips")

@@ -1,6 +1,9 @@
 """The triangles of a PLY file, ASCII or binary."""
 
+import io
 import re
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,8 +58,6 @@ def _elements(content: bytes) -> dict[str, dict[str, _Column]]:
     header, body = re.split(rb"end_header[ \t]*\r?\n", content, maxsplit=1)
     lines = [line.split() for line in header.decode(errors="replace").lower().split("\n") if line.strip()]
     (encoding,) = (words[1] for words in lines if words[0] == "format")
-    if encoding == "ascii":  # which makes it a binary file of doubles
-        body = np.fromstring(body, sep=" ").tobytes()
 
     def kind(name: str) -> np.dtype[Any]:
         return np.dtype(_ORDERS[encoding] + ("d" if encoding == "ascii" else _CODES[name]))
@@ -69,12 +70,34 @@ def _elements(content: bytes) -> dict[str, dict[str, _Column]]:
             size_kind = kind(words[1]) if words[0] == "list" else None
             layouts[-1][2].append(_Property(words[-1], kind(words[-2]), size_kind))
 
+    layouts = [(name, count, properties) for name, count, properties in layouts if count > 0 and properties]
+    if encoding == "ascii":
+        rows = (line for line in io.BytesIO(body) if line.strip())
+        return {name: _text_table(rows, count, properties) for name, count, properties in layouts}
     elements, rest = {}, memoryview(body)
     for name, count, properties in layouts:
-        if count > 0 and properties:
-            elements[name], length = _table(rest, count, properties)
-            rest = rest[length:]
+        elements[name], length = _table(rest, count, properties)
+        rest = rest[length:]
     return elements
+
+
+def _text_table(rows: Iterator[bytes], count: int, properties: list[_Property]) -> dict[str, _Column]:
+    """The columns of so many lines. Some writers add numbers, such as a colour, that they do not declare."""
+    lines = list(islice(rows, count))
+    if len(lines) < count:
+        raise ValueError("rows are missing")
+    numbers = np.fromstring(b"".join(lines), sep=" ")
+    ends = np.cumsum([len(line.split()) for line in lines])
+    columns, starts = {}, np.append(0, ends[:-1])
+    for name, _, size_kind in properties:
+        sizes = np.ones(count, np.int64)
+        if size_kind is not None:
+            sizes, starts = numbers[starts].astype(np.int64), starts + 1
+        if (sizes > ends - starts).any():
+            raise ValueError("a row is too short")
+        places = np.repeat(starts + sizes - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+        columns[name], starts = _Column(numbers[places], sizes), starts + sizes
+    return columns
 
 
 def _table(body: memoryview, count: int, properties: list[_Property]) -> tuple[dict[str, _Column], int]:
