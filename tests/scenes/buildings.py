@@ -56,7 +56,9 @@ def pitched(eaves, rise, flat=0):
 
 
 PARTITION = box(4, 0, 0, 4.15, 4, 2.7)
+EAST = np.array([1, 0, 0])
 ROOM = join(slab(0), walls())  # 43.9 m²
+ROOFED_ROOM = join(ROOM, slab(2.9))
 HALL = join(slab(0, 14, 10), walls(14, 10, top=6))  # 132.9 m²
 ROOFED_HALL = join(HALL, slab(6.2, 14, 10))
 MEZZANINE = box(9, 0, 2.6, 14, 10, 2.8)  # 47 m² within the walls
@@ -90,6 +92,14 @@ WITHOUT_FLOOR = {
     "furnished": (join(walls(), COUNTER_AND_SOFA, box(5.5, 1, 0, 7.5, 4, 0.01)), [(0, 38.8)]),
     "flat roof": (join(walls(), PARTITION, slab(2.9)), [(0, 43.3)]),
     "pitched roof": (join(walls(), pitched(2.7, 2)), [(0, 43.9)]),
+    "small rug": (join(walls(5, 4), box(1, 1, 0, 2.6, 3.3, 0.01)), [(0, 17.4)]),
+    "large rug": (join(walls(6, 5), box(0.7, 0.7, 0, 5.3, 4.3, 0.02)), [(0, 26.8)]),
+    "one floored room": (join(walls(), PARTITION + EAST, box(5, 0, 0, 8, 6, 0, [5])), [(0, 43.3)]),
+    "one floored room, shut": (
+        join(walls(), box(5, 0, 0, 5.15, 6, 2.7), box(5, 0, 0, 8, 6, 0, [5])),
+        [(0, 43)],
+    ),
+    "corridor of sheets": (sheets((0, 0), (10, 0), (10, 2), (0, 2), (0, 0)), [(0, 20)]),
     "only upstairs": (join(walls(top=5.6), PARTITION, slab(2.9), slab(5.8)), [(0, 43.3), (2.9, 43.9)]),
 }
 ONE_STOREY = {
@@ -101,6 +111,30 @@ ONE_STOREY = {
     "bed in an alcove": (
         join(ROOM, box(0, 0, 0, 2.4, 2.4, 0.65), box(2.4, 0, 0, 2.5, 2.4, 2.7)),
         [(0, 38.6)],
+    ),
+    "bed platform in an alcove": (
+        join(ROOFED_ROOM, box(0, 0, 0, 2.8, 2.7, 0.6), box(2.8, 0, 0, 2.9, 2.7, 2.7)),
+        [(0, 36.9)],
+    ),
+    "wall-to-wall counter": (join(slab(0, 4, 8), walls(4, 8), box(0, 0, 0, 4, 2, 0.9)), [(0, 21.6)]),
+    "bunk": (join(slab(0, 4, 5), walls(4, 5, top=4), box(0, 0, 1.7, 4, 1.55, 1.8)), [(0, 17.4)]),
+    "wardrobe in a niche": (
+        join(slab(0), walls(top=4.2), box(0, 0, 0, 4, 1.35, 2.1), box(4, 0, 0, 4.1, 1.35, 4.2)),
+        [(0, 39.1)],
+    ),
+    "high shelves": (join(ROOFED_HALL, *(box(0, 0, z, 12, 1.35, z + 0.1) for z in (2, 4))), [(0, 132.9)]),
+    "office in a corner": (join(ROOFED_HALL, walls(5, 4), slab(2.9, 5, 4)), [(0, 131.6)]),
+    "shed on a roof": (
+        join(ROOFED_ROOM, walls(bottom=2.9, top=3.9), box(1, 1, 2.9, 3.7, 3.7, 5.3, (0, 1, 2, 3, 5))),
+        [(0, 43.9)],
+    ),
+    "parapet between roofs": (
+        join(ROOFED_ROOM, walls(bottom=2.9, top=4), box(4, 0, 2.9, 4.15, 6, 4)),
+        [(0, 43.9)],
+    ),
+    "hole in the floor": (
+        join(walls(14, 14), *(box(*a, -0.2, *b, 0) for a, b in CLOISTER)),
+        [(0, 87.7)],
     ),
     "banquet table": (join(ROOFED_HALL, box(3, 3, 0.7, 10, 6, 0.75)), [(0, 111.9)]),
     "racks": (join(ROOFED_HALL, *(box(0, 0, z, 12, 2, z + 0.05) for z in (0.5, 1.4, 2.3))), [(0, 111)]),
@@ -134,6 +168,15 @@ ONE_STOREY = {
 SEVERAL_STOREYS = {
     "no stairs": (join(slab(0), walls(top=5.6), slab(2.9), slab(5.8)), [(0, 43.9), (2.9, 43.9)]),
     "no stairs or roof": (join(slab(0), walls(top=5.4), slab(2.9)), [(0, 43.9), (2.9, 43.9)]),
+    "cutaway": (
+        join(ROOFED_ROOM, walls(bottom=2.9, top=4), box(4, 0, 2.9, 4.15, 4, 4)),
+        [(0, 43.9), (2.9, 43.3)],
+    ),
+    "cutaway with shut doors": (
+        join(ROOFED_ROOM, walls(bottom=2.9, top=4.7), box(4, 0, 2.9, 4.15, 6, 4.7)),
+        [(0, 43.9), (2.9, 43)],
+    ),
+    "split level without steps": (join(ROOM, box(4.7, 0, 0, 8, 6, 0.7)), [(0, 25.9), (0.7, 18)]),
     "mezzanine": (join(ROOFED_HALL, MEZZANINE), [(0, 132.9), (2.8, 47)]),
     "small mezzanine with stairs": (
         join(HALL, box(11, 0, 2.5, 14, 3, 2.7), stairs(6.95, 1, 0, 2.7)),
@@ -171,6 +214,10 @@ SEVERAL_STOREYS = {
             slab(4.5) + np.array([8, 0, 0]),
         ),
         [(0, 44.7), (1.5, 44.7), (3, 44.7), (4.5, 44.7)],
+    ),
+    "half-level over nothing": (
+        join(walls(16, top=5), slab(0), slab(2) + 8 * EAST),
+        [(0, 44.7), (2, 44.7)],
     ),
     "decks": (join(slab(0), slab(3), slab(6)), [(0, 48), (3, 48)]),
 }

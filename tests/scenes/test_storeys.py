@@ -10,7 +10,7 @@ from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
 from hogwild_envs.scenes.library import open_scenes
-from scenes.buildings import ONE_STOREY, ROOM, SEVERAL_STOREYS, WITHOUT_FLOOR, box, join, quads
+from scenes.buildings import ONE_STOREY, ROOM, SEVERAL_STOREYS, WITHOUT_FLOOR, box, join, quads, slab, walls
 
 BUILDINGS = ONE_STOREY | SEVERAL_STOREYS
 Z_UP = ImportOptions(up="z")
@@ -83,6 +83,12 @@ def test_floor_that_is_left_out_is_reported_even_from_the_cache(tmp_path, caplog
 @pytest.mark.parametrize("name", ["counter and sofa", "racks", "parapet", "mansard"])
 def test_roofs_and_furniture_are_not_free_space(name):
     (storey,) = find_storeys(Soup.of(ONE_STOREY[name][0]))
+    assert sum(storey.left_out.values()) < 0.5
+
+
+def test_the_top_of_a_long_closed_rack_is_no_loft():
+    hall = join(slab(0, 24, 8), walls(24, 8, top=6), slab(6.2, 24, 8))
+    (storey,) = find_storeys(Soup.of(join(hall, box(2, 3, 0, 22, 5.2, 3))))
     assert sum(storey.left_out.values()) < 0.5
 
 

@@ -13,6 +13,7 @@ from hogwild_envs.scenes.scene import Floats
 
 _DOORWAY_M = 2.0  # the widest gap in an outer wall that still counts as closed
 _WALL_M = 0.6  # the thickest outer wall
+_HALF_LEVEL = 33  # in slices: a deck this low is the next floor of a split level, and no ceiling
 
 
 def missing_floor_m(soup: Soup) -> float | None:
@@ -35,10 +36,13 @@ def missing_floor_m(soup: Soup) -> float | None:
         return np.bincount(rooms.ravel(), mask.ravel())[1:] / cells
 
     largest, floored = cells.argmax(), shares(upward & span(LEVEL - REACH, LEVEL + STEP) != 0)
-    has_floor = (
-        floored[largest] > 0.25  # more than a rug
-        or shares((upward | downward) & span(0, LEVEL + TALL) != 0)[largest] > 0.6  # above foundations
-        or cells[floored > 0.8].sum() > 0.15 * cells[largest]  # around a courtyard
+    edge = (rooms == largest + 1) & ~ndimage.binary_erosion(rooms == largest + 1)
+    flat = upward | downward
+    flat_share = shares(flat & span(0, LEVEL + TALL) != 0)[largest]  # a floor may lie above foundations
+    reaches_walls = (flat[edge] & span(0, LEVEL + _HALF_LEVEL) != 0).mean() > 0.6  # as a rug does not
+    is_courtyard = ndimage.minimum_filter(inside, grid.cells(4 * _WALL_M), mode="constant")[edge].mean() > 0.4
+    has_floor = flat_share > (0.25 if reaches_walls else 0.9) or (
+        is_courtyard and cells[floored > 0.8].sum() > 0.15 * cells[largest]
     )
     # A plinth that is open below is empty, and things stand on top of it.
     middle = upright[ndimage.minimum_filter(inside, grid.cells(2 * _WALL_M))]

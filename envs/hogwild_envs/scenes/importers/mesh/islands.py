@@ -25,6 +25,8 @@ _TERRACE_M2 = 40.0  # more than any table
 _TALLEST_BED_M = 1.7
 _WALKWAY_M = 0.9  # wider than the top of a wall
 _ROOM_WIDTH_M = 1.5  # wider than a counter or a shelf
+_HALL_WIDTH_M = 2.7  # wider than a bed or a rack
+_PARTITION_M = 0.5  # thicker than any
 
 
 class Island:
@@ -40,11 +42,11 @@ class Island:
         """Whether it is one even if nothing leads to it."""
         if not self._lower:
             return True
-        if not self._is_wide(_WALKWAY_M) or self._is_ceiling or self._is_landing:
+        if not self._is_wide(_WALKWAY_M) or self._is_ceiling or self._is_landing or self._fills_niche:
             return False
         if self._is_low:
             return self._could_be_room and bool(self._solid(CRAWLING, STANDING)[self._rim].mean() > 0.6)
-        if self._is_under_eaves or self._is_top_of_block:
+        if self._is_under_eaves or self._is_top_of_block or self._is_shed_on_roof:
             return False
         return self._is_room or (self.level_m2 >= _HALL_M2 and (self._is_open_ground or self._is_gallery))
 
@@ -56,7 +58,8 @@ class Island:
 
     def is_loft(self) -> bool:
         """Whether its owner might miss it, as they would not a roof or the top of furniture."""
-        return self._could_be_room and self._is_sheltered and self._has_room_below and not self._is_ceiling
+        is_free = self._could_be_room and self._is_sheltered and self._has_room_below
+        return is_free and not (self._is_ceiling or self._is_top_of_block)
 
     @property
     def _could_be_room(self) -> bool:
@@ -71,7 +74,8 @@ class Island:
         """A mezzanine joins a wall, and a deck covers much of the one below. A hut in a hall does neither."""
         below = (other for other in self._lower if other.floor[self.part].mean() > 0.3)
         is_deck = any(other.area_m2(other.floor) < 2 * self.level_m2 for other in below)
-        return self._is_sheltered and self._has_room_below and (self._walled_share > 0.25 or is_deck)
+        is_free = self._could_be_room and self._is_sheltered and self._has_room_below
+        return is_free and (self._walled_share > 0.25 or is_deck)
 
     @property
     def _is_open_ground(self) -> bool:
@@ -108,11 +112,25 @@ class Island:
     @property
     def _is_top_of_block(self) -> bool:
         """Its edge drops to a larger floor that does not go on under it."""
-        if self.level_m2 >= _TERRACE_M2 or self._has_room_below:
+        if self.level_m2 >= _TERRACE_M2 and self._is_wide(_HALL_WIDTH_M):
             return False
-        larger = (other for other in self._lower if other.area_m2(other.floor) > self.level_m2)
-        drop = self._rim & ~self._solid(STEP + 1, CRAWLING)
-        return any((ndimage.maximum_filter(one.floor, 3) & drop)[self._rim].mean() > 0.25 for one in larger)
+        size = self.found.grid.cells(_PARTITION_M)
+        return any(
+            not self._has_room_below or ndimage.maximum_filter(~below.floor, size)[drop].mean() > 0.7
+            for below, drop in self._drops(0.25)
+        )
+
+    @property
+    def _fills_niche(self) -> bool:
+        """It is of the size of furniture, and lies open to a larger floor by more than a door."""
+        is_small = self.level_m2 < _HALL_M2 or (self._is_low and not self._is_wide(_HALL_WIDTH_M))
+        return is_small and bool(self._drops(0.12))
+
+    @property
+    def _is_shed_on_roof(self) -> bool:
+        sheltered_m2 = self.found.area_m2(self.found.floor & self._shelter)
+        is_slight = sheltered_m2 < min(_HALL_M2, self.found.area_m2(self.found.floor) / 4)
+        return is_slight and self.level_m2 < _HALL_M2
 
     @property
     def _is_under_eaves(self) -> bool:
@@ -121,9 +139,32 @@ class Island:
 
     @cached_property
     def _is_sheltered(self) -> bool:
+        return bool(self._shelter[self.part].mean() > 0.5) or self._is_cutaway
+
+    @cached_property
+    def _shelter(self) -> Mask:
         """Under a ceiling, or among walls that are higher than a parapet."""
         walls = self._solid(STEP + 1, STANDING) & self._solid(TALL, TALL + STEP)
-        return bool((self.found.covered | (walls_around(walls) >= 3))[self.part].mean() > 0.5)
+        return self.found.covered | (walls_around(walls) >= 3)
+
+    @property
+    def _is_cutaway(self) -> bool:
+        """Partitions show rooms. One as low as a parapet needs a door, or it may divide two roofs."""
+        open_floor = self.found.floor & self.found.roomy & ~self.found.covered
+        return self._walled_share > 0.6 and (
+            self._has_partition(self.part, CRAWLING) or self._has_partition(open_floor, STANDING + 1)
+        )
+
+    def _has_partition(self, floor: Mask, height: int) -> bool:
+        """Whether a thin wall of at least that height, yet cut short, has the `floor` on both sides."""
+        grid = self.found.grid
+        floor = ndimage.binary_opening(floor, np.ones((grid.cells(_WALKWAY_M),) * 2))
+        between = ndimage.binary_closing(floor, np.ones((grid.cells(_PARTITION_M),) * 2))
+        face = span(LEVEL + STEP + 1, LEVEL + height)
+        is_wall = (self.found.solid & face == face) & ~self._solid(TALL + STEP, TALL + STEP)
+        walls, _ = ndimage.label(between & is_wall & self._rim, np.ones((3, 3)))
+        lengths = (side.stop - side.start for sides in ndimage.find_objects(walls) for side in sides)
+        return max(lengths, default=0) >= grid.cells(_ROOM_WIDTH_M)
 
     @property
     def _has_room_below(self) -> bool:
@@ -137,6 +178,13 @@ class Island:
     @cached_property
     def _rim(self) -> Mask:
         return ndimage.binary_dilation(self.part) & ~self.part
+
+    def _drops(self, share: float) -> list[tuple[Survey, Mask]]:
+        """The larger floors to which more than that share of its rim drops, and where it does."""
+        larger = (other for other in self._lower if other.area_m2(other.floor) > self.level_m2)
+        is_open = self._rim & ~self._solid(STEP + 1, CRAWLING)
+        drops = ((other, ndimage.maximum_filter(other.floor, 3) & is_open) for other in larger)
+        return [(other, drop) for other, drop in drops if drop[self._rim].mean() > share]
 
     def _is_wide(self, width_m: float) -> bool:
         """Whether squares of that width cover much of it."""

@@ -84,4 +84,4 @@ def _plausible_m2(storey: Survey, *, is_drawn: bool) -> float:
     walls = storey.solid & span(LEVEL + STEP + 1, LEVEL + STANDING) != 0
     enclosed_share = np.mean(walls_around(walls)[largest] == 4)
     is_room = is_drawn and enclosed_share > 0.5 and (ceiling_m(storey) or 0) > 2.1
-    return float(span_m2 * (1.0 if is_room else 0.4 + 0.2 * enclosed_share) * (1.0 if is_drawn else 0.9))
+    return float(span_m2 * (1.0 if is_room else 0.25 + 0.35 * enclosed_share) * (1.0 if is_drawn else 0.9))
