@@ -168,9 +168,8 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
     subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
     scenes = config.scenes or (f"{GENERATED_PREFIX}test" if settings.task in catalogue.TASKS else None)
     trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
-    origin = origin_of(scenes, settings, trained, digests)
-    if isinstance(config.episodes, Path):
-        origin["episode_file"] = str(config.episodes)
+    episode_file = config.episodes if isinstance(config.episodes, Path) else None
+    origin = origin_of(scenes, episode_file, settings.task, trained, digests)
     return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject, origin)
 
 

@@ -10,6 +10,7 @@ from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.typed import flattened, updated
 from hogwild_envs.errors import InputError
+from hogwild_envs.files import anchored
 from hogwild_envs.scenes.contents import digest, scene_files
 from hogwild_envs.scenes.importers.named_files import with_named_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
@@ -59,12 +60,21 @@ def check_inputs(config: TrainConfig, stored: Mapping[str, str], found: Mapping[
 
 
 def origin_of(
-    scenes: str | None, scored: TrainConfig, trained: TrainConfig | None, digests: Mapping[str, str]
+    scenes: str | None,
+    episode_file: Path | None,
+    task: str,
+    trained: TrainConfig | None,
+    digests: Mapping[str, str],
 ) -> dict[str, Any]:
     """What every set of scores says of where it is from. A task without scenes gives its own name."""
     if scenes is None:
-        return {"scenes": scored.task, "seen_in_training": None}
-    return {"scenes": scenes, "seen_in_training": trained and _were_trained_on(scenes, trained, digests)}
+        return {"scenes": task, "seen_in_training": None}
+    seen = trained and _were_trained_on(scenes, trained, digests)
+    if episode_file is None:
+        return {"scenes": scenes, "seen_in_training": seen}
+    if seen and trained and (train_file := trained.habitat.train_episodes or trained.eqa.train_file):
+        seen = anchored(episode_file) == train_file or None  # splits often share a folder of scenes
+    return {"scenes": scenes, "seen_in_training": seen, "episode_file": str(episode_file)}
 
 
 def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -> dict[str, Any]:
@@ -73,28 +83,20 @@ def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -
     if config.imitation.overfit:  # it is scored on the walks that it learns
         return {"scenes": config.scenes, "seen_in_training": True}
     file = config.habitat.val_episodes or config.eqa.eval_file
-    return origin_of(config.eval_scenes, config, config, digests) | (
-        {"episode_file": str(file)} if file else {}
-    )
+    return origin_of(config.eval_scenes, file, config.task, config, digests)
 
 
 def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, str]) -> bool | None:
     """Whether a run trained in any of these scenes. None if that cannot be told from its settings."""
     if trained.scenes is None or _is_generated(scenes) != _is_generated(trained.scenes):
         return False
-    if scenes == trained.scenes:
-        shared = True
-    elif _is_generated(scenes):
-        shared = scenes.split(":")[1] == trained.scenes.split(":")[1]
-    else:
-        ours, theirs = _resolved_files(scenes), _resolved_files(trained.scenes)
-        shared = bool(ours & theirs) or (
-            "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)
-        )
-        if not (shared or theirs):
-            return None
-    in_some_only = trained.habitat.train_episodes or trained.eqa.train_file
-    return None if shared and in_some_only else shared
+    if _is_generated(scenes):
+        return scenes.split(":")[1] == trained.scenes.split(":")[1]
+    if scenes == trained.scenes or _resolved_files(scenes) & (theirs := _resolved_files(trained.scenes)):
+        return True
+    if "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes):
+        return True
+    return False if theirs else None
 
 
 def _is_generated(source: Any) -> bool:

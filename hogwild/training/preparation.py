@@ -107,9 +107,7 @@ def _prepare(
     elif config.checkpoint:
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])
-    if config.eval_scenes is None and not (config.scenes or GENERATED_PREFIX).startswith(GENERATED_PREFIX):
-        config = dataclasses.replace(config, eval_scenes=config.scenes)
-    config = catalogue.with_defaults(config)
+    config = catalogue.with_defaults(_validated_in_own_scenes(config))
     check_recording(config)
     inputs = input_digests(config)
     if resumed:
@@ -155,6 +153,16 @@ def _prepare(
         workers=workers,
         active=active,
     )
+
+
+def _validated_in_own_scenes(config: TrainConfig) -> TrainConfig:
+    """By default, unless they are generated and so have a held-out split."""
+    if config.eval_scenes or config.scenes is None or config.scenes.startswith(GENERATED_PREFIX):
+        return config
+    files = config.habitat
+    if config.task == "objectnav" and files.train_episodes and not files.val_episodes:
+        return config  # in scans, its goals come only from a file
+    return dataclasses.replace(config, eval_scenes=config.scenes)
 
 
 def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainConfig:

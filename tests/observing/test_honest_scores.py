@@ -17,6 +17,7 @@ from hogwild.cli.main import main
 from hogwild.engine import clock
 from hogwild.report.files import read_run
 from hogwild.runs.episode_table import read_episode_table, write_episode_table
+from hogwild.runs.inputs import validation_origin
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
 from hogwild.training.validation import Validation
 from hogwild_envs import files
@@ -120,6 +121,13 @@ def test_the_users_own_scenes_choose_the_best_checkpoint_and_are_labelled(capfd)
         main(["eval", "--checkpoint", "run", "--episodes", "1", "--num-processes", "0", *flags])
         label = " (seen in training)" if seen else ""
         assert capfd.readouterr().out.startswith(f"Scores in {scenes or 'generated:test'}{label}\n")
+
+
+@pytest.mark.parametrize(("file", "seen"), [(None, True), ("val.json", None), ("train.json", True)])
+def test_splits_that_share_a_folder_of_scenes_are_not_called_seen(file, seen):
+    files = {"train_episodes": "train.json", "val_episodes": file}
+    origin = validation_origin({"scenes": "gibson", "eval_scenes": "gibson", "habitat": files}, {})
+    assert origin["seen_in_training"] is seen
 
 
 def test_generated_houses_keep_their_held_out_split(caplog, capfd):
