@@ -51,23 +51,26 @@ _ALIASES = {
 _KINDS = """
     bed: bed_base bedframe bedpost cot cradle crib daybed hammock headboard mattress
     bathtub: bath tub
-    bin: dustbin trash_can waste_basket
+    bin: dustbin toy_bin trash_can waste_basket
     blinds: blind
     book: cookbook notebook textbook
     bookshelf: bookcase
     boots: boot
     box: toy_box
-    cabinet: credenza cupboard sideboard
+    cabinet: credenza cupboard sideboard toy_cabinet
     cell_phone: mobile_phone smartphone
     chair: beanbag chaise deckchair highchair recliner rocker
     coffee_machine: coffee_maker espresso_machine
     counter: kitchen_island worktop
+    desktop: desktop_computer desktop_pc
     desk: dressing_table vanity_table writing_table
     dog_bed: cat_bed pet_bed
     dresser: chest_of_drawer drawers
     faucet: tap
     floor_lamp: standing_lamp
     footstool: footrest
+    laptop: laptop_computer notebook_computer
+    microwave: microwave_oven
     laundry_hamper: hamper laundry_basket
     nightstand: bedside_cabinet bedside_table night_table
     ottoman: pouf pouffe
@@ -75,7 +78,7 @@ _KINDS = """
     paper_towel_roll: paper_towel
     plant: bonsai cactus cacti fern ficus flower grass orchid palm succulent tree vegetation
     remote_control: remote
-    shelf: shelving
+    shelf: shelving toy_shelf
     side_table: accent_table console_table end_table flower_stand lamp_table plant_stand sofa_table
     sink: basin washbasin
     sofa: chaise_longue chaise_lounge futon loveseat sectional settee
@@ -83,6 +86,7 @@ _KINDS = """
     stool: barstool
     stove: cooker oven
     tennis_racket: racquet
+    toaster: toaster_oven
     toilet: bidet toilet_bowl toilet_seat toilet_tank
     toilet_paper_hanger: toilet_paper_holder
     towel_holder: towel_bar towel_rack towel_rail
@@ -92,7 +96,7 @@ _KINDS = """
     vase: flower_pot plant_pot
     other: baby_monitor cat_tree christmas_tree coat_tree flower_bed hall_tree jewelry_tree mug_tree shoe_tree
     other: billiard_table foosball_table ping_pong_table pool_table tennis_table rice_cooker slow_cooker
-    other: bread_bin tanning_bed
+    other: bread_bin tanning_bed dutch_oven garden_bed heart_monitor rate_monitor studio_monitor
 """
 # Words that leave it to the rest of the name: "stack of chairs", "bed frame", "sofa small".
 _NOT_HEAD = re.compile(
@@ -100,10 +104,13 @@ _NOT_HEAD = re.compile(
     r"|left|right|upper|lower|inside|outside|old|new|copy|black|blue|brown|gr[ae]y|green|red|white|yellow"
     r"|."  # a lone letter is numbering
 )
-# The rest of the name says where the thing is or what it holds, except in "built-in wardrobe" and its like.
+# The rest of the name says where the thing is or what it holds.
 _PREPOSITION = re.compile(
-    r"(?<!built)(?<!walk)(?<!plug)(?<!clip)"
     r" (?:above|at|behind|below|beside|by|for|from|in|near|next|on|over|under|with|without) "
+)
+# Here a preposition only describes the noun that follows: "built-in wardrobe", "end of bed bench".
+_IDIOM = re.compile(
+    r"\b((built|drop|plug|slide|walk) in|(clip|sit|step|stick) on|all in one|side by side|(end|foot) of bed) "
 )
 _LIKENESSES = ("doll", "dollhouse", "toy")  # a "toy car" is no car
 _LONGEST_COMPOUND = 3  # words
@@ -149,7 +156,7 @@ def _spaced(name: str) -> str:
 
 
 def _head_of(text: str) -> str | None:
-    phrase = " ".join(re.findall(r"[^\W\d_]+", text))
+    phrase = _IDIOM.sub("", " ".join(re.findall(r"[^\W\d_]+", text)))
     turned = re.search(r"\b(\w+) (?:of|for) (\w+?)s?$", phrase)  # "bed for pets" is "pet bed"
     if turned and (category := _NOUNS.get(turned[2] + turned[1])):
         return category

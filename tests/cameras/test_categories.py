@@ -58,6 +58,14 @@ def test_names_go_by_their_head_noun(category):
     assert {name: CATEGORIES[category_id(name)] for name in names} == dict.fromkeys(names, category)
 
 
+def test_compounds_and_idioms_do_not_mislead():
+    names = {"microwave oven": "microwave", "toaster oven": "toaster", "laptop computer": "laptop"}
+    names |= {"toy shelf": "shelf", "side-by-side fridge": "fridge", "step on trash can": "bin"}
+    names |= {"drop in sink": "sink", "end of bed bench": "bench", "all-in-one desktop": "desktop"}
+    names |= {"heart rate monitor": "other", "clock on table": "other"}
+    assert {name: CATEGORIES[category_id(name)] for name in names} == names
+
+
 def test_a_goal_is_not_widened_to_its_head_noun():
     with pytest.raises(InputError, match="no object category 'office chair'"):
         ObjectNavSettings(categories=("office chair",))
