@@ -1,6 +1,5 @@
 """`--nodes N` with no scheduler: start every node on this machine."""
 
-import dataclasses
 import os
 import secrets
 import subprocess
@@ -17,7 +16,6 @@ from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.toml import to_toml
 from hogwild.config.typed import flattened, plain
-from hogwild.engine.machine import usable_cores
 from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import BAD_INPUT, LOST_NODE, Interrupted, RunError
 from hogwild.runs.folder import RunFolder
@@ -36,13 +34,10 @@ def needs_launching(config: TrainConfig) -> bool:
 def train_on_nodes(request: Request) -> dict[str, Any]:
     """Like `train`. The nodes share out the cores."""
     config, size = request.config, request.config.nodes or 1
-    share = max(1, usable_cores() // size)
-    workers = share if config.num_processes is None else config.num_processes
-    config = dataclasses.replace(config, num_processes=workers, max_active=config.max_active or share)
     with opening(request.file, trust_code=request.trust_code):  # the nodes do not learn where it lies
         for module in request.modules if request.file else ():
             import_user_module(module, f"--config {request.file}")
-    names = dataclasses.replace(request, config=config).names  # a resumed run keeps the other settings
+    names = request.names  # a resumed run keeps the other settings
     asked = {name: value for name, value in flattened(config).items() if name in names}
     folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
     with processes.noting_signals() as received, scratch_folder() as scratch:

@@ -9,6 +9,8 @@ from pathlib import Path
 from hogwild.cluster.submission import Submission
 from hogwild.cluster.ticket import FOLLOWER, MAIN
 from hogwild.config.cluster import ClusterConfig
+from hogwild.config.request import Request
+from hogwild.config.schema import TrainConfig
 from hogwild_envs.errors import InputError
 
 FOLLOW = "follow"  # the argument that makes the script a run's eval-only job
@@ -45,7 +47,10 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     words = shlex.join([cluster.python or sys.executable, "-P", "-m", "hogwild.cluster.job", *options])
     job = f'exec {words} --folder "$folder"'
     if cluster.with_eval:
-        workers = f" --num-processes {cluster.eval_cpus}" if cluster.local else ""
+        extra = f" --num-processes {cluster.eval_cpus}" if cluster.local else ""
+        configs = [member.config for member in submission.members if isinstance(member.config, TrainConfig)]
+        if "--trust-code" in submission.flags or any(Request(config).modules for config in configs):
+            extra += " --trust-code"  # as training does
         backends = [member.config.backend for member in submission.members]
         backend: str = backends[0]
         if len(set(backends)) > 1:
@@ -55,7 +60,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
             "",
             f"# As the eval-only job: sbatch --nodes=1 --dependency=after:JOB_ID THIS_FILE {FOLLOW}",
             f"if [[ $stem == {FOLLOWER} ]]; then",
-            f'    {job} --follow -- eval --watch "$folder" --backend {backend}{workers}',
+            f'    {job} --follow -- eval --watch "$folder" --backend {backend}{extra}',
             "fi",
         ]
     command = [shlex.join([submission.command, *submission.flags])]

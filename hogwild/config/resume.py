@@ -19,7 +19,6 @@ FREE_TO_CHANGE = frozenset(
         *("replay.capacity", "replay.memory_mb", "replay.keep", "eqa.data"),
     }
 )
-SHARES_OF_A_NODE = ("num_processes", "max_active")
 
 
 def continued(
@@ -52,8 +51,6 @@ def continued(
             f"--checkpoint {run_dir}."
         )
     # Nodes come from whatever starts the run this time.
-    if (request.config.nodes or 1) != (stored.nodes or 1):
-        asked = dict.fromkeys(SHARES_OF_A_NODE) | asked
     return updated(stored, nested(asked | {name: values[name] for name in ("run_dir", "nodes")}))
 
 

@@ -141,7 +141,7 @@ class InlineTeam:
         if self.working:
             self._worker.work()
         else:
-            self.working, self.first_work_seconds = True, self._worker.timed_work()
+            self.working, self.first_work_seconds = True, self._worker.first_work()
         if time.monotonic() - self._reported >= REPORT_SECONDS:
             self._report()
         return 0.0

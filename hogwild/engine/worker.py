@@ -19,6 +19,7 @@ from hogwild.engine.telemetry import Report, Telemetry
 REPORT_SECONDS = 1.0
 MAX_REJECTED_IN_A_ROW = 20
 HISTOGRAM_SECONDS = 5.0
+LEAST_FIRST_SECONDS = 5.0  # so that the briefest of runs still makes an update
 
 # The parent's orders, and the worker's answers besides its reports.
 GO, LEAVE = "go", "leave"
@@ -40,8 +41,13 @@ class Plan:
     all_workers: int | None = None
     seed: int
     steps: int | None
+    seconds: float | None = None  # of training that are left
     trace: bool = False
     debug_histograms: bool = False
+
+
+class TimeIsUp(BaseException):
+    """Raised from a heartbeat, to drop a rollout that would outlast the run's minutes."""
 
 
 class Worker:
@@ -52,7 +58,9 @@ class Worker:
         seeds = np.random.SeedSequence(plan.seed, spawn_key=(number, life, store.counts()["env_steps"]))
         _seed_global_generators(seeds)
         self.telemetry = Telemetry(trace=plan.trace, debug_histograms=plan.debug_histograms)
-        self._plan, self._store, self._heartbeat = plan, store, heartbeat
+        self._plan, self._store, self._tell_parent = plan, store, heartbeat
+        self._first_seconds: Callable[[], float] | None = None  # while its first work is being timed
+        self._out_of_time = False
         self._model = plan.algorithm.build_model()
         self._replica = Replica(store, self._model, index, self.telemetry)
         context = WorkerContext(
@@ -60,7 +68,7 @@ class Worker:
             count=count,
             seeds=seeds,
             telemetry=self.telemetry,
-            heartbeat=heartbeat,
+            heartbeat=self._heartbeat,
             env_steps=lambda: self._replica.env_steps,
             progress=self.progress,
             replay=store.replay,
@@ -76,7 +84,7 @@ class Worker:
     def progress(self) -> float:
         """How much of the run's steps or minutes is spent, whichever is more."""
         by_steps = self._replica.env_steps / self._plan.steps if self._plan.steps else 0.0
-        return max(by_steps, float(self._time_progress[0]))
+        return max(by_steps, float(self._time_progress[0]), float(self._out_of_time))
 
     def work(self) -> None:
         """Collect once, and make all the updates that follow from it."""
@@ -91,13 +99,27 @@ class Worker:
                 self._replica.pull()
                 self._heartbeat()
 
-    def timed_work(self) -> float:
-        """The seconds that it takes, without those in which kernels are compiled or loaded."""
-        compiling: list[float] = []
-        began = time.monotonic()
-        with numba_events.install_timer("numba:compiler_lock", compiling.append):
-            self.work()
-        return max(0.0, time.monotonic() - began - sum(compiling))
+    def first_work(self) -> float:
+        """Returns its seconds, without those that compile kernels. The run's clock starts only after it."""
+        compiling, began = numba_events.TimingListener(), time.monotonic()
+
+        def seconds() -> float:
+            return max(0.0, time.monotonic() - began - (compiling.duration if compiling.done else 0))
+
+        self._first_seconds = seconds
+        try:
+            with numba_events.install_listener("numba:compiler_lock", compiling):
+                self.work()
+        except TimeIsUp:
+            self._out_of_time = True
+        self._first_seconds = None
+        return seconds()
+
+    def _heartbeat(self) -> None:
+        self._tell_parent()
+        left = self._plan.seconds
+        if left and self._first_seconds and self._first_seconds() >= max(left, LEAST_FIRST_SECONDS):
+            raise TimeIsUp
 
     def close(self) -> None:
         self._source.close()
@@ -139,7 +161,7 @@ def run_worker(plan: Plan, index: int, life: int, link: Link, store: Store) -> N
                 if announced:
                     worker.work()
                 else:
-                    link.send(Working(worker.timed_work()))
+                    link.send(Working(worker.first_work()))
                     announced = True
                 if time.monotonic() - reported >= REPORT_SECONDS:
                     link.send(report())

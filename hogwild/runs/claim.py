@@ -31,6 +31,10 @@ TOUCH_SECONDS = 2.0
 STALE_SECONDS = 15.0
 
 
+class FolderInUse(InputError):
+    """Another process holds the claim."""
+
+
 @dataclass(frozen=True)
 class Claim:
     """The open file, by which a holder knows its folder from another of the same name."""
@@ -89,7 +93,7 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> bytes:
     holder = _holder(path)
     if locked is False or (holder and _is_alive(holder, path, locked)):
         who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
-        raise InputError(
+        raise FolderInUse(
             f"{folder.path} is in use by another run{who}. Stop that run, or choose another --run-dir."
         )
     me = this_process()
@@ -103,7 +107,7 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> bytes:
     if locked is None:
         time.sleep(0.5)  # of two runs that start together, the later writer stays
         if _holder(path) != me:
-            raise InputError(f"{folder.path} was just taken by another run. Choose another --run-dir.")
+            raise FolderInUse(f"{folder.path} was just taken by another run. Choose another --run-dir.")
     return content
 
 

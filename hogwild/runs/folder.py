@@ -29,6 +29,7 @@ SUMMARY = Output("a run's summary", starts_with(rb'\{\s*"format_version": \d+,\s
 REPORT = Output("a report", starts_with("<!doctype html>.*? · hogwild</title>".encode()), (".html", ".htm"))
 STAGES = Output("a table of stages", starts_with(rb'\{\s*"format_version": \d+,\s*"stages": '))
 TRACE = Output("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEvents":\[\n'))
+METRICS = Output("a run's metrics", starts_with(rb'\{"env_steps": '))
 OWN_FILES = {
     "summary.json": SUMMARY,
     "episodes.csv": EPISODE_TABLE,
@@ -114,13 +115,13 @@ class RunFolder:
         with suppress(OSError):
             if self.config.is_file() and CONFIG.recognises(self.config):
                 return True
-            return any(map(_is_checkpoint, self.checkpoints.glob("*.pt"))) and self.metrics.is_file()
+            return any(map(_is_checkpoint, self.checkpoints.glob("*.pt")))
         return False
 
     def check_overwrites(self) -> None:
         """Raises InputError if a run here would replace, change or delete a file that it did not write."""
         if self.holds_a_run():
-            for name, kind in OWN_FILES.items():
+            for name, kind in (OWN_FILES | {self.metrics.name: METRICS}).items():
                 kind.check(self.path / name)
             found = [path for path in (self.metrics, self.log) if path.is_symlink()]
         else:

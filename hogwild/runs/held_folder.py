@@ -3,8 +3,10 @@
 import logging
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.errors import RunError
@@ -21,13 +23,24 @@ class HeldFolder:
     def __init__(self, folder: RunFolder, claim: Claim, config: TrainConfig, stack: ExitStack) -> None:
         self.first = self._folder = folder
         self._claim, self._config, self._stack = claim, config, stack
-        self.fate: str | None = None  # "moved" or "deleted"
+        self.fate: str | None = None  # "moved", "emptied" or "deleted"
+        self._has_begun = False
+
+    def begin(self, earlier: Mapping[str, Any] | None) -> RunFolder:
+        folder = self.locate()
+        folder.begin(self._config, earlier)
+        self._has_begun = True
+        return folder
 
     def locate(self) -> RunFolder:
         """Where the folder is now. In place of one that has been deleted, this makes another."""
-        if self._claim.is_in(self._folder):
-            return self._folder
-        if moved := self._claim.folder():
+        if self._claim.is_in(folder := self._folder):
+            if not self._has_begun or folder.config.exists() or folder.checkpoints.exists():
+                return folder
+            self.fate = "emptied"
+            with suppress(InputError):  # the save that follows says what is wrong
+                folder.begin(self._config)
+        elif moved := self._claim.folder():
             self._folder, self.fate = moved, self.fate or "moved"
         else:
             self._folder, self.fate = self._new_folder(), "deleted"

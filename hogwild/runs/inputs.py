@@ -14,6 +14,7 @@ from hogwild_envs.files import anchored
 from hogwild_envs.scenes.contents import digest, scene_files
 from hogwild_envs.scenes.importers.named_files import with_named_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
+from hogwild_envs.scenes.pack import is_pack_file
 
 log = logging.getLogger("hogwild")
 
@@ -88,25 +89,25 @@ def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -
 
 def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, str]) -> bool | None:
     """Whether a run trained in any of these scenes. None if that cannot be told from its settings."""
-    if trained.scenes is None or _is_generated(scenes) != _is_generated(trained.scenes):
+    if trained.scenes is None:
         return False
-    if _is_generated(scenes):
+    if _is_generated(scenes) and _is_generated(trained.scenes):
         return scenes.split(":")[1] == trained.scenes.split(":")[1]
-    if scenes == trained.scenes or _resolved_files(scenes) & (theirs := _resolved_files(trained.scenes)):
+    ours, theirs = _files_of(scenes), _files_of(trained.scenes)
+    is_a_copy = "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)
+    if scenes == trained.scenes or ours & theirs or is_a_copy:
         return True
-    if "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes):
-        return True
-    return False if theirs else None
+    is_gone = not theirs and not _is_generated(trained.scenes)
+    return None if is_gone or any(map(is_pack_file, ours | theirs)) else False  # a pack may hold any scenes
 
 
 def _is_generated(source: Any) -> bool:
     return str(source).startswith(GENERATED_PREFIX)
 
 
-def _resolved_files(source: str) -> set[tuple[int, int]]:
-    """Each by its device and inode, which a link shares."""
-    with suppress(InputError, OSError):
-        return {(status.st_dev, status.st_ino) for status in map(Path.stat, scene_files(source))}
+def _files_of(source: str) -> set[Path]:
+    with suppress(InputError):
+        return set() if _is_generated(source) else {path.resolve() for path in scene_files(source)}
     return set()
 
 

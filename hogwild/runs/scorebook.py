@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from hogwild.runs.claim import CLAIM_NAME, claimed
+from hogwild.runs.claim import CLAIM_NAME, FolderInUse, claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.metrics import lines_backwards, rows_of
 from hogwild_envs.errors import InputError, check_version
@@ -95,6 +95,6 @@ class Scorebook:
 def _try_claim(stack: ExitStack, desk: RunFolder) -> bool:
     try:
         stack.enter_context(claimed(desk))
-    except InputError:
+    except FolderInUse:
         return False
     return True

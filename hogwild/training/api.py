@@ -92,8 +92,7 @@ def _open_run(stack: ExitStack, request: Request, locate: Callable[[TrainConfig]
             setup = prepare(request, folder, locate)
     held = HeldFolder(folder, claim, setup.config, stack)
     run = Run(setup, held)
-    folder = held.locate()
-    folder.begin(setup.config, setup.earlier_config)
+    folder = held.begin(setup.earlier_config)
     try:
         stack.enter_context(logging_to_file(folder.log))
     except OSError as error:

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.replay.buffer import Replay
+from hogwild.cluster.place import find_place
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
@@ -62,7 +63,13 @@ class Setup:
     pause_minutes: float | None  # the training time at which to stop short of the budget
     workers: int  # 0 for one in the parent
     active: int
-    earlier_config: dict[str, Any] | None = None  # of the folder's checkpoint, even one with no steps
+    earlier_config: dict[str, Any] | None  # of the folder's checkpoint, even one with no steps
+
+    @property
+    def last_second(self) -> float | None:
+        """The training time at which this start ends, if the steps last."""
+        minutes = self.config.minutes or self.pause_minutes
+        return minutes and 60 * minutes
 
 
 def absolute(request: Request) -> Request:
@@ -86,22 +93,23 @@ def prepare(
     """`locate` gives the config with its scenes where this node reads them."""
     request = asked if isinstance(asked, Request) else Request(asked)
     found = _newest_checkpoint(folder) if folder else None
-    resumed = found if found and found[1].env_steps else None  # one that never took a step binds nobody
-    start = folder.path if folder and resumed else request.config.checkpoint
+    here = folder.path if folder and found else None
     with (
         opening(request.file, trust_code=request.trust_code),
-        opening(start, trust_code=request.trust_code, named=request.modules),
+        opening(here, request.config.checkpoint, trust_code=request.trust_code, named=request.modules),
     ):
-        setup = _prepare(request, resumed, locate)
-    return dataclasses.replace(setup, earlier_config=found[1].config if found else None)
+        return _prepare(request, found, locate)
 
 
 def _prepare(
     request: Request,
-    resumed: tuple[Path, Checkpoint] | None,
+    found: tuple[Path, Checkpoint] | None,
     locate: Callable[[TrainConfig], TrainConfig] | None,
 ) -> Setup:
+    resumed = found if found and found[1].env_steps else None
     config, initial, pause_minutes = request.config, resumed, None
+    if found and not resumed:
+        config = _starting_again(request, found[1])
     if resumed:
         config, pause_minutes = _resuming(request, resumed[1])
     elif config.checkpoint:
@@ -113,7 +121,8 @@ def _prepare(
     if resumed:
         check_inputs(config, resumed[1].inputs, inputs)
 
-    cores = usable_cores()
+    place = find_place(config.nodes)
+    cores = max(1, usable_cores() // (place.size if place and place.lifeline is not None else 1))
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
     task = catalogue.build_task(locate(config) if locate else config)
@@ -152,6 +161,7 @@ def _prepare(
         pause_minutes=pause_minutes,
         workers=workers,
         active=active,
+        earlier_config=found[1].config if found else None,
     )
 
 
@@ -192,6 +202,15 @@ def _resuming(request: Request, last: Checkpoint) -> tuple[TrainConfig, float | 
     if config.backend != stored.backend:
         log.warning("The run was on --backend %s, and now goes on with %s", stored.backend, config.backend)
     return budgeted(request, config, stored, env_steps=last.env_steps, seconds=last.seconds)
+
+
+def _starting_again(request: Request, first: Checkpoint) -> TrainConfig:
+    """A run that saved no steps passes on its settings, but binds nobody to them."""
+    try:
+        return continued(request, first.train_config(), functools.partial(is_same_input, first.inputs))
+    except InputError:
+        log.warning("The earlier run in this folder saved no steps; this one takes none of its settings")
+        return request.config
 
 
 def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:

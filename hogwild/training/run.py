@@ -16,6 +16,7 @@ from hogwild.engine.clock import TrainingClock
 from hogwild.engine.signals import StopSignals
 from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import Team
+from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.report.at_end import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
@@ -34,10 +35,6 @@ from hogwild_envs.errors import InputError
 log = logging.getLogger("hogwild")
 
 HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final scores
-
-
-class _TimeIsUp(BaseException):
-    """Ends a rollout in this process, as the end of a run does a worker's."""
 
 
 class Run:
@@ -114,7 +111,7 @@ class Run:
         while not (self._is_over() or self._folder.fate or signals.received or (peers and peers.leaving)):
             try:
                 pause = team.tick()
-            except _TimeIsUp:
+            except TimeIsUp:
                 break
             with stage("waiting"):
                 self._supervisor.poll(pause)
@@ -138,12 +135,17 @@ class Run:
             if self._progress.due():
                 self._progress.update(self._status())
         self._progress.update(self._status())
+        if self._is_over() and self._env_steps() == self._first_step:
+            log.warning(
+                "The minutes ran out within the first rollout, so nothing was learned. "
+                "Give more --minutes, or lower --envs-per-worker."
+            )
 
     def _check_time(self) -> None:
-        if self._clock and (self._config.minutes or self._setup.pause_minutes):
+        if self._clock and self._setup.last_second:
             self._seconds = self._clock.now()
-            if self._seconds >= 60 * (self._config.minutes or self._setup.pause_minutes or 0):
-                raise _TimeIsUp
+            if self._seconds >= self._setup.last_second:
+                raise TimeIsUp
 
     def _finish(
         self, signals: StopSignals, failure: BaseException | None

@@ -42,6 +42,7 @@ def start_team(
         all_workers=peers.all_workers if peers else None,
         seed=config.seed,
         steps=config.steps,
+        seconds=setup.last_second and setup.last_second - (setup.resumed.seconds if setup.resumed else 0),
         trace=config.trace,
         debug_histograms=config.debug_histograms,
     )

@@ -52,6 +52,15 @@ def test_a_frozen_node_stalls_nobody_and_ends_in_a_restart(launch, meter):
     assert (alone["nodes"], alone["resumed_from_step"], alone["env_steps"]) == (1, final["env_steps"], more)
 
 
+def test_nodes_that_resume_keep_the_settings_that_are_not_given(launch, meter):
+    first = launch(*HOGWILD, *TRAIN, "--nodes", 2, "--steps", 200, "--max-active", 7, "--seed", 3)
+    assert first.status() == 0
+    before = (first.folder / "config.toml").read_text()
+    assert launch(*HOGWILD, "train", "--run-dir", "run", "--nodes", 2, "--steps", 900).status() == 0
+    assert (first.folder / "config.toml").read_text() == before.replace("\nsteps = 200", "\nsteps = 900")
+    assert summary(first.folder)["env_steps"] >= 900
+
+
 def test_torchrun_starts_the_nodes(launch, meter, tmp_path):
     """In a network namespace with only loopback, since torchrun's store listens on every interface."""
     isolated = ("unshare", "-rn", "sh", "-ec", 'PATH=$PATH:/usr/sbin; ip link set lo up; exec "$@"', "sh")

@@ -65,6 +65,12 @@ def test_a_follower_has_its_runs_backend_and_sources_scripts_with_no_argument(ho
     assert log.startswith("arguments: 0\n") and log.endswith("--backend habitat\n")
 
 
+def test_a_follower_trusts_the_code_that_its_run_does(hogwild):
+    for flags in (["--trust-code"], ["--task", METERED]):
+        script = hogwild(*DRY, "--with-eval", "--", "train", "--run-dir", "a", *flags)
+        assert "--backend builtin --trust-code\n" in script
+
+
 @pytest.mark.parametrize(
     ("time", "minutes"),
     [

@@ -15,6 +15,7 @@ import pytest
 import hogwild
 from hogwild.cli.main import main
 from hogwild.engine import clock
+from hogwild.engine.worker import LEAST_FIRST_SECONDS
 from hogwild.report.files import read_run
 from hogwild.runs.episode_table import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin
@@ -130,6 +131,14 @@ def test_splits_that_share_a_folder_of_scenes_are_not_called_seen(file, seen):
     assert origin["seen_in_training"] is seen
 
 
+def test_a_pack_is_not_called_held_out_from_houses_that_it_may_hold():
+    Path("houses.h5").touch()
+    assert (
+        validation_origin({"scenes": "houses.h5", "eval_scenes": "generated:train"}, {})["seen_in_training"]
+        is None
+    )
+
+
 def test_generated_houses_keep_their_held_out_split(caplog, capfd):
     caplog.set_level("INFO", "hogwild")
     scores = hogwild.train(scenes="generated:train:2", run_dir="run", **NAVIGATION)["eval"]
@@ -190,6 +199,14 @@ def test_the_clock_counts_all_of_a_slow_environments_steps(workers, monkeypatch)
     settings = TOY | {"num_processes": workers, "a3c": {"rollout_steps": 25}, "mode": "train"}
     result = hogwild.train(task=toy("slow"), steps=100, **settings)
     assert result["seconds"] >= 0.85 * result["env_steps"] * STEP_SECONDS  # the clock may itself be held up
+
+
+@pytest.mark.parametrize("workers", [0, 1])
+def test_minutes_end_a_first_rollout_that_would_outlast_them(workers, caplog):
+    settings = TOY | {"num_processes": workers, "a3c": {"rollout_steps": 4096}, "mode": "train"}
+    result = hogwild.train(task=toy("slow"), minutes=0.01, **settings)
+    assert result["env_steps"] == result["worker_restarts"] == 0 and result["seconds"] >= LEAST_FIRST_SECONDS
+    assert "nothing was learned" in caplog.text
 
 
 def test_minutes_end_a_slow_rollout_in_this_process(monkeypatch):

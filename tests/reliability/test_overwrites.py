@@ -5,6 +5,7 @@ import os
 import pkgutil
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import h5py
@@ -190,6 +191,17 @@ def test_a_run_that_loses_its_folder_saves_elsewhere_and_spares_the_next_run(sta
     assert saved >= steps and summary(safe)["env_steps"] == saved
     resumed = hogwild.train(run_dir=safe, steps=saved + 1, num_processes=0, trace=False)
     assert resumed["resumed_from_step"] == saved and logged_steps(safe)[-1] > saved
+
+
+def test_a_run_whose_folder_is_emptied_saves_there_and_can_be_resumed(start, folder):
+    run = start("--num-processes", 0, "--mode", "train")
+    run.advance()
+    run.parent.send_signal(signal.SIGSTOP)
+    subprocess.run("rm -r *", shell=True, cwd=folder, check=True)
+    run.parent.send_signal(signal.SIGCONT)
+    assert run.status() == 1 and "was emptied during the run" in run.output
+    saved = summary(folder)["env_steps"]
+    assert hogwild.train(run_dir=folder, steps=saved + 1)["resumed_from_step"] == saved > 0
 
 
 @pytest.mark.parametrize("stage", ["training.validation:Validation.score_final", "report.at_end:read_run"])

@@ -57,6 +57,18 @@ def test_a_plain_resume_keeps_every_setting_and_checkpoint(train, folder, resume
     assert settings(folder) == before and summary(folder)["resumed_from_step"] == 1280
 
 
+def test_a_run_that_saved_no_steps_passes_on_its_settings_but_binds_nobody(train, folder):
+    train(**OWN | {"save_steps": None, "keep_checkpoints": 0})
+    before = settings(folder)
+    for given, expected in [
+        ({}, before),
+        (OWN | {"task": "CartPole-v1", "model": "mlp"}, {"task": "CartPole-v1"}),
+    ]:
+        rewrite(folder, lambda content: content["counters"].update(env_steps=0))
+        assert hogwild.train(run_dir=folder, **given)["resumed_from_step"] == 0
+        assert settings(folder).items() >= expected.items()
+
+
 def test_a_default_that_is_given_by_name_counts(train, folder, capfd):
     train(**OWN)
     before = settings(folder)

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 import subprocess
@@ -142,3 +143,12 @@ def test_bad_input_is_explained(navigator, tmp_path):
     ):
         with pytest.raises(InputError, match=words):
             watch(run, **settings)
+
+
+def test_a_watcher_that_cannot_write_its_claim_does_not_stand_by(navigator_copy, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.pwrite", refuse)
+    with pytest.raises(InputError, match="No space left"):
+        watch(navigator_copy)
