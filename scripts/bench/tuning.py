@@ -26,7 +26,7 @@ CHANGES = [
     "--envs-per-worker 128",
     "--sim.scan-rays 16",
     "--sensors scan gps compass",
-    "--scenes large.h5",
+    "--scenes large.h5 --eval-scenes generated:val",
 ]
 
 
