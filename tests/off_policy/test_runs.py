@@ -162,7 +162,11 @@ def test_a_checkpoint_brings_its_network_to_a_new_run(train, tmp_path, algo, sha
     plain = {name: small(algo)[name] for name in ("task", "num_processes")}
     hogwild.train(checkpoint=tmp_path / "first", run_dir=tmp_path / "second", steps=1, mode="train", **plain)
     first, second = (load_trained(tmp_path / name) for name in ("first", "second"))
-    torch.testing.assert_close(second.model.state_dict(), first.model.state_dict())
+    before, after = first.model.state_dict(), second.model.state_dict()
+    if algo == "svg":  # its normaliser goes on counting
+        assert after["normaliser.count"] == before["normaliser.count"] + second.env_steps
+    weights = [name for name in before if not name.startswith("normaliser.")]
+    torch.testing.assert_close([after[name] for name in weights], [before[name] for name in weights])
     assert second.config.dqn.return_range == first.config.dqn.return_range
     with pytest.raises(InputError, match=f"trained with --algo {algo}"):
         hogwild.train(checkpoint=tmp_path / "first", run_dir=tmp_path / "third", algo="ppo", **plain)

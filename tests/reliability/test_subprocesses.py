@@ -16,7 +16,9 @@ from reliability.live import PROMISED_SECONDS, is_alive, wait_until
 # One child stays. Another leaves its parent, its session and its variables, as a daemon does.
 SIMULATORS = 'echo $$ >> "$0"; (env -i setsid sleep 300 & echo $! >> "$0"); echo; exec sleep 300'
 OWNER = f"""
-import os, subprocess, sys, time
+import os, signal, subprocess, sys, time
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 
 def own(notes, _=None):
     subprocess.Popen(["sh", "-c", {SIMULATORS!r}, notes], stdout=subprocess.PIPE).stdout.readline()
