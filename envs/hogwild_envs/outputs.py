@@ -45,8 +45,8 @@ class Output:
             if not path.stat().st_size or self.recognises(path):
                 return
         raise InputError(
-            f"{path} exists, and is not {self.name} that hogwild wrote, so it is left as it is. "
-            "Move it away, or write somewhere else."
+            f"{os.path.realpath(path)} exists, and is not {self.name} that hogwild wrote, "
+            "so it is left as it is. Move it away, or write somewhere else."
         )
 
     def prepare(self, path: Path, inputs: Iterable[Path] = ()) -> Path:
@@ -66,7 +66,7 @@ class Output:
     @contextmanager
     def writing(self, path: Path) -> Iterator[Path]:
         """Yields a temporary path, which then takes the place of `path`, or of the file that it links to."""
-        with explaining_failure(path), replacing(path.resolve() if path.is_file() else path) as partial:
+        with explaining_failure(path), replacing(path.resolve() if path.is_symlink() else path) as partial:
             self.check(path)
             yield partial
 
@@ -96,5 +96,6 @@ def explaining_failure(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise WriteFailed(
-            f"Cannot write {path}: {error.strerror or error}. Choose a writable folder with free space."
+            f"Cannot write {os.path.realpath(path)}: {error.strerror or error}. "
+            "Choose a writable folder with free space."
         ) from error

@@ -23,8 +23,8 @@ def write_own_report(
 ) -> None:
     """Only warns if it fails. `episodes` are the run's validation episodes, to save drawing them again."""
     try:
-        folder = locate()
-        found = from_files(read_run(folder.path, folder.path.name, hurried=hurried))
+        path = locate().path.resolve()
+        found = from_files(read_run(path, path.name, hurried=hurried))
         run = found.run
         if not task_type(run.task).metrics:
             found.notes.append("This run has no environment, and so no scores.")
@@ -42,6 +42,6 @@ def write_own_report(
                 examiner.add_baselines({})
                 examiner.add_pictures()
         write_page([found], out := locate().path / REPORT_NAME)
-        log.info("Wrote %s", out)
+        log.info("Wrote %s", out.resolve())
     except Exception as error:  # the run itself is safe by now, and must not end as a failure
         log.warning("The report was not written (%s: %s); try `hogwild report`", type(error).__name__, error)

@@ -1,6 +1,7 @@
 """The folder of a run that is going on. Someone may rename or delete it, and give its name to another run."""
 
 import logging
+import os
 import tempfile
 import time
 from collections.abc import Mapping
@@ -18,19 +19,25 @@ log = logging.getLogger("hogwild")
 
 
 class HeldFolder:
-    """Ask `locate` before each write, and keep no path from it."""
+    """Ask `pinned` before each write, and `locate` for a path to show."""
 
     def __init__(self, folder: RunFolder, claim: Claim, config: TrainConfig, stack: ExitStack) -> None:
         self.first = self._folder = folder
         self._claim, self._config, self._stack = claim, config, stack
         self.fate: str | None = None  # "moved", "emptied" or "deleted"
         self._has_begun = False
+        self._pin()
 
     def begin(self, earlier: Mapping[str, Any] | None) -> RunFolder:
         folder = self.locate()
         folder.begin(self._config, earlier)
         self._has_begun = True
         return folder
+
+    def pinned(self) -> RunFolder:
+        """By a path that cannot come to mean another folder, however long this process is held up."""
+        self.locate()
+        return self._pinned
 
     def locate(self) -> RunFolder:
         """Where the folder is now. In place of one that has been deleted, this makes another."""
@@ -40,14 +47,21 @@ class HeldFolder:
             self.fate = "emptied"
             with suppress(InputError):  # the save that follows says what is wrong
                 folder.begin(self._config)
+            self._pin()
         elif moved := self._claim.folder():
             self._folder, self.fate = moved, self.fate or "moved"
         else:
             self._folder, self.fate = self._new_folder(), "deleted"
+            self._pin()
         log.warning(
             "%s has been %s, so the run stops, and saves in %s", self.first.path, self.fate, self._folder.path
         )
         return self._folder
+
+    def _pin(self) -> None:
+        descriptor = os.open(self._folder.path, os.O_PATH)
+        self._stack.callback(os.close, descriptor)
+        self._pinned = RunFolder(Path(f"/proc/self/fd/{descriptor}"))
 
     def _new_folder(self) -> RunFolder:
         prefix = f"{self.first.path.name[:100]}-rescued-{time.strftime('%Y%m%d-%H%M%S')}-"

@@ -33,7 +33,7 @@ def check_recording(config: TrainConfig) -> None:
 
 @dataclass(frozen=True)
 class _WhileInPlace:
-    """For a sink that writes by path, which another run may have by now."""
+    """For a sink that adds to files, which go when their folder is emptied or deleted."""
 
     sink: Sink
     folder: RunFolder
@@ -60,7 +60,7 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
     ]
     if config.wandb:
         try:
-            sinks.append(WandbLink(folder.path, config.wandb, plain(config)))
+            sinks.append(WandbLink(folder.path.resolve(), config.wandb, plain(config)))
         except OSError as error:
             log.warning("Weights & Biases could not be started (%s); training goes on", error)
     return Metrics(

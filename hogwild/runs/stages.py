@@ -94,7 +94,7 @@ class StageLog:
         except InputError as error:
             log.warning("%s", error)
         else:
-            log.info("Open %s in Perfetto or chrome://tracing", folder / "trace.json")
+            log.info("Open %s in Perfetto or chrome://tracing", folder.resolve() / "trace.json")
 
 
 def _kind(process: str) -> str:

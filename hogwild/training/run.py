@@ -45,7 +45,7 @@ class Run:
         self._first_step = self._env_steps()
         self._seconds = setup.resumed.seconds if setup.resumed else 0.0
         self._clock: TrainingClock | None = None
-        self._saver = Saver(folder.locate, setup.config, setup.resumed, setup.replay)
+        self._saver = Saver(folder.pinned, setup.config, setup.resumed, setup.replay)
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
         self._peers: Peers | None = None
@@ -59,7 +59,7 @@ class Run:
             if link:
                 self._peers = stack.enter_context(closing(lead(link, self._setup, self._store)))
             try:
-                self._metrics = open_metrics(self._config, self._folder.locate, self._setup.resumed)
+                self._metrics = open_metrics(self._config, self._folder.pinned, self._setup.resumed)
             except OSError as error:
                 raise self._folder.first.unusable(error) from None
             stack.callback(self._metrics.close)
@@ -85,11 +85,11 @@ class Run:
             summary, failure = self._finish(signals, failure)
         with nullcontext() if failure else signals.at_once():
             episodes = self._setup.player.episodes if self._setup.player else None
-            write_own_report(self._folder.locate, hurried=failure is not None, episodes=episodes)
+            write_own_report(self._folder.pinned, hurried=failure is not None, episodes=episodes)
         if (folder := self._folder.locate()).path != Path(summary["run_dir"]):  # it went during the report
             self._saver.save(self._snapshot())
             summary["run_dir"] = str(folder.path)
-            folder.write_summary(summary)
+            self._folder.pinned().write_summary(summary)
         if failure:
             raise failure
         return summary
@@ -171,7 +171,7 @@ class Run:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
         self._log()
-        folder = self._folder.locate()
+        pinned, folder = self._folder.pinned(), self._folder.locate()
         if scores or self._folder.fate:
             self._saver.save(final)
 
@@ -199,9 +199,9 @@ class Run:
             evaluator_cpu_seconds=self._validation.pool.cpu_seconds if self._validation else 0.0,
         )
         try:
-            folder.write_summary(summary)  # the smaller first, in case the disk is nearly full
+            pinned.write_summary(summary)  # the smaller first, in case the disk is nearly full
             if self._validation and scores:
-                write_episode_table(folder.episodes, self._validation.rows)
+                write_episode_table(pinned.episodes, self._validation.rows)
         except InputError as error:
             failure = failure or RunError(str(error), scores=scores)
         if not self._saver.problem:

@@ -72,7 +72,7 @@ class Saver:
         except OSError as error:
             log.warning(
                 "The replay could not be saved in %s (%s). Its earlier save is untouched.",
-                *(archive.folder, error.strerror),
+                *(archive.folder.resolve(), error.strerror),
             )
 
     def offer_best(
@@ -109,7 +109,7 @@ class Saver:
                 full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
                 cause = f"the disk is full ({error.strerror}). Free some space" if full else str(error)
         problem = (
-            f"Step {checkpoint.env_steps:,} could not be saved in {self._shelf.folder}: {cause}. "
+            f"Step {checkpoint.env_steps:,} could not be saved in {self._shelf.folder.resolve()}: {cause}. "
             "The older checkpoints are untouched."
         )
         log.warning("%s", problem)

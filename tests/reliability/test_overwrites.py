@@ -6,6 +6,7 @@ import pkgutil
 import shutil
 import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import h5py
@@ -191,6 +192,36 @@ def test_a_run_that_loses_its_folder_saves_elsewhere_and_spares_the_next_run(sta
     assert saved >= steps and summary(safe)["env_steps"] == saved
     resumed = hogwild.train(run_dir=safe, steps=saved + 1, num_processes=0, trace=False)
     assert resumed["resumed_from_step"] == saved and logged_steps(safe)[-1] > saved
+
+
+@pytest.mark.parametrize("fate", ["moved", "deleted"])
+@pytest.mark.parametrize(
+    "writer",
+    [
+        "runs.checkpoint:Checkpoint.to_bytes",
+        "runs.tensorboard_events:TensorBoardEvents.write",
+        "algorithms.replay.archive:Archive.save",
+        "runs.folder:RunFolder.write_summary",
+        "report.at_end:write_page",
+    ],
+)
+def test_a_write_that_is_under_way_cannot_reach_the_next_run(folder, monkeypatch, writer, fate):
+    original, name = pkgutil.resolve_name(f"hogwild.{writer}"), f"hogwild.{writer.replace(':', '.')}"
+
+    def after_another_has_the_name(*arguments):
+        monkeypatch.setattr(name, original)
+        folder.rename(folder.with_name("old")) if fate == "moved" else shutil.rmtree(folder)
+        for part in ("checkpoints", "tensorboard", "replay"):
+            (folder / part).mkdir(parents=True)
+        return original(*arguments)
+
+    monkeypatch.setattr(name, after_another_has_the_name)
+    settings = {"task": "CartPole-v1", "algo": "dqn", "replay": {"keep": True}, "mode": "train"}
+    with suppress(hogwild.RunError):
+        hogwild.train(**settings, num_processes=0, steps=64, run_dir=folder)
+    assert not contents(folder)
+    (safe,) = folder.parent.glob("old" if fate == "moved" else "run-rescued-*")
+    assert read_checkpoint(safe / "checkpoints/latest.pt").env_steps == summary(safe)["env_steps"]
 
 
 def test_a_run_whose_folder_is_emptied_saves_there_and_can_be_resumed(start, folder):

@@ -87,8 +87,8 @@ class Archive:
         try:
             index = _read(self._index)
             header = json.loads(index["header"].item())
-            cure = f"delete {self.folder} to go on with an empty replay"
-            check_version(self._index, header["format_version"], FORMAT_VERSION, cure)
+            cure = f"delete {self.folder.resolve()} to go on with an empty replay"
+            check_version(self._index.resolve(), header["format_version"], FORMAT_VERSION, cure)
             if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
                 raise ValueError("it holds other observations or actions")
             stored, parts = _described(header, layout)
@@ -96,7 +96,8 @@ class Archive:
         except InputError:
             raise
         except DAMAGE as error:
-            cause = f"{self._index} is unusable ({error})" if self._index.exists() else "No replay was kept"
+            path = self._index.resolve()
+            cause = f"{path} is unusable ({error})" if path.exists() else "No replay was kept"
             log.warning("%s; learning goes on once a new one has been gathered", cause)
             return
         source = self._replay if stored == layout else Replay(stored, on_disk=self._scratch_folder())
@@ -170,7 +171,9 @@ class Archive:
                 if any(part[name].shape != (len(slots), *s.dimensions) for name, s in columns.items()):
                     raise ValueError("it does not match the index")
             except DAMAGE as error:
-                log.warning("%s is unusable (%s); its steps are left out", self._path(number), error)
+                log.warning(
+                    "%s is unusable (%s); its steps are left out", self._path(number).resolve(), error
+                )
                 continue
             for lane, start, _ in runs:
                 if start > arrays["written"][lane]:  # what lay between is lost, and no window may run into it
