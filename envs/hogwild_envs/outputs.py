@@ -20,10 +20,6 @@ SIGNATURE = "Written by hogwild"  # for formats that would not otherwise show it
 HEAD_BYTES = 1 << 20
 
 
-class WriteFailed(InputError):
-    """The system refused the write, as on a full disk. Any earlier file is whole."""
-
-
 @dataclass(frozen=True)
 class Output:
     """A kind of file that we write."""
@@ -95,7 +91,7 @@ def explaining_failure(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise WriteFailed(
+        raise InputError(
             f"Cannot write {os.path.realpath(path)}: {error.strerror or error}. "
             "Choose a writable folder with free space."
         ) from error

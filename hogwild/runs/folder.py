@@ -126,7 +126,6 @@ class RunFolder:
             found = [path for path in (self.metrics, self.log) if path.is_symlink()]
         else:
             found = [path for pattern in (*OWN_FILES, *OWN_PATTERNS) for path in self.path.glob(pattern)]
-            found = [path for path in found if not _is_checkpoint(path)]  # a run resumes from those
         if found:
             names = ", ".join(str(path.relative_to(self.path)) for path in found[:5])
             raise InputError(

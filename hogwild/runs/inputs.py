@@ -91,11 +91,12 @@ def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, st
     """Whether a run trained in any of these scenes. None if that cannot be told from its settings."""
     if trained.scenes is None:
         return False
+    if scenes == trained.scenes:
+        return True
     if _is_generated(scenes) and _is_generated(trained.scenes):
         return scenes.split(":")[1] == trained.scenes.split(":")[1]
     ours, theirs = _files_of(scenes), _files_of(trained.scenes)
-    is_a_copy = "scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)
-    if scenes == trained.scenes or ours & theirs or is_a_copy:
+    if ours & theirs or ("scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)):
         return True
     is_gone = not theirs and not _is_generated(trained.scenes)
     return None if is_gone or any(map(is_pack_file, ours | theirs)) else False  # a pack may hold any scenes
