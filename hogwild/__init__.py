@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hogwild.agent import load_model, load_policy
-    from hogwild.algorithms.own import Rollout, Worker
+    from hogwild.algorithms.custom.algorithm import Rollout, Worker
     from hogwild.config.schema import EvalConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
     from hogwild.evaluation.api import evaluate
@@ -17,10 +17,10 @@ _HOMES = {
     "EvalConfig": "hogwild.config.schema",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
-    "Rollout": "hogwild.algorithms.own",
+    "Rollout": "hogwild.algorithms.custom.algorithm",
     "RunError": "hogwild.errors",
     "TrainConfig": "hogwild.config.schema",
-    "Worker": "hogwild.algorithms.own",
+    "Worker": "hogwild.algorithms.custom.algorithm",
     "evaluate": "hogwild.evaluation.api",
     "export_policy": "hogwild.export.onnx_file",
     "load_model": "hogwild.agent",

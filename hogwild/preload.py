@@ -9,8 +9,8 @@ import sys
 import traceback
 from contextlib import suppress
 
-from hogwild.engine.lifeline import die_when_cut
-from hogwild.engine.signals import STOP_SIGNALS
+from hogwild.processes.lifeline import die_when_cut
+from hogwild.processes.signals import STOP_SIGNALS
 
 OPEN_FILES = 8192  # one for each child, however many a later run asks for
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")

@@ -11,8 +11,8 @@ from PIL import Image
 from hogwild.config.schema import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.tasks.navigation import NavigationEpisodes
-from hogwild.watching import maps
-from hogwild.watching.replay import SUCCESS, Walk, replay
+from hogwild.video import maps
+from hogwild.video.replay import SUCCESS, Walk, replay
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 from hogwild_envs.scenes.canvas import Canvas

@@ -15,11 +15,11 @@ from typing import Any
 
 import torch
 
-from hogwild.engine import machine
 from hogwild.engine.atomics import atomic_add
-from hogwild.engine.child import Link
-from hogwild.engine.supervisor import Child, Supervisor
 from hogwild.errors import RunError
+from hogwild.processes import machine
+from hogwild.processes.child import Link
+from hogwild.processes.supervisor import Child, Supervisor
 from hogwild.runs.claim import STALE_SECONDS, lock
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically

@@ -20,10 +20,10 @@ from hogwild.config.schema import EvalConfig, TrainConfig, flag
 from hogwild.config.sim import SimSettings
 from hogwild.config.toml import read_values
 from hogwild.config.typed import flattened, plain, updated
-from hogwild.engine.forkserver import start_server
-from hogwild.engine.reaper import reaping_subprocesses
 from hogwild.errors import RunError
-from hogwild.scoring.wording import origin_text, remarks
+from hogwild.evaluation.wording import origin_text, remarks
+from hogwild.processes.forkserver import start_server
+from hogwild.processes.reaper import reaping_subprocesses
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
 

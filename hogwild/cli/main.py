@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hogwild.engine.signals import StopSignals
 from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, NodeLost, RunError
-from hogwild.runs.console import logging_to_terminal
+from hogwild.metrics.console import logging_to_terminal
+from hogwild.processes.signals import StopSignals
 
 COMMANDS = {
     "train": "train an agent, or resume a run",

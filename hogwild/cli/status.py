@@ -9,7 +9,7 @@ from typing import Annotated
 import tyro
 
 from hogwild.cluster.standing import Standing, find_runs, standing_of
-from hogwild.scoring.wording import origin_text
+from hogwild.evaluation.wording import origin_text
 from hogwild_envs.errors import InputError
 
 HEADER = ("RUN", "STATE", "JOB", "STEPS", "DONE", "STEPS/S", "LATEST SCORES")

@@ -19,7 +19,7 @@ from hogwild.cluster.submission import Member, Submission, check_vacancy
 from hogwild.cluster.sweep import variants
 from hogwild.config.cluster import ClusterConfig, read_profile, signal_name
 from hogwild.config.schema import EvalConfig, TrainConfig
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored

@@ -10,8 +10,8 @@ from hogwild.cluster.one_machine import needs_launching, train_on_nodes
 from hogwild.config.request import Request
 from hogwild.config.schema import flag
 from hogwild.config.typed import flattened
-from hogwild.engine.forkserver import start_server
-from hogwild.engine.reaper import reaping_subprocesses
+from hogwild.processes.forkserver import start_server
+from hogwild.processes.reaper import reaping_subprocesses
 from hogwild.runs.trust import opening
 
 DESCRIPTION = (

@@ -16,10 +16,10 @@ from typing import Any
 
 from hogwild.cluster import processes, slurm
 from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
-from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import FAILURE, LOST_NODE, RunError
+from hogwild.metrics.console import logging_to_terminal
+from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import is_claimed, this_process
-from hogwild.runs.console import logging_to_terminal
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
 

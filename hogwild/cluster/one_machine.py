@@ -16,8 +16,8 @@ from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.toml import to_toml
 from hogwild.config.typed import flattened, plain
-from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import BAD_INPUT, LOST_NODE, Interrupted, RunError
+from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.trust import opening
 from hogwild.tasks.imports import import_user_module

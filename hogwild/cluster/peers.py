@@ -15,9 +15,9 @@ from hogwild.cluster.reports import Outbox, unpacked
 from hogwild.engine.atomics import STRIDE, atomic_add
 from hogwild.engine.store import COUNTERS, Store
 from hogwild.engine.team import OnReport
-from hogwild.engine.telemetry import Report
 from hogwild.engine.worker import REPORT_SECONDS
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.metrics.telemetry import Report
 
 # Each round begins by adding up a header: the counts that each node has made itself, and then these.
 RESTARTS, STOPPED, TIME_PROGRESS, REPORTS_DUE = range(len(COUNTERS), len(COUNTERS) + 4)

@@ -9,10 +9,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import FAILURE, LOST_NODE
+from hogwild.metrics.collector import last_row
+from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import last_row
 
 log = logging.getLogger("hogwild")
 

@@ -4,8 +4,8 @@ import threading
 from collections import Counter, defaultdict
 from typing import Any
 
-from hogwild.engine.histogram import Histogram
-from hogwild.engine.telemetry import Report
+from hogwild.metrics.histogram import Histogram
+from hogwild.metrics.telemetry import Report
 
 
 class Outbox:

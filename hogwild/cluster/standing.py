@@ -7,12 +7,12 @@ from typing import Any
 from hogwild.cluster import slurm
 from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
 from hogwild.config.toml import read_values
-from hogwild.engine.signals import STOP_SIGNALS
 from hogwild.errors import RunError
+from hogwild.metrics.collector import last_row
+from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.inputs import validation_origin
-from hogwild.runs.metrics import last_row
 from hogwild.runs.scorebook import furthest_line
 from hogwild_envs.errors import InputError
 

@@ -19,7 +19,7 @@ from hogwild.engine.protocols import (
     build_replay,
     steps_per_epoch,
 )
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
 
 

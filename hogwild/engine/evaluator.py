@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
-from hogwild.engine.pool import Pool
+from hogwild.processes.pool import Pool
 
 Snapshot = TypeVar("Snapshot")
 # Shares of the run's CPU time so far: a pass starts only below the first, and pauses at the second.

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from hogwild.engine.rotation import Rotation
+from hogwild.engine.soap import Rotation
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this

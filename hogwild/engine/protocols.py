@@ -9,7 +9,7 @@ from torch import nn
 
 from hogwild.engine.atomics import STRIDE
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 
 Observation = Mapping[str, np.ndarray]  # batched: every array is [B, ...]
 

@@ -9,9 +9,9 @@ from torch import nn
 from hogwild.engine import store as shared
 from hogwild.engine.atomics import atomic_add, fence, swap_if_equal
 from hogwild.engine.optimizers import length
-from hogwild.engine.rotation import Rotation
+from hogwild.engine.soap import Rotation
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.jit import FAST_MATH, kernel
 
 

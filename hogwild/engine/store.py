@@ -9,9 +9,9 @@ from torch import nn
 
 from hogwild.engine.atomics import STRIDE
 from hogwild.engine.layout import Layout
-from hogwild.engine.machine import check_shared_memory
 from hogwild.engine.protocols import Group
-from hogwild.engine.rotation import rotation_size
+from hogwild.engine.soap import rotation_size
+from hogwild.processes.machine import check_shared_memory
 
 # Counters of the whole run, a cache line each.
 COUNTERS = ("env_steps", "updates", "gradients", "staleness")

@@ -9,12 +9,12 @@ from typing import Any, Protocol
 import threadpoolctl
 import torch
 
-from hogwild.engine.child import TURN, Link
-from hogwild.engine.machine import usable_cores
 from hogwild.engine.store import Store
-from hogwild.engine.supervisor import Child, Supervisor
-from hogwild.engine.telemetry import Report
 from hogwild.engine.worker import GO, LEAVE, PARKED, REPORT_SECONDS, Plan, Worker, Working, run_worker
+from hogwild.metrics.telemetry import Report
+from hogwild.processes.child import TURN, Link
+from hogwild.processes.machine import usable_cores
+from hogwild.processes.supervisor import Child, Supervisor
 
 TURN_SECONDS = 0.25
 LEAVING_SECONDS = 2.0

@@ -10,11 +10,11 @@ import numpy as np
 import torch
 from numba.core import event as numba_events
 
-from hogwild.engine.child import TURN, Link
 from hogwild.engine.protocols import Algorithm, WorkerContext
 from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import Report, Telemetry
+from hogwild.metrics.telemetry import Report, Telemetry
+from hogwild.processes.child import TURN, Link
 
 REPORT_SECONDS = 1.0
 MAX_REJECTED_IN_A_ROW = 20

@@ -17,29 +17,29 @@ from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import plain, updated
-from hogwild.engine.forkserver import start_server
-from hogwild.engine.machine import usable_cores
-from hogwild.engine.pool import run_requests
 from hogwild.engine.protocols import Policy
-from hogwild.engine.signals import StopSignals
-from hogwild.engine.threads import one_thread
 from hogwild.errors import RunError
+from hogwild.evaluation.player import LearnedPolicy, Player, Request, Weights, as_weights
+from hogwild.evaluation.scores import summarise
+from hogwild.evaluation.wording import remarks
+from hogwild.metrics.console import logging_to_terminal
+from hogwild.processes.forkserver import start_server
+from hogwild.processes.machine import usable_cores
+from hogwild.processes.pool import run_requests
+from hogwild.processes.signals import StopSignals
+from hogwild.processes.threads import one_thread
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.console import logging_to_terminal
 from hogwild.runs.episode_table import EPISODE_TABLE, write_episode_table
 from hogwild.runs.folder import check_not_a_runs_own
 from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.runs.trust import opening
-from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
-from hogwild.scoring.scores import summarise
-from hogwild.scoring.wording import remarks
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
-from hogwild.watching.encoding import import_mp4_writer
-from hogwild.watching.video import Camera, film
+from hogwild.video.encoding import import_mp4_writer
+from hogwild.video.video import Camera, film
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.outputs import explaining_failure, make_writable_folder
 from hogwild_envs.scenes.library import GENERATED_PREFIX

@@ -13,14 +13,14 @@ from hogwild.config.schema import EvalConfig, flag
 from hogwild.config.typed import plain
 from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
+from hogwild.evaluation.player import as_weights
+from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.scorebook import Scorebook
 from hogwild.runs.shelf import Shelf
 from hogwild.runs.trust import opening
-from hogwild.scoring.player import as_weights
-from hogwild.scoring.wording import origin_text, remarks
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import anchored
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.engine.pool import Handler, Pool, run_requests
 from hogwild.engine.protocols import Policy
-from hogwild.engine.supervisor import Supervisor
-from hogwild.engine.threads import one_thread
 from hogwild.errors import RunError
+from hogwild.evaluation.player import play
+from hogwild.processes.pool import Handler, Pool, run_requests
+from hogwild.processes.supervisor import Supervisor
+from hogwild.processes.threads import one_thread
 from hogwild.report.files import RunFiles
-from hogwild.scoring.player import play
 from hogwild.tasks.task import EpisodeSet, Row
 from hogwild_envs.errors import InputError
 from hogwild_envs.outputs import Output, starts_with

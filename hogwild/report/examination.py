@@ -12,20 +12,20 @@ import torch
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
-from hogwild.engine.pool import Handler
 from hogwild.errors import RunError
+from hogwild.evaluation.player import LearnedPolicy, Player, Request, Weights, as_weights
+from hogwild.evaluation.scores import summarise
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.pool import Handler
 from hogwild.report import baselines
 from hogwild.report.baselines import Scores
 from hogwild.report.files import RunFiles
 from hogwild.report.pictures import Picture, choose_episodes, picture_of
 from hogwild.runs.restore import load_weights
 from hogwild.runs.shelf import Shelf, find_checkpoint
-from hogwild.scoring.player import LearnedPolicy, Player, Request, Weights, as_weights
-from hogwild.scoring.scores import summarise
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
-from hogwild.watching.replay import SceneEpisodes, replay
+from hogwild.video.replay import SceneEpisodes, replay
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")

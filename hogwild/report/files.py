@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.config.toml import read_values
+from hogwild.metrics.stages import FORMAT_VERSION as STAGES_VERSION
 from hogwild.report.history import History, read_history
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.episode_table import read_episode_table
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.inputs import validation_origin
 from hogwild.runs.scorebook import read_scorebooks
-from hogwild.runs.stages import FORMAT_VERSION as STAGES_VERSION
 from hogwild.tasks.catalogue import TASKS
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.task import Row

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.runs.metrics import parsed_row
+from hogwild.metrics.collector import parsed_row
 
 STRETCHES = 600  # of a long file; each gives its first row and its first evaluation
 HURRIED_SEARCH_BYTES = 1 << 15  # in each stretch, for that evaluation

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from hogwild.scoring.scores import interval
+from hogwild.evaluation.scores import interval
 from hogwild.tasks.task import Row
-from hogwild.watching.replay import STOPPED_EARLY, STUCK, TIMED_OUT, outcome, seeks_goal
+from hogwild.video.replay import STOPPED_EARLY, STUCK, TIMED_OUT, outcome, seeks_goal
 
 DISTANCE_EDGES_M = (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100, np.inf)
 

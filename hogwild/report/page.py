@@ -7,6 +7,7 @@ from typing import Any
 
 import jinja2
 
+from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.report import numbers
 from hogwild.report.curves import episode_charts, learning_charts, scalar_charts, value_fit_charts
 from hogwild.report.examination import Examiner, Findings, from_files
@@ -17,7 +18,6 @@ from hogwild.report.tables import score_tables
 from hogwild.report.timing import stage_shares, traced_stages
 from hogwild.runs.folder import REPORT, REPORT_NAME
 from hogwild.runs.trust import opening
-from hogwild.scoring.wording import origin_text, remarks
 from hogwild_envs.errors import InputError
 
 MOST_PICTURED_GROUPS = 8

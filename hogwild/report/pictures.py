@@ -11,9 +11,9 @@ from PIL import Image
 
 from hogwild.report.numbers import compact, metric_title
 from hogwild.tasks.task import Row
-from hogwild.watching.maps import INK, draw_walk
-from hogwild.watching.panel import page
-from hogwild.watching.replay import SUCCESS, Walk, outcome, seeks_goal
+from hogwild.video.maps import INK, draw_walk
+from hogwild.video.panel import page
+from hogwild.video.replay import SUCCESS, Walk, outcome, seeks_goal
 from hogwild_envs.scenes.drawing import PAPER
 
 PIXELS = 560

@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.report.baselines import Scores, episodes_key
 from hogwild.report.examination import Findings
 from hogwild.report.groups import Group, setting_text
-from hogwild.scoring.wording import origin_text, remarks
 
 BASELINE_COLOUR = "#8a93a3"
 

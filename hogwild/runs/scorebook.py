@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from hogwild.metrics.collector import lines_backwards, rows_of
 from hogwild.runs.claim import CLAIM_NAME, FolderInUse, claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import lines_backwards, rows_of
 from hogwild_envs.errors import InputError, check_version
 
 log = logging.getLogger("hogwild")

@@ -11,10 +11,10 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy, WorkerContext
-from hogwild.engine.suspects import witness
+from hogwild.processes.quarantine import witness
 from hogwild.tasks.navigation import EVAL_BATCH, NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat

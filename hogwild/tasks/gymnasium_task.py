@@ -13,13 +13,13 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from torch import nn
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig, flag
-from hogwild.engine.pool import run_requests
 from hogwild.engine.protocols import Observation, Policy, WorkerContext
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
+from hogwild.processes.pool import run_requests
 from hogwild.tasks import atari
 from hogwild.tasks.gymnasium_defaults import defaults_for
 from hogwild.tasks.imports import import_user_module

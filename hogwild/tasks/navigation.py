@@ -11,7 +11,7 @@ import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import nn
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.features import Features

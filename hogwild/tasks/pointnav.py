@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy
+from hogwild.fused.rollout import stretch_for
 from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationTask
-from hogwild.tasks.pointnav_stretches import stretch_for
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.tasks import pointnav
 

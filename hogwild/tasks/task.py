@@ -7,7 +7,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from torch import nn
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Observation, Policy
 from hogwild.networks.features import Features

@@ -14,12 +14,12 @@ from hogwild.config.modes import as_eval_config
 from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import Settings
-from hogwild.engine.forkserver import start_server
-from hogwild.engine.lifeline import die_when_cut
-from hogwild.engine.signals import StopSignals
 from hogwild.evaluation.api import evaluate
+from hogwild.metrics.console import logging_to_file, logging_to_terminal
+from hogwild.processes.forkserver import start_server
+from hogwild.processes.lifeline import die_when_cut
+from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, claimed
-from hogwild.runs.console import logging_to_file, logging_to_terminal
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.held_folder import HeldFolder
 from hogwild.runs.trust import opening

@@ -11,11 +11,11 @@ from hogwild.cluster.peers import Peers
 from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain, updated
-from hogwild.engine.signals import StopSignals
 from hogwild.engine.store import Store
-from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.processes.signals import StopSignals
+from hogwild.processes.supervisor import Supervisor
 from hogwild.training.preparation import Setup, prepare
 from hogwild.training.workers import new_store, start_team
 from hogwild_envs.errors import InputError

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from hogwild.algorithms.replay.buffer import Replay
+from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.cluster.place import find_place
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
@@ -19,18 +19,18 @@ from hogwild.config.request import Request
 from hogwild.config.resume import budgeted, continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled, plain
-from hogwild.engine.machine import usable_cores
 from hogwild.engine.protocols import Algorithm, build_replay, steps_per_epoch
+from hogwild.evaluation.player import LearnedPolicy, Player
+from hogwild.metrics.recording import check_recording
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.machine import usable_cores
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
-from hogwild.runs.recording import check_recording
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.runs.trust import opening
-from hogwild.scoring.player import LearnedPolicy, Player
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task

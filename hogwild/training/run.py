@@ -12,18 +12,18 @@ import psutil
 from hogwild.cluster.link import NodeLink
 from hogwild.cluster.peers import Peers
 from hogwild.config.typed import plain
-from hogwild.engine.clock import TrainingClock
-from hogwild.engine.signals import StopSignals
-from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.metrics.progress import Progress, Status, scoring_progress
+from hogwild.metrics.recording import open_metrics
+from hogwild.processes.clock import TrainingClock
+from hogwild.processes.signals import StopSignals
+from hogwild.processes.supervisor import Supervisor
 from hogwild.report.at_end import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.episode_table import write_episode_table
 from hogwild.runs.held_folder import HeldFolder
-from hogwild.runs.progress import Progress, Status, scoring_progress
-from hogwild.runs.recording import open_metrics
 from hogwild.training.nodes import lead
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver

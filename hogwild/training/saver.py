@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from hogwild.algorithms.replay.archive import Archive
-from hogwild.algorithms.replay.buffer import Replay
+from hogwild.algorithms.common.replay.archive import Archive
+from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.config.schema import TrainConfig
 from hogwild.runs.checkpoint import Checkpoint, read_checkpoint
 from hogwild.runs.folder import RunFolder

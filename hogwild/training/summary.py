@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.errors import Interrupted
+from hogwild.evaluation.wording import origin_text
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import FORMAT_VERSION
-from hogwild.scoring.wording import origin_text
 from hogwild.training.preparation import Setup
 
 

@@ -6,13 +6,13 @@ from statistics import pstdev
 from typing import Any
 
 from hogwild.engine.evaluator import Evaluator
-from hogwild.engine.pool import Pool
-from hogwild.engine.supervisor import Supervisor
+from hogwild.evaluation.player import Request, as_weights
+from hogwild.evaluation.scores import curve_points, summarise
+from hogwild.evaluation.wording import remarks
+from hogwild.metrics.collector import Metrics
+from hogwild.processes.pool import Pool
+from hogwild.processes.supervisor import Supervisor
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.metrics import Metrics
-from hogwild.scoring.player import Request, as_weights
-from hogwild.scoring.scores import curve_points, summarise
-from hogwild.scoring.wording import remarks
 from hogwild.tasks.task import Row
 from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver

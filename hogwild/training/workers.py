@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from hogwild.cluster.peers import Peers
 from hogwild.engine.store import Store
-from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
 from hogwild.engine.worker import Plan
+from hogwild.processes.supervisor import Supervisor
 from hogwild.tasks.catalogue import gradients_per_step, look_ahead
 from hogwild.training.preparation import Setup
 

@@ -22,9 +22,9 @@ from typing import Any, TypeVar
 import psutil
 from common import Results, command, evaluate, memory_mb, table, train
 
+from hogwild.metrics.collector import read_metrics
 from hogwild.runs.checkpoint import read_checkpoint
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
 from hogwild_envs.errors import InputError
 
 PARTS = ("undisturbed", "kills", "soak")

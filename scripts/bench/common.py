@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from hogwild_envs.files import write_atomically
 
 PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")

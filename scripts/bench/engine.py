@@ -21,10 +21,10 @@ import threadpoolctl
 from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
 
 from hogwild.config.schema import TrainConfig
-from hogwild.engine.machine import usable_cores
-from hogwild.networks.fused import rounding
-from hogwild.networks.fused.lanes import aligned_zeros, padded
-from hogwild.networks.fused.products import product
+from hogwild.fused import rounding
+from hogwild.fused.lanes import aligned_zeros, padded
+from hogwild.fused.products import product
+from hogwild.processes.machine import usable_cores
 from hogwild.tasks import catalogue
 
 SETTLED_SECONDS = 10  # by when sixteen workers have all started

@@ -24,9 +24,9 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import Telemetry
 from hogwild.engine.worker import Plan, Worker
-from hogwild.networks.eqa.agent import NAVIGATORS
+from hogwild.metrics.telemetry import Telemetry
+from hogwild.tasks.eqa.networks.agent import NAVIGATORS
 from hogwild.training.preparation import prepare
 
 BASELINES = ("random", "forward", "oracle")

@@ -20,7 +20,7 @@ from common import HOUSEEXPO, PROCTHOR, Results, command, table, train
 from hogwild import EvalConfig
 from hogwild.config.rewards import REWARDS
 from hogwild.evaluation.api import Evaluation, prepare_evaluation
-from hogwild.scoring.scores import interval
+from hogwild.evaluation.scores import interval
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.scored import METRICS

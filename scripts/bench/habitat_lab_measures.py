@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from hogwild.config.schema import EvalConfig
-from hogwild.engine.threads import one_thread
 from hogwild.evaluation.api import prepare_evaluation
-from hogwild.scoring.player import play
+from hogwild.evaluation.player import play
+from hogwild.processes.threads import one_thread
 from hogwild_envs.habitat.body import position
 from hogwild_envs.habitat.floor import to_habitat
 from hogwild_envs.scenes.episodes import habitat_rotation

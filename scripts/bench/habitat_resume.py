@@ -8,7 +8,7 @@ from typing import Any
 import psutil
 from common import Results, evaluate, table, train
 
-from hogwild.runs.metrics import read_metrics
+from hogwild.metrics.collector import read_metrics
 
 WORKERS, VICTIM = 4, "hogwild: worker 1"
 

@@ -28,8 +28,8 @@ from hogwild.cluster.place import Place
 from hogwild.config.nodes import SyncConfig
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.store import Store
+from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
 from hogwild.training.preparation import prepare
 from hogwild.training.workers import new_store
 

@@ -10,7 +10,7 @@ from typing import Any
 from common import HOUSEEXPO, Results, evaluate, spread, table, train, with_interval
 from main_job import EPISODES_PER_PLAN
 
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 
 TRAINING = ("--mode", "train", "--num-processes", 2, "--hang-seconds", 600)
 # Evaluation seed 0 gives the validation episodes, on which the settings were chosen.

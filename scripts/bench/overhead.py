@@ -28,10 +28,10 @@ from common import Results, table
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import FEW_ITERATIONS
 from hogwild.engine.worker import Plan, Worker
+from hogwild.metrics.recording import open_metrics
+from hogwild.metrics.telemetry import FEW_ITERATIONS
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.recording import open_metrics
 from hogwild.training.preparation import prepare
 
 STAGES = r"\b(staged?|iteration)\("

@@ -10,7 +10,7 @@ from common import Results, evaluate, spread, table, train
 
 from hogwild import TrainConfig
 from hogwild.config.typed import updated
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from hogwild.tasks import catalogue
 
 STEPS = {"CartPole-v1": 100_000, "Pendulum-v1": 200_000}

@@ -16,7 +16,7 @@ import numpy as np
 from common import HOUSEEXPO, Results, spread, table
 from rendering_peers import BATCH, RENDERERS, SETTINGS, SIDE
 
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage

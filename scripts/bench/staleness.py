@@ -11,7 +11,7 @@ from typing import Any
 from common import Results, fresh_run, steady_rate, table, with_interval
 
 from hogwild.config.schema import TrainConfig
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from hogwild.tasks import catalogue
 
 STEPS, EPISODES = 20_000_000, 2000

@@ -8,12 +8,12 @@ import torch
 from gymnasium.wrappers import AtariPreprocessing
 
 import hogwild
-from hogwild.algorithms.rollout import Collector
+from hogwild.algorithms.common.rollout import Collector
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
-from hogwild.engine.threads import one_thread
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.features import ImageFeatures
+from hogwild.processes.threads import one_thread
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild_envs.errors import InputError

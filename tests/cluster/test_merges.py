@@ -20,9 +20,9 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group
 from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import Telemetry
 from hogwild.errors import Interrupted, NodeLost, RunError
-from hogwild.runs.metrics import Metrics
+from hogwild.metrics.collector import Metrics
+from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
 from reliability.live import wait_until
 

@@ -12,8 +12,8 @@ import hogwild
 from cluster.metered import METERED, SMALL, STEPS_PER_UPDATE
 from hogwild.cluster.processes import outlasting_losses
 from hogwild.cluster.staging import staged
+from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from reliability.live import HOGWILD, logged_steps, summary

@@ -13,7 +13,7 @@ import pytest
 
 import hogwild
 from hogwild.cli.main import main
-from hogwild.scoring.scores import interval, summarise
+from hogwild.evaluation.scores import interval, summarise
 
 ROOT = Path(__file__).resolve().parents[2]
 STEPS = 2_500_000

@@ -7,16 +7,16 @@ import pytest
 import torch
 
 from hogwild.algorithms.efficientzero.loss import efficientzero_loss
+from hogwild.algorithms.efficientzero.networks.fused.passes import FusedPasses
+from hogwild.algorithms.efficientzero.networks.mlp import MlpNetworks
+from hogwild.algorithms.efficientzero.networks.parts import Sizes
+from hogwild.algorithms.efficientzero.networks.passes import AutogradPasses, Course, Unrolled
+from hogwild.algorithms.efficientzero.networks.resnet import ResNetworks
+from hogwild.algorithms.efficientzero.networks.searcher import Planning, Searcher
+from hogwild.algorithms.efficientzero.networks.support import Support
+from hogwild.algorithms.efficientzero.search.gumbel import Gumbel
 from hogwild.algorithms.efficientzero.targets import Targets
-from hogwild.networks.efficientzero.fused.passes import FusedPasses
-from hogwild.networks.efficientzero.mlp import MlpNetworks
-from hogwild.networks.efficientzero.parts import Sizes
-from hogwild.networks.efficientzero.passes import AutogradPasses, Course, Unrolled
-from hogwild.networks.efficientzero.resnet import ResNetworks
-from hogwild.networks.efficientzero.searcher import Planning, Searcher
-from hogwild.networks.efficientzero.support import Support
 from hogwild.networks.features import FlatFeatures, MixedFeatures
-from hogwild.search.gumbel import Gumbel
 
 STEPS, BATCH, ACTIONS, SUPPORT = 5, 7, 3, Support(4, 9)
 SIZES = Sizes(actions=ACTIONS, bins=SUPPORT.bins, latent=32, widths=(24, 40), memory=16, projector=(20, 24))

@@ -14,7 +14,7 @@ from gymnasium.spaces import Box, Discrete
 
 import hogwild
 from hogwild.export.onnx_file import write_onnx
-from hogwild.runs.metrics import read_metrics
+from hogwild.metrics.collector import read_metrics
 from hogwild.runs.trained import load_trained
 from hogwild.tasks import catalogue
 from hogwild.tasks.recipes.off_policy import layered

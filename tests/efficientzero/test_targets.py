@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.efficientzero.augmentation import augmented
+from hogwild.algorithms.efficientzero.networks.support import Support, squashed, unsquashed
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild.algorithms.efficientzero.targets import BORN, POLICY, make_targets, td_horizons, value_prefixes
-from hogwild.algorithms.replay.buffer import Sample
-from hogwild.networks.efficientzero.support import Support, squashed, unsquashed
 
 SETTINGS = Settings(
     temperatures=(1, 1, 0.5, 0.25),

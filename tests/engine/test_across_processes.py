@@ -8,9 +8,9 @@ from torch import nn
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group
 from hogwild.engine.store import Store
-from hogwild.engine.supervisor import Supervisor
 from hogwild.engine.team import ProcessTeam
 from hogwild.engine.worker import Plan
+from hogwild.processes.supervisor import Supervisor
 
 
 def counting_algorithm():

@@ -5,7 +5,7 @@ import time
 import pytest
 from numba.core import compiler_lock
 
-from hogwild.engine.supervisor import Supervisor
+from hogwild.processes.supervisor import Supervisor
 
 
 class Compiler:

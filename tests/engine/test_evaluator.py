@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from hogwild.engine import supervisor as supervisor_module
 from hogwild.engine.evaluator import GREATEST_SHARE, Evaluator
-from hogwild.engine.pool import Pool
-from hogwild.engine.supervisor import Supervisor
+from hogwild.processes import supervisor as supervisor_module
+from hogwild.processes.pool import Pool
+from hogwild.processes.supervisor import Supervisor
 
 REQUEST_SECONDS = 0.01
 

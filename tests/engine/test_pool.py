@@ -1,7 +1,7 @@
 import time
 
-from hogwild.engine.pool import Pool
-from hogwild.engine.supervisor import Supervisor
+from hogwild.processes.pool import Pool
+from hogwild.processes.supervisor import Supervisor
 
 
 def test_a_rationed_child_pauses_until_it_is_allowed_more(tmp_path):

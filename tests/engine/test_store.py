@@ -10,7 +10,7 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group
 from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
 
 SGD = Optimizer(kind="sgd", lr=1.0)

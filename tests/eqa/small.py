@@ -8,7 +8,7 @@ from envs.plans import room
 from hogwild import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.tasks.catalogue import with_defaults
 from hogwild.tasks.eqa.workshop import Workshop
 from hogwild_envs.scenes.scene import Room, SceneObject

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from eqa.small import flat
-from hogwild.scoring.player import play
-from hogwild.scoring.scores import summarise
+from hogwild.evaluation.player import play
+from hogwild.evaluation.scores import summarise
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.baselines import BASELINES

@@ -7,12 +7,12 @@ import torch
 from hogwild.algorithms.imitation.lessons import Lesson, as_batch
 from hogwild.algorithms.imitation.loss import action_accuracy, inflection_weights, masked_loss
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.threads import one_thread
-from hogwild.networks.eqa.agent import NAVIGATORS
-from hogwild.networks.eqa.answerer import Answerer
-from hogwild.networks.eqa.encoder import EncoderShape, Pretrainee
-from hogwild.networks.eqa.pacman import split_into_pieces
-from hogwild.networks.eqa.parts import Choices, Sizes
+from hogwild.processes.threads import one_thread
+from hogwild.tasks.eqa.networks.agent import NAVIGATORS
+from hogwild.tasks.eqa.networks.answerer import Answerer
+from hogwild.tasks.eqa.networks.encoder import EncoderShape, Pretrainee
+from hogwild.tasks.eqa.networks.pacman import split_into_pieces
+from hogwild.tasks.eqa.networks.parts import Choices, Sizes
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 SIZES = Sizes(features=12, image=32, memory=32, dropout=0.0, max_repeats=5)

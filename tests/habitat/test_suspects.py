@@ -7,8 +7,8 @@ import signal
 
 import pytest
 
-from hogwild.engine.pool import run_requests
 from hogwild.errors import RunError
+from hogwild.processes.pool import run_requests
 
 
 def segfault():
@@ -22,7 +22,7 @@ def answers(handler, requests):
 
 def visitor(die):
     def visit(name, heartbeat):
-        from hogwild.engine.suspects import witness
+        from hogwild.processes.quarantine import witness
 
         if witness.is_set_aside(name):
             return "skipped"

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import TrainConfig
-from hogwild.algorithms.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
-from hogwild.networks.fused import amx, bfloat16, rounding
-from hogwild.networks.fused.lanes import LANES, aligned_zeros, load, padded, store
-from hogwild.networks.fused.network import FusedNetwork
-from hogwild.networks.fused.passes import tanh
-from hogwild.networks.fused.products import add_outer_products, product, transpose
+from hogwild.fused import amx, bfloat16, rounding
+from hogwild.fused.lanes import LANES, aligned_zeros, load, padded, store
+from hogwild.fused.network import FusedNetwork
+from hogwild.fused.passes import tanh
+from hogwild.fused.products import add_outer_products, product, transpose
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.tasks import catalogue
 from hogwild_envs.jit import kernel
 
@@ -209,7 +209,7 @@ def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():
 )
 def test_compiled_stretches_play_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
     monkeypatch.setattr("hogwild_envs.scenes.cache.KEPT_VISIT_STEPS", 100)
-    monkeypatch.setattr("hogwild.algorithms.episode_log.LONGEST_WAIT_STEPS", 0)
+    monkeypatch.setattr("hogwild.algorithms.common.episode_log.LONGEST_WAIT_STEPS", 0)
     algorithm = build(**settings, scenes="generated:train:5")
     model, played = algorithm.build_model(), []
     for timed in (False, True):

@@ -11,13 +11,13 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch import nn
 
 from hogwild.algorithms.a3c.loss import loss_terms
-from hogwild.algorithms.actors import AutogradActor
-from hogwild.algorithms.environments import EnvFactory, Environments
-from hogwild.algorithms.returns import advantages
-from hogwild.algorithms.rollout import Collector, next_values
+from hogwild.algorithms.common.actors import AutogradActor
+from hogwild.algorithms.common.environments import EnvFactory, Environments
+from hogwild.algorithms.common.returns import advantages
+from hogwild.algorithms.common.rollout import Collector, next_values
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Categorical
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 

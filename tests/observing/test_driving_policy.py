@@ -20,9 +20,9 @@ from hogwild.report.outcomes import count_outcomes
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.tasks.catalogue import with_defaults
 from hogwild.training.preparation import prepare
-from hogwild.watching import maps
-from hogwild.watching.panel import WIDTH, draw_panel
-from hogwild.watching.replay import replay
+from hogwild.video import maps
+from hogwild.video.panel import WIDTH, draw_panel
+from hogwild.video.replay import replay
 from hogwild_envs.errors import InputError
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 import hogwild
-from hogwild.algorithms import episode_log
-from hogwild.algorithms.episode_log import EpisodeLog
+from hogwild.algorithms.common import episode_log
+from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Report, Telemetry
-from hogwild.runs.metrics import read_metrics
+from hogwild.metrics.collector import read_metrics
+from hogwild.metrics.telemetry import Report, Telemetry
 
 SUCCESS_RATE, SUCCESS_STEPS, FAILURE_STEPS = 0.8, 5, 200
 

@@ -14,8 +14,8 @@ import pytest
 
 import hogwild
 from hogwild.cli.main import main
-from hogwild.engine import clock
 from hogwild.engine.worker import LEAST_FIRST_SECONDS
+from hogwild.processes import clock
 from hogwild.report.files import read_run
 from hogwild.runs.episode_table import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from hogwild.cluster.processes import logged_steps
 from hogwild.cluster.standing import standing_of
-from hogwild.runs import metrics
+from hogwild.metrics import collector as metrics
+from hogwild.metrics.collector import JsonLines, last_row, lines_backwards
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import JsonLines, last_row, lines_backwards
 
 ROWS = 4000
 

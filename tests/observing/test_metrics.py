@@ -8,11 +8,11 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hogwild
-from hogwild.engine.histogram import Histogram
-from hogwild.engine.telemetry import Telemetry
-from hogwild.runs.metrics import JsonLines, Metrics, Record, read_metrics
+from hogwild.metrics.collector import JsonLines, Metrics, Record, read_metrics
+from hogwild.metrics.histogram import Histogram
+from hogwild.metrics.telemetry import Telemetry
+from hogwild.metrics.tensorboard_events import TensorBoardEvents
 from hogwild.runs.shelf import find_checkpoint
-from hogwild.runs.tensorboard_events import TensorBoardEvents
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
 ROLLOUT_STEPS, ENVS = 32, 16
@@ -230,8 +230,8 @@ def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
 FILLS_THE_DISK = """
 import resource, signal, sys
 from pathlib import Path
-from hogwild.runs.metrics import JsonLines, Metrics
-from hogwild.runs.tensorboard_events import TensorBoardEvents
+from hogwild.metrics.collector import JsonLines, Metrics
+from hogwild.metrics.tensorboard_events import TensorBoardEvents
 
 folder, limit = Path(sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
 metrics = Metrics([JsonLines(folder / "metrics.jsonl", 0), TensorBoardEvents(folder, 0)], {}, 0, 0.0)

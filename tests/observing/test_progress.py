@@ -3,8 +3,8 @@ import io
 import pytest
 from rich.console import Console
 
-from hogwild.runs.metrics import Record
-from hogwild.runs.progress import Progress, Status
+from hogwild.metrics.collector import Record
+from hogwild.metrics.progress import Progress, Status
 
 
 def shown(width):

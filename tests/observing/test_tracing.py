@@ -10,11 +10,11 @@ import pytest
 
 import hogwild
 from hogwild.algorithms.a3c.algorithm import A3C
-from hogwild.engine.telemetry import Report, Telemetry
-from hogwild.engine.tracing import Snapshot, StageCost, TraceReport
-from hogwild.runs.growth import growing_stages
-from hogwild.runs.stages import StageLog
-from hogwild.runs.timeline import Timeline
+from hogwild.metrics.growth import growing_stages
+from hogwild.metrics.stages import StageLog
+from hogwild.metrics.telemetry import Report, Telemetry
+from hogwild.metrics.timeline import Timeline
+from hogwild.metrics.tracing import Snapshot, StageCost, TraceReport
 from hogwild.tasks import catalogue
 from observing.planted import Habits
 

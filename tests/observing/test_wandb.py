@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 import hogwild
-from hogwild.runs import wandb_link
-from hogwild.runs.metrics import Metrics, read_metrics
+from hogwild.metrics import wandb_link
+from hogwild.metrics.collector import Metrics, read_metrics
 
 SETTINGS = {"task": "observing.planted:PlantedCorridor-v0", "num_processes": 0, "mode": "train"}
 

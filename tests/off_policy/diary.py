@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from hogwild.algorithms.environments import Transition
-from hogwild.algorithms.replay.buffer import Replay
-from hogwild.algorithms.replay.layout import Contents, Layout
-from hogwild.algorithms.replay.writer import ShardWriter
+from hogwild.algorithms.common.environments import Transition
+from hogwild.algorithms.common.replay.buffer import Replay
+from hogwild.algorithms.common.replay.layout import Contents, Layout
+from hogwild.algorithms.common.replay.writer import ShardWriter
 from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.spaces import Spaces
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from hogwild.algorithms.replay import archive as archive_module
-from hogwild.algorithms.replay.archive import Archive
-from hogwild.algorithms.replay.sum_tree import leaves_of
+from hogwild.algorithms.common.replay import archive as archive_module
+from hogwild.algorithms.common.replay.archive import Archive
+from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild_envs.errors import InputError
 from off_policy.diary import Diary, at_each_line, drawable, first_frames, new_replay
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from hogwild.networks.fused.stacks import fuse
+from hogwild.fused.stacks import fuse
 from hogwild.networks.layers import MLP, GRUCell, NoisyLinear, frozen
 
 

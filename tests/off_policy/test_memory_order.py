@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from hogwild.algorithms.replay import sum_tree, windows, writer
+from hogwild.algorithms.common.replay import sum_tree, windows, writer
 from hogwild.engine import atomics
 
 KINDS, INTEGERS, FLAGS, TREE = np.ones(4, np.uint8), np.ones(4, np.int64), np.ones(4, bool), np.ones(8)

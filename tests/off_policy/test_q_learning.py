@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
+from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
-from hogwild.algorithms.replay.sum_tree import leaves_of
+from hogwild.algorithms.dqn.networks import expected_returns
 from hogwild.config.schema import TrainConfig
 from hogwild.networks.layers import NoisyLinear
-from hogwild.networks.q_network import expected_returns
 from hogwild.tasks.catalogue import with_defaults
 from off_policy.rig import Rig, clock
 

@@ -8,13 +8,13 @@ from gymnasium.spaces import Box, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hogwild.algorithms.environments import Transition
-from hogwild.algorithms.replay import buffer, layout, writer
-from hogwild.algorithms.replay.buffer import Replay
-from hogwild.algorithms.replay.layout import BARE, Contents, Layout
-from hogwild.algorithms.replay.moments import Moments
-from hogwild.algorithms.replay.sum_tree import find_leaf, leaves_of, set_leaf, sum_up, tree_size
-from hogwild.algorithms.replay.writer import ShardWriter
+from hogwild.algorithms.common.environments import Transition
+from hogwild.algorithms.common.replay import buffer, layout, writer
+from hogwild.algorithms.common.replay.buffer import Replay
+from hogwild.algorithms.common.replay.layout import BARE, Contents, Layout
+from hogwild.algorithms.common.replay.moments import Moments
+from hogwild.algorithms.common.replay.sum_tree import find_leaf, leaves_of, set_leaf, sum_up, tree_size
+from hogwild.algorithms.common.replay.writer import ShardWriter
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.errors import InputError
 from off_policy.diary import Diary, at_each_line, drawable, first_frames, new_replay

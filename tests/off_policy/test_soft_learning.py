@@ -7,8 +7,8 @@ from torch import tensor
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from hogwild.algorithms.sac import loss
+from hogwild.algorithms.sac.networks import Actor, Normaliser
 from hogwild.networks.features import FlatFeatures
-from hogwild.networks.soft_actor_critic import Actor, Normaliser
 from off_policy.rig import Rig, clock
 
 STATES = torch.linspace(-2, 2, 12).view(6, 2)

@@ -8,7 +8,7 @@ import torch
 
 from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from learning.test_fused import build
 
 SHORT = {"rollout_steps": 6, "epochs": 3, "minibatches": 2, "max_kl": 1e6}

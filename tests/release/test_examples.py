@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 
 import hogwild
-from hogwild.runs.metrics import read_metrics
+from hogwild.metrics.collector import read_metrics
 
 ROOT = Path(__file__).resolve().parents[2]
 

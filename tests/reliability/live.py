@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from hogwild.runs.metrics import read_metrics
+from hogwild.metrics.collector import read_metrics
 
 TESTS = Path(__file__).resolve().parents[1]
 BATCH = {"envs_per_worker": 8, "a3c": {"rollout_steps": 16}}  # tests count on 128 steps for each gradient

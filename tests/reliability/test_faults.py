@@ -6,9 +6,9 @@ import psutil
 import pytest
 
 import hogwild
-from hogwild.engine.failures import HEALTHY_SECONDS, MAX_FAULTS, Failure, Strikes
-from hogwild.engine.pool import Pool
-from hogwild.engine.supervisor import Supervisor
+from hogwild.processes.failures import HEALTHY_SECONDS, MAX_FAULTS, Failure, Strikes
+from hogwild.processes.pool import Pool
+from hogwild.processes.supervisor import Supervisor
 from hogwild.runs.checkpoint import read_checkpoint
 from reliability import troubled
 from reliability.live import is_alive, summary, wait_until

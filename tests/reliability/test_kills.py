@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 import hogwild
-from hogwild.engine.clock import LONGEST_TICK_SECONDS, AwakeClock
-from hogwild.engine.failures import MAX_FUTILE_KILLS
+from hogwild.metrics.collector import read_metrics
+from hogwild.processes.clock import LONGEST_TICK_SECONDS, AwakeClock
+from hogwild.processes.failures import MAX_FUTILE_KILLS
 from hogwild.runs.checkpoint import read_checkpoint
-from hogwild.runs.metrics import read_metrics
 from reliability import troubled
 from reliability.live import PROMISED_SECONDS, is_alive, logged_steps, summary, wait_until
 
@@ -106,7 +106,7 @@ def test_a_killed_parent_leaves_nothing_and_the_same_command_resumes(start, fold
 
 
 def test_a_parent_killed_while_it_starts_leaves_nothing(launch):
-    starting = "from hogwild.engine.forkserver import start_server; start_server(); input()"
+    starting = "from hogwild.processes.forkserver import start_server; start_server(); input()"
     run = launch(sys.executable, "-c", starting, stdin=subprocess.PIPE)
     run.child("fork server").suspend()  # as if its imports took for ever
     run.parent.kill()

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import hogwild
-from hogwild.engine import machine
+from hogwild.processes import machine
 from reliability.live import HOGWILD, TESTS, after_mounting, summary
 
 

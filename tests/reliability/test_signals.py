@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from hogwild.engine.signals import StopSignals
 from hogwild.errors import Interrupted
+from hogwild.processes.signals import StopSignals
 from hogwild.runs.checkpoint import read_checkpoint
 from reliability.live import PROMISED_SECONDS, summary
 

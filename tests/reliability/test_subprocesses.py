@@ -95,7 +95,7 @@ def test_a_run_and_an_evaluation_leave_no_simulator_and_spare_the_callers_proces
 
 def test_simulators_end_when_the_whole_process_group_is_killed(launch, notes):
     program = f"""{OWNER}
-from hogwild.engine.pool import run_requests
+from hogwild.processes.pool import run_requests
 run_requests(own, [sys.argv[1]], ["worker 0"], hang_seconds=300)
 """
     run = launch(sys.executable, "-c", program, notes)
@@ -109,7 +109,7 @@ run_requests(own, [sys.argv[1]], ["worker 0"], hang_seconds=300)
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_process_can_answer_for_its_own_subprocesses(launch, notes, number):
     program = f"""{OWNER}
-from hogwild.engine.reaper import reaping_subprocesses
+from hogwild.processes.reaper import reaping_subprocesses
 subprocess.Popen(["sleep", "301"])
 with reaping_subprocesses():
     if not os.fork():  # which holds all of our pipes

@@ -9,11 +9,11 @@ import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
 import hogwild
+from hogwild.algorithms.common.rollout import Rollout
 from hogwild.algorithms.rewards.curiosity import Curiosity
-from hogwild.algorithms.rollout import Rollout
+from hogwild.algorithms.rewards.forward_model import ForwardModel, SensorSummary
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.distributions import Categorical
-from hogwild.networks.forward_model import ForwardModel, SensorSummary
 from hogwild.networks.spaces import Spaces
 from rewards.workers import HOUSES
 

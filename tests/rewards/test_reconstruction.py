@@ -9,10 +9,10 @@ import torch
 from gymnasium.vector import AutoresetMode
 
 from envs.plans import FORWARD, LEFT, room
+from hogwild.algorithms.rewards.concept_predictor import divergence
 from hogwild.algorithms.rewards.predictor_file import read_predictor
 from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
 from hogwild.cli.concepts import main as concepts
-from hogwild.networks.concept_predictor import divergence
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.core.views import Views
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hogwild_envs.scenes.drawing import FLOOR, PAPER, ROOM_TINTS, WALL, Canvas, draw_contact_sheet, draw_scene
+from hogwild_envs.scenes.canvas import Canvas
+from hogwild_envs.scenes.drawing import FLOOR, PAPER, ROOM_TINTS, WALL, draw_contact_sheet, draw_scene
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.scene import Room, Scene, SceneObject, Walls
 

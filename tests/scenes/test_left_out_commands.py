@@ -3,7 +3,7 @@
 import logging
 
 from hogwild.cli import scenes
-from hogwild.runs.console import logging_to_terminal
+from hogwild.metrics.console import logging_to_terminal
 from hogwild_envs.scenes.library import open_scenes
 from scenes.imported import save_map
 from scenes.test_left_out import CUPBOARDS, TOLD, room_and

@@ -10,11 +10,11 @@ import hogwild
 from envs.plans import room
 from hogwild.cli.eval import table
 from hogwild.evaluation.api import prepare_evaluation
+from hogwild.evaluation.scores import summarise
 from hogwild.report.pictures import choose_episodes
-from hogwild.scoring.scores import summarise
-from hogwild.watching import maps
-from hogwild.watching.frames import BANNER_PIXELS, walk_frames
-from hogwild.watching.replay import replay
+from hogwild.video import maps
+from hogwild.video.frames import BANNER_PIXELS, walk_frames
+from hogwild.video.replay import replay
 from hogwild_envs.scenes.pack import write_pack
 
 

@@ -22,7 +22,7 @@ from hogwild.report.page import write_report
 from hogwild.report.pictures import choose_episodes
 from hogwild.report.tables import watched_title
 from hogwild.runs.folder import RunFolder
-from hogwild.watching.replay import outcome
+from hogwild.video.replay import outcome
 
 
 def episode(spl=0.0, geodesic_m=5.0, **changes):

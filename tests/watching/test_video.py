@@ -6,10 +6,10 @@ from PIL import Image, ImageSequence
 
 import hogwild
 from hogwild.evaluation.api import prepare_evaluation
-from hogwild.watching import maps
-from hogwild.watching.frames import walk_frames
-from hogwild.watching.panel import sensed_outlines
-from hogwild.watching.replay import replay
+from hogwild.video import maps
+from hogwild.video.frames import walk_frames
+from hogwild.video.panel import sensed_outlines
+from hogwild.video.replay import replay
 from watching.toys import DARK_LAMP, LAMP, LENGTH
 
 

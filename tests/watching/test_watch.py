@@ -9,10 +9,10 @@ import pytest
 
 from hogwild import EvalConfig, InputError
 from hogwild.evaluation import watcher
+from hogwild.metrics.collector import read_metrics
 from hogwild.runs.checkpoint import read_checkpoint
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.metrics import read_metrics
 from watching.toys import HOGWILD, train_navigator
 
 SAVED = [1024, 2048, 3072, 4096]

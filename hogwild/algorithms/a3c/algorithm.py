@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.a3c.loss import loss_gradient, loss_terms
-from hogwild.algorithms.actors import AutogradActor, FusedActor
-from hogwild.algorithms.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
-from hogwild.algorithms.rollout import Rollout
+from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
+from hogwild.algorithms.common.rollout import Rollout
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
 
 

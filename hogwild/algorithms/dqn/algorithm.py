@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.actors import as_tensors
+from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.environments import Arrays
+from hogwild.algorithms.common.off_policy import Batches, OffPolicy
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses
-from hogwild.algorithms.environments import Arrays
-from hogwild.algorithms.off_policy import Batches, OffPolicy
+from hogwild.algorithms.dqn.networks import QModel, expected_returns
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
-from hogwild.networks.q_network import QModel, expected_returns
 
 GROUP = "online"
 

@@ -6,21 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 from torch import nn
 
+from hogwild.algorithms.common.environments import Arrays
+from hogwild.algorithms.common.off_policy import Batches, OffPolicy
+from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.efficientzero.augmentation import augmented
 from hogwild.algorithms.efficientzero.diagnostics import Diagnostics, Update
 from hogwild.algorithms.efficientzero.loss import efficientzero_loss
+from hogwild.algorithms.efficientzero.networks.model import EfficientZeroModel
+from hogwild.algorithms.efficientzero.networks.passes import Course
+from hogwild.algorithms.efficientzero.networks.searcher import Searcher
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild.algorithms.efficientzero.targets import BORN, POLICY, make_targets
-from hogwild.algorithms.environments import Arrays
-from hogwild.algorithms.off_policy import Batches, OffPolicy
-from hogwild.algorithms.replay.buffer import Sample
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
 from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.efficientzero.model import EfficientZeroModel
-from hogwild.networks.efficientzero.passes import Course
-from hogwild.networks.efficientzero.searcher import Searcher
 
 GROUP = "model"
 

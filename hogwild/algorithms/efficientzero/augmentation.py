@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hogwild.networks.efficientzero.resnet import picture_axes
+from hogwild.algorithms.efficientzero.networks.resnet import picture_axes
 
 SHIFT_SHARE = 1 / 24  # of a side: 4 pixels of 96
 BRIGHTNESS_DEVIATION = 0.05

@@ -6,14 +6,14 @@ import numpy as np
 import scipy.special
 from torch import nn
 
+from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.efficientzero.loss import Losses
+from hogwild.algorithms.efficientzero.networks.passes import Course, Unrolled
+from hogwild.algorithms.efficientzero.networks.searcher import Searcher
+from hogwild.algorithms.efficientzero.search.planner import Plan
 from hogwild.algorithms.efficientzero.targets import Targets
-from hogwild.algorithms.replay.buffer import Sample
-from hogwild.algorithms.replay.sum_tree import leaves_of
 from hogwild.engine.protocols import WorkerContext
-from hogwild.networks.efficientzero.passes import Course, Unrolled
-from hogwild.networks.efficientzero.searcher import Searcher
-from hogwild.search.planner import Plan
 
 FIT_GROUPS = 8  # of equally many value targets, from the lowest to the highest
 MOST_PRIORITIES = 100_000  # in a histogram

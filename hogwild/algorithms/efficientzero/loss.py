@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hogwild.algorithms.efficientzero.networks.passes import Unrolled
+from hogwild.algorithms.efficientzero.networks.support import Support
 from hogwild.algorithms.efficientzero.targets import Targets
-from hogwild.networks.efficientzero.passes import Unrolled
-from hogwild.networks.efficientzero.support import Support
 from hogwild_envs.jit import FAST_MATH, kernel
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.efficientzero.networks.searcher import Searcher
 from hogwild.algorithms.efficientzero.settings import Settings
-from hogwild.algorithms.replay.buffer import Sample
-from hogwild.networks.efficientzero.searcher import Searcher
 
 POLICY, BORN = "policy", "born"  # the replay's extra columns: the search's result, and the run's step count
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from hogwild.algorithms.actors import as_tensors
+from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
 from hogwild.algorithms.imitation.loader import Course
 from hogwild.engine.protocols import WorkerContext
-from hogwild.networks.eqa.agent import Agent
+from hogwild.tasks.eqa.networks.agent import Agent
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import STOP
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration

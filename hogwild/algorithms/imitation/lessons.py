@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.networks.eqa.parts import START, Walks
+from hogwild.tasks.eqa.networks.parts import START, Walks
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES
 
 FEATURE_TYPE = np.float16  # whether they are cached or not

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hogwild.networks.eqa.parts import Choices
+from hogwild.tasks.eqa.networks.parts import Choices
 
 CURRICULUM_STEPS = 5  # more are scored in each epoch
 

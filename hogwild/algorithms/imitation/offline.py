@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.imitation.dagger import Aggregate
 from hogwild.algorithms.imitation.disk_cache import DiskCache
 from hogwild.algorithms.imitation.lessons import Batch, Lesson, as_batch
@@ -17,14 +18,13 @@ from hogwild.algorithms.imitation.loss import (
     inflection_weights,
     masked_loss,
 )
-from hogwild.algorithms.on_policy import GROUP
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.eqa.agent import Agent
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.eqa.networks.agent import Agent
 
 DAGGER_MEMORY = 0.25  # of --cache-mb
 

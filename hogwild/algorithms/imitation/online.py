@@ -9,12 +9,12 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.a3c.algorithm import A3CLearner
-from hogwild.algorithms.actors import AutogradActor, FusedActor
-from hogwild.algorithms.environments import Environments
+from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.environments import Environments
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate
+from hogwild.algorithms.common.rollout import Collector, Rollout
 from hogwild.algorithms.imitation.dagger import mixed
 from hogwild.algorithms.imitation.loss import inflection_weights
-from hogwild.algorithms.on_policy import GROUP, OnPolicy, estimate
-from hogwild.algorithms.rollout import Collector, Rollout
 from hogwild.engine.protocols import Learner, WorkerContext
 
 

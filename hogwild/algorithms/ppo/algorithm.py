@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from hogwild.algorithms.actors import AutogradActor, FusedActor
-from hogwild.algorithms.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
+from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
+from hogwild.algorithms.common.rollout import Actor, Rollout
 from hogwild.algorithms.ppo.loss import Coefficients, Lesson
 from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass, Sequences
-from hogwild.algorithms.rollout import Actor, Rollout
 from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.telemetry import Telemetry
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
 
 LEAST_DEVIATION = 1e-6

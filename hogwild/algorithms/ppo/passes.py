@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hogwild.algorithms.actors import as_tensors
-from hogwild.algorithms.environments import Arrays
+from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.ppo.loss import Coefficients, Lesson, Terms, clipped_loss, loss_gradient
+from hogwild.fused.network import FusedNetwork
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.distributions import Distribution
-from hogwild.networks.fused.network import FusedNetwork
 
 
 class Sequences(NamedTuple):

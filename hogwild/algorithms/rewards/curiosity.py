@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hogwild.algorithms.actors import as_tensors
-from hogwild.algorithms.rollout import Rollout
+from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.rollout import Rollout
 from hogwild.networks.distributions import Distribution
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group

@@ -10,14 +10,15 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import nn
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.algorithms.common.rollout import Rollout
 from hogwild.algorithms.rewards.curiosity import CURIOSITY, Curiosity
 from hogwild.algorithms.rewards.reconstruction import Reconstruction
-from hogwild.algorithms.rollout import Rollout
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.networks.distributions import Distribution
-from hogwild_envs.tasks.explore.bonus import REWARD_TERMS, with_exploration
+from hogwild_envs.tasks.explore.bonus import with_exploration
+from hogwild_envs.tasks.explore.survey import REWARD_TERMS
 
 RECONSTRUCTION = "reconstruction"
 

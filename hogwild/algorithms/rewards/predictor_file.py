@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from hogwild.algorithms.rewards.concept_predictor import TOP_CONCEPTS, ConceptPredictor
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
-from hogwild.networks.concept_predictor import TOP_CONCEPTS, ConceptPredictor
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.outputs import Output
 

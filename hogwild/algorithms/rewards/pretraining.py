@@ -12,7 +12,7 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
 from hogwild.algorithms.fitting import fit
-from hogwild.networks.concept_predictor import ConceptPredictor, divergence
+from hogwild.algorithms.rewards.concept_predictor import ConceptPredictor, divergence
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.tasks.core.views import Views

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from hogwild.networks.concept_predictor import TOP_CONCEPTS, WIDTH, ConceptPredictor, divergence
+from hogwild.algorithms.rewards.concept_predictor import TOP_CONCEPTS, WIDTH, ConceptPredictor, divergence
 from hogwild_envs.tasks.core.rules import Rules
 from hogwild_envs.tasks.core.views import Views
 

@@ -10,16 +10,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hogwild.algorithms.actors import as_tensors
-from hogwild.algorithms.environments import Arrays
-from hogwild.algorithms.off_policy import Batches, OffPolicy
-from hogwild.algorithms.replay.buffer import Sample
-from hogwild.algorithms.replay.moments import Moments
+from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.environments import Arrays
+from hogwild.algorithms.common.off_policy import Batches, OffPolicy
+from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.replay.moments import Moments
 from hogwild.algorithms.sac import loss
+from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
 from hogwild.networks.layers import frozen
-from hogwild.networks.soft_actor_critic import SoftActorCritic
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
 

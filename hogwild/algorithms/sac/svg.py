@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.off_policy import Batches
-from hogwild.algorithms.replay.buffer import Sample
+from hogwild.algorithms.common.off_policy import Batches
+from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.algorithm import SAC, SoftStudent
+from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.protocols import Group, WorkerContext
-from hogwild.networks.soft_actor_critic import SoftActorCritic
 
 DYNAMICS, OUTCOMES = "dynamics", "outcomes"
 DYNAMICS_MAX_NORM = 1.0

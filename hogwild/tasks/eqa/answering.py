@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hogwild.algorithms.fitting import fit, repeatably, track
-from hogwild.networks.eqa.answerer import Answerer, Guesser
-from hogwild.networks.eqa.encoder import FrameEncoder
 from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.networks.answerer import Answerer, Guesser
+from hogwild.tasks.eqa.networks.encoder import FrameEncoder
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES, last_frames
 from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
 

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from hogwild.algorithms.fitting import fit, repeatably, track
-from hogwild.networks.eqa.encoder import EncoderShape, FrameEncoder, Pretrainee
 from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.networks.encoder import EncoderShape, FrameEncoder, Pretrainee
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES
 
 BATCH = 32

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.algorithms.environments import EnvFactory
+from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
-from hogwild.networks.eqa.agent import NAVIGATORS, Agent
-from hogwild.networks.eqa.parts import Sizes
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.networks.agent import NAVIGATORS, Agent
+from hogwild.tasks.eqa.networks.parts import Sizes
 from hogwild.tasks.eqa.workshop import Workshop
 from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError, check_range

@@ -17,10 +17,10 @@ from hogwild.algorithms.fitting import repeatably, track
 from hogwild.algorithms.imitation import disk_cache
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
-from hogwild.networks.eqa.agent import check_vocabulary
-from hogwild.networks.eqa.encoder import EncoderShape, FrameEncoder
 from hogwild.tasks.eqa.answering import Respondent, train_respondent
 from hogwild.tasks.eqa.course import EqaCourse
+from hogwild.tasks.eqa.networks.agent import check_vocabulary
+from hogwild.tasks.eqa.networks.encoder import EncoderShape, FrameEncoder
 from hogwild.tasks.eqa.pretraining import pretrain_encoder
 from hogwild_envs.errors import InputError
 from hogwild_envs.eviction import HEX, evict, mark_used

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from hogwild.algorithms.a3c.algorithm import A3C
-from hogwild.algorithms.on_policy import Settings
+from hogwild.algorithms.common.on_policy import Settings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
-from hogwild.networks.fused import rounding
+from hogwild.fused import rounding
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.recipes.on_policy import common_parts
 from hogwild.tasks.recipes.rewards import model_maker, reward_defaults

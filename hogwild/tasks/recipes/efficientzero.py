@@ -10,22 +10,22 @@ from gymnasium.spaces import Discrete
 from torch import nn
 
 from hogwild.algorithms.efficientzero.algorithm import EfficientZero
+from hogwild.algorithms.efficientzero.networks.mlp import MlpNetworks
+from hogwild.algorithms.efficientzero.networks.model import EfficientZeroModel
+from hogwild.algorithms.efficientzero.networks.parts import Networks, Sizes
+from hogwild.algorithms.efficientzero.networks.resnet import ResNetworks
+from hogwild.algorithms.efficientzero.networks.searcher import Planning
+from hogwild.algorithms.efficientzero.networks.support import Support
+from hogwild.algorithms.efficientzero.search.gumbel import Gumbel
+from hogwild.algorithms.efficientzero.search.planner import Planner
+from hogwild.algorithms.efficientzero.search.puct import Puct
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.efficientzero.mlp import MlpNetworks
-from hogwild.networks.efficientzero.model import EfficientZeroModel
-from hogwild.networks.efficientzero.parts import Networks, Sizes
-from hogwild.networks.efficientzero.resnet import ResNetworks
-from hogwild.networks.efficientzero.searcher import Planning
-from hogwild.networks.efficientzero.support import Support
 from hogwild.networks.features import FlatFeatures
 from hogwild.networks.spaces import Spaces
-from hogwild.search.gumbel import Gumbel
-from hogwild.search.planner import Planner
-from hogwild.search.puct import Puct
 from hogwild.tasks.recipes.off_policy import common_parts, layered
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError

@@ -4,16 +4,16 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from hogwild.algorithms import on_policy
+from hogwild.algorithms.common import on_policy
 from hogwild.algorithms.imitation.offline import OfflineImitation, Settings
 from hogwild.algorithms.imitation.online import OnlineImitation
 from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.typed import plain
-from hogwild.engine.machine import usable_cores
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm
-from hogwild.networks.eqa.agent import NAVIGATORS
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.machine import usable_cores
+from hogwild.tasks.eqa.networks.agent import NAVIGATORS
 from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.models import model_maker
 from hogwild.tasks.recipes.on_policy import common_parts

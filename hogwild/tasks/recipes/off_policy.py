@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from hogwild.algorithms.off_policy import ReplaySettings
+from hogwild.algorithms.common.off_policy import ReplaySettings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from hogwild.algorithms.own import OwnAlgorithm
+from hogwild.algorithms.custom.algorithm import OwnAlgorithm
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer

@@ -8,6 +8,7 @@ from typing import Any
 from torch import nn
 
 from hogwild.algorithms.rewards.curiosity import CURIOSITY
+from hogwild.algorithms.rewards.forward_model import ForwardModel, ImageNetSummary, SensorSummary
 from hogwild.algorithms.rewards.mixture import RECONSTRUCTION, Mixture
 from hogwild.algorithms.rewards.predictor_file import CURE, read_predictor
 from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
@@ -16,7 +17,6 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled, plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.forward_model import ForwardModel, ImageNetSummary, SensorSummary
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks import models
 from hogwild.tasks.task import Task

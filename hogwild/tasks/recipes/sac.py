@@ -9,12 +9,12 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from hogwild.algorithms.sac.algorithm import SAC, SACSettings
+from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.algorithms.sac.svg import SVG, SVGSettings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import Gaussian
-from hogwild.networks.soft_actor_critic import SoftActorCritic
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.recipes.off_policy import BASE, NAVIGATION, check_model, common_parts, layered, taken_from
 from hogwild.tasks.task import Task

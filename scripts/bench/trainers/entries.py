@@ -7,7 +7,7 @@ from typing import Any
 
 from common import command
 
-from hogwild.engine.machine import usable_cores
+from hogwild.processes.machine import usable_cores
 from trainers.kit import SNAPSHOT, SNAPSHOT_SECONDS
 
 Settings = dict[str, Any]

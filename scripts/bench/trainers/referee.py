@@ -15,7 +15,7 @@ import psutil
 import torch
 from common import memory_mb
 
-from hogwild.scoring.player import Player, Request
+from hogwild.evaluation.player import Player, Request
 from hogwild.tasks import catalogue
 from trainers.entries import Entry, Settings
 from trainers.installing import CannotRun, install

@@ -1,0 +1,178 @@
+"""A batch of Gymnasium environments with one set of manners, whatever its autoreset mode."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import concatenate, create_empty_array
+
+from hogwild.algorithms.common.episode_log import EpisodeLog
+from hogwild.engine.protocols import WorkerContext
+from hogwild.metrics.telemetry import Telemetry
+from hogwild.networks.spaces import ObservationReader
+from hogwild_envs.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+FAULT_WINDOW = 2000  # steps; the run stops if most of so many are not finite
+
+
+class Transition(NamedTuple):
+    """One step of each environment. The arrays may be overwritten by the next step."""
+
+    observation: Arrays  # the next to act on: after an episode's end, the first of another
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray  # never together with `terminated`, which wins
+    valid: np.ndarray  # false for a step that only reset its environment, or was not finite
+    final_observation: Arrays | None  # of the truncated rows, in order
+
+
+@dataclass(frozen=True)
+class EnvFactory:
+    """How a task makes a worker's environments."""
+
+    make: Callable[[int, WorkerContext], VectorEnv]
+    finite: bool = False  # they are known never to give NaN or infinity, so nothing need check
+    episode_metrics: tuple[str, ...] = ()  # keys of `final_info` to log
+    clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
+    stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
+    initial_states: int | None = None  # each episode is seeded with its number modulo this
+    stretch_for: Callable[..., Any] | None = None  # a faster way to collect rollouts; see `Stretch`
+
+
+class Environments:
+    """Whoever stores the steps gives them to `episodes`, in bulk, to have returns and lengths logged."""
+
+    def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
+        self.batch = envs = factory.make(count, context)
+        self._context, self._telemetry = context, context.telemetry
+        self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+        self._read = ObservationReader(envs.single_observation_space)
+        self._guard = None if factory.finite else _FiniteGuard(count, context.telemetry)
+        self._all_valid, self._resetting = np.ones(count, bool), np.zeros(count, bool)
+        self.episodes = EpisodeLog(
+            count,
+            factory.episode_metrics,
+            context,
+            clipped=factory.clip_rewards,
+            reset_steps=self._mode is AutoresetMode.NEXT_STEP,
+        )
+        self._cache_totals = {"hits": 0.0, "loads": 0.0}
+        self._telemetry.before_report(self._record_cache)
+        self.clip_rewards, self.stretch_for = factory.clip_rewards, factory.stretch_for
+        self.count, self._initial_states = count, factory.initial_states
+        self._episode_numbers = context.index * count + np.arange(count)
+        if self._initial_states and self._mode is not AutoresetMode.DISABLED:
+            raise InputError(
+                "--sac.num-initial-states seeds each episode, which an environment that is itself a batch "
+                "does not allow; leave it out."
+            )
+
+    def reset(self) -> Arrays:
+        seed = int(self._context.seeds.spawn(1)[0].generate_state(1)[0]) >> 1
+        observation = self._read(self.batch.reset(seed=self._episode_seeds() or seed)[0])
+        return self._guard.first(observation) if self._guard else observation
+
+    def step(self, actions: np.ndarray) -> Transition:
+        raw, reward, terminated, truncated, info = self.batch.step(actions)
+        self._context.heartbeat()
+        terminated, valid = np.asarray(terminated, bool), self._all_valid
+        ended = terminated | np.asarray(truncated, bool)
+        truncated = ended ^ terminated
+        observation = self._read(raw)
+        final = self._final_observation(observation, truncated, info) if np.count_nonzero(truncated) else None
+        if self._mode is AutoresetMode.DISABLED and ended.any():
+            reward, terminated = np.array(reward), terminated.copy()  # a reset may clear them in place
+            self._episode_numbers += ended
+            options = {"reset_mask": ended.copy()}
+            observation = self._read(self.batch.reset(seed=self._episode_seeds(), options=options)[0])
+        elif self._mode is AutoresetMode.NEXT_STEP:
+            # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
+            valid, terminated = ~self._resetting, terminated | self._resetting
+            self._resetting = ended
+        transition = Transition(observation, reward, terminated, truncated, valid, final)
+        if self._guard:
+            transition = self._guard.check(transition)
+        if "final_info" in info:
+            self.episodes.add_scores(info["final_info"], ended)
+        return transition
+
+    def _episode_seeds(self) -> Any:
+        return (self._episode_numbers % self._initial_states).tolist() if self._initial_states else None
+
+    def _record_cache(self) -> None:
+        if statistics := getattr(self.batch, "cache_stats", None):
+            latest = statistics()
+            for name, before in self._cache_totals.items():
+                self._telemetry.count(f"cache/{name}", latest[name] - before)
+                self._cache_totals[name] = latest[name]
+            self._telemetry.level("cache/bytes", latest["bytes"])
+
+    def close(self) -> None:
+        self.batch.close()
+
+    def _final_observation(self, observation: Arrays, truncated: np.ndarray, info: dict[str, Any]) -> Arrays:
+        if self._mode is not AutoresetMode.SAME_STEP:
+            return {name: array[truncated] for name, array in observation.items()}
+        finals = info["final_obs"]
+        if not (isinstance(finals, np.ndarray) and finals.dtype == object):  # already batched
+            return {name: array[truncated] for name, array in self._read(finals).items()}
+        space, rows = self.batch.single_observation_space, list(finals[truncated])
+        batch: Any = create_empty_array(space, len(rows))
+        return self._read(concatenate(space, rows, batch))
+
+
+class _FiniteGuard:
+    """Zeroes what is not finite, and marks each step that it touches as not to be learned from."""
+
+    def __init__(self, count: int, telemetry: Telemetry) -> None:
+        self._telemetry = telemetry
+        self._spoiled = np.zeros(count, bool)  # rows whose current observation was not finite
+        self._steps, self._faults = 0, 0
+        self._causes: set[str] = set()
+
+    def first(self, observation: Arrays) -> Arrays:
+        observation, self._spoiled = self._clean(observation, "observations")
+        return observation
+
+    def check(self, step: Transition) -> Transition:
+        observation, spoiled = self._clean(step.observation, "observations")
+        rewards, bad_reward = self._clean({"reward": np.asarray(step.reward, np.float32)}, "rewards")
+        faulty = self._spoiled | bad_reward | (spoiled & ~step.terminated & ~step.truncated)
+        final = step.final_observation
+        if final:
+            final, bad_final = self._clean(final, "observations")
+            faulty[step.truncated] |= bad_final
+        self._spoiled = spoiled
+        self._judge(faulty)
+        return step._replace(
+            observation=observation,
+            reward=rewards["reward"],
+            valid=step.valid & ~faulty,
+            final_observation=final,
+        )
+
+    def _clean(self, arrays: Arrays, kind: str) -> tuple[Arrays, np.ndarray]:
+        bad = np.zeros(len(next(iter(arrays.values()))), bool)
+        for name, array in arrays.items():
+            if array.dtype != np.uint8 and not (finite := np.isfinite(array)).all():
+                arrays = {**arrays, name: np.where(finite, array, np.float32(0))}
+                bad |= ~finite.reshape(len(array), -1).all(1)
+                self._causes.add(kind if kind == f"{name}s" else f"{kind} ({name})")
+        if count := np.count_nonzero(bad):
+            self._telemetry.count(f"non_finite/{kind}", int(count))
+        return arrays, bad
+
+    def _judge(self, faulty: np.ndarray) -> None:
+        self._steps += len(faulty)
+        self._faults += int(np.count_nonzero(faulty))
+        if self._faults > FAULT_WINDOW / 2 and self._faults > self._steps / 2:
+            raise FloatingPointError(
+                f"the environment's {' and '.join(sorted(self._causes))} were NaN or infinite in "
+                f"{self._faults} of the last {self._steps} steps. None of it was learned from; mend "
+                "the environment."
+            )
+        if self._steps >= FAULT_WINDOW:
+            self._steps, self._faults, self._causes = 0, 0, set()

@@ -1,0 +1,147 @@
+"""On-policy experience: a few steps of every environment in a worker's batch."""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+
+from hogwild.algorithms.common.environments import Arrays, Environments
+from hogwild.engine.protocols import Observation, WorkerContext
+from hogwild.networks.distributions import Distribution
+
+
+@dataclass
+class Rollout:
+    """Time-major. Its arrays are reused by the next collection."""
+
+    observations: Arrays  # [T + 1, B, ...]
+    choices: np.ndarray  # [T, B, parts]: actions, as the distribution sees them
+    rewards: np.ndarray  # [T, B]
+    terminated: np.ndarray  # [T, B]
+    truncated: np.ndarray  # [T, B], never where terminated
+    valid: np.ndarray  # [T, B], false for steps not to learn from
+    final_observations: dict[int, Arrays] = field(default_factory=dict)  # by step, of its truncated rows
+
+    @property
+    def env_steps(self) -> int:
+        return self.rewards.size
+
+    def observation(self, t: int) -> Arrays:
+        return {name: array[t] for name, array in self.observations.items()}
+
+
+class Actor(Protocol):
+    """A model acting for a batch. It keeps the recurrent state, and its forward passes for learning."""
+
+    def begin(self) -> None:
+        """Start a rollout with the model's current weights."""
+        ...
+
+    def act(self, t: int, observation: Observation, ended: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Choose for step `t`, first forgetting the past in rows whose last step `ended` an episode."""
+        ...
+
+    def first_state(self) -> np.ndarray:
+        """[B, state_size]: the memory with which the rollout began."""
+        ...
+
+    def outputs(self) -> np.ndarray:
+        """[T, B, size]: the distributions that the choices were drawn from."""
+        ...
+
+    def values(self) -> np.ndarray:
+        """[T, B], as estimated while acting."""
+        ...
+
+    def values_after(self, t: np.ndarray, rows: np.ndarray, observation: Observation) -> np.ndarray:
+        """The values of up to B observations, each seen after step `t[i]` of row `rows[i]`."""
+        ...
+
+
+class Stretch(Protocol):
+    """Made by an `EnvFactory.stretch_for`, from the environments, the actor and the rollout to fill."""
+
+    def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
+        """Play as many steps from `first` as it can, and update `ended`. Returns the first that is left."""
+        ...
+
+
+class Collector:
+    """The `Source` of rollouts."""
+
+    def __init__(
+        self,
+        environments: Environments,
+        actor: Actor,
+        distribution: Distribution,
+        steps: int,
+        context: WorkerContext,
+    ) -> None:
+        self._environments, self._actor, self._distribution = environments, actor, distribution
+        self._telemetry = context.telemetry
+        self._random = np.random.default_rng(context.seeds.spawn(1)[0])
+        with self._telemetry.stage("simulation"):
+            first = environments.reset()
+        shape = (steps, environments.count)
+        self._noise_shape = (*shape, distribution.noise_size)
+        self._ended = np.zeros(environments.count, bool)
+        self._rollout = Rollout(
+            observations={name: np.stack([array] * (steps + 1)) for name, array in first.items()},
+            choices=np.zeros(self._noise_shape, distribution.choice_type),
+            rewards=np.zeros(shape, np.float32),
+            terminated=np.zeros(shape, bool),
+            truncated=np.zeros(shape, bool),
+            valid=np.ones(shape, bool),
+        )
+        self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
+        make = environments.stretch_for
+        self._stretch: Stretch | None = make(environments, actor, self._rollout) if make else None
+
+    def collect(self) -> Rollout:
+        rollout, staged = self._rollout, self._telemetry.staged
+        act, simulate = staged("acting", self._actor.act), staged("simulation", self._simulate)
+        rollout.final_observations.clear()
+        for array in rollout.observations.values():
+            array[0] = array[-1]
+        with self._telemetry.stage("acting"):
+            self._actor.begin()
+        noise, t = self._random.random(self._noise_shape), 0
+        stretch = None if self._telemetry.timing else self._stretch  # which cannot time its stages
+        while (t := stretch(t, self._ended, noise) if stretch else t) < len(noise):
+            simulate(t, act(t, self._observations[t], self._ended, noise[t]))
+            t += 1
+        self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
+        if self._environments.clip_rewards:  # only now, so that the logged returns are raw
+            rollout.rewards.clip(-1, 1, out=rollout.rewards)
+        return rollout
+
+    def _simulate(self, t: int, choices: np.ndarray) -> None:
+        rollout, step = self._rollout, self._environments.step(self._distribution.to_action(choices))
+        for name, array in self._observations[t + 1].items():
+            array[...] = step.observation[name]
+        rollout.choices[t], rollout.rewards[t], rollout.valid[t] = choices, step.reward, step.valid
+        rollout.terminated[t], rollout.truncated[t] = step.terminated, step.truncated
+        self._ended = step.terminated | step.truncated
+        if step.final_observation:
+            rollout.final_observations[t] = step.final_observation
+
+    def close(self) -> None:
+        self._environments.close()
+
+
+def next_values(rollout: Rollout, actor: Actor, values: np.ndarray) -> np.ndarray:
+    """[T, B]: the value of what followed each step; at a time limit, of the episode's final observation."""
+    steps, batch = values.shape
+    following = np.empty_like(values)
+    following[:-1] = values[1:]
+    following[-1] = actor.values_after(
+        np.full(batch, steps - 1), np.arange(batch), rollout.observation(steps)
+    )
+    if finals := list(rollout.final_observations.values()):
+        t, rows = rollout.truncated.nonzero()
+        joined = {name: np.concatenate([final[name] for final in finals]) for name in finals[0]}
+        for start in range(0, len(t), batch):
+            part = slice(start, start + batch)
+            observation = {name: array[part] for name, array in joined.items()}
+            following[t[part], rows[part]] = actor.values_after(t[part], rows[part], observation)
+    return following

@@ -1,0 +1,88 @@
+"""Small matrix products. BLAS would repack the weights on every call, which at this size costs a fifth."""
+
+import numpy as np
+
+from hogwild.fused.lanes import LANES, element, load, store
+from hogwild_envs.jit import kernel
+
+# Every matrix is C-ordered float32, with rows padded to whole lanes. Tiles of six rows fill AVX2's
+# registers; four is the fewest that keeps both multipliers busy.
+
+
+@kernel(_nrt=False)
+def product(a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int) -> None:
+    """out = a[:rows, :inner] @ b[:inner, :columns] + b[-1]: the last row of `b` is a bias."""
+    for j in range(0, columns, LANES):
+        bias = load(b, len(b) - 1, j)
+        i = 0
+        while rows - i >= 6 and rows - i != 8:
+            c0 = c1 = c2 = c3 = c4 = c5 = bias
+            for k in range(inner):
+                w = load(b, k, j)
+                c0 += w * element(a, i, k)
+                c1 += w * element(a, i + 1, k)
+                c2 += w * element(a, i + 2, k)
+                c3 += w * element(a, i + 3, k)
+                c4 += w * element(a, i + 4, k)
+                c5 += w * element(a, i + 5, k)
+            store(out, i, j, c0)
+            store(out, i + 1, j, c1)
+            store(out, i + 2, j, c2)
+            store(out, i + 3, j, c3)
+            store(out, i + 4, j, c4)
+            store(out, i + 5, j, c5)
+            i += 6
+        while rows - i >= 4:
+            c0 = c1 = c2 = c3 = bias
+            for k in range(inner):
+                w = load(b, k, j)
+                c0 += w * element(a, i, k)
+                c1 += w * element(a, i + 1, k)
+                c2 += w * element(a, i + 2, k)
+                c3 += w * element(a, i + 3, k)
+            store(out, i, j, c0)
+            store(out, i + 1, j, c1)
+            store(out, i + 2, j, c2)
+            store(out, i + 3, j, c3)
+            i += 4
+        for last in range(i, rows):
+            c0 = bias
+            for k in range(inner):
+                c0 += load(b, k, j) * element(a, last, k)
+            store(out, last, j, c0)
+
+
+@kernel(_nrt=False)
+def add_outer_products(
+    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int
+) -> None:
+    """The gradient of `product`'s second argument, added to `out`; `b` is that of its result.
+
+    `out` has rows for `inner` rounded up to a multiple of four, and then the bias.
+    """
+    for j in range(0, columns, LANES):
+        for i in range(0, inner, 4):
+            c0, c1, c2, c3 = load(out, i, j), load(out, i + 1, j), load(out, i + 2, j), load(out, i + 3, j)
+            for k in range(rows):
+                w = load(b, k, j)
+                c0 += w * element(a, k, i)
+                c1 += w * element(a, k, i + 1)
+                c2 += w * element(a, k, i + 2)
+                c3 += w * element(a, k, i + 3)
+            store(out, i, j, c0)
+            store(out, i + 1, j, c1)
+            store(out, i + 2, j, c2)
+            store(out, i + 3, j, c3)
+        bias = load(out, len(out) - 1, j)
+        for k in range(rows):
+            bias += load(b, k, j)
+        store(out, len(out) - 1, j, bias)
+
+
+@kernel(_nrt=False)
+def transpose(source: np.ndarray, out: np.ndarray, rows: int, columns: int) -> None:
+    """out[:columns, :rows] = source[:rows, :columns].T, in strips that stay in the cache."""
+    for start in range(0, rows, LANES):
+        for j in range(columns):
+            for i in range(start, min(start + LANES, rows)):
+                out[np.uint64(j), np.uint64(i)] = element(source, i, j)

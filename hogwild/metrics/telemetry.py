@@ -1,0 +1,128 @@
+"""The one path for metrics: a process records into a `Telemetry`, and the parent merges its reports."""
+
+import math
+import random
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from hogwild.metrics.histogram import Histogram
+from hogwild.metrics.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
+
+TIMED_SHARE = 0.01  # of a worker's iterations, without --trace; timing can slow one by a third
+FEW_ITERATIONS = 10  # between reports; where they are that slow, the first after each report is timed too
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+_UNTIMED = nullcontext()
+
+
+@dataclass
+class Report:
+    """What was recorded over some time, by one process or by several."""
+
+    means: dict[str, list[float]] = field(default_factory=dict)  # name: [sum, count]
+    spreads: dict[str, Histogram] = field(default_factory=dict)
+    histograms: dict[str, Histogram] = field(default_factory=dict)
+    counts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    levels: dict[str, float] = field(default_factory=dict)
+    trace: TraceReport | None = None
+
+    def merge(self, other: "Report") -> None:
+        """Add another's means, spreads and histograms; counts and levels are kept by sender."""
+        for name, (total, count) in other.means.items():
+            mine = self.means.setdefault(name, [0.0, 0])
+            mine[0] += total
+            mine[1] += count
+        for ours, theirs in ((self.spreads, other.spreads), (self.histograms, other.histograms)):
+            for name, histogram in theirs.items():
+                ours.setdefault(name, Histogram()).merge(histogram)
+
+
+class Telemetry:
+    """Values that are not finite are left out."""
+
+    def __init__(self, *, trace: bool = False, debug_histograms: bool = False) -> None:
+        self.debug_histograms = debug_histograms
+        self._trace = trace
+        self._stopwatch = Tracer() if trace else Stopwatch()
+        self.timing = trace
+        self._time_next, self._iterations = True, 0
+        self._random = random.Random(0)  # a fixed stride could fall in step with an algorithm's own
+        self._before_report: list[Callable[[], None]] = []
+        self._report = Report()
+        self._samples: dict[str, list[float]] = defaultdict(list)
+
+    def mean(self, name: str, value: float, *, weight: float = 1) -> None:
+        """Logged as the mean over workers and the logging interval."""
+        if math.isfinite(value):
+            entry = self._report.means.setdefault(name, [0.0, 0])
+            entry[0] += weight * value
+            entry[1] += weight
+
+    def spread(self, name: str, values: list[float]) -> None:
+        """Logged as a mean, minimum, maximum, deviation and histogram."""
+        self._samples[name] += values
+
+    def histogram(self, name: str, values: np.ndarray) -> None:
+        """Logged as a histogram alone. Costly ones should wait for `debug_histograms`."""
+        self._report.histograms.setdefault(name, Histogram()).add(values)
+
+    def count(self, name: str, amount: float = 1) -> None:
+        """Logged as a running total over all workers."""
+        self._report.counts[name] += amount
+
+    def level(self, name: str, value: float) -> None:
+        """Logged as the sum of each worker's latest value."""
+        self._report.levels[name] = value
+
+    def before_report(self, record: Callable[[], None]) -> None:
+        """Call `record` once for each report, about every second: for what is too dear to record often."""
+        self._before_report.append(record)
+
+    def stage(self, name: str) -> AbstractContextManager[None]:
+        """Time a `with` block. Stages may nest; each is charged its own share."""
+        return self._stopwatch.stage(name) if self.timing else _UNTIMED
+
+    def staged(self, name: str, function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        """`function` as a stage, for this iteration's inner loop: it costs nothing unless it is timed."""
+
+        def timed(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+            with self.stage(name):
+                return function(*arguments, **keywords)
+
+        return timed if self.timing else function
+
+    def start_up(self) -> AbstractContextManager[None]:
+        return self._stopwatch.outer_stage(START_UP) if self._trace else _UNTIMED
+
+    def iteration(self) -> AbstractContextManager[None]:
+        """One round of work. Without `trace`, stages are timed in only a few."""
+        self._iterations += 1
+        if self._trace or self._time_next or self._random.random() < TIMED_SHARE:
+            return self._timed_iteration()
+        return _UNTIMED
+
+    @contextmanager
+    def _timed_iteration(self) -> Iterator[None]:
+        self.timing, self._time_next = True, False
+        try:
+            with self._stopwatch.outer_stage(OTHER):
+                yield
+        finally:
+            self.timing = self._trace
+
+    def drain(self) -> Report:
+        for record in self._before_report:
+            record()
+        report, self._report = self._report, Report()
+        for name, values in self._samples.items():
+            report.spreads.setdefault(name, Histogram()).add(np.array(values))
+        self._samples.clear()
+        report.trace = self._stopwatch.drain()
+        self._time_next, self._iterations = self._iterations < FEW_ITERATIONS, 0
+        return report

@@ -1,0 +1,1 @@
+"""Child processes: starting them, hearing from them, and replacing those that fail."""

@@ -1,0 +1,292 @@
+"""The parent's side of supervision: start children, hear them, and replace those that die or stall."""
+
+import logging
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import psutil
+import torch
+
+from hogwild.engine.atomics import STRIDE
+from hogwild.errors import RunError
+from hogwild.processes.channel import Channel, pickled, wait
+from hogwild.processes.child import BEATS, COMPILING, SHOW_STACK, SUSPECT, Link, Notice, run_child
+from hogwild.processes.clock import AwakeClock
+from hogwild.processes.failures import Failure, Strikes
+from hogwild.processes.forkserver import LOST, Process, kill_server, server_pid
+from hogwild.processes.machine import check_shared_memory, reserve_open_files
+from hogwild.processes.quarantine import Charges, Suspect
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
+
+INSPECTION_SECONDS = 0.5
+FROZEN_INSPECTIONS = 4  # in a row; the processes of a job that was suspended wake up one by one
+START_SECONDS = 300  # importing torch from a busy network file system can take minutes
+
+
+class Role(Protocol):
+    """What a kind of child does, and what the parent does about it."""
+
+    def job(self, child: "Child") -> Callable[[Link, Any], None]:
+        """What to run in the child; asked again for each replacement."""
+        ...
+
+    def on_start(self, child: "Child") -> None: ...
+
+    def on_message(self, child: "Child", message: Any) -> None: ...
+
+    def on_death(self, child: "Child") -> None: ...
+
+    def on_give_up(self, child: "Child", error: Exception) -> None: ...
+
+
+@dataclass(eq=False)
+class _Life:
+    process: Process
+    channel: Channel
+    born: float
+    last_beat: float
+    beats: int = 0
+    seen_stopped: int = 0
+    cpu_seconds: float = 0.0
+    failure: Failure | None = None
+    suspects: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False, kw_only=True)
+class Child:
+    """A seat, which one process after another fills."""
+
+    name: str
+    role: Role
+    index: int  # among the children of its role
+    seat: int
+    row: memoryview
+    shared: Any
+    life: _Life | None = None
+    restarts: int = 0
+    cpu_seconds: float = 0.0  # of all its lives, as last inspected
+    busy: bool = False  # set by its role while heartbeats are due
+    productive: bool = False  # set by its role once this life has got something done
+    strikes: Strikes = field(default_factory=Strikes)
+
+    def send(self, message: Any) -> None:
+        if self.life:
+            self.life.channel.send(message)
+
+
+class Supervisor:
+    def __init__(self, seats: int, *, hang_seconds: float) -> None:
+        reserve_open_files(seats)
+        check_shared_memory(seats * STRIDE * 8)
+        self._board = torch.zeros(seats, STRIDE, dtype=torch.int64).share_memory_()
+        self._hang_seconds = hang_seconds
+        self._children: list[Child] = []
+        self._vacant: list[Child] = []
+        self._clock = AwakeClock()
+        self._inspected = 0.0
+        self._server_seen_stopped = 0
+        self._noticed: set[str] = set()
+        self._charges = Charges()
+        self.stopping: Callable[[], bool] = lambda: False
+
+    def __enter__(self) -> "Supervisor":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.dismiss(self._children, grace_seconds=0)
+
+    @property
+    def cpu_seconds(self) -> float:
+        """What the machine has really given to the children, and to the thread that asks."""
+        return time.thread_time() + sum(child.cpu_seconds for child in self._children)
+
+    def add(self, name: str, role: Role, index: int = 0, shared: Any = None) -> Child:
+        """Seat a child; `poll` starts it. `shared` may hold shared tensors, which the job may not."""
+        seat = len(self._children)
+        row = self._board.numpy()[seat].data
+        child = Child(name=name, role=role, index=index, seat=seat, row=row, shared=shared)
+        self._children.append(child)
+        self._vacant.append(child)
+        return child
+
+    def refill(self, child: Child) -> None:
+        """Start another process in an empty seat, ahead of any seats that are waiting."""
+        if child.life is None and child not in self._vacant:
+            self._vacant.insert(0, child)
+
+    def poll(self, timeout: float) -> None:
+        """Deliver messages to the roles, and fill a vacant seat."""
+        if self._vacant:
+            timeout = min(timeout, 0.01)
+            # One at a time, as descriptors on their way to the fork server count as open files.
+            if all(child.life.process.forked for child in self._children if child.life):
+                self._start(self._vacant.pop(0))
+        self._listen(self._children, timeout)
+        if self._clock.now() - self._inspected >= INSPECTION_SECONDS:
+            self._inspected = self._clock.now()
+            self._inspect_server()
+            for child in self._children:
+                if child.life and (failure := self._inspect(child, child.life)):
+                    self._replace(child, failure)
+
+    def dismiss(self, children: list[Child], *, grace_seconds: float) -> None:
+        """End children for good. Those that have been asked to leave get time to report first."""
+        self._vacant = [child for child in self._vacant if child not in children]
+        began = time.monotonic()
+        deadline = began + grace_seconds
+        while any(child.life for child in children) and (now := time.monotonic()) < deadline:
+            compiling = any(child.life and child.row[COMPILING] for child in children)
+            if compiling and not self.stopping() and now - began < self._hang_seconds:
+                deadline = now + grace_seconds  # a short first run ends while its update is being compiled
+            self._listen(children, 0.05, replace=False)
+        for child in children:
+            if child.life:
+                child.life.process.kill()
+        for child in children:
+            self._bury(child)
+
+    def _start(self, child: Child) -> None:
+        child.row[BEATS] = child.row[COMPILING] = child.row[SUSPECT] = 0
+        child.busy = child.productive = False
+        job = pickled(child.role.job(child))
+        try:
+            ours, theirs = socket.socketpair()
+            with theirs, ExitStack() as on_error:
+                on_error.callback(ours.close)
+                arguments = (child.name, theirs, self._board, child.seat, child.shared)
+                process = Process(target=run_child, name=child.name, args=arguments)
+                process.start()
+                on_error.pop_all()
+        except OSError as error:
+            failure = Failure(f"could not be started ({error})", "start")
+            child.strikes.add(failure, busy=False, productive=False, seconds=0)
+            self._judge(child, failure)
+            return
+        now = self._clock.now()
+        child.life = _Life(process, Channel(ours), born=now, last_beat=now)
+        child.send((dict(os.environ), self._charges.set_aside, job))
+        child.role.on_start(child)
+
+    def _listen(self, children: list[Child], timeout: float, *, replace: bool = True) -> None:
+        owners = {child.life.channel: (child, child.life) for child in children if child.life}
+        for channel in wait(list(owners), timeout):
+            child, life = owners[channel]
+            for message in channel.receive():
+                if isinstance(message, Failure):
+                    life.failure = message
+                elif isinstance(message, Notice):
+                    self._log_once(message)
+                elif isinstance(message, Suspect):
+                    life.suspects[message.number] = message.name
+                else:
+                    child.role.on_message(child, message)
+            if (channel.closed or life.failure) and child.life is life:
+                if replace:
+                    self._replace(child, life.failure or _cause_of_exit(life.process))
+                else:
+                    self._bury(child)
+
+    def _log_once(self, notice: Notice) -> None:
+        if notice.text not in self._noticed and len(self._noticed) < 10_000:
+            self._noticed.add(notice.text)
+            log.log(notice.level, "%s", notice.text)
+
+    def _inspect(self, child: Child, life: _Life) -> Failure | None:
+        now = self._clock.now()
+        if life.process.exitcode is not None:  # its own children may be keeping the channel open
+            self._listen([child], 0)
+            return _cause_of_exit(life.process) if child.life is life else None
+        if not life.process.forked:
+            life.last_beat = now
+            if now - life.born < START_SECONDS:
+                return None
+            kill_server()
+            return Failure(f"was not started by the fork server within {START_SECONDS} seconds", "start")
+        moved, life.beats = child.row[BEATS] != life.beats, child.row[BEATS]
+        if moved or child.busy:  # the others are asleep
+            _count_cpu_time(child, life)
+        if moved or child.row[COMPILING] or not child.busy:
+            life.last_beat = now
+        life.seen_stopped = life.seen_stopped + 1 if not moved and _is_stopped(life.process.pid) else 0
+        if life.seen_stopped >= FROZEN_INSPECTIONS:
+            return Failure("was frozen by a stop signal", from_outside=True)
+        if now - life.last_beat >= self._hang_seconds:
+            _show_stack(child.name, life.process)
+            summary = f"hung for {self._hang_seconds:g} seconds (if it is only slow, raise --hang-seconds)"
+            return Failure(summary, "hung")
+        return None
+
+    def _inspect_server(self) -> None:
+        self._server_seen_stopped = self._server_seen_stopped + 1 if _is_stopped(server_pid()) else 0
+        if self._server_seen_stopped >= FROZEN_INSPECTIONS:
+            log.warning("The fork server was frozen by a stop signal; replacing it")
+            kill_server()
+
+    def _bury(self, child: Child) -> None:
+        if life := child.life:
+            child.life = None
+            life.process.kill()
+            life.process.release()
+            life.channel.close()
+            child.role.on_death(child)
+
+    def _replace(self, child: Child, failure: Failure) -> None:
+        assert child.life
+        if failure.crashed and (suspect := child.life.suspects.get(child.row[SUSPECT])):
+            failure = self._charges.charge(suspect, failure)
+        seconds = child.life.last_beat - child.life.born
+        child.strikes.add(failure, busy=child.busy, productive=child.productive, seconds=seconds)
+        self._bury(child)
+        self._judge(child, failure)
+
+    def _judge(self, child: Child, failure: Failure) -> None:
+        if failure.bad_input:
+            child.role.on_give_up(child, InputError(failure.summary))
+        elif child.strikes.out:
+            message = f"{child.name} keeps failing; it {failure.summary}\n\n{failure.details}"
+            child.role.on_give_up(child, RunError(message.rstrip()))
+        elif failure.from_outside and self.stopping():  # schedulers signal every process of a job
+            self.refill(child)
+        else:
+            log.warning("%s %s; replacing it", child.name, failure.summary)
+            if failure.details:
+                self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
+            child.restarts += 1
+            self.refill(child)
+
+
+def _count_cpu_time(child: Child, life: _Life) -> None:
+    if handle := life.process.handle:
+        with suppress(psutil.Error):
+            times = handle.cpu_times()
+            child.cpu_seconds += times.user + times.system - life.cpu_seconds
+            life.cpu_seconds = times.user + times.system
+
+
+def _is_stopped(pid: int | None) -> bool:
+    try:
+        return pid is not None and psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except psutil.Error:
+        return False
+
+
+def _show_stack(name: str, process: Process) -> None:
+    if process.handle:
+        log.info("%s is stuck here:", name)
+        with suppress(psutil.Error):
+            process.handle.send_signal(SHOW_STACK)
+            time.sleep(0.1)
+
+
+def _cause_of_exit(process: Process) -> Failure:
+    process.join(1)
+    if process.exitcode is None or process.exitcode == LOST:
+        return Failure("lost its connection or its fork server", from_outside=True)
+    return Failure.of_exit(process.exitcode)

@@ -1,1 +1,0 @@
-"""Play fixed episodes with a policy, and turn the results into scores."""
