@@ -129,7 +129,7 @@ class Episodes(ReadsScenes):
     """Write --out as an index, and a file for each scene beside it, in `content` unless that is taken."""
 
     def run(self) -> None:
-        from hogwild_envs.config import ObjectNavSettings
+        from hogwild_envs.config import ObjectNavConfig
         from hogwild_envs.scenes.episodes import in_source_frame, write_episodes
         from hogwild_envs.scenes.episodes.files import EPISODES
         from hogwild_envs.tasks import objectnav, pointnav
@@ -140,7 +140,7 @@ class Episodes(ReadsScenes):
         out = EPISODES.prepare(self.out, library.paths())
         sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
         episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
-        write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavSettings().categories)
+        write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavConfig().categories)
         scene_count = len({episode.scene for episode in episodes})
         print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hogwild.config.typed import conform
-from hogwild_envs.config import ObjectNavSettings
+from hogwild_envs.config import ObjectNavConfig as Checked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,4 +16,4 @@ class ObjectNavConfig:
     def __post_init__(self) -> None:
         conform(self, "objectnav.")
         if self.categories is not None:
-            object.__setattr__(self, "categories", ObjectNavSettings(categories=self.categories).categories)
+            object.__setattr__(self, "categories", Checked(categories=self.categories).categories)

@@ -16,7 +16,9 @@ Config = TypeVar("Config")
 
 _NO_FIT = object()
 _WANTED = {bool: "true or false", int: "a whole number", float: "a number", str: "text", Path: "a path"}
-_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = functools.cache(
+    lambda kind: {name: hint for name, hint in typing.get_type_hints(kind).items() if name != "section"}
+)
 
 
 def conform(config: Any, prefix: str = "") -> None:

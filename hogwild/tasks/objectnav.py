@@ -12,7 +12,7 @@ from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation import NavigationTask
 from hogwild.tasks.pointnav import PointNav
 from hogwild_envs.categories import category_id
-from hogwild_envs.config import ObjectNavSettings
+from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.tasks import objectnav
 
 
@@ -36,7 +36,7 @@ class ObjectNav(NavigationTask):
         }
 
     def __init__(self, config: TrainConfig) -> None:
-        super().__init__(config, ObjectNavSettings(**plain(config.objectnav)))
+        super().__init__(config, ObjectNavConfig(**plain(config.objectnav)))
 
     def features(self, spaces: Spaces) -> Features:
         goals = tuple(category_id(name) for name in self._settings.categories)

@@ -7,7 +7,7 @@ import shapely
 
 from envs.plans import box, room
 from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
-from hogwild_envs.config import ObjectNavSettings
+from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator.catalogue import MODELS
 from hogwild_envs.scenes.shapes import BLOCK, MAX_PARTS, SHAPES
@@ -68,7 +68,7 @@ def test_compounds_and_idioms_do_not_mislead():
 
 def test_a_goal_is_not_widened_to_its_head_noun():
     with pytest.raises(InputError, match="no object category 'office chair'"):
-        ObjectNavSettings(categories=("office chair",))
+        ObjectNavConfig(categories=("office chair",))
 
 
 def test_every_generated_category_has_an_id():

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 
 from envs.plans import FORWARD, LEFT, STOP, box, follow, mean, play, room
 from hogwild_envs.categories import FIRST_OBJECT, category_id
-from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavSettings
+from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal, open_split, write_episodes
 from hogwild_envs.scenes.library import open_scenes
@@ -94,7 +94,7 @@ def test_the_distance_is_pointnavs_to_the_nearest_viewpoint(episodes):
         episode = episodes[row]
         points = {point[:2] for goal in episode.object_goals for point in goal.viewpoints}
         each = [dataclasses.replace(episode, goal=point) for point in points]
-        twin = PointNavEpisodes(HOUSES, each, sensors=(), config=OBJECTNAV_CONFIG).batch
+        twin = PointNavEpisodes(HOUSES, each, sensors=(), config=SimConfig(**OBJECTNAV_SIM)).batch
         assert episode.geodesic_m == pytest.approx(twin.agents["distance_m"][~twin.done].min(), abs=1e-3)
         path_m = np.hypot(*np.diff(run.shortest_path(row), axis=0).T).sum()
         assert path_m == pytest.approx(episode.geodesic_m, abs=1e-3)
@@ -172,4 +172,4 @@ def test_bare_generated_houses_are_passed_over_in_silence(caplog):
 )
 def test_bad_categories_are_explained(categories, message):
     with pytest.raises(InputError, match=message):
-        ObjectNavSettings(categories=categories)
+        ObjectNavConfig(categories=categories)

@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 
 from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, mean, play, room
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, WALL, category_id
-from hogwild_envs.config import OBJECTNAV_CONFIG, SimConfig
+from hogwild_envs.config import OBJECTNAV_SIM, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
@@ -172,7 +172,7 @@ def test_objectnav_ends_beside_the_object(on_backend):
     assert first(run)["object_goal"].argmax() == run.game.settings.categories.index("bed")
     # Looking 30 degrees down, the axis meets the floor at twice the camera's height.
     middle_m = 0.5 + 4.5 * follow(run, [LOOK_UP, LOOK_DOWN, LOOK_DOWN])["depth"][11:13, 16].mean()
-    assert middle_m == pytest.approx(2 * OBJECTNAV_CONFIG.camera_height_m, abs=0.02)
+    assert middle_m == pytest.approx(2 * OBJECTNAV_SIM["camera_height_m"], abs=0.02)
     (result,) = play(run, "oracle", objectnav.BASELINES)
     assert result["success"] == 1 and result["geodesic_m"] == pytest.approx(4.5, abs=0.15)
 

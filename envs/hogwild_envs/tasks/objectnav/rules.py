@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hogwild_envs.categories import standard_spelling
-from hogwild_envs.config import OBJECTNAV_CONFIG, ObjectNavSettings
+from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.cache import UnsuitedScene
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
@@ -32,8 +32,8 @@ class ObjectNavRules(SeekingRules):
     name = "ObjectNav"
     moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
     default_sensors = ("depth", "semantic", "gps", "compass")
-    default_config = OBJECTNAV_CONFIG
-    default_settings = ObjectNavSettings()
+    default_config = SimConfig(**OBJECTNAV_SIM)
+    default_settings = ObjectNavConfig()
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
