@@ -46,7 +46,7 @@ class View(ReadsScenes):
         from hogwild_envs.scenes.library import usable_scenes
         from hogwild_envs.scenes.pictures import PICTURE, write_picture
         from hogwild_envs.sim.camera import CameraSettings, render_view
-        from hogwild_envs.sim.camera.preview import side_by_side, telling_pose
+        from hogwild_envs.sim.camera.preview import informative_pose, side_by_side
 
         settings = CameraSettings(
             width=self.width,
@@ -61,7 +61,7 @@ class View(ReadsScenes):
         scene = next(usable_scenes(library)) if self.name is None else named_scene(library, self.name)
         out = PICTURE.prepare(self.out, with_named_files(library.paths()))
         x, y, heading_rad = (
-            (*self.pose[:2], math.radians(self.pose[2])) if self.pose else telling_pose(scene, settings)
+            (*self.pose[:2], math.radians(self.pose[2])) if self.pose else informative_pose(scene, settings)
         )
         write_picture(out, Image.fromarray(side_by_side(render_view(scene, settings, x, y, heading_rad))))
         print(f"Wrote {out}: {scene.name} from --pose {x:.2f} {y:.2f} {math.degrees(heading_rad):.0f}")

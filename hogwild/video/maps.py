@@ -8,8 +8,8 @@ from PIL import Image
 from hogwild.video.replay import Walk
 from hogwild_envs.scenes.canvas import Canvas
 from hogwild_envs.scenes.drawing import PAPER, draw_scene
-from hogwild_envs.sim.mapper import UNKNOWN
-from hogwild_envs.sim.sight import CELL_M
+from hogwild_envs.sim.grid import CELL_M
+from hogwild_envs.sim.mapping import UNKNOWN
 
 PATH = (31, 111, 235)
 SHORTEST = (18, 140, 84)

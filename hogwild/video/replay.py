@@ -18,7 +18,7 @@ from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Scene
-from hogwild_envs.sim.mapper import Occupancy
+from hogwild_envs.sim.mapping import Occupancy
 
 STOPPED_EARLY, STUCK, TIMED_OUT = "stopped early", "stuck", "timed out"
 SUCCESS = "success"

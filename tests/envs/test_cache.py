@@ -6,7 +6,7 @@ import pytest
 from envs.plans import LEFT, STOP, room
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes import cache
-from hogwild_envs.sim.level import prepare
+from hogwild_envs.sim.level import build_level
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 
@@ -20,7 +20,7 @@ def rooms(count):
     return [room(name=f"room{i}", walls=[(4, 0, 4, 4)]) for i in range(count)]
 
 
-ROOM_MB = prepare(rooms(1)[0], radius_m=0.1, height_m=1.5).nbytes / 2**20
+ROOM_MB = build_level(rooms(1)[0], radius_m=0.1, height_m=1.5).nbytes / 2**20
 
 
 def visit(scenes, steps, **settings):

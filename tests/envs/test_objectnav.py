@@ -14,7 +14,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal, open_split, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage
-from hogwild_envs.sim.level import prepare
+from hogwild_envs.sim.level import build_level
 from hogwild_envs.tasks.objectnav import BASELINES, ObjectNavEpisodes, ObjectNavVectorEnv, sample_episodes
 from hogwild_envs.tasks.objectnav.viewpoints import find_viewpoints
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
@@ -33,7 +33,7 @@ def search(scene, start, heading, category, goals=()):
 
 
 def viewpoints(scene, index=0):
-    return find_viewpoints(scene, prepare(scene, radius_m=0.18, height_m=0.88), [index], 0.88)[0].points
+    return find_viewpoints(scene, build_level(scene, radius_m=0.18, height_m=0.88), [index], 0.88)[0].points
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +75,7 @@ def test_a_wall_hides_an_object_unless_the_camera_sees_over_it(top, is_seen):
 
 def test_the_camera_sees_each_object_from_its_viewpoints():
     scene, rng = HOUSES.load(1), np.random.default_rng(0)
-    level = prepare(scene, radius_m=0.18, height_m=0.88)
+    level = build_level(scene, radius_m=0.18, height_m=0.88)
     camera = Camera(CameraSettings(width=128, height=128, hfov_deg=110, height_m=0.88), 1)
     camera.stages[0] = build_stage(scene)
     images, seen = camera.new_images(1, ["semantic"]), []

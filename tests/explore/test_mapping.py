@@ -5,9 +5,8 @@ import pytest
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.depth_rows import nearest_obstacles
 from hogwild_envs.sim.map_config import MapConfig
-from hogwild_envs.sim.mapper import FREE, OCCUPIED, Mapper
+from hogwild_envs.sim.mapping import FREE, OCCUPIED, Mapper, nearest_obstacles
 from hogwild_envs.tasks.explore.survey import Survey
 
 RAYS = 64

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from fused.test_actor_critic import build
 from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
-from learning.test_fused import build
 
 SHORT = {"rollout_steps": 6, "epochs": 3, "minibatches": 2, "max_kl": 1e6}
 SMALL = {"algo": "ppo", "envs_per_worker": 7, "network": {"widths": [32], "memory": 16}, "ppo": SHORT}

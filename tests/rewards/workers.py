@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from fused.test_actor_critic import build
 from hogwild.algorithms.common.on_policy import OnPolicy
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
-from learning.test_fused import build
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
 

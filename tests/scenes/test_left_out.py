@@ -126,7 +126,7 @@ def test_floor_that_is_too_narrow_for_the_agent_is_told_once(tmp_path, caplog, m
     monkeypatch.setattr(level, "_warnings", LeftOutWarnings())
     scene = load(save_map(tmp_path, room_and((20, 105, 8, 125), (60, 105, 8, 125))))
     for _ in range(2):
-        level.prepare(scene, radius_m=radius_m, height_m=1.5)
+        level.build_level(scene, radius_m=radius_m, height_m=1.5)
     assert len(caplog.records) == bool(told)
     assert all(
         told in text and "too narrow for an agent of radius 0.25 m" in text for text in caplog.messages
@@ -137,6 +137,6 @@ def test_what_the_reader_and_the_agent_leave_out_adds_up(tmp_path, caplog, monke
     monkeypatch.setattr(level, "_warnings", LeftOutWarnings())
     scene = load(save_map(tmp_path, room_and(*CUPBOARDS[:2], (60, 150, 30, 30))))
     assert not caplog.records
-    level.prepare(scene, radius_m=0.1, height_m=1.5)
+    level.build_level(scene, radius_m=0.1, height_m=1.5)
     assert "15% of its 29.2 m² of free space is left out: 2.3 m² is too narrow" in caplog.text
     assert "2.0 m² is in small pieces" in caplog.text

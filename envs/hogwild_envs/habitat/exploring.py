@@ -13,7 +13,7 @@ from hogwild_envs.habitat.world import World
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Flags
-from hogwild_envs.sim.mapper import RANGE_M
+from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.navmesh import nearest_point
 from hogwild_envs.tasks.core.steps import has_bad_action, sits_out
 from hogwild_envs.tasks.explore.rules import ExploreRules

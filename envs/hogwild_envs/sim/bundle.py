@@ -77,7 +77,7 @@ class Bundle:
 B = TypeVar("B", bound=Bundle)
 
 
-class Table(Generic[B]):
+class BundleTable(Generic[B]):
     """A fixed number of places for bundles. Kernels index it, and must not read an empty place."""
 
     def __init__(self, size: int) -> None:
@@ -113,7 +113,7 @@ def _find_numba_type(hint: Any) -> Any:
         return types.int64 if hint is int else types.float64
     if get_origin(hint) is Annotated:
         return get_args(hint)[1]
-    if get_origin(hint) is Table:
+    if get_origin(hint) is BundleTable:
         return types.CPointer(_numba_type(get_args(hint)[0]))
     hints = get_type_hints(hint, include_extras=True)
     return _BundleType(hint.__name__, {name: _numba_type(field) for name, field in hints.items()})

@@ -26,7 +26,7 @@ class Level(Bundle):
     obstacles: SegmentTree
 
 
-def prepare(scene: Scene, *, radius_m: float, height_m: float) -> Level:
+def build_level(scene: Scene, *, radius_m: float, height_m: float) -> Level:
     walls, footprints = blockers(scene, height_m)
     if not all(np.isfinite(part).all() for part in (walls, footprints, *scene.floor)):
         raise InputError(f"Scene {scene.name!r} has a coordinate that is not a finite number; mend it.")

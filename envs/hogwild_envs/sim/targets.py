@@ -20,7 +20,7 @@ NO_POINT = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Targets(Bundle):
+class TargetSet(Bundle):
     """The points in triangle t are numbers `first[t]` to `first[t + 1]`."""
 
     points: DoubleRows  # [K, 2]
@@ -29,7 +29,7 @@ class Targets(Bundle):
     nearest: Ints  # [V]: the nearest point that each corner sees, or NO_POINT
 
 
-def build_targets(level: Level, points: Floats, triangles: Ints | None = None) -> Targets:
+def build_targets(level: Level, points: Floats, triangles: Ints | None = None) -> TargetSet:
     """From points [K, 2]. Without their triangles, each is moved to the nearest point of the mesh."""
     mesh = level.mesh
     if triangles is None:
@@ -38,7 +38,7 @@ def build_targets(level: Level, points: Floats, triangles: Ints | None = None) -
     order, vertices = np.argsort(triangles, kind="stable"), len(mesh.points)
     first = np.searchsorted(triangles[order], np.arange(len(mesh.vertices) + 1))
     field_m = np.full(vertices, np.inf, np.float32)
-    targets = Targets(points[order], first, field_m, np.full(vertices, NO_POINT))
+    targets = TargetSet(points[order], first, field_m, np.full(vertices, NO_POINT))
     _fill_field(mesh, level.roadmap, workspace_for(vertices), targets)
     return targets
 
@@ -51,7 +51,7 @@ def _push(work: Workspace, height: int, edge: int, right: int, left: int) -> int
 
 @lean_kernel
 def _nearest_in_sight(
-    mesh: NavMesh, work: Workspace, targets: Targets, triangle: int, x: float, y: float, sides: range
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float, sides: range
 ) -> tuple[int, float]:
     """The nearest point in a triangle or seen through some of its sides, and its distance."""
     points, best, best_m2 = targets.points, NO_POINT, math.inf
@@ -83,7 +83,7 @@ def _nearest_in_sight(
 
 
 @lean_kernel
-def _fill_field(mesh: NavMesh, roadmap: Roadmap, work: Workspace, targets: Targets) -> None:
+def _fill_field(mesh: NavMesh, roadmap: Roadmap, work: Workspace, targets: TargetSet) -> None:
     for triangle in range(len(mesh.vertices)):
         for k in range(3):
             vertex = mesh.vertices[triangle, k]
@@ -101,7 +101,7 @@ def _fill_field(mesh: NavMesh, roadmap: Roadmap, work: Workspace, targets: Targe
 
 @lean_kernel
 def _ways(
-    mesh: NavMesh, work: Workspace, targets: Targets, triangle: int, x: float, y: float
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
 ) -> tuple[int, float, int, float]:
     """The best point in sight and the best corner, each with the distance that it gives."""
     point, direct_m = _nearest_in_sight(mesh, work, targets, triangle, x, y, range(3))
@@ -111,7 +111,7 @@ def _ways(
 
 @lean_kernel
 def distance_to_targets(
-    mesh: NavMesh, work: Workspace, targets: Targets, triangle: int, x: float, y: float
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
 ) -> float:
     """Infinite if none can be reached."""
     _, direct_m, _, around_m = _ways(mesh, work, targets, triangle, x, y)
@@ -119,7 +119,7 @@ def distance_to_targets(
 
 
 def path_to_targets(
-    level: Level, work: Workspace, targets: Targets, triangle: int, x: float, y: float
+    level: Level, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
 ) -> Floats:
     """[K, 2] points from (x, y) to the nearest target, which must be reachable."""
     point, direct_m, vertex, around_m = _ways(level.mesh, work, targets, triangle, x, y)

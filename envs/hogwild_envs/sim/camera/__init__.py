@@ -1,6 +1,6 @@
 """Depth, colour and semantic cameras, batched and compiled."""
 
-from hogwild_envs.sim.camera.batch import Camera, render_view
+from hogwild_envs.sim.camera.render import Camera, render_view
 from hogwild_envs.sim.camera.settings import CameraSettings
 from hogwild_envs.sim.camera.stage import Stage, build_stage
 

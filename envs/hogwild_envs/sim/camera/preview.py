@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hogwild_envs.categories import CATEGORIES, FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
-from hogwild_envs.sim.camera.batch import Camera
+from hogwild_envs.sim.camera.render import Camera
 from hogwild_envs.sim.camera.settings import CameraSettings
 from hogwild_envs.sim.camera.stage import build_stage
 from hogwild_envs.sim.freespace import blockers, free_space
@@ -34,7 +34,7 @@ def random_poses(scene: Scene, count: int, random: np.random.Generator) -> Float
     return np.stack([x, y, random.uniform(-np.pi, np.pi, count)])
 
 
-def telling_pose(scene: Scene, settings: CameraSettings) -> tuple[float, float, float]:
+def informative_pose(scene: Scene, settings: CameraSettings) -> tuple[float, float, float]:
     """A pose from which much is seen: many categories at a good size, or else a long way."""
     camera = Camera(replace(settings, width=48, height=32), slots=1)
     camera.stages[0] = build_stage(scene)

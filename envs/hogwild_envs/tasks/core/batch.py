@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.sim.body import BODY_FIELDS, Robot
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, Ints, SingleRows, Table
+from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Doubles, Flags, Ints, SingleRows
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.visibility import Workspace, workspace_for
 
@@ -41,7 +41,7 @@ class Batch(Bundle):
     min_episode_m: float
     max_episode_m: float
 
-    levels: Table[Level]  # by slot
+    levels: BundleTable[Level]  # by slot
     work: Workspace
     agents: Agents
     done: Flags  # no episode is under way
@@ -77,7 +77,7 @@ def new_batch(
         success_m=config.success_m,
         min_episode_m=config.min_episode_m,
         max_episode_m=config.max_episode_m,
-        levels=Table(slots),
+        levels=BundleTable(slots),
         work=workspace_for(0),
         agents=np.zeros(size, AGENT),
         done=np.ones(size, np.bool_),

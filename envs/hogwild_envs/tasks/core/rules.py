@@ -17,7 +17,7 @@ from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP, build_
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.camera import Stage, build_stage
 from hogwild_envs.sim.driving import build_wheels
-from hogwild_envs.sim.level import Level, prepare
+from hogwild_envs.sim.level import Level, build_level
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
@@ -175,7 +175,7 @@ class Rules(ABC):
         return np.zeros((0, 2))
 
     def prepare(self, scene: Scene) -> Site:
-        level = prepare(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
+        level = build_level(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
         return Site(level, build_stage(scene) if self.camera else None, self.survey(scene, level))
 
     def playable(self, scene: Scene) -> Site:

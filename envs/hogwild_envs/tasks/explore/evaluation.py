@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.mapper import Occupancy
+from hogwild_envs.sim.mapping import Occupancy
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.explore.scored import METRICS, ScoredExploreRules

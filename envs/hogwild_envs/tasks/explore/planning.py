@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from hogwild_envs.jit import kernel
-from hogwild_envs.sim.mapper import FREE, OCCUPIED, UNKNOWN, Occupancy
-from hogwild_envs.sim.sight import CELL_M
+from hogwild_envs.sim.grid import CELL_M
+from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, Occupancy
 
 Point = tuple[float, float]
 

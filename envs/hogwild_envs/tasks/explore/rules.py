@@ -9,9 +9,7 @@ from gymnasium import spaces
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, lean_kernel
-from hogwild_envs.sim.crops import CHANNELS
-from hogwild_envs.sim.depth_rows import nearest_obstacles
-from hogwild_envs.sim.mapper import RANGE_M, Mapper
+from hogwild_envs.sim.mapping import CHANNELS, RANGE_M, Mapper, nearest_obstacles
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.scenes.scene import Scene
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Table, lean_kernel
+from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Flags, lean_kernel
 from hogwild_envs.sim.level import Level
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Site
@@ -30,7 +30,7 @@ class _Guide:
 
 @dataclass(frozen=True, eq=False)
 class _Seated(Bundle):
-    attractions: Table[Attractions]
+    attractions: BundleTable[Attractions]
 
 
 class ScoredExploreRules(ExploreRules):
@@ -38,7 +38,7 @@ class ScoredExploreRules(ExploreRules):
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self._seated = _Seated(Table(slots))
+        self._seated = _Seated(BundleTable(slots))
         self._seen = np.zeros((2, size, 0), np.bool_)  # objects and landmarks
         self._seeable_m2 = np.ones(size)
 

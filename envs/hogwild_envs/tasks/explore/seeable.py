@@ -6,12 +6,19 @@ import numpy as np
 
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Singles, lean_kernel
+from hogwild_envs.sim.grid import (
+    CELL_M,
+    FieldOfView,
+    TiledGrids,
+    cells_in_view,
+    new_field_of_view,
+    new_grids,
+    with_room,
+)
 from hogwild_envs.sim.level import Level
-from hogwild_envs.sim.mapper import RANGE_M
+from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.navmesh import NavMesh
 from hogwild_envs.sim.rays import Fan, cast
-from hogwild_envs.sim.sheets import Sheets, new_sheets, with_room
-from hogwild_envs.sim.sight import CELL_M, Sight, look, new_sight
 from hogwild_envs.tasks.explore.survey import WORTH, count_view
 from hogwild_envs.tasks.explore.surveyor import RAYS, survey_fan
 
@@ -24,7 +31,7 @@ def seeable_m2(level: Level, island: int, hfov_deg: float) -> float:
     points, turns = _viewpoints(level.mesh, island, rng), math.ceil(360 / hfov_deg)
     headings_rad = 2 * math.pi * (rng.random((len(points), 1)) + np.arange(turns)) / turns
     poses = np.column_stack([points.repeat(turns, axis=0), headings_rad.ravel()])
-    sheets, sight, fan = new_sheets(1), new_sight(RAYS, hfov_deg, RANGE_M), survey_fan(hfov_deg)
+    sheets, sight, fan = new_grids(1), new_field_of_view(RAYS, hfov_deg, RANGE_M), survey_fan(hfov_deg)
     depths_m, view = np.zeros(RAYS, np.float32), 0
     while view < len(poses):
         sheets = with_room(sheets, 4 * sight.tiles)
@@ -49,8 +56,8 @@ def _viewpoints(mesh: NavMesh, island: int, rng: np.random.Generator) -> Floats:
 def _look_from(
     level: Level,
     fan: Fan,
-    sight: Sight,
-    sheets: Sheets,
+    sight: FieldOfView,
+    sheets: TiledGrids,
     poses: DoubleRows,
     first: int,
     depths_m: Singles,
@@ -62,6 +69,6 @@ def _look_from(
             return view
         pose = poses[view]
         cast(level.obstacles, fan, pose[0], pose[1], math.cos(pose[2]), math.sin(pose[2]), depths_m)
-        spans, hits = look(sight, depths_m, pose)
+        spans, hits = cells_in_view(sight, depths_m, pose)
         count_view(sheets, sight, np.int64(0), spans, hits, view, worth)
     return len(poses)

@@ -9,9 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, Ints, SingleRows, lean_kernel
-from hogwild_envs.sim.mapper import RANGE_M
-from hogwild_envs.sim.sheets import Sheets, erase, new_sheets, tile_at, with_room, within_tile
-from hogwild_envs.sim.sight import CELL_M, Sight, check_views, look, new_sight
+from hogwild_envs.sim.grid import (
+    CELL_M,
+    FieldOfView,
+    TiledGrids,
+    cells_in_view,
+    check_views,
+    erase,
+    new_field_of_view,
+    new_grids,
+    tile_at,
+    with_room,
+    within_tile,
+)
+from hogwild_envs.sim.mapping import RANGE_M
 
 REWARD_TERMS = ("area", "coverage", "novelty")
 NOVELTY_CELL_M = 0.5
@@ -26,7 +37,7 @@ class Survey:
 
     def __init__(self, rows: int, *, hfov_deg: float) -> None:
         self._hfov_deg = hfov_deg
-        self._sheets, self._sight = new_sheets(SHEETS * rows), new_sight(1, hfov_deg, RANGE_M)
+        self._sheets, self._sight = new_grids(SHEETS * rows), new_field_of_view(1, hfov_deg, RANGE_M)
         self._frames, self._cells = np.zeros((2, rows), np.int64)
         self._terms = np.zeros((len(REWARD_TERMS), rows))
 
@@ -49,7 +60,7 @@ class Survey:
         chosen = np.ascontiguousarray(rows, np.bool_)
         check_views(depths, where, chosen, len(self._frames))
         if depths.shape[1] != len(self._sight.slopes):
-            self._sight = new_sight(depths.shape[1], self._hfov_deg, RANGE_M)
+            self._sight = new_field_of_view(depths.shape[1], self._hfov_deg, RANGE_M)
         row, tallies = 0, (self._frames, self._cells, self._terms, WORTH)
         while row < len(chosen):
             self._sheets = with_room(self._sheets, self._sight.tiles + 1)
@@ -58,7 +69,7 @@ class Survey:
 
 @lean_kernel
 def count_view(
-    sheets: Sheets, sight: Sight, sheet: int, spans: int, hits: int, frame: int, worth: Doubles
+    sheets: TiledGrids, sight: FieldOfView, sheet: int, spans: int, hits: int, frame: int, worth: Doubles
 ) -> tuple[int, float]:
     """Returns how many of the visible cells are new, and their mean worth."""
     tiles, stamp = sheets.tiles, (frame << _VIEW_BITS) & 0xFFFFFFFF
@@ -84,8 +95,8 @@ def count_view(
 
 @lean_kernel
 def _update(
-    sheets: Sheets,
-    sight: Sight,
+    sheets: TiledGrids,
+    sight: FieldOfView,
     depths_m: SingleRows,
     poses: DoubleRows,
     rows: Flags,
@@ -101,7 +112,7 @@ def _update(
             continue
         if sheets.spare[0] <= sight.tiles:
             return row
-        spans, hits = look(sight, depths_m[row], poses[row])
+        spans, hits = cells_in_view(sight, depths_m[row], poses[row])
         new, coverage = count_view(sheets, sight, SHEETS * row, spans, hits, frames[row], worth)
         i, j = math.floor(poses[row, 0] / NOVELTY_CELL_M), math.floor(poses[row, 1] / NOVELTY_CELL_M)
         tile, place = tile_at(sheets, SHEETS * row + 1, i, j), within_tile(i, j)

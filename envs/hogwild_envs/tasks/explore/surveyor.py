@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows, lean_kernel
-from hogwild_envs.sim.mapper import RANGE_M
+from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.rays import Fan, cast, scan_fan
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules

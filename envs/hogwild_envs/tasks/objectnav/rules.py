@@ -15,10 +15,10 @@ from hogwild_envs.scenes.cache import UnsuitedScene
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
-from hogwild_envs.sim.bundle import DoubleRows, Flags, Table
+from hogwild_envs.sim.bundle import BundleTable, DoubleRows, Flags
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.streams import uniform
-from hogwild_envs.sim.targets import Targets, build_targets, path_to_targets
+from hogwild_envs.sim.targets import TargetSet, build_targets, path_to_targets
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Site, snap
 from hogwild_envs.tasks.core.seeking import SeekingRules
 from hogwild_envs.tasks.core.steps import begin_episode
@@ -37,9 +37,9 @@ class ObjectNavRules(SeekingRules):
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self.sought = steps.Sought(Table(size))
+        self.sought = steps.Sought(BundleTable(size))
         self.wanted = [0] * size  # each row's position among the categories
-        self._listed: dict[tuple[int, int], Targets] = {}  # by slot, and id of the episodes' goals
+        self._listed: dict[tuple[int, int], TargetSet] = {}  # by slot, and id of the episodes' goals
 
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {"object_goal": spaces.Box(0, 1, (len(self.settings.categories),))}
@@ -128,7 +128,7 @@ class ObjectNavRules(SeekingRules):
         site = self.sites[self.batch.agents[row]["slot"]]
         return site.survey.found if site else {}
 
-    def _listed_targets(self, slot: int, goals: tuple[ObjectGoal, ...]) -> Targets:
+    def _listed_targets(self, slot: int, goals: tuple[ObjectGoal, ...]) -> TargetSet:
         """An episode's own viewpoints, but for those that are off this agent's floor."""
         if (slot, id(goals)) not in self._listed:
             level, places = self.batch.levels[slot], []

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Table, lean_kernel
+from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, lean_kernel
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import uniform
-from hogwild_envs.sim.targets import Targets, distance_to_targets
+from hogwild_envs.sim.targets import TargetSet, distance_to_targets
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.seeking import is_worth_playing, reward_progress
 from hogwild_envs.tasks.core.steps import BAD_ACTION, has_bad_action, sits_out, take_action
@@ -16,7 +16,7 @@ from hogwild_envs.tasks.core.steps import BAD_ACTION, has_bad_action, sits_out, 
 
 @dataclass(frozen=True, eq=False)
 class Sought(Bundle):
-    viewpoints: Table[Targets]  # by row
+    viewpoints: BundleTable[TargetSet]  # by row
 
 
 @lean_kernel

@@ -11,7 +11,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene, SceneObject
 from hogwild_envs.sim.level import Level
-from hogwild_envs.sim.targets import Targets, build_targets
+from hogwild_envs.sim.targets import TargetSet, build_targets
 from hogwild_envs.tasks.objectnav.viewpoints import find_viewpoints
 
 
@@ -21,7 +21,7 @@ class Instances:
 
     objects: dict[int, SceneObject]  # by index in the scene
     viewpoints: list[Floats]  # of each
-    targets: Targets  # all of them together
+    targets: TargetSet  # all of them together
 
     @functools.cached_property
     def goals(self) -> tuple[ObjectGoal, ...]:

@@ -13,7 +13,7 @@ from hogwild_envs.scenes.generator.catalogue import COLOURS, MODELS
 from hogwild_envs.scenes.scene import Door, Room, Scene, Surface, Walls
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage, render_view
 from hogwild_envs.sim.camera.preview import random_poses
-from hogwild_envs.sim.level import prepare
+from hogwild_envs.sim.level import build_level
 from hogwild_envs.sim.rays import cast, scan_fan
 
 NO_WALLS = Walls(segments=np.zeros((0, 4)), heights_m=np.zeros((0, 2)), surfaces=np.zeros(0, np.int32))
@@ -52,7 +52,7 @@ def test_positive_pitch_looks_up(pitch_deg, depth):
 
 def test_the_middle_row_is_the_scan():
     scene = room(walls=[(4, 1, 5, 3)], objects=[box(5, 4.5, yaw=0.4, top=2)])
-    scan, obstacles = np.zeros(32, np.float32), prepare(scene, radius_m=0.1, height_m=1.5).obstacles
+    scan, obstacles = np.zeros(32, np.float32), build_level(scene, radius_m=0.1, height_m=1.5).obstacles
     cast(obstacles, scan_fan(32, 90, 10), 1.0, 3.0, math.cos(0.2), math.sin(0.2), scan)
     np.testing.assert_allclose(look(scene, 1, 3, 0.2, width=32, height=1)["depth"][0], scan, atol=2e-3)
 

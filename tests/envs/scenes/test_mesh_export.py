@@ -13,8 +13,8 @@ from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
 
 pytest.importorskip("trimesh")
-from cameras.reference import exported
 from envs.plans import box, room
+from envs.sim.camera.reference import exported
 
 
 @pytest.fixture(autouse=True)

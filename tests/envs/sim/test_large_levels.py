@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envs.plans import box, room
-from envs.test_geodesics import assert_exact_on_its_own_polygons
+from envs.sim.test_geodesic import assert_exact_on_its_own_polygons
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes import polygons
 from hogwild_envs.scenes.library import open_scenes
@@ -15,7 +15,7 @@ from hogwild_envs.sim import geodesic, navmesh
 from hogwild_envs.sim.delaunay import TriangulationError, delaunay_triangles
 from hogwild_envs.sim.freespace import free_space
 from hogwild_envs.sim.geodesic import fill_field
-from hogwild_envs.sim.level import prepare
+from hogwild_envs.sim.level import build_level
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.pointnav import sample_episodes
 
@@ -135,7 +135,7 @@ def test_linking_on_demand_changes_no_episode(monkeypatch, max_episode_m):
 
 def test_a_field_links_as_many_lines_in_a_hall_of_any_size():
     def lines_found(side):
-        level = prepare(pillared_room(side), radius_m=0.1, height_m=1.5)
+        level = build_level(pillared_room(side), radius_m=0.1, height_m=1.5)
         vertices = len(level.mesh.points)
         goal, field_m = navmesh.nearest_point(level.mesh, 30.5, 30.5), np.zeros(vertices, np.float32)
         fill_field(level.mesh, level.roadmap, workspace_for(vertices), field_m, *goal, 8.0)

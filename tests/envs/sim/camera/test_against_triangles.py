@@ -11,8 +11,8 @@ from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage
 from hogwild_envs.sim.camera.preview import random_poses
 
 pytest.importorskip("trimesh")
-from cameras.reference import agreement
 from envs.plans import room
+from envs.sim.camera.reference import agreement
 
 PITCHES = np.radians([0, 0, 0, -30, 30, -60, -90, 75])
 

@@ -1,17 +1,120 @@
-"""Which cells of a grid a row of depths shows: those in front of it, and those that it hits.
+"""Grids of uint32 without edges, which hold only the tiles that have been written to.
 
-The ends of the rays and the eye make a polygon, which is filled a line of cells at a time. Marching along
-each ray would leave holes between them far away, and visit the near cells many times over.
+Nobody knows beforehand how far an agent will go, or which way. Cell (i, j) of a sheet is found through
+the sheet's directory of tiles, which wraps around after `TILE * TILES_ACROSS` cells.
 """
 
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.bundle import Bundle, Doubles, IntRows, Singles, lean_kernel
-from hogwild_envs.sim.sheets import TILE
+from hogwild_envs.sim.bundle import (
+    Bundle,
+    Doubles,
+    Flags,
+    IndexRows,
+    Indices,
+    IntRows,
+    Ints,
+    Singles,
+    lean_kernel,
+)
+
+TILE_BITS, TILE = 5, 32
+TILES_ACROSS = 128
+BLANK = 0  # the tile that stands for all those never written to
+UNUSED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class TiledGrids(Bundle):
+    directory: IndexRows  # [sheets, TILES_ACROSS²]
+    tiles: IndexRows  # [tiles, TILE²]
+    owners: Ints  # each tile's sheet, or UNUSED
+    places: Indices  # and its place in that sheet's directory
+    spare: Ints  # how many tiles are unused, then their numbers
+
+
+def new_grids(count: int) -> TiledGrids:
+    directory, tiles = np.zeros((count, TILES_ACROSS**2), np.uint32), np.zeros((1, TILE**2), np.uint32)
+    return TiledGrids(directory, tiles, np.full(1, UNUSED), np.zeros(1, np.uint32), np.zeros(1, np.int64))
+
+
+def with_room(sheets: TiledGrids, tiles: int) -> TiledGrids:
+    """Use the sheets returned, in which that many more tiles can be written to."""
+    left, size = sheets.spare[0], len(sheets.tiles)
+    if left >= tiles:
+        return sheets
+    added = max(tiles, size // 2)
+    spare = np.zeros(size + added, np.int64)
+    # The old ones go on top, so that fresh memory is touched last.
+    spare[: 1 + added + left] = left + added, *range(size, size + added), *sheets.spare[1 : 1 + left]
+    pool = np.zeros((size + added, TILE**2), np.uint32)
+    pool[:size] = sheets.tiles
+    owners = np.append(sheets.owners, np.full(added, UNUSED))
+    return TiledGrids(sheets.directory, pool, owners, np.pad(sheets.places, (0, added)), spare)
+
+
+def as_array(sheets: TiledGrids, sheet: int) -> tuple[NDArray[np.uint32], tuple[int, int]]:
+    """The cells [j, i] of the smallest box around all that are not zero, and the box's first (i, j)."""
+    numbers = np.flatnonzero(sheets.owners == sheet)
+    if not len(numbers):
+        return np.zeros((1, 1), np.uint32), (0, 0)
+    places = np.stack(np.divmod(sheets.places[numbers].astype(np.int64), TILES_ACROSS))
+    places = (places + TILES_ACROSS // 2) % TILES_ACROSS - TILES_ACROSS // 2
+    low = places.min(axis=1)
+    height, width = places.max(axis=1) - low + 1
+    blocks = np.zeros((height, TILE, width, TILE), np.uint32)
+    blocks[places[0] - low[0], :, places[1] - low[1]] = sheets.tiles[numbers].reshape(-1, TILE, TILE)
+    cells = blocks.reshape(height * TILE, width * TILE)
+    js, columns = np.flatnonzero(cells.any(axis=1)), np.flatnonzero(cells.any(axis=0))
+    first = int(low[1] * TILE + columns[0]), int(low[0] * TILE + js[0])
+    return cells[js[0] : js[-1] + 1, columns[0] : columns[-1] + 1], first
+
+
+@lean_kernel
+def _place(i: int, j: int) -> np.uint64:
+    mask = TILES_ACROSS - 1
+    return np.uint64(((j >> TILE_BITS) & mask) * TILES_ACROSS + ((i >> TILE_BITS) & mask))
+
+
+@lean_kernel
+def within_tile(i: int, j: int) -> np.uint64:
+    return np.uint64((j & (TILE - 1)) * TILE + (i & (TILE - 1)))
+
+
+@lean_kernel
+def tile_to_read(sheets: TiledGrids, sheet: int, i: int, j: int) -> int:
+    return sheets.directory[np.uint64(sheet), _place(i, j)]
+
+
+@lean_kernel
+def tile_at(sheets: TiledGrids, sheet: int, i: int, j: int) -> int:
+    """The tile in which to write cell (i, j). There must be room for one more."""
+    place = _place(i, j)
+    if sheets.directory[np.uint64(sheet), place] == BLANK:
+        tile = sheets.spare[sheets.spare[0]]
+        sheets.spare[0] -= 1
+        sheets.directory[sheet, place], sheets.owners[tile], sheets.places[tile] = tile, sheet, place
+    return sheets.directory[np.uint64(sheet), place]
+
+
+@lean_kernel
+def erase(sheets: TiledGrids, rows: Flags) -> None:
+    """Each of `rows` owns an equal run of sheets."""
+    each = len(sheets.directory) // len(rows)
+    for tile in range(len(sheets.owners)):
+        sheet = sheets.owners[tile]
+        if sheet != UNUSED and rows[sheet // each]:
+            sheets.directory[sheet, sheets.places[tile]], sheets.owners[tile] = BLANK, UNUSED
+            for cell in range(TILE * TILE):
+                sheets.tiles[tile, cell] = 0
+            sheets.spare[0] += 1
+            sheets.spare[sheets.spare[0]] = tile
+
 
 CELL_M = 0.1
 JOIN_M = 0.35  # neighbouring rays that end closer together than this are taken to meet one surface
@@ -20,7 +123,7 @@ HIT_SPACING = 0.7  # in cells, along a surface
 
 
 @dataclass(frozen=True, eq=False)
-class Sight(Bundle):
+class FieldOfView(Bundle):
     """A sensor's geometry, and scratch memory for one thread."""
 
     range_m: float
@@ -32,12 +135,12 @@ class Sight(Bundle):
     hits: IntRows  # i, j; a cell may be listed again
 
 
-def new_sight(rays: int, hfov_deg: float, range_m: float) -> Sight:
+def new_field_of_view(rays: int, hfov_deg: float, range_m: float) -> FieldOfView:
     """For the pixel centres of a pinhole camera, left to right."""
     edge = math.tan(math.radians(hfov_deg) / 2)
     reach = math.ceil(range_m * math.hypot(1, edge) / CELL_M) + 2
     lines, across = 2 * reach + 1, 2 * reach // TILE + 2
-    return Sight(
+    return FieldOfView(
         range_m=range_m,
         reach=reach,
         tiles=across**2,
@@ -60,7 +163,7 @@ def check_views(depths_m: np.ndarray, poses: np.ndarray, rows: np.ndarray, count
 
 
 @lean_kernel
-def _cross(sight: Sight, ax: float, ay: float, bx: float, by: float) -> None:
+def _cross(sight: FieldOfView, ax: float, ay: float, bx: float, by: float) -> None:
     """Note where an edge crosses the lines through the cells' centres."""
     first, end = math.ceil(min(ay, by) - 0.5), math.ceil(max(ay, by) - 0.5)
     if first == end:
@@ -85,7 +188,7 @@ def _add_hit(hits: IntRows, count: int, i: int, j: int) -> int:
 
 
 @lean_kernel
-def _list_spans(sight: Sight, eye_i: int, eye_j: int) -> int:
+def _list_spans(sight: FieldOfView, eye_i: int, eye_j: int) -> int:
     count, crossings, spans = 0, sight.crossings, sight.spans
     for line in range(len(crossings)):
         for pair in range(crossings[line, 0] >> 1):
@@ -100,7 +203,7 @@ def _list_spans(sight: Sight, eye_i: int, eye_j: int) -> int:
 
 
 @lean_kernel
-def look(sight: Sight, depths_m: Singles, pose: Doubles) -> tuple[int, np.int64]:
+def cells_in_view(sight: FieldOfView, depths_m: Singles, pose: Doubles) -> tuple[int, np.int64]:
     """Fill in `sight.spans` and `sight.hits`, and return their lengths. A depth of 0 or NaN shows nothing."""
     eye_i, eye_j = math.floor(pose[0] / CELL_M), math.floor(pose[1] / CELL_M)
     eye_x, eye_y = pose[0] / CELL_M - eye_i, pose[1] / CELL_M - eye_j

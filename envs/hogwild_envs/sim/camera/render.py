@@ -1,16 +1,34 @@
 """The kernel that takes a batch of pictures."""
 
 import math
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.categories import CEILING, FLOOR, NOTHING
-from hogwild_envs.sim.bundle import DoubleRows, Ints, lean_kernel
-from hogwild_envs.sim.camera.film import AHEAD, BACKDROP, HUGE, PER_AHEAD, TINY_M, UP, Film, View, inlined
-from hogwild_envs.sim.camera.images import write_depth, write_rgb, write_semantic
-from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage
-from hogwild_envs.sim.camera.trees import draw_tree
+from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Ints, lean_kernel
+from hogwild_envs.sim.camera.framebuffer import (
+    AHEAD,
+    BACKDROP,
+    HUGE,
+    PER_AHEAD,
+    TINY_M,
+    UP,
+    CameraView,
+    Framebuffer,
+    inlined,
+    new_film,
+    write_depth,
+    write_rgb,
+    write_semantic,
+)
+from hogwild_envs.sim.camera.raster import draw_tree
+from hogwild_envs.sim.camera.settings import CameraSettings
+from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage, build_stage
 from hogwild_envs.sim.camera.vectors import larger, load, pick, store, where
 
 SIGHT_M = 20_000.0
@@ -18,7 +36,7 @@ _LEVEL_RAD = 1e-7  # looking up and then down again may leave this much
 
 
 @inlined
-def _aim(film: Film, stage: Stage, pose: Any, labelled: bool, painted: bool) -> View:
+def _aim(film: Framebuffer, stage: Stage, pose: Any, labelled: bool, painted: bool) -> CameraView:
     x, y = pose[0] - stage.origin_x, pose[1] - stage.origin_y
     cos, sin = math.cos(stage.direction_rad), math.sin(stage.direction_rad)
     heading_rad, pitch_rad = pose[2] - stage.direction_rad, pose[3] + film.pitch_rad
@@ -28,7 +46,7 @@ def _aim(film: Film, stage: Stage, pose: Any, labelled: bool, painted: bool) -> 
     widest = film.width / 2 / film.focal_px
     swing = film.height / 2 / film.focal_px * abs(sin_pitch)
     most, least = abs(cos_pitch) + swing, cos_pitch - swing
-    return View(
+    return CameraView(
         np.float32(x * cos + y * sin),
         np.float32(y * cos - x * sin),
         np.float32(film.height_m),
@@ -45,13 +63,13 @@ def _aim(film: Film, stage: Stage, pose: Any, labelled: bool, painted: bool) -> 
 
 
 @inlined
-def _faintest(film: Film, view: View) -> float:
+def _faintest(film: Framebuffer, view: CameraView) -> float:
     """The nearness below which nothing has to be drawn."""
     return 1 / SIGHT_M if view.labelled or view.painted else 0.999 / film.max_depth_m
 
 
 @inlined
-def _aim_rows(film: Film, stage: Stage, view: View) -> None:
+def _aim_rows(film: Framebuffer, stage: Stage, view: CameraView) -> None:
     headroom_m = stage.ceiling_m - film.height_m
     per_floor, per_ceiling = -1 / film.height_m, 1 / (headroom_m if abs(headroom_m) > TINY_M else TINY_M)
     faintest, per_px = _faintest(film, view), 1 / film.focal_px
@@ -70,7 +88,7 @@ def _aim_rows(film: Film, stage: Stage, view: View) -> None:
 
 
 @inlined
-def _fill(film: Film, view: View) -> None:
+def _fill(film: Framebuffer, view: CameraView) -> None:
     """Lay down the floor, the ceiling and any walls that have been drawn by column."""
     for strip in range(len(film.rights)):
         walls, paints = load(film.horizon, strip), load(film.wall_paints, strip)
@@ -109,3 +127,88 @@ def expose(
             # The rooms' floors come last, as they must not change the depths.
             draw_tree(film, stage, view, stage.floors, False)
             write_rgb(film, view, rgb[row])
+
+
+# The channels and type of each kind of image.
+IMAGES: dict[str, tuple[int, type]] = {
+    "depth": (1, np.float32),
+    "rgb": (3, np.uint8),
+    "semantic": (2, np.int16),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Studio(Bundle):
+    film: Framebuffer
+    stages: BundleTable[Stage]
+
+
+class Camera:
+    """Draws agents' views of the stages in its slots. It serves one thread at a time."""
+
+    def __init__(self, settings: CameraSettings, slots: int) -> None:
+        self.settings = settings
+        self.stages: BundleTable[Stage] = BundleTable(slots)
+        self._studio = _Studio(new_film(settings), self.stages)
+        self._unwanted = self.new_images(0)
+
+    def new_images(self, count: int, kinds: Iterable[str] = IMAGES) -> dict[str, NDArray[Any]]:
+        size = (count, self.settings.height, self.settings.width)
+        return {kind: np.zeros((*size, IMAGES[kind][0]), IMAGES[kind][1]) for kind in kinds}
+
+    def render(
+        self,
+        slots: ArrayLike,
+        x: ArrayLike,
+        y: ArrayLike,
+        heading_rad: ArrayLike,
+        pitch_rad: ArrayLike | None = None,
+        rows: ArrayLike | None = None,
+        *,
+        depth: NDArray[np.float32] | None = None,
+        rgb: NDArray[np.uint8] | None = None,
+        semantic: NDArray[np.int16] | None = None,
+    ) -> None:
+        """Draw `rows`, or else all, of the images given. Slots and poses are [B], images [B, H, W, C].
+
+        `pitch_rad` is added to the settings' pitch.
+        """
+        slots = np.array(slots, np.int64)
+        count = len(slots)
+        rows = np.arange(count) if rows is None else np.array(rows, np.int64)
+        poses = np.empty((count, 4))
+        poses[:, 0], poses[:, 1], poses[:, 2] = x, y, heading_rad
+        poses[:, 3] = 0 if pitch_rad is None else pitch_rad
+        # The kernel checks nothing.
+        for slot in set(slots[rows].tolist()):
+            if slot < 0:
+                raise IndexError(f"there is no slot {slot}")
+            self.stages[slot]  # raises if it is empty
+        images = self._checked("depth", depth, count), self._checked("rgb", rgb, count)
+        expose(self._studio, rows, slots, poses, *images, self._checked("semantic", semantic, count))
+
+    def _checked(self, kind: str, images: NDArray[Any] | None, count: int) -> NDArray[Any]:
+        unwanted = self._unwanted[kind]
+        if images is None:
+            return unwanted
+        shape, flags = (count, *unwanted.shape[1:]), images.flags
+        if (
+            images.shape != shape
+            or images.dtype != unwanted.dtype
+            or not (flags.c_contiguous and flags.writeable)
+        ):
+            raise ValueError(
+                f"{kind} has to be a contiguous, writable {unwanted.dtype} array of shape {shape}"
+            )
+        return images
+
+
+def render_view(
+    scene: Scene, settings: CameraSettings, x: float, y: float, heading_rad: float, pitch_rad: float = 0.0
+) -> dict[str, NDArray[Any]]:
+    """The depth, rgb and semantic images [H, W, C] from one pose."""
+    camera = Camera(settings, slots=1)
+    camera.stages[0] = build_stage(scene)
+    images = camera.new_images(1)
+    camera.render([0], x, y, heading_rad, pitch_rad, **images)
+    return {kind: image[0] for kind, image in images.items()}
