@@ -10,9 +10,10 @@ from PIL import Image
 
 from hogwild.config.schema import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
+from hogwild.evaluation.filming import record_trajectories
 from hogwild.tasks.navigation import NavigationEpisodes
-from hogwild.video import maps
-from hogwild.video.replay import SUCCESS, Walk, replay
+from hogwild.video import top_down
+from hogwild.video.trajectory import SUCCESS, Trajectory
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 from hogwild_envs.scenes.canvas import Canvas
@@ -47,7 +48,7 @@ def main(run: Path, /, out: Path = DEFAULT_OUT) -> None:
         key=lambda index: (rows[index]["spl"], rows[index]["soft_spl"]),
     )
     chosen = [ranked[round(share * (len(ranked) - 1))] for share in RANKS.values()]
-    walks = replay(evaluation.player, evaluation.weights, chosen)
+    walks = record_trajectories(evaluation.player, evaluation.weights, chosen)
     out.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out, small_png(side_by_side(walks, len(ranked))))
     print(f"Wrote {out}, with the weights of {evaluation.subject}")
@@ -62,17 +63,17 @@ def is_worth_showing(episodes: NavigationEpisodes, index: int) -> bool:
     return LEAST_ROOMS <= len(scene.rooms) <= len(scene.objects) / LEAST_OBJECTS_PER_ROOM
 
 
-def side_by_side(walks: list[Walk], candidates: int) -> Image.Image:
+def side_by_side(walks: list[Trajectory], candidates: int) -> Image.Image:
     width, height = len(walks) * (PIXELS + GAP) - GAP, PIXELS + FOOTER
     picture = Image.new("RGB", (width, height), PAPER)
     sheet = Canvas(picture, (width / 2, -height / 2), 1)  # in pixels, with y negative below the top
     for column, (rank, walk) in enumerate(zip(RANKS, walks, strict=True)):
         left, row = column * (PIXELS + GAP), walk.row
-        picture.paste(maps.draw_walk(walk, PIXELS), (left, 0))
+        picture.paste(top_down.draw_walk(walk, PIXELS), (left, 0))
         ending = f"SPL {row['spl']:.2f}" if walk.outcome == SUCCESS else walk.outcome
         heading = f"{rank} of {candidates} long episodes: {ending}"
         detail = f"{walk.scene.name}: {row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
-        sheet.text((left + PIXELS / 2, -PIXELS - 16), heading, maps.INK, 22)
+        sheet.text((left + PIXELS / 2, -PIXELS - 16), heading, top_down.INK, 22)
         sheet.text((left + PIXELS / 2, -PIXELS - 44), detail, MUTED, 18)
     draw_legend(sheet, np.array([width / 2 - 400, 22 - height]))
     return picture
@@ -82,11 +83,11 @@ def draw_legend(sheet: Canvas, start: np.ndarray) -> None:
     def at(x: float) -> np.ndarray:
         return start + np.array([x, 0])
 
-    maps.draw_start(sheet, at(0), 1.4)
-    maps.draw_goal(sheet, at(110), 1.2)
-    sheet.line([at(210), at(246)], maps.PATH, 3.2)
-    sheet.segments([[*at(x), *at(x + 8)] for x in (440, 455, 470)], maps.SHORTEST, 2.6)
-    sheet.disc(at(650), 3.5, maps.COLLISION)
+    top_down.draw_start(sheet, at(0), 1.4)
+    top_down.draw_goal(sheet, at(110), 1.2)
+    sheet.line([at(210), at(246)], top_down.PATH, 3.2)
+    sheet.segments([[*at(x), *at(x + 8)] for x in (440, 455, 470)], top_down.SHORTEST, 2.6)
+    sheet.disc(at(650), 3.5, top_down.COLLISION)
     for x, words in {
         16: "start",
         128: "goal",

@@ -27,7 +27,7 @@ class Flags:
 def main(arguments: list[str]) -> None:
     flags = tyro.cli(Flags, args=arguments, prog="hogwild report")
 
-    from hogwild.cluster.standing import find_runs
+    from hogwild.cluster.status import find_runs
     from hogwild.report.page import write_report
     from hogwild.runs.folder import RunFolder
     from hogwild.runs.trust import opening

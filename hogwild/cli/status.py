@@ -8,7 +8,7 @@ from typing import Annotated
 
 import tyro
 
-from hogwild.cluster.standing import Standing, find_runs, standing_of
+from hogwild.cluster.status import RunStatus, find_runs, read_status
 from hogwild.evaluation.wording import origin_text
 from hogwild_envs.errors import InputError
 
@@ -30,17 +30,17 @@ def main(arguments: list[str]) -> None:
     flags = tyro.cli(Flags, args=arguments, prog="hogwild status")
     if not flags.runs:
         raise InputError("Name a run's folder, or a sweep's: hogwild status runs/my-sweep")
-    standings = [standing_of(run) for path in flags.runs for run in find_runs(path)]
+    standings = [read_status(run) for path in flags.runs for run in find_runs(path)]
     print(json.dumps([vars(standing) for standing in standings]) if flags.json else _table(standings))
 
 
-def _table(standings: list[Standing]) -> str:
+def _table(standings: list[RunStatus]) -> str:
     rows = [HEADER, *map(_cells, standings)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _cells(standing: Standing) -> tuple[str, ...]:
+def _cells(standing: RunStatus) -> tuple[str, ...]:
     scores = ", ".join(f"{n} {v:.3f}" for n, v in itertools.islice(standing.scores.items(), SCORES_SHOWN))
     return (
         standing.run_dir,

@@ -13,9 +13,14 @@ from hogwild.cli import train as train_command
 from hogwild.cli.flags import parse, split_flags, take
 from hogwild.cli.original_flags import translated
 from hogwild.cluster import slurm
-from hogwild.cluster.queues import queue_with_slurm, run_locally
-from hogwild.cluster.script import job_script
-from hogwild.cluster.submission import Member, Submission, check_vacancy
+from hogwild.cluster.submission import (
+    PlannedJob,
+    Submission,
+    check_vacancy,
+    job_script,
+    queue_with_slurm,
+    run_locally,
+)
 from hogwild.cluster.sweep import variants
 from hogwild.config.cluster import ClusterConfig, read_profile, signal_name
 from hogwild.config.schema import EvalConfig, TrainConfig
@@ -102,7 +107,7 @@ def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
     if cluster.local:
         flags += _share_of_this_machine(cluster, first, nodes)
     members = [
-        Member(
+        PlannedJob(
             folder=root / variant.name, flags=variant.flags, config=_read(command, [*flags, *variant.flags])
         )
         for variant in sweep

@@ -6,7 +6,7 @@ from pathlib import Path
 from hogwild.cli import train as train_command
 from hogwild.cli.flags import split_flags
 from hogwild.cluster.staging import scenes_to_stage
-from hogwild.cluster.submission import Member, Submission
+from hogwild.cluster.submission import PlannedJob, Submission
 from hogwild.config.request import Request
 from hogwild.config.schema import EvalConfig, TrainConfig
 from hogwild.config.typed import plain
@@ -32,7 +32,7 @@ def check_files(submission: Submission) -> None:
                 _check_evaluation(config, trust_code="--trust-code" in submission.flags)
 
 
-def _request(submission: Submission, member: Member) -> Request:
+def _request(submission: Submission, member: PlannedJob) -> Request:
     words = split_flags([*submission.flags, *member.flags])
     return train_command.read_flags(words, train_command.read_file_and_mode(words))
 

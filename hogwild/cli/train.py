@@ -6,7 +6,7 @@ from typing import Any
 from hogwild.cli import eval as eval_command
 from hogwild.cli.flags import TRUST_CODE_HELP, parse, positive, split_flags, take
 from hogwild.cli.original_flags import translated
-from hogwild.cluster.one_machine import needs_launching, train_on_nodes
+from hogwild.cluster.launch import needs_launching, train_on_nodes
 from hogwild.config.request import Request
 from hogwild.config.schema import flag
 from hogwild.config.typed import flattened

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hogwild.cluster import processes, slurm
-from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
+from hogwild.cluster import launch, slurm
+from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
 from hogwild.errors import FAILURE, LOST_NODE, RunError
 from hogwild.metrics.console import logging_to_terminal
 from hogwild.processes.signals import STOP_SIGNALS
@@ -43,24 +43,22 @@ class Job:
         self._cannot_restart = False  # after a lost node, srun could not use the same nodes again
 
     def run(self) -> int:
-        ticket, steps = self._new_ticket(), processes.logged_steps(self._folder)
+        ticket, steps = self._new_ticket(), launch.logged_steps(self._folder)
         self._leave(ticket)
         if self._follows:
             status = self._follow()
         elif self._has_peers:
-            status = processes.outlasting_losses(self._attempt, self._folder, self._received)
+            status = launch.outlasting_losses(self._attempt, self._folder, self._received)
         else:
             status = self._attempt()
         occasion = self._occasion_to_requeue(status)
-        stuck = (
-            occasion in ("time", "nodes") and self._trains and processes.logged_steps(self._folder) <= steps
-        )
+        stuck = occasion in ("time", "nodes") and self._trains and launch.logged_steps(self._folder) <= steps
         futile_starts = ticket.futile_starts + 1 if stuck else 0
-        if futile_starts >= processes.MOST_FUTILE_STARTS:
+        if futile_starts >= launch.MOST_FUTILE_STARTS:
             log.warning("%d starts in a row ended before any training; is --time too short?", futile_starts)
             occasion, status = None, FAILURE
         with suppress(InputError):  # the folder may have gone, and its name to another job
-            if read_ticket(self._folder.path, self._stem) == ticket:
+            if read_job_record(self._folder.path, self._stem) == ticket:
                 self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
         if occasion and self._id:
             log.info("Requeueing job %s", self._id)
@@ -72,15 +70,17 @@ class Job:
         if self._occasion_to_requeue(status):
             slurm.requeue(job)
 
-    def _new_ticket(self) -> Ticket:
+    def _new_ticket(self) -> JobRecord:
         if self._id is None:
-            return Ticket(process=this_process(), started=True)
+            return JobRecord(process=this_process(), started=True)
         log.info("Job %s starts on %s", self._id, os.environ.get("SLURM_JOB_NODELIST"))
-        before = read_ticket(self._folder.path, self._stem)
+        before = read_job_record(self._folder.path, self._stem)
         futile = before.futile_starts if before and before.job == self._id else 0
-        return Ticket(job=self._id, name=os.environ.get("SLURM_JOB_NAME"), started=True, futile_starts=futile)
+        return JobRecord(
+            job=self._id, name=os.environ.get("SLURM_JOB_NAME"), started=True, futile_starts=futile
+        )
 
-    def _leave(self, ticket: Ticket) -> None:
+    def _leave(self, ticket: JobRecord) -> None:
         try:
             ticket.write(self._folder.path, self._stem)
         except OSError as error:
@@ -89,22 +89,22 @@ class Job:
     def _attempt(self, *flags: str) -> int:
         if self._received:
             return TERMINATED
-        command, earlier = [*processes.HOGWILD, *self._command, *flags], self._summary_stamp()
+        command, earlier = [*launch.HOGWILD, *self._command, *flags], self._summary_stamp()
         if self._id:
             cpus = os.environ.get("SLURM_CPUS_PER_TASK")  # some versions of srun do not inherit it
             command[:0] = ["srun", "--kill-on-bad-exit=1", "--export=ALL", "--unbuffered"]
             command[1:1] = [f"--cpus-per-task={cpus}"] if cpus else []
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-        processes.relay_until(
+        launch.relay_until(
             lambda: process.poll() is not None, self._received, lambda number: self._relay(process, number)
         )
         self._attempts += 1
         is_new = self._trains and self._summary_stamp() not in (None, earlier)
-        return self._outcome(processes.exit_status(process), self._folder.read_summary() if is_new else None)
+        return self._outcome(launch.exit_status(process), self._folder.read_summary() if is_new else None)
 
     def _outcome(self, status: int, summary: dict[str, Any] | None) -> int:
         """Once Slurm has signalled a task, srun's status says little; the run's own word is better."""
-        lost = processes.is_loss(status)
+        lost = launch.is_loss(status)
         if summary is None:
             self._cannot_restart = self._trains and self._attempts > 1 and status == FAILURE
             if self._id and status == 0 and (self._trains or self._is_being_ended()):
@@ -115,7 +115,7 @@ class Job:
         else:
             status = 0 if summary["status"] != "failed" else LOST_NODE if summary["lost_node"] else FAILURE
         # When a task dies, srun ends the others with the same SIGTERM that a cancelled job gets.
-        if self._has_peers and lost and (status == TERMINATED or processes.is_loss(status)):
+        if self._has_peers and lost and (status == TERMINATED or launch.is_loss(status)):
             return TERMINATED if self._is_being_ended() else LOST_NODE
         return status
 
@@ -147,7 +147,7 @@ class Job:
             if time.monotonic() - asked >= (min(ASKING_SECONDS, asked - began) if self._id else 0):
                 asked = time.monotonic()
                 with suppress(RunError):  # Slurm may answer next time
-                    ticket = read_ticket(self._folder.path)
+                    ticket = read_job_record(self._folder.path)
                     if not ticket.is_active() if ticket else asked - began > TICKET_SECONDS:
                         return True
             time.sleep(0.5)
@@ -196,7 +196,7 @@ def main() -> None:
     parser.add_argument("--follow", action="store_true", help="repeat the command for each start of the run")
     parser.add_argument("command", nargs="+", help="what follows `hogwild`")
     flags = parser.parse_args()
-    with logging_to_terminal(), processes.noting_signals() as received:
+    with logging_to_terminal(), launch.noting_signals() as received:
         try:
             sys.exit(Job(flags, received).run())
         except (InputError, RunError, OSError) as error:

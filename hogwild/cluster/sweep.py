@@ -21,21 +21,21 @@ TRUTHS = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
-class Variant:
+class SweepPoint:
     name: str  # empty without a sweep
     flags: tuple[str, ...]
 
 
-def variants(sweeps: Sequence[str], settings: type) -> list[Variant]:
+def variants(sweeps: Sequence[str], settings: type) -> list[SweepPoint]:
     """`settings` is the dataclass whose fields may be swept. The last sweep varies fastest."""
     kinds = dict(_kinds(settings))
-    axes: dict[str, list[Variant]] = {}
+    axes: dict[str, list[SweepPoint]] = {}
     for sweep in sweeps:
         name, values = _split(sweep, kinds)
         if name in axes:
             raise InputError(f"{name} is swept twice; list all its values in one --sweep.")
         axes[name] = [
-            Variant(f"{name}={_label(value)}", _flags(name, value, kinds[name])) for value in values
+            SweepPoint(f"{name}={_label(value)}", _flags(name, value, kinds[name])) for value in values
         ]
     if (count := math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"This sweep has {count:,} runs, and the most is {MOST_RUNS:,}. Split it.")
@@ -43,7 +43,7 @@ def variants(sweeps: Sequence[str], settings: type) -> list[Variant]:
     names = [",".join(part.name for part in parts)[:LONGEST_NAME] for parts in combinations]
     uses = Counter(name.lower() for name in names)
     return [
-        Variant(
+        SweepPoint(
             name if uses[name.lower()] == 1 else f"{name},{number}",
             tuple(word for part in parts for word in part.flags),
         )

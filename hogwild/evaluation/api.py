@@ -19,7 +19,8 @@ from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import plain, updated
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
-from hogwild.evaluation.player import LearnedPolicy, Player, Request, Weights, as_weights
+from hogwild.evaluation.filming import VideoWriter, film
+from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights
 from hogwild.evaluation.scores import summarise
 from hogwild.evaluation.wording import remarks
 from hogwild.metrics.console import logging_to_terminal
@@ -39,7 +40,6 @@ from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
 from hogwild.video.encoding import import_mp4_writer
-from hogwild.video.video import Camera, film
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.outputs import explaining_failure, make_writable_folder
 from hogwild_envs.scenes.library import GENERATED_PREFIX
@@ -62,7 +62,7 @@ class Evaluation:
     def play(self) -> list[Row]:
         batches = self.player.episodes.batches
         names = [f"worker {index}" for index in range(min(self._processes, len(batches)))]
-        requests = [Request(episodes, self.weights) for episodes in batches]
+        requests = [PlayRequest(episodes, self.weights) for episodes in batches]
         answers = run_requests(self.player, requests, names, hang_seconds=self.config.hang_seconds)
         return [row for rows in answers for row in rows]
 
@@ -71,7 +71,7 @@ class Evaluation:
 
     def film(self, folder: Path) -> list[Path]:
         config = self.config
-        camera = Camera(self.player, self.weights, folder.absolute(), config.video_format)
+        camera = VideoWriter(self.player, self.weights, folder.absolute(), config.video_format)
         return film(camera, config.video_count, processes=self._processes, hang_seconds=config.hang_seconds)
 
     @property

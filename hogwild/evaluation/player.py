@@ -16,7 +16,7 @@ NOISE_BLOCK = 128
 
 
 @dataclass(frozen=True)
-class Request:
+class PlayRequest:
     episodes: range
     weights: Weights | None = None  # None for a scripted baseline
 
@@ -47,7 +47,7 @@ class Player:
     seed: int
     kept: dict[range, EpisodeBatch] | None = None  # a dict, to load each batch's scenes only once
 
-    def __call__(self, request: Request, heartbeat: Callable[[], None]) -> list[Row]:
+    def __call__(self, request: PlayRequest, heartbeat: Callable[[], None]) -> list[Row]:
         batch = (self.kept or {}).get(request.episodes) or self.episodes.open(request.episodes, heartbeat)
         if self.kept is not None:
             self.kept[request.episodes] = batch

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.report.examination import Findings
-from hogwild.report.files import RunFiles
+from hogwild.report.results import RunResults
+from hogwild.report.run_files import RunFiles
 
 COLOURS = ("#1f6feb", "#e0700a", "#128c54", "#c2318a", "#7a4fd6", "#0b95a8", "#a3830a", "#d63031")
 MOST_SETTINGS_IN_A_LABEL = 3
@@ -20,26 +20,26 @@ WORD = re.compile(rf"[{SEPARATORS}]*(?:\d+|[^{SEPARATORS}\d]+)")  # with what se
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     label: str
     colour: str
-    members: list[Findings]
+    members: list[RunResults]
 
     @property
-    def median_member(self) -> Findings:
+    def median_member(self) -> RunResults:
         """By the task's first metric; the lower of the middle two."""
         lead = self.members[0].run.metrics[0]
         scored = [(m.scores[lead], k) for k, m in enumerate(self.members) if m.scores and lead in m.scores]
         return self.members[sorted(scored)[(len(scored) - 1) // 2][1] if scored else 0]
 
 
-def group_seeds(findings: Sequence[Findings]) -> list[Group]:
+def group_seeds(findings: Sequence[RunResults]) -> list[SeedGroup]:
     alike = defaultdict(list)
     for found in findings:
         alike[json.dumps(found.run.settings | {"seed": 0}, sort_keys=True, default=str)].append(found)
     telling = [name for name in differing([found.run for found in findings]) if name != "seed"]
     return [
-        Group(_label([member.run for member in members], telling), COLOURS[k % len(COLOURS)], members)
+        SeedGroup(_label([member.run for member in members], telling), COLOURS[k % len(COLOURS)], members)
         for k, members in enumerate(alike.values())
     ]
 

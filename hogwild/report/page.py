@@ -1,23 +1,27 @@
 """From run folders to report.html."""
 
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from hogwild.errors import Interrupted
 from hogwild.evaluation.wording import origin_text, remarks
-from hogwild.report import numbers
-from hogwild.report.curves import episode_charts, learning_charts, scalar_charts, value_fit_charts
-from hogwild.report.examination import Examiner, Findings, from_files
-from hogwild.report.files import read_run
+from hogwild.report import labels
+from hogwild.report.charts import episode_charts, learning_charts, scalar_charts, value_fit_charts
+from hogwild.report.episodes import count_outcomes
 from hogwild.report.groups import differing, group_seeds, setting_text, short_names
-from hogwild.report.outcomes import count_outcomes
+from hogwild.report.results import ResultsBuilder, RunResults, from_files
+from hogwild.report.run_files import read_run, stage_shares, traced_stages
 from hogwild.report.tables import score_tables
-from hogwild.report.timing import stage_shares, traced_stages
-from hogwild.runs.folder import REPORT, REPORT_NAME
+from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder
 from hogwild.runs.trust import opening
+from hogwild.tasks.catalogue import TASKS, task_type
+from hogwild.tasks.task import EpisodeSet
 from hogwild_envs.errors import InputError
 
 MOST_PICTURED_GROUPS = 8
@@ -31,7 +35,7 @@ def write_report(runs: Sequence[Path], out: Path | None = None, *, trust_code: b
     findings = [from_files(read_run(*named)) for named in zip(paths, short_names(paths), strict=True)]
     out = REPORT.prepare(out or (paths[0] if len(paths) == 1 else Path()) / REPORT_NAME)
 
-    examiners = {found: Examiner(found) for found in findings}
+    examiners = {found: ResultsBuilder(found) for found in findings}
     known_baselines: dict[str, Any] = {}
     with opening(*paths, trust_code=trust_code):
         for examiner in examiners.values():
@@ -44,7 +48,7 @@ def write_report(runs: Sequence[Path], out: Path | None = None, *, trust_code: b
     return out
 
 
-def write_page(findings: Sequence[Findings], out: Path) -> None:
+def write_page(findings: Sequence[RunResults], out: Path) -> None:
     groups, runs = group_seeds(findings), [found.run for found in findings]
     diagnostics, other_scalars = scalar_charts(groups)
     different = differing(runs)
@@ -81,14 +85,49 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "score": numbers.score,
-        "compact": numbers.compact,
-        "duration": numbers.duration,
+        "score": labels.score,
+        "compact": labels.compact,
+        "duration": labels.duration,
         "whole": "{:,.0f}".format,
         "percent": "{:.0%}".format,
-        "metric": numbers.metric_title,
+        "metric": labels.metric_title,
         "setting": setting_text,
         "origin": origin_text,
         "remarks": remarks,
     }
     return environment.get_template("page.html")
+
+
+log = logging.getLogger("hogwild")
+
+LEAST_SECONDS, MOST_SECONDS = 1.5, 20.0  # for the baselines
+SHARE_OF_TRAINING = 0.03
+
+
+def write_own_report(
+    locate: Callable[[], RunFolder], *, hurried: bool, episodes: EpisodeSet | None = None
+) -> None:
+    """Only warns if it fails. `episodes` are the run's validation episodes, to save drawing them again."""
+    try:
+        path = locate().path.resolve()
+        found = from_files(read_run(path, path.name, hurried=hurried))
+        run = found.run
+        if not task_type(run.task).metrics:
+            found.notes.append("This run has no environment, and so no scores.")
+        elif hurried or not found.rows:
+            found.notes.append(
+                "This page is from the run's files alone. hogwild report plays its episodes too."
+            )
+        elif run.task not in TASKS and run.config.get("num_processes") == 0:
+            # The environment may only be run in a child, and this run asked for none.
+            found.notes.append("hogwild report adds the baselines.")
+        else:
+            seconds = min(max(LEAST_SECONDS, SHARE_OF_TRAINING * run.summary["seconds"]), MOST_SECONDS)
+            examiner = ResultsBuilder(found, seconds=seconds, episodes=episodes)
+            with suppress(Interrupted):  # a signal now only cuts the page short
+                examiner.add_baselines({})
+                examiner.add_pictures()
+        write_page([found], out := locate().path / REPORT_NAME)
+        log.info("Wrote %s", out.resolve())
+    except Exception as error:  # the run itself is safe by now, and must not end as a failure
+        log.warning("The report was not written (%s: %s); try `hogwild report`", type(error).__name__, error)

@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hogwild.evaluation.wording import origin_text, remarks
-from hogwild.report.baselines import Scores, episodes_key
-from hogwild.report.examination import Findings
-from hogwild.report.groups import Group, setting_text
+from hogwild.report.groups import SeedGroup, setting_text
+from hogwild.report.results import RunResults, Scores, episodes_key
 
 BASELINE_COLOUR = "#8a93a3"
 
 
 @dataclass(frozen=True)
-class Line:
+class ScoreLine:
     label: str
     kind: str  # run, seed, group or baseline
     colour: str
@@ -29,10 +28,10 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoreTable:
     title: str
     metrics: Sequence[str]
-    lines: list[Line] = field(default_factory=list)
+    lines: list[ScoreLine] = field(default_factory=list)
 
     def place(self, value: float) -> float:
         """How far along the first metric's scale a value lies, in per cent."""
@@ -51,8 +50,8 @@ def watched_title(settings: dict[str, Any]) -> str:
     return ", ".join([f"Watched on {where}", f"episodes {settings.get('episodes')}", *unusual])
 
 
-def score_tables(groups: Sequence[Group]) -> list[Table]:
-    sittings: dict[str, list[tuple[Group, Findings]]] = defaultdict(list)
+def score_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
+    sittings: dict[str, list[tuple[SeedGroup, RunResults]]] = defaultdict(list)
     for group in groups:
         for found in group.members:
             if found.scores and found.scores["episodes"]:
@@ -62,27 +61,29 @@ def score_tables(groups: Sequence[Group]) -> list[Table]:
     return [table for entrants in sittings.values() for table in _tables(entrants)] + _watched_tables(groups)
 
 
-def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
+def _tables(entrants: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
     group, first = max(entrants, key=lambda entrant: bool(entrant[1].baselines))
     assert first.scores
     where = origin_text(first.run.origin | {"seen_in_training": all(map(_has_seen, entrants))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
-    table = Table(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
+    table = ScoreTable(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
     for one in {id(group): group for group, _ in entrants}.values():
         seeds = [
-            Line(found.run.name, "seed", one.colour, found.scores, _remark(found.env_steps, found.run.origin))
+            ScoreLine(
+                found.run.name, "seed", one.colour, found.scores, _remark(found.env_steps, found.run.origin)
+            )
             for other, found in entrants
             if other is one and found.scores
         ]
         if len(seeds) > 1:
             table.lines.append(
-                Line(one.label, "group", one.colour, _median(seeds, table), "median and range")
+                ScoreLine(one.label, "group", one.colour, _median(seeds, table), "median and range")
             )
             table.lines.extend(seeds)
         else:
             table.lines.append(dataclasses.replace(seeds[0], kind="run"))
     baselines = [
-        Line(name, "baseline", BASELINE_COLOUR, scores)
+        ScoreLine(name, "baseline", BASELINE_COLOUR, scores)
         for name, scores in first.baselines.items()
         if scores["episodes"]
     ]
@@ -92,11 +93,11 @@ def _tables(entrants: list[tuple[Group, Findings]]) -> list[Table]:
     title = (
         f"Beside the baselines on the first {first.compared['episodes']:,} (hogwild report plays them all)"
     )
-    lines = [Line(first.run.name, "run", group.colour, first.compared), *baselines]
-    return [table, Table(title, [name for name in metrics if name in first.compared], lines)]
+    lines = [ScoreLine(first.run.name, "run", group.colour, first.compared), *baselines]
+    return [table, ScoreTable(title, [name for name in metrics if name in first.compared], lines)]
 
 
-def _has_seen(entrant: tuple[Group, Findings]) -> bool:
+def _has_seen(entrant: tuple[SeedGroup, RunResults]) -> bool:
     return bool(entrant[1].run.origin["seen_in_training"])
 
 
@@ -104,19 +105,19 @@ def _remark(env_steps: int, origin: Mapping[str, Any]) -> str:
     return f"step {env_steps:,}" + ", seen in training" * bool(origin.get("seen_in_training"))
 
 
-def _median(seeds: list[Line], table: Table) -> Scores:
+def _median(seeds: list[ScoreLine], table: ScoreTable) -> Scores:
     columns = {name: [line.scores[name] for line in seeds] for name in table.metrics}
     ranges = {name: [min(values), max(values)] for name, values in columns.items()}
     return {name: statistics.median(values) for name, values in columns.items()} | {"ci95": ranges}
 
 
-def _watched_tables(groups: Sequence[Group]) -> list[Table]:
-    tables: dict[str, Table] = {}
+def _watched_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
+    tables: dict[str, ScoreTable] = {}
     for group in groups:
         for run in (member.run for member in group.members):
             for last in (book[-1] for book in run.watched if book[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
-                table = tables.setdefault(title, Table(title, list(last["scores"]["ci95"])))
+                table = tables.setdefault(title, ScoreTable(title, list(last["scores"]["ci95"])))
                 remark = _remark(last["env_steps"], last["scores"])
-                table.lines.append(Line(run.name, "run", group.colour, last["scores"], remark))
+                table.lines.append(ScoreLine(run.name, "run", group.colour, last["scores"], remark))
     return list(tables.values())

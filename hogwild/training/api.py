@@ -6,9 +6,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext
 from typing import Any
 
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.one_machine import needs_launching, train_on_nodes
-from hogwild.cluster.place import Place, find_place
+from hogwild.cluster.connection import NodeLink
+from hogwild.cluster.launch import needs_launching, train_on_nodes
+from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.cluster.staging import staged
 from hogwild.config.modes import as_eval_config
 from hogwild.config.request import Request
@@ -56,7 +56,7 @@ def carry_out(request: Request) -> dict[str, Any]:
         if config.num_processes != 0:
             start_server()
         locate, link = functools.partial(staged, stack), None
-        if place := find_place(config.nodes):
+        if place := find_rank(config.nodes):
             config = dataclasses.replace(config, nodes=place.size)
             request = dataclasses.replace(request, config=config)
             link = _meet(stack, place, config) if place.size > 1 else None
@@ -67,7 +67,7 @@ def carry_out(request: Request) -> dict[str, Any]:
         return run.train(signals, link)
 
 
-def _meet(stack: ExitStack, place: Place, config: TrainConfig) -> NodeLink:
+def _meet(stack: ExitStack, place: NodeRank, config: TrainConfig) -> NodeLink:
     if place.lifeline is not None:
         die_when_cut(place.lifeline)
     if config.run_dir is None:

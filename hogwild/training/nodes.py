@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from typing import Any
 
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.peers import Peers
+from hogwild.cluster.connection import NodeLink
+from hogwild.cluster.sync import NodeSync
 from hogwild.config.request import Request
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain, updated
@@ -44,13 +44,13 @@ def calling_off_on_error(link: NodeLink) -> Iterator[None]:
         raise
 
 
-def lead(link: NodeLink, setup: Setup, store: Store) -> Peers:
+def lead(link: NodeLink, setup: Setup, store: Store) -> NodeSync:
     link.exchange(plain(setup.config))
     answers = link.exchange(max(1, setup.workers))
     for rank, answer in enumerate(answers):
         if isinstance(answer, str):
             raise InputError(f"On node {rank}: {answer}")
-    return Peers(link, store, setup.model, answers)
+    return NodeSync(link, store, setup.model, answers)
 
 
 def follow(
@@ -82,7 +82,7 @@ def follow(
     if any(isinstance(answer, str) for answer in workers):
         return summary
     with ExitStack() as stack:
-        peers = stack.enter_context(closing(Peers(link, store, setup.model, workers)))
+        peers = stack.enter_context(closing(NodeSync(link, store, setup.model, workers)))
         stack.enter_context(supervisor)
         supervisor.stopping = lambda: signals.received is not None
         signals.defer()
@@ -94,7 +94,7 @@ def follow(
 
 
 def _work(
-    setup: Setup, store: Store, supervisor: Supervisor, peers: Peers, signals: StopSignals
+    setup: Setup, store: Store, supervisor: Supervisor, peers: NodeSync, signals: StopSignals
 ) -> BaseException | None:
     """Returns what ended this node's work, if anything but another node did."""
     team: Team | None = None

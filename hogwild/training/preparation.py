@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.cluster.place import find_place
+from hogwild.cluster.rank import find_rank
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
@@ -121,7 +121,7 @@ def _prepare(
     if resumed:
         check_inputs(config, resumed[1].inputs, inputs)
 
-    place = find_place(config.nodes)
+    place = find_rank(config.nodes)
     cores = max(1, usable_cores() // (place.size if place and place.lifeline is not None else 1))
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))

@@ -9,8 +9,8 @@ from typing import Any
 
 import psutil
 
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.peers import Peers
+from hogwild.cluster.connection import NodeLink
+from hogwild.cluster.sync import NodeSync
 from hogwild.config.typed import plain
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
@@ -20,7 +20,7 @@ from hogwild.metrics.recording import open_metrics
 from hogwild.processes.clock import TrainingClock
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.report.at_end import write_own_report
+from hogwild.report.page import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.episode_table import write_episode_table
 from hogwild.runs.held_folder import HeldFolder
@@ -48,7 +48,7 @@ class Run:
         self._saver = Saver(folder.pinned, setup.config, setup.resumed, setup.replay)
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
-        self._peers: Peers | None = None
+        self._peers: NodeSync | None = None
         self._validation: Validation | None = None
         self._startup_seconds: float | None = None
 
@@ -217,7 +217,7 @@ class Run:
         return summary, failure
 
     def _leave(
-        self, peers: Peers, failure: BaseException | None, signals: StopSignals
+        self, peers: NodeSync, failure: BaseException | None, signals: StopSignals
     ) -> BaseException | None:
         """Take in the other nodes' last steps, and return how the run as a whole has ended."""
         ending = failure or (Interrupted(signals.received) if signals.received else None)

@@ -6,7 +6,7 @@ from statistics import pstdev
 from typing import Any
 
 from hogwild.engine.evaluator import Evaluator
-from hogwild.evaluation.player import Request, as_weights
+from hogwild.evaluation.player import PlayRequest, as_weights
 from hogwild.evaluation.scores import curve_points, summarise
 from hogwild.evaluation.wording import remarks
 from hogwild.metrics.collector import Metrics
@@ -79,8 +79,8 @@ class Validation:
         log.warning("There was time to score the final weights on only %d episodes", len(self.rows))
         return summarise(self.rows, self._names) | self._origin
 
-    def _requests(self, snapshot: Checkpoint) -> list[Request]:
-        return [Request(episodes, as_weights(snapshot.model)) for episodes in self._batches]
+    def _requests(self, snapshot: Checkpoint) -> list[PlayRequest]:
+        return [PlayRequest(episodes, as_weights(snapshot.model)) for episodes in self._batches]
 
     def _collect(self) -> dict[str, Any] | None:
         if (finished := self._evaluator.finished()) is None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hogwild.cluster.peers import Peers
+from hogwild.cluster.sync import NodeSync
 from hogwild.engine.store import Store
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
 from hogwild.engine.worker import Plan
@@ -29,7 +29,7 @@ def start_team(
     setup: Setup,
     store: Store,
     supervisor: Supervisor,
-    peers: Peers | None,
+    peers: NodeSync | None,
     on_report: OnReport,
     heartbeat: Callable[[], None] = lambda: None,
 ) -> Team:

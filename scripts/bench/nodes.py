@@ -21,10 +21,9 @@ import torch
 import tyro
 from common import HOUSEEXPO, Results, command, evaluate, spread, table, train
 
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.merge import WeightMerge
-from hogwild.cluster.peers import REPORTS_DUE
-from hogwild.cluster.place import Place
+from hogwild.cluster.connection import NodeLink
+from hogwild.cluster.rank import NodeRank
+from hogwild.cluster.sync import REPORTS_DUE, WeightMerge
 from hogwild.config.nodes import SyncConfig
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.store import Store
@@ -135,7 +134,7 @@ def speed(results: Results, flags: Flags) -> str:
 
 def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
     """With no workers, and with the header that comes before each merge."""
-    link = NodeLink(Place(rank=rank, size=2, meeting="bench"), SyncConfig(interface="lo"), folder)
+    link = NodeLink(NodeRank(rank=rank, size=2, meeting="bench"), SyncConfig(interface="lo"), folder)
     link.begin_training()
     merge, seconds = WeightMerge(store, link.size, link.add_up), []
     for _ in range(TIMED_MERGES):

@@ -12,10 +12,9 @@ import pytest
 import torch.distributed as dist
 
 from cluster.threads import together
-from hogwild.cluster import handshake, link
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.meeting import Meeting
-from hogwild.cluster.place import Place, find_place
+from hogwild.cluster import connection
+from hogwild.cluster.connection import NodeLink, Rendezvous
+from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.config.nodes import SyncConfig
 from hogwild.errors import RunError
 
@@ -36,7 +35,7 @@ def nodes_ports():
 def join(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     return lambda rank, size=2, meeting="m": NodeLink(
-        Place(rank=rank, size=size, meeting=meeting), SyncConfig(), tmp_path
+        NodeRank(rank=rank, size=size, meeting=meeting), SyncConfig(), tmp_path
     )
 
 
@@ -50,7 +49,7 @@ def exchanged(links):
 
 @pytest.mark.parametrize("stranger", [0, 2])
 def test_nobody_links_with_a_node_that_lacks_the_secret(join, monkeypatch, stranger):
-    class Guessing(Meeting):
+    class Guessing(Rendezvous):
         def __init__(self, place, path):
             super().__init__(place, path)
             self.secret = b"a guess" if place.rank == stranger else self.secret
@@ -60,15 +59,15 @@ def test_nobody_links_with_a_node_that_lacks_the_secret(join, monkeypatch, stran
             join(rank, size=3)
         return str(refused.value)
 
-    monkeypatch.setattr(link, "Meeting", Guessing)
+    monkeypatch.setattr(connection, "Rendezvous", Guessing)
     for rank, message in enumerate(together(functools.partial(refusal, rank) for rank in range(3))):
         assert rank == stranger or f"node {stranger} does not know the run's secret" in message
 
 
 def test_the_secret_is_new_private_and_never_sent(join, tmp_path, monkeypatch):
-    secrets, sent, swap = set(), [], handshake._swap
+    secrets, sent, swap = set(), [], connection._swap
 
-    class Telling(Meeting):
+    class Telling(Rendezvous):
         def __init__(self, place, path):
             super().__init__(place, path)
             secrets.add(self.secret)
@@ -78,8 +77,8 @@ def test_the_secret_is_new_private_and_never_sent(join, tmp_path, monkeypatch):
         sent.extend(messages)
         return swap(group, messages, timeout)
 
-    monkeypatch.setattr(link, "Meeting", Telling)
-    monkeypatch.setattr(handshake, "_swap", recording)
+    monkeypatch.setattr(connection, "Rendezvous", Telling)
+    monkeypatch.setattr(connection, "_swap", recording)
     (tmp_path / ".meeting-m").touch(0o644)
     for _ in range(2):
         for one in meet(join):
@@ -121,7 +120,7 @@ def test_nodes_meet_though_strays_reach_their_ports_first(join, nodes_ports, mon
         return GLOO(store, *arguments)
 
     monkeypatch.setattr(dist, "ProcessGroupGloo", group)
-    monkeypatch.setattr(handshake, "ATTEMPT_SECONDS", (0.5, 60))
+    monkeypatch.setattr(connection, "ATTEMPT_SECONDS", (0.5, 60))
     with ExitStack() as strays:
         assert exchanged(meet(join)) == [[0, 1]] * 2
 
@@ -156,5 +155,5 @@ def test_only_the_meeting_files_of_killed_starts_are_cleared_away(join, tmp_path
 def test_a_restart_under_torchrun_meets_afresh_in_the_file_that_a_killed_start_left(join, monkeypatch):
     for name, value in {"TORCHELASTIC_RUN_ID": "a/b", "MASTER_PORT": 1, "RANK": 0, "WORLD_SIZE": 2}.items():
         monkeypatch.setenv(name, str(value))
-    starts = [meet(join, meeting=find_place(None).meeting) for _ in range(3)]
+    starts = [meet(join, meeting=find_rank(None).meeting) for _ in range(3)]
     assert exchanged(starts[-1]) == [[0, 1]] * 2

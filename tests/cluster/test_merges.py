@@ -10,11 +10,9 @@ import torch
 from torch import nn
 
 from cluster.threads import together
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.meeting import fresh_part
-from hogwild.cluster.merge import BufferMerge, WeightMerge
-from hogwild.cluster.peers import Peers
-from hogwild.cluster.place import Place, find_place
+from hogwild.cluster.connection import NodeLink, fresh_part
+from hogwild.cluster.rank import NodeRank, find_rank
+from hogwild.cluster.sync import BufferMerge, NodeSync, WeightMerge
 from hogwild.config.nodes import SyncConfig
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group
@@ -63,7 +61,7 @@ def connect(tmp_path, monkeypatch):
 
     def connect(size, **settings):
         meeting, config = str(next(meetings)), SyncConfig(**settings)
-        places = [Place(rank=rank, size=size, meeting=meeting) for rank in range(size)]
+        places = [NodeRank(rank=rank, size=size, meeting=meeting) for rank in range(size)]
         return together(functools.partial(NodeLink, place, config, tmp_path) for place in places)
 
     return connect
@@ -128,7 +126,9 @@ def test_a_worker_does_not_undo_the_merge_of_buffers(connect):
 
 def peers_of(nodes, links, workers):
     pairs = zip(nodes, links, strict=True)
-    return together(functools.partial(Peers, link, node.store, node.model, workers) for node, link in pairs)
+    return together(
+        functools.partial(NodeSync, link, node.store, node.model, workers) for node, link in pairs
+    )
 
 
 def test_nodes_start_as_the_first_and_share_their_counts_and_clock(connect):
@@ -215,7 +215,7 @@ def test_a_node_that_leaves_or_falls_silent_is_lost(connect, leaves, cause):
 
 def test_an_unknown_interface_is_named(tmp_path):
     with pytest.raises(InputError, match=r"no --sync\.interface 'loo'\. Did you mean 'lo'"):
-        NodeLink(Place(rank=0, size=2, meeting="m"), SyncConfig(interface="loo"), tmp_path)
+        NodeLink(NodeRank(rank=0, size=2, meeting="m"), SyncConfig(interface="loo"), tmp_path)
 
 
 def test_tasks_of_an_srun_join_only_when_asked(monkeypatch):
@@ -227,10 +227,10 @@ def test_tasks_of_an_srun_join_only_when_asked(monkeypatch):
         "RESTART_COUNT": 4,
     }.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
-    assert find_place(None) is None
-    assert find_place(3) == Place(rank=2, size=3, meeting="7-4-1")
+    assert find_rank(None) is None
+    assert find_rank(3) == NodeRank(rank=2, size=3, meeting="7-4-1")
     with pytest.raises(InputError, match="srun started 3 tasks"):
-        find_place(2)
+        find_rank(2)
 
 
 def test_each_start_under_torchrun_meets_in_an_empty_part_of_its_store():

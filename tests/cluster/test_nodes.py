@@ -10,7 +10,7 @@ import pytest
 
 import hogwild
 from cluster.metered import METERED, SMALL, STEPS_PER_UPDATE
-from hogwild.cluster.processes import outlasting_losses
+from hogwild.cluster.launch import outlasting_losses
 from hogwild.cluster.staging import staged
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder

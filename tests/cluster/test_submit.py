@@ -10,8 +10,8 @@ import pytest
 
 from cluster.metered import METERED, SMALL
 from hogwild.cluster import slurm
+from hogwild.cluster.job_record import MAIN, JobRecord
 from hogwild.cluster.sweep import variants
-from hogwild.cluster.ticket import MAIN, Ticket
 from hogwild.config.cluster import ClusterConfig
 from hogwild.config.schema import TrainConfig
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder
@@ -164,7 +164,7 @@ def test_a_failed_setup_line_fails_a_local_run(hogwild, status, capsys):
 def test_status_copes_without_slurm_and_explains_a_wrong_folder(status, refusal, monkeypatch):
     assert "holds no run" in refusal("status", ".")
     monkeypatch.setenv("PATH", "")
-    Ticket(job="7", name="a").write(Path(), MAIN)
+    JobRecord(job="7", name="a").write(Path(), MAIN)
     assert [(run["state"], run["job"]) for run in status(".")] == [("unknown", "7")]
 
 
@@ -182,6 +182,6 @@ def test_status_copes_without_slurm_and_explains_a_wrong_folder(status, refusal,
 def test_status_of_a_job_that_slurm_has_forgotten(status, monkeypatch, ticket, last_written, state):
     monkeypatch.setattr(slurm, "describe", lambda job: None)
     RunFolder(Path()).write_summary({"format_version": FORMAT_VERSION, "status": "finished", "env_steps": 5})
-    Ticket(job="7", name="a", **ticket).write(Path(), MAIN)
+    JobRecord(job="7", name="a", **ticket).write(Path(), MAIN)
     os.utime(last_written, (2**31 - 1, 2**31 - 1))
     assert status(".")[0]["state"] == state

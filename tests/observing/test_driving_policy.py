@@ -12,17 +12,17 @@ import pytest
 import hogwild
 from hogwild.config.sim import SimSettings
 from hogwild.evaluation.api import prepare_evaluation
+from hogwild.evaluation.filming import record_trajectories
 from hogwild.export.onnx_file import write_onnx
 from hogwild.report import page
-from hogwild.report.examination import from_files
-from hogwild.report.files import read_run
-from hogwild.report.outcomes import count_outcomes
+from hogwild.report.episodes import count_outcomes
+from hogwild.report.results import from_files
+from hogwild.report.run_files import read_run
 from hogwild.runs.shelf import find_checkpoint
 from hogwild.tasks.catalogue import with_defaults
 from hogwild.training.preparation import prepare
-from hogwild.video import maps
-from hogwild.video.panel import WIDTH, draw_panel
-from hogwild.video.replay import replay
+from hogwild.video import top_down
+from hogwild.video.frames import WIDTH, draw_panel
 from hogwild_envs.errors import InputError
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
@@ -118,12 +118,12 @@ def test_scoring_and_fine_tuning_at_another_period_move_the_step_limit(opinionat
 
 def test_a_video_shows_each_command():
     config = hogwild.EvalConfig(policy="oracle", scenes=HOUSES, episodes=1, sim={"control": "velocity"})
-    (walk,) = replay(prepare_evaluation(config).player, None, [0])
+    (walk,) = record_trajectories(prepare_evaluation(config).player, None, [0])
 
     def filled(command):
         """Pixels of the speed gauge, and of the turn gauge's left and right halves."""
         step = next(k for k, action in enumerate(walk.actions) if np.sign(action).tolist() == command)
-        row = (np.array(draw_panel(walk, step))[438] == maps.PATH).all(axis=1)
+        row = (np.array(draw_panel(walk, step))[438] == top_down.PATH).all(axis=1)
         return [part.sum() > 30 for part in np.split(row, [WIDTH // 2, 196])]
 
     assert filled([1, 0]) == [True, False, False]

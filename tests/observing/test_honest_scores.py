@@ -16,7 +16,7 @@ import hogwild
 from hogwild.cli.main import main
 from hogwild.engine.worker import LEAST_FIRST_SECONDS
 from hogwild.processes import clock
-from hogwild.report.files import read_run
+from hogwild.report.run_files import read_run
 from hogwild.runs.episode_table import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hogwild.cluster.processes import logged_steps
-from hogwild.cluster.standing import standing_of
+from hogwild.cluster.launch import logged_steps
+from hogwild.cluster.status import read_status
 from hogwild.metrics import collector as metrics
 from hogwild.metrics.collector import JsonLines, last_row, lines_backwards
 from hogwild.runs.folder import RunFolder
@@ -55,7 +55,7 @@ def from_its_end(folder, read):
     ("mode", "step", "scores"), [("train+eval", 3956, {"spl": 3957 / ROWS}), ("train", None, {})]
 )
 def test_status(tmp_path, mode, step, scores):
-    standing = from_its_end(long_run(tmp_path, mode), lambda: standing_of(tmp_path))
+    standing = from_its_end(long_run(tmp_path, mode), lambda: read_status(tmp_path))
     assert (standing.env_steps, standing.progress, standing.steps_per_second) == (ROWS, 0.5, ROWS / 2)
     assert (standing.scored_at_step, standing.scores) == (step, scores)
 

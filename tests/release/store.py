@@ -20,7 +20,7 @@ from hogwild.algorithms.rewards.predictor_file import read_predictor
 from hogwild.cli.main import main
 from hogwild.config.schema import ALGORITHMS
 from hogwild.export.description import describe
-from hogwild.export.graph import PolicyGraph
+from hogwild.export.onnx_file import PolicyGraph
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.scorebook import read_scorebooks
 from hogwild.runs.trained import load_trained

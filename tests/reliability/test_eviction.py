@@ -6,7 +6,7 @@ import socket
 
 import pytest
 
-from hogwild.cluster.scratch import scratch_folder
+from hogwild.cluster.launch import scratch_folder
 from hogwild_envs.eviction import HEX, evict, mark_used
 from reliability.aged import age, filled
 

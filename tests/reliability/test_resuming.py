@@ -9,7 +9,7 @@ import torch
 
 import hogwild
 from hogwild.cli.main import main
-from hogwild.cluster.standing import standing_of
+from hogwild.cluster.status import read_status
 from hogwild_envs.scenes import contents
 from reliability.live import summary
 
@@ -86,7 +86,7 @@ def test_minutes_on_a_resume_pause_the_run_and_keep_its_budget(train, folder, mi
     train(**OWN)
     rewrite(folder, lambda content: (content["config"].update(steps=10**9), content.update(seconds=0.01)))
     result = hogwild.train(run_dir=folder, minutes=minutes, save_steps=None)
-    assert result["status"] == standing_of(folder).state == "paused"
+    assert result["status"] == read_status(folder).state == "paused"
     assert (result["env_steps"] > 1280) == (minutes > 1e-9) and result["seconds"] >= 60 * minutes
     assert settings(folder)["steps"] == 10**9 and "minutes" not in settings(folder)
     assert hogwild.train(run_dir=folder, steps=result["env_steps"] + 1)["env_steps"] > result["env_steps"]

@@ -10,11 +10,11 @@ import hogwild
 from envs.plans import room
 from hogwild.cli.eval import table
 from hogwild.evaluation.api import prepare_evaluation
+from hogwild.evaluation.filming import record_trajectories
 from hogwild.evaluation.scores import summarise
-from hogwild.report.pictures import choose_episodes
-from hogwild.video import maps
-from hogwild.video.frames import BANNER_PIXELS, walk_frames
-from hogwild.video.replay import replay
+from hogwild.report.episodes import choose_episodes
+from hogwild.video import top_down
+from hogwild.video.frames import BANNER_PIXELS, trajectory_frames
 from hogwild_envs.scenes.pack import write_pack
 
 
@@ -29,7 +29,7 @@ def hall(tmp_path_factory):
 def walk(hall):
     settings = {"task": "explore", "policy": "frontier", "sim": {"max_steps": 40}, "sensors": ("rgb", "map")}
     evaluation = prepare_evaluation(hogwild.EvalConfig(scenes=hall, episodes=1, **settings))
-    return replay(evaluation.player, None, [0])[0]
+    return record_trajectories(evaluation.player, None, [0])[0]
 
 
 def test_a_run_is_scored_with_curves_and_reported_with_maps(hall, tmp_path):
@@ -47,9 +47,9 @@ def test_a_run_is_scored_with_curves_and_reported_with_maps(hall, tmp_path):
 
 
 def test_the_fog_lifts_where_the_agent_has_looked(walk):
-    setting = maps.draw_setting(walk, 400)
+    setting = top_down.draw_setting(walk, 400)
     for step in (0, 40):
-        canvas = maps.with_own_map(setting, walk, step)
+        canvas = top_down.with_own_map(setting, walk, step)
         np.testing.assert_allclose(canvas.to_pixels(walk.poses[:, :2]), setting.to_pixels(walk.poses[:, :2]))
         rows, columns = np.nonzero((canvas.array() == setting.array()).all(axis=2))
         clear_m2 = len(rows) / setting.pixels_per_m**2
@@ -62,10 +62,10 @@ def test_the_fog_lifts_where_the_agent_has_looked(walk):
 
 def test_frames_show_the_camera_the_goal_objects_and_the_task_in_words(walk):
     def frames(**changes):
-        return [np.array(frame, int) for frame in walk_frames(dataclasses.replace(walk, **changes), 2)]
+        return [np.array(frame, int) for frame in trajectory_frames(dataclasses.replace(walk, **changes), 2)]
 
     def is_red(pixels):
-        return (np.abs(pixels - maps.GOAL).max(axis=2) < 40).any()
+        return (np.abs(pixels - top_down.GOAL).max(axis=2) < 40).any()
 
     plain, rgb = frames()[0], walk.observations[0]["rgb"]
     assert {*map(tuple, rgb.reshape(-1, 3).tolist())} <= {*map(tuple, plain[:, 752:].reshape(-1, 3).tolist())}

@@ -12,8 +12,7 @@ import pytest
 import hogwild
 from hogwild.cli.main import main
 from hogwild.evaluation.watcher import watch
-from hogwild.report.at_end import write_own_report
-from hogwild.report.page import write_report
+from hogwild.report.page import write_own_report, write_report
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
 from watching.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
@@ -164,7 +163,7 @@ def test_scenes_that_moved_or_changed_cost_only_the_pictures(
 
 def test_baselines_cut_short_are_compared_on_their_own_episodes(visit, two_houses, tmp_path, monkeypatch):
     monkeypatch.setattr("hogwild.tasks.navigation.EVAL_BATCH", 5)
-    monkeypatch.setattr("hogwild.report.at_end.MOST_SECONDS", 0)
+    monkeypatch.setattr("hogwild.report.page.MOST_SECONDS", 0)
     train_navigator(tmp_path / "run", two_houses, steps=512)
     page = visit(tmp_path / "run" / "report.html")
     assert "the first 5" in page.locator(".scores caption").last.inner_text()
@@ -199,7 +198,7 @@ def test_a_gymnasium_environment_runs_only_in_a_child_and_may_hang(visit, tmp_pa
     (tmp_path / "hang").touch()
     shutil.rmtree(run / "eval")
     edit(run / "config.toml", "num_processes = 0", "num_processes = 1")
-    monkeypatch.setattr("hogwild.report.examination.MOST_CHILD_SECONDS", 1.0)
+    monkeypatch.setattr("hogwild.report.results.MOST_CHILD_SECONDS", 1.0)
     write_own_report(lambda: RunFolder(run), hurried=False)
     assert "The baselines are missing" in visit(run / "report.html").locator(".note").inner_text()
     assert not built_here.exists()

@@ -13,16 +13,14 @@ from hogwild import InputError
 from hogwild.config.schema import EvalConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.watcher import DECIDE_SCORES
-from hogwild.report.at_end import write_own_report
-from hogwild.report.charts import plot, round_ticks
-from hogwild.report.curves import merged
-from hogwild.report.groups import Group, shared_name
-from hogwild.report.history import MAX_POINTS, Series, read_history
-from hogwild.report.page import write_report
-from hogwild.report.pictures import choose_episodes
+from hogwild.report.charts import merged, plot, round_ticks
+from hogwild.report.episodes import choose_episodes
+from hogwild.report.groups import SeedGroup, shared_name
+from hogwild.report.page import write_own_report, write_report
+from hogwild.report.run_files import MAX_POINTS, Series, read_history
 from hogwild.report.tables import watched_title
 from hogwild.runs.folder import RunFolder
-from hogwild.video.replay import outcome
+from hogwild.video.trajectory import outcome
 
 
 def episode(spl=0.0, geodesic_m=5.0, **changes):
@@ -92,7 +90,7 @@ def test_a_group_is_named_without_its_seeds(names, shared):
 
 def seeds_merged(*seeds):
     several = [Series.of((x, x, y) for x, y in seed) for seed in seeds]
-    return merged((Group("", "", []), "scored", "", several), "env_steps")
+    return merged((SeedGroup("", "", []), "scored", "", several), "env_steps")
 
 
 def test_seeds_merge_where_all_have_values_and_are_drawn_alone_elsewhere():
@@ -150,7 +148,7 @@ def test_bad_paths_are_explained(navigator_copy, tmp_path):
 
 
 def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
-    monkeypatch.delattr("hogwild.report.at_end.Examiner")
+    monkeypatch.delattr("hogwild.report.page.ResultsBuilder")
     (navigator_copy / "report.html").unlink()
     write_own_report(lambda: RunFolder(navigator_copy), hurried=True)
     page = (navigator_copy / "report.html").read_text()

@@ -6,10 +6,9 @@ from PIL import Image, ImageSequence
 
 import hogwild
 from hogwild.evaluation.api import prepare_evaluation
-from hogwild.video import maps
-from hogwild.video.frames import walk_frames
-from hogwild.video.panel import sensed_outlines
-from hogwild.video.replay import replay
+from hogwild.evaluation.filming import record_trajectories
+from hogwild.video import top_down
+from hogwild.video.frames import sensed_outlines, trajectory_frames
 from watching.toys import DARK_LAMP, LAMP, LENGTH
 
 
@@ -34,29 +33,33 @@ def test_gifs_come_from_different_scenes_under_safe_names(short_walks, tmp_path)
     ]
     frames = frames_of(files[1])
     assert len(frames) == prepare_evaluation(hogwild.EvalConfig(**settings)).play()[2]["steps"] + 1
-    trail = [(np.abs(frame[:, :480] - maps.PATH).max(axis=2) < 40).sum() for frame in frames]
+    trail = [(np.abs(frame[:, :480] - top_down.PATH).max(axis=2) < 40).sum() for frame in frames]
     assert trail[-1] > trail[0] + 30
 
 
 def test_a_replay_is_the_episode_that_was_scored(navigator, short_walks):
     evaluation = prepare_evaluation(hogwild.EvalConfig(checkpoint=navigator, seed=3, **short_walks))
     rows, indices = evaluation.play(), [3, 0, 2]
-    for index, walk in zip(indices, replay(evaluation.player, evaluation.weights, indices), strict=True):
+    for index, walk in zip(
+        indices, record_trajectories(evaluation.player, evaluation.weights, indices), strict=True
+    ):
         row = rows[index]
         assert walk.row == row
         assert len(walk.actions) == len(walk.poses) - 1 == row["steps"]
         assert np.linalg.norm(np.diff(walk.poses[:, :2], axis=0), axis=1).sum() == pytest.approx(
             row["path_m"]
         )
-    assert len(list(walk_frames(walk, 2))) == 2
+    assert len(list(trajectory_frames(walk, 2))) == 2
 
 
 def test_the_two_range_sensors_are_drawn_on_the_same_surfaces(short_walks):
     settings = short_walks | {"sim": {"lidar_rays": 4096}, "sensors": ("scan", "lidar")}
-    (walk,) = replay(prepare_evaluation(hogwild.EvalConfig(policy="oracle", **settings)).player, None, [0])
+    (walk,) = record_trajectories(
+        prepare_evaluation(hogwild.EvalConfig(policy="oracle", **settings)).player, None, [0]
+    )
     scan, lidar = sensed_outlines(walk.observations[0], walk.sim)
     assert np.median(np.abs(scan[1:, None] - lidar).min(axis=1)) < 0.01
-    seen = maps.placed(lidar, walk.poses[0])
+    seen = top_down.placed(lidar, walk.poses[0])
     floor = np.concatenate(walk.scene.floor)
     assert (seen >= floor.min(axis=0) - 0.01).all()
     assert (seen <= floor.max(axis=0) + 0.01).all()

@@ -15,7 +15,7 @@ import psutil
 import torch
 from common import memory_mb
 
-from hogwild.evaluation.player import Player, Request
+from hogwild.evaluation.player import Player, PlayRequest
 from hogwild.tasks import catalogue
 from trainers.entries import Entry, Settings
 from trainers.installing import CannotRun, install
@@ -133,7 +133,9 @@ class Judge:
             raise CannotRun(f"Its snapshot lacks {needed}, and has {list(snapshot.weights)}.")
         self._policy: Any = catalogue.build_policy(model, self._spaces, greedy=False)
         rows = [
-            row for part in self._player.episodes.batches for row in self._player(Request(part), lambda: None)
+            row
+            for part in self._player.episodes.batches
+            for row in self._player(PlayRequest(part), lambda: None)
         ]
         scores = {name: float(np.mean([row[name] for row in rows])) for name in ("success", "spl")}
         return {"seconds": snapshot.seconds, "env_steps": snapshot.env_steps, **scores}

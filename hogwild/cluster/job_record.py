@@ -17,7 +17,7 @@ MAIN, FOLLOWER = "job", "eval-job"  # the stems of a job's ticket and of its log
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ticket:
+class JobRecord:
     job: str | None = None  # under Slurm
     name: str | None = None  # tells the job from a later one with the same id
     process: dict[str, Any] | None = None  # with --local
@@ -45,13 +45,13 @@ class Ticket:
         return state is not None and state.state not in slurm.ENDED
 
 
-def read_ticket(folder: Path, stem: str = MAIN) -> Ticket | None:
+def read_job_record(folder: Path, stem: str = MAIN) -> JobRecord | None:
     path = folder / f"{stem}.json"
     try:
         content = json.loads(path.read_bytes())
         if (version := content.pop("format_version")) != FORMAT_VERSION:
             raise ValueError(f"it has format version {version!r}, and this hogwild reads {FORMAT_VERSION}")
-        return updated(Ticket(), content)
+        return updated(JobRecord(), content)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

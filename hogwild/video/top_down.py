@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from PIL import Image
 
-from hogwild.video.replay import Walk
+from hogwild.video.trajectory import Trajectory
 from hogwild_envs.scenes.canvas import Canvas
 from hogwild_envs.scenes.drawing import PAPER, draw_scene
 from hogwild_envs.sim.grid import CELL_M
@@ -21,7 +21,7 @@ MAP_PAINTS = np.array([(120, 128, 146, 150), (0, 0, 0, 0), (16, 22, 48, 255)], n
 DASH_PIXELS = 11
 
 
-def draw_walk(walk: Walk, pixels: int, step: int | None = None) -> Image.Image:
+def draw_trajectory(walk: Trajectory, pixels: int, step: int | None = None) -> Image.Image:
     """The walk up to `step`, or all of it."""
     step, weight = len(walk.actions) if step is None else step, line_weight(pixels)
     canvas = with_own_map(draw_setting(walk, pixels), walk, step)
@@ -33,7 +33,7 @@ def draw_walk(walk: Walk, pixels: int, step: int | None = None) -> Image.Image:
     return canvas.image()
 
 
-def draw_setting(walk: Walk, pixels: int) -> Canvas:
+def draw_setting(walk: Trajectory, pixels: int) -> Canvas:
     """The scene, the goal objects and the shortest path."""
     canvas, weight = draw_scene(walk.scene, pixels=pixels), line_weight(pixels)
     for outline in walk.goal_outlines:
@@ -45,7 +45,7 @@ def draw_setting(walk: Walk, pixels: int) -> Canvas:
     return canvas
 
 
-def with_own_map(setting: Canvas, walk: Walk, step: int) -> Canvas:
+def with_own_map(setting: Canvas, walk: Trajectory, step: int) -> Canvas:
     """A copy under the agent's own map, if it has one: fog where that is unknown, and its obstacles."""
     if not walk.own_maps:
         return setting.copy()
@@ -62,14 +62,14 @@ def with_own_map(setting: Canvas, walk: Walk, step: int) -> Canvas:
     return Canvas(picture, offset + walk.poses[0, :2], setting.pixels_per_m)
 
 
-def draw_path(canvas: Canvas, walk: Walk, step: int, weight: float) -> None:
+def draw_path(canvas: Canvas, walk: Trajectory, step: int, weight: float) -> None:
     """In grey as far as an expert led the agent."""
     if led := min(int(walk.row.get("history", 0)), step):
         canvas.line(walk.poses[: led + 1, :2], LED, 2.2 * weight)
     canvas.line(walk.poses[led : step + 1, :2], PATH, 2.2 * weight)
 
 
-def draw_ends(canvas: Canvas, walk: Walk, weight: float) -> None:
+def draw_ends(canvas: Canvas, walk: Trajectory, weight: float) -> None:
     draw_start(canvas, walk.poses[0, :2], weight)
     if len(walk.shortest_path):
         draw_goal(canvas, walk.shortest_path[-1], weight * (0.6 if walk.goal_outlines else 1))

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.cluster import slurm
-from hogwild.cluster.ticket import FOLLOWER, MAIN, Ticket, read_ticket
+from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
 from hogwild.config.toml import read_values
 from hogwild.errors import RunError
 from hogwild.metrics.collector import last_row
@@ -20,7 +20,7 @@ NOT_SCORES = ("episodes", "invalid_episodes", "cut_episodes", "seen_in_training"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Standing:
+class RunStatus:
     run_dir: str
     state: str
     reason: str | None  # why it waits, or how it ended
@@ -53,8 +53,8 @@ def _is_run(path: Path) -> bool:
     return RunFolder(path).config.is_file() or (path / f"{MAIN}.json").is_file()
 
 
-def standing_of(path: Path) -> Standing:
-    folder, ticket, follower = RunFolder(path), read_ticket(path), read_ticket(path, FOLLOWER)
+def read_status(path: Path) -> RunStatus:
+    folder, ticket, follower = RunFolder(path), read_job_record(path), read_job_record(path, FOLLOWER)
     summary = folder.read_summary() or {}
     last = summary or last_row(folder.metrics)
     config = read_values(folder.config) if folder.config.is_file() else {}
@@ -63,7 +63,7 @@ def standing_of(path: Path) -> Standing:
     shares += [last.get("seconds", 0) / (60 * config["minutes"])] if config.get("minutes") else []
     state, reason = _state(folder, ticket, summary)
     scored_at_step, scored = _latest_scores(folder, summary, config)
-    return Standing(
+    return RunStatus(
         run_dir=str(path),
         state=state,
         reason=reason,
@@ -83,7 +83,7 @@ def standing_of(path: Path) -> Standing:
     )
 
 
-def _state(folder: RunFolder, ticket: Ticket | None, summary: dict[str, Any]) -> tuple[str, str | None]:
+def _state(folder: RunFolder, ticket: JobRecord | None, summary: dict[str, Any]) -> tuple[str, str | None]:
     if is_claimed(folder) and not summary:
         return "running", None
     try:

@@ -1,20 +1,67 @@
-"""Which episodes a report pictures, and their captions."""
+"""Navigation episodes, counted by distance, by scene and by how they ended."""
 
 import base64
 import io
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
+import numpy as np
 from PIL import Image
 
-from hogwild.report.numbers import compact, metric_title
+from hogwild.evaluation.scores import interval
+from hogwild.report.labels import compact, metric_title
 from hogwild.tasks.task import Row
-from hogwild.video.maps import INK, draw_walk
-from hogwild.video.panel import page
-from hogwild.video.replay import SUCCESS, Walk, outcome, seeks_goal
+from hogwild.video.frames import page
+from hogwild.video.top_down import INK, draw_trajectory
+from hogwild.video.trajectory import STOPPED_EARLY, STUCK, SUCCESS, TIMED_OUT, Trajectory, outcome, seeks_goal
 from hogwild_envs.scenes.drawing import PAPER
+
+DISTANCE_EDGES_M = (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100, np.inf)
+
+
+@dataclass(frozen=True)
+class Tally:
+    label: str
+    episodes: int
+    success: float
+    ci95: list[float]
+    spl: float
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    episodes: int
+    by_distance: list[Tally]
+    by_scene: list[Tally]  # worst first
+    failures: dict[str, int]
+
+
+def count_outcomes(rows: Sequence[Row], step_m: float) -> Outcomes | None:
+    """None for a task without a goal to reach."""
+    played = [row for row in rows if seeks_goal(row)]
+    if not played:
+        return None
+    by_distance = [
+        _tally(f"{low} to {high} m" if high < np.inf else f"over {low} m", within)
+        for low, high in pairwise(DISTANCE_EDGES_M)
+        if (within := [row for row in played if low <= row["geodesic_m"] < high])
+    ]
+    scenes = defaultdict(list)
+    for row in played:
+        scenes[row.get("scene", "")].append(row)
+    by_scene = sorted((_tally(*scene) for scene in scenes.items()), key=lambda t: (t.success, t.spl))
+    ends = Counter(outcome(row, step_m) for row in played)
+    failures = {kind: ends[kind] for kind in (STOPPED_EARLY, STUCK, TIMED_OUT)}
+    return Outcomes(len(played), by_distance, by_scene, failures)
+
+
+def _tally(label: str, rows: Sequence[Row]) -> Tally:
+    successes = np.array([row["success"] for row in rows], float)
+    spl = sum(row["spl"] for row in rows) / len(rows)
+    return Tally(label, len(rows), float(successes.mean()), interval("success", successes), spl)
+
 
 PIXELS = 560
 EACH = 3
@@ -64,9 +111,9 @@ def _by_rank(rows: Sequence[Row], metric: str) -> dict[str, list[int]]:
     return {"best": best, "typical": typical, "worst": worst}
 
 
-def picture_of(walk: Walk, role: str, metrics: Sequence[str]) -> Picture:
+def picture_of(walk: Trajectory, role: str, metrics: Sequence[str]) -> Picture:
     content, row = io.BytesIO(), walk.row
-    (_in_stages(walk) if walk.own_maps else draw_walk(walk, PIXELS)).save(
+    (_in_stages(walk) if walk.own_maps else draw_trajectory(walk, PIXELS)).save(
         content, "WEBP", quality=85, method=1
     )
     address = "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
@@ -78,18 +125,18 @@ def picture_of(walk: Walk, role: str, metrics: Sequence[str]) -> Picture:
     return Picture(role, walk.outcome, walk.verdict[1], walk.caption, details, row, address, _marks(walk))
 
 
-def _in_stages(walk: Walk) -> Image.Image:
+def _in_stages(walk: Trajectory) -> Image.Image:
     """The map filling in: after an eighth, a quarter, a half and all of the steps."""
     sheet, side = Image.new("RGB", (PIXELS, PIXELS), PAPER), PIXELS // 2 - 2
     for place, share in enumerate((1 / 8, 1 / 4, 1 / 2, 1)):
         step = round(share * len(walk.actions))
-        stage = page(draw_walk(walk, side, step))
+        stage = page(draw_trajectory(walk, side, step))
         stage.text((6, -12), f"step {step}", INK, 16, "lm")
         sheet.paste(stage.image(), (place % 2 * (PIXELS - side), place // 2 * (PIXELS - side)))
     return sheet
 
 
-def _marks(walk: Walk) -> list[str]:
+def _marks(walk: Trajectory) -> list[str]:
     """What the legend has to explain."""
     shown = {
         "start": True,

@@ -1,23 +1,129 @@
-"""The thread through which a parent keeps its store in step with the other nodes'."""
+"""Combine the nodes' progress, in their stores, while their workers go on writing to them."""
 
 import threading
 import time
-from collections import deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
-from hogwild.cluster.link import NodeLink
-from hogwild.cluster.merge import BufferMerge, WeightMerge
-from hogwild.cluster.reports import Outbox, unpacked
+from hogwild.cluster.connection import NodeLink
 from hogwild.engine.atomics import STRIDE, atomic_add
 from hogwild.engine.store import COUNTERS, Store
 from hogwild.engine.team import OnReport
 from hogwild.engine.worker import REPORT_SECONDS
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.metrics.histogram import Histogram
 from hogwild.metrics.telemetry import Report
+
+AddUp = Callable[[torch.Tensor], None]  # replaces a tensor with its sum over the nodes
+
+
+def gains(mean_squares: np.ndarray, squared_means: np.ndarray, nodes: int) -> np.ndarray:
+    """By how much to stretch the mean of the nodes' moves, given their squared lengths and the mean's.
+
+    Moves that agree are the same progress made several times, and are averaged (1). Moves at right
+    angles are separate progress, and are added (`nodes`); so is the move of a node that alone has worked.
+    """
+    return np.clip(mean_squares / (squared_means + 1e-30), 1, nodes)
+
+
+class WeightMerge:
+    """Holds the weights that all nodes last agreed on. Frozen parameters are never sent."""
+
+    def __init__(self, store: Store, nodes: int, add_up: AddUp) -> None:
+        layout = store.layout
+        size = max(span.stop for span in layout.groups.values())
+        self._weights, self._nodes, self._add_up = store.weights.numpy()[:size], nodes, add_up
+        self._agreed = self._weights.copy()
+        self._starts = np.unique([part.start for part in layout.parameters.values() if part.start < size])
+        self._sizes = np.diff(self._starts, append=size)
+        self._message = torch.zeros(size + len(self._starts))  # a move, and each tensor's squared length
+        self.nbytes = self._message.nbytes
+
+    def __call__(self) -> None:
+        message = self._message.numpy()
+        move, squares = message[: len(self._weights)], message[len(self._weights) :]
+        own_move = self._weights - self._agreed
+        move[:], squares[:] = own_move, self._squared_lengths(own_move)
+        self._add_up(self._message)
+        message /= self._nodes
+        move *= np.repeat(gains(squares, self._squared_lengths(move), self._nodes), self._sizes)
+        self._agreed += move
+        # Added, not assigned: what the workers have done meanwhile stays, and goes into the next merge.
+        self._weights += move - own_move
+
+    def _squared_lengths(self, flat: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(flat * flat, self._starts)
+
+
+class BufferMerge:
+    """Averages running statistics, which keeps a variance positive. Whole-number buffers stay as they are."""
+
+    def __init__(self, store: Store, model: nn.Module, nodes: int, add_up: AddUp) -> None:
+        buffers = (model.get_buffer(name) for name in store.layout.buffers)
+        self._buffers = [buffer for buffer in buffers if buffer.is_floating_point()]
+        self._edition, self._nodes, self._add_up = store.buffer_edition.numpy(), nodes, add_up
+
+    def __call__(self) -> None:
+        if not self._buffers:
+            return
+        totals = torch.cat([buffer.detach().double().flatten() for buffer in self._buffers])
+        self._add_up(totals)
+        for buffer, total in zip(
+            self._buffers, totals.split([b.numel() for b in self._buffers]), strict=True
+        ):
+            buffer.copy_(total.view_as(buffer) / self._nodes)
+        self._edition += 1
+
+
+class ReportOutbox:
+    """Sums up a node's reports, which the parent puts in, until the merging thread takes them."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._report = Report()
+        self._levels: dict[str, dict[str, float]] = defaultdict(dict)  # by name and sender
+
+    def put(self, sender: str, report: Report) -> None:
+        with self._lock:
+            self._report.merge(report)
+            for name, amount in report.counts.items():
+                self._report.counts[name] += amount
+            for name, value in report.levels.items():
+                self._levels[name][sender] = value
+
+    def take(self) -> dict[str, Any]:
+        """In a form that JSON can hold."""
+        with self._lock:
+            report, self._report = self._report, Report()
+            levels = {name: float(sum(by_sender.values())) for name, by_sender in self._levels.items()}
+        return {
+            "means": {name: [float(number) for number in pair] for name, pair in report.means.items()},
+            "spreads": {name: vars(histogram) for name, histogram in report.spreads.items()},
+            "histograms": {name: vars(histogram) for name, histogram in report.histograms.items()},
+            "counts": {name: float(amount) for name, amount in report.counts.items()},
+            "levels": levels,
+        }
+
+
+def unpacked(packed: dict[str, Any]) -> Report:
+    """What `ReportOutbox.take` returned, after its trip as JSON."""
+    return Report(
+        means=packed["means"],
+        spreads={name: _histogram(**fields) for name, fields in packed["spreads"].items()},
+        histograms={name: _histogram(**fields) for name, fields in packed["histograms"].items()},
+        counts=packed["counts"],
+        levels=packed["levels"],
+    )
+
+
+def _histogram(bins: dict[str, int], **sums: Any) -> Histogram:
+    return Histogram(bins=Counter({int(index): count for index, count in bins.items()}), **sums)
+
 
 # Each round begins by adding up a header: the counts that each node has made itself, and then these.
 RESTARTS, STOPPED, TIME_PROGRESS, REPORTS_DUE = range(len(COUNTERS), len(COUNTERS) + 4)
@@ -29,7 +135,7 @@ GRADIENTS_PER_BUFFER_MERGE = 16
 HURRIED_SECONDS = 4.0  # for the last merge, when a signal may soon be followed by a kill
 
 
-class Peers:
+class NodeSync:
     """Begins by copying node 0's store. No worker ever waits for a round."""
 
     def __init__(self, link: NodeLink, store: Store, model: nn.Module, workers: list[int]) -> None:
@@ -46,7 +152,7 @@ class Peers:
         self._foreign = np.zeros_like(self._inherited)  # what the other nodes have added to our counters
         self._merges = self._merged_updates = 0
         self._merge_seconds = 0.0
-        self.outbox = Outbox()  # for the reports of this node's workers, unless it is node 0
+        self.outbox = ReportOutbox()  # for the reports of this node's workers, unless it is node 0
         self._inbox: deque[tuple[str, Report]] = deque()
         self._reported_at = time.monotonic()
         self._stopped = threading.Event()

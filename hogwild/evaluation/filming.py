@@ -4,29 +4,123 @@ import dataclasses
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from PIL import Image
 
+from hogwild.engine.protocols import Observation, Policy
 from hogwild.evaluation.player import Player, Weights, play
 from hogwild.processes.pool import run_requests
+from hogwild.processes.threads import one_thread
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
+from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
-from hogwild.video.frames import walk_frames
-from hogwild.video.replay import SceneEpisodes, replay
+from hogwild.video.frames import trajectory_frames
+from hogwild.video.trajectory import Trajectory, outcome, seeks_goal
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.sim.mapping import Occupancy
 
+MAPS_KEPT = 250
 MAX_FRAMES = 250  # a longer episode skips steps
 WALK_FPS = 12
 MAX_RENDER_PIXELS = 640
 
 
+@runtime_checkable
+class SceneEpisodes(Protocol):
+    """An `EpisodeSet` whose episodes are set in scenes. It is a dataclass."""
+
+    library: SceneLibrary
+    episodes: list[Any]  # each names its `scene`
+    sim: SimConfig
+
+
+@one_thread()
+def record_trajectories(
+    player: Player,
+    weights: Weights | None,
+    indices: Sequence[int],
+    heartbeat: Callable[[], None] = lambda: None,
+) -> list[Trajectory]:
+    """Those of the episodes that can be played, each with the random stream that it is scored with.
+
+    Rounding differs with the size of a batch, so on rare occasions a record_trajectories takes another turn.
+    """
+    every: Any = player.episodes
+    chosen = dataclasses.replace(every, episodes=[every.episodes[index] for index in indices])
+    batch = chosen.open(range(len(indices)), heartbeat)
+    poses: list[np.ndarray] = []
+    observations: list[Observation] = []
+    own_maps: list[list[Occupancy]] = []
+    stride = max(1, every.sim.max_steps // MAPS_KEPT)
+
+    def keep(observation: Observation) -> None:
+        if hasattr(batch, "own_map"):
+            is_due = len(poses) % stride == 0 or len(poses) == every.sim.max_steps
+            own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
+        poses.append(batch.poses())
+        observations.append(observation)
+        heartbeat()
+
+    def offered(name: str, row: int, otherwise: Any) -> Any:
+        return getattr(batch, name)(row) if hasattr(batch, name) else otherwise
+
+    keep(batch.reset())
+    policy = _Recorded(player.policy(batch if weights is None else weights))
+    play(batch, observations[0], policy, indices, player.seed, keep)
+    walks = []
+    for k, row in enumerate(batch.results()):
+        if "invalid" not in row and (scene := every.library.index(row["scene"])) is not None:
+            end, led = row["steps"] + 1, row.get("history", 0)  # while led, the policy's actions are ignored
+            walk = Trajectory(
+                scene=offered("plan", k, None) or every.library.load(scene),
+                sim=every.sim,
+                poses=np.array([pose[k] for pose in poses[:end]]),
+                observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
+                actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
+                + [actions[k].tolist() for actions in policy.actions[led : end - 1]],
+                action_names=batch.action_names,
+                row=row,
+                shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
+                goal_outlines=offered("goal_outlines", k, ()),
+                own_maps=[maps[k] for maps in own_maps[:end]],
+                caption=offered("caption", k, ""),
+                verdict=offered("verdict", k, _verdict(row, every.sim.step_m)),
+            )
+            walks.append(walk)
+    return walks
+
+
+def _verdict(row: Row, step_m: float) -> tuple[str, bool]:
+    if not seeks_goal(row):
+        return f"{row['steps']} steps", True
+    return (f"success, SPL {row['spl']:.2f}", True) if row["success"] else (outcome(row, step_m), False)
+
+
+class _Recorded:
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self.noise_size = policy, policy.noise_size
+        self.actions: list[np.ndarray] = []
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return self._policy.initial_state(batch)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        actions, state = self._policy.act(observation, state, noise)
+        self.actions.append(np.array(actions))
+        return actions, state
+
+
 @dataclass(frozen=True)
-class Camera:
+class VideoWriter:
     """A pool's handler: an episode's index in, and its file out, or None if it cannot be played."""
 
     player: Player
@@ -39,8 +133,8 @@ class Camera:
         if isinstance(self.player.episodes, GymnasiumEpisodes):
             name = self.player.episodes.spec.id
             frames, fps = self._render(self.player.episodes, index, heartbeat)
-        elif walks := replay(self.player, self.weights, [index], heartbeat):
-            name, frames, fps = walks[0].scene.name, walk_frames(walks[0], MAX_FRAMES), WALK_FPS
+        elif walks := record_trajectories(self.player, self.weights, [index], heartbeat):
+            name, frames, fps = walks[0].scene.name, trajectory_frames(walks[0], MAX_FRAMES), WALK_FPS
         else:
             return None
 
@@ -92,7 +186,7 @@ class Camera:
         return list(frames.values()), max(fps / stride, min(fps, WALK_FPS))
 
 
-def film(camera: Camera, count: int, *, processes: int, hang_seconds: float) -> list[Path]:
+def film(camera: VideoWriter, count: int, *, processes: int, hang_seconds: float) -> list[Path]:
     """Film `count` episodes, or all that can be played if that is fewer."""
     waiting, files = _in_filming_order(camera.player), list[Path]()
     while waiting and (missing := count - len(files)):

@@ -11,7 +11,7 @@ VARIABLE = "HOGWILD_PLACE"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Place:
+class NodeRank:
     rank: int
     size: int
     meeting: str  # names this start's meeting file
@@ -21,18 +21,20 @@ class Place:
         return {VARIABLE: json.dumps(vars(self))}
 
 
-def find_place(nodes: int | None) -> Place | None:
+def find_rank(nodes: int | None) -> NodeRank | None:
     """None unless this process was started as one of several. `nodes` is the setting."""
     variables = os.environ
     if VARIABLE in variables:
-        return Place(**json.loads(variables[VARIABLE]))
+        return NodeRank(**json.loads(variables[VARIABLE]))
     if "TORCHELASTIC_RUN_ID" in variables:
         launch = zlib.crc32(os.fsencode(f"{variables['TORCHELASTIC_RUN_ID']} {variables['MASTER_PORT']}"))
-        return Place(rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=f"{launch:08x}")
+        return NodeRank(
+            rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=f"{launch:08x}"
+        )
     tasks = int(variables.get("SLURM_STEP_NUM_TASKS", 1))
     if tasks == 1 or nodes in (None, 1):  # srun may also be starting separate runs
         return None
     if tasks != nodes:
         raise InputError(f"--nodes is {nodes}, and srun started {tasks} tasks. Start one task for each node.")
     start = (variables.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "RESTART_COUNT", "STEP_ID"))
-    return Place(rank=int(variables["SLURM_PROCID"]), size=tasks, meeting="-".join(start))
+    return NodeRank(rank=int(variables["SLURM_PROCID"]), size=tasks, meeting="-".join(start))

@@ -1,32 +1,121 @@
-"""The parts of a report that take playing: baselines, pictures, and scores that the run has not left."""
+"""The scripted baselines, on a run's own validation episodes."""
 
 import functools
+import hashlib
+import json
 import logging
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
+from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
-from hogwild.evaluation.player import LearnedPolicy, Player, Request, Weights, as_weights
+from hogwild.evaluation.filming import SceneEpisodes, record_trajectories
+from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
 from hogwild.evaluation.scores import summarise
 from hogwild.networks.spaces import Spaces
-from hogwild.processes.pool import Handler
-from hogwild.report import baselines
-from hogwild.report.baselines import Scores
-from hogwild.report.files import RunFiles
-from hogwild.report.pictures import Picture, choose_episodes, picture_of
+from hogwild.processes.pool import Handler, Pool, run_requests
+from hogwild.processes.supervisor import Supervisor
+from hogwild.processes.threads import one_thread
+from hogwild.report.episodes import Picture, choose_episodes, picture_of
+from hogwild.report.run_files import RunFiles
 from hogwild.runs.restore import load_weights
 from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
-from hogwild.video.replay import SceneEpisodes, replay
 from hogwild_envs.errors import InputError
+from hogwild_envs.outputs import Output, starts_with
+
+Scores = dict[str, Any]
+_KEPT = Output("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))
+
+
+@dataclass(frozen=True)
+class BaselinePlayer:
+    """A pool's handler that plays a batch with every baseline, so that its scenes load once."""
+
+    episodes: EpisodeSet
+    baselines: Mapping[str, Callable[[Any], Policy]]
+    seed: int
+
+    def __call__(self, indices: range, heartbeat: Callable[[], None]) -> dict[str, list[Row]]:
+        batch, rows = self.episodes.open(indices, heartbeat), {}
+        for name, make_policy in self.baselines.items():
+            observation = batch.reset()
+            play(batch, observation, make_policy(batch), indices, self.seed, lambda _: heartbeat())
+            rows[name] = batch.results()
+        return rows
+
+
+@one_thread()
+def answer_here(handler: Handler, requests: Sequence[Any], seconds: float) -> list[Any]:
+    """Answer the first request, and then as many as are expected to fit in the time."""
+    started, answers = time.monotonic(), list[Any]()
+    for request in requests:
+        answers.append(handler(request, lambda: None))
+        if (time.monotonic() - started) * (1 + 1 / len(answers)) > seconds:
+            break
+    return answers
+
+
+def answer_apart(handler: Handler, requests: Sequence[Any], seconds: float, hang_seconds: float) -> list[Any]:
+    """`answer_here` in a child, for a simulator that may crash."""
+
+    def answer(given: Sequence[Any], heartbeat: Callable[[], None]) -> list[Any]:
+        return answer_here(lambda request, _: handler(request, heartbeat), given, seconds)
+
+    return run_requests(answer, [requests], ["report"], hang_seconds=hang_seconds)[0]
+
+
+def answer_in_child(handler: Handler, requests: Sequence[Any], seconds: float) -> list[Any]:
+    """For an environment that may hang or crash."""
+    with Supervisor(1, hang_seconds=seconds) as supervisor:
+        pool = Pool(supervisor, handler, ["report"])
+        pool.submit(requests)
+        deadline = time.monotonic() + seconds
+        while (answers := pool.answers()) is None:
+            supervisor.poll(0.05)
+            if pool.error:
+                raise pool.error
+            if time.monotonic() > deadline:
+                raise RunError(f"The environment did not finish its episodes in {seconds:.0f} seconds.")
+        return answers
+
+
+def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
+    """Equal for runs that were scored on the same episodes, by the same rules."""
+    rules = [run.config.get(name) for name in ("task", "backend", "sim", "eval_max_steps")]
+    if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
+        rules.append("depth" in run.config.get("sensors", ()))
+    episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]
+    return hashlib.sha256(json.dumps([rules, episodes], sort_keys=True, default=str).encode()).hexdigest()
+
+
+def recall(run: RunFiles, key: str) -> dict[str, Scores]:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        kept = json.loads(_kept_path(run).read_bytes())
+        if kept["episodes"] == key:
+            return kept["baselines"]
+    return {}
+
+
+def remember(run: RunFiles, key: str, baselines: dict[str, Scores]) -> None:
+    with suppress(OSError, InputError):  # a read-only run is reported all the same
+        _kept_path(run).parent.mkdir(exist_ok=True)
+        _KEPT.write(_kept_path(run), json.dumps({"episodes": key, "baselines": baselines}).encode())
+
+
+def _kept_path(run: RunFiles) -> Path:
+    return run.folder.path / "eval" / "baselines.json"
+
 
 log = logging.getLogger("hogwild")
 
@@ -34,7 +123,7 @@ LEAST_CHILD_SECONDS, MOST_CHILD_SECONDS = 4.0, 120.0
 
 
 @dataclass(kw_only=True, eq=False)
-class Findings:
+class RunResults:
     """A run's scores on its validation episodes, and what goes beside them."""
 
     run: RunFiles
@@ -47,8 +136,8 @@ class Findings:
     notes: list[str] = field(default_factory=list)
 
 
-def from_files(run: RunFiles) -> Findings:
-    found, last = Findings(run=run, rows=run.rows, notes=list(run.notes)), run.history.last
+def from_files(run: RunFiles) -> RunResults:
+    found, last = RunResults(run=run, rows=run.rows, notes=list(run.notes)), run.history.last
     if scores := run.summary.get("eval"):
         found.scores, found.env_steps = scores, run.summary["env_steps"]
     elif all(f"eval/{name}" in last for name in (*run.metrics, "episodes", "env_steps")):
@@ -58,14 +147,14 @@ def from_files(run: RunFiles) -> Findings:
             found.scores["invalid_episodes"] = {"cause not logged": invalid}
         found.env_steps = int(last["eval/env_steps"])
     if run.rows:
-        found.baselines = baselines.recall(run, baselines.episodes_key(run, run.rows))
+        found.baselines = recall(run, episodes_key(run, run.rows))
     return found
 
 
-class Examiner:
+class ResultsBuilder:
     """Adds to a run's findings. What cannot be done becomes a note on the page."""
 
-    def __init__(self, found: Findings, *, seconds: float = math.inf, episodes: EpisodeSet | None = None):
+    def __init__(self, found: RunResults, *, seconds: float = math.inf, episodes: EpisodeSet | None = None):
         self._found, self._run, self._seconds, self._given = found, found.run, seconds, episodes
 
     def score(self) -> None:
@@ -75,7 +164,7 @@ class Examiner:
             return
         with self._noting("The newest checkpoint was not scored"):
             player, weights, env_steps = self._agent
-            answers = self._answer(player, [Request(batch, weights) for batch in self._episodes.batches])
+            answers = self._answer(player, [PlayRequest(batch, weights) for batch in self._episodes.batches])
             rows = [row for batch in answers for row in batch]
             found.scores = summarise(rows, self._run.metrics)
             found.rows, found.env_steps = rows, env_steps
@@ -85,20 +174,20 @@ class Examiner:
         found, metrics = self._found, self._run.metrics
         if not found.rows:
             return
-        key = baselines.episodes_key(self._run, found.rows)
-        found.baselines = found.baselines or known.get(key) or baselines.recall(self._run, key)
+        key = episodes_key(self._run, found.rows)
+        found.baselines = found.baselines or known.get(key) or recall(self._run, key)
         if not found.baselines:
             with self._noting("The baselines are missing"):
                 self._check_episodes()
                 policies = catalogue.build_task(self._config).baselines()
-                player = baselines.BaselinePlayer(self._episodes, policies, VALIDATION_SEED)
+                player = BaselinePlayer(self._episodes, policies, VALIDATION_SEED)
                 answers = self._answer(player, list(self._episodes.batches))
                 played = {name: [row for batch in answers for row in batch[name]] for name in policies}
                 found.baselines = {name: summarise(rows, metrics) for name, rows in played.items()}
                 if (count := max(map(len, played.values()), default=math.inf)) < len(found.rows):
                     found.compared = summarise(found.rows[: int(count)], metrics)
                     return
-                baselines.remember(self._run, key, found.baselines)
+                remember(self._run, key, found.baselines)
         known[key] = found.baselines
 
     def add_pictures(self) -> None:
@@ -113,7 +202,7 @@ class Examiner:
             lead = next(name for name in self._run.metrics if name in (found.scores or {}))
             chosen = choose_episodes(found.rows, self._config.sim.step_m, lead)
             roles, indices = zip(*chosen, strict=True)
-            (walks,) = self._answer(functools.partial(replay, player, weights), [indices])
+            (walks,) = self._answer(functools.partial(record_trajectories, player, weights), [indices])
             if len(walks) < len(indices):
                 raise InputError(f"Some scenes in {self._config.eval_scenes} can no longer be played.")
             found.pictures = [picture_of(*pair, self._run.metrics) for pair in zip(walks, roles, strict=True)]
@@ -147,11 +236,11 @@ class Examiner:
 
     def _answer(self, handler: Handler, requests: list) -> list:
         if self._config.backend != "builtin":
-            return baselines.answer_apart(handler, requests, self._seconds, self._config.hang_seconds)
+            return answer_apart(handler, requests, self._seconds, self._config.hang_seconds)
         if isinstance(self._episodes, SceneEpisodes):
-            return baselines.answer_here(handler, requests, self._seconds)
+            return answer_here(handler, requests, self._seconds)
         seconds = min(max(self._seconds, LEAST_CHILD_SECONDS), MOST_CHILD_SECONDS)
-        return baselines.answer_in_child(handler, requests, seconds)
+        return answer_in_child(handler, requests, seconds)
 
     def _check_episodes(self) -> None:
         if not isinstance(self._episodes, SceneEpisodes):

@@ -1,0 +1,189 @@
+"""What the launchers share: passing signals on, and starting again after a lost node."""
+
+import glob
+import logging
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from hogwild.cluster.rank import NodeRank, find_rank
+from hogwild.config.request import Request
+from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.toml import to_toml
+from hogwild.config.typed import flattened, plain
+from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
+from hogwild.metrics.collector import last_row
+from hogwild.processes.signals import STOP_SIGNALS
+from hogwild.runs.claim import lock
+from hogwild.runs.folder import RunFolder
+from hogwild.runs.trust import opening
+from hogwild.tasks.imports import import_user_module
+from hogwild_envs.errors import InputError
+from hogwild_envs.files import anchored
+
+log = logging.getLogger("hogwild")
+
+HOGWILD = (sys.executable, "-P", "-m", "hogwild")
+POLL_SECONDS = 0.1
+MOST_FUTILE_STARTS = 3
+
+
+@contextmanager
+def noting_signals() -> Iterator[list[int]]:
+    """Yields a list, to which each stop signal is added in place of its usual effect."""
+    received: list[int] = []
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in STOP_SIGNALS:
+            if not (number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN):  # nohup
+                previous[number] = signal.signal(number, lambda number, _: received.append(number))
+    try:
+        yield received
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+
+def relay_until(done: Callable[[], object], received: Sequence[int], send: Callable[[int], None]) -> None:
+    """Wait, and `send` each signal of `received` once, also those that came earlier."""
+    sent = 0
+    while not done():
+        for number in received[sent:]:
+            sent += 1
+            send(number)
+        time.sleep(POLL_SECONDS)
+
+
+def signal_all(processes: Iterable[subprocess.Popen], number: int) -> None:
+    for process in processes:
+        with suppress(OSError):
+            process.send_signal(number)
+
+
+def exit_status(process: subprocess.Popen) -> int:
+    """As a shell gives it."""
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+def is_loss(status: int) -> bool:
+    """Whether a node's parent ended by losing another, or was itself killed."""
+    return status == LOST_NODE or (status > 128 and status - 128 not in STOP_SIGNALS)
+
+
+def logged_steps(folder: RunFolder) -> int:
+    return last_row(folder.metrics).get("env_steps", 0)
+
+
+def outlasting_losses(attempt: Callable[[], int], folder: RunFolder, received: Sequence[int]) -> int:
+    """Repeat `attempt` while it ends in a lost node, unless it gets no further. Returns an exit status."""
+    furthest, futile = logged_steps(folder), 0
+    while is_loss(status := attempt()):
+        if received:
+            return 128 + received[0]
+        steps = logged_steps(folder)
+        furthest, futile = max(furthest, steps), 0 if steps > furthest else futile + 1
+        if futile >= MOST_FUTILE_STARTS:
+            log.warning("A node was lost %d times in a row with no progress; giving up", futile)
+            return FAILURE
+        log.warning("A node was lost; starting again from the last checkpoint")
+    return status
+
+
+LOCK_NAME = ".hogwild-scratch"
+
+
+@contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    parent = parent or tempfile.gettempdir()
+    prefix = f"hogwild-{socket.gethostname()}@"  # a shared disk's locks may not reach other hosts
+    for marker in Path(parent).glob(f"{glob.escape(prefix)}*/{LOCK_NAME}"):
+        with suppress(OSError), marker.open("r+b") as file:
+            if lock(file.fileno()):
+                shutil.rmtree(marker.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder,
+        Path(folder, "unlocked").open("wb") as held,
+    ):
+        lock(held.fileno())
+        Path(held.name).rename(Path(folder, LOCK_NAME))  # so that nobody finds it free
+        yield Path(folder)
+
+
+LEAVING_SECONDS = 15.0  # from one node's ending badly to killing the rest; node 0 saves meanwhile
+
+
+def needs_launching(config: TrainConfig) -> bool:
+    return (config.nodes or 1) > 1 and find_rank(config.nodes) is None
+
+
+def train_on_nodes(request: Request) -> dict[str, Any]:
+    """Like `train`. The nodes share out the cores."""
+    config, size = request.config, request.config.nodes or 1
+    with opening(request.file, trust_code=request.trust_code):  # the nodes do not learn where it lies
+        for module in request.modules if request.file else ():
+            import_user_module(module, f"--config {request.file}")
+    names = request.names  # a resumed run keeps the other settings
+    asked = {name: value for name, value in flattened(config).items() if name in names}
+    folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
+    with noting_signals() as received, scratch_folder() as scratch:
+        settings = scratch / "config.toml"
+        settings.write_text(to_toml(plain(config, only=names)), encoding="utf-8")
+        command = [*HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
+        command += [
+            f"{flag(name)}=None" for name, value in asked.items() if value is None and name != "run_dir"
+        ]
+        command += ["--trust-code"] if request.trust_code else []
+        status = outlasting_losses(lambda: _attempt(command, size, received), folder, received)
+    if status - 128 in STOP_SIGNALS:
+        raise Interrupted(status - 128)
+    if status == BAD_INPUT:
+        raise InputError("The nodes could not start; the cause is above.")
+    if status or (summary := folder.read_summary()) is None:
+        raise RunError(f"The run in {folder.path} failed; the cause is above.")
+    return summary
+
+
+def _attempt(command: list[str], size: int, received: Sequence[int]) -> int:
+    meeting = secrets.token_hex(8)
+    with ExitStack() as stack:
+        nodes = [_start(stack, command, rank, size, meeting) for rank in range(size)]
+        relay_until(
+            lambda: nodes[0].poll() is not None or any(node.poll() for node in nodes),
+            received,
+            lambda number: signal_all(nodes, number),
+        )
+        deadline = time.monotonic() + LEAVING_SECONDS
+        for node in nodes:
+            with suppress(subprocess.TimeoutExpired):
+                node.wait(max(0, deadline - time.monotonic()))
+            if node.returncode != 0:  # then the rest have nothing to finish
+                break
+        ended = [exit_status(node) for node in nodes if node.poll() is not None]
+        return next((status for status in ended if status), 0 if nodes[0].poll() == 0 else LOST_NODE)
+
+
+def _start(stack: ExitStack, command: list[str], rank: int, size: int, meeting: str) -> subprocess.Popen:
+    theirs, ours = os.pipe()
+    stack.callback(os.close, ours)
+    place = NodeRank(rank=rank, size=size, meeting=meeting, lifeline=theirs)
+    variables = os.environ | place.as_variables() | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    try:
+        # The launcher prints the scores.
+        node = subprocess.Popen(command, env=variables, pass_fds=[theirs], stdout=subprocess.DEVNULL)
+    finally:
+        os.close(theirs)
+    stack.callback(node.wait)
+    stack.callback(node.kill)
+    return node

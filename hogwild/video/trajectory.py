@@ -1,0 +1,61 @@
+"""Play navigation episodes again, and keep every step of them.
+
+A batch of episodes must have `poses()` and `action_names`. What else it offers is shown: `plan`,
+`shortest_path`, `goal_outlines`, `caption`, `verdict` and `own_map`, each taking a row.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hogwild.engine.protocols import Observation
+from hogwild.tasks.task import Row
+from hogwild_envs.config import SimConfig
+from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.mapping import Occupancy
+
+STOPPED_EARLY, STUCK, TIMED_OUT = "stopped early", "stuck", "timed out"
+SUCCESS = "success"
+STUCK_COLLISIONS = 1 / 3  # of its steps
+STUCK_TRAVEL = 1 / 10  # of the distance that walking on every step would cover
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trajectory:
+    scene: Scene
+    sim: SimConfig
+    poses: np.ndarray  # [T + 1, 3]: x, y and heading
+    observations: list[Observation]  # T + 1, without a batch axis
+    actions: list[Any]  # T: numbers of moves, or velocity commands
+    action_names: Sequence[str]
+    row: Row  # this replay's own results
+    shortest_path: np.ndarray  # [K, 2], ending at the goal; empty if there is none
+    goal_outlines: Sequence[np.ndarray]
+    own_maps: list[Occupancy]  # T + 1 in the frame of the start, or none
+    caption: str  # the task in words
+    verdict: tuple[str, bool]  # how it ended, and whether that is good
+
+    @property
+    def outcome(self) -> str:
+        return outcome(self.row, self.sim.step_m) if seeks_goal(self.row) else self.verdict[0]
+
+    @property
+    def bumps(self) -> np.ndarray:
+        """[T + 1]: whether the agent felt a collision."""
+        return np.array([bool(np.any(seen.get("collided", 0))) for seen in self.observations])
+
+
+def seeks_goal(row: Row) -> bool:
+    return row.keys() >= {"success", "spl", "soft_spl", "stopped", "geodesic_m", "path_m"}
+
+
+def outcome(row: Row, step_m: float) -> str:
+    """Success, or the kind of failure. Stuck and timed-out agents both ran out of steps."""
+    if row["success"]:
+        return SUCCESS
+    if row["stopped"]:
+        return STOPPED_EARLY
+    is_blocked = row["collisions"] >= STUCK_COLLISIONS * row["steps"]
+    return STUCK if is_blocked or row["path_m"] < STUCK_TRAVEL * step_m * row["steps"] else TIMED_OUT
