@@ -34,7 +34,7 @@ class Flags:
 def main(arguments: list[str]) -> None:
     flags = parse(Flags(), split_flags(arguments), "hogwild concepts")
 
-    from hogwild.algorithms.rewards.predictor_file import PREDICTOR, write_predictor
+    from hogwild.algorithms.rewards.concept_predictor import PREDICTOR, write_predictor
     from hogwild.algorithms.rewards.pretraining import pretrain
     from hogwild.processes.threads import one_thread
     from hogwild_envs.scenes.library import check_scenes, open_scenes

@@ -15,9 +15,7 @@ from typing import Any
 import numpy as np
 from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, table, with_interval
 
-from hogwild.algorithms.efficientzero.search.gumbel import Gumbel
-from hogwild.algorithms.efficientzero.search.planner import Outcome, Planner
-from hogwild.algorithms.efficientzero.search.puct import Puct
+from hogwild.algorithms.efficientzero.search import Gumbel, Outcome, Planner, Puct
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

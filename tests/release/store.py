@@ -16,7 +16,7 @@ from pathlib import Path
 import torch
 
 import hogwild
-from hogwild.algorithms.rewards.predictor_file import read_predictor
+from hogwild.algorithms.rewards.concept_predictor import read_predictor
 from hogwild.cli.main import main
 from hogwild.config.schema import ALGORITHMS
 from hogwild.export.description import describe

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from hogwild.algorithms.common.softmax import softmax
+from hogwild.algorithms.common.actors import softmax
 from hogwild_envs.jit import FAST_MATH, kernel
 
 

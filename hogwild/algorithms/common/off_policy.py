@@ -9,10 +9,8 @@ from gymnasium.spaces import Box
 from torch import nn
 
 from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environments
-from hogwild.algorithms.common.replay.buffer import Replay, Sample
+from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
 from hogwild.algorithms.common.replay.layout import Contents, Layout
-from hogwild.algorithms.common.replay.moments import Moments
-from hogwild.algorithms.common.replay.writer import ShardWriter
 from hogwild.engine.protocols import HasOwnPolicy, Observation, Policy, WorkerContext
 from hogwild.engine.shared_arrays import Shape
 from hogwild.fused.stacks import fuse

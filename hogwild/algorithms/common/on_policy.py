@@ -10,8 +10,14 @@ from torch import nn
 
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
-from hogwild.algorithms.common.returns import advantages, explained_variance
-from hogwild.algorithms.common.rollout import Actor, Collector, Rollout, next_values
+from hogwild.algorithms.common.rollout import (
+    Actor,
+    Collector,
+    Rollout,
+    advantages,
+    explained_variance,
+    next_values,
+)
 from hogwild.algorithms.rewards.mixture import Mixer, Mixture
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext

@@ -12,8 +12,7 @@ from torch import Tensor, nn
 from hogwild.algorithms.common.actors import AutogradActor, as_tensors
 from hogwild.algorithms.common.environments import EnvFactory, Environments
 from hogwild.algorithms.common.on_policy import GROUP
-from hogwild.algorithms.common.returns import advantages
-from hogwild.algorithms.common.rollout import Collector, next_values
+from hogwild.algorithms.common.rollout import Collector, advantages, next_values
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, WorkerContext
 from hogwild.networks.distributions import distribution_for

@@ -9,14 +9,12 @@ from torch import nn
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import Batches, OffPolicy
 from hogwild.algorithms.common.replay.buffer import Sample
-from hogwild.algorithms.efficientzero.augmentation import augmented
 from hogwild.algorithms.efficientzero.diagnostics import Diagnostics, Update
-from hogwild.algorithms.efficientzero.loss import efficientzero_loss
-from hogwild.algorithms.efficientzero.networks.model import EfficientZeroModel
-from hogwild.algorithms.efficientzero.networks.passes import Course
-from hogwild.algorithms.efficientzero.networks.searcher import Searcher
+from hogwild.algorithms.efficientzero.loss import BORN, POLICY, efficientzero_loss, make_targets
+from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Searcher
+from hogwild.algorithms.efficientzero.networks import picture_axes
+from hogwild.algorithms.efficientzero.passes import Course
 from hogwild.algorithms.efficientzero.settings import Settings
-from hogwild.algorithms.efficientzero.targets import BORN, POLICY, make_targets
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
 from hogwild.engine.shared_arrays import Shape
@@ -123,3 +121,21 @@ class PlanningStudent:
                 name: augmented(observation[name], self._random) for name in self._settings.augmented
             }
         return Course(first, actions, compared, results)
+
+
+SHIFT_SHARE = 1 / 24  # of a side: 4 pixels of 96
+BRIGHTNESS_DEVIATION = 0.05
+
+
+def augmented(images: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Shift each of a batch, repeating its edges, and scale it. An image's stacked frames change alike."""
+    result = np.empty_like(images)
+    gains = 1 + BRIGHTNESS_DEVIATION * random.standard_normal(len(images), np.float32).clip(-2, 2)
+    for index, image in enumerate(images):
+        for axis in picture_axes(image.shape):
+            side = image.shape[axis]
+            reach = int(side * SHIFT_SHARE + 0.5)
+            image = image.take(np.arange(side) + random.integers(-reach, reach + 1), axis, mode="clip")
+        image = image * gains[index]
+        result[index] = np.minimum(image + 0.5, 255) if images.dtype == np.uint8 else image
+    return result

@@ -8,11 +8,10 @@ from torch import nn
 
 from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
-from hogwild.algorithms.efficientzero.loss import Losses
-from hogwild.algorithms.efficientzero.networks.passes import Course, Unrolled
-from hogwild.algorithms.efficientzero.networks.searcher import Searcher
-from hogwild.algorithms.efficientzero.search.planner import Plan
-from hogwild.algorithms.efficientzero.targets import Targets
+from hogwild.algorithms.efficientzero.loss import Losses, Targets
+from hogwild.algorithms.efficientzero.model import Searcher
+from hogwild.algorithms.efficientzero.passes import Course, Unrolled
+from hogwild.algorithms.efficientzero.search import Plan
 from hogwild.engine.protocols import WorkerContext
 
 FIT_GROUPS = 8  # of equally many value targets, from the lowest to the highest

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.common.softmax import softmax
+from hogwild.algorithms.common.actors import softmax
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # PPO's clip leaves a bad action's ratio unbounded above. A lone learner seldom goes there, but other workers

@@ -1,6 +1,7 @@
 """Curiosity (Pathak et al., 2017; Burda et al., 2019): an action is paid for surprising a forward model."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
@@ -9,6 +10,11 @@ from torch import Tensor, nn
 from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.rollout import Rollout
 from hogwild.networks.distributions import Distribution
+from hogwild.networks.features import SMALLEST_IMAGE_SIDE
+from hogwild.networks.navigation_features import RANGE_SENSORS
+from hogwild.networks.spaces import Spaces
+from hogwild.networks.vision.resnet import FrozenResNet18
+from hogwild_envs.config import CAMERAS
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group
 
@@ -40,3 +46,89 @@ class Curiosity:
     def fit(self) -> None:
         """Leave the gradient of the last rollout's mean surprise in the model."""
         surprise(self._model, *self._steps).mean().backward()
+
+
+MAP = "map_fine"
+VIEWS = (*RANGE_SENSORS, *CAMERAS)
+RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
+RING_WIDTH = 0.2
+MAP_GAIN = 80.0  # brings a step's error near the other rewards' size
+WALL_MARGIN = 2.0  # what lies behind a wall in the same pixel is no frontier
+IMAGE_GRID = 4
+
+
+class SensorSummary(nn.Module):
+    """Of the map if there is one, or else of the views, or else of the whole observation.
+
+    A map becomes the amount of frontier, where free space meets the unknown, in rings around the agent.
+    Turning in a known room or lapping it leaves those alone. It changes a view or a whole map as much as
+    exploring does, and so would be paid as well.
+    """
+
+    rings: Tensor
+
+    def __init__(self, spaces: Spaces) -> None:
+        super().__init__()
+        shapes = spaces.shapes
+        self._names = [MAP] if MAP in shapes else [name for name in VIEWS if name in shapes] or list(shapes)
+        rings = _rings(shapes[MAP][0]) if MAP in shapes else None
+        self.register_buffer("rings", rings, persistent=False)
+        self.size = self({name: torch.zeros(1, *shapes[name]) for name in self._names}).shape[1]
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        return torch.cat([self._summary(name, observation[name]).flatten(1) for name in self._names], 1)
+
+    def _summary(self, name: str, reading: Tensor) -> Tensor:
+        reading = reading.float() / 255 if reading.dtype == torch.uint8 else reading
+        if name == MAP:
+            free, occupied = reading.flatten(1, 2).unbind(2)
+            unknown = (1 - free - WALL_MARGIN * occupied).relu()
+            return (free * unknown) @ self.rings
+        if name in RANGE_SENSORS:
+            return reading.relu().sqrt() / math.sqrt(reading.shape[1])
+        if name == "semantic":
+            reading = reading[..., :1].sin()  # tells categories apart without ranking them
+        if reading.ndim > 2 and sorted(reading.shape[1:])[-2] >= SMALLEST_IMAGE_SIDE:
+            channels_last = reading.ndim == 4 and reading.shape[3] <= reading.shape[1]
+            image = reading.permute(0, 3, 1, 2) if channels_last else reading
+            return nn.functional.adaptive_avg_pool2d(image, IMAGE_GRID)
+        return reading
+
+
+def _rings(side: int) -> Tensor:
+    """[side², rings]: soft edges keep a ring's mean steady as a map's pixels are resampled."""
+    along = (torch.arange(side) + 0.5) * 2 / side - 1
+    radius = torch.hypot(along[:, None], along).reshape(-1, 1)
+    weights = (-0.5 * ((radius - torch.tensor(RING_RADII)) / RING_WIDTH).square()).exp()
+    return MAP_GAIN * weights / weights.sum(0)
+
+
+class ImageNetSummary(nn.Module):
+    def __init__(self, pretrained: str | None) -> None:
+        super().__init__()
+        self.resnet, self.size = FrozenResNet18(pretrained), FrozenResNet18.size
+
+    def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        return self.resnet(observation["rgb"])
+
+
+class ForwardModel(nn.Module):
+    """f(φ, a), as a residual MLP that begins by expecting no change. `features` gives φ."""
+
+    def __init__(
+        self, features: SensorSummary | ImageNetSummary, actions: int, *, width: int, blocks: int
+    ) -> None:
+        super().__init__()
+        self.features = features
+        self.first, self.last = nn.Linear(features.size + actions, width), nn.Linear(width, features.size)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)) for _ in range(blocks)
+        )
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        hidden = self.first(torch.cat([features, action], -1))
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        return features + self.last(hidden)

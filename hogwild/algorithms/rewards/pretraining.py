@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
-from hogwild.algorithms.fitting import fit
+from hogwild.algorithms.common.fitting import fit
 from hogwild.algorithms.rewards.concept_predictor import ConceptPredictor, divergence
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT

@@ -13,8 +13,7 @@ from torch import Tensor, nn
 from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import Batches, OffPolicy
-from hogwild.algorithms.common.replay.buffer import Sample
-from hogwild.algorithms.common.replay.moments import Moments
+from hogwild.algorithms.common.replay.buffer import Moments, Sample
 from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.optimizers import Optimizer

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hogwild.algorithms.fitting import fit, repeatably, track
+from hogwild.algorithms.common.fitting import fit, repeatably, track
 from hogwild.tasks.eqa.course import EqaCourse
 from hogwild.tasks.eqa.networks.answerer import Answerer, Guesser
 from hogwild.tasks.eqa.networks.encoder import FrameEncoder

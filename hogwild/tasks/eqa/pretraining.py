@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hogwild.algorithms.fitting import fit, repeatably, track
+from hogwild.algorithms.common.fitting import fit, repeatably, track
 from hogwild.tasks.eqa.course import EqaCourse
 from hogwild.tasks.eqa.networks.encoder import EncoderShape, FrameEncoder, Pretrainee
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from torch import nn
 
-from hogwild.algorithms.fitting import repeatably, track
+from hogwild.algorithms.common.fitting import repeatably, track
 from hogwild.algorithms.imitation import disk_cache
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes

@@ -10,15 +10,9 @@ from gymnasium.spaces import Discrete
 from torch import nn
 
 from hogwild.algorithms.efficientzero.algorithm import EfficientZero
-from hogwild.algorithms.efficientzero.networks.mlp import MlpNetworks
-from hogwild.algorithms.efficientzero.networks.model import EfficientZeroModel
-from hogwild.algorithms.efficientzero.networks.parts import Networks, Sizes
-from hogwild.algorithms.efficientzero.networks.resnet import ResNetworks
-from hogwild.algorithms.efficientzero.networks.searcher import Planning
-from hogwild.algorithms.efficientzero.networks.support import Support
-from hogwild.algorithms.efficientzero.search.gumbel import Gumbel
-from hogwild.algorithms.efficientzero.search.planner import Planner
-from hogwild.algorithms.efficientzero.search.puct import Puct
+from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Planning
+from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, ResNetworks, Sizes, Support
+from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain

@@ -7,10 +7,9 @@ from typing import Any
 
 from torch import nn
 
-from hogwild.algorithms.rewards.curiosity import CURIOSITY
-from hogwild.algorithms.rewards.forward_model import ForwardModel, ImageNetSummary, SensorSummary
+from hogwild.algorithms.rewards.concept_predictor import CURE, read_predictor
+from hogwild.algorithms.rewards.curiosity import CURIOSITY, ForwardModel, ImageNetSummary, SensorSummary
 from hogwild.algorithms.rewards.mixture import RECONSTRUCTION, Mixture
-from hogwild.algorithms.rewards.predictor_file import CURE, read_predictor
 from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
 from hogwild.config.rewards import reward_weights
 from hogwild.config.schema import TrainConfig

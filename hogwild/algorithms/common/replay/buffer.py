@@ -1,18 +1,29 @@
 """Reading a replay, from any process."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from hogwild.algorithms.common.environments import Arrays
-from hogwild.algorithms.common.replay.layout import EXTRA, OBSERVATION, Layout
-from hogwild.algorithms.common.replay.moments import Moments
-from hogwild.algorithms.common.replay.windows import are_intact, draw_starts, reprioritise, walk
-from hogwild.engine.shared_arrays import SharedArrays
+from hogwild.algorithms.common.environments import Arrays, Transition
+from hogwild.algorithms.common.replay.layout import (
+    BARE,
+    EXTRA,
+    OBSERVATION,
+    STEP,
+    TERMINAL,
+    UNSAFE_SLOTS,
+    Layout,
+)
+from hogwild.algorithms.common.replay.sum_tree import find_leaf, set_leaf
+from hogwild.engine.atomics import fence, load_acquire, store_release
+from hogwild.engine.shared_arrays import Shape, SharedArrays
+from hogwild_envs.jit import kernel
 
 LEAST_PRIORITY = 1e-6  # so that every step can come up again
+GOLDEN_RATIO = 0.6180339887498949  # steps of it spread the retries evenly over 0-1
+MOST_TRIES = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +52,26 @@ class Sample:
         """Both [B]: the discounted sum of rewards, and the discount of the value at position T."""
         powers = np.float32(gamma) ** np.arange(len(self.rewards) + 1, dtype=np.float32)
         return powers[:-1] @ self.rewards, powers[self.real.sum(0)] * ~self.terminal
+
+
+class Moments:
+    """Each worker adds to a row of its own, so none is lost to a race. The last row holds the past."""
+
+    def __init__(self, workers: int, count: float, mean: np.ndarray, variance: np.ndarray) -> None:
+        self._arrays = SharedArrays({"sums": Shape((workers + 1, 1 + 2 * len(mean)), "float64")})
+        mean = mean.astype(np.float64)
+        self._arrays["sums"][-1] = count * np.concatenate([[1], mean, variance + mean**2])
+
+    def add(self, worker: int, values: np.ndarray) -> None:
+        """`values` is [B, size]."""
+        values = values.astype(np.float64)
+        self._arrays["sums"][worker] += np.concatenate([[len(values)], values.sum(0), (values**2).sum(0)])
+
+    def read(self) -> tuple[float, np.ndarray, np.ndarray]:
+        """The count, mean and variance."""
+        sums = self._arrays["sums"].sum(0)
+        mean, square = (sums[1:] / max(sums[0], 1)).reshape(2, -1)
+        return float(sums[0]), mean, np.maximum(square - mean**2, 0)
 
 
 class Replay:
@@ -119,3 +150,184 @@ class Replay:
                 values = values / np.float32(255)
             observations[name] = values if values.dtype == np.uint8 else values.astype(np.float32, copy=False)
         return observations
+
+
+class ShardWriter:
+    """`first` begins new episodes. Those that an earlier writer left unfinished end as at a time limit."""
+
+    def __init__(self, replay: Replay, shard: int, first: Arrays) -> None:
+        layout = replay.layout
+        self._arrays, self._contents, self._length = replay.arrays, layout.contents, layout.length
+        self._lanes = np.arange(shard * layout.lanes_per_shard, (shard + 1) * layout.lanes_per_shard)
+        self._held = replay.arrays["held"][shard]
+        self._heads = self._append(self._lanes, first, np.ones(len(self._lanes), bool))
+
+    def add(self, choices: np.ndarray, step: Transition, extras: Mapping[str, np.ndarray]) -> None:
+        """What was done after the latest observations, and what came of it."""
+        arrays, heads = self._arrays, self._heads
+        if choices.dtype.kind == "f" and not np.isfinite(choices).all():
+            choices = np.nan_to_num(choices.clip(-1, 1))  # what the environment was given
+        arrays["action"][heads], arrays["reward"][heads] = choices, step.reward
+        for name, values in extras.items():
+            arrays[EXTRA + name][heads] = values
+        if step.final_observation:
+            cut = self._lanes[step.truncated]
+            self._append(cut, step.final_observation, np.zeros(len(cut), bool))
+        self._heads = self._append(self._lanes, step.observation, step.terminated | step.truncated)
+        priority = arrays["highest_priority"][0]
+        _complete(heads, step.valid, step.terminated, arrays["kind"], arrays["tree"], priority, self._held)
+
+    def _append(self, lanes: np.ndarray, observation: Arrays, begins: np.ndarray) -> np.ndarray:
+        arrays, frames = self._arrays, self._contents.stacked_frames
+        bookkeeping = arrays["written"], arrays["kind"], arrays["history"], arrays["tree"], self._held
+        slots = _vacate(lanes, begins, frames, self._length, *bookkeeping)
+        for name, values in observation.items():
+            values = values[:, -1] if frames > 1 else values
+            if OBSERVATION + name in self._contents.quantised:
+                values = np.rint(255 * values.clip(0, 1))
+            arrays[OBSERVATION + name][slots] = values
+        _advance(lanes, arrays["written"])
+        return slots
+
+
+@kernel
+def _vacate(
+    lanes: np.ndarray,
+    begins: np.ndarray,
+    frames: int,
+    length: int,
+    written: np.ndarray,
+    kind: np.ndarray,
+    history: np.ndarray,
+    tree: np.ndarray,
+    held: np.ndarray,
+) -> np.ndarray:
+    """Make room for the next observation of each lane, and return its slot."""
+    slots = lanes * length + written[lanes] % length
+    for row, slot in enumerate(slots):
+        if kind[slot] != BARE:
+            store_release(kind, slot, BARE)
+            held[0] -= 1
+            if len(tree):
+                set_leaf(tree, slot, 0.0)
+        before = slot - 1 if slot % length else slot - 1 + length
+        history[slot] = 0 if begins[row] else min(history[before] + 1, frames - 1)
+    return slots
+
+
+@kernel
+def _advance(lanes: np.ndarray, written: np.ndarray) -> None:
+    for lane in lanes:
+        store_release(written, lane, written[lane] + 1)
+    fence()  # a reader that sees what is overwritten next must also see that the writer had come near
+
+
+@kernel
+def _complete(
+    slots: np.ndarray,
+    valid: np.ndarray,
+    terminated: np.ndarray,
+    kind: np.ndarray,
+    tree: np.ndarray,
+    priority: float,
+    held: np.ndarray,
+) -> None:
+    for row, slot in enumerate(slots):
+        if valid[row]:
+            store_release(kind, slot, TERMINAL if terminated[row] else STEP)
+            held[0] += 1
+            if len(tree):
+                set_leaf(tree, slot, priority)
+
+
+@kernel
+def serial_at(written: np.ndarray, length: int, slot: int) -> int:
+    newest = load_acquire(written, slot // length) - 1
+    return newest - (newest - slot) % length
+
+
+@kernel
+def _is_safe(written: np.ndarray, length: int, slot: int, serial: int) -> bool:
+    return serial >= max(0, load_acquire(written, slot // length) + UNSAFE_SLOTS - length)
+
+
+@kernel
+def draw_starts(
+    shares: np.ndarray,
+    tree: np.ndarray,
+    kind: np.ndarray,
+    history: np.ndarray,
+    written: np.ndarray,
+    length: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The slots, serials and priorities of steps, one for each of `shares`; uniform if `tree` is empty."""
+    slots, serials = np.empty(len(shares), np.int64), np.empty(len(shares), np.int64)
+    priorities = np.ones(len(shares))
+    ends = np.cumsum(np.minimum(written, length))
+    for row, share in enumerate(shares):
+        for attempt in range(MOST_TRIES + 1):
+            if attempt == MOST_TRIES or not ends[-1]:
+                raise LookupError("the replay holds no step to learn from")
+            if len(tree):
+                slot = min(find_leaf(tree, share), len(kind) - 1)
+                priorities[row] = load_acquire(tree, len(tree) // 2 + slot)
+            else:
+                place = int(share * ends[-1])
+                lane = np.searchsorted(ends, place, side="right")
+                slot = lane * length + place - (ends[lane - 1] if lane else 0)
+            serial = serial_at(written, length, slot)
+            is_step = load_acquire(kind, slot) != BARE
+            usable = is_step and _is_safe(written, length, slot, serial - history[slot])
+            if usable and priorities[row] > 0:
+                slots[row], serials[row] = slot, serial
+                break
+            if len(tree):
+                set_leaf(tree, slot, 0.0)
+            share = (share * 1021 + GOLDEN_RATIO) % 1.0
+    return slots, serials, priorities
+
+
+@kernel
+def walk(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple[np.ndarray, ...]:
+    """[steps + 1, B] slots, the last repeating; [steps, B], which steps are real; [B], which terminate."""
+    slots = np.empty((steps + 1, len(starts)), np.int64)
+    real, terminal = np.zeros((steps, len(starts)), np.bool_), np.zeros(len(starts), np.bool_)
+    for row, slot in enumerate(starts):
+        going = True
+        for t in range(steps):
+            slots[t, row], here = slot, load_acquire(kind, slot)
+            going = real[t, row] = going and here != BARE
+            if going and here == STEP:
+                slot += 1 if (slot + 1) % length else 1 - length
+            elif going:
+                terminal[row], going = True, False
+        slots[steps, row] = slot
+    return slots, real, terminal
+
+
+@kernel
+def are_intact(starts: np.ndarray, oldest_read: np.ndarray, written: np.ndarray, length: int) -> bool:
+    """Whether no writer has come near any window, each of which was read from the given serial on."""
+    fence()  # the windows are read before the write heads are
+    intact = True
+    for row, slot in enumerate(starts):
+        intact &= _is_safe(written, length, slot, oldest_read[row])
+    return intact
+
+
+@kernel
+def reprioritise(
+    tree: np.ndarray,
+    slots: np.ndarray,
+    serials: np.ndarray,
+    values: np.ndarray,
+    written: np.ndarray,
+    length: int,
+) -> float:
+    """Skips steps that have been overwritten since, and values that are not finite. Returns the highest."""
+    highest = 0.0
+    for row, slot in enumerate(slots):
+        if np.isfinite(values[row]) and _is_safe(written, length, slot, serials[row]):
+            set_leaf(tree, slot, values[row])
+            highest = max(highest, values[row])
+    return highest

@@ -1,0 +1,124 @@
+"""One set of networks, ready to search with."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hogwild.algorithms.efficientzero.fused.imagination import FusedImagination
+from hogwild.algorithms.efficientzero.fused.passes import FusedPasses, can_fuse
+from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, Support
+from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
+from hogwild.algorithms.efficientzero.search import Plan, Planner
+from hogwild.engine.protocols import Observation
+from hogwild.networks.distributions import Distribution
+
+ROOTS_AT_ONCE = 512  # bounds the memory that imagined states take
+
+
+@dataclass(frozen=True, kw_only=True)
+class Planning:
+    """How the networks are used."""
+
+    planner: Planner
+    support: Support
+    distribution: Distribution
+    prefix_steps: int  # 1 predicts single rewards
+    fused: bool
+
+    def fuses(self, networks: Networks) -> bool:
+        return self.fused and isinstance(networks, MlpNetworks) and can_fuse(networks)
+
+
+class Searcher:
+    passes: Passes
+    imagination: Imagination | FusedImagination
+
+    def __init__(self, networks: Networks, planning: Planning) -> None:
+        self.planner, self.support = planning.planner, planning.support
+        self.actions, self.prefix_steps = networks.actions, planning.prefix_steps
+        if isinstance(networks, MlpNetworks) and planning.fuses(networks):
+            self.passes = passes = FusedPasses(networks)
+            self.imagination = FusedImagination(passes.imagining, self.support, self.prefix_steps)
+        else:
+            self.passes = AutogradPasses(networks)
+            self.imagination = Imagination(networks, self.support, self.prefix_steps)
+
+    def values(self, latent: np.ndarray) -> np.ndarray:
+        """The prediction network's, without a search."""
+        return self.support.values(self.passes.predict(latent))
+
+    def plan(self, latent: np.ndarray, random: np.random.Generator | None, temperature: float = 1.0) -> Plan:
+        plans = []
+        for first in range(0, len(latent), ROOTS_AT_ONCE):
+            roots = latent[first : first + ROOTS_AT_ONCE]
+            model, predictions = (
+                self.imagination.begin(roots, self.planner.simulations),
+                self.passes.predict(roots),
+            )
+            plans.append(self.planner.plan(model, *self.read(predictions), random, temperature))
+        return Plan(*map(np.concatenate, zip(*plans, strict=True)))
+
+    def read(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values, and the policy's logits."""
+        bins = self.support.bins
+        return self.support.values(predictions), predictions[:, bins : bins + self.actions]
+
+
+class EfficientZeroModel(nn.Module):
+    stamp: Tensor | None
+
+    def __init__(self, networks: Networks, planning: Planning) -> None:
+        super().__init__()
+        self.online, self.target = networks, copy.deepcopy(networks).requires_grad_(False)
+        self.planning = planning
+        keeps_statistics = any(True for _ in networks.buffers())
+        self.register_buffer("stamp", self._target_stamp().clone() if keeps_statistics else None)
+
+    def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The priors and the value, without a search."""
+        support, predictions = (
+            self.planning.support,
+            self.online.prediction(self.online.representation(observation)),
+        )
+        return predictions[:, support.bins :], support.traced_values(predictions), state
+
+    def own_policy(self, *, greedy: bool) -> "SearchPolicy":
+        return SearchPolicy(Searcher(self.online, self.planning), self.planning.distribution, greedy=greedy)
+
+    def update_target_statistics(self) -> None:
+        """Give the target the batch norm's statistics, if it has got new weights since it last had them.
+
+        The stamp is shared with the statistics, so if a slower worker puts old ones back, that is seen too.
+        """
+        if self.stamp is not None and not torch.equal(self.stamp, self._target_stamp()):
+            self.stamp.copy_(self._target_stamp())
+            for theirs, ours in zip(self.target.buffers(), self.online.buffers(), strict=True):
+                theirs.copy_(ours)
+
+    def _target_stamp(self) -> Tensor:
+        """Weights that every update changes."""
+        return self.target.prefix.head[-1].get_parameter("bias")
+
+
+class SearchPolicy:
+    """Searches without noise. Unless it is greedy, it samples the policy that the search found."""
+
+    def __init__(self, searcher: Searcher, distribution: Distribution, *, greedy: bool) -> None:
+        self._searcher, self._distribution, self._greedy = searcher, distribution, greedy
+        self.noise_size = distribution.noise_size
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, 0), np.float32)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        plan = self._searcher.plan(self._searcher.passes.encode(observation), None)
+        choices = plan.actions[:, None]
+        if not self._greedy:
+            choices = self._distribution.choose(np.log(np.maximum(plan.policy, 1e-30)), noise)
+        return self._distribution.to_action(choices), state

@@ -1,1 +1,0 @@
-"""EfficientZero's networks, and their form as a model for the search."""

@@ -1,1 +1,0 @@
-"""Batched Monte Carlo tree search over any model. It knows nothing of networks."""

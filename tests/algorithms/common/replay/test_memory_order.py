@@ -1,0 +1,43 @@
+"""No test on x86 can see loads and stores out of order, so these read what the compiler is told."""
+
+import re
+
+import numba
+import numpy as np
+import pytest
+
+from hogwild.algorithms.common.replay import buffer as windows
+from hogwild.algorithms.common.replay import buffer as writer
+from hogwild.algorithms.common.replay import sum_tree
+from hogwild.engine import atomics
+
+KINDS, INTEGERS, FLAGS, TREE = np.ones(4, np.uint8), np.ones(4, np.int64), np.ones(4, bool), np.ones(8)
+ORDERED = re.compile(r"(?:(store|load) atomic (\w+).* (release|acquire)|(fence) (acq_rel))")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "expected"),
+    [
+        (writer._advance, (INTEGERS, INTEGERS), {"store i64 release", "fence acq_rel"}),
+        (
+            writer._complete,
+            (INTEGERS, FLAGS, FLAGS, KINDS, TREE, 1.0, INTEGERS),
+            {"store i8 release", "store i64 release"},
+        ),
+        (sum_tree.set_leaf, (TREE, 0, 1.0), {"store i64 release"}),
+        (
+            windows.draw_starts,
+            (TREE, TREE, KINDS, KINDS, INTEGERS, 4),
+            {"load i8 acquire", "load i64 acquire"},
+        ),
+        (windows.walk, (INTEGERS, 1, KINDS, 4), {"load i8 acquire"}),
+        (windows.are_intact, (INTEGERS, INTEGERS, INTEGERS, 4), {"fence acq_rel", "load i64 acquire"}),
+        (atomics.fence, (), {"fence acq_rel"}),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_steps_are_published_with_release_and_read_with_acquire(kernel, arguments, expected):
+    signature = tuple(map(numba.typeof, arguments))
+    code = numba.njit(signature)(kernel.py_func).inspect_llvm(signature)  # a cached kernel shows no code
+    code = code.replace("atomic double", "atomic i64")  # as LLVM does for some processors
+    assert expected <= {" ".join(filter(None, parts)) for parts in ORDERED.findall(code)}
