@@ -3,6 +3,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import torch
 
 with suppress(ModuleNotFoundError):  # `pytest -m habitat` does without it
     from hypothesis import settings
@@ -10,8 +11,17 @@ with suppress(ModuleNotFoundError):  # `pytest -m habitat` does without it
     settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
     settings.load_profile("quick")
 
+pytest_plugins = ["sample_runs"]
+
 TESTS = Path(__file__).resolve().parent
+HABITAT_TESTS = TESTS / "envs" / "habitat"
 PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or TESTS.parents[1] / "shared" / "data")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_torch_thread():
+    """On a busy machine, torch's threads spend their time waiting for each other."""
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")
@@ -25,8 +35,10 @@ def public_data():
 def pytest_ignore_collect(collection_path, config):
     """`-m habitat` collects only the folder that has such tests, since the others import other extras."""
     words = config.option.markexpr.split()
-    if words[:1] == ["habitat"] and "or" not in words and collection_path.resolve().parent == TESTS:
-        return collection_path.name != "habitat"
+    if words[:1] == ["habitat"] and "or" not in words:
+        path = collection_path.resolve()
+        if not (path.is_relative_to(HABITAT_TESTS) or HABITAT_TESTS.is_relative_to(path)):
+            return True
     return None
 
 

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 import pytest
 
+from evaluation.toys import HOGWILD, train_navigator
 from hogwild import EvalConfig, InputError
 from hogwild.evaluation import watcher
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.checkpoint import read_checkpoint
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
-from watching.toys import HOGWILD, train_navigator
 
 SAVED = [1024, 2048, 3072, 4096]
 

@@ -10,12 +10,12 @@ import gymnasium
 import pytest
 
 import hogwild
+from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
 from hogwild.cli.main import main
 from hogwild.evaluation.watcher import watch
 from hogwild.report.page import write_own_report, write_report
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
-from watching.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
 
 
 def cells(page, table):

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 import hogwild
+from evaluation.toys import DARK_LAMP, LAMP, LENGTH
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories
 from hogwild.video import top_down
 from hogwild.video.frames import sensed_outlines, trajectory_frames
-from watching.toys import DARK_LAMP, LAMP, LENGTH
 
 
 def frames_of(path):

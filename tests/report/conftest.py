@@ -1,36 +1,10 @@
-import dataclasses
 import shutil
 
 import pytest
 
-from hogwild_envs.scenes.generator import generate_house
-from hogwild_envs.scenes.pack import write_pack
-from watching.toys import HOSTILE_RUN, HOSTILE_SCENE, train_navigator
-
 QUIET = (
     "--disable-background-networking --disable-component-update --disable-sync --no-first-run --disable-quic"
 )
-
-
-@pytest.fixture(scope="session")
-def two_houses(tmp_path_factory):
-    path = tmp_path_factory.mktemp("scenes") / "houses.h5"
-    houses = [generate_house("val", index, max_rooms=3) for index in range(2)]
-    write_pack(path, [dataclasses.replace(houses[0], name=HOSTILE_SCENE), houses[1]])
-    return path
-
-
-@pytest.fixture(scope="session")
-def navigator(tmp_path_factory, two_houses):
-    """A finished run with four numbered checkpoints. Tests that write use `navigator_copy`."""
-    run = tmp_path_factory.mktemp("runs") / HOSTILE_RUN
-    train_navigator(run, two_houses, save_steps=1024, keep_checkpoints=10, trace=True)
-    return run
-
-
-@pytest.fixture
-def navigator_copy(navigator, tmp_path):
-    return shutil.copytree(navigator, tmp_path / "copy")
 
 
 @pytest.fixture(scope="module")

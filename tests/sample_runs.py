@@ -1,19 +1,39 @@
+"""Fixtures with run folders, for the tests of whatever opens one."""
+
+import dataclasses
+import shutil
+
 import pytest
 import torch
 
+from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, train_navigator
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain, updated
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.tasks import catalogue
+from hogwild_envs.scenes.generator import generate_house
+from hogwild_envs.scenes.pack import write_pack
 
 
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    """On a busy machine, torch's threads spend their time waiting for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
+@pytest.fixture(scope="session")
+def two_houses(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scenes") / "houses.h5"
+    houses = [generate_house("val", index, max_rooms=3) for index in range(2)]
+    write_pack(path, [dataclasses.replace(houses[0], name=HOSTILE_SCENE), houses[1]])
+    return path
+
+
+@pytest.fixture(scope="session")
+def navigator(tmp_path_factory, two_houses):
+    """A finished run with four numbered checkpoints. Tests that write use `navigator_copy`."""
+    run = tmp_path_factory.mktemp("runs") / HOSTILE_RUN
+    train_navigator(run, two_houses, save_steps=1024, keep_checkpoints=10, trace=True)
+    return run
+
+
+@pytest.fixture
+def navigator_copy(navigator, tmp_path):
+    return shutil.copytree(navigator, tmp_path / "copy")
 
 
 @pytest.fixture(scope="session")

@@ -13,7 +13,7 @@ from hogwild.export.onnx_file import write_onnx
 from hogwild_envs.tasks.pointnav import PointNavEnv
 from observing.planted import Mixed
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 HOUSES = str(EXAMPLES.parent / "data/samples/houses.h5")
 CLEAR = {"scan": np.full(32, 10.0), "goal": (3.0, -0.2)}
 
