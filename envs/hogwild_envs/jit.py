@@ -22,7 +22,7 @@ from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.runtime import rtsys
 
-from hogwild_envs.eviction import HEX, evict, mark_used
+from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder
 from hogwild_envs.files import write_atomically
 
 # Everything but "no NaN" and "no infinity", which would delete the checks for them.
@@ -56,7 +56,7 @@ class KernelSharing:
 
     def load(self) -> None:
         descriptor = self._journal.fileno()
-        folder, files = cache_folder(), defaultdict[str, list[Path]](list)
+        folder, files = private_cache_folder(), defaultdict[str, list[Path]](list)
         for name in sorted(set(os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode().split())):
             files[name.rpartition("-")[0]] += [folder / name] if folder else []
         for compiled in _kernels if files else []:
@@ -66,26 +66,6 @@ class KernelSharing:
                         result.entry_point, result.fndesc, [result.library]
                     )
                     compiled.add_overload(result)
-
-
-@functools.cache
-def cache_folder() -> Path | None:
-    """The first usable of $NUMBA_CACHE_DIR, the user's cache folder and a private temporary one."""
-    candidates = []
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        candidates.append(Path(chosen, "hogwild"))
-    with suppress(RuntimeError):  # a user with no home
-        candidates.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hogwild"))
-    with suppress(OSError):
-        candidates.append(Path(tempfile.gettempdir(), f"hogwild-{os.getuid()}"))
-    for folder in candidates:
-        with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # The files are machine code, so nobody else may have put them there.
-            if folder.lstat().st_uid == folder.stat().st_uid == os.getuid():
-                tempfile.TemporaryFile(dir=folder).close()
-                return folder
-    return None
 
 
 @functools.cache
@@ -139,7 +119,7 @@ class _KernelCache(NullCache):
         return f"{self._function.__name__}-{_digest(source, processor, versions)}"
 
     def _path(self, signature: Any) -> Path | None:
-        folder = cache_folder()
+        folder = private_cache_folder()
         return folder and folder / f"{self._stem}-{_digest(str(signature))}.kernel"
 
     def _load(self, path: Path | None) -> Any:

@@ -25,7 +25,6 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 from hogwild_envs.habitat import install
 from hogwild_envs.habitat.simulators import check_rendering
-from hogwild_envs.jit import cache_folder
 
 OK, WARNING, PROBLEM = "ok", "warning", "problem"
 PACKAGES = ("hogwild", "torch", "numpy", "numba", "gymnasium", "h5py")
@@ -102,7 +101,7 @@ def _open_files(workers: int) -> Finding:
 
 
 def _kernel_cache() -> Finding:
-    if folder := cache_folder():
+    if folder := private_cache_folder():
         return Finding(f"{len(list(folder.glob('*.kernel')))} compiled kernels in {folder}")
     return Finding(
         "no folder is writable, so each process compiles for itself",

@@ -7,7 +7,7 @@ from reliability.aged import age, filled
 
 def test_stale_conversions_make_way_and_those_in_use_stay(tmp_path, monkeypatch):
     house = open_scenes("generated:val").load(0)
-    monkeypatch.setattr("hogwild_envs.jit.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("hogwild_envs.scenes.conversions.private_cache_folder", lambda: tmp_path)
     monkeypatch.setattr(conversions, "read_scenes", lambda *_: [house])
     open_scenes(filled(tmp_path / "first.obj", 1)).load(0)
     (in_use,) = (tmp_path / "scenes").iterdir()

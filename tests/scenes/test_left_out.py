@@ -91,7 +91,7 @@ def test_the_cache_of_conversions_remembers(tmp_path, caplog, monkeypatch):
     scene = replace(load(save_map(tmp_path, room_and())), left_out=(LeftOut(area_m2=25, cause="is a roof"),))
     (tmp_path / "scan.obj").touch()
     imports = [[scene]]
-    monkeypatch.setattr("hogwild_envs.jit.cache_folder", lambda: tmp_path)
+    monkeypatch.setattr("hogwild_envs.scenes.conversions.private_cache_folder", lambda: tmp_path)
     monkeypatch.setattr(conversions, "read_scenes", lambda *_: imports.pop())
     for _ in range(2):
         open_scenes(tmp_path / "scan.obj").load(0)

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder
 from hogwild_envs.errors import InputError
-from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
 from hogwild_envs.scenes.importers import import_house, read_scenes
@@ -69,15 +69,13 @@ def _opened(
     source: Path, setting: object, suffix: str, convert: Callable[[Path], None], read: Callable[[Path], T]
 ) -> T:
     """Read the converted file, after making it if it is missing, damaged or older than its source."""
-    from hogwild_envs.jit import cache_folder  # numba is slow to import
-
     try:
         status = source.stat()
     except OSError as error:
         raise InputError(f"Cannot read {source} ({error.strerror}); check the path.") from None
     stem = _digest(str(source), setting, _CODE)
     try:
-        if (cache := cache_folder()) is None:
+        if (cache := private_cache_folder()) is None:
             raise PermissionError("no folder is writable")
         target = cache / "scenes" / f"{stem}-{_digest(status.st_size, status.st_mtime_ns)}{suffix}"
         mark_used(target)

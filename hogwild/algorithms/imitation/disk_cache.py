@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from hogwild_envs.eviction import HEX, mark_used
+from hogwild_envs.caching import HEX, mark_used
 from hogwild_envs.files import write_atomically
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 

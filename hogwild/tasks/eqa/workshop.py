@@ -22,8 +22,8 @@ from hogwild.tasks.eqa.course import EqaCourse
 from hogwild.tasks.eqa.networks.agent import check_vocabulary
 from hogwild.tasks.eqa.networks.encoder import EncoderShape, FrameEncoder
 from hogwild.tasks.eqa.pretraining import pretrain_encoder
+from hogwild_envs.caching import HEX, evict, mark_used
 from hogwild_envs.errors import InputError
-from hogwild_envs.eviction import HEX, evict, mark_used
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.building import Quota, build_split

@@ -1,19 +1,55 @@
-"""Keep a cache on disk within a size. A file's modification time is when it was last used.
+"""Caches on disk: where they are, and how they are kept within a size.
 
-Nothing is locked, so any number of jobs may share a cache. Each must be able to make a missing file again.
+A file's modification time is when it was last used. Nothing is locked, so any number of jobs may share
+a cache. Each must be able to make a missing file again.
 """
 
+import functools
 import os
+import stat
+import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePath
+
+import platformdirs
 
 from hogwild_envs.files import PARTIAL_SUFFIX
 
 HEX = "[0-9a-f]"  # for patterns, which must be too narrow to match a user's file
 DAY_SECONDS = 24 * 3600
 UNUSED_SECONDS = 30 * DAY_SECONDS
+
+
+def user_cache_folder() -> Path:
+    """`~/.cache/hogwild`, or the same under $XDG_CACHE_HOME. It may not exist yet."""
+    return platformdirs.user_cache_path("hogwild")
+
+
+@functools.cache
+def private_cache_folder() -> Path | None:
+    """A folder that this user can write and nobody else can, as machine code needs. None if there is none.
+
+    Compute nodes often have a read-only home, so the temporary folder is the last resort.
+    """
+    candidates = [Path(chosen, "hogwild")] if (chosen := os.environ.get("NUMBA_CACHE_DIR")) else []
+    with suppress(RuntimeError):  # a user with no home
+        candidates.append(user_cache_folder().expanduser())
+    with suppress(OSError):
+        candidates.append(Path(tempfile.gettempdir(), f"hogwild-{os.getuid()}"))
+    return next(filter(_make_private, candidates), None)
+
+
+def _make_private(folder: Path) -> bool:
+    """Make the folder if it is missing, and say whether this user, and no other, can write it."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+        link, target = folder.lstat(), folder.stat()
+    except OSError:
+        return False
+    return link.st_uid == target.st_uid == os.getuid() and not target.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
 def mark_used(path: Path) -> None:
