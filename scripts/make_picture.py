@@ -16,8 +16,7 @@ from hogwild.video import top_down
 from hogwild.video.trajectory import SUCCESS, Trajectory
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
-from hogwild_envs.scenes.canvas import Canvas
-from hogwild_envs.scenes.drawing import PAPER
+from hogwild_envs.scenes.drawing import PAPER, Canvas
 
 DEFAULT_OUT = Path(__file__).resolve().parents[1] / "docs" / "images" / "episode.png"
 CANDIDATES = 200

@@ -17,8 +17,8 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.habitat.install import import_habitat
 from hogwild_envs.habitat.simulators import camera_spec, open_simulator
 from hogwild_envs.scenes.episodes import Episode, habitat_position, habitat_rotation, write_episodes
-from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.scenes.mesh_export import write_glb
 from hogwild_envs.scenes.pack import write_pack
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT

@@ -1,8 +1,12 @@
-"""The error for input that the user can mend, and checks that raise it."""
+"""The error for input that the user can mend, and the checks that raise it."""
 
 import difflib
+import importlib
+import importlib.metadata
 import math
+import shlex
 from collections.abc import Iterable
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -40,3 +44,22 @@ def suggest(word: str, choices: Iterable[str]) -> str:
         return difflib.SequenceMatcher(None, name, word).ratio(), name[:1] == word[:1]
 
     return f"Did you mean {max(close, key=likeness)!r}?"
+
+
+def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{needed_for} needs {module}, which cannot be imported ({error}). Run: {install_command(extra)}"
+        ) from None
+
+
+def install_command(extra: str) -> str:
+    """It names the packages themselves, so that it works in any folder, however hogwild was installed."""
+    try:
+        requirements = importlib.metadata.requires("hogwild") or []
+    except importlib.metadata.PackageNotFoundError:
+        requirements = []
+    wanted = [line.partition(";")[0].strip() for line in requirements if line.endswith(f'extra == "{extra}"')]
+    return shlex.join(["pip", "install", *(wanted or [f".[{extra}]"])])

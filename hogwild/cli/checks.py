@@ -21,6 +21,7 @@ from hogwild.processes import machine
 from hogwild.processes.child import Link
 from hogwild.processes.supervisor import Child, Supervisor
 from hogwild.runs.claim import STALE_SECONDS, lock
+from hogwild_envs.caching import private_cache_folder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 from hogwild_envs.habitat import install

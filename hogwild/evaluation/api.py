@@ -41,7 +41,7 @@ from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
 from hogwild.video.encoding import import_mp4_writer
 from hogwild_envs.errors import InputError, suggest
-from hogwild_envs.outputs import explaining_failure, make_writable_folder
+from hogwild_envs.files import explaining_failure, make_writable_folder
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")

@@ -19,9 +19,8 @@ from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describ
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.runs.folder import check_not_a_runs_own
 from hogwild.runs.trained import Trained, load_trained
-from hogwild_envs.errors import InputError
-from hogwild_envs.extras import import_extra
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.errors import InputError, import_extra
+from hogwild_envs.files import Output, starts_with
 
 MAX_DEVIATION = 0.25  # of half an action's range, where sampling is advised
 

@@ -11,8 +11,7 @@ from hogwild.metrics.stages import StageLog
 from hogwild.metrics.wandb_link import WandbLink
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
-from hogwild_envs.errors import InputError
-from hogwild_envs.extras import import_extra
+from hogwild_envs.errors import InputError, import_extra
 
 log = logging.getLogger("hogwild")
 

@@ -32,7 +32,7 @@ from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
 from hogwild_envs.errors import InputError
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.files import Output, starts_with
 
 Scores = dict[str, Any]
 _KEPT = Output("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.files import Output, starts_with
 
 _COLUMNS = (  # after episode_id
     rb"return,steps(,cut|,invalid)*",  # Gymnasium

@@ -16,8 +16,7 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
 from hogwild.runs.episode_table import EPISODE_TABLE
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.files import PARTIAL_SUFFIX, Output, starts_with, write_atomically
 
 log = logging.getLogger("hogwild")
 

@@ -11,8 +11,8 @@ from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.typed import flattened, updated
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
-from hogwild_envs.scenes.contents import digest, scene_files
-from hogwild_envs.scenes.importers.named_files import with_named_files
+from hogwild_envs.scenes.discovery import digest, scene_files
+from hogwild_envs.scenes.importers import with_named_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.scenes.pack import is_pack_file
 

@@ -12,8 +12,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from hogwild.config.atari import AtariConfig
 from hogwild.config.schema import TrainConfig, flag
 from hogwild.config.typed import plain
-from hogwild_envs.errors import InputError
-from hogwild_envs.extras import import_extra
+from hogwild_envs.errors import InputError, import_extra
 
 FRAME_SKIP, MAX_NOOPS = 4, 30
 FRAMES_PER_SECOND, MAX_FRAMES = 60, 108_000  # half an hour

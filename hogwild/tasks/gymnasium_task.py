@@ -24,8 +24,7 @@ from hogwild.tasks import atari
 from hogwild.tasks.gymnasium_defaults import defaults_for
 from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.task import NON_FINITE_REWARD, Row, in_batches
-from hogwild_envs.errors import InputError, suggest
-from hogwild_envs.extras import import_extra
+from hogwild_envs.errors import InputError, import_extra, suggest
 
 EVAL_BATCH = 10
 MAX_EPISODES = 10**6

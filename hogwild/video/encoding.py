@@ -7,9 +7,9 @@ from types import ModuleType
 
 from PIL import Image
 
-from hogwild_envs.extras import import_extra
-from hogwild_envs.outputs import SIGNATURE, Output, starts_with
-from hogwild_envs.scenes.pictures import is_signed
+from hogwild_envs.errors import import_extra
+from hogwild_envs.files import SIGNATURE, Output, starts_with
+from hogwild_envs.scenes.drawing import is_signed
 
 HOLD_SECONDS = 1.5  # on the last frame
 MAX_GIF_FPS = 50  # browsers slow down anything faster

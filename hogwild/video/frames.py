@@ -11,8 +11,7 @@ from hogwild.engine.protocols import Observation
 from hogwild.video import top_down
 from hogwild.video.trajectory import Trajectory
 from hogwild_envs.config import SimConfig
-from hogwild_envs.scenes.canvas import Canvas
-from hogwild_envs.scenes.drawing import PAPER
+from hogwild_envs.scenes.drawing import PAPER, Canvas
 
 NEAR, FAR = np.array([26, 38, 72]), np.array([226, 236, 250])
 UNKNOWN, FREE, OCCUPIED = np.array([[176, 182, 194], [255, 255, 255], [26, 38, 72]])

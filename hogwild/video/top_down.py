@@ -6,8 +6,7 @@ import numpy as np
 from PIL import Image
 
 from hogwild.video.trajectory import Trajectory
-from hogwild_envs.scenes.canvas import Canvas
-from hogwild_envs.scenes.drawing import PAPER, draw_scene
+from hogwild_envs.scenes.drawing import PAPER, Canvas, draw_scene
 from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import UNKNOWN
 

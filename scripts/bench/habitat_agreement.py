@@ -17,8 +17,8 @@ from habitat_lab_measures import largest_difference
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.install import import_habitat
 from hogwild_envs.scenes.episodes import Episode, write_episodes
-from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.library import SceneLibrary, open_scenes
+from hogwild_envs.scenes.mesh_export import write_glb
 from hogwild_envs.tasks.pointnav import PointNavEpisodes, sample_episodes
 
 SENSORS = ("depth", "scan", "semantic")

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_envs.scenes.mesh_export import triangulate_scene
 from hogwild_envs.scenes.scene import Floats, Scene
-from hogwild_envs.scenes.triangles import triangulate_scene
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage
 
 # A process to a core, each without Mesa's helper threads, is faster than one process with them.

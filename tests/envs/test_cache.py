@@ -5,7 +5,7 @@ import pytest
 
 from envs.plans import LEFT, STOP, room
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes import cache
+from hogwild_envs.scenes import window as cache
 from hogwild_envs.sim.level import build_level
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 

@@ -208,7 +208,7 @@ def test_the_fast_tanh_is_close_everywhere_and_keeps_nan():
     ids=["large", "time limits", "blind"],
 )
 def test_compiled_stretches_play_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
-    monkeypatch.setattr("hogwild_envs.scenes.cache.KEPT_VISIT_STEPS", 100)
+    monkeypatch.setattr("hogwild_envs.scenes.window.KEPT_VISIT_STEPS", 100)
     monkeypatch.setattr("hogwild.algorithms.common.episode_log.LONGEST_WAIT_STEPS", 0)
     algorithm = build(**settings, scenes="generated:train:5")
     model, played = algorithm.build_model(), []

@@ -17,9 +17,8 @@ from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.scenes import find_native_scenes
 from hogwild_envs.habitat.splits import undrawn_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
-from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.scenes.triangles import triangulate_scene
+from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
 from hogwild_envs.tasks import objectnav, pointnav
 from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
 
@@ -200,7 +199,7 @@ def test_a_dataset_without_scenes_is_refused(tmp_path):
 
 def test_simulators_are_opened_on_first_use_and_stay_few(monkeypatch):
     from hogwild_envs.habitat import world
-    from hogwild_envs.scenes import cache
+    from hogwild_envs.scenes import window as cache
 
     opened, open_simulator = [], world.open_simulator
     monkeypatch.setattr(

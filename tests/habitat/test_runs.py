@@ -21,7 +21,7 @@ from hogwild_envs.habitat.install import CPU, device_for, gpu_count, import_habi
 from hogwild_envs.habitat.scenes import find_native_scenes
 from hogwild_envs.habitat.splits import undrawn_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
-from hogwild_envs.scenes.glb import write_glb
+from hogwild_envs.scenes.mesh_export import write_glb
 
 SMALL = {"num_processes": 1, "envs_per_worker": 4, "a3c": {"rollout_steps": 8}, "hang_seconds": 200}
 

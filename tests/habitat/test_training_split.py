@@ -20,7 +20,7 @@ from hogwild_envs.habitat.splits import by_scene, read_native_split
 from hogwild_envs.habitat.training_split import TrainingSplit
 from hogwild_envs.habitat.world import Host
 from hogwild_envs.scenes.episodes import Episode, files, open_split, write_episodes
-from hogwild_envs.scenes.episodes.records import to_record
+from hogwild_envs.scenes.episodes.episode import to_record
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv, sample_episodes
 

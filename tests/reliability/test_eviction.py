@@ -1,15 +1,14 @@
 """What is kept on disk between runs stays within bounds."""
 
-from hogwild.cluster.launch import scratch_folder
-from hogwild_envs.caching import HEX
-from hogwild_envs.caching import evict
-from hogwild_envs.caching import mark_used
-from reliability.aged import age
-from reliability.aged import filled
 import os
-import pytest
 import signal
 import socket
+
+import pytest
+
+from hogwild.cluster.launch import scratch_folder
+from hogwild_envs.caching import HEX, evict, mark_used
+from reliability.aged import age, filled
 
 PATTERNS = [f"{HEX}.bin", f"set-{HEX}/{HEX}.bin"]
 

@@ -10,7 +10,7 @@ import torch
 import hogwild
 from hogwild.cli.main import main
 from hogwild.cluster.status import read_status
-from hogwild_envs.scenes import contents
+from hogwild_envs.scenes import discovery as contents
 from reliability.live import summary
 
 SAMPLES = Path(__file__).resolve().parents[2] / "data" / "samples"

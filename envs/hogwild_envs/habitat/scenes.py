@@ -11,8 +11,8 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET, list_dataset
 from hogwild_envs.reading import MEGABYTE, naming, read_json
 from hogwild_envs.scenes.library import SceneLibrary
-from hogwild_envs.scenes.names import path_parts, unique_names
 from hogwild_envs.scenes.scene import Scene, Walls
+from hogwild_envs.scenes.scene_names import path_parts, unique_names
 
 DATASET_ENDING = ".scene_dataset_config.json"
 MESH_ENDINGS = (".glb", ".gltf", ".ply", ".obj")

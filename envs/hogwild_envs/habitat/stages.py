@@ -17,15 +17,13 @@ from hogwild_envs.habitat.floor import to_habitat
 from hogwild_envs.habitat.scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET
 from hogwild_envs.reading import MEGABYTE, read_json
-from hogwild_envs.scenes.glb import write_glb
 from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.importers.mesh import MAX_EXTENT_M
-from hogwild_envs.scenes.importers.mesh.loading import read_mesh
-from hogwild_envs.scenes.importers.mesh.orientation import TURNS, upright_turn
-from hogwild_envs.scenes.importers.mesh.stage_config import configured_directions
+from hogwild_envs.scenes.importers.mesh.formats import read_mesh
+from hogwild_envs.scenes.importers.mesh.orientation import TURNS, configured_directions, upright_turn
 from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
 from hogwild_envs.scenes.scene import Floats, Scene
-from hogwild_envs.scenes.triangles import triangulate_scene
 
 Labels = NDArray[np.int16]  # [ids, 2]: our category and instance for each of habitat-sim's ids
 

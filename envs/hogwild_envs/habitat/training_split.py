@@ -15,7 +15,7 @@ from hogwild_envs.scenes.episodes import Episode, place_episodes
 from hogwild_envs.scenes.episodes.files import no_episodes, read_index, read_part
 from hogwild_envs.scenes.episodes.placing import check_task
 from hogwild_envs.scenes.library import SceneLibrary
-from hogwild_envs.scenes.names import path_parts
+from hogwild_envs.scenes.scene_names import path_parts
 
 logger = logging.getLogger("hogwild_envs")
 

@@ -17,9 +17,8 @@ from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
-from hogwild_envs.scenes.importers import import_house, read_scenes
-from hogwild_envs.scenes.importers.named_files import with_named_files
-from hogwild_envs.scenes.importers.procthor.collection import house_texts
+from hogwild_envs.scenes.importers import import_house, read_scenes, with_named_files
+from hogwild_envs.scenes.importers.procthor import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
 

@@ -4,9 +4,11 @@ Listed paths are kept as text: making a Path of each of 35,000 files would take 
 """
 
 import functools
+import hashlib
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,10 +17,10 @@ from hogwild_envs.reading import loose_name
 from hogwild_envs.scenes.conversions import HouseArchive, open_mesh
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers import KINDS, is_house_collection, is_mesh_file, is_scene_file
-from hogwild_envs.scenes.importers.images import IMAGE_SUFFIXES
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME
-from hogwild_envs.scenes.names import building_of, member_name, name_parts, path_parts, unique_names
+from hogwild_envs.scenes.importers.ros.images import IMAGE_SUFFIXES
 from hogwild_envs.scenes.pack import PackReader, is_pack_file
+from hogwild_envs.scenes.scene_names import building_of, member_name, name_parts, path_parts, unique_names
 
 _KINDS = f"a pack (.h5), {KINDS} or a folder of them"
 _MOST_LOOKED_INTO = 1000  # among more files than this, each .json file is taken to hold one scene
@@ -32,6 +34,9 @@ _BESIDE_REPLICA_MESH = ("preseg.json", "semantic.json", "textures")
 _LABELLED_TWIN = re.compile(r"[._]semantic\.(glb|ply)$")
 
 Container = Literal["pack", "mesh", "houses"]
+
+MOST_FILES, MOST_BYTES = 1000, 1 << 28  # that a digest reads
+BLOCK_BYTES = 1 << 14
 
 
 class SceneFile(NamedTuple):
@@ -185,3 +190,25 @@ def _is_companion(name: str, neighbours: set[str]) -> bool:
 @functools.lru_cache(maxsize=256)
 def _is_known_ending(ending: str) -> bool:
     return is_scene_file(f"scene.{ending}") or is_pack_file(f"scene.{ending}")
+
+
+def scene_files(source: str) -> set[Path]:
+    """None of them is opened. Raises InputError if there are none."""
+    return {Path(path) for path, problem in list_source(source).items() if not problem}
+
+
+def digest(files: Iterable[Path]) -> str:
+    """Of the contents, and not the names. A large set is known by every file's size, and an even sample."""
+    sized = sorted((path.stat().st_size, path.name, path) for path in files if path.is_file())
+    sample = sized[:: 1 + len(sized) // MOST_FILES]
+    parts = sorted(_file_digest(path, size, MOST_BYTES // len(sample)) for size, _, path in sample)
+    return hashlib.sha256(repr(([size for size, _, _ in sized], parts)).encode()).hexdigest()
+
+
+def _file_digest(path: Path, size: int, most_bytes: int) -> str:
+    content = hashlib.sha256()
+    with suppress(OSError), path.open("rb") as file:  # whoever reads the scenes explains an error
+        for start in range(0, size, BLOCK_BYTES * (1 + size // most_bytes)):
+            file.seek(start)
+            content.update(file.read(BLOCK_BYTES))
+    return content.hexdigest()

@@ -18,9 +18,9 @@ from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_hou
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers import read_scenes
 from hogwild_envs.scenes.left_out import LeftOutWarnings
-from hogwild_envs.scenes.names import building_of, is_nameless, path_parts, unique_names
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.scene_names import building_of, is_nameless, path_parts, unique_names
 
 logger = logging.getLogger("hogwild_envs")
 

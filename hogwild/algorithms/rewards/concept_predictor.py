@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.outputs import Output
+from hogwild_envs.files import Output
 from hogwild_envs.tasks.core.views import VIEW_RAYS
 
 WIDTH = 32

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from torch import nn
 
-from hogwild_envs.errors import InputError
-from hogwild_envs.extras import import_extra
+from hogwild_envs.errors import InputError, import_extra
 
 DEFAULT_WEIGHTS = "timm/resnet18.a1_in1k"
 FILE_NAME = "model.safetensors"

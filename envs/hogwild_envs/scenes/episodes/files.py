@@ -12,11 +12,10 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import replacing
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.files import Output, replacing, starts_with
 from hogwild_envs.reading import MEGABYTE, as_number, naming, read_json
-from hogwild_envs.scenes.episodes.episode import Episode
-from hogwild_envs.scenes.episodes.records import (
+from hogwild_envs.scenes.episodes.episode import (
+    Episode,
     Goals,
     Record,
     from_record,
@@ -25,7 +24,7 @@ from hogwild_envs.scenes.episodes.records import (
     goals_key,
     to_record,
 )
-from hogwild_envs.scenes.names import path_parts
+from hogwild_envs.scenes.scene_names import path_parts
 
 FORMAT_VERSION = 1
 VERSION_KEY = "hogwild_episodes_version"  # at the top level, where Habitat ignores unknown keys

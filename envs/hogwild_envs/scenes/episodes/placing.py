@@ -9,12 +9,11 @@ from typing import NamedTuple
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.cache import warn_unusable
-from hogwild_envs.scenes.episodes.episode import Episode, ObjectGoal, Point
+from hogwild_envs.scenes.episodes.episode import Episode, Goals, ObjectGoal, Point
 from hogwild_envs.scenes.episodes.files import read_episodes
-from hogwild_envs.scenes.episodes.records import Goals
 from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
-from hogwild_envs.scenes.names import building_of, path_parts
+from hogwild_envs.scenes.scene_names import building_of, path_parts
+from hogwild_envs.scenes.window import warn_unusable
 
 STOREY_REACH_M = 0.6  # a point this far above or below a floor is on it; navmeshes float by up to 0.2 m
 _NEAR_FLOOR_M = 0.15

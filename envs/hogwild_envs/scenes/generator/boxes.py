@@ -1,12 +1,19 @@
-"""Axis-aligned boxes, and the outline of a set of them.
+"""The generator's geometry: axis-aligned boxes, their outline, and where they may stand in a room.
 
 Building coordinates are multiples of 1/64 m. Floats add those exactly, so edges can be compared
 with `==` and no tolerance is needed.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
+from random import Random
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hogwild_envs.scenes.scene import Floats
 
 Point = tuple[float, float]
 # Corners in order, the inside on the left. Each has the label of the edge that starts at it.
@@ -14,6 +21,9 @@ Ring = list[tuple[Point, int]]
 
 # The sides of a box. Something that stands against side k faces k quarter turns from +y.
 SOUTH, EAST, NORTH, WEST = range(4)
+
+PASSAGE_M = 0.6
+_TRIES = 8
 
 
 def snap(length_m: float) -> float:
@@ -92,3 +102,91 @@ def _uncovered(
         if low < high:
             parts.append((low, high, label))
     return parts
+
+
+class Frame:
+    """The turn from the axes that a house is built on to the plan frame."""
+
+    def __init__(self, yaw_rad: float) -> None:
+        self.yaw_rad = yaw_rad
+        self._cos, self._sin = math.cos(yaw_rad), math.sin(yaw_rad)
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        return self._cos * x - self._sin * y, self._sin * x + self._cos * y
+
+    def points(self, points: ArrayLike) -> Floats:
+        """[K, 2] in and out."""
+        array = np.array(points, dtype=np.float64)
+        if self.yaw_rad:
+            # Not a matrix product, whose rounding depends on the row: shared corners must stay equal.
+            x, y = array.T
+            array = np.stack([self._cos * x - self._sin * y, self._sin * x + self._cos * y], axis=1)
+        return array
+
+
+class Space:
+    """Where things may stand in a cell without cutting any of its doors off.
+
+    Only things against the same wall may touch; all others keep a passage between them, and to the
+    walls that they face. No chain of obstacles can then cross the cell, so no path search is needed.
+    """
+
+    def __init__(self, floor: Box) -> None:
+        self.floor = floor
+        self.keep_clear: list[Box] = []
+        self._taken: list[tuple[Box, tuple[int, ...]]] = []
+
+    def claim(self, box: Box, against: tuple[int, ...] = ()) -> bool:
+        """Take `box`, which stands against these sides, if it is in nothing's way."""
+        x0, y0, x1, y1 = box
+        for other in self.keep_clear:
+            if x0 < other[2] and other[0] < x1 and y0 < other[3] and other[1] < y1:
+                return False
+        for (left, bottom, right, top), sides in self._taken:
+            gap_m = max(left - x1, x0 - right, bottom - y1, y0 - top)
+            if gap_m < 0 or (gap_m < PASSAGE_M and not any(side in sides for side in against)):
+                return False
+        self._taken.append((box, against))
+        return True
+
+    def claim_by_wall(
+        self,
+        random: Random,
+        width_m: float,
+        depth_m: float,
+        preferred_side: int | None = None,
+        from_corner_m: float = 0.0,
+    ) -> tuple[Box, int] | None:
+        """Find a place against a wall; the box, and the side that it stands against."""
+        x0, y0, x1, y1 = self.floor
+        for attempt in range(_TRIES):
+            side = int(random.random() * 4) if preferred_side is None or attempt > 3 else preferred_side
+            start, length_m, across_m = (y0, y1 - y0, x1 - x0) if side % 2 else (x0, x1 - x0, y1 - y0)
+            spare_m = length_m - width_m - 2 * from_corner_m
+            if spare_m < 0 or across_m < depth_m + PASSAGE_M:
+                continue
+            share = 1.5 * random.random() - 0.25  # overshooting puts a third of things in corners
+            start += from_corner_m + (0.0 if share < 0 else spare_m if share > 1 else spare_m * share)
+            if side == SOUTH:
+                box = Box(start, y0, start + width_m, y0 + depth_m)
+            elif side == EAST:
+                box = Box(x1 - depth_m, start, x1, start + width_m)
+            elif side == NORTH:
+                box = Box(start, y1 - depth_m, start + width_m, y1)
+            else:
+                box = Box(x0, start, x0 + depth_m, start + width_m)
+            if self.claim(box, (side,)):
+                return box, side
+        return None
+
+    def claim_in_the_open(self, random: Random, width_m: float, depth_m: float) -> tuple[Box, int] | None:
+        """Find a place with a passage all round; the box, and its quarter turns."""
+        x0, y0, x1, y1 = self.floor.grown(-PASSAGE_M)
+        for _ in range(_TRIES):
+            turns = int(random.random() * 4)
+            size_x, size_y = (depth_m, width_m) if turns % 2 else (width_m, depth_m)
+            if size_x <= x1 - x0 and size_y <= y1 - y0:
+                x, y = random.uniform(x0, x1 - size_x), random.uniform(y0, y1 - size_y)
+                if self.claim(box := Box(x, y, x + size_x, y + size_y)):
+                    return box, turns
+        return None

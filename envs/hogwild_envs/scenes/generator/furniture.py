@@ -1,14 +1,188 @@
-"""Furnish the rooms, each according to its kind."""
+"""Furniture: the sizes and colours of each category, the sets that belong together, and furnishing rooms."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from random import Random
+from typing import NamedTuple
 
-from hogwild_envs.scenes.generator.arrangements import Arrangement, Piece, arrange, pick
-from hogwild_envs.scenes.generator.boxes import Box
-from hogwild_envs.scenes.generator.catalogue import COLOURS, MODELS
-from hogwild_envs.scenes.generator.frame import Frame
-from hogwild_envs.scenes.generator.space import Space
-from hogwild_envs.scenes.scene import NO_INDEX, SceneObject
+from hogwild_envs.scenes.generator.boxes import Box, Frame, Space
+from hogwild_envs.scenes.scene import NO_INDEX, Colour, SceneObject
+
+COLOURS: dict[str, Colour] = {
+    "white": (236, 235, 230),
+    "grey": (140, 143, 148),
+    "black": (42, 42, 46),
+    "brown": (128, 88, 56),
+    "beige": (214, 192, 156),
+    "red": (182, 58, 52),
+    "orange": (222, 134, 56),
+    "yellow": (226, 196, 78),
+    "green": (76, 138, 80),
+    "blue": (66, 106, 170),
+    "purple": (124, 86, 156),
+    "pink": (226, 156, 172),
+}
+_ANY = tuple(COLOURS)
+_WOOD = ("brown", "brown", "beige", "white", "black", "grey")
+_APPLIANCE = ("white", "white", "grey", "black")
+_CERAMIC = ("white", "white", "white", "beige")
+_DEVICE = ("black", "black", "grey")
+
+Range = tuple[float, float]
+
+
+class Model(NamedTuple):
+    width_m: Range
+    depth_m: Range
+    height_m: Range
+    colours: tuple[str, ...]
+    carries: tuple[str, ...] = ()  # the small things that may stand on it
+
+
+MODELS = {
+    "armchair": Model((0.7, 0.95), (0.7, 0.9), (0.75, 1.0), _ANY),
+    "bathtub": Model((1.4, 1.8), (0.7, 0.8), (0.5, 0.6), _CERAMIC),
+    "bed": Model((0.9, 1.9), (1.9, 2.15), (0.45, 0.65), _ANY, ("pillow",)),
+    "bench": Model((0.8, 1.4), (0.3, 0.42), (0.42, 0.5), _WOOD),
+    "bin": Model((0.25, 0.38), (0.25, 0.38), (0.3, 0.65), _APPLIANCE),
+    "bookshelf": Model((0.6, 1.8), (0.28, 0.4), (1.2, 2.1), _WOOD),
+    "cabinet": Model((0.6, 1.6), (0.35, 0.5), (0.75, 1.1), _WOOD, ("vase", "lamp", "book", "bowl")),
+    "car": Model((1.65, 1.9), (3.7, 4.7), (1.4, 1.7), _ANY),
+    "chair": Model((0.42, 0.5), (0.44, 0.52), (0.8, 1.0), (*_WOOD, "red", "blue", "green")),
+    "coffee_table": Model((0.7, 1.2), (0.45, 0.65), (0.35, 0.48), _WOOD, ("book", "bowl", "cup", "vase")),
+    "counter": Model((0.5, 1.5), (0.6, 0.6), (0.9, 0.9), _WOOD, ("microwave", "kettle", "bowl", "cup")),
+    "crate": Model((0.4, 0.8), (0.35, 0.6), (0.3, 0.9), ("brown", "beige", "grey", "blue")),
+    "desk": Model((1.0, 1.7), (0.55, 0.8), (0.72, 0.76), _WOOD, ("laptop", "lamp", "book", "cup")),
+    "dining_table": Model((1.0, 2.2), (0.75, 1.05), (0.73, 0.77), _WOOD, ("bowl", "vase", "cup")),
+    "dresser": Model((0.8, 1.4), (0.42, 0.52), (0.75, 1.2), _WOOD, ("lamp", "vase", "book")),
+    "floor_lamp": Model((0.28, 0.4), (0.28, 0.4), (1.4, 1.8), _ANY),
+    "fridge": Model((0.6, 0.9), (0.62, 0.72), (1.5, 1.95), _APPLIANCE),
+    "nightstand": Model((0.36, 0.5), (0.34, 0.44), (0.45, 0.6), _WOOD, ("lamp", "book", "cup")),
+    "plant": Model((0.32, 0.6), (0.32, 0.6), (0.6, 1.7), ("green",)),
+    "shelf": Model((0.7, 2.0), (0.3, 0.55), (1.5, 2.1), _WOOD),
+    "shower": Model((0.75, 1.1), (0.75, 0.95), (1.9, 2.1), ("white", "grey")),
+    "sink": Model((0.5, 0.8), (0.42, 0.55), (0.84, 0.9), ("white", "white", "grey")),
+    "sofa": Model((1.5, 2.6), (0.8, 1.0), (0.72, 0.92), _ANY),
+    "stove": Model((0.6, 0.75), (0.6, 0.6), (0.9, 0.9), _APPLIANCE),
+    "toilet": Model((0.38, 0.44), (0.62, 0.72), (0.7, 0.82), _CERAMIC),
+    "tv_stand": Model((1.2, 1.9), (0.36, 0.48), (0.4, 0.6), _WOOD),
+    "wardrobe": Model((0.9, 2.2), (0.55, 0.65), (1.85, 2.2), _WOOD),
+    "washing_machine": Model((0.6, 0.62), (0.56, 0.64), (0.84, 0.88), _APPLIANCE),
+    "workbench": Model((1.2, 2.0), (0.6, 0.75), (0.85, 0.95), _WOOD, ("toolbox", "lamp")),
+    # Things that stand on others.
+    "book": Model((0.14, 0.22), (0.2, 0.28), (0.03, 0.07), _ANY),
+    "bowl": Model((0.16, 0.28), (0.16, 0.28), (0.07, 0.12), _ANY),
+    "cup": Model((0.08, 0.1), (0.08, 0.1), (0.08, 0.12), _ANY),
+    "kettle": Model((0.16, 0.22), (0.16, 0.22), (0.2, 0.26), _ANY),
+    "lamp": Model((0.18, 0.28), (0.18, 0.28), (0.3, 0.55), _ANY),
+    "laptop": Model((0.3, 0.38), (0.22, 0.27), (0.2, 0.25), _DEVICE),
+    "microwave": Model((0.44, 0.52), (0.32, 0.4), (0.26, 0.3), _APPLIANCE),
+    "pillow": Model((0.5, 0.7), (0.34, 0.45), (0.1, 0.16), _ANY),
+    "toolbox": Model((0.35, 0.5), (0.18, 0.25), (0.16, 0.25), _ANY),
+    "tv": Model((0.8, 1.18), (0.08, 0.16), (0.5, 0.75), _DEVICE),
+    "vase": Model((0.1, 0.18), (0.1, 0.18), (0.2, 0.4), _ANY),
+}
+
+
+_GAP_M = 0.02
+
+
+@dataclass(slots=True)
+class Piece:
+    category: str
+    width_m: float
+    depth_m: float
+    height_m: float
+    colour_name: str
+    x: float
+    y: float
+    turns: int = 0  # quarter turns anticlockwise
+
+    def copy_at(self, x: float, y: float, turns: int = 0) -> "Piece":
+        return Piece(self.category, self.width_m, self.depth_m, self.height_m, self.colour_name, x, y, turns)
+
+
+@dataclass(slots=True)
+class Arrangement:
+    pieces: list[Piece]
+    width_m: float
+    depth_m: float
+
+
+def pick(random: Random, category: str) -> Piece:
+    (narrow, wide), (shallow, deep), (low, tall), colours, _ = MODELS[category]
+    draw = random.random
+    width_m, depth_m = narrow + (wide - narrow) * draw(), shallow + (deep - shallow) * draw()
+    colour_name = colours[int(draw() * len(colours))]
+    return Piece(category, width_m, depth_m, low + (tall - low) * draw(), colour_name, 0.0, depth_m / 2)
+
+
+def arrange(random: Random, name: str) -> Arrangement:
+    """A named set, or else the one piece of that category."""
+    if name in _SETS:
+        return _SETS[name](random)
+    piece = pick(random, name)
+    return Arrangement([piece], piece.width_m, piece.depth_m)
+
+
+def _row(pieces: list[Piece]) -> Arrangement:
+    width_m = sum(piece.width_m + _GAP_M for piece in pieces)
+    x = -width_m / 2
+    for piece in pieces:
+        piece.x = x + (piece.width_m + _GAP_M) / 2
+        x += piece.width_m + _GAP_M
+    return Arrangement(pieces, width_m, max(piece.depth_m for piece in pieces))
+
+
+def _bed_set(random: Random) -> Arrangement:
+    bed, stand = pick(random, "bed"), pick(random, "nightstand")
+    return _row([stand, bed, stand.copy_at(0, stand.y)] if bed.width_m > 1.3 else [bed, stand])
+
+
+def _sofa_set(random: Random) -> Arrangement:
+    sofa, table = pick(random, "sofa"), pick(random, "coffee_table")
+    table.y += sofa.depth_m + 0.3
+    return Arrangement([sofa, table], sofa.width_m, table.y + table.depth_m / 2)
+
+
+def _desk_set(random: Random) -> Arrangement:
+    desk, chair = pick(random, "desk"), pick(random, "chair")
+    chair = chair.copy_at(random.uniform(-0.2, 0.2), desk.depth_m + _GAP_M + chair.depth_m / 2, turns=2)
+    return Arrangement([desk, chair], desk.width_m, chair.y + chair.depth_m / 2)
+
+
+def _dining_set(random: Random) -> Arrangement:
+    table, chair = pick(random, "dining_table"), pick(random, "chair")
+    depth_m = table.depth_m + 2 * (chair.depth_m + _GAP_M)
+    table.y = depth_m / 2
+    seats = int(table.width_m / 0.62)
+    pieces = [table]
+    for seat in range(seats):
+        x = table.width_m * ((seat + 0.5) / seats - 0.5)
+        pieces += [chair.copy_at(x, chair.y), chair.copy_at(x, depth_m - chair.y, turns=2)]
+    return Arrangement(pieces, table.width_m, depth_m)
+
+
+def _kitchen_run(random: Random) -> Arrangement:
+    counter, sink = pick(random, "counter"), pick(random, "sink")
+    middle = [counter, pick(random, "stove"), counter.copy_at(0, counter.y)]
+    return _row([sink, *middle[: random.randint(2, 3)]])
+
+
+def _laundry_pair(random: Random) -> Arrangement:
+    machine = pick(random, "washing_machine")
+    return _row([machine, machine.copy_at(0, machine.y)])
+
+
+_SETS: dict[str, Callable[[Random], Arrangement]] = {
+    "bed_set": _bed_set,
+    "sofa_set": _sofa_set,
+    "desk_set": _desk_set,
+    "dining_set": _dining_set,
+    "kitchen_run": _kitchen_run,
+    "laundry_pair": _laundry_pair,
+}
 
 # For each kind of room, what makes it that kind, then what it may have besides.
 _NEEDS = {

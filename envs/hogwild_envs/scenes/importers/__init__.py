@@ -1,21 +1,31 @@
 """Scenes from other people's formats. docs/formats.md gives the rules and the limits."""
 
+import json
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, naming, parse_json, read_json
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
-from hogwild_envs.scenes.importers.images import IMAGE_SUFFIXES
-from hogwild_envs.scenes.importers.procthor import is_house, procthor_scene
+from hogwild_envs.scenes.importers.procthor import (
+    LINES_SUFFIXES,
+    holds_many,
+    house_texts,
+    is_house,
+    procthor_scene,
+)
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME, assets_for
-from hogwild_envs.scenes.importers.procthor.collection import LINES_SUFFIXES, holds_many, house_texts
 from hogwild_envs.scenes.importers.ros import ros_scene
+from hogwild_envs.scenes.importers.ros.images import IMAGE_SUFFIXES
+from hogwild_envs.scenes.importers.ros.map_yaml import read_settings
 from hogwild_envs.scenes.left_out import LeftOutWarnings
-from hogwild_envs.scenes.names import member_name
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.scene_names import member_name
 
 MAX_JSON_BYTES = 64 * MEGABYTE
 KINDS = "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), a mesh (.glb, .ply, .obj)"
@@ -74,6 +84,23 @@ def is_house_collection(path: str | Path, *, look_inside: bool = True) -> bool:
     return ending.endswith(LINES_SUFFIXES) or (
         look_inside and ending.endswith(".json") and holds_many(Path(path))
     )
+
+
+def with_named_files(files: Iterable[Path]) -> set[Path]:
+    """Adds ROS maps' images and glTF files' buffers. A bad file is left for its reader to explain."""
+    found = set(files)
+    for path in list(found):
+        with suppress(
+            InputError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError
+        ):
+            if path.suffix.lower() in (".yaml", ".yml"):
+                found.add(read_settings(path).image)
+            elif path.suffix.lower() == ".gltf":
+                uris = (buffer.get("uri", "data:") for buffer in json.loads(path.read_bytes())["buffers"])
+                names = [Path(unquote(uri).replace("\\", "/")) for uri in uris if not uri.startswith("data:")]
+                places = (path.parent / place for name in names for place in (name, name.name))
+                found.update(filter(Path.is_file, places))
+    return found
 
 
 def _split_name(path: Path) -> tuple[str, str]:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.cache import warn_unusable
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.scenes.window import warn_unusable
 from hogwild_envs.sim.body import MOVE_NAMES
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.batch import Batch

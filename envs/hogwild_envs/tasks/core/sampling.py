@@ -6,8 +6,8 @@ from typing import Any
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range
-from hogwild_envs.scenes.cache import MAX_FAILURES, warn_unusable
 from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.window import MAX_FAILURES, warn_unusable
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.rules import Rules
 

@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.scenes.cache import SceneWindow
 from hogwild_envs.scenes.library import SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.window import SceneWindow
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 from hogwild_envs.tasks.core.pictures import Painter

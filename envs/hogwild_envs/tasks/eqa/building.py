@@ -14,9 +14,9 @@ import shapely
 from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.cache import warn_unusable
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.scenes.window import warn_unusable
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import stream_for, uniform

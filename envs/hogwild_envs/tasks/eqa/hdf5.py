@@ -10,8 +10,7 @@ import h5py
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import write_atomically
-from hogwild_envs.outputs import SIGNATURE, Output
+from hogwild_envs.files import SIGNATURE, Output, write_atomically
 from hogwild_envs.reading import MEGABYTE, read_bytes
 
 MAX_BYTES = 2048 * MEGABYTE

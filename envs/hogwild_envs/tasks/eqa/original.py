@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.outputs import Output, starts_with
+from hogwild_envs.files import Output, starts_with
 from hogwild_envs.reading import read_json
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP

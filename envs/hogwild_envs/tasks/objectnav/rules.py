@@ -11,9 +11,9 @@ from gymnasium import spaces
 from hogwild_envs.categories import standard_spelling
 from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.cache import UnsuitedScene
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.scenes.window import UnsuitedScene
 from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
 from hogwild_envs.sim.bundle import BundleTable, DoubleRows, Flags
 from hogwild_envs.sim.level import Level

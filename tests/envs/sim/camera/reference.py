@@ -7,7 +7,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from hogwild_envs.scenes.glb import write_glb
+from hogwild_envs.scenes.mesh_export import write_glb
 
 
 def exported(scene):

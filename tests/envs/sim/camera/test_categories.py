@@ -9,9 +9,9 @@ from envs.plans import box, room
 from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
 from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.generator.catalogue import MODELS
-from hogwild_envs.scenes.shapes import BLOCK, MAX_PARTS, SHAPES
-from hogwild_envs.scenes.triangles import triangulate_scene
+from hogwild_envs.scenes.generator.furniture import MODELS
+from hogwild_envs.scenes.mesh_export import triangulate_scene
+from hogwild_envs.scenes.solids import BLOCK, MAX_PARTS, SHAPES
 from hogwild_envs.sim.camera.vectors import WIDTH
 
 

@@ -9,7 +9,7 @@ from envs.plans import box, room
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, OTHER, WALL, category_id
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
-from hogwild_envs.scenes.generator.catalogue import COLOURS, MODELS
+from hogwild_envs.scenes.generator.furniture import COLOURS, MODELS
 from hogwild_envs.scenes.scene import Door, Room, Scene, Surface, Walls
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage, render_view
 from hogwild_envs.sim.camera.preview import random_poses

@@ -8,16 +8,20 @@ import numpy as np
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.import_options import ImportOptions
-from hogwild_envs.scenes.importers.mesh.footing import missing_floor_m, with_floor
-from hogwild_envs.scenes.importers.mesh.loading import read_mesh
+from hogwild_envs.scenes.importers.mesh.formats import read_mesh
+from hogwild_envs.scenes.importers.mesh.missing_floor import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
-from hogwild_envs.scenes.importers.mesh.orientation import nearest_axis, squared, upright_turn
-from hogwild_envs.scenes.importers.mesh.stage_config import configured_directions
+from hogwild_envs.scenes.importers.mesh.orientation import (
+    configured_directions,
+    nearest_axis,
+    squared,
+    upright_turn,
+)
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
 from hogwild_envs.scenes.importers.mesh.voxels import Grid, Soup
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
-from hogwild_envs.scenes.names import storey_name
 from hogwild_envs.scenes.scene import LeftOut, Scene
+from hogwild_envs.scenes.scene_names import storey_name
 
 logger = logging.getLogger("hogwild_envs")
 

@@ -16,8 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
-from hogwild_envs.errors import InputError
-from hogwild_envs.extras import import_extra
+from hogwild_envs.errors import InputError, import_extra
 from hogwild_envs.scenes.importers.mesh.faces import Indices, check_triangle_count, fan, strip
 from hogwild_envs.scenes.scene import Floats
 

@@ -8,11 +8,9 @@ import shapely
 from scipy import ndimage
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.importers.mesh.survey import STANDING, STEP, Survey
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, highest, lowest, span
-from hogwild_envs.scenes.importers.occupancy import Mask
-from hogwild_envs.scenes.importers.outline import MAX_WALLS, polygons_in, rings_of, simplified
-from hogwild_envs.scenes.importers.tracing import trace
+from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, Survey
+from hogwild_envs.scenes.importers.outline import MAX_WALLS, Mask, polygons_in, rings_of, simplified, trace
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, SceneObject, Walls
 
 # The first slice above the floor of each band of height. One begins just above each of Habitat's agents.

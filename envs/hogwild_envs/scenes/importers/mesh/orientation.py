@@ -1,15 +1,20 @@
 """Which way is up in a mesh. Its format does not say: Gibson's GLBs have z up, although glTF means y."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import shapely
 from scipy import ndimage
 
-from hogwild_envs.scenes.import_options import Axis
-from hogwild_envs.scenes.importers.mesh.footing import missing_floor_m, with_floor
+from hogwild_envs.errors import InputError
+from hogwild_envs.reading import MEGABYTE, as_numbers, naming, read_json
+from hogwild_envs.scenes.import_options import Axis, stage_config_of
+from hogwild_envs.scenes.importers.mesh.missing_floor import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
 from hogwild_envs.scenes.importers.mesh.storeys import plain_storeys
-from hogwild_envs.scenes.importers.mesh.survey import STANDING, STEP, Survey, walls_around
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, Grid, Soup, span
+from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, Survey, walls_around
 from hogwild_envs.scenes.scene import Floats
 
 _X, _Y, _Z = np.eye(3)
@@ -25,6 +30,21 @@ TURNS: dict[Axis, Floats] = {
 _CUSTOM: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
 _LEVELS_TRIED = 5
 _SQUARE = 0.01  # the cosine up to which two directions are at right angles
+
+_DEFAULTS = {"up": [0, 1, 0], "front": [0, 0, -1]}  # habitat-sim's
+
+
+def configured_directions(mesh: Path) -> tuple[Floats, Floats] | None:
+    """The unit vectors of the mesh that become +y and -z in Habitat, if its stage config gives either."""
+    config = stage_config_of(mesh)
+    if not os.path.isfile(config):  # noqa: PTH113 - which, unlike Path's, allows a name that is too long
+        return None
+    document = read_json(config, what="stage configuration", max_bytes=MEGABYTE)
+    if not isinstance(document, dict) or not document.keys() & _DEFAULTS.keys():
+        return None
+    with naming(config):
+        up, front = (_direction(document.get(key, default), key) for key, default in _DEFAULTS.items())
+    return (up, front) if "up" in document or np.isclose(up @ front, 0) else None
 
 
 def upright_turn(soup: Soup, up: Axis | None, configured: tuple[Floats, Floats] | None) -> Floats:
@@ -85,3 +105,10 @@ def _plausible_m2(storey: Survey, *, is_drawn: bool) -> float:
     enclosed_share = np.mean(walls_around(walls)[largest] == 4)
     is_room = is_drawn and enclosed_share > 0.5 and (ceiling_m(storey) or 0) > 2.1
     return float(span_m2 * (1.0 if is_room else 0.25 + 0.35 * enclosed_share) * (1.0 if is_drawn else 0.9))
+
+
+def _direction(value: object, key: str) -> Floats:
+    vector = np.array(as_numbers(value, f'"{key}"', ("x", "y", "z")))
+    if not 0 < (length := np.linalg.norm(vector)) < np.inf:
+        raise InputError(f'"{key}" is {value}, which is no direction. Give one such as {_DEFAULTS[key]}.')
+    return vector / length

@@ -10,9 +10,8 @@ import numpy as np
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.importers.procthor.fields import Record, each_record, points_of
-from hogwild_envs.scenes.importers.procthor.holodeck import open_boundaries
-from hogwild_envs.scenes.importers.procthor.looks import DOOR, GLASS, Palette
+from hogwild_envs.scenes.importers.procthor.assets import DOOR, GLASS, Palette
+from hogwild_envs.scenes.importers.procthor.records import Record, each_record, open_boundaries, points_of
 from hogwild_envs.scenes.scene import NO_INDEX, Door, Floats, Walls
 
 _TOUCH_M = 0.02  # lines this close are the same line
