@@ -15,7 +15,7 @@ from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import Trained, load_trained
 from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
-from hogwild_envs.tasks.eqa.vocabulary import as_bytes
+from hogwild_envs.tasks.eqa.questions import as_bytes
 
 
 class Agent:

@@ -15,10 +15,17 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.sim import SimSettings
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
-from hogwild_envs.tasks.eqa.demonstrations import Split
-from hogwild_envs.tasks.eqa.files import read_split, write_split
-from hogwild_envs.tasks.eqa.hdf5 import QUESTIONS
-from hogwild_envs.tasks.eqa.original import COMPANION, DATA_NAME, SPLITS, VOCABULARY_NAME, write_original
+from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
+from hogwild_envs.tasks.eqa.files import (
+    COMPANION,
+    DATA_NAME,
+    QUESTIONS,
+    SPLITS,
+    VOCABULARY_NAME,
+    read_split,
+    write_original,
+    write_split,
+)
 
 HELD_OUT = 0.1  # of the houses, for validation and again for testing
 USAGE = """usage: hogwild eqa COMMAND [FLAGS]
@@ -91,18 +98,18 @@ def _check_destination(flags: Destination, splits: Collection[str], inputs: Coll
             raise InputError(f"{out / others[0]}.h5 needs the {DATA_NAME} beside it. Choose another --out.")
 
 
-def _read(folder: Path) -> dict[str, Split]:
+def _read(folder: Path) -> dict[str, QuestionSplit]:
     splits = {name: read_split(path) for name in SPLITS if (path := folder / f"{name}.h5").exists()}
     if not splits:
         raise InputError(f"{folder} is not a folder with train.h5, val.h5 or test.h5. Check the path.")
     return splits
 
 
-def _build(flags: Build) -> Mapping[str, Split]:
+def _build(flags: Build) -> Mapping[str, QuestionSplit]:
     from hogwild.tasks.catalogue import with_defaults  # these load torch
-    from hogwild.tasks.eqa.workshop import Workshop
+    from hogwild.tasks.eqa.cache import EqaCache
 
-    workshop = Workshop(
+    workshop = EqaCache(
         with_defaults(TrainConfig(task="eqa", sim=flags.sim, eqa=EqaConfig(**vars(flags.eqa))))
     )
     if flags.scenes is None:
@@ -110,7 +117,7 @@ def _build(flags: Build) -> Mapping[str, Split]:
     return _split_by_house(workshop.questions(flags.scenes))
 
 
-def _split_by_house(whole: Split) -> dict[str, Split]:
+def _split_by_house(whole: QuestionSplit) -> dict[str, QuestionSplit]:
     houses = np.random.default_rng(0).permutation(sorted({shown.scene for shown in whole.demonstrations}))
     if len(houses) < len(SPLITS):
         raise InputError(f"Only {len(houses)} houses have questions, and each split needs one; give more.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hogwild.config.typed import conform, plain
-from hogwild_envs.tasks.explore.settings import ExploreSettings
+from hogwild_envs.tasks.explore import config
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,4 +23,4 @@ class ExploreConfig:
 
     def __post_init__(self) -> None:
         conform(self, "explore.")
-        ExploreSettings(**plain(self))
+        config.ExploreConfig(**plain(self))

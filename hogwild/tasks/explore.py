@@ -13,10 +13,9 @@ from hogwild.engine.protocols import Policy
 from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import in_batches
 from hogwild_envs.tasks.explore.baselines import BASELINES
-from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
-from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
-from hogwild_envs.tasks.explore.scored import METRICS
-from hogwild_envs.tasks.explore.settings import ExploreSettings
+from hogwild_envs.tasks.explore.config import ExploreConfig
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv
+from hogwild_envs.tasks.explore.rules import METRICS
 
 FORWARD_BIAS = 1.0  # a new policy that turned two steps in three would hardly leave its room
 EVAL_BATCH = 25  # its episodes are long, so a few make a fair share for a process, or for a hurried report
@@ -48,7 +47,7 @@ class Explore(NavigationTask):
             "eval_episodes": 100,
             "steps": 8_000_000,
             "lr": 4e-3,
-            "explore": plain(ExploreSettings()),
+            "explore": plain(ExploreConfig()),
             "network": {"widths": (128, 64), "memory": 64},
             "optimizer": dict(TUNED_OPTIMIZER),
             "a3c": {"rollout_steps": 32, **returns, **weights},
@@ -58,7 +57,7 @@ class Explore(NavigationTask):
         }
 
     def __init__(self, config: TrainConfig) -> None:
-        super().__init__(config, ExploreSettings(**plain(config.explore)))
+        super().__init__(config, ExploreConfig(**plain(config.explore)))
 
     def prepare_model(self, model: nn.Module) -> None:
         with torch.no_grad():

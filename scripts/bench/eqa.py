@@ -17,8 +17,8 @@ import tyro
 from common import Results, evaluate, spread, table, train, with_interval
 
 import hogwild
-from hogwild.algorithms.imitation.lessons import as_batch
-from hogwild.algorithms.imitation.loader import Loader
+from hogwild.algorithms.imitation.batches import as_batch
+from hogwild.algorithms.imitation.loader import DemonstrationLoader
 from hogwild.algorithms.imitation.loss import action_accuracy
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
@@ -26,7 +26,7 @@ from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store
 from hogwild.engine.worker import Plan, Worker
 from hogwild.metrics.telemetry import Telemetry
-from hogwild.tasks.eqa.networks.agent import NAVIGATORS
+from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild.training.preparation import prepare
 
 BASELINES = ("random", "forward", "oracle")
@@ -112,8 +112,8 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
     context = WorkerContext(
         index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=lambda: None
     )
-    loader = Loader(
-        setup.task.open_course(), setup.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0
+    loader = DemonstrationLoader(
+        setup.task.open_dataset(), setup.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0
     )
     (lessons,) = loader.epoch(OVERFIT_EPISODES)
     walks = as_batch(lessons, setup.model.tokens([lesson.question for lesson in lessons])).walks

@@ -23,7 +23,7 @@ from hogwild.evaluation.api import Evaluation, prepare_evaluation
 from hogwild.evaluation.scores import interval
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.tasks.explore.baselines import BASELINES
-from hogwild_envs.tasks.explore.scored import METRICS
+from hogwild_envs.tasks.explore.rules import METRICS
 
 Trial = Literal["houseexpo", "noisy", "procthor"]
 Plans = dict[str, dict[str, float]]  # the mean of each metric, by plan

@@ -10,7 +10,7 @@ from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.tasks.catalogue import with_defaults
-from hogwild.tasks.eqa.workshop import Workshop
+from hogwild.tasks.eqa.cache import EqaCache
 from hogwild_envs.scenes.scene import Room, SceneObject
 
 
@@ -41,7 +41,7 @@ def config_of(*changes):
 
 
 def workshop_of(*changes):
-    return Workshop(with_defaults(config_of(*changes)))
+    return EqaCache(with_defaults(config_of(*changes)))
 
 
 def context(index=0, count=1, **counts):

@@ -9,11 +9,10 @@ from hogwild.evaluation.scores import summarise
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.baselines import BASELINES
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration
-from hogwild_envs.tasks.eqa.episodes import METRICS, EqaEpisodes
-from hogwild_envs.tasks.eqa.houses import Lens
-from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, Case
-from hogwild_envs.tasks.eqa.vocabulary import as_text
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera
+from hogwild_envs.tasks.eqa.evaluation import METRICS, EqaEpisodes
+from hogwild_envs.tasks.eqa.questions import as_text
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 
@@ -43,11 +42,11 @@ class Recorder:
 
 
 def episodes(*spawns, answering=None, shown=SHOWN):
-    return EqaEpisodes(open_scenes(flat()), [Case(shown, k) for k in spawns], answering)
+    return EqaEpisodes(open_scenes(flat()), [EqaEpisode(shown, k) for k in spawns], answering)
 
 
 def frames(poses):
-    return Lens(EQA_CONFIG).film(build_stage(flat()), poses, "rgb")["rgb"]
+    return PoseCamera(EQA_CONFIG).film(build_stage(flat()), poses, "rgb")["rgb"]
 
 
 def test_the_history_is_the_experts_and_nothing_of_it_follows_the_spawn():

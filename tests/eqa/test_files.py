@@ -12,8 +12,7 @@ from hogwild.tasks.eqa.task import Eqa
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
-from hogwild_envs.tasks.eqa.files import read_split, write_split
-from hogwild_envs.tasks.eqa.original import write_original
+from hogwild_envs.tasks.eqa.files import read_split, write_original, write_split
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]

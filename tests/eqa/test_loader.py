@@ -7,9 +7,8 @@ import pytest
 import torch
 
 from eqa.small import config_of, context
-from hogwild.algorithms.imitation.dagger import Aggregate, mixed
-from hogwild.algorithms.imitation.disk_cache import DiskCache
-from hogwild.algorithms.imitation.loader import Loader
+from hogwild.algorithms.imitation.dagger import DaggerBuffer, mixed
+from hogwild.algorithms.imitation.loader import DemonstrationLoader, FeatureFiles
 from hogwild.training.preparation import prepare
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
@@ -21,8 +20,8 @@ def setup(settings):
 
 
 def loader(setup, place, cache_bytes, disk=None):
-    return Loader(
-        setup.task.open_course(), setup.model.encoder, place, window=2, cache_bytes=cache_bytes, disk=disk
+    return DemonstrationLoader(
+        setup.task.open_dataset(), setup.model.encoder, place, window=2, cache_bytes=cache_bytes, disk=disk
     )
 
 
@@ -58,7 +57,7 @@ def test_the_cache_changes_no_batch_and_ends_the_loading(setup, split):
 def test_features_on_disk_serve_later_runs_of_the_same_encoder(setup, tmp_path):
     def epoch(encoder):
         place = context()
-        batches = loader(setup, place, 0, DiskCache(tmp_path, encoder)).epoch(3)
+        batches = loader(setup, place, 0, FeatureFiles(tmp_path, encoder)).epoch(3)
         features = [lesson.features.tobytes() for batch in batches for lesson in batch]
         return features, place.telemetry.drain().counts["cache/loads"]
 
@@ -89,13 +88,15 @@ def test_the_learner_takes_over_gradually_and_never_stops():
 
 
 def test_dagger_labels_the_learners_own_walks(setup):
-    course, agent = setup.task.open_course(), setup.algorithm.build_model()
-    shown = max(course.demonstrations, key=len)
+    dataset, agent = setup.task.open_dataset(), setup.algorithm.build_model()
+    shown = max(dataset.demonstrations, key=len)
     with torch.no_grad():
         agent.navigator.head.bias[LEFT] = 100
 
     def walk(share):
-        aggregate = Aggregate(course, [shown], agent, context(progress=lambda: 1), share=share, limit_bytes=1)
+        aggregate = DaggerBuffer(
+            dataset, [shown], agent, context(progress=lambda: 1), share=share, limit_bytes=1
+        )
         return aggregate.sample(1)[0]
 
     guided, spinning = walk(0.0), walk(1.0)

@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from hogwild.algorithms.imitation.lessons import Lesson, as_batch
+from hogwild.algorithms.imitation.batches import EncodedWalk, as_batch
 from hogwild.algorithms.imitation.loss import action_accuracy, inflection_weights, masked_loss
 from hogwild.engine.optimizers import Optimizer
 from hogwild.processes.threads import one_thread
-from hogwild.tasks.eqa.networks.agent import NAVIGATORS
-from hogwild.tasks.eqa.networks.answerer import Answerer
-from hogwild.tasks.eqa.networks.encoder import EncoderShape, Pretrainee
-from hogwild.tasks.eqa.networks.pacman import split_into_pieces
-from hogwild.tasks.eqa.networks.parts import Choices, Sizes
+from hogwild.tasks.eqa.answerer import Answerer
+from hogwild.tasks.eqa.encoder import EncoderShape, FrameAutoencoder
+from hogwild.tasks.eqa.navigators import NAVIGATORS, NavigatorSizes, Predictions, split_into_pieces
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
-SIZES = Sizes(features=12, image=32, memory=32, dropout=0.0, max_repeats=5)
+SIZES = NavigatorSizes(features=12, image=32, memory=32, dropout=0.0, max_repeats=5)
 WALK = [FORWARD] * 7 + [LEFT, LEFT, FORWARD, RIGHT, STOP]
 
 
@@ -28,7 +26,7 @@ def seeded():
 
 def lesson(actions, seed=0):
     features = np.random.default_rng(seed).normal(size=(len(actions), SIZES.features))
-    return Lesson("", features, np.array(actions), np.array(actions))
+    return EncodedWalk("", features, np.array(actions), np.array(actions))
 
 
 def batch(*lessons, tokens=(5, 6, 2)):
@@ -124,16 +122,16 @@ def test_the_loss_is_a_weighted_mean_over_the_unmasked_steps():
     labels, previous = torch.tensor([[1], [0], [0]]), torch.tensor([[1], [1], [0]])
     logits = torch.tensor([[[0.25, 0.75]]] * 3).log()
     weights = inflection_weights(labels, previous, 3.0)
-    loss = masked_loss(Choices(logits, labels, torch.tensor([[True], [True], [False]])), weights)
+    loss = masked_loss(Predictions(logits, labels, torch.tensor([[True], [True], [False]])), weights)
     assert loss.item() == pytest.approx(-(math.log(0.75) + 3 * math.log(0.25)) / 4)
-    assert masked_loss(Choices(logits, labels, torch.zeros(3, 1, dtype=torch.bool)), weights) == 0
+    assert masked_loss(Predictions(logits, labels, torch.zeros(3, 1, dtype=torch.bool)), weights) == 0
 
 
 def test_the_frozen_encoder_is_the_pretrained_one_in_eval_mode():
     assert EncoderShape(height=224, width=224, channels=(8, 16, 32, 32), pooling=True).size == 3200
     for pooling in (False, True):
         shape = EncoderShape(height=30, width=44, channels=(4, 6), pooling=pooling)
-        model, frames = Pretrainee(shape, 3), torch.randint(256, (4, 30, 44, 3), dtype=torch.uint8)
+        model, frames = FrameAutoencoder(shape, 3), torch.randint(256, (4, 30, 44, 3), dtype=torch.uint8)
         model(frames, (7, 11))
         encoder, maps = model.frozen().train(), []
         model.decoder.register_forward_pre_hook(lambda _, given: maps.append(given[0]))  # noqa: B023

@@ -10,11 +10,10 @@ from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
-from hogwild_envs.tasks.eqa.building import IN_VIEW, Quota, build_split
-from hogwild_envs.tasks.eqa.houses import Lens
-from hogwild_envs.tasks.eqa.questions import Question, ask, hard_to_guess, normalised_entropy
+from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
+from hogwild_envs.tasks.eqa.generator import IN_VIEW, Quota, build_split
+from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
-from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
 
 ANY = Quota(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
 
@@ -73,7 +72,7 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
     assert len(split.demonstrations) == 8
     for shown in split.demonstrations:
         (target,) = [q.target for q in ask(scene) if q.text == shown.question]
-        seen = Lens(EQA_CONFIG).film(build_stage(scene), shown.poses[-1:], "semantic")["semantic"]
+        seen = PoseCamera(EQA_CONFIG).film(build_stage(scene), shown.poses[-1:], "semantic")["semantic"]
         assert (seen[..., 1] == FIRST_OBJECT + target).mean() >= IN_VIEW
         bearing = np.angle(complex(*scene.objects[target].centre - shown.poses[-1, :2]))
         assert abs(math.remainder(bearing - shown.poses[-1, 2], math.tau)) <= math.radians(10)

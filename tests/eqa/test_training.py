@@ -16,8 +16,8 @@ from hogwild.runs.shelf import find_checkpoint
 from hogwild.tasks import catalogue
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
-from hogwild_envs.tasks.eqa.episodes import METRICS
-from hogwild_envs.tasks.eqa.original import write_original
+from hogwild_envs.tasks.eqa.evaluation import METRICS
+from hogwild_envs.tasks.eqa.files import write_original
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -5,8 +5,8 @@ import pytest
 from torch import nn
 
 from eqa.small import workshop_of
-from hogwild.algorithms.imitation.disk_cache import DiskCache
-from hogwild.tasks.eqa.workshop import CACHE_BYTES
+from hogwild.algorithms.imitation.loader import FeatureFiles
+from hogwild.tasks.eqa.cache import CACHE_BYTES
 from reliability.aged import age, filled
 
 
@@ -15,7 +15,7 @@ def test_stale_files_leave_the_default_folder_and_no_other(settings, split, tmp_
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     folder = tmp_path / "hogwild" / "eqa"
     workshop = workshop_of(settings | {"eqa": settings["eqa"] | {"data": folder if named else None}})
-    disk = DiskCache(workshop.features_folder(), nn.Identity())
+    disk = FeatureFiles(workshop.features_folder(), nn.Identity())
     for shown in split.demonstrations[:2]:
         disk.write(shown, np.zeros(3))
     for path in folder.rglob("*.npy"):

@@ -5,17 +5,22 @@ import pytest
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.map_config import MapConfig
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, Mapper, nearest_obstacles
-from hogwild_envs.tasks.explore.survey import Survey
+from hogwild_envs.tasks.explore.config import ExploreConfig
+from hogwild_envs.tasks.explore.coverage import CoverageGrid
 
 RAYS = 64
 SLOPES = 1 - (2 * np.arange(RAYS) + 1) / RAYS
 ONE = np.ones(1, bool)
 
 
+def new_mapper(rows=1, config=None):
+    config = config or ExploreConfig()
+    return Mapper(rows, pixels=config.pixels, fine_m=config.fine_m, coarse_m=config.coarse_m, hfov_deg=90)
+
+
 def mapped(*views, config=None):
-    mapper = Mapper(1, config or MapConfig(), hfov_deg=90)
+    mapper = new_mapper(1, config)
     for depths_m, pose in views:
         mapper.update(np.broadcast_to(depths_m, (1, RAYS)), [pose], ONE)
     return mapper
@@ -67,7 +72,7 @@ def test_missing_readings_show_nothing_and_bad_poses_are_refused():
         mapped().update(np.ones((2, RAYS)), np.zeros((2, 3)), ONE)
 
 
-@pytest.mark.parametrize("config", [MapConfig(), MapConfig(pixels=9, fine_m=1, coarse_m=31)])
+@pytest.mark.parametrize("config", [ExploreConfig(), ExploreConfig(pixels=9, fine_m=1, coarse_m=31)])
 def test_crops_average_the_map_around_the_agent_who_faces_up(config):
     rng = np.random.default_rng(0)
     views = [(rng.uniform(0.5, 4), rng.uniform(-3, 3, 3)) for _ in range(30)]
@@ -85,7 +90,7 @@ def test_crops_average_the_map_around_the_agent_who_faces_up(config):
 
 
 def test_rows_keep_their_own_maps_as_memory_grows_and_is_reused():
-    mapper, rows = Mapper(3, MapConfig(), hfov_deg=90), np.array([True, False, True])
+    mapper, rows = new_mapper(3), np.array([True, False, True])
     views = [(2.0, (-2.0 * step, 0.3 * step, step)) for step in range(60)]
     for _ in range(2):
         mapper.clear([True, False, False])
@@ -97,7 +102,7 @@ def test_rows_keep_their_own_maps_as_memory_grows_and_is_reused():
 
 
 def test_rewards_for_seeing_four_fresh_cells_twice_without_moving():
-    survey, paid = Survey(1, hfov_deg=1), []
+    survey, paid = CoverageGrid(1, hfov_deg=1), []
     for view in range(3):
         survey.clear([view == 2])
         survey.update([[0.33, 0.33]], [(0.01, 0.05, 0)], ONE)  # three cells are free, and the fourth is hit

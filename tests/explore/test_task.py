@@ -13,9 +13,8 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.explore.baselines import BASELINES
-from hogwild_envs.tasks.explore.bonus import with_exploration
-from hogwild_envs.tasks.explore.environments import ExploreTrainingEnv
-from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
+from hogwild_envs.tasks.explore.coverage import with_exploration
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 FORWARD, LEFT, RIGHT = range(3)

@@ -20,7 +20,7 @@ from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
 from hogwild_envs.tasks import objectnav, pointnav
-from hogwild_envs.tasks.explore.evaluation import ExploreEpisodes
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes
 
 trimesh = pytest.importorskip("trimesh")
 pytestmark = pytest.mark.habitat

@@ -14,8 +14,7 @@ from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.vector import NavigationVectorEnv
-from hogwild_envs.tasks.explore.rules import ExploreRules
-from hogwild_envs.tasks.explore.scored import ScoredExploreRules
+from hogwild_envs.tasks.explore.rules import ExploreRules, ScoredExploreRules
 from hogwild_envs.tasks.objectnav.rules import ObjectNavRules
 from hogwild_envs.tasks.pointnav.rules import PointNavRules
 

@@ -16,11 +16,9 @@ from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.navmesh import nearest_point
 from hogwild_envs.tasks.core.steps import has_bad_action, sits_out
-from hogwild_envs.tasks.explore.rules import ExploreRules
-from hogwild_envs.tasks.explore.scored import ScoredExploreRules
-from hogwild_envs.tasks.explore.seeable import SPACING_M
-from hogwild_envs.tasks.explore.survey import Survey
-from hogwild_envs.tasks.explore.surveyor import RAYS
+from hogwild_envs.tasks.explore.coverage import RAYS, CoverageGrid
+from hogwild_envs.tasks.explore.metrics import SPACING_M
+from hogwild_envs.tasks.explore.rules import ExploreRules, ScoredExploreRules
 
 
 class ExploreOnHabitat(OnHabitat, ExploreRules):
@@ -92,7 +90,7 @@ class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
     def _survey_island(self, world: World, island: int) -> float:
         """The area found by looking all round from places about SPACING_M apart."""
         rng, hfov_deg = np.random.default_rng(0), self.config.hfov_deg
-        survey, turns = Survey(1, hfov_deg=hfov_deg), math.ceil(360 / hfov_deg)
+        survey, turns = CoverageGrid(1, hfov_deg=hfov_deg), math.ceil(360 / hfov_deg)
         sensor = self.eyes.row_of(RAYS)
         for x, y, z in _spread_over(world.floor.triangles(island), rng).tolist():
             for heading_rad in 2 * math.pi * (rng.random() + np.arange(turns)) / turns:

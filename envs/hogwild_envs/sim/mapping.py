@@ -30,7 +30,6 @@ from hogwild_envs.sim.grid import (
     with_room,
     within_tile,
 )
-from hogwild_envs.sim.map_config import MapConfig
 
 CHANNELS = 2
 ONE_FREE, ONE_OCCUPIED = 1, 1 << 16  # a block holds both counts
@@ -123,12 +122,21 @@ class Occupancy(NamedTuple):
 class Mapper:
     """A map for each row of a batch. `fine` and `coarse`, [rows, side, side, 2], are rewritten in place."""
 
-    def __init__(self, rows: int, config: MapConfig, *, hfov_deg: float, range_m: float = RANGE_M) -> None:
+    def __init__(
+        self,
+        rows: int,
+        *,
+        pixels: int,
+        fine_m: float,
+        coarse_m: float,
+        hfov_deg: float,
+        range_m: float = RANGE_M,
+    ) -> None:
         self._rows, self._hfov_deg, self._range_m = rows, hfov_deg, range_m
         self._sheets = new_grids(SHEETS * rows)
         self._sight = new_field_of_view(1, hfov_deg, range_m)
-        self._crops = [new_crop(rows, config.pixels, width_m) for width_m in (config.fine_m, config.coarse_m)]
-        self._shape = (rows, config.pixels, config.pixels, CHANNELS)
+        self._crops = [new_crop(rows, pixels, width_m) for width_m in (fine_m, coarse_m)]
+        self._shape = (rows, pixels, pixels, CHANNELS)
 
     @property
     def fine(self) -> NDArray[np.uint8]:

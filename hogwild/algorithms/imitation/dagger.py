@@ -7,10 +7,10 @@ import numpy as np
 import torch
 
 from hogwild.algorithms.common.actors import as_tensors
-from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
-from hogwild.algorithms.imitation.loader import Course
+from hogwild.algorithms.imitation.batches import FEATURE_TYPE, EncodedWalk
+from hogwild.algorithms.imitation.loader import DemonstrationDataset
 from hogwild.engine.protocols import WorkerContext
-from hogwild.tasks.eqa.networks.agent import Agent
+from hogwild.tasks.eqa.navigators import EqaAgent
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import STOP
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
@@ -28,33 +28,33 @@ def mixed(
     return np.where(is_own, own, expert)
 
 
-class Aggregate:
+class DaggerBuffer:
     """The newest labelled walks that fit in `limit_bytes`."""
 
     def __init__(
         self,
-        course: Course,
+        dataset: DemonstrationDataset,
         demonstrations: Sequence[Demonstration],
-        agent: Agent,
+        agent: EqaAgent,
         context: WorkerContext,
         *,
         share: float,
         limit_bytes: float,
     ) -> None:
-        self._course, self._demonstrations, self._agent = course, demonstrations, agent
+        self._dataset, self._demonstrations, self._agent = dataset, demonstrations, agent
         self._context, self._share, self._limit_bytes = context, share, limit_bytes
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
-        self._lessons: deque[Lesson] = deque()
+        self._lessons: deque[EncodedWalk] = deque()
         self._bytes = self._credit = 0
 
-    def sample(self, count: int) -> list[Lesson]:
+    def sample(self, count: int) -> list[EncodedWalk]:
         if self._credit <= 0:
             with self._context.telemetry.stage("acting"):
                 self._keep(self._walk())
         self._credit -= count
         return [self._lessons[index] for index in self._random.integers(len(self._lessons), size=count)]
 
-    def _keep(self, lessons: list[Lesson]) -> None:
+    def _keep(self, lessons: list[EncodedWalk]) -> None:
         self._lessons += lessons
         self._credit += REUSE * len(lessons)
         self._bytes += sum(lesson.features.nbytes for lesson in lessons)
@@ -63,12 +63,12 @@ class Aggregate:
         self._context.telemetry.level("dagger/walks", len(self._lessons))
 
     @torch.no_grad()
-    def _walk(self) -> list[Lesson]:
+    def _walk(self) -> list[EncodedWalk]:
         """Neighbours in the list share houses, so few need loading."""
         agent, context, every = self._agent.eval(), self._context, self._demonstrations
         first = int(self._random.integers(len(every)))
         chosen = [every[(first + row) % len(every)] for row in range(min(WALKS_AT_ONCE, len(every)))]
-        episodes, expert = self._course.practise(chosen, context.heartbeat)
+        episodes, expert = self._dataset.practise(chosen, context.heartbeat)
         observation, done = episodes.reset(), episodes.done
         state, progress = torch.zeros(len(chosen), agent.state_size), context.progress()
         steps: list[list[tuple[np.ndarray, int, int]]] = [[] for _ in chosen]
@@ -92,6 +92,6 @@ class Aggregate:
         return [_as_lesson(shown.question, walk) for shown, walk in zip(chosen, steps, strict=True) if walk]
 
 
-def _as_lesson(question: str, steps: list[tuple[np.ndarray, int, int]]) -> Lesson:
+def _as_lesson(question: str, steps: list[tuple[np.ndarray, int, int]]) -> EncodedWalk:
     features, actions, labels = map(np.array, zip(*steps, strict=True))
-    return Lesson(question, features, actions, labels)
+    return EncodedWalk(question, features, actions, labels)

@@ -1,19 +1,24 @@
 """A worker's share of the demonstrations, a window of houses at a time, with a cache of frame features."""
 
+import hashlib
+import io
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import nn
 
-from hogwild.algorithms.imitation.disk_cache import DiskCache
-from hogwild.algorithms.imitation.lessons import FEATURE_TYPE, Lesson
+from hogwild.algorithms.imitation.batches import FEATURE_TYPE, EncodedWalk
 from hogwild.engine.protocols import WorkerContext
+from hogwild_envs.caching import HEX, mark_used
+from hogwild_envs.files import write_atomically
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 
 
-class Course(Protocol):
+class DemonstrationDataset(Protocol):
     """Demonstrations, and the houses in which to see and practise them."""
 
     demonstrations: Sequence[Demonstration]  # sorted by house
@@ -37,7 +42,39 @@ def share_of(demonstrations: Sequence[Demonstration], worker: int, workers: int)
     return demonstrations[worker * count // workers : (worker + 1) * count // workers]
 
 
-class Loader:
+VERSION = 1
+PATTERN = f"v*-{HEX * 20}/{HEX * 20}.npy"  # of its files
+
+
+class FeatureFiles:
+    """A file for each walk, within `folder`. One that cannot be read or written is only computed again."""
+
+    def __init__(self, folder: Path, encoder: nn.Module) -> None:
+        weights = b"".join(weight.cpu().numpy().tobytes() for weight in encoder.state_dict().values())
+        self._folder = folder / f"v{VERSION}-{_digest(weights)}"
+
+    def read(self, shown: Demonstration) -> np.ndarray | None:
+        mark_used(path := self._path(shown))
+        with suppress(OSError, ValueError, EOFError):
+            return np.load(path)
+        return None
+
+    def write(self, shown: Demonstration, features: np.ndarray) -> None:
+        content = io.BytesIO()
+        np.save(content, features)
+        with suppress(OSError):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._path(shown), content.getvalue())
+
+    def _path(self, shown: Demonstration) -> Path:
+        return self._folder / f"{_digest(ascii(shown.scene).encode() + shown.poses.tobytes())}.npy"
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+class DemonstrationLoader:
     """The cache fills once and evicts nothing: every epoch reads everything, so no entry is worth less.
 
     The order of the batches depends on the seed alone, and a house is loaded only for a lesson that
@@ -46,18 +83,18 @@ class Loader:
 
     def __init__(
         self,
-        course: Course,
+        dataset: DemonstrationDataset,
         encoder: nn.Module,
         context: WorkerContext,
         *,
         window: int,
         cache_bytes: float,
-        disk: DiskCache | None = None,
+        disk: FeatureFiles | None = None,
     ) -> None:
-        self._course, self._encoder, self._context = course, encoder, context
+        self._dataset, self._encoder, self._context = dataset, encoder, context
         self._window, self._limit_bytes, self._disk = window, cache_bytes, disk
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
-        self.demonstrations = share_of(course.demonstrations, context.index, context.count)
+        self.demonstrations = share_of(dataset.demonstrations, context.index, context.count)
         by_house: dict[str, list[Demonstration]] = {}
         for shown in self.demonstrations:
             by_house.setdefault(shown.scene, []).append(shown)
@@ -66,7 +103,7 @@ class Loader:
         self._bytes = 0
         context.telemetry.before_report(self._record)
 
-    def epoch(self, batch_size: int) -> Iterator[list[Lesson]]:
+    def epoch(self, batch_size: int) -> Iterator[list[EncodedWalk]]:
         order = self._random.permutation(len(self._by_house))
         for start in range(0, len(order), self._window):
             houses: dict[str, Any] = {}
@@ -82,7 +119,7 @@ class Loader:
         batches = np.array_split(lengths.argsort(), -(-len(waiting) // size))
         return [[waiting[i] for i in batches[number]] for number in self._random.permutation(len(batches))]
 
-    def _lesson(self, shown: Demonstration, houses: dict[str, Any]) -> Lesson:
+    def _lesson(self, shown: Demonstration, houses: dict[str, Any]) -> EncodedWalk:
         if (features := self._cache.get(shown)) is None:
             features = self._fetch(shown, houses)
             if self._bytes + features.nbytes <= self._limit_bytes:
@@ -90,7 +127,7 @@ class Loader:
                 self._bytes += features.nbytes
         else:
             self._context.telemetry.count("cache/hits")
-        return Lesson(shown.question, features, shown.actions, shown.actions)
+        return EncodedWalk(shown.question, features, shown.actions, shown.actions)
 
     def _fetch(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
         if self._disk is None:
@@ -106,10 +143,10 @@ class Loader:
         self._context.heartbeat()
         if shown.scene not in houses:
             with telemetry.stage("scene load"):
-                houses[shown.scene] = self._course.load_house(shown.scene)
+                houses[shown.scene] = self._dataset.load_house(shown.scene)
             telemetry.count("cache/loads")
         with telemetry.stage("simulation"):
-            frames = self._course.frames(houses[shown.scene], shown.poses)
+            frames = self._dataset.frames(houses[shown.scene], shown.poses)
         with telemetry.stage("encoding"), torch.no_grad():
             return self._encoder(torch.from_numpy(frames)).numpy().astype(FEATURE_TYPE)
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hogwild.tasks.eqa.networks.parts import Choices
+from hogwild.tasks.eqa.navigators import Predictions
 
 CURRICULUM_STEPS = 5  # more are scored in each epoch
 
@@ -21,7 +21,7 @@ def inflection_weights(labels: Tensor, previous: Tensor, weight: float) -> Tenso
     return torch.where(labels != previous, weight, 1.0)
 
 
-def masked_loss(choices: Choices, weights: Tensor) -> Tensor:
+def masked_loss(choices: Predictions, weights: Tensor) -> Tensor:
     """The weighted mean cross-entropy of the unmasked steps, or zero if none is. `weights` is [T, B]."""
     logits, targets, mask = choices
     if not logits.shape[:-1] == targets.shape == mask.shape == weights.shape:
@@ -33,7 +33,7 @@ def masked_loss(choices: Choices, weights: Tensor) -> Tensor:
     return (weights.flatten() * losses).sum() / weights.sum().clamp(min=1e-9)
 
 
-def action_accuracy(heads: Iterable[Choices], scored: Tensor) -> float:
+def action_accuracy(heads: Iterable[Predictions], scored: Tensor) -> float:
     """The share of the scored steps at which every head that has a say is right."""
     right = scored
     for logits, targets, mask in heads:

@@ -1,4 +1,4 @@
-"""Teacher forcing on stored demonstrations, for EQA's navigators."""
+"""BatchSource forcing on stored demonstrations, for EQA's navigators."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -8,10 +8,9 @@ import numpy as np
 from torch import nn
 
 from hogwild.algorithms.common.on_policy import GROUP
-from hogwild.algorithms.imitation.dagger import Aggregate
-from hogwild.algorithms.imitation.disk_cache import DiskCache
-from hogwild.algorithms.imitation.lessons import Batch, Lesson, as_batch
-from hogwild.algorithms.imitation.loader import Course, Loader
+from hogwild.algorithms.imitation.batches import EncodedWalk, WalkBatch, as_batch
+from hogwild.algorithms.imitation.dagger import DaggerBuffer
+from hogwild.algorithms.imitation.loader import DemonstrationDataset, DemonstrationLoader, FeatureFiles
 from hogwild.algorithms.imitation.loss import (
     action_accuracy,
     curriculum_steps,
@@ -24,7 +23,7 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.eqa.networks.agent import Agent
+from hogwild.tasks.eqa.navigators import EqaAgent
 
 DAGGER_MEMORY = 0.25  # of --cache-mb
 
@@ -47,7 +46,7 @@ class OfflineImitation:
     optimizer: Optimizer
     spaces: Spaces
     make_model: Callable[[], nn.Module]
-    open_course: Callable[[], Course]
+    open_dataset: Callable[[], DemonstrationDataset]
     cache_mb: float
     disk_cache: Path | None
     windows: bool  # the model has no memory, and learns from one window of each walk
@@ -62,43 +61,47 @@ class OfflineImitation:
     def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
         return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple["Teacher", "Pupil"]:
-        assert isinstance(model, Agent)
-        teacher = Teacher(self, model, context)
-        return teacher, Pupil(model.navigator, self.settings.inflection_weight, context.telemetry)
+    def build_worker(
+        self, model: nn.Module, context: WorkerContext
+    ) -> tuple["BatchSource", "CloningLearner"]:
+        assert isinstance(model, EqaAgent)
+        teacher = BatchSource(self, model, context)
+        return teacher, CloningLearner(model.navigator, self.settings.inflection_weight, context.telemetry)
 
 
-class Teacher:
+class BatchSource:
     """The `Source`: epoch after epoch of demonstrations. With DAgger, its walks make every other batch."""
 
-    def __init__(self, algorithm: OfflineImitation, agent: Agent, context: WorkerContext) -> None:
+    def __init__(self, algorithm: OfflineImitation, agent: EqaAgent, context: WorkerContext) -> None:
         self._algorithm, self._agent, self._context = algorithm, agent, context
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
-        settings, course, budget = algorithm.settings, algorithm.open_course(), algorithm.cache_mb * 2**20
+        settings, dataset, budget = algorithm.settings, algorithm.open_dataset(), algorithm.cache_mb * 2**20
         spare = DAGGER_MEMORY * budget * bool(settings.dagger)
         cache_bytes = (budget - spare) * settings.cache
-        disk = DiskCache(algorithm.disk_cache, agent.encoder) if algorithm.disk_cache else None
-        self._loader = Loader(
-            course, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
+        disk = FeatureFiles(algorithm.disk_cache, agent.encoder) if algorithm.disk_cache else None
+        self._loader = DemonstrationLoader(
+            dataset, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
         )
         shown = self._loader.demonstrations
-        self._aggregate = Aggregate(course, shown, agent, context, share=settings.dagger, limit_bytes=spare)
+        self._aggregate = DaggerBuffer(
+            dataset, shown, agent, context, share=settings.dagger, limit_bytes=spare
+        )
         self._batches = self._forever()
 
-    def collect(self) -> Batch:
+    def collect(self) -> WalkBatch:
         lessons = next(self._batches)
         epochs = self._context.env_steps() / self._algorithm.steps_per_epoch
         self._context.telemetry.mean("epochs", epochs)
         if self._algorithm.settings.curriculum:
             lessons = [lesson.scoring_last(curriculum_steps(int(epochs))) for lesson in lessons]
         if self._algorithm.windows:
-            lessons = list(map(Lesson.window, lessons, self._random.random(len(lessons))))
+            lessons = list(map(EncodedWalk.window, lessons, self._random.random(len(lessons))))
         return as_batch(lessons, self._agent.tokens([lesson.question for lesson in lessons]))
 
     def close(self) -> None:
         pass
 
-    def _forever(self) -> Iterator[list[Lesson]]:
+    def _forever(self) -> Iterator[list[EncodedWalk]]:
         settings = self._algorithm.settings
         while True:
             for lessons in self._loader.epoch(settings.batch_size):
@@ -108,14 +111,14 @@ class Teacher:
 
 
 @dataclass(frozen=True)
-class Pupil:
+class CloningLearner:
     """The `Learner`."""
 
     navigator: nn.Module
     inflection_weight: float
     telemetry: Telemetry
 
-    def learn(self, batch: Batch) -> Iterator[str]:
+    def learn(self, batch: WalkBatch) -> Iterator[str]:
         walks = batch.walks
         with self.telemetry.stage("backward pass"):
             heads = self.navigator(walks)

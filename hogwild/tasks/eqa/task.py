@@ -16,23 +16,21 @@ from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.eqa.course import EqaCourse
-from hogwild.tasks.eqa.networks.agent import NAVIGATORS, Agent
-from hogwild.tasks.eqa.networks.parts import Sizes
-from hogwild.tasks.eqa.workshop import Workshop
+from hogwild.tasks.eqa.cache import EqaCache
+from hogwild.tasks.eqa.dataset import EqaDataset
+from hogwild.tasks.eqa.navigators import NAVIGATORS, EqaAgent, NavigatorSizes
 from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.tasks.eqa.baselines import BASELINES
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration, spread_over_houses
-from hogwild_envs.tasks.eqa.episodes import METRICS, SPAWNS, Answering, EqaEpisodes
-from hogwild_envs.tasks.eqa.houses import Houses
-from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, Case, EqaVectorEnv, Syllabus
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
+from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpisodes
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode, EqaVectorEnv, TrainingWalks
 
 log = logging.getLogger("hogwild")
 
 
 @dataclass(frozen=True)
-class Examination(NavigationEpisodes):
+class EqaEpisodeSet(NavigationEpisodes):
     answering: Answering | None = None
 
     def open(self, indices: range, heartbeat: Callable[[], None]) -> EqaEpisodes:
@@ -98,7 +96,7 @@ class Eqa(NavigationTask):
         if config.sensors != ("rgb",):
             raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
         super().__init__(config)
-        self._config, self.workshop = config, Workshop(config)
+        self._config, self.workshop = config, EqaCache(config)
         self._origin = self.workshop  # of the training questions and the answerer
         self.models = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
 
@@ -106,7 +104,7 @@ class Eqa(NavigationTask):
         """Settings given for scoring choose the questions to ask, and leave the run's answerer as it was."""
         if trained.task == self._config.task and trained.eqa.train_file == self._config.eqa.train_file:
             eqa = dataclasses.replace(trained.eqa, data=self._config.eqa.data)
-            self._origin = Workshop(dataclasses.replace(trained, eqa=eqa))
+            self._origin = EqaCache(dataclasses.replace(trained, eqa=eqa))
 
     def batch_size(self, active_workers: int) -> int:
         return 32 if active_workers <= 4 else 16
@@ -119,19 +117,19 @@ class Eqa(NavigationTask):
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return BASELINES
 
-    def open_course(self) -> EqaCourse:
+    def open_dataset(self) -> EqaDataset:
         shown = self._training_demonstrations()
         if kept := self._config.imitation.max_actions:
             shown = [one.ending(kept) for one in shown]
-        return EqaCourse(shown, [self._scenes], self._sim)
+        return EqaDataset(shown, [self._scenes], self._sim)
 
     def training_envs(self) -> EnvFactory:
-        course = self.open_course()
-        self._settings = Syllabus.of(course.demonstrations)
-        make = functools.partial(self._make_envs, course.houses)
+        dataset = self.open_dataset()
+        self._settings = TrainingWalks.of(dataset.demonstrations)
+        make = functools.partial(self._make_envs, dataset.houses)
         return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
 
-    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> Examination:
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of cases: each question makes one for each spawn."""
         config = self._config
         if isinstance(episodes, Path):
@@ -141,17 +139,17 @@ class Eqa(NavigationTask):
             shown = self._held_out(scenes)
             shuffled = [shown[index] for index in np.random.default_rng(seed).permutation(len(shown))]
             shown = spread_over_houses(shuffled, -(-episodes // len(SPAWNS)))
-        cases = [Case(one, k) for one in sorted(shown, key=lambda one: one.scene) for k in SPAWNS]
+        cases = [EqaEpisode(one, k) for one in sorted(shown, key=lambda one: one.scene) for k in SPAWNS]
         cases = cases[: episodes if isinstance(episodes, int) else None]
-        houses = Houses((case.scene for case in cases), [scenes, config.eval_scenes, config.scenes])
+        houses = HouseLibrary((case.scene for case in cases), [scenes, config.eval_scenes, config.scenes])
         if all(case.problem for case in cases if case.remaining == SPAWNS[-1]):
             log.warning(
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
         if not (config.imitation.overfit and scenes == config.eval_scenes):
             _warn_of_known_houses(shown, self._origin.training_split().demonstrations)
-        return Examination(
-            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._origin.respondent()
+        return EqaEpisodeSet(
+            houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._origin.answerer()
         )
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
@@ -167,17 +165,17 @@ class Eqa(NavigationTask):
     def _training_demonstrations(self) -> Sequence[Demonstration]:
         return self._origin.training_split().demonstrations[: self._config.imitation.overfit]
 
-    def _agent(self, name: str, spaces: Spaces) -> Agent:
+    def _agent(self, name: str, spaces: Spaces) -> EqaAgent:
         network, eqa, shape = self._config.network, self._config.eqa, self.workshop.shape
         assert network.widths and network.memory and eqa.max_controller_actions
-        sizes = Sizes(
+        sizes = NavigatorSizes(
             features=shape.size,
             image=network.widths[-1],
             memory=network.memory,
             dropout=eqa.dropout or 0.0,
             max_repeats=eqa.max_controller_actions,
         )
-        return Agent(NAVIGATORS[name](sizes), shape, self.workshop.pretrained)
+        return EqaAgent(NAVIGATORS[name](sizes), shape, self.workshop.pretrained)
 
 
 def _warn_of_known_houses(asked: Sequence[Demonstration], learned: Sequence[Demonstration]) -> None:

@@ -13,7 +13,7 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.machine import usable_cores
-from hogwild.tasks.eqa.networks.agent import NAVIGATORS
+from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.models import model_maker
 from hogwild.tasks.recipes.on_policy import common_parts
@@ -73,7 +73,7 @@ def _from_demonstrations(config: TrainConfig, task: Eqa, spaces: Spaces) -> Offl
     assert config.lr and config.cache_mb
     if config.model not in NAVIGATORS:
         raise InputError(f"Imitation on eqa trains one of {', '.join(NAVIGATORS)}; give --model one of them.")
-    shown, windows = task.open_course().demonstrations, config.model in REACTIVE
+    shown, windows = task.open_dataset().demonstrations, config.model in REACTIVE
     each = usable_cores() if config.num_processes is None else config.num_processes
     if (workers := each * (config.nodes or 1)) > len(shown):
         raise InputError(f"{workers} workers cannot share {len(shown)} episodes; lower --num-processes.")
@@ -84,7 +84,7 @@ def _from_demonstrations(config: TrainConfig, task: Eqa, spaces: Spaces) -> Offl
         optimizer=Optimizer(lr=config.lr, **plain(config.optimizer)),
         spaces=spaces,
         make_model=model_maker(config, task, spaces),
-        open_course=task.open_course,
+        open_dataset=task.open_dataset,
         cache_mb=config.cache_mb,
         disk_cache=task.workshop.features_folder() if config.imitation.disk_cache else None,
         windows=windows,

@@ -13,7 +13,7 @@ from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 FACING_TURNS = 0.6  # above half a turn, or it dithers
 
 
-class Expert(Oracle):
+class EqaExpert(Oracle):
     """Walks to the goal, turns to the target, and stops."""
 
     def __init__(self, episodes: Any) -> None:
@@ -29,7 +29,7 @@ class Expert(Oracle):
         return np.where(actions == STOP, facing, actions)
 
 
-class Forward(Scripted):
+class EqaForward(Scripted):
     """Only ever steps forward."""
 
     noise_size = 1
@@ -38,11 +38,15 @@ class Forward(Scripted):
         return np.full(len(noise), FORWARD)
 
 
-class Random(Forward):
+class EqaRandom(EqaForward):
     """Any move or turn, and never stop: with it, one step in four would end the walk."""
 
     def choose(self, noise: np.ndarray) -> Actions:
         return FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
 
 
-BASELINES: dict[str, Callable[[Any], Baseline]] = {"random": Random, "forward": Forward, "oracle": Expert}
+BASELINES: dict[str, Callable[[Any], Baseline]] = {
+    "random": EqaRandom,
+    "forward": EqaForward,
+    "oracle": EqaExpert,
+}

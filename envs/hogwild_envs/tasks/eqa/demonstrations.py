@@ -1,8 +1,10 @@
 """A question with the expert's walk to its answer, and sets of them."""
 
+import dataclasses
+import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +12,13 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.scenes.generator import SPLIT_SIZES
+from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary, open_scenes
+from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import ACTIONS, STOP
-from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
+from hogwild_envs.sim.camera import Camera, Stage
+from hogwild_envs.tasks.core.eyes import camera_settings
+from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 FRAMES = 5  # the newest of a walk, which the answerer and the reactive navigators see
 SIZE_TOLERANCE = 0.02  # of a step or a turn
@@ -54,7 +60,7 @@ class Demonstration:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Split:
+class QuestionSplit:
     """The demonstrations of some houses. A size is NaN if none of them shows it."""
 
     demonstrations: Sequence[Demonstration]
@@ -91,3 +97,62 @@ def spread_over_houses(demonstrations: Sequence[Demonstration], count: int) -> l
 def last_frames(count: int) -> np.ndarray:
     """Indices of the last FRAMES of so many. The first stands in for any that are missing."""
     return np.arange(count - FRAMES, count).clip(0)
+
+
+logger = logging.getLogger("hogwild_envs")
+
+
+class HouseLibrary(SceneLibrary):
+    """Each name's scene in the first of `sources` that has it. A generated house is found in any split."""
+
+    def __init__(self, names: Iterable[str], sources: Sequence[str | None]) -> None:
+        files = [source for source in sources if source and not source.startswith(GENERATED_PREFIX)]
+        generated = [GENERATED_PREFIX + split for split in SPLIT_SIZES]
+        libraries = [open_scenes(source) for source in dict.fromkeys([*files, *generated])]
+        self._found: list[tuple[SceneLibrary, int]] = []
+        missing = []
+        for name in dict.fromkeys(names):
+            places = [(library, index) for library in libraries if (index := library.index(name)) is not None]
+            self._found += places[:1]
+            missing += [name] * (not places)
+        where = " or ".join(dict.fromkeys(files)) or "the generated houses"
+        if not self._found:
+            raise InputError(
+                f"The questions are set in houses such as {missing[0]!r}, and none of them is in {where}. "
+                "Point --scenes at them."
+            )
+        if missing:
+            logger.warning(
+                "Leaving out %d houses that are not in %s, such as %r", len(missing), where, missing[0]
+            )
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def name(self, index: int) -> str:
+        library, place = self._found[index]
+        return library.name(place)
+
+    def load(self, index: int) -> Scene:
+        library, place = self._found[index]
+        return library.load(place)
+
+    def named(self, name: str) -> Scene:
+        index = self.index(name)
+        assert index is not None, name
+        return self.load(index)
+
+
+class PoseCamera:
+    """The agent's camera, at any poses in one house at a time."""
+
+    def __init__(self, sim: SimConfig) -> None:
+        settings = dataclasses.replace(camera_settings(sim), pitch_deg=sim.pitch_deg)
+        self._camera = Camera(settings, slots=1)
+
+    def film(self, stage: Stage, poses: Floats, *kinds: str) -> dict[str, np.ndarray]:
+        """[N, H, W, C] images of each kind, from [N, 3] poses."""
+        self._camera.stages[0] = stage
+        images = self._camera.new_images(len(poses), kinds)
+        self._camera.render(np.zeros(len(poses), np.int64), *poses.T, **images)
+        return images

@@ -19,7 +19,7 @@ from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
 from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
-from hogwild_envs.tasks.eqa.vocabulary import QUESTION_BYTES, as_bytes
+from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import PointNavRules
 
 EQA_CONFIG = SimConfig(turn_deg=15.0, pitch_deg=-15.0, max_steps=100)
@@ -29,7 +29,7 @@ OBJECT_BYTES = 600  # about what a SceneObject takes
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class EqaEpisode:
     """A demonstration's question, for an agent that takes over `remaining` actions before its end."""
 
     shown: Demonstration
@@ -57,13 +57,13 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Syllabus:
+class TrainingWalks:
     """The demonstrations that training episodes are drawn from, by house."""
 
     by_scene: dict[str, list[Demonstration]]
 
     @classmethod
-    def of(cls, demonstrations: Iterable[Demonstration]) -> "Syllabus":
+    def of(cls, demonstrations: Iterable[Demonstration]) -> "TrainingWalks":
         by_scene = defaultdict(list)
         for shown in demonstrations:
             by_scene[shown.scene].append(shown)
@@ -71,7 +71,7 @@ class Syllabus:
 
 
 @dataclass(frozen=True)
-class Survey:
+class _KeptScene:
     scene: Scene
 
     @property
@@ -84,7 +84,7 @@ class EqaRules(PointNavRules):
     can_drive = False
     default_sensors = ("rgb",)
     default_config = EQA_CONFIG
-    default_settings = Syllabus({})
+    default_settings = TrainingWalks({})
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
@@ -98,8 +98,8 @@ class EqaRules(PointNavRules):
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {**super().own_spaces(), "question": spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)}
 
-    def survey(self, scene: Scene, level: Level) -> Survey:
-        return Survey(scene)
+    def survey(self, scene: Scene, level: Level) -> _KeptScene:
+        return _KeptScene(scene)
 
     def scene_of(self, row: int) -> Scene:
         site = self.sites[self.batch.agents[row]["slot"]]
@@ -110,7 +110,7 @@ class EqaRules(PointNavRules):
         agent, choices = self.batch.agents[row], self.settings.by_scene.get(self.scene_of(row).name, ())
         for _ in range(DRAWS_TRIED * bool(choices)):
             shown = choices[int(uniform(agent) * len(choices))]
-            case = Case(shown, 1 + int(uniform(agent) * min(len(shown), FARTHEST_SPAWN)))
+            case = EqaEpisode(shown, 1 + int(uniform(agent) * min(len(shown), FARTHEST_SPAWN)))
             try:
                 self.stand(row, case)
                 self.place(row, case)
@@ -122,7 +122,7 @@ class EqaRules(PointNavRules):
     def restart(self, rows: Flags) -> None:
         Rules.restart(self, rows)
 
-    def place(self, row: int, episode: Case) -> None:  # type: ignore[override]
+    def place(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
         shown = episode.shown
         self.aim(row, shown.poses[-1, :2], shown.target_box.mean(0)[:2])
         self.observation["question"][row] = as_bytes([shown.question])[0]
@@ -138,6 +138,6 @@ _ANYWHERE = Episode("", "", (0.0, 0.0), 0.0, (0.0, 0.0), math.nan)
 
 
 class EqaVectorEnv(NavigationVectorEnv):
-    """Spawns somewhere along a demonstration of `settings`, a Syllabus, and pays PointNav's reward."""
+    """Spawns somewhere along a demonstration of `settings`, a TrainingWalks, and pays PointNav's reward."""
 
     rules = EqaRules

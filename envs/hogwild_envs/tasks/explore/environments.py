@@ -1,14 +1,18 @@
 """Exploration as Gymnasium environments."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Flags
+from hogwild_envs.sim.mapping import Occupancy
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.single import NavigationEnv
+from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.vector import NavigationVectorEnv
-from hogwild_envs.tasks.explore.rules import ExploreRules
-from hogwild_envs.tasks.explore.scored import ScoredExploreRules
+from hogwild_envs.tasks.explore.rules import METRICS, ExploreRules, ScoredExploreRules
 
 
 class ExploreVectorEnv(NavigationVectorEnv):
@@ -37,3 +41,63 @@ class _StaggeredRules(ExploreRules):
 
 class ExploreTrainingEnv(ExploreVectorEnv):
     rules = _StaggeredRules
+
+
+CURVE_POINTS = 20
+
+
+class Curves:
+    """Metrics at the start and at evenly spaced steps, as results called `area_m2@25` and so on."""
+
+    def __init__(self, max_steps: int, scores: Floats) -> None:
+        """`scores` are [METRICS, episodes], here and after each step."""
+        self._due = set(np.linspace(0, max_steps, CURVE_POINTS + 1).round().astype(int).tolist())
+        self._steps, self._points = 0, {0: scores.copy()}
+
+    def stepped(self, scores: Floats) -> None:
+        self._steps += 1
+        if self._steps in self._due:
+            self._points[self._steps] = scores.copy()
+
+    def of(self, row: int) -> dict[str, float]:
+        return {
+            f"{name}@{step}": float(scores[metric, row])
+            for metric, name in enumerate(METRICS)
+            for step, scores in self._points.items()
+        }
+
+
+class ExploreEpisodes(FixedEpisodes):
+    """Every agent keeps a map, shown to it or not, for the frontier baseline and for pictures."""
+
+    rules = ScoredExploreRules
+    game: ScoredExploreRules
+
+    def reset(self) -> Observation:
+        self.game.keeps_map = True
+        observation = super().reset()
+        self._curves = Curves(self.config.max_steps, self.batch.scores)
+        return observation
+
+    def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
+        result = super().step(actions)
+        self._curves.stepped(self.batch.scores)
+        return result
+
+    def results(self) -> list[dict[str, Any]]:
+        rows = super().results()
+        return [row if "invalid" in row else row | self._curves.of(k) for k, row in enumerate(rows)]
+
+    def verdict(self, row: int) -> tuple[str, bool]:
+        area_m2, coverage, *_ = self.batch.scores[:, row]
+        return f"{area_m2:.0f} sq m seen: {coverage:.0%}", True
+
+    def own_map(self, row: int) -> Occupancy:
+        return self.game.mapper.occupancy(row)
+
+    def own_poses(self) -> Floats:
+        """[B, 3] by odometry: x ahead of the start, y to its left, and the heading."""
+        return self.game.own_poses.copy()
+
+    def collided(self) -> NDArray[np.bool_]:
+        return self.batch.agents["collided"] != 0

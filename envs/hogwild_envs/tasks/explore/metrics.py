@@ -1,8 +1,4 @@
-"""Which objects an agent sees, and which landmarks it visits (Ramakrishnan et al., 2021).
-
-A landmark is an object that is the only one of its category in its scene. Its reference view is a place
-nearby that sees it, and its focal point is where the line from there to its centre meets it.
-"""
+"""How much can be seen from a connected piece of floor: what `coverage` is a share of."""
 
 import math
 from collections import Counter
@@ -12,12 +8,76 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.scenes.scene import Scene, SceneObject
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, Ints, Singles, lean_kernel
+from hogwild_envs.scenes.scene import Floats, Scene, SceneObject
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, Ints, Singles, lean_kernel
 from hogwild_envs.sim.geodesic import best_corner, fill_field
+from hogwild_envs.sim.grid import (
+    CELL_M,
+    FieldOfView,
+    TiledGrids,
+    cells_in_view,
+    new_field_of_view,
+    new_grids,
+    with_room,
+)
 from hogwild_envs.sim.level import Level
-from hogwild_envs.sim.navmesh import nearest_point
+from hogwild_envs.sim.mapping import RANGE_M
+from hogwild_envs.sim.navmesh import NavMesh, nearest_point
+from hogwild_envs.sim.rays import Fan, cast
 from hogwild_envs.sim.visibility import Workspace, is_in_sight
+from hogwild_envs.tasks.explore.coverage import RAYS, WORTH, count_view, coverage_fan
+
+SPACING_M = 0.7
+
+
+def seeable_m2(level: Level, island: int, hfov_deg: float) -> float:
+    """The area that a survey finds by looking all round from places about SPACING_M apart, edges included."""
+    rng = np.random.default_rng(0)
+    points, turns = _viewpoints(level.mesh, island, rng), math.ceil(360 / hfov_deg)
+    headings_rad = 2 * math.pi * (rng.random((len(points), 1)) + np.arange(turns)) / turns
+    poses = np.column_stack([points.repeat(turns, axis=0), headings_rad.ravel()])
+    sheets, sight, fan = new_grids(1), new_field_of_view(RAYS, hfov_deg, RANGE_M), coverage_fan(hfov_deg)
+    depths_m, view = np.zeros(RAYS, np.float32), 0
+    while view < len(poses):
+        sheets = with_room(sheets, 4 * sight.tiles)
+        view = _look_from(level, fan, sight, sheets, poses, view, depths_m, WORTH)
+    return int(np.count_nonzero(sheets.tiles)) / round(CELL_M**-2)
+
+
+def _viewpoints(mesh: NavMesh, island: int, rng: np.random.Generator) -> Floats:
+    corners = mesh.points[mesh.vertices[mesh.islands == island]]
+    one, other = (corners[:, 1:] - corners[:, :1]).transpose(1, 2, 0)
+    areas_m2 = abs(one[0] * other[1] - one[1] * other[0]) / 2
+    chosen = corners.repeat(np.ceil(4 * areas_m2 / SPACING_M**2).astype(int), axis=0)
+    inside = (rng.dirichlet((1, 1, 1), len(chosen))[..., None] * chosen).sum(axis=1)
+    thinned = [
+        points[np.unique(np.floor(points / SPACING_M) @ (1, 1j), return_index=True)[1]]
+        for points in (inside, corners.reshape(-1, 2))
+    ]
+    return np.concatenate(thinned)
+
+
+@lean_kernel
+def _look_from(
+    level: Level,
+    fan: Fan,
+    sight: FieldOfView,
+    sheets: TiledGrids,
+    poses: DoubleRows,
+    first: int,
+    depths_m: Singles,
+    worth: Doubles,
+) -> int:
+    """Returns the pose at which the sheets ran out of room, or else the number of poses."""
+    for view in range(first, len(poses)):
+        if sheets.spare[0] < sight.tiles:
+            return view
+        pose = poses[view]
+        cast(level.obstacles, fan, pose[0], pose[1], math.cos(pose[2]), math.sin(pose[2]), depths_m)
+        spans, hits = cells_in_view(sight, depths_m, pose)
+        count_view(sheets, sight, np.int64(0), spans, hits, view, worth)
+    return len(poses)
+
 
 OBJECT_RANGE_M, OBJECT_RISE_M, OBJECT_DEPTH_M = 3.0, 1.0, 0.3
 OBJECT_BEARING_RAD = math.radians(60)
@@ -29,36 +89,36 @@ NO_OBJECT = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Solids(Bundle):
+class Occluders(Bundle):
     walls: DoubleRows  # x0, y0, x1, y1, bottom, top
     boxes: DoubleRows  # the centre's x, y and z; half of each side; the cosine and sine of the yaw
 
 
 @dataclass(frozen=True, eq=False)
-class Attractions(Bundle):
+class PointsOfInterest(Bundle):
     """A scene's objects and landmarks, and the camera that they are looked for with."""
 
     eye_m: float
     pitch_rad: float
     half_width: float  # of the frame, one metre ahead
     half_height: float
-    solids: Solids
+    solids: Occluders
     views: DoubleRows  # x and y, then the focal point's x, y and z
     view_triangles: Ints
     field_m: Singles  # scratch
 
 
-def find_attractions(scene: Scene, level: Level, config: SimConfig) -> Attractions:
+def find_points_of_interest(scene: Scene, level: Level, config: SimConfig) -> PointsOfInterest:
     walls = (
         np.column_stack([scene.walls.segments, scene.walls.heights_m]) if scene.objects else np.zeros((0, 6))
     )
-    solids = Solids(walls, np.reshape([_box(item) for item in scene.objects], (-1, 8)))
+    solids = Occluders(walls, np.reshape([_box(item) for item in scene.objects], (-1, 8)))
     counts = Counter(item.category for item in scene.objects)
     unique = [index for index, item in enumerate(scene.objects) if counts[item.category] == 1]
     found = (_reference_view(level, solids, index, config.camera_height_m) for index in unique)
     views = np.reshape([view for view in found if view], (-1, 6))
     half_width = math.tan(math.radians(config.hfov_deg) / 2)
-    return Attractions(
+    return PointsOfInterest(
         eye_m=config.camera_height_m,
         pitch_rad=math.radians(config.pitch_deg),
         half_width=half_width,
@@ -75,7 +135,7 @@ def _box(item: SceneObject) -> tuple[float, ...]:
     return *item.centre, item.bottom_m + halves[2], *halves, math.cos(item.yaw_rad), math.sin(item.yaw_rad)
 
 
-def _reference_view(level: Level, solids: Solids, index: int, eye_m: float) -> tuple[float, ...] | None:
+def _reference_view(level: Level, solids: Occluders, index: int, eye_m: float) -> tuple[float, ...] | None:
     centre, (half_x, half_y, _, cos, sin) = solids.boxes[index, :3], solids.boxes[index, 3:]
     for angle_rad in np.radians(VIEW_ANGLES_DEG):
         offset = complex(cos, sin) * 1j * np.exp(1j * angle_rad) * (max(half_x, half_y) + VIEW_DISTANCE_M)
@@ -89,7 +149,7 @@ def _reference_view(level: Level, solids: Solids, index: int, eye_m: float) -> t
 
 @lean_kernel
 def first_surface(
-    solids: Solids, x: float, y: float, z: float, dx: float, dy: float, dz: float
+    solids: Occluders, x: float, y: float, z: float, dx: float, dy: float, dz: float
 ) -> tuple[float, int]:
     """How many times (dx, dy, dz) a ray goes before it meets a wall or an object, and which object."""
     walls, boxes, nearest, met = solids.walls, solids.boxes, math.inf, NO_OBJECT
@@ -118,13 +178,13 @@ def first_surface(
 
 
 @lean_kernel
-def _depth_error_m(sights: Attractions, agent: Any, dx: float, dy: float, dz: float) -> float:
+def _depth_error_m(sights: PointsOfInterest, agent: Any, dx: float, dy: float, dz: float) -> float:
     share, _ = first_surface(sights.solids, agent.x, agent.y, sights.eye_m, dx, dy, dz)
     return abs(1 - share) * math.sqrt(dx * dx + dy * dy + dz * dz)
 
 
 @lean_kernel
-def note_objects(sights: Attractions, agent: Any, seen: Flags) -> int:
+def note_objects(sights: PointsOfInterest, agent: Any, seen: Flags) -> int:
     """Flag those in view, and return how many of them are new."""
     boxes, cos, sin, new = sights.solids.boxes, math.cos(agent.heading_rad), math.sin(agent.heading_rad), 0
     cos_pitch, sin_pitch = math.cos(sights.pitch_rad), math.sin(sights.pitch_rad)
@@ -142,7 +202,7 @@ def note_objects(sights: Attractions, agent: Any, seen: Flags) -> int:
 
 
 @lean_kernel
-def note_landmarks(sights: Attractions, level: Level, work: Workspace, agent: Any, seen: Flags) -> int:
+def note_landmarks(sights: PointsOfInterest, level: Level, work: Workspace, agent: Any, seen: Flags) -> int:
     """Flag those that the agent is visiting, and return how many of them are new."""
     views, mesh, new = sights.views, level.mesh, 0
     cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)

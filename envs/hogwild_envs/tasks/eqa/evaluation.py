@@ -12,10 +12,9 @@ from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import ACTIONS
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.spaces import Observation
-from hogwild_envs.tasks.eqa.demonstrations import last_frames
-from hogwild_envs.tasks.eqa.houses import Lens
+from hogwild_envs.tasks.eqa.demonstrations import PoseCamera, last_frames
 from hogwild_envs.tasks.eqa.questions import spoken
-from hogwild_envs.tasks.eqa.rules import Case, EqaRules
+from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaRules
 
 SPAWNS = (10, 30, 50)  # actions from the end of the demonstration
 MEASURES = ("d_delta", "d_0", "d_T", "d_min", "r_T", "r_e", "stop", "ep_len", "accuracy")
@@ -44,7 +43,7 @@ class EqaEpisodes(FixedEpisodes):
     def __init__(
         self,
         library: SceneLibrary,
-        episodes: Sequence[Case],
+        episodes: Sequence[EqaEpisode],
         answering: Answering | None = None,
         **setup: Any,
     ) -> None:
@@ -136,7 +135,7 @@ class EqaEpisodes(FixedEpisodes):
 
     def _answer(self, answering: Answering, rows: list[dict[str, Any]], valid: list[int]) -> None:
         """From the agent's own last frames; and, once for each question, from the expert's and from none."""
-        lens, trail = Lens(self.config), np.array(self._trail)
+        lens, trail = PoseCamera(self.config), np.array(self._trail)
 
         def from_walks(walks: dict[int, Floats]) -> list[str]:
             frames = []

@@ -21,9 +21,8 @@ from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import stream_for, uniform
 from hogwild_envs.tasks.core.rules import InvalidEpisode, snap
-from hogwild_envs.tasks.eqa.baselines import Expert
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration, Split, vocabulary_of
-from hogwild_envs.tasks.eqa.houses import Lens
+from hogwild_envs.tasks.eqa.baselines import EqaExpert
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera, QuestionSplit, vocabulary_of
 from hogwild_envs.tasks.eqa.questions import Question, ask, hard_to_guess
 from hogwild_envs.tasks.eqa.rules import EqaRules
 
@@ -54,7 +53,7 @@ def build_split(
     quota: Quota,
     track: Track = lambda items, _: items,
     key: tuple[str, ...] = (),
-) -> Split:
+) -> QuestionSplit:
     """The same houses and settings always give the same demonstrations. Another `key` draws other walks."""
     asked: dict[int, list[Question]] = {}
     for index in track(indices, "Asking questions"):
@@ -72,7 +71,7 @@ def build_split(
     for index in track([index for index in asked if asked[index]], "Walking to the answers"):
         if questions := [question for question in asked[index] if question.text in kept]:
             with _skipping(library, index, only=False):
-                tour = _Tour(library.load(index), sim, quota.questions_per_house, key)
+                tour = _HouseWalks(library.load(index), sim, quota.questions_per_house, key)
                 demonstrations += tour.demonstrate(questions, first_id=len(demonstrations))
     if not demonstrations:
         raise InputError(
@@ -81,7 +80,7 @@ def build_split(
             "--eqa.min-entropy 0."
         )
     vocabulary = vocabulary_of(demonstrations)
-    return Split(
+    return QuestionSplit(
         demonstrations=demonstrations, vocabulary=vocabulary, forward_m=sim.forward_m, turn_deg=sim.turn_deg
     )
 
@@ -96,7 +95,7 @@ def _skipping(library: SceneLibrary, index: int, *, only: bool) -> Iterator[None
         warn_unusable(library.name(index), error)
 
 
-class _Tour:
+class _HouseWalks:
     """One house, with an expert for each of its questions."""
 
     def __init__(self, scene: Scene, sim: SimConfig, count: int, key: tuple[str, ...]) -> None:
@@ -104,7 +103,7 @@ class _Tour:
         config = dataclasses.replace(sim, max_steps=LONGEST_WALK, actuation_noise=0.0)
         self.game = EqaRules(count, sensors=(), config=config)
         self.game.seat(0, self.game.prepare(scene))
-        self._scene, self._stage, self._lens = scene, build_stage(scene), Lens(config)
+        self._scene, self._stage, self._lens = scene, build_stage(scene), PoseCamera(config)
         self._mesh = self.game.batch.levels[0].mesh
 
     def demonstrate(self, questions: list[Question], first_id: int) -> list[Demonstration]:
@@ -180,7 +179,7 @@ class _Tour:
 
     def _walk(self, count: int) -> list[tuple[np.ndarray, Floats]]:
         """The actions and poses of the first `count` rows."""
-        game, expert, actions, poses = self.game, Expert(self), [], []
+        game, expert, actions, poses = self.game, EqaExpert(self), [], []
         agents = game.batch.agents
         game.begin(np.arange(len(agents)) < count)
         while not game.batch.done.all():

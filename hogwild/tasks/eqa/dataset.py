@@ -7,18 +7,21 @@ import numpy as np
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.sim.camera import Stage, build_stage
-from hogwild_envs.tasks.eqa.baselines import Expert
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration
-from hogwild_envs.tasks.eqa.episodes import EqaEpisodes
-from hogwild_envs.tasks.eqa.houses import Houses, Lens
-from hogwild_envs.tasks.eqa.rules import Case
+from hogwild_envs.tasks.eqa.baselines import EqaExpert
+from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, PoseCamera
+from hogwild_envs.tasks.eqa.evaluation import EqaEpisodes
+from hogwild_envs.tasks.eqa.rules import EqaEpisode
 
 
-class EqaCourse:
+class EqaDataset:
     """Demonstrations whose house is not in `sources` are left out."""
 
     def __init__(self, shown: Sequence[Demonstration], sources: Sequence[str | None], sim: SimConfig) -> None:
-        self.houses, self.lens, self._sim = Houses((one.scene for one in shown), sources), Lens(sim), sim
+        self.houses, self.lens, self._sim = (
+            HouseLibrary((one.scene for one in shown), sources),
+            PoseCamera(sim),
+            sim,
+        )
         found = (one for one in shown if self.houses.index(one.scene) is not None)
         self.demonstrations: Sequence[Demonstration] = sorted(found, key=lambda one: one.scene)
 
@@ -33,7 +36,7 @@ class EqaCourse:
 
     def practise(
         self, demonstrations: Sequence[Demonstration], heartbeat: Callable[[], None]
-    ) -> tuple[EqaEpisodes, Expert]:
-        cases = [Case(shown, len(shown)) for shown in demonstrations]
+    ) -> tuple[EqaEpisodes, EqaExpert]:
+        cases = [EqaEpisode(shown, len(shown)) for shown in demonstrations]
         episodes = EqaEpisodes(self.houses, cases, config=self._sim, after_load=heartbeat)
-        return episodes, Expert(episodes)
+        return episodes, EqaExpert(episodes)

@@ -4,10 +4,14 @@ A survey is kept from true poses and clean depths. An agent's own map would grow
 """
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
 
+from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, Ints, SingleRows, lean_kernel
 from hogwild_envs.sim.grid import (
     CELL_M,
@@ -23,6 +27,10 @@ from hogwild_envs.sim.grid import (
     within_tile,
 )
 from hogwild_envs.sim.mapping import RANGE_M
+from hogwild_envs.sim.rays import Fan, cast, scan_fan
+from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.rules import Rules
+from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 
 REWARD_TERMS = ("area", "coverage", "novelty")
 NOVELTY_CELL_M = 0.5
@@ -32,7 +40,7 @@ WORTH = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)
 _VIEW_BITS = 12  # above them, a cell holds the last frame that showed it
 
 
-class Survey:
+class CoverageGrid:
     """`terms` holds each row's rewards for its latest view, and `area_m2` the total seen."""
 
     def __init__(self, rows: int, *, hfov_deg: float) -> None:
@@ -122,3 +130,91 @@ def _update(
         frames[row] += 1
         cells[row] += new
     return len(rows)
+
+
+RAYS = 64  # of its own, so that no score depends on the agent's sensors
+
+
+def coverage_fan(hfov_deg: float) -> Fan:
+    return scan_fan(RAYS, hfov_deg, RANGE_M + 0.01)  # just beyond the range, where nothing is a hit
+
+
+class CoverageTracker:
+    """An `Observer`. `terms` holds the rewards of the latest step, and a restart leaves them as they are.
+
+    A game on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
+    """
+
+    def __init__(self, game: Rules) -> None:
+        size = len(game.batch.done)
+        self._game, self._fan = game, coverage_fan(game.config.hfov_deg)
+        self._depths_m, self._poses = np.zeros((size, RAYS), np.float32), np.zeros((size, 3))
+        outside = getattr(game, "depth_rows", None)
+        self._read = outside(RAYS, self._fan.max_depth_m) if outside else self._read_views
+        self.survey = CoverageGrid(size, hfov_deg=game.config.hfov_deg)
+        self.terms = {name: np.zeros(size) for name in REWARD_TERMS}
+
+    def began(self, rows: Flags) -> None:
+        self.survey.clear(rows)
+        self._look(rows)
+
+    def stepped(self, rows: Flags) -> None:
+        self._look(rows)
+        for name, values in self.survey.terms.items():
+            np.multiply(values, rows, out=self.terms[name])
+
+    def _look(self, rows: Flags) -> None:
+        self._read(rows, self._depths_m, self._poses)
+        self.survey.update(self._depths_m, self._poses, rows)
+
+    def _read_views(self, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+        _true_views(self._game.batch, self._fan, rows, depths_m, poses)
+
+
+@lean_kernel
+def _true_views(batch: Batch, fan: Fan, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+    for row in range(len(rows)):
+        if rows[row]:
+            agent = batch.agents[row]
+            cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+            cast(batch.levels[agent.slot].obstacles, fan, agent.x, agent.y, cos, sin, depths_m[row])
+            poses[row, 0], poses[row, 1], poses[row, 2] = agent.x, agent.y, agent.heading_rad
+
+
+class _WithTerms(VectorWrapper):
+    def __init__(self, envs: VectorEnv, terms: Mapping[str, np.ndarray]) -> None:
+        super().__init__(envs)
+        self._terms = terms
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(actions)
+        return observation, reward, terminated, truncated, {**info, "reward_terms": self._terms}
+
+    def __getattr__(self, name: str) -> Any:
+        """Gymnasium's wrappers hide the rest, such as `cache_stats`."""
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+
+def with_exploration(envs: VectorEnv, terms: Sequence[str] = REWARD_TERMS) -> VectorEnv:
+    """Wrap before the first reset. Each step's `info["reward_terms"]` then has an array for each of `terms`.
+
+    The next step overwrites those arrays. Environments on another simulator offer `exploration_terms()`.
+    """
+    for name in terms:
+        if name not in REWARD_TERMS:
+            raise InputError(f"There is no exploration reward {name!r}. {suggest(name, REWARD_TERMS)}")
+    inner = envs.unwrapped
+    if offered := getattr(inner, "exploration_terms", None):
+        values = offered()
+    elif isinstance(inner, NavigationVectorEnv):
+        surveyor = CoverageTracker(inner.game)
+        inner.observers.append(surveyor)
+        values = surveyor.terms
+    else:
+        raise InputError(
+            f"The rewards {', '.join(REWARD_TERMS)} need an agent in a building, and {type(inner).__name__} "
+            "has none. Use a navigation task, or the reward curiosity."
+        )
+    return _WithTerms(envs, {name: values[name] for name in terms})

@@ -14,24 +14,21 @@ from typing import TypeVar
 from torch import nn
 
 from hogwild.algorithms.common.fitting import repeatably, track
-from hogwild.algorithms.imitation import disk_cache
+from hogwild.algorithms.imitation import loader as disk_cache
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
-from hogwild.tasks.eqa.answering import Respondent, train_respondent
-from hogwild.tasks.eqa.course import EqaCourse
-from hogwild.tasks.eqa.networks.agent import check_vocabulary
-from hogwild.tasks.eqa.networks.encoder import EncoderShape, FrameEncoder
-from hogwild.tasks.eqa.pretraining import pretrain_encoder
+from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
+from hogwild.tasks.eqa.dataset import EqaDataset
+from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder
+from hogwild.tasks.eqa.navigators import check_vocabulary
 from hogwild_envs.caching import HEX, evict, mark_used
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.tasks.eqa.building import Quota, build_split
-from hogwild_envs.tasks.eqa.demonstrations import Split
-from hogwild_envs.tasks.eqa.files import read_split, write_split
-from hogwild_envs.tasks.eqa.hdf5 import write_file
-from hogwild_envs.tasks.eqa.original import Companions
-from hogwild_envs.tasks.eqa.vocabulary import Vocabulary
+from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
+from hogwild_envs.tasks.eqa.files import Companions, read_split, write_file, write_split
+from hogwild_envs.tasks.eqa.generator import Quota, build_split
+from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 log = logging.getLogger("hogwild")
 
@@ -50,7 +47,7 @@ CACHED = (
 Network = TypeVar("Network", bound=nn.Module)
 
 
-class Workshop:
+class EqaCache:
     """Holds only settings, so that it can be sent to a child."""
 
     def __init__(self, config: TrainConfig) -> None:
@@ -65,13 +62,13 @@ class Workshop:
             pooling=bool(self._eqa.pooling),
         )
 
-    def read(self, path: Path) -> Split:
+    def read(self, path: Path) -> QuestionSplit:
         split = read_split(path, Companions(self._eqa.data_json, self._eqa.vocab_json))
         with naming(path):
             split.check_moves(self._sim)
         return split
 
-    def questions(self, scenes: str | None, *key: str) -> Split:
+    def questions(self, scenes: str | None, *key: str) -> QuestionSplit:
         """Another `key` gives other walks in the same houses."""
         library = open_scenes(scenes, split="test")
         indices = range(len(library))[: self._eqa.houses]
@@ -91,7 +88,7 @@ class Workshop:
         self._evict()
         return self.read(path)
 
-    def training_split(self) -> Split:
+    def training_split(self) -> QuestionSplit:
         split = self.read(self._eqa.train_file) if self._eqa.train_file else self.questions(self._scenes)
         check_vocabulary(split.vocabulary)
         return split
@@ -100,16 +97,16 @@ class Workshop:
         split = self.training_split()
         return self._encoder(split), split.vocabulary
 
-    def respondent(self) -> Respondent:
+    def answerer(self) -> AnswerModels:
         split, steps = self.training_split(), self._eqa.answerer_steps
         assert steps
 
-        def train() -> Respondent:
-            return train_respondent(self._course(split), self._encoder(split), split.vocabulary, steps)
+        def train() -> AnswerModels:
+            return train_answerer(self._dataset(split), self._encoder(split), split.vocabulary, steps)
 
         key = self._encoder_key(split), split.vocabulary, steps
         return self._network(
-            "answerer", key, lambda: Respondent(FrameEncoder(self.shape), split.vocabulary), train
+            "answerer", key, lambda: AnswerModels(FrameEncoder(self.shape), split.vocabulary), train
         )
 
     def features_folder(self) -> Path:
@@ -118,14 +115,14 @@ class Workshop:
             "features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA_SETTINGS)
         )
 
-    def _encoder(self, split: Split) -> FrameEncoder:
+    def _encoder(self, split: QuestionSplit) -> FrameEncoder:
         def train() -> FrameEncoder:
             assert self._eqa.encoder_steps
-            return pretrain_encoder(self._course(split), self.shape, self._eqa.encoder_steps)
+            return pretrain_encoder(self._dataset(split), self.shape, self._eqa.encoder_steps)
 
         return self._network("encoder", self._encoder_key(split), lambda: FrameEncoder(self.shape), train)
 
-    def _encoder_key(self, split: Split) -> object:
+    def _encoder_key(self, split: QuestionSplit) -> object:
         walks = [
             (one.scene, one.question, one.answer, one.poses[-1].round(3).tolist())
             for one in split.demonstrations
@@ -151,8 +148,8 @@ class Workshop:
         self._evict()
         return network.eval()
 
-    def _course(self, split: Split) -> EqaCourse:
-        return EqaCourse(split.demonstrations, [self._scenes], self._sim)
+    def _dataset(self, split: QuestionSplit) -> EqaDataset:
+        return EqaDataset(split.demonstrations, [self._scenes], self._sim)
 
     def _values(self, names: Sequence[str]) -> list[object]:
         return [getattr(self._sim, name) for name in names]

@@ -1,1 +1,0 @@
-"""EmbodiedQA's networks: a frozen frame encoder, six navigators and an answerer."""
