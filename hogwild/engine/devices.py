@@ -16,8 +16,6 @@ from hogwild.engine.protocols import (
     Policy,
     Source,
     WorkerContext,
-    build_replay,
-    steps_per_epoch,
 )
 from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
@@ -37,16 +35,12 @@ def gpus_for(device: str) -> list[str]:
     return gpus if device == "cuda" else [device]
 
 
-@dataclass(frozen=True)
-class OnDevices:
+class OnDevices(Algorithm):
     """`algorithm` must give its model CPU tensors through calls of modules, and not use the fused path."""
 
-    algorithm: Algorithm
-    devices: list[str]
-
-    @property
-    def steps_per_epoch(self) -> int | None:
-        return steps_per_epoch(self.algorithm)
+    def __init__(self, algorithm: Algorithm, devices: list[str]) -> None:
+        self.algorithm, self.devices = algorithm, devices
+        self.steps_per_epoch = algorithm.steps_per_epoch
 
     def build_model(self) -> nn.Module:
         return self.algorithm.build_model()
@@ -58,7 +52,7 @@ class OnDevices:
         return self.algorithm.build_policy(model, greedy=greedy)
 
     def build_replay(self, model: nn.Module, workers: int) -> Any:
-        return build_replay(self.algorithm, model, workers)
+        return self.algorithm.build_replay(model, workers)
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]:
         device = torch.device(self.devices[context.index % len(self.devices)])

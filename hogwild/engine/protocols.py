@@ -1,5 +1,6 @@
 """All that the engine knows of an algorithm."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
@@ -95,24 +96,27 @@ class WorkerContext:
     notes: np.ndarray = field(default_factory=lambda: np.zeros((1, STRIDE), np.int64))
 
 
-class Algorithm(Protocol):
+class Algorithm(ABC):
     """Sent to each child by value, so it holds settings and no open file or simulator."""
 
+    steps_per_epoch: int | None = None  # for data that has an end; such an algorithm takes `--epochs`
+
+    @abstractmethod
     def build_model(self) -> nn.Module: ...
 
+    @abstractmethod
     def groups(self) -> Mapping[str, Group]: ...
 
+    @abstractmethod
     def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy: ...
 
+    @abstractmethod
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]: ...
 
+    def build_replay(self, model: nn.Module, workers: int) -> Any:
+        """A replay buffer that the parent makes once, and every worker finds in its context."""
+        return None
 
-def build_replay(algorithm: Algorithm, model: nn.Module, workers: int) -> Any:
-    """An algorithm with a method of this name gets its result, made by the parent, in every worker."""
-    build = getattr(algorithm, "build_replay", None)
-    return build(model, workers) if build else None
-
-
-def steps_per_epoch(algorithm: Algorithm) -> int | None:
-    """An algorithm whose data has an end has an attribute of this name, and takes `--epochs`."""
-    return getattr(algorithm, "steps_per_epoch", None)
+    def fuses(self, model: nn.Module) -> bool:
+        """Whether `model` is trained by the fused kernels, in place of autograd."""
+        return False

@@ -19,7 +19,7 @@ from hogwild.config.request import Request
 from hogwild.config.resume import budgeted, continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled, plain
-from hogwild.engine.protocols import Algorithm, build_replay, steps_per_epoch
+from hogwild.engine.protocols import Algorithm
 from hogwild.evaluation.player import LearnedPolicy, Player
 from hogwild.metrics.recording import check_recording
 from hogwild.networks.pretrained import load_pretrained
@@ -153,7 +153,7 @@ def _prepare(
         spaces=spaces,
         algorithm=algorithm,
         model=model,
-        replay=build_replay(algorithm, model, max(1, workers)),
+        replay=algorithm.build_replay(model, max(1, workers)),
         player=player,
         origin=validation_origin(plain(config), inputs),
         inputs=inputs,
@@ -178,7 +178,7 @@ def _validated_in_own_scenes(config: TrainConfig) -> TrainConfig:
 def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainConfig:
     if config.epochs is None:
         return config
-    if not (steps := steps_per_epoch(algorithm)):
+    if not (steps := algorithm.steps_per_epoch):
         raise InputError(
             "--epochs is for imitation on eqa, whose data has an end. Give --steps or --minutes."
         )

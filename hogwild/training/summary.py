@@ -18,8 +18,7 @@ def announcement(setup: Setup, run_dir: Path) -> str:
         limits.append(f"{config.steps:,} steps")
     if config.minutes:
         limits.append(f"{config.minutes:g} minutes")
-    fuses = getattr(setup.algorithm, "fuses", None)
-    path = "fused" if fuses and fuses(setup.model) else "autograd"
+    path = "fused" if setup.algorithm.fuses(setup.model) else "autograd"
     method = f"{config.algo} ({config.model}, {path})"
     if (config.nodes or 1) > 1:
         method += f" on {config.nodes} nodes"

@@ -20,7 +20,7 @@ from hogwild.algorithms.common.rollout import (
 )
 from hogwild.algorithms.rewards.mixture import Mixer, Mixture
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Group, Learner, WorkerContext
+from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution, distribution_for
@@ -43,7 +43,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnPolicy:
+class OnPolicy(Algorithm):
     """An `Algorithm`, once a subclass has given it a learner."""
 
     settings: Settings

@@ -14,7 +14,7 @@ from hogwild.algorithms.common.environments import EnvFactory, Environments
 from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.common.rollout import Collector, advantages, next_values
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Group, WorkerContext
+from hogwild.engine.protocols import Algorithm, Group, WorkerContext
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
@@ -107,7 +107,7 @@ Gradients = Generator[int, None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnAlgorithm:
+class OwnAlgorithm(Algorithm):
     function: Callable[[nn.Module, Worker], Gradients]
     optimizer: Optimizer
     spaces: Spaces

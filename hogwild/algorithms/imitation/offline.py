@@ -18,7 +18,7 @@ from hogwild.algorithms.imitation.loss import (
     masked_loss,
 )
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Group, WorkerContext
+from hogwild.engine.protocols import Algorithm, Group, WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
@@ -41,7 +41,7 @@ class Settings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OfflineImitation:
+class OfflineImitation(Algorithm):
     settings: Settings
     optimizer: Optimizer
     spaces: Spaces
