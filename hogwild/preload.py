@@ -9,7 +9,7 @@ import sys
 import traceback
 from contextlib import suppress
 
-from hogwild.processes.lifeline import die_when_cut
+from hogwild.processes.reaper import die_when_cut
 from hogwild.processes.signals import STOP_SIGNALS
 
 OPEN_FILES = 8192  # one for each child, however many a later run asks for

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import hogwild
 from hogwild.config import pretrained
-from hogwild.runs.shelf import find_checkpoint
+from hogwild.runs.checkpoint import find_checkpoint
 from hogwild_envs.files import write_atomically
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import pytest
 import hogwild
 from hogwild.export.onnx_file import write_onnx
 from hogwild_envs.tasks.pointnav import PointNavEnv
-from observing.planted import Mixed
+from metrics.planted import Mixed
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HOUSES = str(EXAMPLES.parent / "data/samples/houses.h5")
@@ -83,7 +83,7 @@ def test_a_bad_observation_is_explained(run, observation, message):
 
 
 def test_other_tasks_take_observations_as_their_environments_give_them(opinionated):
-    agent = hogwild.load_policy(opinionated(task="observing.planted:PlantedMixed-v0", model="gru"))
+    agent = hogwild.load_policy(opinionated(task="metrics.planted:PlantedMixed-v0", model="gru"))
     observation = Mixed.observation_space.sample()
     assert agent.act(observation) in Mixed.action_space
     with pytest.raises(hogwild.InputError, match="'action' is outside"):

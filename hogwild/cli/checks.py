@@ -15,10 +15,10 @@ from typing import Any
 
 import torch
 
-from hogwild.engine.atomics import atomic_add
 from hogwild.errors import RunError
 from hogwild.processes import machine
 from hogwild.processes.child import Link
+from hogwild.processes.shared_memory import atomic_add
 from hogwild.processes.supervisor import Child, Supervisor
 from hogwild.runs.claim import STALE_SECONDS, lock
 from hogwild_envs.caching import private_cache_folder

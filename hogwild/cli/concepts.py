@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.algorithms.rewards.concept_predictor import PREDICTOR, write_predictor
     from hogwild.algorithms.rewards.pretraining import pretrain
-    from hogwild.processes.threads import one_thread
+    from hogwild.processes.child import one_thread
     from hogwild_envs.scenes.library import check_scenes, open_scenes
 
     library = open_scenes(flags.scenes)

@@ -29,8 +29,7 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.cluster.status import find_runs
     from hogwild.report.page import write_report
-    from hogwild.runs.folder import RunFolder
-    from hogwild.runs.trust import opening
+    from hogwild.runs.folder import RunFolder, opening
 
     runs = [run for path in flags.runs for run in find_runs(path)]
     begun = [run for run in runs if RunFolder(run).config.is_file()]

@@ -12,7 +12,7 @@ from hogwild.config.schema import flag
 from hogwild.config.typed import flattened
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
-from hogwild.runs.trust import opening
+from hogwild.runs.folder import opening
 
 DESCRIPTION = (
     "Train an agent. A setting shown as None takes the task's tuned value. "

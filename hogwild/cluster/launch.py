@@ -26,8 +26,7 @@ from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import lock
-from hogwild.runs.folder import RunFolder
-from hogwild.runs.trust import opening
+from hogwild.runs.folder import RunFolder, opening
 from hogwild.tasks.imports import import_user_module
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored

@@ -11,9 +11,9 @@ from hogwild.errors import RunError
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import is_claimed
+from hogwild.runs.eval_log import furthest_line
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.inputs import validation_origin
-from hogwild.runs.scorebook import furthest_line
 from hogwild_envs.errors import InputError
 
 NOT_SCORES = ("episodes", "invalid_episodes", "cut_episodes", "seen_in_training", "env_steps", "seconds")

@@ -11,13 +11,12 @@ import torch
 from torch import nn
 
 from hogwild.cluster.connection import NodeLink
-from hogwild.engine.atomics import STRIDE, atomic_add
 from hogwild.engine.store import COUNTERS, Store
 from hogwild.engine.team import OnReport
 from hogwild.engine.worker import REPORT_SECONDS
 from hogwild.errors import Interrupted, NodeLost, RunError
-from hogwild.metrics.histogram import Histogram
-from hogwild.metrics.telemetry import Report
+from hogwild.metrics.telemetry import Histogram, Report
+from hogwild.processes.shared_memory import STRIDE, atomic_add
 
 AddUp = Callable[[torch.Tensor], None]  # replaces a tensor with its sum over the nodes
 

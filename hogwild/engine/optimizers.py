@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from hogwild.engine.soap import Rotation
+from hogwild.engine.soap import SoapBases
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
@@ -48,7 +48,7 @@ class Optimizer:
         norm: float,
         count: int,
         progress: float,
-        rotation: Rotation,
+        rotation: SoapBases,
     ) -> None:
         """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1). It is spoilt."""
         scale = self.max_norm / norm if norm > self.max_norm else 1.0

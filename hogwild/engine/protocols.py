@@ -8,9 +8,9 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from torch import nn
 
-from hogwild.engine.atomics import STRIDE
 from hogwild.engine.optimizers import Optimizer
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.processes.shared_memory import STRIDE
 
 Observation = Mapping[str, np.ndarray]  # batched: every array is [B, ...]
 

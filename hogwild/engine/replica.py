@@ -7,11 +7,11 @@ import torch
 from torch import nn
 
 from hogwild.engine import store as shared
-from hogwild.engine.atomics import atomic_add, fence, swap_if_equal
 from hogwild.engine.optimizers import length
-from hogwild.engine.soap import Rotation
+from hogwild.engine.soap import SoapBases
 from hogwild.engine.store import Store
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.processes.shared_memory import atomic_add, fence, swap_if_equal
 from hogwild_envs.jit import FAST_MATH, kernel
 
 
@@ -95,7 +95,7 @@ class _GroupLink:
         self.spans = [span, store.layout.targets[name]] if self._target else [span]
         self._target_weights = store.weights.numpy()[self.spans[-1]]
         self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
-        self._rotation = Rotation(store.rotated[name], store.rotations[name].numpy())
+        self._rotation = SoapBases(store.rotated[name], store.rotations[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
         self._worker, self._telemetry = worker, telemetry
         self._prefix = "" if len(store.optimizers) == 1 or name == store.main_group else f"{name}/"

@@ -38,7 +38,7 @@ class _Block:
     bases: tuple[np.ndarray, ...]
 
 
-class Rotation:
+class SoapBases:
     """`state` is [2, rotation_size], shared, and starts as zeros: the averages, then the bases."""
 
     def __init__(self, matrices: Matrices, state: np.ndarray) -> None:

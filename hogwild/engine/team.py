@@ -10,7 +10,16 @@ import threadpoolctl
 import torch
 
 from hogwild.engine.store import Store
-from hogwild.engine.worker import GO, LEAVE, PARKED, REPORT_SECONDS, Plan, Worker, Working, run_worker
+from hogwild.engine.worker import (
+    GO,
+    LEAVE,
+    PARKED,
+    REPORT_SECONDS,
+    WorkerLoop,
+    WorkerPlan,
+    Working,
+    run_worker,
+)
 from hogwild.metrics.telemetry import Report
 from hogwild.processes.child import TURN, Link
 from hogwild.processes.machine import usable_cores
@@ -44,7 +53,7 @@ class ProcessTeam:
     """
 
     def __init__(
-        self, plan: Plan, store: Store, supervisor: Supervisor, *, max_active: int, on_report: OnReport
+        self, plan: WorkerPlan, store: Store, supervisor: Supervisor, *, max_active: int, on_report: OnReport
     ) -> None:
         self._plan, self._store, self._supervisor = plan, store, supervisor
         self._max_active, self._on_report = max_active, on_report
@@ -127,9 +136,9 @@ class InlineTeam:
     restarts = 0
 
     def __init__(
-        self, plan: Plan, store: Store, *, on_report: OnReport, heartbeat: Callable[[], None]
+        self, plan: WorkerPlan, store: Store, *, on_report: OnReport, heartbeat: Callable[[], None]
     ) -> None:
-        self._worker = Worker(plan, store, 0, 0, heartbeat)
+        self._worker = WorkerLoop(plan, store, 0, 0, heartbeat)
         self._on_report = on_report
         self._reported = time.monotonic()
         self._threads = torch.get_num_threads()

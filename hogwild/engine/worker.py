@@ -32,7 +32,7 @@ class Working:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class WorkerPlan:
     """What every worker of a run is told."""
 
     algorithm: Algorithm
@@ -50,9 +50,9 @@ class TimeIsUp(BaseException):
     """Raised from a heartbeat, to drop a rollout that would outlast the run's minutes."""
 
 
-class Worker:
+class WorkerLoop:
     def __init__(
-        self, plan: Plan, store: Store, index: int, life: int, heartbeat: Callable[[], None]
+        self, plan: WorkerPlan, store: Store, index: int, life: int, heartbeat: Callable[[], None]
     ) -> None:
         number, count = plan.first_worker + index, plan.all_workers or plan.workers
         seeds = np.random.SeedSequence(plan.seed, spawn_key=(number, life, store.counts()["env_steps"]))
@@ -143,11 +143,11 @@ class Worker:
                     self.telemetry.histogram(f"gradients/{name}", parameter.grad.to_dense().numpy())
 
 
-def run_worker(plan: Plan, index: int, life: int, link: Link, store: Store) -> None:
+def run_worker(plan: WorkerPlan, index: int, life: int, link: Link, store: Store) -> None:
     """A worker process: work while it has a turn, then wait for the next."""
     if link.receive() == LEAVE:
         return
-    worker = Worker(plan, store, index, life, link.heartbeat)
+    worker = WorkerLoop(plan, store, index, life, link.heartbeat)
     reported, announced = time.monotonic(), False
 
     def report() -> Report:

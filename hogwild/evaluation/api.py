@@ -24,18 +24,15 @@ from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weight
 from hogwild.evaluation.scores import summarise
 from hogwild.evaluation.wording import remarks
 from hogwild.metrics.console import logging_to_terminal
+from hogwild.processes.child import one_thread
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.machine import usable_cores
 from hogwild.processes.pool import run_requests
 from hogwild.processes.signals import StopSignals
-from hogwild.processes.threads import one_thread
-from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.episode_table import EPISODE_TABLE, write_episode_table
-from hogwild.runs.folder import check_not_a_runs_own
+from hogwild.runs.checkpoint import Checkpoint, find_checkpoint
+from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, opening, write_episode_table
 from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
-from hogwild.runs.shelf import find_checkpoint
-from hogwild.runs.trust import opening
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task

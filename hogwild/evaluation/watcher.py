@@ -15,12 +15,10 @@ from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import as_weights
 from hogwild.evaluation.wording import origin_text, remarks
-from hogwild.runs.checkpoint import Checkpoint, DamagedCheckpoint, read_checkpoint
+from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, DamagedCheckpoint, read_checkpoint
 from hogwild.runs.claim import is_claimed
-from hogwild.runs.folder import RunFolder
-from hogwild.runs.scorebook import Scorebook
-from hogwild.runs.shelf import Shelf
-from hogwild.runs.trust import opening
+from hogwild.runs.eval_log import EvalLog
+from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import anchored
 
@@ -56,7 +54,7 @@ def watch(
     if folder.path.is_file():
         raise InputError(f"--watch {run} is a file. Give the run's folder.")
     log.info("Watching %s", folder.path)
-    arrivals, last_step = _Arrivals(Shelf(folder.checkpoints)), 0
+    arrivals, last_step = _Arrivals(CheckpointDir(folder.checkpoints)), 0
     scorer: _Scorer | None = None
     with ExitStack() as stack:
         for _ in _until_ended(folder, patience_minutes):
@@ -122,7 +120,7 @@ def _is_final(summary: dict[str, Any] | None) -> bool:
 
 
 class _Arrivals:
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: CheckpointDir) -> None:
         self._shelf = shelf
         self._seen: dict[Path, tuple[int, int, int]] = {}
 
@@ -159,7 +157,7 @@ class _Scorer:
             config = on_validation_episodes(config, first[1].config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
         settings = {name: value for name, value in plain(config).items() if name in DECIDE_SCORES}
-        self.book, self.origin = Scorebook(folder, settings), self._evaluation.origin
+        self.book, self.origin = EvalLog(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:
         if checkpoint.env_steps in self.book.scores:

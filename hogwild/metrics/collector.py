@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from hogwild.metrics.histogram import Histogram
-from hogwild.metrics.stages import StageLog
-from hogwild.metrics.telemetry import Report, Telemetry
+from hogwild.metrics.telemetry import Histogram, Report, Telemetry
+from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.tracing import NOT_WORK
 
 log = logging.getLogger("hogwild")
@@ -43,7 +42,7 @@ class Metrics:
         totals: Mapping[str, float],
         env_steps: int,
         seconds: float,
-        stages: StageLog | None = None,
+        stages: TraceLog | None = None,
     ) -> None:
         self.totals: dict[str, float] = defaultdict(float, totals)
         self.telemetry = Telemetry(trace=stages is not None)  # the parent's own
@@ -135,7 +134,7 @@ class Metrics:
                 log.warning("The last metrics were not written (%s)", error)
 
 
-class JsonLines:
+class JsonLinesSink:
     """metrics.jsonl. Its `env_steps` strictly increase: rows after the step resumed from are dropped."""
 
     def __init__(self, path: Path, env_steps: int) -> None:

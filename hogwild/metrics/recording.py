@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
-from hogwild.metrics.collector import JsonLines, Metrics, Record, Sink
-from hogwild.metrics.stages import StageLog
-from hogwild.metrics.wandb_link import WandbLink
+from hogwild.metrics.collector import JsonLinesSink, Metrics, Record, Sink
+from hogwild.metrics.trace_log import TraceLog
+from hogwild.metrics.wandb import WandbSink
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError, import_extra
@@ -47,21 +47,21 @@ class _WhileInPlace:
 
 
 def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
-    from hogwild.metrics.tensorboard_events import TensorBoardEvents  # here, so that no child carries it
+    from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
 
     totals, env_steps, seconds = (
         (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
     )
     folder = locate()
     sinks: list[Sink] = [
-        JsonLines(folder.metrics, env_steps),
-        _WhileInPlace(TensorBoardEvents(folder.path / "tensorboard", env_steps), folder, locate),
+        JsonLinesSink(folder.metrics, env_steps),
+        _WhileInPlace(TensorBoardSink(folder.path / "tensorboard", env_steps), folder, locate),
     ]
     if config.wandb:
         try:
-            sinks.append(WandbLink(folder.path.resolve(), config.wandb, plain(config)))
+            sinks.append(WandbSink(folder.path.resolve(), config.wandb, plain(config)))
         except OSError as error:
             log.warning("Weights & Biases could not be started (%s); training goes on", error)
     return Metrics(
-        sinks, totals, env_steps, seconds, StageLog(lambda: locate().path) if config.trace else None
+        sinks, totals, env_steps, seconds, TraceLog(lambda: locate().path) if config.trace else None
     )

@@ -11,6 +11,8 @@ import socket
 import sys
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import forkserver
 from typing import Any
@@ -23,9 +25,8 @@ import torch
 import torch.multiprocessing  # teaches pickle to pass shared tensors by descriptor
 
 from hogwild.processes.channel import Channel
-from hogwild.processes.failures import Failure
-from hogwild.processes.lifeline import die_when_cut
-from hogwild.processes.quarantine import witness
+from hogwild.processes.failures import Failure, quarantine
+from hogwild.processes.reaper import die_when_cut
 
 # A child's row of the shared board. It writes the first three, and the parent the others.
 BEATS, COMPILING, SUSPECT, TURN, ALLOWANCE_MS = range(5)
@@ -116,7 +117,7 @@ def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, 
     status = 0
     try:
         variables, set_aside, job = link.receive()
-        witness.connect(link.send, link.row[SUSPECT:], set_aside)
+        quarantine.connect(link.send, link.row[SUSPECT:], set_aside)
         os.environ.update(variables)  # first, as unpickling imports the user's modules
         pickle.loads(job)(link, shared)
     except BaseException as error:
@@ -132,3 +133,14 @@ def _die_with_parent() -> None:
     die_when_cut(parent.sentinel)
     # The fork server lives while anyone holds this, and an environment's own processes would inherit it.
     os.close(forkserver._forkserver._forkserver_alive_fd)  # type: ignore[attr-defined]
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """On a policy's small batches more threads only wait for each other, and on busy cores for long."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,10 +1,12 @@
-"""What this process may really use: cores, memory, shared memory and open files."""
+"""What this process really gets from its machine: cores, memory, shared memory, open files and time."""
 
 import math
 import os
 import resource
 import shutil
 import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +18,8 @@ from hogwild_envs.errors import InputError
 SHARED_MEMORY = Path("/dev/shm")
 FILES_PER_CHILD = 3  # in the parent: a channel, the child's exit status and its lifeline
 SPARE_FILES = 64
+
+LONGEST_TICK_SECONDS = 5.0
 
 
 def core_limits(root: Path = Path("/")) -> dict[str, int]:
@@ -104,3 +108,36 @@ def reserve_open_files(children: int) -> None:
             f"(ulimit -n {needed}) or lower --num-processes."
         )
     resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
+
+
+class AwakeClock:
+    """After Ctrl-Z or a closed lid, no child seems hung and no time budget is gone. Read it often."""
+
+    def __init__(self, start: float = 0.0) -> None:
+        self._seconds = start
+        self._last = time.monotonic()
+
+    def now(self) -> float:
+        last, self._last = self._last, time.monotonic()
+        self._seconds += min(self._last - last, LONGEST_TICK_SECONDS)
+        return self._seconds
+
+
+class TrainingClock(AwakeClock):
+    """For a caller that may be busy for long between readings, as in a slow environment's rollout."""
+
+    def __init__(self, start: float = 0.0) -> None:
+        super().__init__(start)
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        threading.Thread(target=self._keep_reading, daemon=True).start()
+
+    def now(self) -> float:
+        with self._lock:
+            return super().now()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _keep_reading(self) -> None:
+        while not self._closed.wait(LONGEST_TICK_SECONDS / 5):
+            self.now()

@@ -9,12 +9,15 @@ whatever bears one of that process's marks. It imports only the standard library
 """
 
 import atexit
+import fcntl
 import os
 import resource
 import secrets
+import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -105,6 +108,25 @@ def _kill_once(marks: range) -> bool:
                 os.kill(pid, signal.SIGKILL)
                 found |= b"\nState:\tZ" not in Path(f"/proc/{pid}/status").read_bytes()
     return found
+
+
+def die_when_cut(lifeline: int) -> None:
+    """`lifeline` reads from an empty pipe, whose other end the parent holds open."""
+
+    def exit_when_cut(timeout: float | None) -> None:
+        poller = select.poll()
+        poller.register(lifeline, select.POLLIN)
+        if poller.poll(timeout):
+            os._exit(1)
+
+    if sys.platform == "linux":
+        # The kernel kills us when the parent's end closes, even if we are frozen or deep in C code.
+        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
+        exit_when_cut(0)
+    else:
+        threading.Thread(target=exit_when_cut, args=(None,), daemon=True).start()
 
 
 if __name__ == "__main__":

@@ -12,15 +12,13 @@ from typing import Any, Protocol
 import psutil
 import torch
 
-from hogwild.engine.atomics import STRIDE
 from hogwild.errors import RunError
 from hogwild.processes.channel import Channel, pickled, wait
 from hogwild.processes.child import BEATS, COMPILING, SHOW_STACK, SUSPECT, Link, Notice, run_child
-from hogwild.processes.clock import AwakeClock
-from hogwild.processes.failures import Failure, Strikes
+from hogwild.processes.failures import CrashCounts, Failure, Strikes, Suspect
 from hogwild.processes.forkserver import LOST, Process, kill_server, server_pid
-from hogwild.processes.machine import check_shared_memory, reserve_open_files
-from hogwild.processes.quarantine import Charges, Suspect
+from hogwild.processes.machine import AwakeClock, check_shared_memory, reserve_open_files
+from hogwild.processes.shared_memory import STRIDE
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -93,7 +91,7 @@ class Supervisor:
         self._inspected = 0.0
         self._server_seen_stopped = 0
         self._noticed: set[str] = set()
-        self._charges = Charges()
+        self._charges = CrashCounts()
         self.stopping: Callable[[], bool] = lambda: False
 
     def __enter__(self) -> "Supervisor":

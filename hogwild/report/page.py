@@ -18,8 +18,7 @@ from hogwild.report.groups import differing, group_seeds, setting_text, short_na
 from hogwild.report.results import ResultsBuilder, RunResults, from_files
 from hogwild.report.run_files import read_run, stage_shares, traced_stages
 from hogwild.report.tables import score_tables
-from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder
-from hogwild.runs.trust import opening
+from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder, opening
 from hogwild.tasks.catalogue import TASKS, task_type
 from hogwild.tasks.task import EpisodeSet
 from hogwild_envs.errors import InputError

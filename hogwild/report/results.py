@@ -22,13 +22,13 @@ from hogwild.evaluation.filming import SceneEpisodes, record_trajectories
 from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
 from hogwild.evaluation.scores import summarise
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.child import one_thread
 from hogwild.processes.pool import Handler, Pool, run_requests
 from hogwild.processes.supervisor import Supervisor
-from hogwild.processes.threads import one_thread
 from hogwild.report.episodes import Picture, choose_episodes, picture_of
 from hogwild.report.run_files import RunFiles
+from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
-from hogwild.runs.shelf import Shelf, find_checkpoint
 from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
 from hogwild_envs.errors import InputError
@@ -224,7 +224,7 @@ class ResultsBuilder:
         path, checkpoint = find_checkpoint(self._run.folder.path)
         if not self._run.summary:  # between two saves, best.pt can be the newer
             with suppress(InputError):
-                best = find_checkpoint(Shelf(self._run.folder.checkpoints).best)
+                best = find_checkpoint(CheckpointDir(self._run.folder.checkpoints).best)
                 path, checkpoint = best if best[1].env_steps > checkpoint.env_steps else (path, checkpoint)
         task, spaces = catalogue.build_task(self._config), Spaces.from_description(checkpoint.spaces)
         make_policy = functools.partial(catalogue.build_policy, spaces=spaces, greedy=task.greedy)

@@ -15,12 +15,11 @@ import numpy as np
 
 from hogwild.config.toml import read_values
 from hogwild.metrics.collector import parsed_row
-from hogwild.metrics.stages import FORMAT_VERSION as STAGES_VERSION
+from hogwild.metrics.trace_log import STAGES_VERSION
 from hogwild.runs.claim import is_claimed
-from hogwild.runs.episode_table import read_episode_table
-from hogwild.runs.folder import RunFolder
+from hogwild.runs.eval_log import read_eval_logs
+from hogwild.runs.folder import RunFolder, read_episode_table
 from hogwild.runs.inputs import validation_origin
-from hogwild.runs.scorebook import read_scorebooks
 from hogwild.tasks.catalogue import TASKS
 from hogwild.tasks.gymnasium_task import GymnasiumTask
 from hogwild.tasks.task import Row
@@ -163,7 +162,7 @@ def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
         history=read_history(folder.metrics, hurried=hurried),
         # Without those scores, the file is left over from before the run was resumed.
         rows=_read_rows(folder.episodes, summary["eval"], notes) if summary.get("eval") else [],
-        watched=read_scorebooks(folder),
+        watched=read_eval_logs(folder),
         stages=_read_stages(path / "stages.json", notes),
         notes=notes,
     )

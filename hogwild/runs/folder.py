@@ -1,20 +1,22 @@
 """The files of a run folder. The run's parent process is the only writer of each."""
 
+import csv
+import io
 import itertools
 import json
 import logging
 import os
 import re
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
-from hogwild.runs.episode_table import EPISODE_TABLE
+from hogwild.tasks.imports import distrusting
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, Output, starts_with, write_atomically
 
@@ -29,6 +31,12 @@ REPORT = Output("a report", starts_with("<!doctype html>.*? · hogwild</title>".
 STAGES = Output("a table of stages", starts_with(rb'\{\s*"format_version": \d+,\s*"stages": '))
 TRACE = Output("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEvents":\[\n'))
 METRICS = Output("a run's metrics", starts_with(rb'\{"env_steps": '))
+_COLUMNS = (  # after episode_id
+    rb"return,steps(,cut|,invalid)*",  # Gymnasium
+    rb"scene,[\w,]*collisions,return,steps,path_m,[\w,]*stopped(,\w+@\d+)*(,invalid)?",  # navigation
+    rb"scene,k,question,answer,[\w,]*",  # EQA
+)
+EPISODE_TABLE = Output("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))
 OWN_FILES = {
     "summary.json": SUMMARY,
     "episodes.csv": EPISODE_TABLE,
@@ -47,6 +55,9 @@ OWN_PATTERNS = (
     f"replay/{'[0-9]' * 8}.npz",
     f"tensorboard/events.out.tfevents.{'[0-9]' * 6}",
 )
+
+# A spreadsheet would run such text as a formula, unless it comes after an apostrophe.
+_FORMULA = re.compile(r"'*\s*[-=+@\t\r]")
 
 
 @dataclass(frozen=True)
@@ -165,6 +176,16 @@ class RunFolder:
     def write_summary(self, summary: dict[str, Any]) -> None:
         SUMMARY.write(self.summary, json.dumps(summary, indent=2, allow_nan=False).encode() + b"\n")
 
+    def write_trace(self, stages: bytes, timeline: bytes) -> None:
+        """A trace that cannot be written does not fail its run."""
+        try:
+            STAGES.write(self.path / "stages.json", stages)
+            TRACE.write(self.path / "trace.json", timeline)
+        except InputError as error:
+            log.warning("%s", error)
+        else:
+            log.info("Open %s in Perfetto or chrome://tracing", self.path.resolve() / "trace.json")
+
 
 def check_not_a_runs_own(path: Path) -> None:
     """For other commands' outputs: a run's summary counts on its files, and it may have yet to write them."""
@@ -185,3 +206,48 @@ def _is_checkpoint(path: Path) -> bool:
     with suppress(OSError):
         return path.suffix == ".pt" and starts_with(b"PK.{0,512}hogwild checkpoint")(path)
     return False
+
+
+def write_episode_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.DictWriter(text, columns, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: _as_cell(value) for name, value in row.items()} for row in rows)
+    EPISODE_TABLE.write(path, text.getvalue().encode(errors="backslashreplace"))
+
+
+def read_episode_table(path: Path) -> list[dict[str, str]]:
+    """The text of the cells that are not empty."""
+    with path.open(newline="", encoding="utf-8") as file:
+        return [
+            {name: _as_text(cell) for name, cell in row.items() if cell != ""} for row in csv.DictReader(file)
+        ]
+
+
+def _as_cell(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _as_text(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+
+
+def opening(
+    *paths: Path | None, trust_code: bool, named: Collection[str] = ()
+) -> AbstractContextManager[None]:
+    """A run folder may be someone else's, so nothing is imported from it in this block without `trust_code`.
+
+    Each path is a folder, a checkpoint or a config. The user has `named` some modules themselves.
+    """
+    folders = [] if trust_code else [_folder_of(path) for path in paths if path]
+    return distrusting(filter(None, folders), but_for=named)
+
+
+def _folder_of(path: Path) -> Path | None:
+    """None for a file that has been taken out of its run."""
+    path = path.expanduser().resolve()
+    folder = path if path.is_dir() else path.parent
+    run = folder.parent if folder.name == "checkpoints" else folder
+    is_a_runs = path.is_dir() or any(map(path.match, OWN_PATTERNS)) or RunFolder(run).holds_a_run()
+    return run if is_a_runs else None

@@ -7,9 +7,9 @@ from torch import nn
 
 from hogwild.config.schema import TrainConfig
 from hogwild.networks.spaces import Spaces
+from hogwild.runs.checkpoint import find_checkpoint
+from hogwild.runs.folder import opening
 from hogwild.runs.restore import load_weights
-from hogwild.runs.shelf import find_checkpoint
-from hogwild.runs.trust import opening
 from hogwild.tasks import catalogue
 from hogwild.tasks.navigation import NavigationTask
 

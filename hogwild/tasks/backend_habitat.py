@@ -14,7 +14,7 @@ from gymnasium.vector import VectorEnv
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.protocols import Policy, WorkerContext
-from hogwild.processes.quarantine import witness
+from hogwild.processes.failures import quarantine
 from hogwild.tasks.navigation import EVAL_BATCH, NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
@@ -36,7 +36,7 @@ ENVS_PER_WORKER = 16  # habitat-sim renders one frame at a time, so more would o
 
 def _host(turn: int, episodes: TrainingSplit | None = None) -> Host:
     """A process keeps the device on which it first renders."""
-    return Host(device=device_for(turn, gpu_count()), guard=witness, episodes=episodes)
+    return Host(device=device_for(turn, gpu_count()), guard=quarantine, episodes=episodes)
 
 
 @functools.cache

@@ -17,12 +17,10 @@ from hogwild.config.toml import Settings
 from hogwild.evaluation.api import evaluate
 from hogwild.metrics.console import logging_to_file, logging_to_terminal
 from hogwild.processes.forkserver import start_server
-from hogwild.processes.lifeline import die_when_cut
+from hogwild.processes.reaper import die_when_cut
 from hogwild.processes.signals import StopSignals
-from hogwild.runs.claim import Claim, claimed
-from hogwild.runs.folder import RunFolder
-from hogwild.runs.held_folder import HeldFolder
-from hogwild.runs.trust import opening
+from hogwild.runs.claim import Claim, HeldFolder, claimed
+from hogwild.runs.folder import RunFolder, opening
 from hogwild.training.nodes import calling_off_on_error, follow
 from hogwild.training.preparation import absolute, prepare
 from hogwild.training.run import Run

@@ -13,6 +13,7 @@ from torch import nn
 
 from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.cluster.rank import find_rank
+from hogwild.cluster.sync import NodeSync
 from hogwild.config.eqa import FILE_SETTINGS
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
@@ -20,19 +21,22 @@ from hogwild.config.resume import budgeted, continued
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import filled, plain
 from hogwild.engine.protocols import Algorithm
+from hogwild.engine.store import Store
+from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
+from hogwild.engine.worker import WorkerPlan
 from hogwild.evaluation.player import LearnedPolicy, Player
-from hogwild.metrics.recording import check_recording
+from hogwild.metrics.wandb import check_wandb
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.machine import usable_cores
-from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.folder import RunFolder
+from hogwild.processes.supervisor import Supervisor
+from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, find_checkpoint
+from hogwild.runs.folder import RunFolder, opening
 from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
-from hogwild.runs.shelf import Shelf, find_checkpoint
-from hogwild.runs.trust import opening
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
+from hogwild.tasks.catalogue import gradients_per_step, look_ahead
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
@@ -116,7 +120,7 @@ def _prepare(
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])
     config = catalogue.with_defaults(_validated_in_own_scenes(config))
-    check_recording(config)
+    check_wandb(config.wandb)
     inputs = input_digests(config)
     if resumed:
         check_inputs(config, resumed[1].inputs, inputs)
@@ -186,7 +190,7 @@ def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainCon
 
 
 def _newest_checkpoint(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
-    found = Shelf(folder.checkpoints).newest()
+    found = CheckpointDir(folder.checkpoints).newest()
     if found is None and any(
         path.exists() and path.stat().st_size for path in (folder.metrics, folder.summary)
     ):
@@ -229,3 +233,43 @@ def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig
             stored = checkpoint.config.get(section, {})
             inherited[section] = {name: stored[name] for name in shaping if name in stored}
     return filled(config, inherited | {"eqa": eqa})
+
+
+def new_store(setup: Setup) -> Store:
+    store = Store(
+        setup.model,
+        setup.algorithm.groups(),
+        workers=max(1, setup.workers),
+        gradients_per_step=gradients_per_step(setup.config, setup.active),
+        look_ahead=look_ahead(setup.config, setup.active),
+        replay=setup.replay,
+    )
+    if setup.resumed:
+        store.load_state_dict(vars(setup.resumed))
+    return store
+
+
+def start_team(
+    setup: Setup,
+    store: Store,
+    supervisor: Supervisor,
+    peers: NodeSync | None,
+    on_report: OnReport,
+    heartbeat: Callable[[], None] = lambda: None,
+) -> Team:
+    """A worker in this process calls `heartbeat` as it makes progress."""
+    config = setup.config
+    plan = WorkerPlan(
+        algorithm=setup.algorithm,
+        workers=max(1, setup.workers),
+        first_worker=peers.first_worker if peers else 0,
+        all_workers=peers.all_workers if peers else None,
+        seed=config.seed,
+        steps=config.steps,
+        seconds=setup.last_second and setup.last_second - (setup.resumed.seconds if setup.resumed else 0),
+        trace=config.trace,
+        debug_histograms=config.debug_histograms,
+    )
+    if setup.workers == 0:
+        return InlineTeam(plan, store, on_report=on_report, heartbeat=heartbeat)
+    return ProcessTeam(plan, store, supervisor, max_active=setup.active, on_report=on_report)

@@ -2,8 +2,11 @@
 
 import dataclasses
 import logging
+import signal
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +14,27 @@ import psutil
 
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
+from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
+from hogwild.evaluation.wording import origin_text
+from hogwild.metrics.collector import JsonLinesSink, Metrics, Record, Sink
 from hogwild.metrics.progress import Progress, Status, scoring_progress
-from hogwild.metrics.recording import open_metrics
-from hogwild.processes.clock import TrainingClock
+from hogwild.metrics.trace_log import TraceLog
+from hogwild.metrics.wandb import WandbSink
+from hogwild.processes.machine import TrainingClock
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
 from hogwild.report.page import write_own_report
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.runs.episode_table import write_episode_table
-from hogwild.runs.held_folder import HeldFolder
+from hogwild.runs.claim import HeldFolder
+from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
 from hogwild.training.nodes import lead
-from hogwild.training.preparation import Setup
+from hogwild.training.preparation import Setup, new_store, start_team
 from hogwild.training.saver import Saver
-from hogwild.training.summary import announcement, summary_of
 from hogwild.training.validation import Validation
-from hogwild.training.workers import new_store, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -299,3 +304,105 @@ class Run:
             spaces=self._setup.spaces.describe(),
             inputs=self._setup.inputs,
         )
+
+
+@dataclass(frozen=True)
+class _WhileInPlace:
+    """For a sink that adds to files, which go when their folder is emptied or deleted."""
+
+    sink: Sink
+    folder: RunFolder
+    locate: Callable[[], RunFolder]
+
+    def write(self, record: Record) -> None:
+        if self.locate() == self.folder:
+            self.sink.write(record)
+
+    def close(self) -> None:
+        self.sink.close()
+
+
+def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
+    from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
+
+    totals, env_steps, seconds = (
+        (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
+    )
+    folder = locate()
+    sinks: list[Sink] = [
+        JsonLinesSink(folder.metrics, env_steps),
+        _WhileInPlace(TensorBoardSink(folder.path / "tensorboard", env_steps), folder, locate),
+    ]
+    if config.wandb:
+        try:
+            sinks.append(WandbSink(folder.path.resolve(), config.wandb, plain(config)))
+        except OSError as error:
+            log.warning("Weights & Biases could not be started (%s); training goes on", error)
+    return Metrics(
+        sinks,
+        totals,
+        env_steps,
+        seconds,
+        TraceLog(lambda *files: locate().write_trace(*files)) if config.trace else None,
+    )
+
+
+def announcement(setup: Setup, run_dir: Path) -> str:
+    config = setup.config
+    limits = []
+    if config.steps:
+        limits.append(f"{config.steps:,} steps")
+    if config.minutes:
+        limits.append(f"{config.minutes:g} minutes")
+    path = "fused" if setup.algorithm.fuses(setup.model) else "autograd"
+    method = f"{config.algo} ({config.model}, {path})"
+    if (config.nodes or 1) > 1:
+        method += f" on {config.nodes} nodes"
+    lines = [f"Training {config.task} with {method} for {' or '.join(limits)} in {run_dir}"]
+    if setup.player and config.eval_scenes:
+        lines.append(f"The eval scores, which choose best.pt, are in {origin_text(setup.origin)}")
+    if setup.origin["seen_in_training"] and setup.player:
+        lines[-1] += ". For held-out scores, give other scenes as --eval-scenes."
+    return "\n".join(lines)
+
+
+def summary_of(
+    final: Checkpoint,
+    *,
+    run_dir: Path,
+    failure: BaseException | None,
+    paused: bool,
+    scores: dict[str, Any] | None,
+    resumed_from_step: int,
+    startup_seconds: float | None,
+    evaluator_cpu_seconds: float,
+    lost_node: bool,
+    merges: dict[str, Any] | None,
+) -> dict[str, Any]:
+    counters, totals = final.counters, final.totals
+    ending = "interrupted" if isinstance(failure, KeyboardInterrupt) else "failed"
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": ending if failure else "paused" if paused else "finished",
+        "signal": signal.Signals(failure.signal_number).name if isinstance(failure, Interrupted) else None,
+        "run_dir": str(run_dir),
+        "env_steps": final.env_steps,
+        "updates": counters["updates"],
+        "seconds": final.seconds,
+        "startup_seconds": startup_seconds,
+        "steps_per_second": final.env_steps / final.seconds if final.seconds else 0.0,
+        "staleness_mean": counters["staleness"] / max(1, counters["gradients"]),
+        "worker_restarts": int(totals["worker_restarts"]),
+        "evaluator_restarts": int(totals["evaluator_restarts"]),
+        "evaluator_cpu_seconds": evaluator_cpu_seconds,
+        "non_finite": {
+            kind: int(totals.get(f"non_finite/{kind}", 0))
+            for kind in ("observations", "rewards", "gradients")
+        },
+        "resumed_from_step": resumed_from_step,
+        "nodes": final.config.get("nodes", 1),
+        "lost_node": lost_node,
+        "merges": merges,
+        "best": final.best,
+        "eval": scores,
+    }

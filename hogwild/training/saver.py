@@ -10,9 +10,8 @@ from typing import Any
 from hogwild.algorithms.common.replay.archive import Archive
 from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.config.schema import TrainConfig
-from hogwild.runs.checkpoint import Checkpoint, read_checkpoint
+from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, read_checkpoint
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.shelf import Shelf
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -38,8 +37,8 @@ class Saver:
                 self.best = read_checkpoint(self._shelf.best).best
 
     @property
-    def _shelf(self) -> Shelf:
-        return Shelf(self._locate().checkpoints)
+    def _shelf(self) -> CheckpointDir:
+        return CheckpointDir(self._locate().checkpoints)
 
     def due(self, env_steps: int, seconds: float) -> bool:
         # A run is resumed only if latest.pt has steps, and a fresh start would overwrite best.pt.

@@ -1,11 +1,10 @@
 """Scores of a run's weights on held-out episodes, for its metrics and best.pt."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import pstdev
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from hogwild.engine.evaluator import Evaluator
 from hogwild.evaluation.player import PlayRequest, as_weights
 from hogwild.evaluation.scores import curve_points, summarise
 from hogwild.evaluation.wording import remarks
@@ -18,6 +17,11 @@ from hogwild.training.preparation import Setup
 from hogwild.training.saver import Saver
 
 log = logging.getLogger("hogwild")
+
+Snapshot = TypeVar("Snapshot")
+# Shares of the run's CPU time so far: a pass starts only below the first, and pauses at the second.
+# It is measured, since a loaded machine gives a run far less than its cores for the time that passes.
+STARTING_SHARE, GREATEST_SHARE = 0.04, 0.09
 
 
 class Validation:
@@ -105,3 +109,42 @@ class Validation:
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})
         return scores
+
+
+class Evaluator(Generic[Snapshot]):
+    """The parent's side. It holds each snapshot until its scores arrive, to be saved as it was scored."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        requests: Callable[[Snapshot], Sequence[Any]],
+        *,
+        least_seconds: float,
+        now: float,
+    ) -> None:
+        self.pool = pool
+        self._requests, self._least_seconds = requests, least_seconds
+        self._snapshot: Snapshot | None = None
+        self._latest = now
+        self._start_up_cpu_seconds: float | None = None
+
+    def due(self, now: float) -> bool:
+        """Ask often, since it also paces the pass under way."""
+        if self._start_up_cpu_seconds is None:
+            self._start_up_cpu_seconds = self.pool.supervisor.cpu_seconds
+        compute = self.pool.supervisor.cpu_seconds - self._start_up_cpu_seconds
+        self.pool.ration(GREATEST_SHARE * compute)
+        affordable = self.pool.cpu_seconds <= STARTING_SHARE * compute
+        idle = self._snapshot is None and self.pool.error is None
+        return idle and affordable and now - self._latest >= self._least_seconds
+
+    def start(self, snapshot: Snapshot, now: float) -> None:
+        """Any pass under way is abandoned."""
+        self._snapshot, self._latest = snapshot, now
+        self.pool.submit(self._requests(snapshot))
+
+    def finished(self) -> tuple[Snapshot, list[Any]] | None:
+        if self._snapshot is None or (answers := self.pool.answers()) is None:
+            return None
+        snapshot, self._snapshot = self._snapshot, None
+        return snapshot, answers

@@ -24,7 +24,7 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store
-from hogwild.engine.worker import Plan, Worker
+from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild.training.preparation import prepare
@@ -117,7 +117,7 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
     )
     (lessons,) = loader.epoch(OVERFIT_EPISODES)
     walks = as_batch(lessons, setup.model.tokens([lesson.question for lesson in lessons])).walks
-    worker, accuracy = Worker(plan, store, 0, 0, lambda: None), 0.0
+    worker, accuracy = WorkerLoop(plan, store, 0, 0, lambda: None), 0.0
     while accuracy < ENOUGH and store.counts()["env_steps"] < setup.config.steps:
         for _ in range(100 if setup.algorithm.windows else 10):
             worker.work()
@@ -126,11 +126,11 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
     return {"updates": store.counts()["updates"], "accuracy": accuracy}
 
 
-def on_a_few(flags: Flags, model: str, episodes: int) -> tuple[Any, Plan, Store]:
+def on_a_few(flags: Flags, model: str, episodes: int) -> tuple[Any, WorkerPlan, Store]:
     """For one worker in this process, at a constant learning rate."""
     config = TrainConfig(task="eqa", model=model, mode="train", num_processes=0)
     setup = prepare(updated(config, {"eqa": {"data": flags.data}, "imitation": {"overfit": episodes}}), None)
-    plan = Plan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
+    plan = WorkerPlan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
     return setup, plan, Store(setup.model, setup.algorithm.groups())
 
 
@@ -147,14 +147,14 @@ def epoch_seconds(flags: Flags, model: str) -> list[list[float]]:
     """The first two epochs of one worker, updates included, three times over."""
     setup, plan, store = on_a_few(flags, model, CACHE_EPISODES)
 
-    def epoch(worker: Worker) -> float:
+    def epoch(worker: WorkerLoop) -> float:
         end, started = store.counts()["env_steps"] + setup.algorithm.steps_per_epoch, time.perf_counter()
         while store.counts()["env_steps"] < end:
             worker.work()
         return time.perf_counter() - started
 
-    Worker(plan, store, 0, 0, lambda: None).work()  # so that compiling is not charged to a first epoch
-    workers = (Worker(plan, store, 0, life, lambda: None) for life in range(3))
+    WorkerLoop(plan, store, 0, 0, lambda: None).work()  # so that compiling is not charged to a first epoch
+    workers = (WorkerLoop(plan, store, 0, life, lambda: None) for life in range(3))
     return [[epoch(worker), epoch(worker)] for worker in workers]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from hogwild.config.schema import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import play
-from hogwild.processes.threads import one_thread
+from hogwild.processes.child import one_thread
 from hogwild_envs.habitat.body import position
 from hogwild_envs.habitat.floor import to_habitat
 from hogwild_envs.scenes.episodes import habitat_rotation

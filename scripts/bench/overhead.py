@@ -28,11 +28,11 @@ from common import Results, table
 
 from hogwild.config.schema import TrainConfig
 from hogwild.engine.store import Store
-from hogwild.engine.worker import Plan, Worker
-from hogwild.metrics.recording import open_metrics
+from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.metrics.telemetry import FEW_ITERATIONS
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import prepare
+from hogwild.training.run import open_metrics
 
 STAGES = r"\b(staged?|iteration)\("
 METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record\(|episodes\.add_|_record_layers\("
@@ -111,8 +111,8 @@ class Contestant:
         )
         setup = prepare(config, None)
         self.store = Store(setup.model, setup.algorithm.groups())
-        plan = Plan(algorithm=setup.algorithm, workers=2, seed=seed, steps=None, trace=config.trace)
-        self._worker = Worker(plan, self.store, 0, 0, lambda: None)
+        plan = WorkerPlan(algorithm=setup.algorithm, workers=2, seed=seed, steps=None, trace=config.trace)
+        self._worker = WorkerLoop(plan, self.store, 0, 0, lambda: None)
         self._worker.telemetry._random.seed(seed)  # or every repeat would time the same iterations
         cuts = cut_out(self._worker, CUT[variant], set())
         assert cuts or not CUT[variant], "the patterns no longer match the source"

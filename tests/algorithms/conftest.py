@@ -1,6 +1,6 @@
 import pytest
 
-from hogwild.processes.threads import one_thread
+from hogwild.processes.child import one_thread
 
 
 @pytest.fixture(scope="module", autouse=True)

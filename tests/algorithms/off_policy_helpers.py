@@ -9,10 +9,9 @@ from gymnasium.spaces import Box, Discrete
 
 from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
-from hogwild.engine.worker import Plan, Worker
+from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.tasks.recipes.off_policy import layered
-from hogwild.training.preparation import prepare
-from hogwild.training.workers import new_store
+from hogwild.training.preparation import new_store, prepare
 
 ALGORITHMS = ("dqn", "rainbow", "sac", "svg")
 TICKS = 5
@@ -102,8 +101,8 @@ class Rig:
         self.algorithm, self.model = setup.algorithm, setup.model
         self.replay = self.algorithm.build_replay(self.model, workers)
         self.store = new_store(dataclasses.replace(setup, workers=workers, replay=self.replay))
-        plan = Plan(algorithm=self.algorithm, workers=workers, seed=0, steps=config.steps)
-        self.workers = [Worker(plan, self.store, index, 0, lambda: None) for index in range(workers)]
+        plan = WorkerPlan(algorithm=self.algorithm, workers=workers, seed=0, steps=config.steps)
+        self.workers = [WorkerLoop(plan, self.store, index, 0, lambda: None) for index in range(workers)]
         self._turns = itertools.cycle(self.workers)
 
     def work(self, steps):

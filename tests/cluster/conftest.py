@@ -7,7 +7,7 @@ import pytest
 
 from cluster.metered import VARIABLE, Meter
 from hogwild.cli.main import main
-from reliability.live import Live
+from processes.live import Live
 
 
 def pytest_configure(config):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import gymnasium
 
-from reliability.troubled import Troubled
+from processes.troubled import Troubled
 
 VARIABLE = "HOGWILD_TEST_METER"
 METERED, EXPLODING = "cluster.metered:Metered-v0", "cluster.metered:Exploding-v0"

@@ -16,7 +16,7 @@ from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
-from reliability.live import HOGWILD, logged_steps, summary
+from processes.live import HOGWILD, logged_steps, summary
 
 TRAIN = ("train", "--task", METERED, *SMALL, "--num-processes", 0, "--mode", "train", "--run-dir", "run")
 HOUSES = Path(__file__).resolve().parents[2] / "data" / "samples" / "houses.h5"

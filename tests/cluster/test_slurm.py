@@ -16,7 +16,7 @@ import pytest
 from cluster.metered import EXPLODING, METERED, SMALL, STEPS_PER_UPDATE
 from hogwild.cluster.slurm import ENDED, describe, was_cancelled_in_grace
 from hogwild.metrics.collector import read_metrics
-from reliability.live import logged_steps, summary
+from processes.live import logged_steps, summary
 
 pytestmark = [pytest.mark.slurm, pytest.mark.timeout(900)]
 

@@ -15,7 +15,7 @@ from hogwild.cluster.sweep import variants
 from hogwild.config.cluster import ClusterConfig
 from hogwild.config.schema import TrainConfig
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder
-from reliability.live import summary
+from processes.live import summary
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) `touch hacked` #e \\ ü"""
 DRY = ("submit", "--dry-run", "--no-check")

@@ -22,7 +22,7 @@ from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.metrics.collector import Metrics
 from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
-from reliability.live import wait_until
+from processes.live import wait_until
 
 SGD = Optimizer(kind="sgd", lr=1.0)
 

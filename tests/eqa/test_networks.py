@@ -7,7 +7,7 @@ import torch
 from hogwild.algorithms.imitation.batches import EncodedWalk, as_batch
 from hogwild.algorithms.imitation.loss import action_accuracy, inflection_weights, masked_loss
 from hogwild.engine.optimizers import Optimizer
-from hogwild.processes.threads import one_thread
+from hogwild.processes.child import one_thread
 from hogwild.tasks.eqa.answerer import Answerer
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameAutoencoder
 from hogwild.tasks.eqa.navigators import NAVIGATORS, NavigatorSizes, Predictions, split_into_pieces

@@ -12,7 +12,7 @@ from eqa.small import config_of, context, workshop_of
 from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
 from hogwild.config.typed import plain
-from hogwild.runs.shelf import find_checkpoint
+from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.tasks import catalogue
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError

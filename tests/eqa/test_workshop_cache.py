@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from torch import nn
 
+from envs.aged import age, filled
 from eqa.small import workshop_of
 from hogwild.algorithms.imitation.loader import FeatureFiles
 from hogwild.tasks.eqa.cache import CACHE_BYTES
-from reliability.aged import age, filled
 
 
 @pytest.mark.parametrize("named", [False, True])

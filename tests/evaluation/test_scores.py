@@ -15,9 +15,9 @@ import pytest
 import hogwild
 from hogwild.cli.main import main
 from hogwild.engine.worker import LEAST_FIRST_SECONDS
-from hogwild.processes import clock
+from hogwild.processes import machine as clock
 from hogwild.report.run_files import read_run
-from hogwild.runs.episode_table import read_episode_table, write_episode_table
+from hogwild.runs.folder import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin
 from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
 from hogwild.training.validation import Validation

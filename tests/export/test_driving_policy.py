@@ -18,7 +18,7 @@ from hogwild.report import page
 from hogwild.report.episodes import count_outcomes
 from hogwild.report.results import from_files
 from hogwild.report.run_files import read_run
-from hogwild.runs.shelf import find_checkpoint
+from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.tasks.catalogue import with_defaults
 from hogwild.training.preparation import prepare
 from hogwild.video import top_down

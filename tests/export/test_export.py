@@ -17,7 +17,7 @@ from hogwild.networks.spaces import ObservationReader
 from hogwild.runs.trained import load_trained
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
-from observing.planted import Mixed, Throttle
+from metrics.planted import Mixed, Throttle
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
 
@@ -92,9 +92,9 @@ def test_the_graph_clips_ranges_and_wraps_the_bearing(navigator):
     assert probabilities(scan=5, lidar=0, goal=(2, -0.2)) != pytest.approx(usual, abs=1e-3)
 
 
-@pytest.mark.parametrize("kind", ["lstm", "observing.planted:Forgetful"])
+@pytest.mark.parametrize("kind", ["lstm", "metrics.planted:Forgetful"])
 def test_images_categories_and_custom_models(opinionated, kind):
-    run = opinionated(task="observing.planted:PlantedMixed-v0", model=kind)
+    run = opinionated(task="metrics.planted:PlantedMixed-v0", model=kind)
     session, model = exported(run), load_trained(run).model
     space = batch_space(Mixed.observation_space, 7)
     space.seed(0)
@@ -109,7 +109,7 @@ def test_images_categories_and_custom_models(opinionated, kind):
 
 
 def test_continuous_actions_are_in_the_environments_units(opinionated):
-    run = opinionated(task="observing.planted:PlantedThrottle-v0")
+    run = opinionated(task="metrics.planted:PlantedThrottle-v0")
     observation = {"observation": np.random.default_rng(0).normal(size=(50, 3)).astype(np.float32)}
     action, deviation = exported(run).run(["action", "deviation"], observation)
     outputs, _ = forward(load_trained(run).model, observation, torch.zeros(50, 0))
@@ -122,7 +122,7 @@ def test_continuous_actions_are_in_the_environments_units(opinionated):
 
 
 def test_a_model_that_tracing_would_change_is_refused(opinionated):
-    run = opinionated(task="observing.planted:PlantedMixed-v0", model="observing.planted:Branching")
+    run = opinionated(task="metrics.planted:PlantedMixed-v0", model="metrics.planted:Branching")
     with pytest.raises(InputError, match="differ from the checkpoint"):
         export([str(run)])
     assert not list(run.glob("policy.*"))

@@ -22,11 +22,11 @@ def answers(handler, requests):
 
 def visitor(die):
     def visit(name, heartbeat):
-        from hogwild.processes.quarantine import witness
+        from hogwild.processes.failures import quarantine
 
-        if witness.is_set_aside(name):
+        if quarantine.is_quarantined(name):
             return "skipped"
-        with witness.working_on(name):
+        with quarantine.working_on(name):
             die(name)
         return "visited"
 

@@ -21,8 +21,8 @@ from hogwild.cli.main import main
 from hogwild.config.schema import ALGORITHMS
 from hogwild.export.description import describe
 from hogwild.export.onnx_file import PolicyGraph
+from hogwild.runs.eval_log import read_eval_logs
 from hogwild.runs.folder import RunFolder
-from hogwild.runs.scorebook import read_scorebooks
 from hogwild.runs.trained import load_trained
 from hogwild.tasks.pairs import GYMNASIUM
 from hogwild_envs.scenes.episodes import read_episodes
@@ -61,7 +61,7 @@ def contents(folder):
         **{f"{algo}.pt": behaviour(folder / f"{algo}.pt") for algo in CHECKPOINTS},
         "run": behaviour(folder / "run"),
         "run/eval": [
-            line["scores"]["return"] for book in read_scorebooks(RunFolder(folder / "run")) for line in book
+            line["scores"]["return"] for book in read_eval_logs(RunFolder(folder / "run")) for line in book
         ],
         "concepts.pt": [size(read_predictor(folder / "concepts.pt"))],
         "houses.h5": [

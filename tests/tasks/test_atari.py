@@ -13,7 +13,7 @@ from hogwild.config.schema import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.features import ImageFeatures
-from hogwild.processes.threads import one_thread
+from hogwild.processes.child import one_thread
 from hogwild.tasks import catalogue
 from hogwild.tasks.atari import is_atari
 from hogwild_envs.errors import InputError

@@ -35,14 +35,14 @@ class Guard(Protocol):
 
     def working_on(self, name: str) -> AbstractContextManager[None]: ...
 
-    def is_set_aside(self, name: str) -> bool: ...
+    def is_quarantined(self, name: str) -> bool: ...
 
 
 class _NoGuard:
     def working_on(self, name: str) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def is_set_aside(self, name: str) -> bool:
+    def is_quarantined(self, name: str) -> bool:
         return False
 
 
@@ -74,7 +74,7 @@ class World:
         self._rigs, self._host, self._label = rigs, host, f"scene {scene.name}"
         self._tripods: list[Any] = []
         self.episodes = episodes  # to draw from; they leave the worker's window with the scene
-        if host.guard.is_set_aside(self._label):
+        if host.guard.is_quarantined(self._label):
             raise InputError("It keeps crashing habitat-sim. Mend it, or remove it.")
         self._open()
         with self.guarded():

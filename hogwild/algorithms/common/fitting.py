@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import track as rich_track
 from torch import Tensor, nn
 
-from hogwild.processes.threads import one_thread
+from hogwild.processes.child import one_thread
 
 log = logging.getLogger("hogwild")
 

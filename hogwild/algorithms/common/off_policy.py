@@ -1,36 +1,23 @@
 """What the algorithms with a replay share: workers that act, store, and then learn from anyone's steps."""
 
-from collections.abc import Callable
-from collections.abc import Iterator
-from collections.abc import Mapping
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
 from gymnasium.spaces import Box
-from hogwild.algorithms.common.environments import Arrays
-from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.replay.buffer import Moments
-from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.algorithms.common.replay.buffer import Sample
-from hogwild.algorithms.common.replay.buffer import ShardWriter
-from hogwild.algorithms.common.replay.layout import Contents
-from hogwild.algorithms.common.replay.layout import Layout
-from hogwild.engine.protocols import Algorithm
-from hogwild.engine.protocols import HasOwnPolicy
-from hogwild.engine.protocols import Observation
-from hogwild.engine.protocols import Policy
-from hogwild.engine.protocols import WorkerContext
-from hogwild.engine.shared_arrays import Shape
+from torch import nn
+
+from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environments
+from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
+from hogwild.algorithms.common.replay.layout import Contents, Layout
+from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Observation, Policy, WorkerContext
 from hogwild.fused.stacks import fuse
-from hogwild.networks.distributions import Distribution
-from hogwild.networks.distributions import distribution_for
+from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.layers import MLP
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
-from torch import nn
-from typing import NamedTuple
-from typing import Protocol
-import numpy as np
+from hogwild.processes.shared_memory import Shape
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,8 +17,8 @@ from hogwild.algorithms.efficientzero.passes import Course
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
-from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.distributions import distribution_for
+from hogwild.processes.shared_memory import Shape
 
 GROUP = "model"
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
+from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import Output
 from hogwild_envs.tasks.core.views import VIEW_RAYS

@@ -16,11 +16,11 @@ from torch import nn
 from hogwild.algorithms.common.fitting import repeatably, track
 from hogwild.algorithms.imitation import loader as disk_cache
 from hogwild.config.schema import TrainConfig
-from hogwild.engine.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder
 from hogwild.tasks.eqa.navigators import check_vocabulary
+from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.caching import HEX, evict, mark_used
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import naming

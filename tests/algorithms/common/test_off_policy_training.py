@@ -16,12 +16,11 @@ import torch
 import hogwild
 from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, Rig, small
 from hogwild.export.onnx_file import write_onnx
-from hogwild.runs.checkpoint import read_checkpoint
-from hogwild.runs.shelf import Shelf
+from hogwild.runs.checkpoint import CheckpointDir, read_checkpoint
 from hogwild.runs.trained import load_trained
 from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
-from reliability.live import Live
+from processes.live import Live
 
 HOUSES = str(Path(__file__).parents[3] / "data/samples/houses.h5")
 NAVIGATION = {"task": "pointnav", "scenes": HOUSES, "eval_scenes": HOUSES, "sim": {"max_steps": 10}}
@@ -138,14 +137,14 @@ def test_the_replay_outlives_a_killed_worker_and_a_killed_run(train, tmp_path, c
         assert live.status() == -signal.SIGKILL
     finally:
         live.close()
-    saved = read_checkpoint(Shelf(run / "checkpoints").latest).env_steps
+    saved = read_checkpoint(CheckpointDir(run / "checkpoints").latest).env_steps
     train("rainbow", "run", **endless | {"num_processes": 0, "steps": saved + 8})
     assert restored_steps(caplog.text) >= steps
 
 
 def test_best_latest_and_numbered_checkpoints(train, tmp_path):
     summary = train("svg", task="Pendulum-v1", mode="train+eval", steps=60, save_steps=20, keep_checkpoints=2)
-    shelf = Shelf(tmp_path / "checkpoints")
+    shelf = CheckpointDir(tmp_path / "checkpoints")
     assert [read_checkpoint(path).env_steps for path in (*shelf.numbered(), shelf.latest)] == [40, 60, 60]
     best = read_checkpoint(shelf.best)
     assert best.best == read_checkpoint(shelf.latest).best

@@ -1,8 +1,8 @@
 """The folder of converted scenes stays within bounds."""
 
+from envs.aged import age, filled
 from hogwild_envs.scenes import conversions
 from hogwild_envs.scenes.library import open_scenes
-from reliability.aged import age, filled
 
 
 def test_stale_conversions_make_way_and_those_in_use_stay(tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.algorithms.common.replay.layout import BARE, UNSAFE_SLOTS, Layout
 from hogwild.algorithms.common.replay.sum_tree import leaves_of, sum_up
-from hogwild.engine.atomics import fence
+from hogwild.processes.shared_memory import fence
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
 

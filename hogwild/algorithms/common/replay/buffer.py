@@ -17,8 +17,7 @@ from hogwild.algorithms.common.replay.layout import (
     Layout,
 )
 from hogwild.algorithms.common.replay.sum_tree import find_leaf, set_leaf
-from hogwild.engine.atomics import fence, load_acquire, store_release
-from hogwild.engine.shared_arrays import Shape, SharedArrays
+from hogwild.processes.shared_memory import Shape, SharedArrays, fence, load_acquire, store_release
 from hogwild_envs.jit import kernel
 
 LEAST_PRIORITY = 1e-6  # so that every step can come up again

@@ -13,12 +13,11 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from hogwild.algorithms.common.replay.sum_tree import tree_size
-from hogwild.engine.atomics import STRIDE
-from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.machine import usable_memory
+from hogwild.processes.shared_memory import STRIDE, Shape
 from hogwild_envs.errors import InputError
 
 # The kinds of slot. The newest of a lane is always BARE, and so is an episode's last at a time limit.

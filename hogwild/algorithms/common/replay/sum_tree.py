@@ -6,7 +6,7 @@ so what a race or a kill leaves wrong is mended by the next write below that nod
 
 import numpy as np
 
-from hogwild.engine.atomics import store_release
+from hogwild.processes.shared_memory import store_release
 from hogwild_envs.jit import kernel
 
 

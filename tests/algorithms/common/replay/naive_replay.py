@@ -11,8 +11,8 @@ from gymnasium.spaces import Box, Discrete
 from hogwild.algorithms.common.environments import Transition
 from hogwild.algorithms.common.replay.buffer import Replay, ShardWriter
 from hogwild.algorithms.common.replay.layout import Contents, Layout
-from hogwild.engine.shared_arrays import Shape
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.shared_memory import Shape
 
 ENDINGS = {"none": 0.8, "terminal": 0.08, "time limit": 0.08, "invalid": 0.04}
 

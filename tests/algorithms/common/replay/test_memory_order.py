@@ -9,7 +9,7 @@ import pytest
 from hogwild.algorithms.common.replay import buffer as windows
 from hogwild.algorithms.common.replay import buffer as writer
 from hogwild.algorithms.common.replay import sum_tree
-from hogwild.engine import atomics
+from hogwild.processes import shared_memory as atomics
 
 KINDS, INTEGERS, FLAGS, TREE = np.ones(4, np.uint8), np.ones(4, np.int64), np.ones(4, bool), np.ones(8)
 ORDERED = re.compile(r"(?:(store|load) atomic (\w+).* (release|acquire)|(fence) (acq_rel))")

@@ -1,0 +1,87 @@
+"""The cache of compiled kernels, shared by jobs and outliving edits."""
+
+import sys
+
+import pytest
+
+from envs.aged import age, filled
+from hogwild_envs.jit import CACHE_BYTES
+
+CALLEE = """
+from hogwild_envs.jit import kernel
+
+@kernel
+def factor():
+    return {}
+"""
+CALLER = """
+from callee import factor
+from hogwild_envs.jit import kernel
+
+@kernel
+def scaled(number):
+    return factor() * number
+"""
+JOB = """
+from caller import scaled
+{}
+print(scaled(10), scaled(0.5), "compiled" if scaled.stats.cache_misses else "cached")
+"""
+
+
+@pytest.fixture
+def jobs(launch, tmp_path):
+    (tmp_path / "callee.py").write_text(CALLEE.format(2))
+    (tmp_path / "caller.py").write_text(CALLER)
+
+    def jobs(count=1, after_import=""):
+        command = (sys.executable, "-B", "-c", JOB.format(after_import))
+        started = [launch(*command, variables={"NUMBA_CACHE_DIR": tmp_path}) for _ in range(count)]
+        assert [job.status() for job in started] == [0] * count
+        return {job.output.strip() for job in started}
+
+    return jobs
+
+
+def test_jobs_share_one_cache_and_mend_its_damaged_files(jobs, tmp_path):
+    assert jobs(4) <= {"20 1.0 compiled", "20 1.0 cached"}
+    files = list((tmp_path / "hogwild").iterdir())
+    assert len(files) == 3
+    for path in files:
+        path.write_bytes(path.read_bytes()[:-100])
+    assert jobs() == {"20 1.0 compiled"}
+    assert jobs() == {"20 1.0 cached"}
+
+
+def test_an_edited_callee_is_compiled_again_even_if_edited_under_a_running_job(jobs):
+    assert jobs(after_import=f"open('callee.py', 'w').write({CALLEE.format(3)!r})") == {"20 1.0 compiled"}
+    assert jobs() == {"30 1.5 compiled"}
+
+
+def test_a_process_that_forks_loads_what_its_children_needed_and_no_more(jobs):
+    jobs()
+    forking = """
+import os
+from hogwild_envs.jit import KernelSharing
+sharing = KernelSharing()
+if not os.fork():
+    os._exit(scaled(0))
+os.wait()
+sharing.load()
+print(scaled.signatures)
+"""
+    assert jobs(after_import=forking) == {"[(int64,)]\n20 1.0 cached"}
+
+
+def test_a_full_cache_loses_its_stale_kernels_and_keeps_those_in_use(jobs, tmp_path):
+    jobs()
+    in_use = set((tmp_path / "hogwild").iterdir())
+    for path in in_use:
+        age(path, days=20)
+    stale = [tmp_path / "hogwild" / f"old-{'0' * 16}-{days:016}.kernel" for days in range(1, 6)]
+    for days, path in enumerate(stale, 1):
+        age(filled(path, CACHE_BYTES // 3), days=days)
+    assert jobs() == {"20 1.0 cached"}
+    assert jobs(2, after_import="scaled(True)") <= {"20 1.0 compiled", "20 1.0 cached"}
+    assert [path.exists() for path in stale] == [True, True, False, False, False]
+    assert all(path.exists() for path in in_use if path.name.startswith("scaled"))

@@ -1,0 +1,1 @@
+from processes.conftest import folder, launch, start, train  # noqa: F401
