@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from hogwild.algorithms.common.actors import FusedActor, sample
+from hogwild.algorithms.common.actors import Actor, FusedActor, sample
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.rollout import Actor, Rollout, Stretch
+from hogwild.algorithms.common.rollout import Rollout, Stretch
 from hogwild.fused.passes import carry, forward
 from hogwild.networks.navigation_features import NavigationFeatures, write_part
 from hogwild_envs.jit import kernel

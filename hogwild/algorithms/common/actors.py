@@ -1,7 +1,7 @@
-"""The two ways to act and keep the forward pass: any model through autograd, or the fused kernels."""
+"""A model acting during a rollout, through autograd or the fused kernels, and keeping its forward pass."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -18,7 +18,37 @@ def as_tensors(observation: Observation) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in observation.items()}
 
 
+class Actor(Protocol):
+    """A model acting for a batch. It keeps the recurrent state, and its forward passes for learning."""
+
+    def begin(self) -> None:
+        """Start a rollout with the model's current weights."""
+        ...
+
+    def act(self, t: int, observation: Observation, ended: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Choose for step `t`, first forgetting the past in rows whose last step `ended` an episode."""
+        ...
+
+    def first_state(self) -> np.ndarray:
+        """[B, state_size]: the memory with which the rollout began."""
+        ...
+
+    def outputs(self) -> np.ndarray:
+        """[T, B, size]: the distributions that the choices were drawn from."""
+        ...
+
+    def values(self) -> np.ndarray:
+        """[T, B], as estimated while acting."""
+        ...
+
+    def values_after(self, t: np.ndarray, rows: np.ndarray, observation: Observation) -> np.ndarray:
+        """The values of up to B observations, each seen after step `t[i]` of row `rows[i]`."""
+        ...
+
+
 class AutogradActor:
+    """For any model. With `keep_graph`, a learner can differentiate the acting pass itself."""
+
     def __init__(
         self, model: nn.Module, distribution: Distribution, batch: int, *, keep_graph: bool = True
     ) -> None:
@@ -65,6 +95,8 @@ class AutogradActor:
 
 
 class FusedActor:
+    """For the models that the compiled kernels can run, with discrete actions."""
+
     def __init__(self, model: nn.Module, steps: int, batch: int, *, bfloat16: bool = False) -> None:
         self.network = FusedNetwork(model, steps, batch, bfloat16=bfloat16)
         self._steps, self._batch = steps, batch
@@ -100,6 +132,7 @@ class FusedActor:
 
 @kernel(fastmath=FAST_MATH)
 def sample(outputs: np.ndarray, t: int, actions: int, noise: np.ndarray, choices: np.ndarray) -> None:
+    """Draw each row's choice from the `actions` logits in `outputs[t, row]`, with uniform `noise`."""
     cumulative = np.empty(actions, np.float32)
     for row in range(len(choices)):
         highest, total = outputs[t, row, 0], np.float32(0)

@@ -1,4 +1,4 @@
-"""A batch of Gymnasium environments with one set of manners, whatever its autoreset mode."""
+"""A worker's batch of Gymnasium environments, which behaves the same in every autoreset mode."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -39,11 +39,14 @@ class EnvFactory:
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
-    stretch_for: Callable[..., Any] | None = None  # a faster way to collect rollouts; see `Stretch`
+    stretch_for: Callable[..., Any] | None = None  # (environments, actor, rollout) → a `Stretch`, or None
 
 
 class Environments:
-    """Whoever stores the steps gives them to `episodes`, in bulk, to have returns and lengths logged."""
+    """Steps a vector environment, and gives its observations as named arrays.
+
+    To have returns and lengths logged, the caller passes the steps that it has stored to `episodes`.
+    """
 
     def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
         self.batch = envs = factory.make(count, context)
@@ -146,7 +149,7 @@ class _FiniteGuard:
             final, bad_final = self._clean(final, "observations")
             faulty[step.truncated] |= bad_final
         self._spoiled = spoiled
-        self._judge(faulty)
+        self._stop_if_mostly_faulty(faulty)
         return step._replace(
             observation=observation,
             reward=rewards["reward"],
@@ -165,7 +168,7 @@ class _FiniteGuard:
             self._telemetry.count(f"non_finite/{kind}", int(count))
         return arrays, bad
 
-    def _judge(self, faulty: np.ndarray) -> None:
+    def _stop_if_mostly_faulty(self, faulty: np.ndarray) -> None:
         self._steps += len(faulty)
         self._faults += int(np.count_nonzero(faulty))
         if self._faults > FAULT_WINDOW / 2 and self._faults > self._steps / 2:

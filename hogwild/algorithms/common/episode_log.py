@@ -1,4 +1,4 @@
-"""Each training episode's return, length and scores, with as little as possible done for each step.
+"""Logs each training episode's return, length and scores, at little cost for each step.
 
 The episodes that end first are the short ones, and those are seldom typical. So episodes are logged in the
 order in which they began: one that has ended is held back until it began longer ago, in its worker's steps,
@@ -68,7 +68,7 @@ class EpisodeLog:
             self._hold(np.concatenate(self._finished))
         wait = min(self._notes[:, AGE].max(), LONGEST_WAIT_STEPS)
         due = self._held[:, START] < self._steps - wait
-        if due.any() and self._is_fair():
+        if due.any() and self._wait_is_known():
             self._log(self._held[due])
             self._held = self._held[~due]
 
@@ -81,7 +81,7 @@ class EpisodeLog:
         self._held = np.concatenate([self._held, ended])
         self._finished.clear()
 
-    def _is_fair(self) -> bool:
+    def _wait_is_known(self) -> bool:
         """Until every worker's first episodes have ended, the wait may be too short for the longest kind."""
         steps, ages, settled = self._notes.T[[STEPS, AGE, SETTLED]]
         idle = (steps > 0) & (ages == 0)  # in a user's algorithm, a worker may play no episodes

@@ -1,4 +1,4 @@
-"""The plain training loop of the networks that are then frozen, and its progress bar."""
+"""A plain supervised training loop in one process, for networks that are pretrained and then frozen."""
 
 import logging
 import sys

@@ -105,7 +105,7 @@ class OffPolicy(Algorithm):
             settings.capacity,
             Contents.of(self.spaces, stacked_frames=self.envs.stacked_frames, extras=self.extra_columns()),
             shards=workers,
-            lanes_per_shard=self.envs_per_worker,
+            envs_per_shard=self.envs_per_worker,
             priority_exponent=settings.priority_exponent if settings.prioritised else 0.0,
         )
         layout.check_budget(settings.memory_mb)

@@ -8,16 +8,9 @@ import numpy as np
 from gymnasium.spaces import Discrete
 from torch import nn
 
-from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
-from hogwild.algorithms.common.rollout import (
-    Actor,
-    Collector,
-    Rollout,
-    advantages,
-    explained_variance,
-    next_values,
-)
+from hogwild.algorithms.common.rollout import Collector, Rollout, advantages, explained_variance, next_values
 from hogwild.algorithms.rewards.mixture import Mixer, Mixture
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext

@@ -1,12 +1,13 @@
-"""On-policy experience: a few steps of every environment in a worker's batch."""
+"""On-policy experience: collecting a few steps of each of a worker's environments, and their advantages."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
+from hogwild.algorithms.common.actors import Actor
 from hogwild.algorithms.common.environments import Arrays, Environments
-from hogwild.engine.protocols import Observation, WorkerContext
+from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.distributions import Distribution
 from hogwild_envs.jit import FAST_MATH, kernel
 
@@ -31,36 +32,8 @@ class Rollout:
         return {name: array[t] for name, array in self.observations.items()}
 
 
-class Actor(Protocol):
-    """A model acting for a batch. It keeps the recurrent state, and its forward passes for learning."""
-
-    def begin(self) -> None:
-        """Start a rollout with the model's current weights."""
-        ...
-
-    def act(self, t: int, observation: Observation, ended: np.ndarray, noise: np.ndarray) -> np.ndarray:
-        """Choose for step `t`, first forgetting the past in rows whose last step `ended` an episode."""
-        ...
-
-    def first_state(self) -> np.ndarray:
-        """[B, state_size]: the memory with which the rollout began."""
-        ...
-
-    def outputs(self) -> np.ndarray:
-        """[T, B, size]: the distributions that the choices were drawn from."""
-        ...
-
-    def values(self) -> np.ndarray:
-        """[T, B], as estimated while acting."""
-        ...
-
-    def values_after(self, t: np.ndarray, rows: np.ndarray, observation: Observation) -> np.ndarray:
-        """The values of up to B observations, each seen after step `t[i]` of row `rows[i]`."""
-        ...
-
-
 class Stretch(Protocol):
-    """Made by an `EnvFactory.stretch_for`, from the environments, the actor and the rollout to fill."""
+    """Acts and simulates in one compiled loop. `EnvFactory.stretch_for` makes it."""
 
     def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
         """Play as many steps from `first` as it can, and update `ended`. Returns the first that is left."""
@@ -96,7 +69,7 @@ class Collector:
         )
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
         make = environments.stretch_for
-        self._stretch: Stretch | None = make(environments, actor, self._rollout) if make else None
+        self._fast_path: Stretch | None = make(environments, actor, self._rollout) if make else None
 
     def collect(self) -> Rollout:
         rollout, staged = self._rollout, self._telemetry.staged
@@ -107,8 +80,8 @@ class Collector:
         with self._telemetry.stage("acting"):
             self._actor.begin()
         noise, t = self._random.random(self._noise_shape), 0
-        stretch = None if self._telemetry.timing else self._stretch  # which cannot time its stages
-        while (t := stretch(t, self._ended, noise) if stretch else t) < len(noise):
+        fast_path = None if self._telemetry.timing else self._fast_path  # which cannot time its stages
+        while (t := fast_path(t, self._ended, noise) if fast_path else t) < len(noise):
             simulate(t, act(t, self._observations[t], self._ended, noise[t]))
             t += 1
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)

@@ -9,8 +9,8 @@ from torch import nn
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import Batches, OffPolicy
 from hogwild.algorithms.common.replay.buffer import Sample
-from hogwild.algorithms.efficientzero.diagnostics import Diagnostics, Update
-from hogwild.algorithms.efficientzero.loss import BORN, POLICY, efficientzero_loss, make_targets
+from hogwild.algorithms.efficientzero.diagnostics import Diagnostics, UpdateRecord
+from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, efficientzero_loss, make_targets
 from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Searcher
 from hogwild.algorithms.efficientzero.networks import picture_axes
 from hogwild.algorithms.efficientzero.passes import Course
@@ -21,6 +21,8 @@ from hogwild.networks.distributions import distribution_for
 from hogwild.processes.shared_memory import Shape
 
 GROUP = "model"
+SHIFT_SHARE = 1 / 24  # of a side: 4 pixels of 96
+BRIGHTNESS_DEVIATION = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,7 @@ class EfficientZero(OffPolicy):
     def extra_columns(self) -> Mapping[str, Shape]:
         return {
             POLICY: Shape((distribution_for(self.spaces.action).size,), "float32"),
-            BORN: Shape((), "int64"),
+            PLAYED_AT: Shape((), "int64"),
         }
 
     def build_student(self, model: nn.Module, batches: Batches, context: WorkerContext) -> "PlanningStudent":
@@ -61,15 +63,15 @@ class PlanningStudent:
         self._diagnostics = Diagnostics(context, model.online, self._online, algorithm.optimizer.weight_decay)
 
     def choose(self, observation: Observation, seeding: bool) -> tuple[np.ndarray | None, Arrays]:
-        searcher, born = self._online, np.array(self._context.env_steps())
+        searcher, played_at = self._online, np.array(self._context.env_steps())
         if seeding:
-            return None, {POLICY: np.array(1 / searcher.actions), BORN: born}
+            return None, {POLICY: np.array(1 / searcher.actions), PLAYED_AT: played_at}
         temperature = self._settings.temperature(self._context.progress())
         searcher.passes.load_weights()
         latent = searcher.passes.encode(observation)
         plan = searcher.plan(latent, self._random, temperature)
         self._diagnostics.acted(plan, searcher.values(latent), temperature)
-        return plan.actions[:, None], {POLICY: plan.policy, BORN: born}
+        return plan.actions[:, None], {POLICY: plan.policy, PLAYED_AT: played_at}
 
     def update(self) -> Iterator[str]:
         settings, searcher, stage = self._settings, self._online, self._context.telemetry.stage
@@ -99,7 +101,7 @@ class PlanningStudent:
             searcher.support.values(unrolled.predictions[: len(sample.weights)]) - targets.values[0]
         )
         self._batches.set_priorities(sample, errors)
-        self._diagnostics.updated(Update(sample, course, targets, unrolled, losses, errors))
+        self._diagnostics.updated(UpdateRecord(sample, course, targets, unrolled, losses, errors))
         yield GROUP
 
     def _course(self, sample: Sample) -> Course:
@@ -121,10 +123,6 @@ class PlanningStudent:
                 name: augmented(observation[name], self._random) for name in self._settings.augmented
             }
         return Course(first, actions, compared, results)
-
-
-SHIFT_SHARE = 1 / 24  # of a side: 4 pixels of 96
-BRIGHTNESS_DEVIATION = 0.05
 
 
 def augmented(images: np.ndarray, random: np.random.Generator) -> np.ndarray:

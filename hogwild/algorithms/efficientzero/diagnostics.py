@@ -8,22 +8,22 @@ from torch import nn
 
 from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
-from hogwild.algorithms.efficientzero.loss import Losses, Targets
+from hogwild.algorithms.efficientzero.loss import UnrollLosses, UnrollTargets
 from hogwild.algorithms.efficientzero.model import Searcher
 from hogwild.algorithms.efficientzero.passes import Course, Unrolled
-from hogwild.algorithms.efficientzero.search import Plan
+from hogwild.algorithms.efficientzero.search import SearchResult
 from hogwild.engine.protocols import WorkerContext
 
 FIT_GROUPS = 8  # of equally many value targets, from the lowest to the highest
 MOST_PRIORITIES = 100_000  # in a histogram
 
 
-class Update(NamedTuple):
+class UpdateRecord(NamedTuple):
     sample: Sample
     course: Course
-    targets: Targets
+    targets: UnrollTargets
     unrolled: Unrolled
-    losses: Losses
+    losses: UnrollLosses
     priorities: np.ndarray
 
 
@@ -36,7 +36,7 @@ class Diagnostics:
         self._regularisation, self._details_due = 0.0, True
         self._telemetry.before_report(lambda: setattr(self, "_details_due", True))
 
-    def acted(self, plan: Plan, estimates: np.ndarray, temperature: float) -> None:
+    def acted(self, plan: SearchResult, estimates: np.ndarray, temperature: float) -> None:
         """`estimates` are the values before the search."""
         mean = self._telemetry.mean
         mean("selfplay/temperature", temperature)
@@ -44,7 +44,7 @@ class Diagnostics:
         mean("selfplay/policy_entropy", _entropy(plan.policy))
         mean("selfplay/priority", float(np.abs(plan.values - estimates).mean()))
 
-    def updated(self, update: Update) -> None:
+    def updated(self, update: UpdateRecord) -> None:
         """It may overwrite the searcher's results, and so must follow the backward pass."""
         if self._details_due:
             self._details_due = False
@@ -67,7 +67,7 @@ class Diagnostics:
             squares += float(weights @ weights)
         self._regularisation = self._weight_decay / 2 * squares
 
-    def _record_predictions(self, update: Update) -> None:
+    def _record_predictions(self, update: UpdateRecord) -> None:
         targets, known, support = update.targets, update.targets.known, self._searcher.support
         values = support.values(update.unrolled.predictions).reshape(known.shape)
         prefixes = support.values(update.unrolled.prefixes).reshape(known[:-1].shape)
@@ -96,7 +96,7 @@ class Diagnostics:
                 self._mean(f"value_fit/predicted_{group}", given[members])
                 self._telemetry.mean(f"value_fit/deviation_{group}", float((given - wanted)[members].std()))
 
-    def _record_histograms(self, update: Update) -> None:
+    def _record_histograms(self, update: UpdateRecord) -> None:
         histogram, policies = self._telemetry.histogram, update.targets.policies
         acted = policies.any(2)
         histogram("policy/target", policies[acted])

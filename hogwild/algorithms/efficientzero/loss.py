@@ -1,4 +1,7 @@
-"""What the networks should have predicted along each window of the replay."""
+"""What the networks should have predicted along each window of the replay, and the loss against that.
+
+The loss's gradient is written by hand, so that the fused passes and autograd share it.
+"""
 
 import math
 from typing import NamedTuple
@@ -12,10 +15,11 @@ from hogwild.algorithms.efficientzero.passes import Unrolled
 from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild_envs.jit import FAST_MATH, kernel
 
-POLICY, BORN = "policy", "born"  # the replay's extra columns: the search's result, and the run's step count
+# The replay's extra columns: the search's policy, and the run's step count when the step was played.
+POLICY, PLAYED_AT = "policy", "born"
 
 
-class Targets(NamedTuple):
+class UnrollTargets(NamedTuple):
     """For K imagined steps. After an episode terminates, rewards and values are known to be zero."""
 
     policies: np.ndarray  # [K + 1, B, A]; zeros where no action was taken
@@ -27,7 +31,7 @@ class Targets(NamedTuple):
 
 def make_targets(
     sample: Sample, target: Searcher, settings: Settings, env_steps: int, random: np.random.Generator
-) -> Targets:
+) -> UnrollTargets:
     """`sample` has unroll_steps + td_steps steps, and the observations at all of its positions."""
     steps, batch = settings.unroll_steps, len(sample.weights)
     real, lengths = sample.real[: steps + 1], sample.real.sum(0)
@@ -37,7 +41,9 @@ def make_targets(
             {name: seen[positions, windows] for name, seen in sample.observations.items()}
         )
 
-    horizons = td_horizons(env_steps - sample.extras[BORN][0], settings.td_steps, settings.correction_age)
+    horizons = td_horizons(
+        env_steps - sample.extras[PLAYED_AT][0], settings.td_steps, settings.correction_age
+    )
     ends = np.minimum(np.arange(steps + 1)[:, None] + horizons, lengths)
     bootstraps, open_ended = np.zeros(ends.shape, np.float32), real & ~(sample.terminal & (ends == lengths))
     if open_ended.any():
@@ -48,13 +54,13 @@ def make_targets(
 
     policies = sample.extras[POLICY][: steps + 1] * real[..., None]
     # Not the first of the batch: the replay draws it in order of place.
-    renewed = real & (random.permutation(batch) < round(settings.reanalyse_share * batch))
-    if renewed.any():
-        policies[renewed] = target.plan(encode(*renewed.nonzero()), random).policy
+    reanalysed = real & (random.permutation(batch) < round(settings.reanalyse_share * batch))
+    if reanalysed.any():
+        policies[reanalysed] = target.plan(encode(*reanalysed.nonzero()), random).policy
 
     values = value_targets(sample.rewards, ends, bootstraps, settings.gamma)
     prefixes = value_prefixes(sample.rewards[:steps], target.prefix_steps)
-    return Targets(policies, values, prefixes, real | sample.terminal, horizons)
+    return UnrollTargets(policies, values, prefixes, real | sample.terminal, horizons)
 
 
 def td_horizons(ages: np.ndarray, td_steps: int, correction_age: int | None) -> np.ndarray:
@@ -77,7 +83,7 @@ def value_prefixes(rewards: np.ndarray, prefix_steps: int) -> np.ndarray:
     return np.concatenate([part.cumsum(0) for part in parts])
 
 
-class Losses(NamedTuple):
+class UnrollLosses(NamedTuple):
     """Before any weight. The first two are [K + 1, B], the next two [K, B], and the total is [B]."""
 
     policy: np.ndarray
@@ -89,15 +95,15 @@ class Losses(NamedTuple):
 
 def efficientzero_loss(
     unrolled: Unrolled,
-    targets: Targets,
+    targets: UnrollTargets,
     compared: np.ndarray,
     weights: np.ndarray,
     support: Support,
     *,
     value_weight: float,
     consistency_weight: float,
-) -> tuple[Losses, Unrolled]:
-    """Also the gradient of mean(weights × total) / K.
+) -> tuple[UnrollLosses, Unrolled]:
+    """The losses, and the gradient of mean(weights × total) / K.
 
     total = Σ policy + value_weight · value + value prefix − consistency_weight · cosine, over the steps.
     """
@@ -118,7 +124,7 @@ def efficientzero_loss(
     consistency = np.zeros_like(prefix)
     consistency[compared] = -unrolled.cosines
     total = (policy + value_weight * value).sum(0) + (prefix + consistency_weight * consistency).sum(0)
-    return Losses(policy, value, prefix, consistency, total), gradients
+    return UnrollLosses(policy, value, prefix, consistency, total), gradients
 
 
 @kernel(fastmath=FAST_MATH)

@@ -1,4 +1,4 @@
-"""One set of networks, ready to search with."""
+"""All that a checkpoint of EfficientZero holds, and how it searches to choose an action."""
 
 import copy
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from hogwild.algorithms.efficientzero.fused.imagination import FusedImagination
 from hogwild.algorithms.efficientzero.fused.passes import FusedPasses, can_fuse
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
-from hogwild.algorithms.efficientzero.search import Plan, Planner
+from hogwild.algorithms.efficientzero.search import Planner, SearchResult
 from hogwild.engine.protocols import Observation
 from hogwild.networks.distributions import Distribution
 
@@ -34,6 +34,8 @@ class Planning:
 
 
 class Searcher:
+    """Joins one set of networks, online or target, to the search."""
+
     passes: Passes
     imagination: Imagination | FusedImagination
 
@@ -51,7 +53,9 @@ class Searcher:
         """The prediction network's, without a search."""
         return self.support.values(self.passes.predict(latent))
 
-    def plan(self, latent: np.ndarray, random: np.random.Generator | None, temperature: float = 1.0) -> Plan:
+    def plan(
+        self, latent: np.ndarray, random: np.random.Generator | None, temperature: float = 1.0
+    ) -> SearchResult:
         plans = []
         for first in range(0, len(latent), ROOTS_AT_ONCE):
             roots = latent[first : first + ROOTS_AT_ONCE]
@@ -60,7 +64,7 @@ class Searcher:
                 self.passes.predict(roots),
             )
             plans.append(self.planner.plan(model, *self.read(predictions), random, temperature))
-        return Plan(*map(np.concatenate, zip(*plans, strict=True)))
+        return SearchResult(*map(np.concatenate, zip(*plans, strict=True)))
 
     def read(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values, and the policy's logits."""

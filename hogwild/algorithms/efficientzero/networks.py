@@ -1,4 +1,4 @@
-"""The parts that the networks for vectors and for images share."""
+"""EfficientZero's networks, as MLPs or as ResNets, and the bins in which they predict values."""
 
 import functools
 import math
@@ -14,6 +14,11 @@ from torch import Tensor, nn
 from hogwild.networks.features import Features
 from hogwild_envs.jit import FAST_MATH, kernel
 
+SLOPE = 0.001  # of the linear term in `squashed`
+LARGEST_SIDE = 10  # of a state; 96 and 84 pixels are both halved to 6
+HEAD_CHANNELS = 16
+Dims = tuple[int, ...]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
@@ -25,16 +30,8 @@ class Sizes:
     projector: tuple[int, ...]
 
 
-def output_layer(inputs: int, outputs: int) -> nn.Linear:
-    """Zero at first, so that early searches see even priors and no values, and not noise."""
-    layer = nn.Linear(inputs, outputs)
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
-
-
 class Networks(nn.Module):
-    """States are [B, D], whatever their shape inside."""
+    """The five networks of either kind. States are [B, D], whatever their shape inside."""
 
     representation: nn.Module  # observations → state
     dynamics: nn.Module  # state, one-hot action → state
@@ -94,27 +91,38 @@ def _normalised_layers(widths: Sequence[int]) -> list[nn.Module]:
     return layers
 
 
-class MlpNetworks(Networks):
-    """The representation has a layer for each of `sizes.widths`, and the others one as wide as the last."""
+def _output_layer(inputs: int, outputs: int) -> nn.Linear:
+    """Zero at first, so that early searches see even priors and no values, and not noise."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
 
-    representation: "Representation"
-    dynamics: "Dynamics"
+
+class MlpNetworks(Networks):
+    """`--model mlp`: the imagined state is a vector, whatever the observation is.
+
+    The representation has a layer for each of `sizes.widths`, and the others one as wide as the last.
+    """
+
+    representation: "_MlpRepresentation"
+    dynamics: "_MlpDynamics"
     prediction: nn.Sequential
 
     def __init__(self, features: Features, sizes: Sizes) -> None:
         super().__init__(sizes.actions)
         latent, width = sizes.latent, sizes.widths[-1]
-        self.representation = Representation(features, sizes.widths, latent)
-        self.dynamics = Dynamics(latent, sizes.actions, width)
+        self.representation = _MlpRepresentation(features, sizes.widths, latent)
+        self.dynamics = _MlpDynamics(latent, sizes.actions, width)
         self.prediction = nn.Sequential(
-            *_hidden(latent, width), output_layer(width, sizes.bins + sizes.actions)
+            *_hidden(latent, width), _output_layer(width, sizes.bins + sizes.actions)
         )
-        head = nn.Sequential(output_layer(sizes.memory, sizes.bins))
+        head = nn.Sequential(_output_layer(sizes.memory, sizes.bins))
         self.prefix = ValuePrefix(nn.Identity(), latent, sizes.memory, head)
         self.consistency = Consistency(latent, sizes.projector)
 
 
-class Representation(nn.Module):
+class _MlpRepresentation(nn.Module):
     def __init__(self, features: Features, widths: Sequence[int], latent: int) -> None:
         super().__init__()
         self.features = features
@@ -126,7 +134,7 @@ class Representation(nn.Module):
         return self.layers(self.features(observation))
 
 
-class Dynamics(nn.Module):
+class _MlpDynamics(nn.Module):
     def __init__(self, latent: int, actions: int, width: int) -> None:
         super().__init__()
         self.change = nn.Sequential(*_hidden(latent + actions, width), nn.Linear(width, latent))
@@ -147,28 +155,25 @@ def _norm(size: int) -> nn.LayerNorm:
     return nn.LayerNorm(size, elementwise_affine=False)
 
 
-LARGEST_SIDE = 10  # of a state; 96 and 84 pixels are both halved to 6
-HEAD_CHANNELS = 16
-
-Shape = tuple[int, ...]
-
-
-def picture_axes(shape: Shape) -> tuple[int, int]:
+def picture_axes(shape: Dims) -> tuple[int, int]:
     """Where the rows and columns are in an [H, W], [..., H, W] or [..., H, W, C] image."""
     channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
     return (-3, -2) if channels_last else (-2, -1)
 
 
 class ResNetworks(Networks):
-    """Each network has one residual block, besides the downsampling; `sizes.widths` are the heads'."""
+    """`--model resnet`: the imagined state is a small image, as in the paper's Atari agent.
 
-    def __init__(self, name: str, shape: Shape, sizes: Sizes) -> None:
+    Each network has one residual block, besides the downsampling; `sizes.widths` are the heads'.
+    """
+
+    def __init__(self, name: str, shape: Dims, sizes: Sizes) -> None:
         super().__init__(sizes.actions)
-        self.representation = representation = _Representation(name, shape, sizes.latent)
+        self.representation = representation = _ResNetRepresentation(name, shape, sizes.latent)
         state = representation.state_shape
         reduced = HEAD_CHANNELS * state[1] * state[2]
-        self.dynamics = _Dynamics(state, sizes.actions)
-        self.prediction = _Prediction(state, reduced, sizes)
+        self.dynamics = _ResNetDynamics(state, sizes.actions)
+        self.prediction = _ResNetPrediction(state, reduced, sizes)
         reader = nn.Sequential(nn.Unflatten(1, state), *_reducer(sizes.latent))
         head = nn.Sequential(
             nn.BatchNorm1d(sizes.memory), nn.ReLU(), *_head(sizes.memory, sizes.widths, sizes.bins)
@@ -177,7 +182,7 @@ class ResNetworks(Networks):
         self.consistency = Consistency(math.prod(state), sizes.projector)
 
 
-class _Block(nn.Module):
+class _ResidualBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.layers = nn.Sequential(
@@ -188,10 +193,10 @@ class _Block(nn.Module):
         return (image + self.layers(image)).relu()
 
 
-class _Representation(nn.Module):
+class _ResNetRepresentation(nn.Module):
     """Two strided convolutions and then pools halve the image, with a block after each."""
 
-    def __init__(self, name: str, shape: Shape, channels: int) -> None:
+    def __init__(self, name: str, shape: Dims, channels: int) -> None:
         super().__init__()
         self._name, self._axes = name, picture_axes(shape)
         sides = [shape[axis] for axis in self._axes]
@@ -201,12 +206,12 @@ class _Representation(nn.Module):
         layers = [
             *_convolution(self._planes[1], width, stride=2 if halvings else 1),
             nn.ReLU(),
-            _Block(width),
+            _ResidualBlock(width),
         ]
         if halvings > 1:
-            layers += [*_convolution(width, channels, stride=2), nn.ReLU(), _Block(channels)]
+            layers += [*_convolution(width, channels, stride=2), nn.ReLU(), _ResidualBlock(channels)]
         for _ in range(2, halvings):
-            layers += [nn.AvgPool2d(3, 2, padding=1), _Block(channels)]
+            layers += [nn.AvgPool2d(3, 2, padding=1), _ResidualBlock(channels)]
         self.layers = nn.Sequential(*layers, nn.Flatten())
         self.state_shape = (channels, *(math.ceil(side / 2**halvings) for side in sides))
 
@@ -218,16 +223,19 @@ class _Representation(nn.Module):
         return self.layers(image / 255 if image.dtype == torch.uint8 else image)
 
 
-class _Dynamics(nn.Module):
+class _ResNetDynamics(nn.Module):
     """The action comes as one more plane, filled with its number over the number of actions."""
 
     levels: Tensor
 
-    def __init__(self, state: Shape, actions: int) -> None:
+    def __init__(self, state: Dims, actions: int) -> None:
         super().__init__()
         self._state = state
         self.register_buffer("levels", torch.arange(actions) / actions, persistent=False)
-        self.change, self.block = nn.Sequential(*_convolution(state[0] + 1, state[0])), _Block(state[0])
+        self.change, self.block = (
+            nn.Sequential(*_convolution(state[0] + 1, state[0])),
+            _ResidualBlock(state[0]),
+        )
 
     def forward(self, latent: Tensor, action: Tensor) -> Tensor:
         image = latent.unflatten(1, self._state)
@@ -235,10 +243,10 @@ class _Dynamics(nn.Module):
         return self.block((image + self.change(torch.cat([image, plane], 1))).relu()).flatten(1)
 
 
-class _Prediction(nn.Module):
-    def __init__(self, state: Shape, reduced: int, sizes: Sizes) -> None:
+class _ResNetPrediction(nn.Module):
+    def __init__(self, state: Dims, reduced: int, sizes: Sizes) -> None:
         super().__init__()
-        self.trunk = nn.Sequential(nn.Unflatten(1, state), _Block(state[0]))
+        self.trunk = nn.Sequential(nn.Unflatten(1, state), _ResidualBlock(state[0]))
         self.value, self.policy = (
             nn.Sequential(*_reducer(state[0]), *_head(reduced, sizes.widths, outputs))
             for outputs in (sizes.bins, sizes.actions)
@@ -257,19 +265,16 @@ def _reducer(channels: int) -> list[nn.Module]:
     return [*_convolution(channels, HEAD_CHANNELS, side=1), nn.ReLU(), nn.Flatten()]
 
 
-def _head(inputs: int, widths: Shape, outputs: int) -> list[nn.Module]:
+def _head(inputs: int, widths: Dims, outputs: int) -> list[nn.Module]:
     layers: list[nn.Module] = []
     for width in widths:
         layers += [nn.Linear(inputs, width), nn.BatchNorm1d(width), nn.ReLU()]
         inputs = width
-    return [*layers, output_layer(inputs, outputs)]
-
-
-SLOPE = 0.001
+    return [*layers, _output_layer(inputs, outputs)]
 
 
 def squashed(x: Any) -> Any:
-    """h(x), of an array or a tensor."""
+    """h(x) = sign(x)(√(|x| + 1) − 1) + 0.001x (Pohlen et al., 2018), of an array or a tensor."""
     return x / ((abs(x) + 1) ** 0.5 + 1) + SLOPE * x
 
 
@@ -281,7 +286,7 @@ def unsquashed(y: Any) -> Any:
 
 @dataclass(frozen=True)
 class Support:
-    """`bins` evenly spaced points from −`limit` to `limit`."""
+    """Squashed values are distributions over `bins` evenly spaced points from −`limit` to `limit`."""
 
     limit: float
     bins: int

@@ -1,4 +1,7 @@
-"""Running the networks on arrays: on real observations, and unrolled for training."""
+"""Running the networks in torch: unrolled for training, and step by step for the search.
+
+`fused.py` has compiled twins of `AutogradPasses` and `Imagination`.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -23,7 +26,7 @@ class Course(NamedTuple):
 
 
 class Unrolled(NamedTuple):
-    """Or the gradient of each. Logits may be followed by columns of padding."""
+    """The outputs of an unroll, or their gradients. Logits may be followed by columns of padding."""
 
     predictions: np.ndarray  # [(K + 1) × B, bins + A]
     prefixes: np.ndarray  # [K × B, bins]
@@ -31,7 +34,7 @@ class Unrolled(NamedTuple):
 
 
 class Passes(Protocol):
-    """Results may be overwritten by the next call."""
+    """The networks as functions of arrays. Results may be overwritten by the next call."""
 
     def load_weights(self) -> None:
         """Call it after the networks' weights have changed."""
@@ -95,7 +98,10 @@ def as_tensors(observation: Observation) -> dict[str, Tensor]:
 
 
 class Imagination:
-    """Keeps each node's state. A reward is the growth of the value prefix, which restarts as in training."""
+    """The networks as a `SearchModel`.
+
+    It keeps each node's state. A reward is the growth of the value prefix, which restarts as in training.
+    """
 
     def __init__(self, networks: Networks, support: Support, prefix_steps: int) -> None:
         self._networks, self._support, self._prefix_steps = networks, support, prefix_steps

@@ -1,7 +1,8 @@
-"""A batch of search trees as two arrays, and the steps that every selection rule shares.
+"""Monte Carlo tree search of a batch of roots, with two selection rules: Gumbel and PUCT.
 
-Node 0 is the root, and simulation `n` adds node `n` to each tree. `nodes` is [B, N] and `edges` is
-[B, N, A]; the helpers take one tree's rows.
+The model is any function, called once for each simulation of the whole batch; nothing here needs torch.
+The trees are two arrays: `nodes` is [B, N] and `edges` is [B, N, A]. Node 0 is the root, and simulation
+`n` adds node `n` to each tree.
 """
 
 import functools
@@ -16,7 +17,8 @@ import scipy.special
 from hogwild_envs.jit import kernel
 
 NARROWEST_RANGE = 0.01  # of action values; a smaller one would blow rounding errors up into preferences
-
+BASE_VISITS = 50
+EXPLORATION, EXPLORATION_VISITS = 1.25, 19652.0
 NODE = np.dtype(
     [
         ("parent", np.int32),
@@ -39,6 +41,48 @@ EDGE = np.dtype(
 )
 
 
+class Outcome(NamedTuple):
+    """A model's prediction of one step in each tree."""
+
+    rewards: np.ndarray  # [B]
+    values: np.ndarray  # [B], of the states reached
+    logits: np.ndarray  # [B, A], the priors there
+
+
+class SearchModel(Protocol):
+    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> Outcome:
+        """In each tree, take an action from the state numbered in `parents`, and number the result `new`.
+
+        The model keeps the states, and the roots are number 0. An ended episode gives zeros from then on.
+        """
+        ...
+
+
+class SearchResult(NamedTuple):
+    actions: np.ndarray  # [B]
+    policy: np.ndarray  # [B, A], an improvement on the priors
+    values: np.ndarray  # [B]
+    visits: np.ndarray  # [B, A]
+
+
+class Planner(Protocol):
+    """`Gumbel` or `Puct`."""
+
+    @property
+    def simulations(self) -> int: ...
+
+    def plan(
+        self,
+        model: SearchModel,
+        values: np.ndarray,
+        logits: np.ndarray,
+        random: np.random.Generator | None = None,
+        temperature: float = 1.0,
+    ) -> SearchResult:
+        """Search from roots with these [B] values and [B, A] logits; without `random`, with no noise."""
+        ...
+
+
 class Trees(NamedTuple):
     nodes: np.ndarray
     edges: np.ndarray
@@ -49,6 +93,27 @@ class Trees(NamedTuple):
         return cls(
             np.zeros((batch, nodes), NODE), np.zeros((batch, nodes, actions), EDGE), np.zeros((batch, 2))
         )
+
+
+def grow_trees(
+    model: SearchModel,
+    values: np.ndarray,
+    logits: np.ndarray,
+    select: Callable[[Trees, int], None],
+    *,
+    simulations: int,
+    discount: float,
+) -> Trees:
+    """The search's loop. `select` sets the parent and the action of the next node of each tree."""
+    trees = Trees.empty(len(logits), simulations + 1, logits.shape[1])
+    parents, actions = trees.nodes["parent"].T, trees.nodes["action"].T
+    outcome = Outcome(np.zeros(len(values)), values, logits)
+    for new in range(simulations + 1):
+        if new:
+            select(trees, new)
+            outcome = model(new, parents[new], actions[new])
+        expand(*trees, new, *(np.ascontiguousarray(part, np.float32) for part in outcome), float(discount))
+    return trees
 
 
 @kernel(_nrt=False)
@@ -111,72 +176,14 @@ def normalised(q: float, low: float, inverse_range: float) -> float:
     return min(1.0, max(0.0, (q - low) * inverse_range))
 
 
-class Outcome(NamedTuple):
-    """A model's prediction of one step in each tree."""
-
-    rewards: np.ndarray  # [B]
-    values: np.ndarray  # [B], of the states reached
-    logits: np.ndarray  # [B, A], the priors there
-
-
-class Model(Protocol):
-    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> Outcome:
-        """In each tree, take an action from the state numbered in `parents`, and number the result `new`.
-
-        The model keeps the states, and the roots are number 0. An ended episode gives zeros from then on.
-        """
-        ...
-
-
-class Plan(NamedTuple):
-    actions: np.ndarray  # [B]
-    policy: np.ndarray  # [B, A], an improvement on the priors
-    values: np.ndarray  # [B]
-    visits: np.ndarray  # [B, A]
-
-
-class Planner(Protocol):
-    @property
-    def simulations(self) -> int: ...
-
-    def plan(
-        self,
-        model: Model,
-        values: np.ndarray,
-        logits: np.ndarray,
-        random: np.random.Generator | None = None,
-        temperature: float = 1.0,
-    ) -> Plan:
-        """Search from roots with these [B] values and [B, A] logits; without `random`, with no noise."""
-        ...
-
-
-def grow(
-    model: Model,
-    values: np.ndarray,
-    logits: np.ndarray,
-    select: Callable[[Trees, int], None],
-    *,
-    simulations: int,
-    discount: float,
-) -> Trees:
-    """`select` sets the parent and the action of the next node of each tree."""
-    trees = Trees.empty(len(logits), simulations + 1, logits.shape[1])
-    parents, actions = trees.nodes["parent"].T, trees.nodes["action"].T
-    outcome = Outcome(np.zeros(len(values)), values, logits)
-    for new in range(simulations + 1):
-        if new:
-            select(trees, new)
-            outcome = model(new, parents[new], actions[new])
-        expand(*trees, new, *(np.ascontiguousarray(part, np.float32) for part in outcome), float(discount))
-    return trees
-
-
-BASE_VISITS = 50
-
-
 @dataclass(frozen=True, kw_only=True)
 class Gumbel:
+    """Planning with Gumbel (Danihelka et al., 2022), which improves on the priors with few simulations.
+
+    The root's actions are sampled without replacement and then halved, round by round. The policy is
+    softmax(logits + σ(q)), where σ(q) = (50 + the most visits) × value_scale × q, with q scaled to 0–1.
+    """
+
     simulations: int
     discount: float
     candidates: int = 16
@@ -184,12 +191,12 @@ class Gumbel:
 
     def plan(
         self,
-        model: Model,
+        model: SearchModel,
         values: np.ndarray,
         logits: np.ndarray,
         random: np.random.Generator | None = None,
         temperature: float = 1.0,
-    ) -> Plan:
+    ) -> SearchResult:
         """The action is the one that survives the halving. `temperature` scales the Gumbel noise."""
         batch, actions = logits.shape
         noise = temperature * random.gumbel(size=logits.shape) if random else np.zeros(logits.shape)
@@ -199,10 +206,12 @@ class Gumbel:
         def select(trees: Trees, new: int) -> None:
             _select_gumbel(*trees, new, due[new - 1], noise, scale, policy)
 
-        trees = grow(model, values, logits, select, simulations=self.simulations, discount=self.discount)
+        trees = grow_trees(
+            model, values, logits, select, simulations=self.simulations, discount=self.discount
+        )
         chosen, improved_values = np.empty(batch, np.int64), np.empty(batch)
         _conclude(*trees, noise, scale, chosen, policy, improved_values)
-        return Plan(chosen, policy, improved_values, trees.edges[:, 0]["visits"])
+        return SearchResult(chosen, policy, improved_values, trees.edges[:, 0]["visits"])
 
 
 @functools.cache
@@ -317,11 +326,10 @@ def _softmax(scores: np.ndarray) -> None:
         scores[action] /= total
 
 
-EXPLORATION, EXPLORATION_VISITS = 1.25, 19652.0
-
-
 @dataclass(frozen=True, kw_only=True)
 class Puct:
+    """MuZero's rule (Schrittwieser et al., 2020), with EfficientZero's value for untried actions."""
+
     simulations: int
     discount: float
     noise_share: float = 0.25
@@ -329,12 +337,12 @@ class Puct:
 
     def plan(
         self,
-        model: Model,
+        model: SearchModel,
         values: np.ndarray,
         logits: np.ndarray,
         random: np.random.Generator | None = None,
         temperature: float = 1.0,
-    ) -> Plan:
+    ) -> SearchResult:
         """The policy is the share of the root's visits, and actions follow visits^(1 / temperature).
 
         Without `random`, ties go to the greater prior and the most visited action is taken.
@@ -347,14 +355,16 @@ class Puct:
             logits = np.log(np.maximum(priors, 1e-30))
             random.random(out=ties)
         counts = np.arange(self.simulations + 1)
-        urges = np.sqrt(counts) * (
+        exploration = np.sqrt(counts) * (
             EXPLORATION + np.log((counts + EXPLORATION_VISITS + 1) / EXPLORATION_VISITS)
         )
 
         def select(trees: Trees, new: int) -> None:
-            _select_puct(*trees, new, urges, ties)
+            _select_puct(*trees, new, exploration, ties)
 
-        trees = grow(model, values, logits, select, simulations=self.simulations, discount=self.discount)
+        trees = grow_trees(
+            model, values, logits, select, simulations=self.simulations, discount=self.discount
+        )
         root, edges = trees.nodes[:, 0], trees.edges[:, 0]
         visits = edges["visits"]
         if random:
@@ -362,14 +372,21 @@ class Puct:
                 scores = np.log(visits) + temperature * random.gumbel(size=visits.shape)
         else:
             scores = visits + edges["prior"] / 2
-        return Plan(scores.argmax(1), visits / self.simulations, root["total"] / root["visits"], visits)
+        return SearchResult(
+            scores.argmax(1), visits / self.simulations, root["total"] / root["visits"], visits
+        )
 
 
 @kernel(_nrt=False)
 def _select_puct(
-    nodes: np.ndarray, edges: np.ndarray, ranges: np.ndarray, new: int, urges: np.ndarray, ties: np.ndarray
+    nodes: np.ndarray,
+    edges: np.ndarray,
+    ranges: np.ndarray,
+    new: int,
+    exploration: np.ndarray,
+    ties: np.ndarray,
 ) -> None:
-    """Descend each tree to an untried action. `urges` holds the weight of the priors, by visit count."""
+    """Descend each tree to an untried action. `exploration` is the priors' weight, by visit count."""
     actions = edges.shape[2]
     for tree in range(len(nodes)):
         low, inverse_range = ranges[tree, 0], ranges[tree, 1]
@@ -381,12 +398,12 @@ def _select_puct(
                 mean_q += choices[action].q
                 count += choices[action].visits > 0
             mean_q /= max(count, 1)
-            urge = urges[int(nodes[tree, index].visits) - 1]
+            weight = exploration[int(nodes[tree, index].visits) - 1]
             best, best_score = 0, -math.inf
             for action in range(actions):
                 edge = choices[action]
                 score = normalised(edge.q if edge.visits else mean_q, low, inverse_range)
-                score += edge.prior * urge / (1 + edge.visits)
+                score += edge.prior * weight / (1 + edge.visits)
                 if score == best_score:
                     rival = (ties[tree, index, best], choices[best].prior)
                     best = action if (ties[tree, index, action], edge.prior) > rival else best

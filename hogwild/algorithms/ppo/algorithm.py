@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
-from hogwild.algorithms.common.rollout import Actor, Rollout
+from hogwild.algorithms.common.rollout import Rollout
 from hogwild.algorithms.ppo.loss import Coefficients, Lesson
 from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass, Sequences
 from hogwild.engine.protocols import WorkerContext

@@ -1,4 +1,8 @@
-"""From the views that an agent has had, to the concepts of the views from other poses."""
+"""The reconstruction reward's network, and its file.
+
+A *concept* is a cluster of views. From the views that an agent has had, the network predicts the concepts
+that it would see from other poses. The file holds tensors and plain data only, so opening one runs nothing.
+"""
 
 import math
 from pathlib import Path
@@ -17,6 +21,9 @@ TOP_CONCEPTS = 2
 RELATION_SIZE = 8
 ATTENTION_REACH_M = 1.0  # before training, a view counts e times less for each such distance
 MAX_ATTENTION = 8.0
+FORMAT = "hogwild concept predictor"
+FORMAT_VERSION = 1
+CURE = "Make one with `hogwild concepts --out FILE`, and pass --reconstruction.predictor FILE."
 
 
 class ConceptPredictor(nn.Module):
@@ -88,11 +95,6 @@ def _relation(poses: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
         ahead * across - left * along,
     ]
     return torch.stack(parts, -1), distance_m.unsqueeze(-1)
-
-
-FORMAT = "hogwild concept predictor"
-FORMAT_VERSION = 1
-CURE = "Make one with `hogwild concepts --out FILE`, and pass --reconstruction.predictor FILE."
 
 
 def write_predictor(path: Path, predictor: ConceptPredictor, origin: dict[str, Any]) -> None:

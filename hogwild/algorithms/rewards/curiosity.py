@@ -1,4 +1,8 @@
-"""Curiosity (Pathak et al., 2017; Burda et al., 2019): an action is paid for surprising a forward model."""
+"""Curiosity (Pathak et al., 2017; Burda et al., 2019): the reward is a forward model's prediction error.
+
+The model predicts fixed features of the next observation. They are not learned, since features that are
+trained to be predictable collapse to a constant.
+"""
 
 import math
 from collections.abc import Callable, Mapping
@@ -17,6 +21,13 @@ from hogwild.networks.vision.resnet import FrozenResNet18
 from hogwild_envs.config import CAMERAS
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group
+MAP = "map_fine"
+VIEWS = (*RANGE_SENSORS, *CAMERAS)
+RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
+RING_WIDTH = 0.2
+MAP_GAIN = 80.0  # brings a step's error near the other rewards' size
+WALL_MARGIN = 2.0  # what lies behind a wall in the same pixel is no frontier
+IMAGE_GRID = 4
 
 
 def surprise(model: nn.Module, features: Tensor, actions: Tensor, counted: Tensor) -> Tensor:
@@ -25,14 +36,14 @@ def surprise(model: nn.Module, features: Tensor, actions: Tensor, counted: Tenso
 
 
 class Curiosity:
-    """A rollout is paid first and fitted afterwards, so that nothing is judged after it was learned."""
+    """A rollout is rewarded first and fitted afterwards, so that the model has not yet seen its steps."""
 
     def __init__(self, model: nn.Module, distribution: Distribution, heartbeat: Callable[[], None]) -> None:
         self._model, self._features = model, model.get_submodule("features")
         self._distribution, self._heartbeat = distribution, heartbeat
 
     @torch.no_grad()
-    def pay(self, rollout: Rollout) -> np.ndarray:
+    def rewards(self, rollout: Rollout) -> np.ndarray:
         features = []
         for t in range(len(rollout.rewards) + 1):
             features.append(self._features(as_tensors(rollout.observation(t))))
@@ -48,21 +59,34 @@ class Curiosity:
         surprise(self._model, *self._steps).mean().backward()
 
 
-MAP = "map_fine"
-VIEWS = (*RANGE_SENSORS, *CAMERAS)
-RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
-RING_WIDTH = 0.2
-MAP_GAIN = 80.0  # brings a step's error near the other rewards' size
-WALL_MARGIN = 2.0  # what lies behind a wall in the same pixel is no frontier
-IMAGE_GRID = 4
+class ForwardModel(nn.Module):
+    """f(φ, a), as a residual MLP that begins by expecting no change. `features` gives φ."""
+
+    def __init__(
+        self, features: "SensorSummary | ImageNetSummary", actions: int, *, width: int, blocks: int
+    ) -> None:
+        super().__init__()
+        self.features = features
+        self.first, self.last = nn.Linear(features.size + actions, width), nn.Linear(width, features.size)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)) for _ in range(blocks)
+        )
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        hidden = self.first(torch.cat([features, action], -1))
+        for block in self.blocks:
+            hidden = hidden + block(hidden)
+        return features + self.last(hidden)
 
 
 class SensorSummary(nn.Module):
-    """Of the map if there is one, or else of the views, or else of the whole observation.
+    """Fixed features of the map if there is one, or else of the views, or else of the whole observation.
 
     A map becomes the amount of frontier, where free space meets the unknown, in rings around the agent.
     Turning in a known room or lapping it leaves those alone. It changes a view or a whole map as much as
-    exploring does, and so would be paid as well.
+    exploring does, and so would be rewarded as well.
     """
 
     rings: Tensor
@@ -104,31 +128,11 @@ def _rings(side: int) -> Tensor:
 
 
 class ImageNetSummary(nn.Module):
+    """A frozen ResNet-18's features of the colour image."""
+
     def __init__(self, pretrained: str | None) -> None:
         super().__init__()
         self.resnet, self.size = FrozenResNet18(pretrained), FrozenResNet18.size
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         return self.resnet(observation["rgb"])
-
-
-class ForwardModel(nn.Module):
-    """f(φ, a), as a residual MLP that begins by expecting no change. `features` gives φ."""
-
-    def __init__(
-        self, features: SensorSummary | ImageNetSummary, actions: int, *, width: int, blocks: int
-    ) -> None:
-        super().__init__()
-        self.features = features
-        self.first, self.last = nn.Linear(features.size + actions, width), nn.Linear(width, features.size)
-        self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, width)) for _ in range(blocks)
-        )
-        nn.init.zeros_(self.last.weight)
-        nn.init.zeros_(self.last.bias)
-
-    def forward(self, features: Tensor, action: Tensor) -> Tensor:
-        hidden = self.first(torch.cat([features, action], -1))
-        for block in self.blocks:
-            hidden = hidden + block(hidden)
-        return features + self.last(hidden)

@@ -64,7 +64,7 @@ class Mixer:
             for steps in self._steps.values():
                 steps.clear()
             if self._curiosity:
-                terms[CURIOSITY] = self._curiosity.pay(rollout)
+                terms[CURIOSITY] = self._curiosity.rewards(rollout)
             blended = self._mixture.blend(rollout.rewards, terms).astype(np.float32)
             for name, rewards in {**terms, "task": rollout.rewards, "total": blended}.items():
                 self._telemetry.mean(f"reward/{name}", float(rewards.mean()))
@@ -81,12 +81,12 @@ class Mixer:
             seed = int(context.seeds.generate_state(2)[1])  # spawning one would change the episodes
             reconstruction = make(envs.game, seed=seed)
             envs.observers.append(reconstruction)
-        if surveyed := [name for name in REWARD_TERMS if name in self._steps]:
-            envs = with_exploration(envs, surveyed)
-        return _Recorded(envs, reconstruction, self._steps)
+        if from_coverage := [name for name in REWARD_TERMS if name in self._steps]:
+            envs = with_exploration(envs, from_coverage)
+        return _TermRecorder(envs, reconstruction, self._steps)
 
 
-class _Recorded(VectorWrapper):
+class _TermRecorder(VectorWrapper):
     """Appends each step's terms to `steps`."""
 
     def __init__(
@@ -94,7 +94,7 @@ class _Recorded(VectorWrapper):
     ) -> None:
         super().__init__(envs)
         self.cache_stats = envs.cache_stats
-        self._reconstructed = {RECONSTRUCTION: reconstruction.paid} if reconstruction else {}
+        self._reconstructed = {RECONSTRUCTION: reconstruction.rewards} if reconstruction else {}
         self._steps = steps
 
     def step(self, actions: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Concepts from clustered views, and a predictor of them fitted to random walks."""
+"""What `hogwild concepts` does: cluster the views of random walks, and fit a concept predictor to them."""
 
 import logging
 import math
@@ -27,7 +27,7 @@ BATCH_WALKS, BATCH_QUERIES, LR = 16, 16, 1e-2
 TEST_WALKS = 32
 
 
-class Walks(NamedTuple):
+class RandomWalks(NamedTuple):
     """Views are depths in metres. Each walk's poses are relative to its start."""
 
     poses: Tensor  # [walks, N, 3]
@@ -43,7 +43,9 @@ def pretrain(
     random = np.random.default_rng(seed)
     log.info("Taking %d walks", walks + TEST_WALKS)
     taken = take_walks(library, walks + TEST_WALKS, random)
-    training, test = (Walks(*(part[span] for part in taken)) for span in (slice(walks), slice(walks, None)))
+    training, test = (
+        RandomWalks(*(part[span] for part in taken)) for span in (slice(walks), slice(walks, None))
+    )
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         predictor = ConceptPredictor(concepts)
@@ -54,7 +56,7 @@ def pretrain(
     return predictor, {"kl_after_one_view": first, "kl_after_all_views": last}
 
 
-def take_walks(library: SceneLibrary, count: int, random: np.random.Generator) -> Walks:
+def take_walks(library: SceneLibrary, count: int, random: np.random.Generator) -> RandomWalks:
     """The walkers go straight on, and turn by a random angle now and then and after a collision."""
     envs = PointNavVectorEnv(
         WALKERS,
@@ -81,7 +83,7 @@ def take_walks(library: SceneLibrary, count: int, random: np.random.Generator) -
         start = poses[:, :1] * (1, 1, 0)
         rounds.append((poses - start, seen, queries - start, query_views))
     envs.close()
-    return Walks(
+    return RandomWalks(
         *(torch.from_numpy(np.concatenate(parts)[:count]).float() for parts in zip(*rounds, strict=True))
     )
 
@@ -95,18 +97,18 @@ def _cluster(predictor: ConceptPredictor, views: Tensor, random: np.random.Gener
     predictor.temperature.fill_(max(1e-3, float(np.square(points - centres[nearest]).sum(1).mean())))
 
 
-def _fit(predictor: ConceptPredictor, walks: Walks, updates: int, random: np.random.Generator) -> None:
+def _fit(predictor: ConceptPredictor, walks: RandomWalks, updates: int, random: np.random.Generator) -> None:
     def loss() -> Tensor:
         rows = torch.from_numpy(random.integers(len(walks.poses), size=(BATCH_WALKS, 1)))
         asked = torch.from_numpy(random.integers(QUERIES, size=(BATCH_WALKS, BATCH_QUERIES)))
         poses, views = (part[rows[:, 0]] for part in (walks.poses, walks.views))
-        batch = Walks(poses, views, walks.queries[rows, asked], walks.query_views[rows, asked])
+        batch = RandomWalks(poses, views, walks.queries[rows, asked], walks.query_views[rows, asked])
         return _mean_kl(predictor, batch, 1 + int(random.integers(walks.poses.shape[1])))
 
     fit(predictor, loss, "Fitting the predictor", steps=updates, lr=LR, decay=0, beta2=0.99, warm_up=0)
 
 
-def _mean_kl(predictor: ConceptPredictor, walks: Walks, views: int) -> Tensor:
+def _mean_kl(predictor: ConceptPredictor, walks: RandomWalks, views: int) -> Tensor:
     """After the first `views` of each walk."""
     seen = predictor.similarities(walks.views[:, :views])
     log_prob = predictor(predictor.evidence(seen, walks.poses[:, :views], walks.queries))

@@ -1,4 +1,4 @@
-"""Reconstruction (Ramakrishnan et al., 2021): pay for views that help to predict the views from elsewhere."""
+"""Reconstruction (Ramakrishnan et al., 2021): reward views that help to predict those from elsewhere."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ class Payments:
 
 
 class Reconstruction:
-    """An observer of a navigation environment. After each step, `paid` [B] holds the rise in `scores`."""
+    """An observer of a navigation environment. After each step, `rewards` [B] holds the rise in `scores`."""
 
     def __init__(self, game: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
         self._game, self._views = game, getattr(game, "views", Views)(game, seed)  # habitat-sim has its own
@@ -31,7 +31,7 @@ class Reconstruction:
         self._evidence = torch.zeros(*shape, WIDTH + 1)
         self._origins = np.zeros((shape[0], 1, 3))  # float32 is too coarse for a map's own coordinates
         self.scores = np.zeros(shape[0], np.float32)  # −Σ KL over each row's queries
-        self.paid = np.zeros(shape[0], np.float32)
+        self.rewards = np.zeros(shape[0], np.float32)
 
     def began(self, rows: np.ndarray) -> None:
         if not len(chosen := np.flatnonzero(rows)):
@@ -45,11 +45,11 @@ class Reconstruction:
 
     def stepped(self, rows: np.ndarray) -> None:
         steps = self._game.batch.agents["steps"]
-        self.paid.fill(0)
+        self.rewards.fill(0)
         if len(due := np.flatnonzero(rows & (steps % self._payments.every == 0))):
             before = self.scores[due]
             self._look(due)
-            self.paid[due] = (self.scores[due] - before) * (steps[due] > self._payments.skip)
+            self.rewards[due] = (self.scores[due] - before) * (steps[due] > self._payments.skip)
 
     @torch.no_grad()
     def _look(self, rows: np.ndarray) -> None:

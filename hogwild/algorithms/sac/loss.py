@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-Actor = Callable[[Tensor], tuple[Tensor, Tensor]]  # state → action, log density
-Critics = Callable[[Tensor, Tensor], Tensor]  # state, action → [B, 2]
-Dynamics = Callable[[Tensor, Tensor, Any], tuple[Tensor, Any]]  # state, action, memory → state, memory
-Outcomes = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # state, action → reward, logit of terminating
+ActorFn = Callable[[Tensor], tuple[Tensor, Tensor]]  # state → action, log density
+CriticsFn = Callable[[Tensor, Tensor], Tensor]  # state, action → [B, 2]
+DynamicsFn = Callable[[Tensor, Tensor, Any], tuple[Tensor, Any]]  # state, action, memory → state, memory
+OutcomesFn = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]  # state, action → reward, logit of terminating
 
 
 def soft_targets(
@@ -22,7 +22,7 @@ def soft_targets(
     return returns.addcmul(discounts, following.amin(1) - alpha * log_density).detach()
 
 
-def actor_loss(state: Tensor, actor: Actor, critics: Critics, alpha: float) -> tuple[Tensor, Tensor]:
+def actor_loss(state: Tensor, actor: ActorFn, critics: CriticsFn, alpha: float) -> tuple[Tensor, Tensor]:
     """The loss, and the [B] log densities of the actions."""
     action, log_density = actor(state)
     return (alpha * log_density - critics(state, action).min(1).values).mean(), log_density
@@ -30,12 +30,12 @@ def actor_loss(state: Tensor, actor: Actor, critics: Critics, alpha: float) -> t
 
 def imagined_actor_loss(
     state: Tensor,
-    actor: Actor,
-    critics: Critics,
+    actor: ActorFn,
+    critics: CriticsFn,
     alpha: float,
     *,
-    dynamics: Dynamics,
-    outcomes: Outcomes,
+    dynamics: DynamicsFn,
+    outcomes: OutcomesFn,
     horizon: int,
     gamma: float,
 ) -> tuple[Tensor, Tensor]:
@@ -63,7 +63,7 @@ def scheduled_entropy(start: float, end: float, decay: float, progress: float) -
     return end + (start - end) * max(0.0, 1 - progress) ** decay
 
 
-def dynamics_loss(states: Tensor, actions: Tensor, known: Tensor, dynamics: Dynamics) -> Tensor:
+def dynamics_loss(states: Tensor, actions: Tensor, known: Tensor, dynamics: DynamicsFn) -> Tensor:
     """Open-loop squared error on [T + 1, B, S] states; `known` is [T, B], true where the next one is real."""
     state, memory, errors = states[0], None, []
     for action, truth in zip(actions, states[1:], strict=True):

@@ -1,4 +1,7 @@
-"""The networks of SAC. All but the encoders work on a *state*: one vector for each observation."""
+"""The networks of SAC, and SVG's world model.
+
+All but the encoders work on a *state*: one vector for each observation.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -16,6 +19,7 @@ from hogwild.networks.layers import MLP, GRUCell, frozen_copy
 
 DEVIATION_RANGE = (0.1, 10.0)
 IMAGE_STATE = 64  # the size of a state that is learned from images
+GRU_LAYERS = 2
 
 
 class Normaliser(nn.Module):
@@ -41,7 +45,7 @@ class Normaliser(nn.Module):
         self.variance.copy_(torch.from_numpy(variance))
 
 
-class Actor(nn.Module):
+class SquashedGaussianActor(nn.Module):
     """A Gaussian, squashed into ±1 by tanh."""
 
     def __init__(self, state: int, actions: int, widths: Sequence[int]) -> None:
@@ -88,6 +92,47 @@ class Temperature(nn.Module):
         return self.logarithm.exp()
 
 
+class RecurrentDynamics(nn.Module):
+    """An encoder, GRUs and a linear decoder of the change in state."""
+
+    def __init__(self, state: int, actions: int, width: int) -> None:
+        super().__init__()
+        self.encoder = MLP(state + actions, (width,), width)
+        self.cells = nn.ModuleList(GRUCell(width, width) for _ in range(GRU_LAYERS))
+        self.decoder = nn.Linear(width, state)
+
+    def forward(
+        self, state: Tensor, action: Tensor, memory: list[Tensor] | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        """The next state and memory. A sequence begins with no memory, which stands for zeros."""
+        hidden, after = self.encoder(torch.cat([state, action], 1)), []
+        for layer, cell in enumerate(self.cells):
+            hidden = cell(hidden, memory[layer]) if memory else cell(hidden)
+            after.append(hidden)
+        return state + self.decoder(hidden), after
+
+
+class RewardAndTermination(nn.Module):
+    def __init__(self, state: int, actions: int, width: int) -> None:
+        super().__init__()
+        self.reward = MLP(state + actions, (width, width), 1)
+        self.termination = MLP(state + actions, (width, width), 1)
+
+    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        """Both [B]: the reward, and the logit of the episode's terminating."""
+        both = torch.cat([state, action], 1)
+        return self.reward(both).squeeze(1), self.termination(both).squeeze(1)
+
+
+class WorldModel(nn.Module):
+    def __init__(self, state: int, actions: int, width: int) -> None:
+        super().__init__()
+        self.dynamics, self.outcomes = (
+            RecurrentDynamics(state, actions, width),
+            RewardAndTermination(state, actions, width),
+        )
+
+
 class SoftActorCritic(nn.Module):
     """With a `world_width`, it also has SVG's world model."""
 
@@ -107,7 +152,7 @@ class SoftActorCritic(nn.Module):
         if self.normaliser is None:
             size = IMAGE_STATE
             encoder = nn.Sequential(features, nn.Linear(features.size, size), nn.LayerNorm(size), nn.Tanh())
-        self.actor = Actor(size, actions, widths)
+        self.actor = SquashedGaussianActor(size, actions, widths)
         self.critic = TwinCritic(size, actions, widths, encoder)
         self.target = frozen_copy(self.critic)
         self.temperature = Temperature(temperature)
@@ -146,44 +191,3 @@ class SquashedPolicy:
             seen = self._model.state({name: torch.from_numpy(array) for name, array in observation.items()})
             choices, _ = self._model.actor(seen, torch.from_numpy(normal).float())
         return self._model.distribution.to_action(choices.numpy()), state
-
-
-GRU_LAYERS = 2
-
-
-class Dynamics(nn.Module):
-    """An encoder, GRUs and a linear decoder of the change in state."""
-
-    def __init__(self, state: int, actions: int, width: int) -> None:
-        super().__init__()
-        self.encoder = MLP(state + actions, (width,), width)
-        self.cells = nn.ModuleList(GRUCell(width, width) for _ in range(GRU_LAYERS))
-        self.decoder = nn.Linear(width, state)
-
-    def forward(
-        self, state: Tensor, action: Tensor, memory: list[Tensor] | None
-    ) -> tuple[Tensor, list[Tensor]]:
-        """The next state and memory. A sequence begins with no memory, which stands for zeros."""
-        hidden, after = self.encoder(torch.cat([state, action], 1)), []
-        for layer, cell in enumerate(self.cells):
-            hidden = cell(hidden, memory[layer]) if memory else cell(hidden)
-            after.append(hidden)
-        return state + self.decoder(hidden), after
-
-
-class Outcomes(nn.Module):
-    def __init__(self, state: int, actions: int, width: int) -> None:
-        super().__init__()
-        self.reward = MLP(state + actions, (width, width), 1)
-        self.termination = MLP(state + actions, (width, width), 1)
-
-    def forward(self, state: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
-        """Both [B]: the reward, and the logit of the episode's terminating."""
-        both = torch.cat([state, action], 1)
-        return self.reward(both).squeeze(1), self.termination(both).squeeze(1)
-
-
-class WorldModel(nn.Module):
-    def __init__(self, state: int, actions: int, width: int) -> None:
-        super().__init__()
-        self.dynamics, self.outcomes = Dynamics(state, actions, width), Outcomes(state, actions, width)

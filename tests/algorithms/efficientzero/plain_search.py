@@ -67,11 +67,11 @@ def puct(model, value, logits, *, simulations, discount, ties=None):
         known = mean_above + [tree.q(child) for child in node.children.values()]
         mean_above[:] = [sum(known) / len(known) if known else 0.0]
         total = node.visits - 1
-        urge = math.sqrt(total) * (1.25 + math.log((total + 19653) / 19652))
+        weight = math.sqrt(total) * (1.25 + math.log((total + 19653) / 19652))
 
         def rank(action):
             q = tree.q(node.children[action]) if action in node.children else mean_above[0]
-            score = tree.normalised(q) + node.priors[action] * urge / (1 + node.visits_of(action))
+            score = tree.normalised(q) + node.priors[action] * weight / (1 + node.visits_of(action))
             return score, ties[node.number][action] if ties else 0, node.priors[action]
 
         return max(node.actions, key=rank)

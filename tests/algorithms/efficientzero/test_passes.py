@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from hogwild.algorithms.efficientzero.fused.passes import FusedPasses
-from hogwild.algorithms.efficientzero.loss import Targets, efficientzero_loss
+from hogwild.algorithms.efficientzero.loss import UnrollTargets, efficientzero_loss
 from hogwild.algorithms.efficientzero.model import Planning, Searcher
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, ResNetworks, Sizes, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Course, Unrolled
@@ -28,14 +28,14 @@ def networks_for(shape):
     return networks
 
 
-def lesson(shape, compared_share=0.7, seed=0):
+def random_batch(shape, compared_share=0.7, seed=0):
     random = np.random.default_rng(seed)
     compared, known = random.random((STEPS, BATCH)) < compared_share, random.random((STEPS + 1, BATCH)) < 0.8
     first, results = ({"x": random.random((n, *shape), np.float32)} for n in (BATCH, compared.sum()))
     policies = np.float32(random.dirichlet([1] * ACTIONS, known.shape) * known[..., None])
     values, prefixes = (5 * random.standard_normal((n, BATCH), np.float32) for n in (STEPS + 1, STEPS))
     course = Course(first, random.integers(ACTIONS, size=(STEPS, BATCH)), compared, results)
-    return course, Targets(policies, values, prefixes, known, None), random.random(BATCH, np.float32)
+    return course, UnrollTargets(policies, values, prefixes, known, None), random.random(BATCH, np.float32)
 
 
 def learn(passes, prefix_steps, course, targets, weights):
@@ -53,9 +53,9 @@ def test_fused_losses_and_gradients_match_autograd(shape, prefix_steps, compared
     slow = networks_for(shape)
     fast = copy.deepcopy(slow)
     fused = FusedPasses(fast)
-    learn(fused, prefix_steps, *lesson(shape, seed=1))  # nothing of it may stay in the buffers
+    learn(fused, prefix_steps, *random_batch(shape, seed=1))  # nothing of it may stay in the buffers
     fast.zero_grad()
-    given = lesson(shape, compared_share)
+    given = random_batch(shape, compared_share)
     expected = learn(AutogradPasses(slow), prefix_steps, *given)
     for ours, theirs in zip(learn(fused, prefix_steps, *given), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=2e-4)
@@ -65,7 +65,7 @@ def test_fused_losses_and_gradients_match_autograd(shape, prefix_steps, compared
 
 
 def test_the_loss_and_its_gradient_match_the_definition():
-    course, targets, weights = lesson((5,))
+    course, targets, weights = random_batch((5,))
     torch.manual_seed(0)
     shapes = [
         ((STEPS + 1) * BATCH, SUPPORT.bins + ACTIONS),
@@ -113,7 +113,7 @@ def test_fused_searches_match_torch():
 def test_the_search_sees_the_rewards_and_values_that_training_does(fused, prefix_steps):
     searcher, course = (
         searcher_for(networks_for((5,)), fused=fused, prefix_steps=prefix_steps),
-        lesson((5,))[0],
+        random_batch((5,))[0],
     )
     unrolled = searcher.passes.unroll(course, prefix_steps)
     values, prefixes = (SUPPORT.values(logits).reshape(-1, BATCH) for logits in unrolled[:2])

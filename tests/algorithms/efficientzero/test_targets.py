@@ -8,7 +8,7 @@ import pytest
 
 from hogwild.algorithms.common.replay.buffer import Sample
 from hogwild.algorithms.efficientzero.algorithm import augmented
-from hogwild.algorithms.efficientzero.loss import BORN, POLICY, make_targets, td_horizons, value_prefixes
+from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, make_targets, td_horizons, value_prefixes
 from hogwild.algorithms.efficientzero.networks import Support, squashed, unsquashed
 from hogwild.algorithms.efficientzero.settings import Settings
 
@@ -50,7 +50,7 @@ def targets_of(length, *, terminal=False, age=0, copies=1, **changes):
     sample = Sample(
         observations={"x": batch(np.minimum(range(5), length - terminal))},
         rewards=batch([1, 2, 4, 8]) * real,
-        extras={POLICY: batch([STORED] * 4), BORN: batch([1000 - age] * 4)},
+        extras={POLICY: batch([STORED] * 4), PLAYED_AT: batch([1000 - age] * 4)},
         real=real,
         terminal=np.full(copies, terminal),
         weights=np.ones(copies),

@@ -34,10 +34,10 @@ def on_a_line(places, actions, ended):
     return model, Curiosity(model, Categorical(TWO), lambda: None), rollout
 
 
-def test_the_action_that_led_to_a_surprise_is_paid_but_not_across_an_episodes_end():
+def test_the_action_that_led_to_a_surprise_is_rewarded_but_not_across_an_episodes_end():
     """A new model expects no change."""
     _, curiosity, rollout = on_a_line([0, 0, 3, 8, 1, 3], [0, 1, 0, 1, 0], [0, 0, 1, 1, 0])
-    assert curiosity.pay(rollout).ravel().tolist() == [0, 9, 0, 0, 4]
+    assert curiosity.rewards(rollout).ravel().tolist() == [0, 9, 0, 0, 4]
 
 
 def test_what_an_action_always_does_soon_earns_nothing():
@@ -45,13 +45,13 @@ def test_what_an_action_always_does_soon_earns_nothing():
     model, curiosity, rollout = on_a_line([0, 1, 0, -1, 0, 1], [1, 0, 0, 1, 1], [0] * 5)
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(80):
-        paid = curiosity.pay(rollout)
+        rewarded = curiosity.rewards(rollout)
         optimizer.zero_grad()
         curiosity.fit()
         optimizer.step()
-    assert paid.max() < 0.01
+    assert rewarded.max() < 0.01
     rollout.choices[0] = 0  # the place is known, but this action never led there
-    assert curiosity.pay(rollout)[0, 0] > 3
+    assert curiosity.rewards(rollout)[0, 0] > 3
 
 
 def test_a_maps_features_follow_its_frontier_and_not_the_heading():

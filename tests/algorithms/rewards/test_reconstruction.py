@@ -58,8 +58,8 @@ def test_payments_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_
             if step % 3 == 0:
                 before, poses = score(poses), np.concatenate([poses, views.own_poses(ROWS)], 1)
             if step in (6, 9, 12):
-                np.testing.assert_allclose(reward.paid, score(poses) - before, atol=1e-4)
-            assert reward.paid.any() == (step in (6, 9, 12))
+                np.testing.assert_allclose(reward.rewards, score(poses) - before, atol=1e-4)
+            assert reward.rewards.any() == (step in (6, 9, 12))
 
 
 def test_more_views_help_the_pretrained_predictor(predictor_path):

@@ -8,7 +8,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from algorithms.off_policy_helpers import Rig, clock
 from hogwild.algorithms.sac import loss
-from hogwild.algorithms.sac.networks import Actor, Normaliser
+from hogwild.algorithms.sac.networks import Normaliser, SquashedGaussianActor
 from hogwild.networks.features import FlatFeatures
 
 STATES = torch.linspace(-2, 2, 12).view(6, 2)
@@ -93,7 +93,7 @@ def test_values_settle_on_the_discounted_return():
 
 def test_log_densities_include_the_slope_of_tanh():
     torch.manual_seed(0)
-    actor, states = Actor(2, 3, (8,)).double(), STATES.double()
+    actor, states = SquashedGaussianActor(2, 3, (8,)).double(), STATES.double()
     action, log_density = actor(states)
     mean, log_std = actor.gaussian(states)
     squashed = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())

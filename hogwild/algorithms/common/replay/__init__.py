@@ -1,1 +1,1 @@
-"""The one replay: shared memory that each worker writes a shard of, and all read."""
+"""The replay buffer: shared memory that every worker reads, and of which each writes one shard."""

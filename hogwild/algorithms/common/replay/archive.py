@@ -2,6 +2,7 @@
 
 All are .npz files of plain arrays. The index is replaced last, so a kill leaves the earlier save whole.
 The folder may hold a user's files too, of any name; the archive knows its own by their contents.
+A run that resumes with other workers has other rings, and the saved steps are repacked to fit them.
 """
 
 import dataclasses
@@ -23,8 +24,8 @@ import numpy as np
 
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.algorithms.common.replay.layout import BARE, UNSAFE_SLOTS, Layout
-from hogwild.algorithms.common.replay.sum_tree import leaves_of, sum_up
+from hogwild.algorithms.common.replay.layout import NO_STEP, UNSAFE_SLOTS, Layout
+from hogwild.algorithms.common.replay.sum_tree import leaves_of, rebuild_sums
 from hogwild.processes.shared_memory import fence
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, write_atomically
@@ -33,24 +34,24 @@ log = logging.getLogger("hogwild")
 FORMAT_VERSION = 1
 PART_BYTES = 64 * 2**20
 SLOTS_AT_ONCE = 4096
-UNSETTLED_SLOTS = 3  # the newest of a lane, which may yet become steps
-GEOMETRY = ("shards", "lanes_per_shard", "length")
+UNSETTLED_SLOTS = 3  # the newest of a ring, which may yet become steps
+GEOMETRY = ("shards", "lanes_per_shard", "length")  # as the index calls them
 PART_NAME = re.compile(r"[0-9]{8}\.npz")
 PARTIAL_NAME = re.compile(rf"\.(index|[0-9]{{8}})\.npz\.[0-9a-f]{{8}}{re.escape(PARTIAL_SUFFIX)}")
 IN_EVERY_PART = {"action.npy", "reward.npy", "kind.npy", "history.npy"}
-DAMAGE = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
+READ_ERRORS = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
-class Run(NamedTuple):
-    """Consecutive slots of a lane, by serial."""
+class Span(NamedTuple):
+    """Consecutive slots of a ring, by serial."""
 
-    lane: int
+    ring: int
     start: int
     stop: int
 
 
-def slots_of(run: Run, length: int) -> np.ndarray:
-    return run.lane * length + np.arange(run.start, run.stop) % length
+def slots_of(span: Span, length: int) -> np.ndarray:
+    return span.ring * length + np.arange(span.start, span.stop) % length
 
 
 class Archive:
@@ -59,8 +60,8 @@ class Archive:
     def __init__(self, replay: Replay, folder: Path) -> None:
         self._replay, self.folder = replay, folder
         self._index = folder / "index.npz"
-        self._parts: dict[int, list[Run]] = {}  # by number, oldest first
-        self._saved = np.zeros(replay.layout.lanes, np.int64)  # each lane's `written` at the last save
+        self._parts: dict[int, list[Span]] = {}  # by number, oldest first
+        self._saved = np.zeros(replay.layout.rings, np.int64)  # each ring's `written` at the last save
         self._own: set[Path] = set()  # the files that are known to be an archive's
 
     def save(self) -> None:
@@ -74,18 +75,19 @@ class Archive:
         if self._index not in self._own and self._index.exists():
             raise FileExistsError(errno.EEXIST, "its index.npz is not a replay's; move that file away")
         oldest = np.maximum(0, written + UNSAFE_SLOTS - layout.length)
-        parts = {n: runs for n, runs in self._parts.items() if any(r.stop > oldest[r.lane] for r in runs)}
+        parts = {n: spans for n, spans in self._parts.items() if any(r.stop > oldest[r.ring] for r in spans)}
         starts = np.maximum(oldest, self._saved - UNSETTLED_SLOTS)
-        fresh = [Run(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)]
+        fresh = [Span(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)]
         newest = max((int(path.stem) for path in self._part_files()), default=0)
         numbers = (number for number in itertools.count(newest + 1) if not self._path(number).exists())
         try:
-            for runs in self._in_parts(fresh):
+            for spans in self._in_parts(fresh):
                 number = next(numbers)
-                if kept := self._write_part(number, runs, written):
+                if kept := self._write_part(number, spans, written):
                     parts[number] = kept
             header: dict[str, object] = {"format_version": FORMAT_VERSION, "columns": layout.contents.columns}
-            header |= {name: getattr(layout, name) for name in GEOMETRY} | {"parts": list(parts.items())}
+            header |= zip(GEOMETRY, (layout.shards, layout.envs_per_shard, layout.length), strict=True)
+            header["parts"] = list(parts.items())
             priorities = leaves_of(arrays["tree"])[: layout.slots].astype(np.float32)
             _write(self._index, {"header": np.array(json.dumps(header)), "priorities": priorities})
             self._own.add(self._index)
@@ -104,11 +106,11 @@ class Archive:
             check_version(self._index.resolve(), header["format_version"], FORMAT_VERSION, cure)
             if header["columns"] != json.loads(json.dumps(layout.contents.columns)):
                 raise ValueError("it holds other observations or actions")
-            stored, parts = _described(header, layout)
+            stored, parts = _parse_header(header, layout)
             priorities = index["priorities"]
         except InputError:
             raise
-        except DAMAGE as error:
+        except READ_ERRORS as error:
             path = self._index.resolve()
             cause = f"{path} is unusable ({error})" if path.exists() else "No replay was kept"
             log.warning("%s; learning goes on once a new one has been gathered", cause)
@@ -118,7 +120,7 @@ class Archive:
         if source is self._replay:
             self._saved = source.arrays["written"].copy()
         else:
-            pour(source, self._replay)
+            repack(source, self._replay)
             self._parts = {}
         recount(self._replay)
         log.info("Restored %s steps of replay", f"{len(self._replay):,}")
@@ -132,14 +134,15 @@ class Archive:
                 self._remove(self._own)
                 self.folder.rmdir()
 
-    def _in_parts(self, runs: list[Run]) -> Iterator[list[Run]]:
+    def _in_parts(self, spans: list[Span]) -> Iterator[list[Span]]:
+        """Cut the spans into groups that each fill one file."""
         slot_bytes = sum(shape.nbytes for shape in self._replay.layout.contents.columns.values())
         most = max(1, PART_BYTES // slot_bytes)
-        part: list[Run] = []
+        part: list[Span] = []
         room = most
-        for lane, start, stop in runs:
+        for ring, start, stop in spans:
             while start < stop:
-                part.append(Run(lane, start, start := min(stop, start + room)))
+                part.append(Span(ring, start, start := min(stop, start + room)))
                 if not (room := room - (part[-1].stop - part[-1].start)):
                     yield part
                     part, room = [], most
@@ -151,56 +154,59 @@ class Archive:
         needed = sum(path.stat().st_size for path in [self._index, *self._part_files()])
         return self.folder if shutil.disk_usage(self.folder).free > 4 * needed else None
 
-    def _write_part(self, number: int, runs: list[Run], written: np.ndarray) -> list[Run]:
-        """Returns what it holds of the runs, whose oldest slots a writer may have reached meanwhile."""
+    def _write_part(self, number: int, spans: list[Span], written: np.ndarray) -> list[Span]:
+        """Returns what it holds of the spans, whose oldest slots a writer may have reached meanwhile."""
         layout, arrays = self._replay.layout, self._replay.arrays
-        lanes = np.concatenate([np.full(run.stop - run.start, run.lane) for run in runs])
-        serials = np.concatenate([np.arange(run.start, run.stop) for run in runs])
-        slots = lanes * layout.length + serials % layout.length
+        rings = np.concatenate([np.full(span.stop - span.start, span.ring) for span in spans])
+        serials = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        slots = rings * layout.length + serials % layout.length
         # Kinds first: a slot that is a step by now has its action and reward already.
         part = {}
         for name in sorted(layout.contents.columns, key="kind".__ne__):
             fence()
             part[name] = arrays[name][slots]
         fence()
-        part["kind"][serials == written[lanes] - 1] = BARE
+        part["kind"][serials == written[rings] - 1] = NO_STEP
         oldest = arrays["written"] + UNSAFE_SLOTS - layout.length
-        kept = [run._replace(start=max(run.start, int(oldest[run.lane]))) for run in runs]
-        if kept := [run for run in kept if run.start < run.stop]:
-            _write(self._path(number), {name: rows[serials >= oldest[lanes]] for name, rows in part.items()})
+        kept = [span._replace(start=max(span.start, int(oldest[span.ring]))) for span in spans]
+        if kept := [span for span in kept if span.start < span.stop]:
+            _write(self._path(number), {name: rows[serials >= oldest[rings]] for name, rows in part.items()})
             self._own.add(self._path(number))
         return kept
 
     def _load(
-        self, replay: Replay, parts: dict[int, list[Run]], priorities: np.ndarray
-    ) -> dict[int, list[Run]]:
+        self, replay: Replay, parts: dict[int, list[Span]], priorities: np.ndarray
+    ) -> dict[int, list[Span]]:
+        """Read the parts into `replay`, and return those that could be read."""
         layout, arrays = replay.layout, replay.arrays
         columns, loaded = layout.contents.columns, {}
-        unbroken_from = [0] * layout.lanes
-        for number, runs in parts.items():
+        unbroken_from = [0] * layout.rings
+        for number, spans in parts.items():
             try:
                 part = _read(self._path(number))
-                slots = np.concatenate([slots_of(run, layout.length) for run in runs])
+                slots = np.concatenate([slots_of(span, layout.length) for span in spans])
                 if any(part[name].shape != (len(slots), *s.dimensions) for name, s in columns.items()):
                     raise ValueError("it does not match the index")
-            except DAMAGE as error:
+            except READ_ERRORS as error:
                 log.warning(
                     "%s is unusable (%s); its steps are left out", self._path(number).resolve(), error
                 )
                 continue
-            for lane, start, _ in runs:
-                if start > arrays["written"][lane]:  # what lay between is lost, and no window may run into it
-                    before = Run(lane, max(0, arrays["written"][lane] - 1, start - layout.length), start)
-                    arrays["kind"][slots_of(before, layout.length)] = BARE
-                    unbroken_from[lane] = start
+            for ring, start, _ in spans:
+                if (
+                    start > arrays["written"][ring]
+                ):  # what lay between is lost, and no window may span into it
+                    before = Span(ring, max(0, arrays["written"][ring] - 1, start - layout.length), start)
+                    arrays["kind"][slots_of(before, layout.length)] = NO_STEP
+                    unbroken_from[ring] = start
             for name in columns:
                 arrays[name][slots] = part[name]
-            for run in runs:
-                without_history(replay, run, unbroken_from[run.lane])
-                arrays["written"][run.lane] = run.stop
-            loaded[number] = runs
-        for lane, written in enumerate(arrays["written"].tolist()):
-            arrays["kind"][lane * layout.length + (written - 1) % layout.length] = BARE
+            for span in spans:
+                drop_steps_lacking_frames(replay, span, unbroken_from[span.ring])
+                arrays["written"][span.ring] = span.stop
+            loaded[number] = spans
+        for ring, written in enumerate(arrays["written"].tolist()):
+            arrays["kind"][ring * layout.length + (written - 1) % layout.length] = NO_STEP
         if layout.priority_exponent and priorities.shape == (layout.slots,):
             leaves_of(arrays["tree"])[: layout.slots] = priorities
         return loaded
@@ -218,12 +224,12 @@ class Archive:
                 header = json.loads(_member(file, "header.npy").item())
             if {"format_version", "columns", *GEOMETRY} <= set(header):
                 return {self._path(number) for number, _ in header["parts"]}
-        except DAMAGE:
+        except READ_ERRORS:
             pass
         return None
 
     def _find_own(self) -> None:
-        """An index vouches for a damaged part, and a part for a damaged index."""
+        """A damaged part counts as ours if the index lists it, and a damaged index if a part is ours."""
         present, listed = set(self.folder.glob("*")), self._listed()
         self._own = present & (self._own | (listed or set()))
         self._own |= {p for p in present - self._own if PARTIAL_NAME.fullmatch(p.name) or _is_part(p)}
@@ -231,7 +237,7 @@ class Archive:
             self._own.add(self._index)
 
     def _remove_unlisted(self) -> None:
-        """By the index on disk, which after a failed save may be an earlier run's."""
+        """Remove the parts that the index on disk does not list. After a failed save that is the old one."""
         self._remove(self._own - {self._index} - (self._listed() or set()))
 
     def _remove(self, paths: set[Path]) -> None:
@@ -242,19 +248,19 @@ class Archive:
 
 def _is_part(path: Path) -> bool:
     if PART_NAME.fullmatch(path.name):
-        with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
+        with suppress(*READ_ERRORS), zipfile.ZipFile(path) as file:
             return set(file.namelist()) >= IN_EVERY_PART
     return False
 
 
-def _described(header: dict, layout: Layout) -> tuple[Layout, dict[int, list[Run]]]:
-    shards, lanes_per_shard, length = (int(header[name]) for name in GEOMETRY)
-    stored = dataclasses.replace(layout, shards=shards, lanes_per_shard=lanes_per_shard, length=length)
-    parts = {int(number): [Run(*map(int, run)) for run in runs] for number, runs in header["parts"]}
-    runs = [run for runs in parts.values() for run in runs]
-    fit = all(0 <= lane < stored.lanes and 0 <= start < stop <= start + length for lane, start, stop in runs)
-    if not fit or min(shards, lanes_per_shard, length) < 1:
-        raise ValueError("its parts lie outside its lanes")
+def _parse_header(header: dict, layout: Layout) -> tuple[Layout, dict[int, list[Span]]]:
+    shards, envs_per_shard, length = (int(header[name]) for name in GEOMETRY)
+    stored = dataclasses.replace(layout, shards=shards, envs_per_shard=envs_per_shard, length=length)
+    parts = {int(number): [Span(*map(int, span)) for span in spans] for number, spans in header["parts"]}
+    spans = [span for spans in parts.values() for span in spans]
+    fit = all(0 <= ring < stored.rings and 0 <= start < stop <= start + length for ring, start, stop in spans)
+    if not fit or min(shards, envs_per_shard, length) < 1:
+        raise ValueError("its parts lie outside its rings")
     return stored, parts
 
 
@@ -274,33 +280,33 @@ def _member(file: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.lib.format.read_array(io.BytesIO(file.read(name)), allow_pickle=False)
 
 
-def without_history(replay: Replay, run: Run, first: int) -> None:
-    """Keep the steps of `run` whose frames lie before the serial `first` from being drawn."""
-    slots = slots_of(run, replay.layout.length)
-    reach = np.arange(run.start, run.stop) - replay.arrays["history"][slots]
-    replay.arrays["kind"][slots[reach < first]] = BARE
+def drop_steps_lacking_frames(replay: Replay, span: Span, first: int) -> None:
+    """Drop the steps of `span` whose stack of frames reaches back before the serial `first`."""
+    slots = slots_of(span, replay.layout.length)
+    reach = np.arange(span.start, span.stop) - replay.arrays["history"][slots]
+    replay.arrays["kind"][slots[reach < first]] = NO_STEP
 
 
-def pour(source: Replay, target: Replay) -> None:
-    """Share out `source`'s steps evenly among the lanes of an empty `target`; the oldest may not fit."""
+def repack(source: Replay, target: Replay) -> None:
+    """Share out `source`'s steps evenly among the rings of an empty `target`; the oldest may not fit."""
     layout, frames = target.layout, target.layout.contents.stacked_frames
-    room = layout.lanes * (layout.length - UNSAFE_SLOTS - frames)
+    room = layout.rings * (layout.length - UNSAFE_SLOTS - frames)
     written = source.arrays["written"]
     sizes = np.minimum(written, source.layout.length)
     sizes = (sizes * min(1.0, room / max(1, sizes.sum()))).astype(np.int64)
-    runs = [Run(lane, written[lane] - size, written[lane]) for lane, size in enumerate(sizes)]
-    for run in runs:
-        without_history(source, run, run.start)
-    order = np.concatenate([slots_of(run, source.layout.length) for run in runs])
-    cuts = np.linspace(0, len(order), layout.lanes + 1).astype(np.int64)
-    for lane, (start, stop) in enumerate(pairwise(cuts)):
+    spans = [Span(ring, written[ring] - size, written[ring]) for ring, size in enumerate(sizes)]
+    for span in spans:
+        drop_steps_lacking_frames(source, span, span.start)
+    order = np.concatenate([slots_of(span, source.layout.length) for span in spans])
+    cuts = np.linspace(0, len(order), layout.rings + 1).astype(np.int64)
+    for ring, (start, stop) in enumerate(pairwise(cuts)):
         # With the frames before its first step, and the observation after its last.
         first = max(0, start - frames + 1)
-        taken, place = order[first : stop + 1], lane * layout.length
+        taken, place = order[first : stop + 1], ring * layout.length
         _copy(source, taken, target, place)
         kinds = target.arrays["kind"][place : place + len(taken)]
-        kinds[: start - first] = kinds[stop - first :] = BARE
-        target.arrays["written"][lane] = len(taken)
+        kinds[: start - first] = kinds[stop - first :] = NO_STEP
+        target.arrays["written"][ring] = len(taken)
 
 
 def _copy(source: Replay, slots: np.ndarray, target: Replay, place: int) -> None:
@@ -316,11 +322,11 @@ def _copy(source: Replay, slots: np.ndarray, target: Replay, place: int) -> None
 def recount(replay: Replay) -> None:
     """Bring the counts and the tree into line with slots that were written in bulk."""
     layout, arrays = replay.layout, replay.arrays
-    steps = arrays["kind"] != BARE
+    steps = arrays["kind"] != NO_STEP
     arrays["held"][:, 0] = steps.reshape(layout.shards, -1).sum(1)
     if layout.priority_exponent:
         leaves = leaves_of(arrays["tree"])[: layout.slots]
         known = np.isfinite(leaves) & (leaves > 0)
         highest = arrays["highest_priority"][0] = leaves[known].max(initial=1.0)
         leaves[:] = np.where(known, leaves, highest) * steps
-        sum_up(arrays["tree"])
+        rebuild_sums(arrays["tree"])

@@ -1,4 +1,9 @@
-"""Reading a replay, from any process."""
+"""The replay in shared memory: drawing batches from it, and writing one worker's shard of it.
+
+Nothing is locked. A writer stores in an order that leaves its shard whole wherever it is killed. A reader
+checks afterwards that no writer came near what it read, and otherwise reads again. A *window* is a run of
+consecutive steps that stays within one episode and behind the write head.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +13,8 @@ import numpy as np
 
 from hogwild.algorithms.common.environments import Arrays, Transition
 from hogwild.algorithms.common.replay.layout import (
-    BARE,
     EXTRA,
+    NO_STEP,
     OBSERVATION,
     STEP,
     TERMINAL,
@@ -20,9 +25,9 @@ from hogwild.algorithms.common.replay.sum_tree import find_leaf, set_leaf
 from hogwild.processes.shared_memory import Shape, SharedArrays, fence, load_acquire, store_release
 from hogwild_envs.jit import kernel
 
-LEAST_PRIORITY = 1e-6  # so that every step can come up again
+MIN_PRIORITY = 1e-6  # so that every step can come up again
 GOLDEN_RATIO = 0.6180339887498949  # steps of it spread the retries evenly over 0-1
-MOST_TRIES = 100_000
+MAX_DRAWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,10 +79,7 @@ class Moments:
 
 
 class Replay:
-    """The parent makes it, so it outlives any worker. Only a `ShardWriter` writes steps.
-
-    Nothing is locked. A reader checks afterwards that no writer came near what it read, or reads again.
-    """
+    """The parent makes it, so it outlives any worker. Only a `ShardWriter` writes steps."""
 
     def __init__(
         self, layout: Layout, *, moments: Moments | None = None, on_disk: Path | None = None
@@ -99,7 +101,10 @@ class Replay:
         beta: float = 1.0,
         observe: Sequence[int] | None = None,
     ) -> Sample:
-        """`observe` has the positions whose observations are wanted; by default, all."""
+        """Draw `count` windows of `steps` steps, with the observations at the positions in `observe`.
+
+        Those are by default all. `beta` is the exponent of the importance weights.
+        """
         arrays, length = self.arrays, self.layout.length
         kind, history, written = arrays["kind"], arrays["history"], arrays["written"]
         while True:
@@ -107,7 +112,7 @@ class Replay:
             if len(arrays["tree"]):  # one from each equal part of the total, for less variance
                 shares = (np.arange(count) + shares) / count
             starts, serials, priorities = draw_starts(shares, arrays["tree"], kind, history, written, length)
-            slots, real, terminal = walk(starts, steps, kind, length)
+            slots, real, terminal = window_slots(starts, steps, kind, length)
             oldest_read, taken = serials - history[starts], slots[:-1]
             sample = Sample(
                 observations=self._observations(slots if observe is None else slots[list(observe)]),
@@ -126,7 +131,7 @@ class Replay:
     def set_priorities(self, sample: Sample, errors: np.ndarray) -> None:
         """Each window's first step is then drawn in proportion to its |error| ** the layout's exponent."""
         if exponent := self.layout.priority_exponent:
-            arrays, values = self.arrays, (np.abs(errors, dtype=np.float64) + LEAST_PRIORITY) ** exponent
+            arrays, values = self.arrays, (np.abs(errors, dtype=np.float64) + MIN_PRIORITY) ** exponent
             highest = reprioritise(
                 arrays["tree"], sample.indices, sample.serials, values, arrays["written"], self.layout.length
             )
@@ -152,17 +157,20 @@ class Replay:
 
 
 class ShardWriter:
-    """`first` begins new episodes. Those that an earlier writer left unfinished end as at a time limit."""
+    """Writes one worker's steps, starting with the observations `first`.
+
+    Episodes that an earlier writer left unfinished end as at a time limit.
+    """
 
     def __init__(self, replay: Replay, shard: int, first: Arrays) -> None:
         layout = replay.layout
         self._arrays, self._contents, self._length = replay.arrays, layout.contents, layout.length
-        self._lanes = np.arange(shard * layout.lanes_per_shard, (shard + 1) * layout.lanes_per_shard)
+        self._rings = np.arange(shard * layout.envs_per_shard, (shard + 1) * layout.envs_per_shard)
         self._held = replay.arrays["held"][shard]
-        self._heads = self._append(self._lanes, first, np.ones(len(self._lanes), bool))
+        self._heads = self._append(self._rings, first, np.ones(len(self._rings), bool))
 
     def add(self, choices: np.ndarray, step: Transition, extras: Mapping[str, np.ndarray]) -> None:
-        """What was done after the latest observations, and what came of it."""
+        """Store the actions that followed the latest observations, and their results."""
         arrays, heads = self._arrays, self._heads
         if choices.dtype.kind == "f" and not np.isfinite(choices).all():
             choices = np.nan_to_num(choices.clip(-1, 1))  # what the environment was given
@@ -170,28 +178,30 @@ class ShardWriter:
         for name, values in extras.items():
             arrays[EXTRA + name][heads] = values
         if step.final_observation:
-            cut = self._lanes[step.truncated]
+            cut = self._rings[step.truncated]
             self._append(cut, step.final_observation, np.zeros(len(cut), bool))
-        self._heads = self._append(self._lanes, step.observation, step.terminated | step.truncated)
+        self._heads = self._append(self._rings, step.observation, step.terminated | step.truncated)
         priority = arrays["highest_priority"][0]
-        _complete(heads, step.valid, step.terminated, arrays["kind"], arrays["tree"], priority, self._held)
+        _publish_steps(
+            heads, step.valid, step.terminated, arrays["kind"], arrays["tree"], priority, self._held
+        )
 
-    def _append(self, lanes: np.ndarray, observation: Arrays, begins: np.ndarray) -> np.ndarray:
+    def _append(self, rings: np.ndarray, observation: Arrays, begins: np.ndarray) -> np.ndarray:
         arrays, frames = self._arrays, self._contents.stacked_frames
         bookkeeping = arrays["written"], arrays["kind"], arrays["history"], arrays["tree"], self._held
-        slots = _vacate(lanes, begins, frames, self._length, *bookkeeping)
+        slots = _clear_next_slots(rings, begins, frames, self._length, *bookkeeping)
         for name, values in observation.items():
             values = values[:, -1] if frames > 1 else values
             if OBSERVATION + name in self._contents.quantised:
                 values = np.rint(255 * values.clip(0, 1))
             arrays[OBSERVATION + name][slots] = values
-        _advance(lanes, arrays["written"])
+        _advance_heads(rings, arrays["written"])
         return slots
 
 
 @kernel
-def _vacate(
-    lanes: np.ndarray,
+def _clear_next_slots(
+    rings: np.ndarray,
     begins: np.ndarray,
     frames: int,
     length: int,
@@ -201,11 +211,11 @@ def _vacate(
     tree: np.ndarray,
     held: np.ndarray,
 ) -> np.ndarray:
-    """Make room for the next observation of each lane, and return its slot."""
-    slots = lanes * length + written[lanes] % length
+    """Make room for the next observation of each ring, and return its slot."""
+    slots = rings * length + written[rings] % length
     for row, slot in enumerate(slots):
-        if kind[slot] != BARE:
-            store_release(kind, slot, BARE)
+        if kind[slot] != NO_STEP:
+            store_release(kind, slot, NO_STEP)
             held[0] -= 1
             if len(tree):
                 set_leaf(tree, slot, 0.0)
@@ -215,14 +225,14 @@ def _vacate(
 
 
 @kernel
-def _advance(lanes: np.ndarray, written: np.ndarray) -> None:
-    for lane in lanes:
-        store_release(written, lane, written[lane] + 1)
+def _advance_heads(rings: np.ndarray, written: np.ndarray) -> None:
+    for ring in rings:
+        store_release(written, ring, written[ring] + 1)
     fence()  # a reader that sees what is overwritten next must also see that the writer had come near
 
 
 @kernel
-def _complete(
+def _publish_steps(
     slots: np.ndarray,
     valid: np.ndarray,
     terminated: np.ndarray,
@@ -231,6 +241,7 @@ def _complete(
     priority: float,
     held: np.ndarray,
 ) -> None:
+    """Mark the valid slots as steps, last of all, so that a reader who sees one also sees its contents."""
     for row, slot in enumerate(slots):
         if valid[row]:
             store_release(kind, slot, TERMINAL if terminated[row] else STEP)
@@ -264,18 +275,18 @@ def draw_starts(
     priorities = np.ones(len(shares))
     ends = np.cumsum(np.minimum(written, length))
     for row, share in enumerate(shares):
-        for attempt in range(MOST_TRIES + 1):
-            if attempt == MOST_TRIES or not ends[-1]:
+        for attempt in range(MAX_DRAWS + 1):
+            if attempt == MAX_DRAWS or not ends[-1]:
                 raise LookupError("the replay holds no step to learn from")
             if len(tree):
                 slot = min(find_leaf(tree, share), len(kind) - 1)
                 priorities[row] = load_acquire(tree, len(tree) // 2 + slot)
             else:
                 place = int(share * ends[-1])
-                lane = np.searchsorted(ends, place, side="right")
-                slot = lane * length + place - (ends[lane - 1] if lane else 0)
+                ring = np.searchsorted(ends, place, side="right")
+                slot = ring * length + place - (ends[ring - 1] if ring else 0)
             serial = serial_at(written, length, slot)
-            is_step = load_acquire(kind, slot) != BARE
+            is_step = load_acquire(kind, slot) != NO_STEP
             usable = is_step and _is_safe(written, length, slot, serial - history[slot])
             if usable and priorities[row] > 0:
                 slots[row], serials[row] = slot, serial
@@ -287,7 +298,7 @@ def draw_starts(
 
 
 @kernel
-def walk(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple[np.ndarray, ...]:
+def window_slots(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple[np.ndarray, ...]:
     """[steps + 1, B] slots, the last repeating; [steps, B], which steps are real; [B], which terminate."""
     slots = np.empty((steps + 1, len(starts)), np.int64)
     real, terminal = np.zeros((steps, len(starts)), np.bool_), np.zeros(len(starts), np.bool_)
@@ -295,7 +306,7 @@ def walk(starts: np.ndarray, steps: int, kind: np.ndarray, length: int) -> tuple
         going = True
         for t in range(steps):
             slots[t, row], here = slot, load_acquire(kind, slot)
-            going = real[t, row] = going and here != BARE
+            going = real[t, row] = going and here != NO_STEP
             if going and here == STEP:
                 slot += 1 if (slot + 1) % length else 1 - length
             elif going:

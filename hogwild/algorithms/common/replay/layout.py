@@ -1,8 +1,8 @@
 """What a replay holds for each step, where, and at what cost in memory.
 
-Each environment writes a *lane*: a ring of slots. A slot holds an observation and, once the environment has
-answered, the action and reward that followed. The next observation is simply the next slot's. A slot's
-*serial* counts up for ever, and its place in the ring is the serial modulo the lane's length.
+Each worker has a *shard*, in which each of its environments has a *ring* of slots. A slot holds an
+observation and then the action and reward that followed. The next observation is the next slot's.
+A slot's *serial* counts up for ever, and its place in the ring is the serial modulo the ring's length.
 """
 
 import math
@@ -20,10 +20,10 @@ from hogwild.processes.machine import usable_memory
 from hogwild.processes.shared_memory import STRIDE, Shape
 from hogwild_envs.errors import InputError
 
-# The kinds of slot. The newest of a lane is always BARE, and so is an episode's last at a time limit.
-BARE, STEP, TERMINAL = 0, 1, 2
-UNSAFE_SLOTS = 2  # the oldest of a full lane, which its writer may be overwriting
-SHORTEST_LANE = 64
+# The kinds of slot. The newest of a ring is always NO_STEP, and so is an episode's last at a time limit.
+NO_STEP, STEP, TERMINAL = 0, 1, 2
+UNSAFE_SLOTS = 2  # the oldest of a full ring, which its writer may be overwriting
+MIN_RING_LENGTH = 64
 OBSERVATION, EXTRA = "observation/", "extra/"  # prefixes of column names
 
 
@@ -33,7 +33,9 @@ def _is_image(shape: tuple[int, ...]) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Contents:
-    columns: dict[str, Shape]  # of one slot
+    """What one slot holds."""
+
+    columns: dict[str, Shape]
     quantised: frozenset[str]  # columns of floats in 0-1, kept as bytes
     stacked_frames: int
 
@@ -64,37 +66,40 @@ class Contents:
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
+    """The sizes of a replay's shared arrays."""
+
     contents: Contents
     shards: int
-    lanes_per_shard: int
-    length: int  # of a lane
+    envs_per_shard: int
+    length: int  # of a ring
     priority_exponent: float  # 0 for uniform sampling, which needs no tree
 
     @classmethod
     def holding(
-        cls, steps: int, contents: Contents, *, shards: int, lanes_per_shard: int, priority_exponent: float
+        cls, steps: int, contents: Contents, *, shards: int, envs_per_shard: int, priority_exponent: float
     ) -> "Layout":
-        length = math.ceil(steps / (shards * lanes_per_shard)) + UNSAFE_SLOTS + contents.stacked_frames
+        """The smallest layout that always offers the newest `steps` steps."""
+        length = math.ceil(steps / (shards * envs_per_shard)) + UNSAFE_SLOTS + contents.stacked_frames
         return cls(
             contents=contents,
             shards=shards,
-            lanes_per_shard=lanes_per_shard,
-            length=max(length, SHORTEST_LANE + contents.stacked_frames),
+            envs_per_shard=envs_per_shard,
+            length=max(length, MIN_RING_LENGTH + contents.stacked_frames),
             priority_exponent=priority_exponent,
         )
 
     @property
-    def lanes(self) -> int:
-        return self.shards * self.lanes_per_shard
+    def rings(self) -> int:
+        return self.shards * self.envs_per_shard
 
     @property
     def slots(self) -> int:
-        return self.lanes * self.length
+        return self.rings * self.length
 
     def shapes(self) -> dict[str, Shape]:
         columns = self.contents.columns.items()
         return {name: Shape((self.slots, *shape.dimensions), shape.dtype) for name, shape in columns} | {
-            "written": Shape((self.lanes,), "int64"),  # slots ever written to each lane
+            "written": Shape((self.rings,), "int64"),  # slots ever written to each ring
             "held": Shape((self.shards, STRIDE), "int64"),  # steps in each shard, in column 0
             "tree": Shape((tree_size(self.slots) if self.priority_exponent else 0,), "float64"),
             "highest_priority": Shape((1,), "float64"),
@@ -118,15 +123,15 @@ class Layout:
         else:
             limit = "--replay.memory-mb" if budget_mb <= usable_mb else "all the memory here"
         fitting = int(allowed_mb * 2**20 / (slot + (32 if self.priority_exponent else 0)))
-        fitting -= self.lanes * (UNSAFE_SLOTS + self.contents.stacked_frames + 2) + 8 * STRIDE * self.shards
+        fitting -= self.rings * (UNSAFE_SLOTS + self.contents.stacked_frames + 2) + 8 * STRIDE * self.shards
         cure = (
             f"Set --replay.capacity to {fitting:,} or less"
-            if fitting >= self.lanes * SHORTEST_LANE
+            if fitting >= self.rings * MIN_RING_LENGTH
             else "Lower --replay.capacity, --num-processes and --envs-per-worker"
         )
         raise InputError(
             f"The replay needs {needed_mb:,.1f} MB: {_counted(self.shards, 'worker')} × "
-            f"{_counted(self.lanes_per_shard, 'environment')} × "
+            f"{_counted(self.envs_per_shard, 'environment')} × "
             f"{self.length:,} steps × {slot:,} bytes ({seen:,} for the observation)"
             f"{f' + {tree_mb:,.1f} MB of priorities' if tree_mb else ''}. "
             f"Its budget is {allowed_mb:,.1f} MB ({limit}). {cure}."

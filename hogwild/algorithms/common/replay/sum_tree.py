@@ -39,7 +39,7 @@ def leaves_of(tree: np.ndarray) -> np.ndarray:
     return tree[len(tree) // 2 :]
 
 
-def sum_up(tree: np.ndarray) -> None:
+def rebuild_sums(tree: np.ndarray) -> None:
     """After the leaves were written in bulk."""
     start = len(tree) // 2
     while start > 1:

@@ -17,11 +17,11 @@ from hogwild.processes.shared_memory import Shape
 ENDINGS = {"none": 0.8, "terminal": 0.08, "time limit": 0.08, "invalid": 0.04}
 
 
-def new_replay(steps=0, *, shards=2, lanes=2, frames=1, exponent=0.0):
+def new_replay(steps=0, *, shards=2, rings=2, frames=1, exponent=0.0):
     spaces = Spaces.of(Box(-np.inf, np.inf, (frames, 1)), Discrete(7))
     contents = Contents.of(spaces, stacked_frames=frames, extras={"note": Shape((), "int32")})
     return Replay(
-        Layout.holding(steps, contents, shards=shards, lanes_per_shard=lanes, priority_exponent=exponent)
+        Layout.holding(steps, contents, shards=shards, envs_per_shard=rings, priority_exponent=exponent)
     )
 
 
@@ -33,7 +33,7 @@ class Step(NamedTuple):
     ending: str
 
 
-class Diary:
+class NaiveReplay:
     """The step from frame n has action n % 7, reward n / 4 and the note -n."""
 
     def __init__(self, replay, seed=0, endings=ENDINGS):
@@ -45,7 +45,7 @@ class Diary:
         self.replay, self._writers, self._stacks = replay, {}, {}
 
     def restart(self, shard):
-        self._stacks[shard] = [self._first() for _ in range(self.replay.layout.lanes_per_shard)]
+        self._stacks[shard] = [self._first() for _ in range(self.replay.layout.envs_per_shard)]
         self._writers[shard] = ShardWriter(self.replay, shard, _observation(self._stacks[shard]))
 
     def write(self, count, shards=None):
@@ -117,7 +117,7 @@ def drawable(replay):
 
 @contextmanager
 def at_each_line(module, action):
-    """Run `action` between any two lines of `module`, as another process might."""
+    """Span `action` between any two lines of `module`, as another process might."""
 
     def trace(frame, event, argument):
         if frame.f_code.co_filename == module.__file__:

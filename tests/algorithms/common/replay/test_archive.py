@@ -8,7 +8,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from algorithms.common.replay.naive_replay import Diary, at_each_line, drawable, first_frames, new_replay
+from algorithms.common.replay.naive_replay import (
+    NaiveReplay,
+    at_each_line,
+    drawable,
+    first_frames,
+    new_replay,
+)
 from hogwild.algorithms.common.replay import archive as archive_module
 from hogwild.algorithms.common.replay.archive import Archive
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
@@ -18,12 +24,12 @@ ROOMY = {"steps": 1000, "frames": 3, "exponent": 0.5}
 
 
 def saved(folder, counts, **shape):
-    diary = Diary(new_replay(**shape))
-    archive = Archive(diary.replay, folder)
+    naive = NaiveReplay(new_replay(**shape))
+    archive = Archive(naive.replay, folder)
     for count in counts:
-        diary.write(count)
+        naive.write(count)
         archive.save()
-    return diary, archive
+    return naive, archive
 
 
 def restored(folder, **shape):
@@ -46,24 +52,24 @@ def rewrite_header(folder, **changes):
 @pytest.mark.parametrize("counts", [[1], [5, 1, 30], [50, 50, 200, 7]])
 def test_every_step_comes_back(tmp_path, monkeypatch, counts, part_bytes):
     monkeypatch.setattr(archive_module, "PART_BYTES", part_bytes)
-    diary, _ = saved(tmp_path, counts, frames=3)
+    naive, _ = saved(tmp_path, counts, frames=3)
     replay = restored(tmp_path, frames=3)
-    diary.check(replay)
-    assert drawable(replay) == drawable(diary.replay)
+    naive.check(replay)
+    assert drawable(replay) == drawable(naive.replay)
 
 
 def test_a_save_writes_only_new_steps_and_drops_overwritten_ones(tmp_path):
-    diary, archive = saved(tmp_path, [40])
+    naive, archive = saved(tmp_path, [40])
     (first,) = parts(tmp_path)
-    written = first.stat().st_mtime_ns, diary.replay.arrays["written"].sum()
+    written = first.stat().st_mtime_ns, naive.replay.arrays["written"].sum()
     archive.save()
-    diary.write(5)
+    naive.write(5)
     archive.save()
     _, second = parts(tmp_path)
-    new_slots = diary.replay.arrays["written"].sum() - written[1]
+    new_slots = naive.replay.arrays["written"].sum() - written[1]
     assert first.stat().st_mtime_ns == written[0]
     assert len(np.load(second)["kind"]) == new_slots + 4 * archive_module.UNSETTLED_SLOTS
-    diary.write(70)
+    naive.write(70)
     archive.save()
     assert not first.exists() and not second.exists()
 
@@ -71,75 +77,75 @@ def test_a_save_writes_only_new_steps_and_drops_overwritten_ones(tmp_path):
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3), st.integers(1, 90)), min_size=2, max_size=3))
 def test_a_run_goes_on_with_any_workers(tmp_path_factory, lives):
-    folder, diary = tmp_path_factory.mktemp("replay"), Diary(new_replay())
-    for shards, lanes, count in lives:
-        diary.attach(new_replay(200, shards=shards, lanes=lanes, frames=3, exponent=0.5))
-        archive = Archive(diary.replay, folder)
+    folder, naive = tmp_path_factory.mktemp("replay"), NaiveReplay(new_replay())
+    for shards, rings, count in lives:
+        naive.attach(new_replay(200, shards=shards, rings=rings, frames=3, exponent=0.5))
+        archive = Archive(naive.replay, folder)
         archive.restore()
-        diary.write(count)
-        diary.check(whole=False)
+        naive.write(count)
+        naive.check(whole=False)
         archive.save()
 
 
 @pytest.mark.parametrize("shards", [1, 2, 5])
 def test_steps_keep_their_priorities_with_any_workers(tmp_path, shards):
-    diary, archive = saved(tmp_path, [60], **ROOMY)
-    sample = diary.check(count=len(diary.replay))
-    diary.replay.set_priorities(sample, (first_frames(sample) % 5 + 1.0) ** 2)
-    ranked = set(diary.steps)
-    diary.write(1, [0])
+    naive, archive = saved(tmp_path, [60], **ROOMY)
+    sample = naive.check(count=len(naive.replay))
+    naive.replay.set_priorities(sample, (first_frames(sample) % 5 + 1.0) ** 2)
+    ranked = set(naive.steps)
+    naive.write(1, [0])
     archive.save()
     replay = restored(tmp_path, shards=shards, **ROOMY)
-    assert drawable(replay) == set(diary.steps) and len(replay) == len(diary.steps)
-    sample = diary.check(replay, whole=False)
+    assert drawable(replay) == set(naive.steps) and len(replay) == len(naive.steps)
+    sample = naive.check(replay, whole=False)
     expected = [number % 5 + 1 if number in ranked else 5 for number in first_frames(sample)]
     assert leaves_of(replay.arrays["tree"])[sample.indices] == pytest.approx(expected)
     assert replay.arrays["highest_priority"] == pytest.approx([5])
 
 
 def test_a_smaller_replay_keeps_the_newest_steps(tmp_path):
-    diary, _ = saved(tmp_path, [200], steps=1000)
+    naive, _ = saved(tmp_path, [200], steps=1000)
     kept = drawable(restored(tmp_path, steps=300))
-    assert len(kept) > 250 and kept <= set(sorted(diary.steps)[-320:])
+    assert len(kept) > 250 and kept <= set(sorted(naive.steps)[-320:])
 
 
 def test_steps_are_repacked_in_memory_if_the_disk_has_no_room(tmp_path, monkeypatch):
-    diary, _ = saved(tmp_path, [20])
+    naive, _ = saved(tmp_path, [20])
     places, make = [], archive_module.Replay
     monkeypatch.setattr(archive_module, "Replay", lambda *a, on_disk: places.append(on_disk) or make(*a))
     for free in (2**30, 0):
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
-        assert drawable(restored(tmp_path, shards=3)) == set(diary.steps)
+        assert drawable(restored(tmp_path, shards=3)) == set(naive.steps)
     assert places == [tmp_path, None]
 
 
 @pytest.mark.parametrize("pace", [0.02, 0.1, 1])
 def test_a_save_is_whole_though_the_workers_go_on(tmp_path, pace):
-    diary, archive = saved(tmp_path, [70], shards=1, frames=3)
+    naive, archive = saved(tmp_path, [70], shards=1, frames=3)
     random = np.random.default_rng(0)
     for _ in range(3):
-        diary.write(50)
-        with at_each_line(archive_module, lambda: diary.write(int(random.random() < pace / 3))):
+        naive.write(50)
+        with at_each_line(archive_module, lambda: naive.write(int(random.random() < pace / 3))):
             archive.save()
-        diary.check(restored(tmp_path, shards=1, frames=3), whole=False)
+        naive.check(restored(tmp_path, shards=1, frames=3), whole=False)
 
 
 @pytest.mark.parametrize("writes", [0, 1])
 def test_a_failed_save_leaves_the_earlier_one(tmp_path, monkeypatch, writes):
-    diary, archive = saved(tmp_path, [20])
-    before, files, write = set(diary.steps), set(tmp_path.iterdir()), archive_module.write_atomically
+    naive, archive = saved(tmp_path, [20])
+    before, files, write = set(naive.steps), set(tmp_path.iterdir()), archive_module.write_atomically
     allowed = iter([write] * writes)
 
     def refuse(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    diary.write(20)
+    naive.write(20)
     with monkeypatch.context() as patch, pytest.raises(OSError):
         patch.setattr(archive_module, "write_atomically", lambda *both: next(allowed, refuse)(*both))
         archive.save()
     assert set(tmp_path.iterdir()) == files and drawable(restored(tmp_path)) == before
     archive.save()
-    assert drawable(restored(tmp_path)) == set(diary.steps)
+    assert drawable(restored(tmp_path)) == set(naive.steps)
 
 
 @settings(max_examples=30)
@@ -147,25 +153,25 @@ def test_a_failed_save_leaves_the_earlier_one(tmp_path, monkeypatch, writes):
 @given(st.lists(st.sampled_from([1, 2, 5, 30]), min_size=1, max_size=6), st.sets(st.integers(0, 6)))
 def test_no_window_runs_into_a_lost_part(tmp_path_factory, counts, lost):
     folder = tmp_path_factory.mktemp("replay")
-    diary, _ = saved(folder, [10, *counts], shards=1, frames=6)
+    naive, _ = saved(folder, [10, *counts], shards=1, frames=6)
     for number, path in enumerate(parts(folder)):
         if number in lost:
             path.unlink()
-    diary.attach(restored(folder, shards=1, frames=6))
-    diary.write(2)
-    diary.check(whole=False)
+    naive.attach(restored(folder, shards=1, frames=6))
+    naive.write(2)
+    naive.check(whole=False)
 
 
 def test_a_damaged_part_costs_only_its_own_steps(tmp_path, caplog):
-    diary, _ = saved(tmp_path, [30, 30, 30], **ROOMY)
+    naive, _ = saved(tmp_path, [30, 30, 30], **ROOMY)
     parts(tmp_path)[1].write_bytes(b"")
-    assert len(restored(tmp_path, **ROOMY)) == pytest.approx(2 / 3 * len(diary.steps), rel=0.1)
+    assert len(restored(tmp_path, **ROOMY)) == pytest.approx(2 / 3 * len(naive.steps), rel=0.1)
     assert "00000002.npz is unusable" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["index.npz", "00000001.npz"])
 def test_damage_to_any_byte_is_harmless_or_reported(tmp_path, caplog, name):
-    shape = {"steps": 5000, "shards": 1, "lanes": 20, "exponent": 0.5}
+    shape = {"steps": 5000, "shards": 1, "rings": 20, "exponent": 0.5}
     saved(tmp_path, [110], **shape)
     intact, content = restored(tmp_path, **shape), (tmp_path / name).read_bytes()
     headers = [place + k for place in (content.rfind(b"descr"), content.rfind(b"PK\1\2")) for k in range(40)]
@@ -219,8 +225,8 @@ def test_a_users_files_stay_whatever_their_names(tmp_path):
         (tmp_path / name).write_text("mine")
     before = contents(tmp_path)
     Archive(new_replay(), tmp_path).delete()  # as a new run does
-    diary, _ = saved(tmp_path, [10, 10, 10, 200, 5])
-    assert drawable(restored(tmp_path)) == drawable(diary.replay)
+    naive, _ = saved(tmp_path, [10, 10, 10, 200, 5])
+    assert drawable(restored(tmp_path)) == drawable(naive.replay)
     Archive(new_replay(), tmp_path).delete()
     assert contents(tmp_path) == before
 

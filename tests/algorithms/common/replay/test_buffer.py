@@ -8,13 +8,18 @@ from gymnasium.spaces import Box, Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from algorithms.common.replay.naive_replay import Diary, at_each_line, drawable, first_frames, new_replay
+from algorithms.common.replay.naive_replay import (
+    NaiveReplay,
+    at_each_line,
+    drawable,
+    first_frames,
+    new_replay,
+)
 from hogwild.algorithms.common.environments import Transition
 from hogwild.algorithms.common.replay import buffer, layout
-from hogwild.algorithms.common.replay import buffer as writer
 from hogwild.algorithms.common.replay.buffer import Moments, Replay, ShardWriter
-from hogwild.algorithms.common.replay.layout import BARE, Contents, Layout
-from hogwild.algorithms.common.replay.sum_tree import find_leaf, leaves_of, set_leaf, sum_up, tree_size
+from hogwild.algorithms.common.replay.layout import NO_STEP, Contents, Layout
+from hogwild.algorithms.common.replay.sum_tree import find_leaf, leaves_of, rebuild_sums, set_leaf, tree_size
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.errors import InputError
 
@@ -35,7 +40,7 @@ def test_the_sum_tree_agrees_with_a_running_sum(count, writes):
     assert not sums[-1] or (naive[find_leaf(tree, 0.0)] and naive[find_leaf(tree, 1.0)])
     in_bulk = np.zeros_like(tree)
     leaves_of(in_bulk)[:count] = naive
-    sum_up(in_bulk)
+    rebuild_sums(in_bulk)
     assert (in_bulk == tree).all()
 
 
@@ -54,72 +59,72 @@ def test_the_next_write_mends_sums_that_a_race_left_wrong():
     st.integers(1, 9),
 )
 def test_windows_stay_within_an_episode_and_behind_the_write_head(lives, frames, exponent, steps):
-    diary = Diary(new_replay(frames=frames, exponent=exponent), seed=sum(lives))
+    naive = NaiveReplay(new_replay(frames=frames, exponent=exponent), seed=sum(lives))
     for count in lives:
-        diary.write(count)
-        diary.check(steps=steps, count=200)
-        diary.restart(0)
-    assert len(diary.replay) == np.count_nonzero(diary.replay.arrays["kind"] != BARE)
+        naive.write(count)
+        naive.check(steps=steps, count=200)
+        naive.restart(0)
+    assert len(naive.replay) == np.count_nonzero(naive.replay.arrays["kind"] != NO_STEP)
 
 
 @pytest.mark.parametrize("exponent", [0.0, 0.5])
 def test_a_full_replay_offers_as_many_of_the_newest_steps_as_were_asked_for(exponent):
-    diary = Diary(new_replay(400, frames=4, exponent=exponent), endings=ENDLESS)
-    diary.write(250)
-    assert drawable(diary.replay) == set(sorted(diary.steps)[-400:])
+    naive = NaiveReplay(new_replay(400, frames=4, exponent=exponent), endings=ENDLESS)
+    naive.write(250)
+    assert drawable(naive.replay) == set(sorted(naive.steps)[-400:])
 
 
 @pytest.mark.parametrize("exponent", [0.0, 0.5])
 def test_a_reader_sees_whole_windows_wherever_the_writer_stops(exponent):
-    diary = Diary(new_replay(shards=1, frames=3, exponent=exponent))
-    diary.write(70)
-    with at_each_line(writer, lambda: diary.check(whole=False, count=150)):
-        diary.write(4)
+    naive = NaiveReplay(new_replay(shards=1, frames=3, exponent=exponent))
+    naive.write(70)
+    with at_each_line(buffer, lambda: naive.check(whole=False, count=150)):
+        naive.write(4)
 
 
 def test_a_reader_that_is_overtaken_reads_again(monkeypatch):
-    diary, laps, walk = Diary(new_replay(frames=3)), [20, 3], buffer.walk
-    diary.write(80)
+    naive, laps, original = NaiveReplay(new_replay(frames=3)), [20, 3], buffer.window_slots
+    naive.write(80)
 
     def overtaken(*arguments):
-        slots = walk(*arguments)
-        diary.write(laps.pop() if laps else 0)
+        slots = original(*arguments)
+        naive.write(laps.pop() if laps else 0)
         return slots
 
-    monkeypatch.setattr(buffer, "walk", overtaken)
-    diary.check()
+    monkeypatch.setattr(buffer, "window_slots", overtaken)
+    naive.check()
     assert not laps
 
 
 def test_n_step_returns_and_their_discounts():
-    diary = Diary(new_replay())
-    diary.write(50)
-    sample = diary.check(steps=3)
+    naive = NaiveReplay(new_replay())
+    naive.write(50)
+    sample = naive.check(steps=3)
     returns, discounts = sample.n_step_returns(0.5)
     for number, total, discount in zip(first_frames(sample), returns, discounts, strict=True):
-        window = diary.window(number, 3)
+        window = naive.window(number, 3)
         assert total == sum(0.5**k * step.seen[-1] / 4 for k, step in enumerate(window))
         assert discount == (0 if window[-1].ending == "terminal" else 0.5 ** len(window))
     assert set(discounts) == {0, 0.5, 0.25, 0.125}
 
 
 def test_uniform_draws_favour_no_shard():
-    diary = Diary(new_replay(lanes=1))
-    diary.write(50, [0])
-    diary.write(10, [1])
-    sample = diary.replay.sample(60_000, 1, np.random.default_rng(0))
+    naive = NaiveReplay(new_replay(rings=1))
+    naive.write(50, [0])
+    naive.write(10, [1])
+    sample = naive.replay.sample(60_000, 1, np.random.default_rng(0))
     _, counts = np.unique(first_frames(sample), return_counts=True)
-    assert counts == pytest.approx(np.full(len(diary.steps), 60_000 / len(diary.steps)), rel=0.15)
+    assert counts == pytest.approx(np.full(len(naive.steps), 60_000 / len(naive.steps)), rel=0.15)
 
 
 @pytest.fixture
 def ranked():
     """Four steps, whose errors were 1, 4, 9 and 16."""
-    diary = Diary(new_replay(shards=1, lanes=1, exponent=0.5), endings=ENDLESS)
-    diary.write(4)
-    sample = diary.check(count=4)
-    diary.replay.set_priorities(sample, -(first_frames(sample) ** 2.0))
-    return diary
+    naive = NaiveReplay(new_replay(shards=1, rings=1, exponent=0.5), endings=ENDLESS)
+    naive.write(4)
+    sample = naive.check(count=4)
+    naive.replay.set_priorities(sample, -(first_frames(sample) ** 2.0))
+    return naive
 
 
 def test_chances_and_weights_follow_the_errors(ranked):
@@ -145,14 +150,14 @@ def test_errors_that_are_late_or_not_finite_are_dropped(ranked):
 
 
 def test_an_atari_step_costs_one_frame_of_bytes():
-    held = Layout.holding(10**6, ATARI, shards=2, lanes_per_shard=8, priority_exponent=0)
+    held = Layout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0)
     assert held.nbytes / 10**6 == pytest.approx(84 * 84 + 14, rel=1e-3)
 
 
 def stored(space, values, action=0.0):
     """A replay's column of observations, and a sample, after one step from `values`."""
     contents = Contents.of(Spaces.of(space, Box(-1, 1)))
-    replay = Replay(Layout.holding(1, contents, shards=1, lanes_per_shard=1, priority_exponent=0))
+    replay = Replay(Layout.holding(1, contents, shards=1, envs_per_shard=1, priority_exponent=0))
     seen, no = {"observation": values[None]}, np.zeros(1, bool)
     step = Transition(seen, np.zeros(1), no, no, ~no, None)
     ShardWriter(replay, 0, seen).add(np.full((1, 1), action, np.float32), step, {})
@@ -187,7 +192,7 @@ def test_a_nan_action_is_stored_as_the_environment_got_it():
 
 def test_a_replay_beyond_its_budget_is_refused_with_the_arithmetic(monkeypatch):
     monkeypatch.setattr(layout, "usable_memory", lambda: 8000 * 2**20)
-    held = Layout.holding(10**6, ATARI, shards=2, lanes_per_shard=8, priority_exponent=0.5)
+    held = Layout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0.5)
     sums = "6,759.1 MB: 2 workers × 8 environments × 62,506 steps × 7,070 bytes (7,056 for the observation)"
     with pytest.raises(InputError, match=re.escape(f"{sums} + 16.0 MB of priorities. Its budget is 4,000.0")):
         held.check_budget(None)
@@ -198,11 +203,11 @@ def test_a_replay_beyond_its_budget_is_refused_with_the_arithmetic(monkeypatch):
 
 
 @given(st.integers(1, 16), st.integers(1, 64), st.floats(1, 500), st.booleans(), st.booleans())
-def test_the_capacity_that_a_refusal_suggests_fits(shards, lanes, budget_mb, prioritised, images):
+def test_the_capacity_that_a_refusal_suggests_fits(shards, rings, budget_mb, prioritised, images):
     contents = ATARI if images else new_replay().layout.contents
 
     def check(steps):
-        shape = {"shards": shards, "lanes_per_shard": lanes, "priority_exponent": prioritised / 2}
+        shape = {"shards": shards, "envs_per_shard": rings, "priority_exponent": prioritised / 2}
         Layout.holding(steps, contents, **shape).check_budget(budget_mb)
 
     with pytest.raises(InputError, match=r"capacity to|--envs-per-worker") as refusal:

@@ -6,9 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from hogwild.algorithms.common.replay import buffer as windows
-from hogwild.algorithms.common.replay import buffer as writer
-from hogwild.algorithms.common.replay import sum_tree
+from hogwild.algorithms.common.replay import buffer, sum_tree
 from hogwild.processes import shared_memory as atomics
 
 KINDS, INTEGERS, FLAGS, TREE = np.ones(4, np.uint8), np.ones(4, np.int64), np.ones(4, bool), np.ones(8)
@@ -18,20 +16,20 @@ ORDERED = re.compile(r"(?:(store|load) atomic (\w+).* (release|acquire)|(fence) 
 @pytest.mark.parametrize(
     ("kernel", "arguments", "expected"),
     [
-        (writer._advance, (INTEGERS, INTEGERS), {"store i64 release", "fence acq_rel"}),
+        (buffer._advance_heads, (INTEGERS, INTEGERS), {"store i64 release", "fence acq_rel"}),
         (
-            writer._complete,
+            buffer._publish_steps,
             (INTEGERS, FLAGS, FLAGS, KINDS, TREE, 1.0, INTEGERS),
             {"store i8 release", "store i64 release"},
         ),
         (sum_tree.set_leaf, (TREE, 0, 1.0), {"store i64 release"}),
         (
-            windows.draw_starts,
+            buffer.draw_starts,
             (TREE, TREE, KINDS, KINDS, INTEGERS, 4),
             {"load i8 acquire", "load i64 acquire"},
         ),
-        (windows.walk, (INTEGERS, 1, KINDS, 4), {"load i8 acquire"}),
-        (windows.are_intact, (INTEGERS, INTEGERS, INTEGERS, 4), {"fence acq_rel", "load i64 acquire"}),
+        (buffer.window_slots, (INTEGERS, 1, KINDS, 4), {"load i8 acquire"}),
+        (buffer.are_intact, (INTEGERS, INTEGERS, INTEGERS, 4), {"fence acq_rel", "load i64 acquire"}),
         (atomics.fence, (), {"fence acq_rel"}),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
