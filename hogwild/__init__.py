@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hogwild.agent import load_model, load_policy
     from hogwild.algorithms.custom.algorithm import Rollout, Worker
-    from hogwild.config.schema import EvalConfig, TrainConfig
+    from hogwild.config.run import EvalConfig, TrainConfig
     from hogwild.errors import Interrupted, RunError
     from hogwild.evaluation.api import evaluate
     from hogwild.export.onnx_file import export_policy
@@ -14,12 +14,12 @@ if TYPE_CHECKING:
     from hogwild_envs.errors import InputError
 
 _HOMES = {
-    "EvalConfig": "hogwild.config.schema",
+    "EvalConfig": "hogwild.config.run",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
     "Rollout": "hogwild.algorithms.custom.algorithm",
     "RunError": "hogwild.errors",
-    "TrainConfig": "hogwild.config.schema",
+    "TrainConfig": "hogwild.config.run",
     "Worker": "hogwild.algorithms.custom.algorithm",
     "evaluate": "hogwild.evaluation.api",
     "export_policy": "hogwild.export.onnx_file",

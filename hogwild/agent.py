@@ -10,10 +10,10 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 from torch import nn
 
+from hogwild import builders
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import Trained, load_trained
-from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.questions import as_bytes
 
@@ -27,7 +27,7 @@ class Agent:
     def __init__(self, trained: Trained, *, greedy: bool, seed: int | None) -> None:
         self.description = describe(trained)
         self._trained, self._spaces = trained, trained.spaces
-        self._policy = catalogue.build_policy(trained.model, trained.spaces, greedy=greedy)
+        self._policy = builders.build_policy(trained.model, trained.spaces, greedy=greedy)
         self._read = ObservationReader(gym_spaces.Dict(list(trained.spaces.parts.items())))
         self._random = np.random.default_rng(seed)
         self.reset()

@@ -8,10 +8,10 @@ import numpy as np
 import tyro
 from PIL import Image
 
-from hogwild.config.schema import EvalConfig
+from hogwild.config.run import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories
-from hogwild.tasks.navigation import NavigationEpisodes
+from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild.video import top_down
 from hogwild.video.trajectory import SUCCESS, Trajectory
 from hogwild_envs.errors import InputError

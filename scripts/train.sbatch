@@ -30,7 +30,7 @@ if [[ $* == *--config* ]]; then
     folder=$(python -P - "$folder" "$@" <<'PYTHON'
 import sys
 from hogwild.cli.flags import split_flags, take
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.toml import config_from
 sys.tracebacklimit = 0
 print(config_from(take(split_flags(sys.argv[2:]), "--config"), TrainConfig()).run_dir or sys.argv[1])

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, train_navigator
-from hogwild.config.schema import TrainConfig
+from hogwild import builders
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain, updated
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.tasks import catalogue
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
 
@@ -41,12 +41,12 @@ def opinionated(tmp_path_factory):
     """Makes a run folder whose untrained policy has strong preferences, which depend on its memory."""
 
     def make(**settings):
-        config = catalogue.with_defaults(updated(TrainConfig(num_processes=0), settings))
-        task = catalogue.build_task(config)
+        config = builders.with_defaults(updated(TrainConfig(num_processes=0), settings))
+        task = builders.build_task(config)
         spaces = task.find_spaces()
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.manual_seed(0)
-            weights = catalogue.model_maker(config, task, spaces)().state_dict()
+            weights = builders.model_maker(config, task, spaces)().state_dict()
             if "heads.policy.weight" in weights:
                 weights["heads.policy.weight"] *= 2000 if config.model == "lstm" else 600
             if config.task == "pointnav":  # it seldom stops

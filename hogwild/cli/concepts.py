@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.cli.flags import parse, split_flags
-from hogwild.config.schema import MAX_SEED
+from hogwild.config.run import MAX_SEED
 from hogwild.config.typed import plain
 from hogwild_envs.errors import check_range
 from hogwild_envs.files import anchored

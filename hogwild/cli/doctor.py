@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.cli.flags import parse, split_flags
-from hogwild.config.schema import MAX_PROCESSES
+from hogwild.config.run import MAX_PROCESSES
 from hogwild_envs.errors import check_range
 
 NAME_WIDTH = 24

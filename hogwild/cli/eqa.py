@@ -10,9 +10,9 @@ import numpy as np
 import tyro
 
 from hogwild.cli.flags import parse, split_flags
-from hogwild.config.eqa import EqaConfig, QuestionsConfig
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.sim import SimSettings
+from hogwild.tasks.eqa.config import EqaConfig, QuestionsConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
@@ -106,7 +106,7 @@ def _read(folder: Path) -> dict[str, QuestionSplit]:
 
 
 def _build(flags: Build) -> Mapping[str, QuestionSplit]:
-    from hogwild.tasks.catalogue import with_defaults  # these load torch
+    from hogwild.builders import with_defaults  # these load torch
     from hogwild.tasks.eqa.cache import EqaCache
 
     workshop = EqaCache(

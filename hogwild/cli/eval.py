@@ -16,7 +16,7 @@ import tyro
 
 from hogwild.cli.flags import TrustCode, parse, positive, split_flags, take
 from hogwild.config.modes import as_eval_config
-from hogwild.config.schema import EvalConfig, TrainConfig, flag
+from hogwild.config.run import EvalConfig, TrainConfig, flag
 from hogwild.config.sim import SimSettings
 from hogwild.config.toml import read_values
 from hogwild.config.typed import flattened, plain, updated

@@ -13,6 +13,7 @@ from hogwild.cli import train as train_command
 from hogwild.cli.flags import parse, split_flags, take
 from hogwild.cli.original_flags import translated
 from hogwild.cluster import slurm
+from hogwild.cluster.config import ClusterConfig, read_profile, signal_name
 from hogwild.cluster.submission import (
     PlannedJob,
     Submission,
@@ -22,8 +23,7 @@ from hogwild.cluster.submission import (
     run_locally,
 )
 from hogwild.cluster.sweep import variants
-from hogwild.config.cluster import ClusterConfig, read_profile, signal_name
-from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError

@@ -8,12 +8,13 @@ from hogwild.cli.flags import split_flags
 from hogwild.cluster.staging import scenes_to_stage
 from hogwild.cluster.submission import PlannedJob, Submission
 from hogwild.config.request import Request
-from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.folder import RunFolder
-from hogwild.training.preparation import absolute, prepare
+from hogwild.training.preparation import prepare
 from hogwild_envs.reading import naming
+from hogwild_envs.sim.camera.vectors import absolute
 
 
 def check_files(submission: Submission) -> None:

@@ -8,7 +8,7 @@ from hogwild.cli.flags import TRUST_CODE_HELP, parse, positive, split_flags, tak
 from hogwild.cli.original_flags import translated
 from hogwild.cluster.launch import needs_launching, train_on_nodes
 from hogwild.config.request import Request
-from hogwild.config.schema import flag
+from hogwild.config.run import flag
 from hogwild.config.typed import flattened
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses

@@ -19,15 +19,15 @@ from typing import Any
 
 from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.config.request import Request
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.toml import to_toml
 from hogwild.config.typed import flattened, plain
 from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
+from hogwild.imports import import_user_module
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import lock
 from hogwild.runs.folder import RunFolder, opening
-from hogwild.tasks.imports import import_user_module
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
 

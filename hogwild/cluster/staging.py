@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hogwild.cluster.launch import scratch_folder
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.pack import is_pack_file
 

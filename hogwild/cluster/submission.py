@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.cluster import launch, slurm
+from hogwild.cluster.config import ClusterConfig
 from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
 from hogwild.cluster.launch import scratch_folder
-from hogwild.config.cluster import ClusterConfig
 from hogwild.config.request import Request
-from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.errors import Interrupted, RunError
 from hogwild.runs.claim import is_claimed, this_process
 from hogwild.runs.folder import RunFolder

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from hogwild.config.schema import flag
+from hogwild.config.run import flag
 from hogwild_envs.errors import InputError, suggest
 
 MOST_RUNS = 1000  # Slurm's usual limit on an array

@@ -1,7 +1,7 @@
 """`--mode eval`: a training config, read as a request to score."""
 
 from hogwild.config.pretrained import anchored_checkpoint
-from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.toml import read_values
 from hogwild.config.typed import plain
 from hogwild_envs.files import anchored

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hogwild import builders
 from hogwild.config import pretrained
 from hogwild.config.atari import AtariConfig
 from hogwild.config.habitat import HabitatConfig
 from hogwild.config.request import modules_of
-from hogwild.config.schema import EvalConfig, TrainConfig
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.toml import Settings, config_from
 from hogwild.config.typed import plain, updated
@@ -33,8 +34,7 @@ from hogwild.runs.checkpoint import Checkpoint, find_checkpoint
 from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, opening, write_episode_table
 from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
-from hogwild.tasks import catalogue
-from hogwild.tasks.atari import is_atari
+from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
 from hogwild.video.encoding import import_mp4_writer
 from hogwild_envs.errors import InputError, suggest
@@ -140,19 +140,19 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
             "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
         )
     settings = _task_settings(config, found[1].train_config() if found else TrainConfig())
-    task = catalogue.build_task(settings)
+    task = builders.build_task(settings)
     policy: Callable[[Any], Policy]
     weights = None
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
         if isinstance(task, NeedsTrainingSettings):
-            task.trained_with(catalogue.with_defaults(found[1].train_config()))
-        make_model = catalogue.model_maker(settings, task, spaces)
+            task.trained_with(builders.with_defaults(found[1].train_config()))
+        make_model = builders.model_maker(settings, task, spaces)
         load_weights(*found, make_model())
         greedy = task.greedy if config.greedy is None else config.greedy
         policy = LearnedPolicy(
-            make_model, functools.partial(catalogue.build_policy, spaces=spaces, greedy=greedy)
+            make_model, functools.partial(builders.build_policy, spaces=spaces, greedy=greedy)
         )
         weights = as_weights(found[1].model)
     else:
@@ -163,7 +163,7 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
-    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if settings.task in catalogue.TASKS else None)
+    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if settings.task in builders.TASKS else None)
     trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
     episode_file = config.episodes if isinstance(config.episodes, Path) else None
     origin = origin_of(scenes, episode_file, settings.task, trained, digests)
@@ -191,7 +191,7 @@ def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
         eval_max_steps=config.eval_max_steps,
         hang_seconds=config.hang_seconds,
     )
-    return catalogue.with_defaults(settings)
+    return builders.with_defaults(settings)
 
 
 def _checked_out(out: Path) -> Path:

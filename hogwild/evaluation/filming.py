@@ -16,7 +16,7 @@ from hogwild.engine.protocols import Observation, Policy
 from hogwild.evaluation.player import Player, Weights, play
 from hogwild.processes.child import one_thread
 from hogwild.processes.pool import run_requests
-from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
+from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
 from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
 from hogwild.video.frames import trajectory_frames

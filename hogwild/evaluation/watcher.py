@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.config.request import modules_of
-from hogwild.config.schema import EvalConfig, flag
+from hogwild.config.run import EvalConfig, flag
 from hogwild.config.typed import plain
 from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation

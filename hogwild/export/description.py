@@ -9,8 +9,8 @@ from hogwild.export import navigation
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import Trained
-from hogwild.tasks.atari import is_atari
-from hogwild.tasks.no_task import NO_ENVIRONMENT
+from hogwild.tasks.gymnasium.atari import is_atari
+from hogwild.tasks.none.task import NO_ENVIRONMENT
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
 

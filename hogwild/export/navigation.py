@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild_envs.categories import CATEGORIES
 from hogwild_envs.config import SimConfig
 from hogwild_envs.sim.body import LOOK_UP, MOVE_NAMES

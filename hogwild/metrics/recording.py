@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.metrics.collector import JsonLinesSink, Metrics, Record, Sink
 from hogwild.metrics.trace_log import TraceLog

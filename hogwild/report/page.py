@@ -9,6 +9,7 @@ from typing import Any
 
 import jinja2
 
+from hogwild.builders import TASKS, task_type
 from hogwild.errors import Interrupted
 from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.report import labels
@@ -19,7 +20,6 @@ from hogwild.report.results import ResultsBuilder, RunResults, from_files
 from hogwild.report.run_files import read_run, stage_shares, traced_stages
 from hogwild.report.tables import score_tables
 from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder, opening
-from hogwild.tasks.catalogue import TASKS, task_type
 from hogwild.tasks.task import EpisodeSet
 from hogwild_envs.errors import InputError
 

@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 
-from hogwild.config.schema import TrainConfig
+from hogwild import builders
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
@@ -29,7 +30,6 @@ from hogwild.report.episodes import Picture, choose_episodes, picture_of
 from hogwild.report.run_files import RunFiles
 from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
-from hogwild.tasks import catalogue
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import Output, starts_with
@@ -160,7 +160,7 @@ class ResultsBuilder:
     def score(self) -> None:
         """Play the newest checkpoint, if the run has left no episodes of its own."""
         found = self._found
-        if found.rows or not catalogue.task_type(self._run.task).metrics:
+        if found.rows or not builders.task_type(self._run.task).metrics:
             return
         with self._noting("The newest checkpoint was not scored"):
             player, weights, env_steps = self._agent
@@ -179,7 +179,7 @@ class ResultsBuilder:
         if not found.baselines:
             with self._noting("The baselines are missing"):
                 self._check_episodes()
-                policies = catalogue.build_task(self._config).baselines()
+                policies = builders.build_task(self._config).baselines()
                 player = BaselinePlayer(self._episodes, policies, VALIDATION_SEED)
                 answers = self._answer(player, list(self._episodes.batches))
                 played = {name: [row for batch in answers for row in batch[name]] for name in policies}
@@ -210,13 +210,13 @@ class ResultsBuilder:
     @functools.cached_property
     def _config(self) -> TrainConfig:
         """Never with zero processes, which would have a Gymnasium task build its environment here."""
-        return catalogue.with_defaults(updated(TrainConfig(), self._run.config | {"num_processes": None}))
+        return builders.with_defaults(updated(TrainConfig(), self._run.config | {"num_processes": None}))
 
     @functools.cached_property
     def _episodes(self) -> EpisodeSet:
         config = self._config
         assert config.eval_episodes
-        task = catalogue.build_task(config)
+        task = builders.build_task(config)
         return self._given or task.episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
 
     @functools.cached_property
@@ -226,9 +226,9 @@ class ResultsBuilder:
             with suppress(InputError):
                 best = find_checkpoint(CheckpointDir(self._run.folder.checkpoints).best)
                 path, checkpoint = best if best[1].env_steps > checkpoint.env_steps else (path, checkpoint)
-        task, spaces = catalogue.build_task(self._config), Spaces.from_description(checkpoint.spaces)
-        make_policy = functools.partial(catalogue.build_policy, spaces=spaces, greedy=task.greedy)
-        make_model = catalogue.model_maker(self._config, task, spaces)
+        task, spaces = builders.build_task(self._config), Spaces.from_description(checkpoint.spaces)
+        make_policy = functools.partial(builders.build_policy, spaces=spaces, greedy=task.greedy)
+        make_model = builders.model_maker(self._config, task, spaces)
         with torch.random.fork_rng(devices=[]):
             load_weights(path, checkpoint, make_model())
         player = Player(self._episodes, LearnedPolicy(make_model, make_policy), VALIDATION_SEED)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from hogwild.builders import TASKS
 from hogwild.config.toml import read_values
 from hogwild.metrics.collector import parsed_row
 from hogwild.metrics.trace_log import STAGES_VERSION
@@ -20,8 +21,7 @@ from hogwild.runs.claim import is_claimed
 from hogwild.runs.eval_log import read_eval_logs
 from hogwild.runs.folder import RunFolder, read_episode_table
 from hogwild.runs.inputs import validation_origin
-from hogwild.tasks.catalogue import TASKS
-from hogwild.tasks.gymnasium_task import GymnasiumTask
+from hogwild.tasks.gymnasium.task import GymnasiumTask
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError

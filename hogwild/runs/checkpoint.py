@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from hogwild.config import pretrained
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.runs.folder import RunFolder
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes

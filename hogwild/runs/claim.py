@@ -22,7 +22,7 @@ from typing import Any
 
 import psutil
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.errors import RunError
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError

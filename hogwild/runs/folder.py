@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
-from hogwild.tasks.imports import distrusting
+from hogwild.imports import distrusting
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, Output, starts_with, write_atomically
 

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.eqa import FILE_SETTINGS
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import flattened, updated
+from hogwild.tasks.eqa.config import FILE_SETTINGS
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
 from hogwild_envs.scenes.discovery import digest, scene_files

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from hogwild.algorithms.rewards.curiosity import CURIOSITY
-from hogwild.config.schema import flag
+from hogwild.config.run import flag
 from hogwild.config.typed import plain
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild import builders
+from hogwild.config.run import TrainConfig
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import opening
 from hogwild.runs.restore import load_weights
-from hogwild.tasks import catalogue
-from hogwild.tasks.navigation import NavigationTask
+from hogwild.tasks.navigation.task import NavigationTask
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +38,10 @@ class Trained:
 def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
     """From a checkpoint, or a run folder's latest."""
     file, checkpoint = find_checkpoint(path)
-    config = catalogue.with_defaults(checkpoint.train_config())
-    task, spaces = catalogue.build_task(config), Spaces.from_description(checkpoint.spaces)
+    config = builders.with_defaults(checkpoint.train_config())
+    task, spaces = builders.build_task(config), Spaces.from_description(checkpoint.spaces)
     with opening(path, trust_code=trust_code):
-        model = catalogue.model_maker(config, task, spaces)()
+        model = builders.model_maker(config, task, spaces)()
     load_weights(file, checkpoint, model)
     return Trained(
         path=file,

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
+from hogwild.imports import import_user_module
 from hogwild.networks.actor_critic import FeedForwardActorCritic, RecurrentActorCritic, state_size
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError, suggest
 

@@ -1,6 +1,6 @@
 """Which algorithms can train which tasks."""
 
-from hogwild.config.schema import ALGORITHMS, TrainConfig
+from hogwild.config.run import ALGORITHMS, TrainConfig
 from hogwild_envs.errors import InputError
 
 GYMNASIUM = "a Gymnasium id"

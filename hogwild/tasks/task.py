@@ -8,7 +8,7 @@ import numpy as np
 from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Observation, Policy
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces

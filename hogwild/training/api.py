@@ -12,7 +12,7 @@ from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.cluster.staging import staged
 from hogwild.config.modes import as_eval_config
 from hogwild.config.request import Request
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.toml import Settings
 from hogwild.evaluation.api import evaluate
 from hogwild.metrics.console import logging_to_file, logging_to_terminal
@@ -22,9 +22,10 @@ from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, HeldFolder, claimed
 from hogwild.runs.folder import RunFolder, opening
 from hogwild.training.nodes import calling_off_on_error, follow
-from hogwild.training.preparation import absolute, prepare
+from hogwild.training.preparation import prepare
 from hogwild.training.run import Run
 from hogwild_envs.errors import InputError
+from hogwild_envs.sim.camera.vectors import absolute
 
 
 def train(

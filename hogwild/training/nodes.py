@@ -9,14 +9,15 @@ from typing import Any
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.request import Request
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain, updated
 from hogwild.engine.store import Store
 from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.training.preparation import Setup, new_store, prepare, start_team
+from hogwild.training.preparation import Setup, prepare
+from hogwild.training.workers import new_store, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")

@@ -11,14 +11,15 @@ from typing import Any
 import torch
 from torch import nn
 
+from hogwild import builders
 from hogwild.algorithms.common.replay.buffer import Replay
+from hogwild.builders import gradients_per_step, look_ahead
 from hogwild.cluster.rank import find_rank
 from hogwild.cluster.sync import NodeSync
-from hogwild.config.eqa import FILE_SETTINGS
+from hogwild.config.inherit import budgeted, continued
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
-from hogwild.config.resume import budgeted, continued
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import filled, plain
 from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
@@ -34,9 +35,8 @@ from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, find_checkpoint
 from hogwild.runs.folder import RunFolder, opening
 from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
-from hogwild.tasks import catalogue
-from hogwild.tasks.atari import is_atari
-from hogwild.tasks.catalogue import gradients_per_step, look_ahead
+from hogwild.tasks.eqa.config import FILE_SETTINGS
+from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import anchored
@@ -119,7 +119,7 @@ def _prepare(
     elif config.checkpoint:
         initial = find_checkpoint(config.checkpoint)
         config = _with_network_of(config, initial[1])
-    config = catalogue.with_defaults(_validated_in_own_scenes(config))
+    config = builders.with_defaults(_validated_in_own_scenes(config))
     check_wandb(config.wandb)
     inputs = input_digests(config)
     if resumed:
@@ -129,9 +129,9 @@ def _prepare(
     cores = max(1, usable_cores() // (place.size if place and place.lifeline is not None else 1))
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
-    task = catalogue.build_task(locate(config) if locate else config)
+    task = builders.build_task(locate(config) if locate else config)
     spaces = task.find_spaces()
-    algorithm = catalogue.build_algorithm(config, task, spaces, active * (config.nodes or 1))
+    algorithm = builders.build_algorithm(config, task, spaces, active * (config.nodes or 1))
     config = _with_epochs_as_steps(config, algorithm)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)

@@ -9,7 +9,7 @@ from typing import Any
 
 from hogwild.algorithms.common.replay.archive import Archive
 from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, read_checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError

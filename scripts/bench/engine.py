@@ -20,21 +20,21 @@ import numpy as np
 import threadpoolctl
 from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
 
-from hogwild.config.schema import TrainConfig
+from hogwild import builders
+from hogwild.config.run import TrainConfig
 from hogwild.fused import rounding
 from hogwild.fused.lanes import aligned_zeros, padded
 from hogwild.fused.products import product
 from hogwild.processes.machine import usable_cores
-from hogwild.tasks import catalogue
 
 SETTLED_SECONDS = 10  # by when sixteen workers have all started
 
 
 def operations_per_step() -> int:
     """A multiplication and an addition for each weight: forward, for its gradient, and for its input's."""
-    config = catalogue.with_defaults(TrainConfig())
-    task = catalogue.build_task(config)
-    model = catalogue.model_maker(config, task, task.find_spaces())()
+    config = builders.with_defaults(TrainConfig())
+    task = builders.build_task(config)
+    model = builders.model_maker(config, task, task.find_spaces())()
     matrices = [parameter.numel() for parameter in model.parameters() if parameter.ndim == 2]
     return 2 * (3 * sum(matrices) - matrices[0])  # the features need no gradient
 

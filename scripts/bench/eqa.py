@@ -20,7 +20,7 @@ import hogwild
 from hogwild.algorithms.imitation.batches import as_batch
 from hogwild.algorithms.imitation.loader import DemonstrationLoader
 from hogwild.algorithms.imitation.loss import action_accuracy
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store

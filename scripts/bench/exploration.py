@@ -18,7 +18,7 @@ import tyro
 from common import HOUSEEXPO, PROCTHOR, Results, command, table, train
 
 from hogwild import EvalConfig
-from hogwild.config.rewards import REWARDS
+from hogwild.algorithms.rewards.config import REWARDS
 from hogwild.evaluation.api import Evaluation, prepare_evaluation
 from hogwild.evaluation.scores import interval
 from hogwild_envs.scenes.library import open_scenes, usable_scenes

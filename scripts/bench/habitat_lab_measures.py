@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.config.schema import EvalConfig
+from hogwild.config.run import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import play
 from hogwild.processes.child import one_thread

@@ -25,11 +25,12 @@ from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.rank import NodeRank
 from hogwild.cluster.sync import REPORTS_DUE, WeightMerge
 from hogwild.config.nodes import SyncConfig
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.store import Store
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
-from hogwild.training.preparation import new_store, prepare
+from hogwild.training.preparation import prepare
+from hogwild.training.workers import new_store
 
 EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5

@@ -26,7 +26,7 @@ import torch
 import tyro
 from common import Results, table
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.store import Store
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.metrics.telemetry import FEW_ITERATIONS

@@ -8,10 +8,9 @@ from typing import Any
 
 from common import Results, evaluate, spread, table, train
 
-from hogwild import TrainConfig
+from hogwild import TrainConfig, builders
 from hogwild.config.typed import updated
 from hogwild.processes.machine import usable_cores
-from hogwild.tasks import catalogue
 
 STEPS = {"CartPole-v1": 100_000, "Pendulum-v1": 200_000}
 EPISODES = {"CartPole-v1": 100, "Pendulum-v1": 1000}  # a pendulum's return depends much on its start
@@ -44,7 +43,7 @@ def race(run: Path, model: str, seconds: float) -> dict[str, Any]:
 
     cores = usable_cores()
     settings = {"algo": "ppo", "model": model, "envs_per_worker": ENVS_PER_WORKER}
-    config = catalogue.with_defaults(updated(TrainConfig(), settings))
+    config = builders.with_defaults(updated(TrainConfig(), settings))
     peer = {
         threads: steps_per_second(config, workers=cores, threads=threads, seconds=seconds / 2)
         for threads in {1, cores}

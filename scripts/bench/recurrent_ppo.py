@@ -11,8 +11,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
-from hogwild import TrainConfig
-from hogwild.tasks import catalogue
+from hogwild import TrainConfig, builders
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 
@@ -73,8 +72,8 @@ class GRUForLSTM(nn.Module):
 def steps_per_second(config: TrainConfig, *, workers: int, threads: int, seconds: float) -> float:
     """With the environments of all our `workers`, and minibatches of our size. The start is not timed."""
     torch.set_num_threads(threads)
-    task, ppo = catalogue.build_task(config), config.ppo
-    ours: Any = catalogue.model_maker(config, task, task.find_spaces())()
+    task, ppo = builders.build_task(config), config.ppo
+    ours: Any = builders.model_maker(config, task, task.find_spaces())()
     assert config.envs_per_worker and ppo.rollout_steps and ppo.minibatches and ppo.epochs
     peer = RecurrentPPO(
         "MultiInputLstmPolicy",

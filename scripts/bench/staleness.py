@@ -10,9 +10,9 @@ from typing import Any
 
 from common import Results, fresh_run, steady_rate, table, with_interval
 
-from hogwild.config.schema import TrainConfig
+from hogwild import builders
+from hogwild.config.run import TrainConfig
 from hogwild.processes.machine import usable_cores
-from hogwild.tasks import catalogue
 
 STEPS, EPISODES = 20_000_000, 2000
 COUNTS = (16, 64)
@@ -72,16 +72,16 @@ def learning(results: Results) -> str:
 
 def projection(results: Results) -> str:
     """Each core here works as it would among so many: with that batch, and that share of the optimizer."""
-    config, rows = catalogue.with_defaults(TrainConfig()), []
+    config, rows = builders.with_defaults(TrainConfig()), []
     for count in (usable_cores(), *COUNTS):
-        envs = catalogue.build_task(config).batch_size(count)
+        envs = builders.build_task(config).batch_size(count)
         flags = (
             "--envs-per-worker",
             envs,
             "--gradients-per-step",
-            catalogue.gradients_per_step(config, count),
+            builders.gradients_per_step(config, count),
             "--look-ahead",
-            catalogue.look_ahead(config, count),
+            builders.look_ahead(config, count),
         )
         rate = results.get(f"rate as {count}", functools.partial(steady_rate, results.folder / "run", *flags))
         each = rate / usable_cores()

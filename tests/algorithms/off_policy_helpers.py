@@ -7,11 +7,12 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.tasks.recipes.off_policy import layered
-from hogwild.training.preparation import new_store, prepare
+from hogwild.training.preparation import prepare
+from hogwild.training.workers import new_store
 
 ALGORITHMS = ("dqn", "rainbow", "sac", "svg")
 TICKS = 5

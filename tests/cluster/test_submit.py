@@ -10,10 +10,10 @@ import pytest
 
 from cluster.metered import METERED, SMALL
 from hogwild.cluster import slurm
+from hogwild.cluster.config import ClusterConfig
 from hogwild.cluster.job_record import MAIN, JobRecord
 from hogwild.cluster.sweep import variants
-from hogwild.config.cluster import ClusterConfig
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder
 from processes.live import summary
 

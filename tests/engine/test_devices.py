@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 import hogwild
+from hogwild import builders
 from hogwild.engine import devices
 from hogwild.runs.trained import load_trained
-from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
@@ -22,7 +22,7 @@ def weights_after(run, **settings):
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
 def test_a_twin_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, monkeypatch, algo):
     plain = weights_after(tmp_path / "plain", algo=algo)
-    monkeypatch.setattr(catalogue, "gpus_for", lambda device: ["cpu"])
+    monkeypatch.setattr(builders, "gpus_for", lambda device: ["cpu"])
     torch.testing.assert_close(weights_after(tmp_path / "twin", algo=algo, device="cuda"), plain)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from envs.plans import room
 from hogwild import TrainConfig
+from hogwild.builders import with_defaults
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
-from hogwild.tasks.catalogue import with_defaults
 from hogwild.tasks.eqa.cache import EqaCache
 from hogwild_envs.scenes.scene import Room, SceneObject
 

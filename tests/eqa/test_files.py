@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from eqa.small import config_of, workshop_of
+from hogwild.builders import with_defaults
 from hogwild.cli.eqa import main as eqa_command
-from hogwild.tasks.catalogue import with_defaults
 from hogwild.tasks.eqa.task import Eqa
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house

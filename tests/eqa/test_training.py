@@ -9,11 +9,11 @@ import torch
 
 import hogwild
 from eqa.small import config_of, context, workshop_of
+from hogwild import builders
 from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
 from hogwild.config.typed import plain
 from hogwild.runs.checkpoint import find_checkpoint
-from hogwild.tasks import catalogue
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.evaluation import METRICS
@@ -114,11 +114,11 @@ def test_the_originals_flags_become_ours():
 
 
 def test_the_original_sizes_are_a_config_file():
-    config = catalogue.with_defaults(
+    config = builders.with_defaults(
         config_from(ROOT / "configs" / "eqa_original.toml", hogwild.TrainConfig())
     )
-    task = catalogue.build_task(config)
-    model = catalogue.model_maker(config, task, task.find_spaces())()
+    task = builders.build_task(config)
+    model = builders.model_maker(config, task, task.find_spaces())()
     assert (model.encoder.size, model.navigator.core.hidden_size, config.sim.turn_deg) == (3200, 1024, 9)
 
 

@@ -19,7 +19,7 @@ from hogwild.processes import machine as clock
 from hogwild.report.run_files import read_run
 from hogwild.runs.folder import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin
-from hogwild.tasks.gymnasium_task import GymnasiumEpisodes
+from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
 from hogwild.training.validation import Validation
 from hogwild_envs import files
 

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 
 import hogwild
+from hogwild.builders import with_defaults
 from hogwild.config.sim import SimSettings
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories
@@ -19,7 +20,6 @@ from hogwild.report.episodes import count_outcomes
 from hogwild.report.results import from_files
 from hogwild.report.run_files import read_run
 from hogwild.runs.checkpoint import find_checkpoint
-from hogwild.tasks.catalogue import with_defaults
 from hogwild.training.preparation import prepare
 from hogwild.video import top_down
 from hogwild.video.frames import WIDTH, draw_panel

@@ -6,7 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hogwild import TrainConfig
+from hogwild import TrainConfig, builders
+from hogwild import builders as build
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
@@ -16,14 +17,13 @@ from hogwild.fused.network import FusedNetwork
 from hogwild.fused.passes import tanh
 from hogwild.fused.products import add_outer_products, product, transpose
 from hogwild.metrics.telemetry import Telemetry
-from hogwild.tasks import catalogue
 from hogwild_envs.jit import kernel
 
 
 def build(**settings):
-    config = catalogue.with_defaults(updated(TrainConfig(num_processes=0), settings))
-    task = catalogue.build_task(config)
-    return catalogue.build_algorithm(config, task, task.find_spaces(), 1)
+    config = builders.with_defaults(updated(TrainConfig(num_processes=0), settings))
+    task = builders.build_task(config)
+    return builders.build_algorithm(config, task, task.find_spaces(), 1)
 
 
 def gradients(algorithm, model, rollouts):

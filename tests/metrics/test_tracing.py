@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import hogwild
+from hogwild import builders
 from hogwild.algorithms.a3c.algorithm import A3C
 from hogwild.metrics.telemetry import Report, Telemetry
 from hogwild.metrics.trace_log import Timeline, TraceLog, growing_stages
 from hogwild.metrics.tracing import Snapshot, StageCost, TraceReport
-from hogwild.tasks import catalogue
 from metrics.planted import Habits
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
@@ -28,14 +28,14 @@ def traced_run(folder, *, faulty, **settings):
             source, learner = A3C.build_worker(self, model, context)
             return source, Habits(learner, context.telemetry, faulty)
 
-    build = catalogue.build_algorithm
+    build = builders.build_algorithm
 
     def build_with_habits(*arguments):
         algorithm = build(*arguments)
         return WithHabits(**{field.name: getattr(algorithm, field.name) for field in dataclasses.fields(A3C)})
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(catalogue, "build_algorithm", build_with_habits)
+        patch.setattr(builders, "build_algorithm", build_with_habits)
         hogwild.train(run_dir=folder, trace=True, num_processes=2, **settings)
     content = json.loads((folder / "stages.json").read_text())
     assert content["format_version"] == 1

@@ -3,9 +3,9 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
-from hogwild.config.network import NetworkConfig
 from hogwild.fused.network import FusedNetwork, can_fuse
 from hogwild.networks.actor_critic import RecurrentActorCritic
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eqa.small import small_settings
-from hogwild.tasks.catalogue import READERS
+from hogwild.builders import READERS
 from hogwild.tasks.pairs import GYMNASIUM
 from hogwild.tasks.recipes.off_policy import layered
 

@@ -18,7 +18,7 @@ import torch
 import hogwild
 from hogwild.algorithms.rewards.concept_predictor import read_predictor
 from hogwild.cli.main import main
-from hogwild.config.schema import ALGORITHMS
+from hogwild.config.run import ALGORITHMS
 from hogwild.export.description import describe
 from hogwild.export.onnx_file import PolicyGraph
 from hogwild.runs.eval_log import read_eval_logs

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import hogwild
-from hogwild.config.schema import ALGORITHMS
+from hogwild import builders
+from hogwild.config.run import ALGORITHMS
 from hogwild.report.page import write_report
-from hogwild.tasks import catalogue
 from hogwild.tasks.pairs import GYMNASIUM, OBSTACLES, TASK_KINDS, table
 from release.small import small
 
@@ -51,5 +51,5 @@ def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo
 
 
 def test_the_table_covers_the_catalogue_and_is_the_manuals():
-    assert set(ALGORITHMS) == set(catalogue.RECIPES) and set(TASK_KINDS) == {*catalogue.TASKS, GYMNASIUM}
+    assert set(ALGORITHMS) == set(builders.RECIPES) and set(TASK_KINDS) == {*builders.TASKS, GYMNASIUM}
     assert table() in (Path(__file__).resolve().parents[2] / "docs/algorithms.md").read_text()

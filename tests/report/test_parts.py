@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import InputError
-from hogwild.config.schema import EvalConfig
+from hogwild.config.run import EvalConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.watcher import DECIDE_SCORES
 from hogwild.report.charts import merged, plot, round_ticks

@@ -8,14 +8,14 @@ import torch
 from gymnasium.wrappers import AtariPreprocessing
 
 import hogwild
+from hogwild import builders
 from hogwild.algorithms.common.rollout import Collector
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.features import ImageFeatures
 from hogwild.processes.child import one_thread
-from hogwild.tasks import catalogue
-from hogwild.tasks.atari import is_atari
+from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild_envs.errors import InputError
 
 SMALL = {"screen_size": 32, "colour": True, "frames": 2}
@@ -30,7 +30,7 @@ def one_thread_of_torch():
 
 def task_for(task, **settings):
     config = updated(TrainConfig(task=task, num_processes=0), settings)
-    return catalogue.build_task(catalogue.with_defaults(config))
+    return builders.build_task(builders.with_defaults(config))
 
 
 def game(task):
@@ -92,7 +92,7 @@ def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypat
 
     monkeypatch.setattr(Collector, "collect", spying)
     settings = {"atari": SMALL, "mode": "train", "run_dir": tmp_path, **QUICK}
-    monkeypatch.setattr("hogwild.tasks.atari.MAX_FRAMES", 940)
+    monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 940)
     hogwild.train(task="ALE/SpaceInvaders-v5", steps=240, **settings)
     hits = [reward for reward in learned if reward]
     assert set(hits) == {1}
@@ -102,7 +102,7 @@ def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypat
 
 
 def test_the_settings_follow_a_checkpoint(tmp_path, monkeypatch):
-    monkeypatch.setattr("hogwild.tasks.atari.MAX_FRAMES", 200)
+    monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 200)
     run, settings = tmp_path / "run", {"task": "ALE/Pong-v5", "steps": 16, **QUICK}
     hogwild.train(
         algo="ppo",

@@ -22,7 +22,7 @@ from hogwild.processes.shared_memory import Shape
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings:
-    """See `hogwild.config.replay`, from which these come with every default filled in."""
+    """See `hogwild.algorithms.common.config`, from which these come with every default filled in."""
 
     capacity: int
     memory_mb: float | None = None

@@ -21,7 +21,7 @@ GROUP = "online"
 
 @dataclass(frozen=True, kw_only=True)
 class DQNSettings:
-    """Those of `hogwild.config.dqn` that are not built into the model."""
+    """Those of `hogwild.algorithms.dqn.config` that are not built into the model."""
 
     double: bool
     noisy: bool

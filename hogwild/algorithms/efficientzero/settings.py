@@ -1,4 +1,4 @@
-"""What EfficientZero's workers are told; `hogwild.config.efficientzero` explains each."""
+"""What EfficientZero's workers are told; `hogwild.algorithms.efficientzero.config` explains each."""
 
 from dataclasses import dataclass
 

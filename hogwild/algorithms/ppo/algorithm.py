@@ -25,7 +25,7 @@ LEAST_DEVIATION = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class PPOSettings(Settings):
-    """See `hogwild.config.ppo`."""
+    """See `hogwild.algorithms.ppo.config`."""
 
     epochs: int
     minibatches: int

@@ -12,7 +12,7 @@ from hogwild_envs.tasks.core.views import Views
 
 @dataclass(frozen=True, kw_only=True)
 class Payments:
-    """See `hogwild.config.rewards.ReconstructionConfig`."""
+    """See `hogwild.algorithms.rewards.config.ReconstructionConfig`."""
 
     queries: int
     every: int

@@ -25,7 +25,7 @@ CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
 
 @dataclass(frozen=True, kw_only=True)
 class SACSettings:
-    """Those of `hogwild.config.sac` that are not built into the model or the environments."""
+    """Those of `hogwild.algorithms.sac.config` that are not built into the model or the environments."""
 
     gamma: float
     n_step: int

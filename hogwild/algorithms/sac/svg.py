@@ -22,7 +22,7 @@ DYNAMICS_MAX_NORM = 1.0
 
 @dataclass(frozen=True, kw_only=True)
 class SVGSettings:
-    """Those of `hogwild.config.sac` that are not built into the model."""
+    """Those of `hogwild.algorithms.sac.config` that are not built into the model."""
 
     horizon: int
     model_free_steps: int

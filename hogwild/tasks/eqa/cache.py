@@ -15,7 +15,7 @@ from torch import nn
 
 from hogwild.algorithms.common.fitting import repeatably, track
 from hogwild.algorithms.imitation import loader as disk_cache
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
@@ -19,7 +19,7 @@ from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.cache import EqaCache
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.navigators import NAVIGATORS, EqaAgent, NavigatorSizes
-from hogwild.tasks.navigation import NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.tasks.eqa.baselines import BASELINES
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Algorithm
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.task import Task

@@ -5,7 +5,7 @@ from typing import Any
 
 from hogwild.algorithms.a3c.algorithm import A3C
 from hogwild.algorithms.common.on_policy import Settings
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.fused import rounding
 from hogwild.networks.spaces import Spaces

@@ -10,11 +10,11 @@ from torch import nn
 
 from hogwild.algorithms.dqn.algorithm import DQN, DQNSettings
 from hogwild.algorithms.dqn.networks import QModel, QNetwork
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.atari import is_atari
+from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.recipes.off_policy import BASE, NAVIGATION, check_model, common_parts, layered, taken_from
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError

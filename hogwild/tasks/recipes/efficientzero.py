@@ -14,7 +14,7 @@ from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Planning
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, ResNetworks, Sizes, Support
 from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct
 from hogwild.algorithms.efficientzero.settings import Settings
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import distribution_for

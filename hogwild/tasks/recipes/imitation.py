@@ -7,7 +7,7 @@ from typing import Any
 from hogwild.algorithms.common import on_policy
 from hogwild.algorithms.imitation.offline import OfflineImitation, Settings
 from hogwild.algorithms.imitation.online import OnlineImitation
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hogwild.algorithms.common.off_policy import ReplaySettings
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.task import Task

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from hogwild.algorithms.custom.algorithm import OwnAlgorithm
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
+from hogwild.imports import import_user_module
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.imports import import_user_module
 from hogwild.tasks.models import model_maker
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError

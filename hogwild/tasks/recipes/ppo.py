@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hogwild.algorithms.ppo.algorithm import PPO, PPOSettings
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.recipes.on_policy import common_parts

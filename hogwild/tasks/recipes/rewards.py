@@ -8,11 +8,11 @@ from typing import Any
 from torch import nn
 
 from hogwild.algorithms.rewards.concept_predictor import CURE, read_predictor
+from hogwild.algorithms.rewards.config import reward_weights
 from hogwild.algorithms.rewards.curiosity import CURIOSITY, ForwardModel, ImageNetSummary, SensorSummary
 from hogwild.algorithms.rewards.mixture import RECONSTRUCTION, Mixture
 from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
-from hogwild.config.rewards import reward_weights
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import filled, plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import distribution_for

@@ -11,7 +11,7 @@ from torch import nn
 from hogwild.algorithms.sac.algorithm import SAC, SACSettings
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.algorithms.sac.svg import SVG, SVGSettings
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.optimizers import Optimizer
 from hogwild.networks.distributions import Gaussian

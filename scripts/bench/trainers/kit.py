@@ -15,11 +15,10 @@ from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from torch import Tensor
 
-from hogwild import TrainConfig
+from hogwild import TrainConfig, builders
 from hogwild.config.typed import updated
 from hogwild.networks.navigation_features import NavigationFeatures
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks import catalogue
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 SNAPSHOT, SNAPSHOT_SECONDS = "snapshot.pt", 2
@@ -35,13 +34,13 @@ def read_settings() -> SimpleNamespace:
 
 def config_for(model: str) -> TrainConfig:
     sizes = {"network": {"widths": WIDTHS_WITHOUT_MEMORY}} if model == "mlp" else {}
-    return catalogue.with_defaults(updated(TrainConfig(), {"model": model, **sizes}))
+    return builders.with_defaults(updated(TrainConfig(), {"model": model, **sizes}))
 
 
 def new_model(model: str) -> Any:
     config = config_for(model)
-    task = catalogue.build_task(config)
-    return catalogue.model_maker(config, task, task.find_spaces())()
+    task = builders.build_task(config)
+    return builders.model_maker(config, task, task.find_spaces())()
 
 
 class FeatureEnvs(VectorWrapper):

@@ -15,8 +15,8 @@ import psutil
 import torch
 from common import memory_mb
 
+from hogwild import builders
 from hogwild.evaluation.player import Player, PlayRequest
-from hogwild.tasks import catalogue
 from trainers.entries import Entry, Settings
 from trainers.installing import CannotRun, install
 from trainers.kit import config_for, new_model
@@ -122,7 +122,7 @@ class Judge:
     """Plays every trainer's weights through our evaluator, on the same episodes."""
 
     def __init__(self, scenes: str, episodes: int, seed: int) -> None:
-        task = catalogue.build_task(config_for("gru"))
+        task = builders.build_task(config_for("gru"))
         self._spaces = task.find_spaces()
         self._player = Player(task.episodes(scenes, episodes, seed), lambda _: self._policy, seed, kept={})
 
@@ -131,7 +131,7 @@ class Judge:
         missing = model.load_state_dict(snapshot.weights, strict=False).missing_keys
         if needed := [name for name in missing if not name.startswith(CRITIC)]:
             raise CannotRun(f"Its snapshot lacks {needed}, and has {list(snapshot.weights)}.")
-        self._policy: Any = catalogue.build_policy(model, self._spaces, greedy=False)
+        self._policy: Any = builders.build_policy(model, self._spaces, greedy=False)
         rows = [
             row
             for part in self._player.episodes.batches

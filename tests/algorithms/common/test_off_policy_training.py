@@ -15,10 +15,10 @@ import torch
 
 import hogwild
 from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, Rig, small
+from hogwild import builders
 from hogwild.export.onnx_file import write_onnx
 from hogwild.runs.checkpoint import CheckpointDir, read_checkpoint
 from hogwild.runs.trained import load_trained
-from hogwild.tasks import catalogue
 from hogwild_envs.errors import InputError
 from processes.live import Live
 
@@ -174,7 +174,7 @@ def test_a_checkpoint_brings_its_network_to_a_new_run(train, tmp_path, algo, sha
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_twin_on_a_device_learns_exactly_what_the_local_model_would(train, tmp_path, monkeypatch, algo):
     train(algo, "plain", fused=False)
-    monkeypatch.setattr(catalogue, "gpus_for", lambda device: ["cpu"])
+    monkeypatch.setattr(builders, "gpus_for", lambda device: ["cpu"])
     train(algo, "twin", device="cuda")
     torch.testing.assert_close(
         *(load_trained(tmp_path / name).model.state_dict() for name in ("twin", "plain"))
@@ -202,7 +202,7 @@ def test_pointnav_by_steps_and_by_velocity(train, tmp_path, algo, sensors):
 
 def test_atari_frames_are_stored_once_and_come_back_as_they_were_seen(monkeypatch):
     pytest.importorskip("ale_py")
-    monkeypatch.setattr("hogwild.tasks.atari.MAX_FRAMES", 100)
+    monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 100)
     rig = Rig("rainbow", task="ALE/Pong-v5", envs_per_worker=1, atari={"screen_size": 42, "frames": 4})
     student, seen = rig.student()[0], set()
     choose = student.choose

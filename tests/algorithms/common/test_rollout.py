@@ -14,11 +14,11 @@ from hogwild.algorithms.a3c.loss import loss_terms
 from hogwild.algorithms.common.actors import AutogradActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
 from hogwild.algorithms.common.rollout import Collector, advantages, next_values
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Categorical
-from hogwild.tasks.gymnasium_task import GymnasiumTask
+from hogwild.tasks.gymnasium.task import GymnasiumTask
 
 
 def column(*values, dtype=np.float32):

@@ -11,9 +11,9 @@ from algorithms.off_policy_helpers import Rig, clock
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
 from hogwild.algorithms.dqn.networks import expected_returns
-from hogwild.config.schema import TrainConfig
+from hogwild.builders import with_defaults
+from hogwild.config.run import TrainConfig
 from hogwild.networks.layers import NoisyLinear
-from hogwild.tasks.catalogue import with_defaults
 
 ATOMS = np.float32([-1, 0, 1])
 SEEN = {"observation": tensor([[1.0, 0.5]])}

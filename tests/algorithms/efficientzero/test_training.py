@@ -14,10 +14,10 @@ from gymnasium.spaces import Box, Discrete
 
 import hogwild
 from algorithms.toy_envs import picture
+from hogwild import builders
 from hogwild.export.onnx_file import write_onnx
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.trained import load_trained
-from hogwild.tasks import catalogue
 from hogwild.tasks.recipes.off_policy import layered
 
 ROOT = Path(__file__).parents[3]
@@ -222,7 +222,7 @@ def test_augmentation_changes_what_is_learned_from_images_only(train, tmp_path):
 
 def test_a_twin_on_a_device_learns_what_the_local_model_would(train, tmp_path, monkeypatch):
     train(folder="plain", mode="train", fused=False)
-    monkeypatch.setattr(catalogue, "gpus_for", lambda device: ["cpu"])
+    monkeypatch.setattr(builders, "gpus_for", lambda device: ["cpu"])
     train(folder="twin", mode="train", device="cuda")
     torch.testing.assert_close(
         *(load_trained(tmp_path / name).model.state_dict() for name in ("twin", "plain"))

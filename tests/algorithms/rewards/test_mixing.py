@@ -7,7 +7,7 @@ import pytest
 
 import hogwild
 from algorithms.rewards.workers import HOUSES, rewarded
-from hogwild.config.rewards import REWARDS, reward_weights
+from hogwild.algorithms.rewards.config import REWARDS, reward_weights
 
 LEFT, SLACK = 2, -0.01
 SMALL = {"scenes": HOUSES, "envs_per_worker": 3, "a3c": {"rollout_steps": 3}, "sim": {"max_steps": 4}}

@@ -12,12 +12,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.features import Features
 from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.atari import check_atari_settings
+from hogwild.tasks.gymnasium.atari import check_atari_settings
 from hogwild.tasks.task import in_batches
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import open_split

@@ -12,10 +12,10 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Policy, WorkerContext
 from hogwild.processes.failures import quarantine
-from hogwild.tasks.navigation import EVAL_BATCH, NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation.task import EVAL_BATCH, NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.install import device_for, gpu_count, version_warning

@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 from hogwild.config.atari import AtariConfig
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import plain
 from hogwild_envs.errors import InputError, import_extra
 

@@ -7,10 +7,10 @@ from typing import Any, NoReturn
 from gymnasium.spaces import Discrete
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Policy
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.gymnasium_task import refuse_navigation_settings
+from hogwild.tasks.gymnasium.task import refuse_navigation_settings
 from hogwild_envs.errors import InputError
 
 NO_ENVIRONMENT = "--task none has no environment, and so no policy. Open its model with hogwild.load_model."

@@ -6,21 +6,21 @@ from collections.abc import Callable
 
 from torch import nn
 
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import filled, plain
 from hogwild.engine.devices import OnDevices, gpus_for
 from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Policy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.backend import on_backend
 from hogwild.tasks.eqa.task import Eqa
-from hogwild.tasks.explore import Explore
-from hogwild.tasks.gymnasium_task import GymnasiumTask
-from hogwild.tasks.no_task import NoTask
-from hogwild.tasks.objectnav import ObjectNav
+from hogwild.tasks.explore.task import Explore
+from hogwild.tasks.gymnasium.task import GymnasiumTask
+from hogwild.tasks.navigation.backend import on_backend
+from hogwild.tasks.none.task import NoTask
+from hogwild.tasks.objectnav.task import ObjectNav
 from hogwild.tasks.pairs import check_pair
-from hogwild.tasks.pointnav import PointNav
+from hogwild.tasks.pointnav.task import PointNav
 from hogwild.tasks.recipes import Recipe, a3c, dqn, efficientzero, imitation, own, ppo, sac
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig

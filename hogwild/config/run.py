@@ -5,23 +5,23 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from hogwild.config.a3c import A3CConfig
+from hogwild.algorithms.a3c.config import A3CConfig
+from hogwild.algorithms.common.config import ReplayConfig
+from hogwild.algorithms.dqn.config import DQNConfig
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
+from hogwild.algorithms.imitation.config import ImitationConfig
+from hogwild.algorithms.ppo.config import PPOConfig
+from hogwild.algorithms.rewards.config import CuriosityConfig, ReconstructionConfig, check_reward
+from hogwild.algorithms.sac.config import SACConfig, SVGConfig
 from hogwild.config.atari import AtariConfig
-from hogwild.config.dqn import DQNConfig
-from hogwild.config.efficientzero import EfficientZeroConfig
-from hogwild.config.eqa import EqaConfig
 from hogwild.config.explore import ExploreConfig
 from hogwild.config.habitat import HabitatConfig
-from hogwild.config.imitation import ImitationConfig
-from hogwild.config.network import NetworkConfig, OptimizerConfig
 from hogwild.config.nodes import MAX_NODES, SyncConfig
 from hogwild.config.objectnav import ObjectNavConfig
-from hogwild.config.ppo import PPOConfig
-from hogwild.config.replay import ReplayConfig
-from hogwild.config.rewards import CuriosityConfig, ReconstructionConfig, check_reward
-from hogwild.config.sac import SACConfig, SVGConfig
 from hogwild.config.sim import SimSettings
 from hogwild.config.typed import conform
+from hogwild.networks.config import NetworkConfig, OptimizerConfig
+from hogwild.tasks.eqa.config import EqaConfig
 from hogwild_envs.config import check_sensors
 from hogwild_envs.errors import InputError, check_range, suggest
 

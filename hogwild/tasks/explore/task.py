@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
-from hogwild.tasks.navigation import TUNED_OPTIMIZER, NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation.task import TUNED_OPTIMIZER, NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import in_batches
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.config import ExploreConfig

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hogwild.config.request import Request
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import flattened, nested, updated
 from hogwild_envs.errors import InputError
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from hogwild.config.schema import TrainConfig
-from hogwild.tasks.atari import is_atari
+from hogwild.config.run import TrainConfig
+from hogwild.tasks.gymnasium.atari import is_atari
 
 _OPTIMIZER = {
     "kind": "adam",

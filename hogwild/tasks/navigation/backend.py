@@ -1,9 +1,9 @@
 """Which simulator a navigation task runs on."""
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
-from hogwild.tasks.backend_habitat import HabitatTask
-from hogwild.tasks.navigation import NavigationTask
+from hogwild.tasks.navigation.backend_habitat import HabitatTask
+from hogwild.tasks.navigation.task import NavigationTask
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError
 

@@ -14,15 +14,15 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.schema import TrainConfig, flag
+from hogwild.config.run import TrainConfig, flag
 from hogwild.engine.protocols import Observation, Policy, WorkerContext
+from hogwild.imports import import_user_module
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.processes.pool import run_requests
-from hogwild.tasks import atari
-from hogwild.tasks.gymnasium_defaults import defaults_for
-from hogwild.tasks.imports import import_user_module
+from hogwild.tasks.gymnasium import atari
+from hogwild.tasks.gymnasium.config import defaults_for
 from hogwild.tasks.task import NON_FINITE_REWARD, Row, in_batches
 from hogwild_envs.errors import InputError, import_extra, suggest
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from hogwild.config.schema import TrainConfig
+from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
 from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.navigation import NavigationTask
-from hogwild.tasks.pointnav import PointNav
+from hogwild.tasks.navigation.task import NavigationTask
+from hogwild.tasks.pointnav.task import PointNav
 from hogwild_envs.categories import category_id
 from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.tasks import objectnav

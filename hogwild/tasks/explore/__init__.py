@@ -1,0 +1,1 @@
+"""Exploration: see as much of a building as possible."""

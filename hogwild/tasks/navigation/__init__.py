@@ -1,0 +1,1 @@
+"""What the tasks that are set in buildings share."""

@@ -1,0 +1,1 @@
+"""ObjectNav: find an object of a given category."""

@@ -1,0 +1,1 @@
+"""PointNav: walk to a point whose position is given."""
