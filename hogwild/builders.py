@@ -10,8 +10,8 @@ from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import filled, plain
 from hogwild.engine.devices import OnDevices, gpus_for
 from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Policy
+from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.task import Eqa
 from hogwild.tasks.explore.task import Explore

@@ -4,12 +4,20 @@ import numpy as np
 from torch import nn
 
 from hogwild.engine.protocols import Observation
-from hogwild.fused.dense import Dense
 from hogwild.fused.lanes import LANES, aligned_zeros, at_least, load, store, where_positive
-from hogwild.fused.patches import patch_corners, write_bytes, write_depth, write_semantic
-from hogwild.fused.products import add_outer_products, product
-from hogwild.networks.vision.patch_cnn import MERGE, PatchCNN
-from hogwild_envs.jit import kernel
+from hogwild.fused.layers import Dense
+from hogwild.fused.matmul import add_outer_products, product
+from hogwild.networks.vision import (
+    BYTE_CENTRE,
+    BYTE_GAIN,
+    DEPTH_CENTRE,
+    DEPTH_GAIN,
+    GOAL_GAIN,
+    MERGE,
+    PATCH,
+    PatchCNN,
+)
+from hogwild_envs.jit import FAST_MATH, kernel
 
 WINDOWS_AT_ONCE = 96  # a weight gradient passes over its inputs many times, so they must stay in the cache
 
@@ -90,3 +98,68 @@ def _backward(inputs: np.ndarray, results: np.ndarray, d_results: np.ndarray, gr
                 store(d_results, i, j, where_positive(load(d_results, i, j), load(results, i, j)))
         given, d_part = inputs[start:stop], d_results[start:stop]
         add_outer_products(given, d_part, gradients, stop - start, inputs.shape[1], columns)
+
+
+AREA = PATCH * PATCH
+
+
+def patch_corners(cells: tuple[int, int], stages: int) -> np.ndarray:
+    """[patches, 2] top-left pixels, in an order that keeps every later stage's windows contiguous."""
+    corners = np.indices(cells).reshape(2, -1).T
+    for _ in range(stages - 1):
+        corners = (MERGE * corners[:, None] + np.indices((MERGE, MERGE)).reshape(2, -1).T).reshape(-1, 2)
+    return np.ascontiguousarray(PATCH * corners, np.uint64)
+
+
+@kernel(fastmath=FAST_MATH, _nrt=False)
+def write_depth(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
+    for row in range(len(images)):
+        image = images[row]
+        for patch in range(len(corners)):
+            top, left, values = corners[patch, 0], corners[patch, 1], out[row * len(corners) + patch]
+            for y in range(PATCH):
+                for x in range(PATCH):
+                    depth = max(image[top + np.uint64(y), left + np.uint64(x), 0], np.float32(0))
+                    scaled = np.float32(DEPTH_GAIN) * np.sqrt(depth) - np.float32(DEPTH_CENTRE)
+                    values[np.uint64(channel * AREA + y * PATCH + x)] = scaled
+
+
+@kernel(fastmath=FAST_MATH, _nrt=False)
+def write_bytes(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
+    for row in range(len(images)):
+        image = images[row]
+        for patch in range(len(corners)):
+            top, left, values = corners[patch, 0], corners[patch, 1], out[row * len(corners) + patch]
+            for colour in range(image.shape[2]):
+                for y in range(PATCH):
+                    for x in range(PATCH):
+                        byte = np.float32(image[top + np.uint64(y), left + np.uint64(x), np.uint64(colour)])
+                        scaled = np.float32(BYTE_GAIN) * byte - np.float32(BYTE_CENTRE)
+                        values[np.uint64((channel + colour) * AREA + y * PATCH + x)] = scaled
+
+
+@kernel(_nrt=False)
+def write_semantic(
+    images: np.ndarray,
+    corners: np.ndarray,
+    channel: int,
+    codes: np.ndarray,
+    sought: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`codes` has two columns. `sought` has each row's goal category, or is empty."""
+    for row in range(len(images)):
+        image = images[row]
+        for patch in range(len(corners)):
+            top, left, values = corners[patch, 0], corners[patch, 1], out[row * len(corners) + patch]
+            for y in range(PATCH):
+                for x in range(PATCH):
+                    category = image[top + np.uint64(y), left + np.uint64(x), 0]
+                    known = np.uint64(min(max(int(category), 0), len(codes) - 1))
+                    place = channel * AREA + y * PATCH + x
+                    values[np.uint64(place)] = codes[known, 0]
+                    values[np.uint64(place + AREA)] = codes[known, 1]
+                    if len(sought):
+                        values[np.uint64(place + 2 * AREA)] = np.float32(GOAL_GAIN) * (
+                            category == sought[row]
+                        )

@@ -12,7 +12,7 @@ from gymnasium.vector import VectorEnv
 from hogwild.algorithms.common.actors import Actor, FusedActor, sample
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.rollout import Rollout, Stretch
-from hogwild.fused.passes import carry, forward
+from hogwild.fused.network import carry, forward
 from hogwild.networks.navigation_features import NavigationFeatures, write_part
 from hogwild_envs.jit import kernel
 from hogwild_envs.tasks.core.steps import take_slots

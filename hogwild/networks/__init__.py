@@ -1,1 +1,1 @@
-"""Encoders, recurrent cores, action distributions and the fused kernels."""
+"""What several algorithms build their models from: features, actor-critics and action distributions."""

@@ -1,4 +1,4 @@
-"""The built-in actor-critic models.
+"""The built-in actor-critic models, and the policy that acts with any such model.
 
 Any `nn.Module` can take their place. It is called as `model(observation, state)` with a dict of
 [B, ...] tensors and a [B, state_size] state (zeros at the start of an episode), and returns the
@@ -6,10 +6,13 @@ action distribution's [B, size] outputs, [B] values and the next state.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol, runtime_checkable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hogwild.engine.protocols import Observation
 from hogwild.networks.distributions import Distribution, Gaussian
 from hogwild.networks.features import Features
 
@@ -20,8 +23,15 @@ SCALE_PACE = 20.0
 Step = tuple[Tensor, Tensor, Tensor]
 
 
+@runtime_checkable
+class HasMemory(Protocol):
+    """A user's model is a plain `nn.Module`, which declares this only if it has a state."""
+
+    state_size: int
+
+
 def state_size(model: nn.Module) -> int:
-    return int(getattr(model, "state_size", 0))
+    return int(model.state_size) if isinstance(model, HasMemory) else 0
 
 
 def _layers(inputs: int, widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequential:
@@ -100,3 +110,24 @@ class FeedForwardActorCritic(nn.Module):
         features = self.features(observation)
         outputs, value = self.heads(self.actor(features), self.critic(features))
         return outputs, (SCALE_PACE * self.log_value_scale).exp() * value, state
+
+
+class ModelPolicy:
+    """An actor-critic model as the engine's `Policy`."""
+
+    def __init__(self, model: nn.Module, distribution: Distribution, *, greedy: bool) -> None:
+        self.model, self.distribution = model.eval(), distribution
+        self.noise_size = distribution.noise_size
+        self._greedy = greedy
+
+    def initial_state(self, batch: int) -> np.ndarray:
+        return np.zeros((batch, state_size(self.model)), np.float32)
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        with torch.no_grad():
+            tensors = {name: torch.from_numpy(array) for name, array in observation.items()}
+            outputs, _, next_state = self.model(tensors, torch.from_numpy(state))
+        choices = self.distribution.choose(outputs.numpy(), None if self._greedy else noise)
+        return self.distribution.to_action(choices), next_state.numpy()

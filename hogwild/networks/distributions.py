@@ -46,11 +46,13 @@ class Categorical:
     choice_type: type = np.int64
 
     def __init__(self, space: Any) -> None:
+        self._start: Any
         if isinstance(space, spaces.MultiBinary):
-            counts = np.full(space.shape, 2)
+            counts, self._start = np.full(space.shape, 2), 0
         else:
             counts = np.asarray(space.n if isinstance(space, spaces.Discrete) else space.nvec)
-        self._shape, self._dtype, self._start = (-1, *space.shape), space.dtype, getattr(space, "start", 0)
+            self._start = space.start
+        self._shape, self._dtype = (-1, *space.shape), space.dtype
         ends = np.cumsum(counts.ravel()).tolist()
         self._parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self.size = self.encoded_size = ends[-1]

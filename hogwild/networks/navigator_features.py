@@ -8,9 +8,16 @@ from torch import Tensor, nn
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import NavigationFeatures
+from hogwild.networks.pretrained import ImageNetFeatures
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision import patch_cnn, resnet
-from hogwild.networks.vision.pixels import MAPS, Pixels
+from hogwild.networks.vision import (
+    MAPS,
+    PATCH_CNN_CHANNELS,
+    RESNET_CHANNELS,
+    PatchCNN,
+    Pixels,
+    ResNetFeatures,
+)
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
 
@@ -40,7 +47,7 @@ def navigator_features(
         if "rgb" not in images:
             raise InputError("--network.encoder resnet18-imagenet reads colour images; add rgb to --sensors.")
         images.remove("rgb")
-        networks.append(resnet.ImageNetFeatures(network.pretrained))
+        networks.append(ImageNetFeatures(network.pretrained))
     elif (network.encoder or network.channels) and not images:
         raise InputError(
             f"--network.encoder and channels are for images; add one of {', '.join(CAMERAS)} to --sensors."
@@ -49,7 +56,7 @@ def navigator_features(
         if stacked := {name: shapes[name] for name in names if name in images}:
             pixels = Pixels(stacked, goal_categories)
             if network.encoder == "resnet":
-                networks.append(resnet.ResNetFeatures(pixels, network.channels or resnet.DEFAULT_CHANNELS))
+                networks.append(ResNetFeatures(pixels, network.channels or RESNET_CHANNELS))
             else:
-                networks.append(patch_cnn.PatchCNN(pixels, network.channels or patch_cnn.DEFAULT_CHANNELS))
+                networks.append(PatchCNN(pixels, network.channels or PATCH_CNN_CHANNELS))
     return SightedFeatures(networks, vectors) if networks else vectors

@@ -3,29 +3,34 @@
 It needs an idle machine, and takes about fifteen minutes.
 """
 
-import argparse
-import functools
-import os
-import subprocess
-import tempfile
-import time
 from collections import Counter
 from collections.abc import Callable
+from common import Results
+from common import command
+from common import fresh_run
+from common import metrics_of
+from common import rate_after
+from common import spread
+from common import steady_rate
+from common import table
 from concurrent.futures import ProcessPoolExecutor
+from hogwild import builders
+from hogwild.config.run import TrainConfig
+from hogwild.fused.lanes import aligned_zeros
+from hogwild.fused.lanes import padded
+from hogwild.fused.matmul import product
+from hogwild.processes.machine import usable_cores
 from pathlib import Path
 from typing import Any
 from unittest import mock
-
+import argparse
+import functools
 import numpy as np
+import os
+import subprocess
+import tempfile
 import threadpoolctl
-from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
-
-from hogwild import builders
-from hogwild.config.run import TrainConfig
-from hogwild.fused import rounding
-from hogwild.fused.lanes import aligned_zeros, padded
-from hogwild.fused.products import product
-from hogwild.processes.machine import usable_cores
+import time
 
 SETTLED_SECONDS = 10  # by when sixteen workers have all started
 
@@ -44,12 +49,12 @@ def product_rate(kind: str) -> float:
     size = 512 if kind == "OpenBLAS" else 128
     a, b, out = (aligned_zeros(size + 1, padded(size)) for _ in range(3))
     a[:], b[:] = np.random.default_rng(0).standard_normal((2, *a.shape))
-    pairs = rounding.room_for_factors(size, size)
+    pairs = bfloat16.room_for_factors(size, size)
     square = a[:size, :size].copy()
     multiply: Callable[[], object] = {
         "OpenBLAS": lambda: square @ square,
         "ours, float32": lambda: product(a, b, out, size, size, size),
-        "ours, bfloat16": lambda: rounding.rounded_product(a, b, out, size, size, size, pairs),
+        "ours, bfloat16": lambda: bfloat16.rounded_product(a, b, out, size, size, size, pairs),
     }[kind]
     with threadpoolctl.threadpool_limits(1):
         multiply()
@@ -88,7 +93,7 @@ def ratios(ours: list[float], theirs: list[float], form: str = ".2f") -> str:
 
 
 def limit(results: Results, repeats: int) -> str:
-    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * rounding.is_faster()]
+    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * bfloat16.is_faster()]
     measures: dict[str, Callable[[], Any]] = {kind: functools.partial(machine_rate, kind) for kind in kinds}
     *peaks, rates = in_turns(
         results, repeats, measures | {"steps": lambda: steady_rate(results.folder / "run")}

@@ -11,11 +11,10 @@ from hogwild import builders as build
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
-from hogwild.fused import amx, bfloat16, rounding
+from hogwild.fused import bfloat16
 from hogwild.fused.lanes import LANES, aligned_zeros, load, padded, store
-from hogwild.fused.network import FusedNetwork
-from hogwild.fused.passes import tanh
-from hogwild.fused.products import add_outer_products, product, transpose
+from hogwild.fused.matmul import add_outer_products, product, transpose
+from hogwild.fused.network import FusedNetwork, tanh
 from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.jit import kernel
 
@@ -128,22 +127,22 @@ def rounded(values):
 @given(st.sampled_from([8, 24]), st.integers(1, 100), st.integers(1, 50))
 def test_bfloat16_products_match_those_of_rounded_factors(rows, inner, columns):
     pairs = aligned_zeros(rows, padded(inner)), aligned_zeros(max(rows, inner), LANES)
-    check_rounded(bfloat16.rounded_product, bfloat16.add_rounded_outer_products, rows, inner, columns, pairs)
+    check_rounded(bfloat16.dot_product, bfloat16.add_dot_outer_products, rows, inner, columns, pairs)
 
 
-@pytest.mark.skipif(not amx.permitted(), reason="needs Intel's AMX")
+@pytest.mark.skipif(not bfloat16.request_amx(), reason="needs Intel's AMX")
 @given(st.sampled_from([16, 48, 64]), st.integers(1, 100), st.integers(1, 150))
 def test_so_do_those_of_the_matrix_unit(rows, inner, columns):
-    pairs = rounding.room_for_factors(rows, max(inner, columns))
+    pairs = bfloat16.room_for_factors(rows, max(inner, columns))
     for room in pairs:
         room.fill(np.nan)  # what an earlier product left there must not count
-    check_rounded(amx.tiled_product, amx.add_tiled_outer_products, rows, inner, columns, pairs)
+    check_rounded(bfloat16.tiled_product, bfloat16.add_tiled_outer_products, rows, inner, columns, pairs)
 
 
 def test_products_stay_in_float32_if_the_system_refuses_the_matrix_unit(monkeypatch):
-    monkeypatch.setattr(amx, "PRESENT", True)
-    monkeypatch.setattr(amx, "permitted", lambda: False)
-    assert len(rounding.room_for_factors(64, 192)[0]) == 0
+    monkeypatch.setattr(bfloat16, "HAS_AMX", True)
+    monkeypatch.setattr(bfloat16, "request_amx", lambda: False)
+    assert len(bfloat16.room_for_factors(64, 192)[0]) == 0
 
 
 def check_rounded(rounded_product, add_rounded_outer_products, rows, inner, columns, pairs):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from hogwild.fused.stacks import fuse
-from hogwild.networks.layers import MLP, GRUCell, NoisyLinear, frozen
+from hogwild.fused.autograd import fuse
+from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear, frozen
 
 
 class TorchNoise:

@@ -4,7 +4,7 @@ from safetensors.torch import save_file
 from torch.nn import functional
 
 import hogwild
-from hogwild.networks.vision.resnet import FrozenResNet18
+from hogwild.networks.pretrained import FrozenResNet18
 from hogwild.runs.trained import load_trained
 from hogwild_envs.errors import InputError
 

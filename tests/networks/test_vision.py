@@ -9,7 +9,7 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.navigator_features import navigator_features
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision.pixels import GOAL_GAIN, Pixels
+from hogwild.networks.vision import GOAL_GAIN, Pixels
 from hogwild_envs.errors import InputError
 
 STEPS, BATCH, ACTIONS, GOALS = 3, 5, 6, (7, 9, 12)

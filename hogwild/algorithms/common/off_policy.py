@@ -12,10 +12,10 @@ from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environme
 from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
 from hogwild.algorithms.common.replay.layout import Contents, Layout
 from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Observation, Policy, WorkerContext
-from hogwild.fused.stacks import fuse
+from hogwild.fused.autograd import fuse
+from hogwild.networks.actor_critic import ModelPolicy
+from hogwild.networks.blocks import MLP
 from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.layers import MLP
-from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.shared_memory import Shape
 

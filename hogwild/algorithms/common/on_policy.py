@@ -16,8 +16,8 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 
 GROUP = "model"

@@ -15,8 +15,8 @@ from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.common.rollout import Collector, advantages, next_values
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, WorkerContext
+from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.errors import InputError, check_range
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.networks.actor_critic import Step
+from hogwild.networks.blocks import MLP, frozen_copy
 from hogwild.networks.features import Features
-from hogwild.networks.layers import MLP, frozen_copy
 
 
 class QNetwork(nn.Module):

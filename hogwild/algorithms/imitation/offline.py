@@ -20,8 +20,8 @@ from hogwild.algorithms.imitation.loss import (
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, WorkerContext
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.policy import ModelPolicy
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.navigators import EqaAgent
 

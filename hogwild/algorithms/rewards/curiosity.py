@@ -16,8 +16,8 @@ from hogwild.algorithms.common.rollout import Rollout
 from hogwild.networks.distributions import Distribution
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.navigation_features import RANGE_SENSORS
+from hogwild.networks.pretrained import FrozenResNet18
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision.resnet import FrozenResNet18
 from hogwild_envs.config import CAMERAS
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group

@@ -18,7 +18,7 @@ from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
-from hogwild.networks.layers import frozen
+from hogwild.networks.blocks import frozen
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
 

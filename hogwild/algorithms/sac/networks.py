@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from hogwild.engine.protocols import Observation
 from hogwild.networks.actor_critic import Step
+from hogwild.networks.blocks import MLP, GRUCell, frozen_copy
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.networks.features import Features, FixedFeatures
-from hogwild.networks.layers import MLP, GRUCell, frozen_copy
 
 DEVIATION_RANGE = (0.1, 10.0)
 IMAGE_STATE = 64  # the size of a state that is learned from images

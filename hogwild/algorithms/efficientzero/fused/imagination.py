@@ -8,9 +8,9 @@ import numpy as np
 from hogwild.algorithms.efficientzero.fused.kernels import layer_norm, lstm, relu
 from hogwild.algorithms.efficientzero.networks import Support, compiled_unsquashed
 from hogwild.algorithms.efficientzero.search import Outcome
-from hogwild.fused.dense import Dense
 from hogwild.fused.lanes import LANES, aligned_zeros, at_least, at_most, load, padded, store
-from hogwild.fused.products import product
+from hogwild.fused.layers import Dense
+from hogwild.fused.matmul import product
 from hogwild_envs.jit import FAST_MATH, kernel
 
 ROWS = 48  # at once, so that each layer's result stays in the nearest cache

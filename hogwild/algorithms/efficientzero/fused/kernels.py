@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hogwild.fused.lanes import LANES, at_least, load, store, where_positive
-from hogwild.fused.passes import tanh
+from hogwild.fused.network import tanh
 from hogwild_envs.jit import FAST_MATH, kernel
 
 NORM_EPSILON, COSINE_EPSILON = 1e-5, 1e-8  # torch's

@@ -6,9 +6,9 @@ import numpy as np
 from torch import nn
 
 from hogwild.algorithms.efficientzero.fused import kernels
-from hogwild.fused.dense import Dense
 from hogwild.fused.lanes import aligned_zeros, padded
-from hogwild.fused.products import add_outer_products, product
+from hogwild.fused.layers import Dense
+from hogwild.fused.matmul import add_outer_products, product
 
 
 class Stack:

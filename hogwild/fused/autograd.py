@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hogwild.fused import sweeps
-from hogwild.networks.layers import MLP, GRUCell, NoisyLinear
+from hogwild.fused import elementwise
+from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear
 
 
 def fuse(model: nn.Module, random: np.random.Generator) -> None:
@@ -93,14 +93,14 @@ class _Stack:
             weight, bias, noise, normed = layer.weight.value, layer.bias.value, None, None
             if layer.noisy and layer.noisy.training:
                 noise = self._random.standard_normal(sum(weight.shape), np.float32)
-                weight, bias = sweeps.perturbed(
+                weight, bias = elementwise.perturbed(
                     weight, bias, *(each.value for each in layer.deviations), noise
                 )
             before, values = values, values @ weight.T
             if layer.norm:
                 gain, shift, eps = layer.norm
                 normed = values
-                values, scales = sweeps.norm_and_relu(normed, bias, gain.value, shift.value, eps)
+                values, scales = elementwise.norm_and_relu(normed, bias, gain.value, shift.value, eps)
                 kept.append((before, weight, noise, values, normed, scales))
                 continue
             values += bias
@@ -115,18 +115,18 @@ class _Stack:
         ):
             if layer.norm:
                 gain, shift, _ = layer.norm
-                d_gain, d_shift = sweeps.through_norm(gradient, after, normed, scales, gain.value)
+                d_gain, d_shift = elementwise.through_norm(gradient, after, normed, scales, gain.value)
                 if learns:
                     gain.gradient += d_gain
                     shift.gradient += d_shift
             elif layer.hidden:
-                sweeps.through_relu(gradient, after)
+                elementwise.through_relu(gradient, after)
             if learns:
-                d_weight, d_bias = gradient.T @ before, sweeps.column_sums(gradient)
+                d_weight, d_bias = gradient.T @ before, elementwise.column_sums(gradient)
                 layer.weight.gradient += d_weight
                 layer.bias.gradient += d_bias
                 if noise is not None:
-                    sweeps.add_to_deviations(
+                    elementwise.add_to_deviations(
                         d_weight, d_bias, noise, *(each.gradient for each in layer.deviations)
                     )
             if layer is self._layers[0] and not passes_on:
@@ -154,10 +154,10 @@ class _Gru:
 
     def backward(self, kept: Any, gradient: np.ndarray, *, learns: bool, passes_on: bool) -> tuple[Any, ...]:
         inputs, *parts = kept
-        d_seen, d_held = sweeps.through_gates(gradient, *parts)
+        d_seen, d_held = elementwise.through_gates(gradient, *parts)
         if learns:
             for (weight, bias), d_sums, index in ((self._inner, d_seen, 0), (self._recurrent, d_held, 1)):
-                bias.gradient += sweeps.column_sums(d_sums)
+                bias.gradient += elementwise.column_sums(d_sums)
                 if index < len(inputs):
                     weight.gradient += d_sums.T @ inputs[index]
         d_input = d_seen @ self._inner[0].value

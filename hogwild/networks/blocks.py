@@ -1,4 +1,4 @@
-"""Layers that the networks with a replay share. `fused.stacks` gives them a faster form."""
+"""Building blocks of the off-policy networks. `hogwild.fused.autograd` gives them a faster form."""
 
 import copy
 import math
@@ -13,7 +13,7 @@ Network = TypeVar("Network", bound=nn.Module)
 
 
 class MLP(nn.Sequential):
-    """ReLU layers and a linear output. With a `noise_scale`, the last two maps are noisy.
+    """ReLU layers and a linear output. With a `noise_scale`, the last two linear layers are noisy.
 
     `norm` bounds what a value network can say of states that it has not seen, which keeps it stable.
     """
@@ -45,7 +45,7 @@ class GRUCell(nn.GRUCell):
     fused: Callable[..., Tensor] | None = None
 
     def forward(self, *inputs: Any) -> Tensor:
-        """The input, and the memory unless it is zero."""
+        """Takes the input, and then the state unless that is zero."""
         return self.fused(*inputs) if self.fused else super().forward(*inputs)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from hogwild.fused.lanes import LANES, aligned_zeros, padded
-from hogwild.fused.products import transpose
+from hogwild.fused.matmul import transpose
 
 
 class Dense:

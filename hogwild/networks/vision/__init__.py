@@ -1,1 +1,0 @@
-"""Networks for a navigator's images: its camera and its maps."""
