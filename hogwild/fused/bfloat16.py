@@ -134,7 +134,7 @@ def dot_product(
 def add_dot_outer_products(
     a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
 ) -> None:
-    """Neighbouring rows are paired. `out` has rows for `inner` rounded up to a multiple of 8, then the bias."""
+    """Pairs neighbouring rows. `out` has rows for `inner` rounded up to a multiple of 8, then the bias."""
     left, right = pairs
     for k in range(rows // 2):
         for i in range(0, inner, LANES):

@@ -3,34 +3,29 @@
 It needs an idle machine, and takes about fifteen minutes.
 """
 
-from collections import Counter
-from collections.abc import Callable
-from common import Results
-from common import command
-from common import fresh_run
-from common import metrics_of
-from common import rate_after
-from common import spread
-from common import steady_rate
-from common import table
-from concurrent.futures import ProcessPoolExecutor
-from hogwild import builders
-from hogwild.config.run import TrainConfig
-from hogwild.fused.lanes import aligned_zeros
-from hogwild.fused.lanes import padded
-from hogwild.fused.matmul import product
-from hogwild.processes.machine import usable_cores
-from pathlib import Path
-from typing import Any
-from unittest import mock
 import argparse
 import functools
-import numpy as np
 import os
 import subprocess
 import tempfile
-import threadpoolctl
 import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import threadpoolctl
+from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
+
+from hogwild import builders
+from hogwild.config.run import TrainConfig
+from hogwild.fused import bfloat16
+from hogwild.fused.lanes import aligned_zeros, padded
+from hogwild.fused.matmul import product
+from hogwild.processes.machine import usable_cores
 
 SETTLED_SECONDS = 10  # by when sixteen workers have all started
 

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hogwild.networks.pretrained import PretrainedModule
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import ACTIONS
@@ -241,7 +242,7 @@ def check_vocabulary(vocabulary: Vocabulary) -> None:
         )
 
 
-class EqaAgent(nn.Module):
+class EqaAgent(PretrainedModule):
     """An actor-critic, so A3C and PPO can train it too. `pretrained` is called only for a new run."""
 
     def __init__(

@@ -7,6 +7,7 @@ from hogwild.algorithms.a3c.algorithm import A3C
 from hogwild.algorithms.common.on_policy import Settings
 from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
+from hogwild.fused import bfloat16
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.recipes.on_policy import common_parts
 from hogwild.tasks.recipes.rewards import model_maker, reward_defaults

@@ -1,20 +1,19 @@
-from algorithms.off_policy_helpers import Rig
-from algorithms.off_policy_helpers import clock
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import tensor
+
+from algorithms.off_policy_helpers import Rig, clock
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
-from hogwild.algorithms.dqn.loss import cross_entropies
-from hogwild.algorithms.dqn.loss import huber_losses
-from hogwild.algorithms.dqn.loss import project
+from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
 from hogwild.algorithms.dqn.networks import expected_returns
 from hogwild.builders import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.networks.blocks import NoisyLinear
-from hypothesis import given
-from hypothesis import strategies as st
-from torch import tensor
-import math
-import numpy as np
-import pytest
-import torch
 
 ATOMS = np.float32([-1, 0, 1])
 SEEN = {"observation": tensor([[1.0, 0.5]])}
