@@ -20,7 +20,7 @@ from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.scene import NO_INDEX
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
-DATA = Path(__file__).resolve().parents[2] / "data"
+DATA = Path(__file__).resolve().parents[3] / "data"
 RADIUS_M = 0.18
 HOUSE_COUNT = int(os.environ.get("HOGWILD_TEST_HOUSES", 300))
 
