@@ -23,7 +23,7 @@ SIGNATURE = "Written by hogwild"  # for formats that would not otherwise show it
 HEAD_BYTES = 1 << 20
 
 
-def anchored(path: str | Path) -> Path:
+def absolute_path(path: str | Path) -> Path:
     """The same path from any working folder. A link to a file keeps its name, which gives its kind."""
     path = Path(path).expanduser()
     return path.parent.resolve() / path.name if path.is_file() else path.resolve()
@@ -58,7 +58,7 @@ def _sync(path: Path) -> None:
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputKind:
     """A kind of file that we write."""
 
     name: str  # as in "is not a picture that hogwild wrote"

@@ -42,7 +42,7 @@ _TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*+[\]}])")
 
 
 @contextmanager
-def naming(subject: object) -> Iterator[None]:
+def errors_about(subject: object) -> Iterator[None]:
     """Put `subject`, usually a path, in front of any InputError raised inside."""
     try:
         yield
@@ -52,7 +52,7 @@ def naming(subject: object) -> Iterator[None]:
 
 def read_bytes(path: str | Path, *, what: str, max_bytes: int) -> bytes:
     """The content of a regular file, unpacked if it is gzipped."""
-    with naming(path):
+    with errors_about(path):
         content = _read_regular(Path(path), what, max_bytes)
         if content.startswith(_GZIP_MAGIC):
             content = _unpack(content, what, max_bytes)
@@ -66,7 +66,7 @@ def read_bytes(path: str | Path, *, what: str, max_bytes: int) -> bytes:
 def read_text(path: str | Path, *, what: str, max_bytes: int) -> str:
     """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end a newline."""
     content = read_bytes(path, what=what, max_bytes=max_bytes)
-    with naming(path):
+    with errors_about(path):
         text = _decode(content, what).replace("\r\n", "\n").replace("\r", "\n")
         if not text or text.isspace():
             raise InputError(f"the {what} is empty. Save or copy it again.")
@@ -76,7 +76,7 @@ def read_text(path: str | Path, *, what: str, max_bytes: int) -> str:
 def read_json(path: str | Path, *, what: str, max_bytes: int) -> Any:
     """A JSON document. Comments and trailing commas are allowed; `as_number` refuses NaN."""
     text = read_text(path, what=what, max_bytes=max_bytes)
-    with naming(path):
+    with errors_about(path):
         return parse_json(text, what=what)
 
 

@@ -7,7 +7,7 @@ from hogwild.cli.flags import parse, split_flags
 from hogwild.config.run import MAX_SEED
 from hogwild.config.typed import plain
 from hogwild_envs.errors import check_range
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def main(arguments: list[str]) -> None:
 
     library = open_scenes(flags.scenes)
     check_scenes(library)
-    out = PREDICTOR.prepare(anchored(flags.out))
+    out = PREDICTOR.prepare(absolute_path(flags.out))
     with one_thread():
         predictor, scores = pretrain(
             library, concepts=flags.concepts, walks=flags.walks, updates=flags.updates, seed=flags.seed

@@ -25,7 +25,7 @@ from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 
 NAME_WIDTH, CURVE_COLUMNS = 22, 5
 
@@ -119,7 +119,7 @@ def _from_file(name: str | None) -> EvalConfig:
             f"{name} sets {min(for_training)}, so it is a config for training. To score its run, give "
             "--checkpoint the run's folder; the settings come with the weights."
         )
-    with naming(path):
+    with errors_about(path):
         return updated(EvalConfig(), values)
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadsScenes(ImportOptions):
+class SceneInput(ImportOptions):
     source: Annotated[str | None, tyro.conf.Positional, tyro.conf.arg(metavar="SCENES")] = None
     """A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val."""
     scenes: Annotated[str | None, tyro.conf.arg(metavar="SCENES")] = None
@@ -35,7 +35,7 @@ class ReadsScenes(ImportOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Generate:
+class GenerateCommand:
     """Write generated houses to a pack."""
 
     out: Path
@@ -70,7 +70,7 @@ class Generate:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Import(ImportOptions):
+class ImportCommand(ImportOptions):
     """Convert floor plans, ProcTHOR houses, ROS maps, meshes, packs and folders of them into one pack."""
 
     paths: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
@@ -96,7 +96,7 @@ class Import(ImportOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Show(ReadsScenes):
+class ShowCommand(SceneInput):
     """List scenes in a table, and draw one of them or a contact sheet."""
 
     out: Path | None = None
@@ -108,7 +108,7 @@ class Show(ReadsScenes):
 
     def run(self) -> None:
         from hogwild_envs.scenes.drawing import PICTURE
-        from hogwild_envs.scenes.importers import with_named_files
+        from hogwild_envs.scenes.importers import with_referenced_files
         from hogwild_envs.scenes.library import usable_scenes
 
         check_range("--count", self.count, 1, 10**9)
@@ -118,7 +118,7 @@ class Show(ReadsScenes):
         else:
             scenes = [named_scene(library, self.name)]
         if self.out is not None:
-            _save_picture(scenes[:100], PICTURE.prepare(self.out, with_named_files(library.paths())))
+            _save_picture(scenes[:100], PICTURE.prepare(self.out, with_referenced_files(library.paths())))
         _print_table(scenes)
         print(f"{len(scenes)} of {counted(len(library), 'scene')}")
         if self.out is not None:
@@ -126,7 +126,7 @@ class Show(ReadsScenes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class View(ReadsScenes):
+class ViewCommand(SceneInput):
     """Draw what an agent's cameras see in a scene: colour, depth and categories, side by side."""
 
     out: Path
@@ -150,7 +150,7 @@ class View(ReadsScenes):
         from PIL import Image
 
         from hogwild_envs.scenes.drawing import PICTURE, write_picture
-        from hogwild_envs.scenes.importers import with_named_files
+        from hogwild_envs.scenes.importers import with_referenced_files
         from hogwild_envs.scenes.library import usable_scenes
         from hogwild_envs.sim.camera import CameraSettings, render_view
         from hogwild_envs.sim.camera.preview import informative_pose, side_by_side
@@ -166,7 +166,7 @@ class View(ReadsScenes):
             check_range("A number of --pose", number, -1e7, 1e7)
         library = self.open()
         scene = next(usable_scenes(library)) if self.name is None else named_scene(library, self.name)
-        out = PICTURE.prepare(self.out, with_named_files(library.paths()))
+        out = PICTURE.prepare(self.out, with_referenced_files(library.paths()))
         x, y, heading_rad = (
             (*self.pose[:2], math.radians(self.pose[2])) if self.pose else informative_pose(scene, settings)
         )
@@ -175,7 +175,7 @@ class View(ReadsScenes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Export(ReadsScenes):
+class ExportMeshesCommand(SceneInput):
     """Write scenes as GLB meshes, in Habitat's frame, for other simulators."""
 
     out: Path
@@ -212,7 +212,7 @@ class Export(ReadsScenes):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Episodes(ReadsScenes):
+class EpisodesCommand(SceneInput):
     """Write PointNav or ObjectNav episodes in Habitat's format, spread evenly over the scenes."""
 
     out: Path
@@ -244,12 +244,12 @@ class Episodes(ReadsScenes):
 
 
 COMMANDS: dict[str, Any] = {
-    "generate": Generate,
-    "import": Import,
-    "show": Show,
-    "view": View,
-    "export": Export,
-    "episodes": Episodes,
+    "generate": GenerateCommand,
+    "import": ImportCommand,
+    "show": ShowCommand,
+    "view": ViewCommand,
+    "export": ExportMeshesCommand,
+    "episodes": EpisodesCommand,
 }
 
 

@@ -27,7 +27,7 @@ from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 log = logging.getLogger("hogwild")
 
@@ -97,7 +97,7 @@ def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
     if isinstance(first, TrainConfig):
         take(flags, "--run-dir")
         nodes = cluster.nodes or first.nodes or 1
-        root = anchored(first.run_dir) if first.run_dir else RunFolder.unused(first.task).path
+        root = absolute_path(first.run_dir) if first.run_dir else RunFolder.unused(first.task).path
         flags += ["--nodes", str(nodes)] if nodes > 1 or first.nodes else []
         flags += ["--stage-scenes"] if cluster.stage_scenes else []
     else:

@@ -13,7 +13,7 @@ from hogwild.config.typed import plain
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import prepare
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 from hogwild_envs.sim.camera.vectors import absolute
 
 
@@ -26,7 +26,7 @@ def check_files(submission: Submission) -> None:
         if essence in seen and not folder.checkpoints.exists():
             continue
         seen.append(essence)
-        with naming(member.folder.name if submission.is_sweep else f"hogwild {submission.command}"):
+        with errors_about(member.folder.name if submission.is_sweep else f"hogwild {submission.command}"):
             if isinstance(config, TrainConfig):
                 _check_training(_request(submission, member), folder)
             elif not submission.watched:

@@ -10,7 +10,7 @@ from hogwild.config.nodes import MAX_NODES
 from hogwild.config.toml import read_values
 from hogwild.config.typed import conform, updated
 from hogwild_envs.errors import InputError, check_range
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 
 USUAL_WARNING_SECONDS = 120
 UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -99,7 +99,7 @@ def signal_name(text: str) -> str:
 
 def read_profile(path: Path) -> ClusterConfig:
     values = read_values(path.expanduser())
-    with naming(path):
+    with errors_about(path):
         return updated(ClusterConfig(), {key: _as_meant(key, value) for key, value in values.items()})
 
 

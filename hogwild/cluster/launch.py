@@ -29,7 +29,7 @@ from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import lock
 from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 log = logging.getLogger("hogwild")
 
@@ -135,7 +135,7 @@ def train_on_nodes(request: Request) -> dict[str, Any]:
             import_user_module(module, f"--config {request.file}")
     names = request.names  # a resumed run keeps the other settings
     asked = {name: value for name, value in flattened(config).items() if name in names}
-    folder = RunFolder(anchored(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
+    folder = RunFolder(absolute_path(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
     with noting_signals() as received, scratch_folder() as scratch:
         settings = scratch / "config.toml"
         settings.write_text(to_toml(plain(config, only=names)), encoding="utf-8")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.config.typed import conform
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,4 +20,4 @@ class HabitatConfig:
         conform(self, "habitat.")
         for name in ("train_episodes", "val_episodes"):
             if path := getattr(self, name):  # so that a resumed run finds it from any folder
-                object.__setattr__(self, name, anchored(path))
+                object.__setattr__(self, name, absolute_path(path))

@@ -4,7 +4,7 @@ from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.toml import read_values
 from hogwild.config.typed import plain
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 
 def as_eval_config(config: TrainConfig) -> EvalConfig:
@@ -30,6 +30,6 @@ def _is_its_starting_point(config: TrainConfig) -> bool:
     """In the command line of a fine-tuning run, `checkpoint` is where it began, and not what to score."""
     if config.checkpoint is None or config.run_dir is None:
         return False
-    stored = anchored(config.run_dir) / "config.toml"
+    stored = absolute_path(config.run_dir) / "config.toml"
     start = str(anchored_checkpoint(config.checkpoint))
     return stored.is_file() and read_values(stored).get("checkpoint") == start

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 NAME = "pretrained"
 FILE = Path(__file__).resolve().parents[1] / "policies" / "pointnav.pt"
@@ -15,4 +15,4 @@ def names_it(checkpoint: Path) -> bool:
 
 def anchored_checkpoint(checkpoint: Path) -> Path:
     """The word is kept, so that a run resumes wherever the package is installed."""
-    return checkpoint if names_it(checkpoint) else anchored(checkpoint)
+    return checkpoint if names_it(checkpoint) else absolute_path(checkpoint)

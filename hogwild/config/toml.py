@@ -10,7 +10,7 @@ import tomli_w
 
 from hogwild.config.typed import Config, plain, updated
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.reading import naming, read_text
+from hogwild_envs.reading import errors_about, read_text
 
 Settings = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
 
@@ -39,7 +39,7 @@ def read_values(path: Path) -> dict[str, Any]:
 
 def read_config(path: Path, defaults: Config) -> Config:
     values = read_values(path)
-    with naming(path):
+    with errors_about(path):
         return updated(defaults, values)
 
 

@@ -20,7 +20,7 @@ from hogwild.runs.claim import is_claimed
 from hogwild.runs.eval_log import EvalLog
 from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError, check_range
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 log = logging.getLogger("hogwild")
 
@@ -77,7 +77,7 @@ def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalC
     """`config`, with the episodes that it leaves open taken from a run's settings."""
     scenes = config.scenes or trained.get("eval_scenes")
     if scenes and not scenes.startswith("generated:"):
-        scenes = str(anchored(scenes))
+        scenes = str(absolute_path(scenes))
     listed = trained.get("habitat", {}).get("val_episodes")
     episodes = config.episodes or (Path(listed) if listed else trained.get("eval_episodes"))
     max_steps = config.eval_max_steps
@@ -85,7 +85,7 @@ def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalC
         config,
         task=config.task or trained.get("task"),
         scenes=scenes,
-        episodes=anchored(episodes) if isinstance(episodes, Path) else episodes,
+        episodes=absolute_path(episodes) if isinstance(episodes, Path) else episodes,
         eval_max_steps=(
             trained.get("eval_max_steps", max_steps) if max_steps == EvalConfig.eval_max_steps else max_steps
         ),

@@ -20,7 +20,7 @@ from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.runs.folder import check_not_a_runs_own
 from hogwild.runs.trained import Trained, load_trained
 from hogwild_envs.errors import InputError, import_extra
-from hogwild_envs.files import Output, starts_with
+from hogwild_envs.files import OutputKind, starts_with
 
 MAX_DEVIATION = 0.25  # of half an action's range, where sampling is advised
 
@@ -96,8 +96,8 @@ TOLERANCE = 1e-3
 CHECKED_BATCHES, CHECKED_STEPS = (1, 5), 16
 
 _FORMAT_ENTRY = f'{{\n  "format": "{FORMAT}"'.encode()
-MODEL = Output("a policy", lambda path: _FORMAT_ENTRY in path.read_bytes()[1:], (".onnx",))
-DESCRIPTION = Output("a policy's description", starts_with(re.escape(_FORMAT_ENTRY)))
+MODEL = OutputKind("a policy", lambda path: _FORMAT_ENTRY in path.read_bytes()[1:], (".onnx",))
+DESCRIPTION = OutputKind("a policy's description", starts_with(re.escape(_FORMAT_ENTRY)))
 
 _CURE = "Use only tensor operations that ONNX has, with no Python branch on a tensor's value or batch size."
 

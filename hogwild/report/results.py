@@ -32,10 +32,10 @@ from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import Output, starts_with
+from hogwild_envs.files import OutputKind, starts_with
 
 Scores = dict[str, Any]
-_KEPT = Output("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))
+_KEPT = OutputKind("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))
 
 
 @dataclass(frozen=True)

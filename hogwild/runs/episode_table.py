@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hogwild_envs.files import Output, starts_with
+from hogwild_envs.files import OutputKind, starts_with
 
 _COLUMNS = (  # after episode_id
     rb"return,steps(,cut|,invalid)*",  # Gymnasium
     rb"scene,[\w,]*collisions,return,steps,path_m,[\w,]*stopped(,\w+@\d+)*(,invalid)?",  # navigation
     rb"scene,k,question,answer,[\w,]*",  # EQA
 )
-EPISODE_TABLE = Output("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))
+EPISODE_TABLE = OutputKind("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))
 
 # A spreadsheet would run such text as a formula, unless it comes after an apostrophe.
 _FORMULA = re.compile(r"'*\s*[-=+@\t\r]")

@@ -18,25 +18,27 @@ from hogwild.config.run import TrainConfig
 from hogwild.config.toml import HEADER, to_toml
 from hogwild.imports import distrusting
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import PARTIAL_SUFFIX, Output, starts_with, write_atomically
+from hogwild_envs.files import PARTIAL_SUFFIX, OutputKind, starts_with, write_atomically
 
 log = logging.getLogger("hogwild")
 
 FORMAT_VERSION = 1
 REPORT_NAME = "report.html"
 
-CONFIG = Output("a config", starts_with(re.escape(HEADER.encode())))
-SUMMARY = Output("a run's summary", starts_with(rb'\{\s*"format_version": \d+,\s*"status": '))
-REPORT = Output("a report", starts_with("<!doctype html>.*? · hogwild</title>".encode()), (".html", ".htm"))
-STAGES = Output("a table of stages", starts_with(rb'\{\s*"format_version": \d+,\s*"stages": '))
-TRACE = Output("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEvents":\[\n'))
-METRICS = Output("a run's metrics", starts_with(rb'\{"env_steps": '))
+CONFIG = OutputKind("a config", starts_with(re.escape(HEADER.encode())))
+SUMMARY = OutputKind("a run's summary", starts_with(rb'\{\s*"format_version": \d+,\s*"status": '))
+REPORT = OutputKind(
+    "a report", starts_with("<!doctype html>.*? · hogwild</title>".encode()), (".html", ".htm")
+)
+STAGES = OutputKind("a table of stages", starts_with(rb'\{\s*"format_version": \d+,\s*"stages": '))
+TRACE = OutputKind("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEvents":\[\n'))
+METRICS = OutputKind("a run's metrics", starts_with(rb'\{"env_steps": '))
 _COLUMNS = (  # after episode_id
     rb"return,steps(,cut|,invalid)*",  # Gymnasium
     rb"scene,[\w,]*collisions,return,steps,path_m,[\w,]*stopped(,\w+@\d+)*(,invalid)?",  # navigation
     rb"scene,k,question,answer,[\w,]*",  # EQA
 )
-EPISODE_TABLE = Output("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))
+EPISODE_TABLE = OutputKind("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))
 OWN_FILES = {
     "summary.json": SUMMARY,
     "episodes.csv": EPISODE_TABLE,

@@ -10,9 +10,9 @@ from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import flattened, updated
 from hogwild.tasks.eqa.config import FILE_SETTINGS
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import anchored
-from hogwild_envs.scenes.discovery import digest, scene_files
-from hogwild_envs.scenes.importers import with_named_files
+from hogwild_envs.files import absolute_path
+from hogwild_envs.scenes.discovery import content_digest, scene_files
+from hogwild_envs.scenes.importers import with_referenced_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.scenes.pack import is_pack_file
 
@@ -74,7 +74,7 @@ def origin_of(
     if episode_file is None:
         return {"scenes": scenes, "seen_in_training": seen}
     if seen and trained and (train_file := trained.habitat.train_episodes or trained.eqa.train_file):
-        seen = anchored(episode_file) == train_file or None  # splits often share a folder of scenes
+        seen = absolute_path(episode_file) == train_file or None  # splits often share a folder of scenes
     return {"scenes": scenes, "seen_in_training": seen, "episode_file": str(episode_file)}
 
 
@@ -116,5 +116,7 @@ def _digest_of(name: str, source: str) -> str | None:
     if _is_generated(source) or not Path(source).expanduser().exists():
         return None
     with suppress(InputError, OSError):
-        return digest(with_named_files(scene_files(source)) if name in SCENES else [Path(source)])
+        return content_digest(
+            with_referenced_files(scene_files(source)) if name in SCENES else [Path(source)]
+        )
     return None

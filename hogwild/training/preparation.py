@@ -39,7 +39,7 @@ from hogwild.tasks.eqa.config import FILE_SETTINGS
 from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
@@ -80,7 +80,7 @@ def absolute(request: Request) -> Request:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
     config = request.config
     paths = {
-        name: anchored(value)
+        name: absolute_path(value)
         for name in ("scenes", "eval_scenes", "run_dir")
         if (value := getattr(config, name)) is not None and not str(value).startswith(GENERATED_PREFIX)
     }

@@ -8,14 +8,14 @@ from types import ModuleType
 from PIL import Image
 
 from hogwild_envs.errors import import_extra
-from hogwild_envs.files import SIGNATURE, Output, starts_with
+from hogwild_envs.files import SIGNATURE, OutputKind, starts_with
 from hogwild_envs.scenes.drawing import is_signed
 
 HOLD_SECONDS = 1.5  # on the last frame
 MAX_GIF_FPS = 50  # browsers slow down anything faster
 
-_GIF = Output("a video", is_signed)
-_MP4 = Output("a video", starts_with(b"....ftyp.*" + SIGNATURE.encode()))
+_GIF = OutputKind("a video", is_signed)
+_MP4 = OutputKind("a video", starts_with(b"....ftyp.*" + SIGNATURE.encode()))
 
 
 def import_mp4_writer() -> ModuleType:

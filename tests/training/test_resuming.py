@@ -140,7 +140,7 @@ def test_a_digest_ignores_names_and_samples_a_large_set(tmp_path, monkeypatch):
     one, other = tmp_path / "one", tmp_path / "other"
     one.write_bytes(large := bytes(range(256)) * 4096)
     other.write_bytes(large)
-    assert contents.digest([one]) == contents.digest([other])
+    assert contents.content_digest([one]) == contents.content_digest([other])
     for changed in (large + b"\0", large[: len(large) // 2] + bytes(len(large) // 2)):
         other.write_bytes(changed)
-        assert contents.digest([one]) != contents.digest([other])
+        assert contents.content_digest([one]) != contents.content_digest([other])

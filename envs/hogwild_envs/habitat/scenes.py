@@ -9,7 +9,7 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET, list_dataset
-from hogwild_envs.reading import MEGABYTE, naming, read_json
+from hogwild_envs.reading import MEGABYTE, errors_about, read_json
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Scene, Walls
 from hogwild_envs.scenes.scene_names import path_parts, unique_names
@@ -85,7 +85,7 @@ def find_native_scenes(source: str | Path | None) -> NativeScenes | None:
 
 def _open_dataset(path: Path) -> NativeScenes:
     document = read_json(path, what="scene dataset config", max_bytes=64 * MEGABYTE)
-    with naming(path):
+    with errors_about(path):
         if not (isinstance(document, dict) and (handles := list_dataset(path))):
             raise InputError('habitat-sim finds no scenes in it. Check its "stages" and "scene_instances".')
     return NativeScenes(handles, str(path))

@@ -21,7 +21,7 @@ from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.importers.mesh import MAX_EXTENT_M
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
 from hogwild_envs.scenes.importers.mesh.orientation import TURNS, configured_directions, upright_turn
-from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.mesh.voxels import TriangleSoup
 from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
 from hogwild_envs.scenes.scene import Floats, Scene
 
@@ -98,7 +98,7 @@ def _turn_of(path: Path) -> Floats | None:
     with suppress(InputError):
         mesh = read_mesh(path)
         if np.ptp(mesh.triangles, axis=(0, 1)).max() <= MAX_EXTENT_M:
-            return upright_turn(Soup.of(mesh.triangles), mesh.stated_up, configured)
+            return upright_turn(TriangleSoup.of(mesh.triangles), mesh.stated_up, configured)
     return None
 
 

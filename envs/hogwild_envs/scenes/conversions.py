@@ -17,7 +17,7 @@ from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import replacing
 from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
-from hogwild_envs.scenes.importers import import_house, read_scenes, with_named_files
+from hogwild_envs.scenes.importers import import_house, read_scenes, with_referenced_files
 from hogwild_envs.scenes.importers.procthor import house_texts
 from hogwild_envs.scenes.pack import PackReader, write_pack
 from hogwild_envs.scenes.scene import Scene
@@ -36,7 +36,7 @@ def open_mesh(path: Path, options: ImportOptions) -> PackReader:
     def convert(target: Path) -> None:
         write_pack(target, read_scenes(path, options))
 
-    others = sorted(filter(os.path.isfile, {stage_config_of(path), *with_named_files([path])} - {path}))
+    others = sorted(filter(os.path.isfile, {stage_config_of(path), *with_referenced_files([path])} - {path}))
     settings = options.up, options.scale, [other.stat().st_mtime_ns for other in others]
     return _opened(path, settings, ".h5", convert, PackReader)
 

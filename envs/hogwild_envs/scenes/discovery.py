@@ -197,7 +197,7 @@ def scene_files(source: str) -> set[Path]:
     return {Path(path) for path, problem in list_source(source).items() if not problem}
 
 
-def digest(files: Iterable[Path]) -> str:
+def content_digest(files: Iterable[Path]) -> str:
     """Of the contents, and not the names. A large set is known by every file's size, and an even sample."""
     sized = sorted((path.stat().st_size, path.name, path) for path in files if path.is_file())
     sample = sized[:: 1 + len(sized) // MOST_FILES]

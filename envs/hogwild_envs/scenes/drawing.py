@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image, ImageChops, ImageDraw, ImageFont, PngImagePlugin
 
 from hogwild_envs.errors import check_range
-from hogwild_envs.files import SIGNATURE, Output
+from hogwild_envs.files import SIGNATURE, OutputKind
 from hogwild_envs.scenes.scene import Floats, Room, Scene, SceneObject
 
 PAPER = (255, 255, 255)
@@ -194,7 +194,7 @@ def is_signed(path: Path) -> bool:
         return False
 
 
-PICTURE = Output("a picture", is_signed, (".png", ".jpg", ".jpeg"))
+PICTURE = OutputKind("a picture", is_signed, (".png", ".jpg", ".jpeg"))
 
 
 def write_picture(path: Path, picture: Image.Image) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.categories import CATEGORIES, CEILING, FIRST_OBJECT, FLOOR, WALL
 from hogwild_envs.errors import InputError, import_extra
-from hogwild_envs.files import Output, starts_with
+from hogwild_envs.files import OutputKind, starts_with
 from hogwild_envs.scenes.import_options import stage_config_of
 from hogwild_envs.scenes.scene import NO_INDEX, Colour, Floats, Scene
 from hogwild_envs.scenes.solids import (
@@ -34,14 +34,14 @@ VERSION = 1
 _UNLIT = "KHR_materials_unlit"
 _STAGE_SETTINGS = {"up": [0, 1, 0], "front": [0, 0, -1], "shader_type": "flat"}
 
-MESH = Output("a mesh", starts_with(rb'glTF.*"hogwild_version"'), (".glb",))
-STAGE_CONFIG = Output(
+MESH = OutputKind("a mesh", starts_with(rb'glTF.*"hogwild_version"'), (".glb",))
+STAGE_CONFIG = OutputKind(
     "a stage config",
     starts_with(rb'\{"render_asset": "[^"]*", ' + re.escape(json.dumps(_STAGE_SETTINGS)[1:].encode()) + b"$"),
 )
 
 
-class Piece(NamedTuple):
+class InstanceMesh(NamedTuple):
     """The triangles of one instance."""
 
     name: str
@@ -52,22 +52,22 @@ class Piece(NamedTuple):
     colours: NDArray[np.uint8]  # [V, 3], shaded
 
 
-def triangulate_scene(scene: Scene) -> list[Piece]:
+def triangulate_scene(scene: Scene) -> list[InstanceMesh]:
     """The walls, floor and ceiling, where there are any, and then each object."""
     direction_rad = main_direction_rad(scene)
     floor = shapely.make_valid(scene.floor_shape())
     roof = shapely.union_all([shapely.Polygon(part.exterior) for part in _polygons(floor)])
     ceiling = _sheet([(roof, CEILING_SURFACE.colour)], scene.ceiling_m, faces_up=False)
     pieces = [
-        Piece("wall", WALL, WALL, *_walls(wall_solids(scene), direction_rad)),
-        Piece("floor", FLOOR, FLOOR, *_sheet(_floors_by_room(scene, floor), 0.0, faces_up=True)),
-        Piece("ceiling", CEILING, CEILING, *ceiling),
+        InstanceMesh("wall", WALL, WALL, *_walls(wall_solids(scene), direction_rad)),
+        InstanceMesh("floor", FLOOR, FLOOR, *_sheet(_floors_by_room(scene, floor), 0.0, faces_up=True)),
+        InstanceMesh("ceiling", CEILING, CEILING, *ceiling),
     ]
     objects = object_solids(scene)
     parts = part_solids(scene, objects)
     for instance, category in enumerate(objects.labels[:, 0].tolist(), FIRST_OBJECT):
         triangles = _boxes(parts.take(parts.labels[:, 1] == instance), direction_rad, axes=[0, 1, 2])
-        pieces.append(Piece(f"{CATEGORIES[category]}_{instance}", category, instance, *triangles))
+        pieces.append(InstanceMesh(f"{CATEGORIES[category]}_{instance}", category, instance, *triangles))
     return [piece for piece in pieces if len(piece.faces)]
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import Output, replacing
+from hogwild_envs.files import OutputKind, replacing
 from hogwild_envs.scenes.scene import NO_INDEX, Door, LeftOut, Room, Scene, SceneObject, Surface, Walls
 
 FORMAT = b"hogwild-scenes"
@@ -95,7 +95,7 @@ def _holds_a_pack(path: Path) -> bool:
         return np.array_equal(file.attrs.get("format"), FORMAT)
 
 
-PACK = Output("a scene pack", _holds_a_pack, PACK_SUFFIXES)
+PACK = OutputKind("a scene pack", _holds_a_pack, PACK_SUFFIXES)
 
 
 def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:

@@ -27,7 +27,7 @@ _THICKEST_WALL_M = 0.8
 MAX_PARTS = 8  # cameras cull an object's parts in one packet
 
 
-class Finish(NamedTuple):
+class PartMaterial(NamedTuple):
     """A part's colour is `share` of its object's colour, plus `added`."""
 
     share: float
@@ -35,20 +35,20 @@ class Finish(NamedTuple):
     texture: str = "plain"
 
 
-OWN = Finish(1.0)
-DARK = Finish(0.72)
-PALE = Finish(0.75, (62, 62, 62))
-WOOD = Finish(1.0, texture="grain")
-CLOTH = Finish(1.0, texture="carpet")
-DARK_CLOTH = Finish(0.85, texture="carpet")
-LEAVES = Finish(1.0, texture="leaves")
-LINEN = Finish(0.0, (240, 238, 232))
-BLACK = Finish(0.0, (28, 28, 32))
-STEEL = Finish(0.0, (176, 180, 186))
-GLASS = Finish(0.0, (168, 204, 226))
-SCREEN = Finish(0.0, (24, 36, 58))
-TIMBER = Finish(0.0, (104, 74, 48))
-CLAY = Finish(0.0, (168, 98, 66))
+OWN = PartMaterial(1.0)
+DARK = PartMaterial(0.72)
+PALE = PartMaterial(0.75, (62, 62, 62))
+WOOD = PartMaterial(1.0, texture="grain")
+CLOTH = PartMaterial(1.0, texture="carpet")
+DARK_CLOTH = PartMaterial(0.85, texture="carpet")
+LEAVES = PartMaterial(1.0, texture="leaves")
+LINEN = PartMaterial(0.0, (240, 238, 232))
+BLACK = PartMaterial(0.0, (28, 28, 32))
+STEEL = PartMaterial(0.0, (176, 180, 186))
+GLASS = PartMaterial(0.0, (168, 204, 226))
+SCREEN = PartMaterial(0.0, (24, 36, 58))
+TIMBER = PartMaterial(0.0, (104, 74, 48))
+CLAY = PartMaterial(0.0, (168, 98, 66))
 
 Span = tuple[float, float]
 ALL = (0, 100)
@@ -60,31 +60,31 @@ class Part(NamedTuple):
     x: Span
     y: Span
     z: Span
-    finish: Finish = OWN
+    material: PartMaterial = OWN
     turned: bool = False  # shrunk to the square that stands on its corner in those spans
 
 
 Shape = tuple[Part, ...]
 
 
-def _post(width: float, z: Span, finish: Finish = OWN, *, turned: bool = False) -> Part:
+def _post(width: float, z: Span, material: PartMaterial = OWN, *, turned: bool = False) -> Part:
     middle = (50 - width / 2, 50 + width / 2)
-    return Part(middle, middle, z, finish, turned)
+    return Part(middle, middle, z, material, turned)
 
 
-def _pair(x: Span, y: Span, z: Span, finish: Finish = OWN) -> Shape:
+def _pair(x: Span, y: Span, z: Span, material: PartMaterial = OWN) -> Shape:
     """A part and its mirror image."""
-    return Part(x, y, z, finish), Part((100 - x[1], 100 - x[0]), y, z, finish)
+    return Part(x, y, z, material), Part((100 - x[1], 100 - x[0]), y, z, material)
 
 
-def _legs(width: float, depth: float, top: float, finish: Finish = DARK) -> Shape:
+def _legs(width: float, depth: float, top: float, material: PartMaterial = DARK) -> Shape:
     x, z = (2, 2 + width), (0, top)
-    return *_pair(x, (2, 2 + depth), z, finish), *_pair(x, (98 - depth, 98), z, finish)
+    return *_pair(x, (2, 2 + depth), z, material), *_pair(x, (98 - depth, 98), z, material)
 
 
-def _fronted(finish: Finish, *fronts: tuple[Span, Span, Finish]) -> Shape:
+def _fronted(material: PartMaterial, *fronts: tuple[Span, Span, PartMaterial]) -> Shape:
     """A body with drawers, doors or controls, each given by its x and z."""
-    return Part(ALL, (0, 96), ALL, finish), *(Part(x, (96, 100), z, front) for x, z, front in fronts)
+    return Part(ALL, (0, 96), ALL, material), *(Part(x, (96, 100), z, front) for x, z, front in fronts)
 
 
 def _basin(x: Span, y: Span, z: Span, rim: float) -> Shape:
@@ -199,7 +199,7 @@ _SHAPES: dict[str, Shape] = {
     "shelf": (*_pair((0, 3), ALL, ALL, DARK), *_shelves((3, 97), ALL, 10, 39, 68, 97)),
     "shower": (
         Part(ALL, ALL, (0, 6)),
-        Part(ALL, (0, 4), (6, 100), Finish(1.0, texture="tile")),
+        Part(ALL, (0, 4), (6, 100), PartMaterial(1.0, texture="tile")),
         *_pair((0, 3), (4, 100), (6, 100), GLASS),
         Part((47, 53), (4, 9), (45, 90), STEEL),
         Part((38, 62), (4, 40), (90, 93), STEEL),
@@ -365,8 +365,8 @@ _COUNTS = np.array([len(shape) for shape in SHAPES])
 _SPANS = np.array([(part.x, part.y, part.z) for part in _PARTS]) / 50 - 1
 _MIDDLES, _SHARES = _SPANS.mean(axis=2), np.ptp(_SPANS, axis=2) / 2
 _TURNED = np.array([part.turned for part in _PARTS])
-_TINTS = np.array([(part.finish.share, *part.finish.added) for part in _PARTS])
-_PART_TEXTURES = np.array([TEXTURES.index(part.finish.texture) for part in _PARTS])
+_TINTS = np.array([(part.material.share, *part.material.added) for part in _PARTS])
+_PART_TEXTURES = np.array([TEXTURES.index(part.material.texture) for part in _PARTS])
 
 
 def part_solids(scene: Scene, objects: Solids) -> Solids:

@@ -21,12 +21,12 @@ SMALL_SHARD = 64  # scenes; loading this many once is cheap even with short visi
 MAX_FAILURES = 200  # unusable scenes, with no usable one, after which the rest are not tried
 
 
-class Sized(Protocol):
+class HasBytes(Protocol):
     @property
     def nbytes(self) -> int: ...
 
 
-P = TypeVar("P", bound=Sized)
+P = TypeVar("P", bound=HasBytes)
 
 
 class UnsuitedScene(InputError):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import Output
+from hogwild_envs.files import OutputKind
 from hogwild_envs.tasks.core.views import VIEW_RAYS
 
 WIDTH = 32
@@ -127,7 +127,7 @@ def _is_predictor(path: Path) -> bool:
     return isinstance(content, dict) and content.get("format") == FORMAT
 
 
-PREDICTOR = Output("a concept predictor", _is_predictor)
+PREDICTOR = OutputKind("a concept predictor", _is_predictor)
 
 
 def _load(path: Path) -> Any:

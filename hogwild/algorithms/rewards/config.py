@@ -9,7 +9,7 @@ from typing import Literal
 
 from hogwild.config.typed import conform
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 REWARDS = ("area", "coverage", "novelty", "curiosity", "reconstruction")
 
@@ -48,7 +48,7 @@ class ReconstructionConfig:
     def __post_init__(self) -> None:
         conform(self, "reconstruction.")
         if self.predictor is not None:  # a resumed run must find it from any working folder
-            object.__setattr__(self, "predictor", anchored(self.predictor))
+            object.__setattr__(self, "predictor", absolute_path(self.predictor))
         check_range("reconstruction.queries", self.queries, 1, 10_000)
         check_range("reconstruction.every", self.every, 1)
         check_range("reconstruction.skip", self.skip, 0)

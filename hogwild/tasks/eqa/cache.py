@@ -23,7 +23,7 @@ from hogwild.tasks.eqa.navigators import check_vocabulary
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.caching import HEX, evict, mark_used
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
 from hogwild_envs.tasks.eqa.files import Companions, read_split, write_file, write_split
@@ -64,7 +64,7 @@ class EqaCache:
 
     def read(self, path: Path) -> QuestionSplit:
         split = read_split(path, Companions(self._eqa.data_json, self._eqa.vocab_json))
-        with naming(path):
+        with errors_about(path):
             split.check_moves(self._sim)
         return split
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hogwild.config.typed import conform
 from hogwild_envs.errors import check_range
-from hogwild_envs.files import anchored
+from hogwild_envs.files import absolute_path
 
 FILE_SETTINGS = ("train_file", "eval_file", "data_json", "vocab_json")
 
@@ -27,7 +27,7 @@ class QuestionsConfig:
     def __post_init__(self) -> None:
         conform(self, "eqa.")
         if self.data:
-            object.__setattr__(self, "data", anchored(self.data))
+            object.__setattr__(self, "data", absolute_path(self.data))
         for name in ("houses", "questions_per_house", "min_occurrences"):
             check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
         check_range("eqa.min_entropy", self.min_entropy, 0, 1)
@@ -60,7 +60,7 @@ class EqaConfig(QuestionsConfig):
         super().__post_init__()
         for name in FILE_SETTINGS:
             if path := getattr(self, name):
-                object.__setattr__(self, name, anchored(path))
+                object.__setattr__(self, name, absolute_path(path))
         for name in ("encoder_steps", "answerer_steps", "max_controller_actions"):
             check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
         check_range("eqa.dropout", self.dropout, 0, 0.95)

@@ -15,7 +15,7 @@ from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.generator.boxes import Box, trace_rings
 from hogwild_envs.scenes.generator.furniture import COLOURS
-from hogwild_envs.scenes.generator.wall_features import Masonry
+from hogwild_envs.scenes.generator.wall_features import WallFeatures
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.scene import NO_INDEX
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
@@ -53,7 +53,7 @@ def test_two_boxes_and_the_gap_between_them_trace_to_one_ring():
 @pytest.mark.parametrize("order", [1, -1])
 def test_two_piers_on_one_wall_come_in_the_order_of_the_wall(order):
     piers = [[(x, 0), (x, 1), (x + 1, 1), (x + 1, 0)] for x in (1, 3)]
-    ring = Masonry(piers=piers[::order]).reshape([(corner, 0) for corner in Box(0, 0, 5, 2).corners()])
+    ring = WallFeatures(piers=piers[::order]).reshape([(corner, 0) for corner in Box(0, 0, 5, 2).corners()])
     assert [point for point, _ in ring] == [(0, 0), *piers[0], *piers[1], (5, 0), (5, 2), (0, 2)]
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import as_number, as_numbers, naming
+from hogwild_envs.reading import as_number, as_numbers, errors_about
 from hogwild_envs.scenes.scene_names import path_parts
 
 Point = tuple[float, float]
@@ -103,7 +103,7 @@ def goals_from_records(records: Any) -> Goals:
         raise InputError(f"expected a list of objects with viewpoints, not {reprlib.repr(records)}.")
     goals = []
     for index, record in enumerate(records):
-        with naming(f"goal {index}"):
+        with errors_about(f"goal {index}"):
             position, height_m = _located(record.get("position"), "position")
             object_id = _identifier(record.get("object_id"), "object_id", index)
             goals.append(ObjectGoal(object_id, position, height_m, _viewpoints(record.get("view_points"))))

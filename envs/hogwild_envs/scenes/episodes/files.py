@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.files import Output, replacing, starts_with
-from hogwild_envs.reading import MEGABYTE, as_number, naming, read_json
+from hogwild_envs.files import OutputKind, replacing, starts_with
+from hogwild_envs.reading import MEGABYTE, as_number, errors_about, read_json
 from hogwild_envs.scenes.episodes.episode import (
     Episode,
     Goals,
@@ -30,7 +30,9 @@ FORMAT_VERSION = 1
 VERSION_KEY = "hogwild_episodes_version"  # at the top level, where Habitat ignores unknown keys
 MAX_FILE_BYTES = 512 * MEGABYTE
 
-EPISODES = Output("an episode file", starts_with(b'[{]"%b"' % VERSION_KEY.encode()), (".json", ".json.gz"))
+EPISODES = OutputKind(
+    "an episode file", starts_with(b'[{]"%b"' % VERSION_KEY.encode()), (".json", ".json.gz")
+)
 
 _CONTENT = "content"
 _NO_CONTENT = "no_content"  # a folder that is never made
@@ -78,7 +80,7 @@ def write_episodes(
     used = sorted({episode.object_category for episode in episodes} - {""})
     numbers = {name: number for number, name in enumerate(dict.fromkeys([*categories, *used]))}
     header = {VERSION_KEY: FORMAT_VERSION} | dict.fromkeys(_CATEGORY_KEYS if used else (), numbers)
-    with naming(path):
+    with errors_about(path):
         try:
             _write_split(path, header, episodes, per_scene)
         except OSError as error:
@@ -209,7 +211,7 @@ def _content_files(folder: Path) -> list[Path]:
 
 def _read_file(path: Path) -> tuple[list[Episode], Record]:
     document = read_json(path, what="episode file", max_bytes=MAX_FILE_BYTES)
-    with naming(path):
+    with errors_about(path):
         if not isinstance(document, dict) or not isinstance(document.get("episodes"), list):
             raise InputError(
                 'expected Habitat episodes: a JSON object with a list called "episodes". '
@@ -224,7 +226,7 @@ def _read_file(path: Path) -> tuple[list[Episode], Record]:
         shared_goals = _read_shared_goals(document.get("goals_by_category") or {})
         episodes = []
         for index, record in enumerate(document["episodes"]):
-            with naming(f"episodes[{index}]"):
+            with errors_about(f"episodes[{index}]"):
                 episodes.append(from_record(record, index, shared_goals, ours=ours))
     return episodes, document
 
@@ -234,6 +236,6 @@ def _read_shared_goals(by_category: Any) -> dict[str, Goals]:
         raise InputError('"goals_by_category" must give a list of goals for each scene and category.')
     goals = {}
     for key, records in by_category.items():
-        with naming(f"goals_by_category[{key!r}]"):
+        with errors_about(f"goals_by_category[{key!r}]"):
             goals[key] = goals_from_records(records)
     return goals

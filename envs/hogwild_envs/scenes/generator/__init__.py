@@ -6,17 +6,17 @@ from random import Random
 import numpy as np
 
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.scenes.generator.boxes import Frame, Point, Ring, Space, snap, trace_rings
+from hogwild_envs.scenes.generator.boxes import CellSpace, HouseFrame, Point, Ring, snap, trace_rings
 from hogwild_envs.scenes.generator.floor_plan import (
     Doorway,
-    Layout,
+    FloorPlan,
     assign_kinds,
+    draw_floor_plan,
     make_spaces,
     place_doors,
-    plan_layout,
 )
 from hogwild_envs.scenes.generator.furniture import Furnisher
-from hogwild_envs.scenes.generator.wall_features import Masonry, build_masonry
+from hogwild_envs.scenes.generator.wall_features import WallFeatures, add_wall_features
 from hogwild_envs.scenes.scene import Colour, Door, Room, Scene, SceneObject, Surface, Walls
 
 SPLIT_SIZES = {"train": 1_000_000, "val": 200, "test": 200}
@@ -85,31 +85,31 @@ def generate_house(
 
 
 def build_house(random: Random, name: str, room_count: int) -> Scene:
-    layout = plan_layout(random, room_count)
-    kinds = assign_kinds(random, layout)
+    plan = draw_floor_plan(random, room_count)
+    kinds = assign_kinds(random, plan)
     ceiling_m = snap(random.triangular(2.35, 3.2, 2.5))
-    doorways = place_doors(random, layout, kinds, ceiling_m)
-    spaces = make_spaces(layout, layout.joins + [doorway.gap for doorway in doorways])
-    masonry = build_masonry(random, layout, spaces)
-    frame = Frame(random.uniform(-math.pi, math.pi) if random.random() < _ROTATED_CHANCE else 0.0)
+    doorways = place_doors(random, plan, kinds, ceiling_m)
+    spaces = make_spaces(plan, plan.joins + [doorway.gap for doorway in doorways])
+    features = add_wall_features(random, plan, spaces)
+    frame = HouseFrame(random.uniform(-math.pi, math.pi) if random.random() < _ROTATED_CHANCE else 0.0)
 
     surfaces: dict[Surface, int] = {}
     finishes = [
         [surfaces.setdefault(random.choice(choices), len(surfaces)) for choices in wall_and_floor]
         for wall_and_floor in (FINISHES.get(kind, DRY_ROOM_FINISHES) for kind in kinds)
     ]
-    wall_surfaces = [finishes[room][0] for room in layout.room_of]
-    rings = _floor_rings(layout, doorways, masonry, wall_surfaces)
+    wall_surfaces = [finishes[room][0] for room in plan.room_of]
+    rings = _floor_rings(plan, doorways, features, wall_surfaces)
     return Scene(
         name=name,
         floor=tuple(frame.points([point for point, _ in ring]) for ring in rings),
         walls=_walls(rings, doorways, wall_surfaces, ceiling_m, frame),
         rooms=tuple(
-            Room(kind=kind, outline=frame.points(_outline(layout, masonry, room)), floor_surface=floor)
+            Room(kind=kind, outline=frame.points(_outline(plan, features, room)), floor_surface=floor)
             for room, (kind, (_, floor)) in enumerate(zip(kinds, finishes, strict=True))
         ),
-        doors=tuple(_door(doorway, layout, frame) for doorway in doorways),
-        objects=_furniture(random, layout, kinds, spaces, frame),
+        doors=tuple(_door(doorway, plan, frame) for doorway in doorways),
+        objects=_furniture(random, plan, kinds, spaces, frame),
         surfaces=tuple(surfaces),
         ceiling_m=ceiling_m,
         source="generated",
@@ -117,30 +117,30 @@ def build_house(random: Random, name: str, room_count: int) -> Scene:
 
 
 def _floor_rings(
-    layout: Layout, doorways: list[Doorway], masonry: Masonry, wall_surfaces: list[int]
+    plan: FloorPlan, doorways: list[Doorway], features: WallFeatures, wall_surfaces: list[int]
 ) -> list[Ring]:
     """The edge of the floor, labelled with wall surfaces; the outer ring comes first."""
-    gaps = layout.joins + [doorway.gap for doorway in doorways]
-    tiles = list(zip(layout.cells, wall_surfaces, strict=True))
+    gaps = plan.joins + [doorway.gap for doorway in doorways]
+    tiles = list(zip(plan.cells, wall_surfaces, strict=True))
     tiles += [(gap.box, wall_surfaces[gap.cells[0]]) for gap in gaps]
-    rings = [masonry.reshape(ring) for ring in sorted(trace_rings(tiles), key=min)]
-    for box, cell in masonry.columns:
+    rings = [features.reshape(ring) for ring in sorted(trace_rings(tiles), key=min)]
+    for box, cell in features.columns:
         rings.append([(corner, wall_surfaces[cell]) for corner in reversed(box.corners())])
     return rings
 
 
-def _outline(layout: Layout, masonry: Masonry, room: int) -> list[Point]:
-    boxes = [box for box, owner in zip(layout.cells, layout.room_of, strict=True) if owner == room]
+def _outline(plan: FloorPlan, features: WallFeatures, room: int) -> list[Point]:
+    boxes = [box for box, owner in zip(plan.cells, plan.room_of, strict=True) if owner == room]
     if len(boxes) == 1:
         ring = [(corner, room) for corner in boxes[0].corners()]
     else:
-        boxes += [join.box for join in layout.joins if layout.room_of[join.cells[0]] == room]
+        boxes += [join.box for join in plan.joins if plan.room_of[join.cells[0]] == room]
         ring = min(trace_rings((box, room) for box in boxes), key=min)
-    return [point for point, _ in masonry.reshape(ring)]
+    return [point for point, _ in features.reshape(ring)]
 
 
 def _walls(
-    rings: list[Ring], doorways: list[Doorway], wall_surfaces: list[int], ceiling_m: float, frame: Frame
+    rings: list[Ring], doorways: list[Doorway], wall_surfaces: list[int], ceiling_m: float, frame: HouseFrame
 ) -> Walls:
     ends: list[float] = []
     surfaces = []
@@ -163,24 +163,24 @@ def _walls(
     )
 
 
-def _door(doorway: Doorway, layout: Layout, frame: Frame) -> Door:
+def _door(doorway: Doorway, plan: FloorPlan, frame: HouseFrame) -> Door:
     (first, second), box, axis = doorway.gap
-    middle = box[1 - axis] + layout.wall_m / 2
+    middle = box[1 - axis] + plan.wall_m / 2
     x0, y0, x1, y1 = box.between(1 - axis, middle, middle)
     return Door(
         segment=frame.point(x0, y0) + frame.point(x1, y1),
-        rooms=(layout.room_of[first], layout.room_of[second]),
+        rooms=(plan.room_of[first], plan.room_of[second]),
         height_m=doorway.height_m,
     )
 
 
 def _furniture(
-    random: Random, layout: Layout, kinds: list[str], spaces: list[Space], frame: Frame
+    random: Random, plan: FloorPlan, kinds: list[str], spaces: list[CellSpace], frame: HouseFrame
 ) -> tuple[SceneObject, ...]:
     if random.random() < _BARE_CHANCE:
         return ()
     furnisher = Furnisher(random, frame, fullness=min(random.uniform(0.0, 1.2), 1.0))
     for room, kind in enumerate(kinds):
-        own = [space for space, owner in zip(spaces, layout.room_of, strict=True) if owner == room]
+        own = [space for space, owner in zip(spaces, plan.room_of, strict=True) if owner == room]
         furnisher.furnish(room, kind, own, is_bedsit=kind == "living_room" and "bedroom" not in kinds)
     return tuple(furnisher.objects)

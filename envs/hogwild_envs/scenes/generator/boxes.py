@@ -104,7 +104,7 @@ def _uncovered(
     return parts
 
 
-class Frame:
+class HouseFrame:
     """The turn from the axes that a house is built on to the plan frame."""
 
     def __init__(self, yaw_rad: float) -> None:
@@ -124,7 +124,7 @@ class Frame:
         return array
 
 
-class Space:
+class CellSpace:
     """Where things may stand in a cell without cutting any of its doors off.
 
     Only things against the same wall may touch; all others keep a passage between them, and to the

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from hogwild_envs.scenes.generator.boxes import Box, Space, snap
+from hogwild_envs.scenes.generator.boxes import Box, CellSpace, snap
 
 SMALLEST_HOME_M2 = 10.0
 NARROWEST_ROOM_M = 1.5
@@ -31,7 +31,7 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class FloorPlan:
     cells: list[Box]  # floor, from wall face to wall face
     room_of: list[int]  # for each cell
     corridors: set[int]  # rooms
@@ -40,7 +40,7 @@ class Layout:
     wall_m: float
 
 
-class Groups:
+class DisjointSets:
     """Disjoint sets of the numbers below `count`."""
 
     def __init__(self, count: int) -> None:
@@ -57,13 +57,13 @@ class Groups:
         return True
 
 
-def plan_layout(random: Random, room_count: int) -> Layout:
-    while (layout := _attempt(random, room_count)) is None:
+def draw_floor_plan(random: Random, room_count: int) -> FloorPlan:
+    while (plan := _attempt(random, room_count)) is None:
         pass
-    return layout
+    return plan
 
 
-def _attempt(random: Random, room_count: int) -> Layout | None:
+def _attempt(random: Random, room_count: int) -> FloorPlan | None:
     wall_m = random.choice((3, 3, 3, 4, 4, 5, 6, 8)) / 32
     drop_count = random.choice((0, 1, 1, 2, 2, 3)) if room_count > 2 else random.choice((0, 0, 1))
     join_count = random.randint(0, 1 + room_count // 4)
@@ -144,13 +144,13 @@ def _subdivide(random: Random, cells: list[Box], count: int, smallest_m: float) 
     """Split `cells` until there are `count`; whether that was possible."""
     evenness = random.uniform(1.0, 3.5)  # low leaves halls beside closets
 
-    def urge(cell: Box) -> float:
+    def split_weight(cell: Box) -> float:
         longest_m = max(cell.x1 - cell.x0, cell.y1 - cell.y0)
         return (longest_m * math.sqrt(cell.area_m2)) ** evenness if longest_m >= 2 * smallest_m else 0.0
 
-    urges = [urge(cell) for cell in cells]
-    while len(cells) < count and any(urges):
-        chosen = random.choices(range(len(cells)), urges)[0]
+    split_weights = [split_weight(cell) for cell in cells]
+    while len(cells) < count and any(split_weights):
+        chosen = random.choices(range(len(cells)), split_weights)[0]
         cell = cells[chosen]
         axis = int(cell.extent(1) * random.uniform(0.8, 1.25) > cell.extent(0))
         if cell.extent(axis) < 2 * smallest_m:
@@ -160,7 +160,7 @@ def _subdivide(random: Random, cells: list[Box], count: int, smallest_m: float) 
             at = snap((at + (cell[axis] + cell[axis + 2]) / 2) / 2)
         halves = _halves(cell, axis, at)
         cells[chosen : chosen + 1] = halves
-        urges[chosen : chosen + 1] = map(urge, halves)
+        split_weights[chosen : chosen + 1] = map(split_weight, halves)
     return len(cells) == count
 
 
@@ -200,11 +200,11 @@ def _find_partitions(cells: list[Box], wall_m: float) -> list[Partition]:
 
 def _form_rooms(
     random: Random, cells: list[Box], corridor_cells: int, room_count: int, wall_m: float
-) -> Layout | None:
+) -> FloorPlan | None:
     """Join cells into `room_count` rooms, or None if doors could not then connect them all."""
     shared = _find_partitions(cells, wall_m)
     random.shuffle(shared)
-    rooms = Groups(len(cells))
+    rooms = DisjointSets(len(cells))
     joins = [wall for wall in shared if max(wall.cells) < corridor_cells and rooms.unite(*wall.cells)]
     for wall in shared:
         if rooms.count <= room_count:
@@ -219,14 +219,14 @@ def _form_rooms(
             joins.append(wall)
 
     partitions = [wall for wall in shared if wall.length_m >= NARROWEST_DOOR_M and wall not in joins]
-    connected = Groups(len(cells))
+    connected = DisjointSets(len(cells))
     for wall in joins + partitions:
         connected.unite(*wall.cells)
     if rooms.count != room_count or connected.count != 1:
         return None
     numbers = {group: number for number, group in enumerate(dict.fromkeys(rooms.group_of))}
     room_of = [numbers[group] for group in rooms.group_of]
-    return Layout(
+    return FloorPlan(
         cells=cells,
         room_of=room_of,
         corridors=set(room_of[:corridor_cells]),
@@ -236,25 +236,25 @@ def _form_rooms(
     )
 
 
-class Use(NamedTuple):
+class RoomKind(NamedTuple):
     size: float  # beside the other rooms of its house
     privacy: float  # how unwilling people are to walk through it
 
 
-USES = {
-    "corridor": Use(0.0, 0.0),
-    "living_room": Use(3.0, 0.3),
-    "dining_room": Use(1.4, 0.6),
-    "kitchen": Use(1.3, 0.8),
-    "garage": Use(2.0, 2.0),
-    "office": Use(1.0, 1.8),
-    "bedroom": Use(1.4, 2.2),
-    "laundry": Use(0.5, 2.5),
-    "storage": Use(0.35, 3.5),
-    "bathroom": Use(0.5, 4.0),
+ROOM_KINDS = {
+    "corridor": RoomKind(0.0, 0.0),
+    "living_room": RoomKind(3.0, 0.3),
+    "dining_room": RoomKind(1.4, 0.6),
+    "kitchen": RoomKind(1.3, 0.8),
+    "garage": RoomKind(2.0, 2.0),
+    "office": RoomKind(1.0, 1.8),
+    "bedroom": RoomKind(1.4, 2.2),
+    "laundry": RoomKind(0.5, 2.5),
+    "storage": RoomKind(0.35, 3.5),
+    "bathroom": RoomKind(0.5, 4.0),
 }
-_FIRST_USES = ("living_room", "bathroom", "bedroom", "kitchen")
-_FURTHER_USES = (
+_FIRST_KINDS = ("living_room", "bathroom", "bedroom", "kitchen")
+_FURTHER_KINDS = (
     *("bedroom", "bedroom", "bedroom", "bathroom", "bathroom", "dining_room", "dining_room"),
     *("office", "office", "storage", "storage", "laundry", "garage", "living_room"),
 )
@@ -273,17 +273,19 @@ class Doorway(NamedTuple):
     height_m: float
 
 
-def assign_kinds(random: Random, layout: Layout) -> list[str]:
+def assign_kinds(random: Random, plan: FloorPlan) -> list[str]:
     """The kind of each room: the home's needs, matched to its rooms by size."""
-    areas_m2 = [0.0] * (max(layout.room_of) + 1)
-    for cell, room in zip(layout.cells, layout.room_of, strict=True):
+    areas_m2 = [0.0] * (max(plan.room_of) + 1)
+    for cell, room in zip(plan.cells, plan.room_of, strict=True):
         areas_m2[room] += cell.area_m2
-    rooms = sorted(set(layout.room_of) - layout.corridors, key=lambda room: (areas_m2[room], room))
-    needs = [*_FIRST_USES, *random.sample(_FURTHER_USES, max(len(rooms) - len(_FIRST_USES), 0))][: len(rooms)]
-    needs.sort(key=lambda kind: USES[kind].size * random.uniform(0.8, 1.25))
+    rooms = sorted(set(plan.room_of) - plan.corridors, key=lambda room: (areas_m2[room], room))
+    needs = [*_FIRST_KINDS, *random.sample(_FURTHER_KINDS, max(len(rooms) - len(_FIRST_KINDS), 0))][
+        : len(rooms)
+    ]
+    needs.sort(key=lambda kind: ROOM_KINDS[kind].size * random.uniform(0.8, 1.25))
     kinds = ["corridor"] * len(areas_m2)
     for room, kind in zip(rooms, needs, strict=True):
-        cells = [cell for cell, owner in zip(layout.cells, layout.room_of, strict=True) if owner == room]
+        cells = [cell for cell, owner in zip(plan.cells, plan.room_of, strict=True) if owner == room]
         while kind in _IF_CRAMPED and not any(_holds(cell, *_IF_CRAMPED[kind][0]) for cell in cells):
             kind = _IF_CRAMPED[kind][1]
         is_spare = kind in ("storage", "laundry") or (kind == "bathroom" and kind in kinds)
@@ -298,7 +300,7 @@ def _holds(cell: Box, width_m: float, length_m: float) -> bool:
     return short_m >= width_m and long_m >= length_m
 
 
-def place_doors(random: Random, layout: Layout, kinds: list[str], ceiling_m: float) -> list[Doorway]:
+def place_doors(random: Random, plan: FloorPlan, kinds: list[str], ceiling_m: float) -> list[Doorway]:
     """A spanning tree of doors, and in about half of the houses some more that close loops."""
     disorder = random.choice((0.7, 0.7, 3.0, 30.0))  # high ignores privacy, which makes long detours
     loop_chance = 0.0 if random.random() < 0.45 else random.uniform(0.1, 0.7)
@@ -307,13 +309,13 @@ def place_doors(random: Random, layout: Layout, kinds: list[str], ceiling_m: flo
     height_m = snap(random.uniform(2.0, 2.15))
 
     def privacy(wall: Partition) -> float:
-        return sum(USES[kinds[layout.room_of[cell]]].privacy for cell in wall.cells)
+        return sum(ROOM_KINDS[kinds[plan.room_of[cell]]].privacy for cell in wall.cells)
 
-    connected = Groups(len(kinds))
+    connected = DisjointSets(len(kinds))
     linked = set()
     doorways = []
-    for wall in sorted(layout.partitions, key=lambda wall: privacy(wall) + disorder * random.random()):
-        pair = frozenset(layout.room_of[cell] for cell in wall.cells)
+    for wall in sorted(plan.partitions, key=lambda wall: privacy(wall) + disorder * random.random()):
+        pair = frozenset(plan.room_of[cell] for cell in wall.cells)
         is_public = privacy(wall) < 1.5
         if not connected.unite(*pair):
             chance = loop_chance * (1.5 if is_public else 0.6) * (0.3 if pair in linked else 1.0)
@@ -338,9 +340,9 @@ def _gap(random: Random, wall: Partition, width_m: float) -> Partition:
     return Partition(wall.cells, wall.box.between(wall.axis, start, start + width_m), wall.axis)
 
 
-def make_spaces(layout: Layout, gaps: list[Partition]) -> list[Space]:
+def make_spaces(plan: FloorPlan, gaps: list[Partition]) -> list[CellSpace]:
     """A space for each cell, kept clear in front of every gap in its walls."""
-    spaces = [Space(cell) for cell in layout.cells]
+    spaces = [CellSpace(cell) for cell in plan.cells]
     for cells, box, axis in gaps:
         across = 1 - axis
         approach = box.between(across, box[across] - DOOR_CLEARANCE_M, box[across + 2] + DOOR_CLEARANCE_M)

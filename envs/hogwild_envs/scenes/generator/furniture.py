@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from hogwild_envs.scenes.generator.boxes import Box, Frame, Space
+from hogwild_envs.scenes.generator.boxes import Box, CellSpace, HouseFrame
 from hogwild_envs.scenes.scene import NO_INDEX, Colour, SceneObject
 
 COLOURS: dict[str, Colour] = {
@@ -32,7 +32,7 @@ _DEVICE = ("black", "black", "grey")
 Range = tuple[float, float]
 
 
-class Model(NamedTuple):
+class FurnitureKind(NamedTuple):
     width_m: Range
     depth_m: Range
     height_m: Range
@@ -40,48 +40,52 @@ class Model(NamedTuple):
     carries: tuple[str, ...] = ()  # the small things that may stand on it
 
 
-MODELS = {
-    "armchair": Model((0.7, 0.95), (0.7, 0.9), (0.75, 1.0), _ANY),
-    "bathtub": Model((1.4, 1.8), (0.7, 0.8), (0.5, 0.6), _CERAMIC),
-    "bed": Model((0.9, 1.9), (1.9, 2.15), (0.45, 0.65), _ANY, ("pillow",)),
-    "bench": Model((0.8, 1.4), (0.3, 0.42), (0.42, 0.5), _WOOD),
-    "bin": Model((0.25, 0.38), (0.25, 0.38), (0.3, 0.65), _APPLIANCE),
-    "bookshelf": Model((0.6, 1.8), (0.28, 0.4), (1.2, 2.1), _WOOD),
-    "cabinet": Model((0.6, 1.6), (0.35, 0.5), (0.75, 1.1), _WOOD, ("vase", "lamp", "book", "bowl")),
-    "car": Model((1.65, 1.9), (3.7, 4.7), (1.4, 1.7), _ANY),
-    "chair": Model((0.42, 0.5), (0.44, 0.52), (0.8, 1.0), (*_WOOD, "red", "blue", "green")),
-    "coffee_table": Model((0.7, 1.2), (0.45, 0.65), (0.35, 0.48), _WOOD, ("book", "bowl", "cup", "vase")),
-    "counter": Model((0.5, 1.5), (0.6, 0.6), (0.9, 0.9), _WOOD, ("microwave", "kettle", "bowl", "cup")),
-    "crate": Model((0.4, 0.8), (0.35, 0.6), (0.3, 0.9), ("brown", "beige", "grey", "blue")),
-    "desk": Model((1.0, 1.7), (0.55, 0.8), (0.72, 0.76), _WOOD, ("laptop", "lamp", "book", "cup")),
-    "dining_table": Model((1.0, 2.2), (0.75, 1.05), (0.73, 0.77), _WOOD, ("bowl", "vase", "cup")),
-    "dresser": Model((0.8, 1.4), (0.42, 0.52), (0.75, 1.2), _WOOD, ("lamp", "vase", "book")),
-    "floor_lamp": Model((0.28, 0.4), (0.28, 0.4), (1.4, 1.8), _ANY),
-    "fridge": Model((0.6, 0.9), (0.62, 0.72), (1.5, 1.95), _APPLIANCE),
-    "nightstand": Model((0.36, 0.5), (0.34, 0.44), (0.45, 0.6), _WOOD, ("lamp", "book", "cup")),
-    "plant": Model((0.32, 0.6), (0.32, 0.6), (0.6, 1.7), ("green",)),
-    "shelf": Model((0.7, 2.0), (0.3, 0.55), (1.5, 2.1), _WOOD),
-    "shower": Model((0.75, 1.1), (0.75, 0.95), (1.9, 2.1), ("white", "grey")),
-    "sink": Model((0.5, 0.8), (0.42, 0.55), (0.84, 0.9), ("white", "white", "grey")),
-    "sofa": Model((1.5, 2.6), (0.8, 1.0), (0.72, 0.92), _ANY),
-    "stove": Model((0.6, 0.75), (0.6, 0.6), (0.9, 0.9), _APPLIANCE),
-    "toilet": Model((0.38, 0.44), (0.62, 0.72), (0.7, 0.82), _CERAMIC),
-    "tv_stand": Model((1.2, 1.9), (0.36, 0.48), (0.4, 0.6), _WOOD),
-    "wardrobe": Model((0.9, 2.2), (0.55, 0.65), (1.85, 2.2), _WOOD),
-    "washing_machine": Model((0.6, 0.62), (0.56, 0.64), (0.84, 0.88), _APPLIANCE),
-    "workbench": Model((1.2, 2.0), (0.6, 0.75), (0.85, 0.95), _WOOD, ("toolbox", "lamp")),
+FURNITURE = {
+    "armchair": FurnitureKind((0.7, 0.95), (0.7, 0.9), (0.75, 1.0), _ANY),
+    "bathtub": FurnitureKind((1.4, 1.8), (0.7, 0.8), (0.5, 0.6), _CERAMIC),
+    "bed": FurnitureKind((0.9, 1.9), (1.9, 2.15), (0.45, 0.65), _ANY, ("pillow",)),
+    "bench": FurnitureKind((0.8, 1.4), (0.3, 0.42), (0.42, 0.5), _WOOD),
+    "bin": FurnitureKind((0.25, 0.38), (0.25, 0.38), (0.3, 0.65), _APPLIANCE),
+    "bookshelf": FurnitureKind((0.6, 1.8), (0.28, 0.4), (1.2, 2.1), _WOOD),
+    "cabinet": FurnitureKind((0.6, 1.6), (0.35, 0.5), (0.75, 1.1), _WOOD, ("vase", "lamp", "book", "bowl")),
+    "car": FurnitureKind((1.65, 1.9), (3.7, 4.7), (1.4, 1.7), _ANY),
+    "chair": FurnitureKind((0.42, 0.5), (0.44, 0.52), (0.8, 1.0), (*_WOOD, "red", "blue", "green")),
+    "coffee_table": FurnitureKind(
+        (0.7, 1.2), (0.45, 0.65), (0.35, 0.48), _WOOD, ("book", "bowl", "cup", "vase")
+    ),
+    "counter": FurnitureKind(
+        (0.5, 1.5), (0.6, 0.6), (0.9, 0.9), _WOOD, ("microwave", "kettle", "bowl", "cup")
+    ),
+    "crate": FurnitureKind((0.4, 0.8), (0.35, 0.6), (0.3, 0.9), ("brown", "beige", "grey", "blue")),
+    "desk": FurnitureKind((1.0, 1.7), (0.55, 0.8), (0.72, 0.76), _WOOD, ("laptop", "lamp", "book", "cup")),
+    "dining_table": FurnitureKind((1.0, 2.2), (0.75, 1.05), (0.73, 0.77), _WOOD, ("bowl", "vase", "cup")),
+    "dresser": FurnitureKind((0.8, 1.4), (0.42, 0.52), (0.75, 1.2), _WOOD, ("lamp", "vase", "book")),
+    "floor_lamp": FurnitureKind((0.28, 0.4), (0.28, 0.4), (1.4, 1.8), _ANY),
+    "fridge": FurnitureKind((0.6, 0.9), (0.62, 0.72), (1.5, 1.95), _APPLIANCE),
+    "nightstand": FurnitureKind((0.36, 0.5), (0.34, 0.44), (0.45, 0.6), _WOOD, ("lamp", "book", "cup")),
+    "plant": FurnitureKind((0.32, 0.6), (0.32, 0.6), (0.6, 1.7), ("green",)),
+    "shelf": FurnitureKind((0.7, 2.0), (0.3, 0.55), (1.5, 2.1), _WOOD),
+    "shower": FurnitureKind((0.75, 1.1), (0.75, 0.95), (1.9, 2.1), ("white", "grey")),
+    "sink": FurnitureKind((0.5, 0.8), (0.42, 0.55), (0.84, 0.9), ("white", "white", "grey")),
+    "sofa": FurnitureKind((1.5, 2.6), (0.8, 1.0), (0.72, 0.92), _ANY),
+    "stove": FurnitureKind((0.6, 0.75), (0.6, 0.6), (0.9, 0.9), _APPLIANCE),
+    "toilet": FurnitureKind((0.38, 0.44), (0.62, 0.72), (0.7, 0.82), _CERAMIC),
+    "tv_stand": FurnitureKind((1.2, 1.9), (0.36, 0.48), (0.4, 0.6), _WOOD),
+    "wardrobe": FurnitureKind((0.9, 2.2), (0.55, 0.65), (1.85, 2.2), _WOOD),
+    "washing_machine": FurnitureKind((0.6, 0.62), (0.56, 0.64), (0.84, 0.88), _APPLIANCE),
+    "workbench": FurnitureKind((1.2, 2.0), (0.6, 0.75), (0.85, 0.95), _WOOD, ("toolbox", "lamp")),
     # Things that stand on others.
-    "book": Model((0.14, 0.22), (0.2, 0.28), (0.03, 0.07), _ANY),
-    "bowl": Model((0.16, 0.28), (0.16, 0.28), (0.07, 0.12), _ANY),
-    "cup": Model((0.08, 0.1), (0.08, 0.1), (0.08, 0.12), _ANY),
-    "kettle": Model((0.16, 0.22), (0.16, 0.22), (0.2, 0.26), _ANY),
-    "lamp": Model((0.18, 0.28), (0.18, 0.28), (0.3, 0.55), _ANY),
-    "laptop": Model((0.3, 0.38), (0.22, 0.27), (0.2, 0.25), _DEVICE),
-    "microwave": Model((0.44, 0.52), (0.32, 0.4), (0.26, 0.3), _APPLIANCE),
-    "pillow": Model((0.5, 0.7), (0.34, 0.45), (0.1, 0.16), _ANY),
-    "toolbox": Model((0.35, 0.5), (0.18, 0.25), (0.16, 0.25), _ANY),
-    "tv": Model((0.8, 1.18), (0.08, 0.16), (0.5, 0.75), _DEVICE),
-    "vase": Model((0.1, 0.18), (0.1, 0.18), (0.2, 0.4), _ANY),
+    "book": FurnitureKind((0.14, 0.22), (0.2, 0.28), (0.03, 0.07), _ANY),
+    "bowl": FurnitureKind((0.16, 0.28), (0.16, 0.28), (0.07, 0.12), _ANY),
+    "cup": FurnitureKind((0.08, 0.1), (0.08, 0.1), (0.08, 0.12), _ANY),
+    "kettle": FurnitureKind((0.16, 0.22), (0.16, 0.22), (0.2, 0.26), _ANY),
+    "lamp": FurnitureKind((0.18, 0.28), (0.18, 0.28), (0.3, 0.55), _ANY),
+    "laptop": FurnitureKind((0.3, 0.38), (0.22, 0.27), (0.2, 0.25), _DEVICE),
+    "microwave": FurnitureKind((0.44, 0.52), (0.32, 0.4), (0.26, 0.3), _APPLIANCE),
+    "pillow": FurnitureKind((0.5, 0.7), (0.34, 0.45), (0.1, 0.16), _ANY),
+    "toolbox": FurnitureKind((0.35, 0.5), (0.18, 0.25), (0.16, 0.25), _ANY),
+    "tv": FurnitureKind((0.8, 1.18), (0.08, 0.16), (0.5, 0.75), _DEVICE),
+    "vase": FurnitureKind((0.1, 0.18), (0.1, 0.18), (0.2, 0.4), _ANY),
 }
 
 
@@ -89,7 +93,7 @@ _GAP_M = 0.02
 
 
 @dataclass(slots=True)
-class Piece:
+class FurniturePiece:
     category: str
     width_m: float
     depth_m: float
@@ -99,23 +103,27 @@ class Piece:
     y: float
     turns: int = 0  # quarter turns anticlockwise
 
-    def copy_at(self, x: float, y: float, turns: int = 0) -> "Piece":
-        return Piece(self.category, self.width_m, self.depth_m, self.height_m, self.colour_name, x, y, turns)
+    def copy_at(self, x: float, y: float, turns: int = 0) -> "FurniturePiece":
+        return FurniturePiece(
+            self.category, self.width_m, self.depth_m, self.height_m, self.colour_name, x, y, turns
+        )
 
 
 @dataclass(slots=True)
 class Arrangement:
-    pieces: list[Piece]
+    pieces: list[FurniturePiece]
     width_m: float
     depth_m: float
 
 
-def pick(random: Random, category: str) -> Piece:
-    (narrow, wide), (shallow, deep), (low, tall), colours, _ = MODELS[category]
+def pick(random: Random, category: str) -> FurniturePiece:
+    (narrow, wide), (shallow, deep), (low, tall), colours, _ = FURNITURE[category]
     draw = random.random
     width_m, depth_m = narrow + (wide - narrow) * draw(), shallow + (deep - shallow) * draw()
     colour_name = colours[int(draw() * len(colours))]
-    return Piece(category, width_m, depth_m, low + (tall - low) * draw(), colour_name, 0.0, depth_m / 2)
+    return FurniturePiece(
+        category, width_m, depth_m, low + (tall - low) * draw(), colour_name, 0.0, depth_m / 2
+    )
 
 
 def arrange(random: Random, name: str) -> Arrangement:
@@ -126,7 +134,7 @@ def arrange(random: Random, name: str) -> Arrangement:
     return Arrangement([piece], piece.width_m, piece.depth_m)
 
 
-def _row(pieces: list[Piece]) -> Arrangement:
+def _row(pieces: list[FurniturePiece]) -> Arrangement:
     width_m = sum(piece.width_m + _GAP_M for piece in pieces)
     x = -width_m / 2
     for piece in pieces:
@@ -229,13 +237,13 @@ _QUARTER_TURNS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # cosine, sine
 class Furnisher:
     """Collects the `objects` of one house. `fullness` runs from 0, the needs alone, to 1."""
 
-    def __init__(self, random: Random, frame: Frame, fullness: float) -> None:
+    def __init__(self, random: Random, frame: HouseFrame, fullness: float) -> None:
         self.objects: list[SceneObject] = []
         self._random = random
         self._frame = frame
         self._fullness = fullness
 
-    def furnish(self, room: int, kind: str, spaces: list[Space], *, is_bedsit: bool = False) -> None:
+    def furnish(self, room: int, kind: str, spaces: list[CellSpace], *, is_bedsit: bool = False) -> None:
         random = self._random
         spaces = sorted(spaces, key=lambda space: -space.floor.area_m2)
         facing = None  # each need faces the one before: a television its sofa
@@ -249,7 +257,7 @@ class Furnisher:
             if random.random() < self._fullness:
                 self._place(name, room, [random.choice(spaces)], None)
 
-    def _place(self, name: str, room: int, spaces: list[Space], preferred_side: int | None) -> int | None:
+    def _place(self, name: str, room: int, spaces: list[CellSpace], preferred_side: int | None) -> int | None:
         """Add the arrangement if there is room for it, and give its quarter turns."""
         random = self._random
         arrangement = arrange(random, name)
@@ -266,7 +274,7 @@ class Furnisher:
         cos, sin = _QUARTER_TURNS[turns]
         middle_x, middle_y = (box.x0 + box.x1) / 2, (box.y0 + box.y1) / 2
 
-        def add(piece: Piece, bottom_m: float, support: int) -> None:
+        def add(piece: FurniturePiece, bottom_m: float, support: int) -> None:
             x, y = piece.x, piece.y - arrangement.depth_m / 2
             self.objects.append(
                 SceneObject(
@@ -290,11 +298,11 @@ class Furnisher:
             if small := self._something_on(piece):
                 add(small, piece.height_m, len(self.objects) - 1)
 
-    def _something_on(self, base: Piece) -> Piece | None:
+    def _something_on(self, base: FurniturePiece) -> FurniturePiece | None:
         random = self._random
         if base.category == "tv_stand":
             return pick(random, "tv").copy_at(base.x, base.y)
-        choices = MODELS[base.category].carries
+        choices = FURNITURE[base.category].carries
         if not choices or random.random() > 0.2 + 0.7 * self._fullness:
             return None
         small = pick(random, random.choice(choices))

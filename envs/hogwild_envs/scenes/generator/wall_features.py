@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from hogwild_envs.scenes.generator.boxes import Box, Point, Ring, Space, snap
-from hogwild_envs.scenes.generator.floor_plan import Layout
+from hogwild_envs.scenes.generator.boxes import Box, CellSpace, Point, Ring, snap
+from hogwild_envs.scenes.generator.floor_plan import FloorPlan
 
 # From each corner of a box, the directions back along the side that arrives and on along the next.
 _ALONG_SIDES = (((0, 1), (1, 0)), ((-1, 0), (0, 1)), ((0, -1), (-1, 0)), ((1, 0), (0, -1)))
@@ -17,7 +17,7 @@ _ROUND = ((1.0, 0.0), *((1 - math.sin(a), 1 - math.cos(a)) for a in (0.39, 0.79,
 
 
 @dataclass
-class Masonry:
+class WallFeatures:
     corners: dict[Point, list[Point]] = field(default_factory=dict)  # the points that replace each
     piers: list[list[Point]] = field(default_factory=list)  # each a detour from a wall and back to it
     columns: list[tuple[Box, int]] = field(default_factory=list)  # with the cell of each
@@ -43,47 +43,52 @@ def _runs_through(start: Point, end: Point, first: Point, last: Point) -> bool:
     return on_line and (start < first < last < end or start > first > last > end)
 
 
-def build_masonry(random: Random, layout: Layout, spaces: list[Space]) -> Masonry:
-    masonry = Masonry()
+def add_wall_features(random: Random, plan: FloorPlan, spaces: list[CellSpace]) -> WallFeatures:
+    features = WallFeatures()
     cut_chance = random.choice((0.0, 0.0, 0.25, 0.7))
     clutter_chance = random.choice((0.0, 0.1, 0.35))
     for cell, space in enumerate(spaces):
         for corner, point in enumerate(space.floor.corners() if cut_chance else ()):
-            if random.random() < cut_chance and _is_outer(point, layout):
-                _cut_outer_corner(random, masonry, space, corner)
-        if layout.room_of[cell] in layout.corridors:
+            if random.random() < cut_chance and _is_outer(point, plan):
+                _cut_outer_corner(random, features, space, corner)
+        if plan.room_of[cell] in plan.corridors:
             continue
         if random.random() < clutter_chance:
             back_m, on_m = random.uniform(0.25, 0.9), random.uniform(0.25, 0.9)
-            _cut_corner(masonry, space, random.randrange(4), back_m, on_m, _DUCT)
+            _cut_corner(features, space, random.randrange(4), back_m, on_m, _DUCT)
         if random.random() < clutter_chance:
-            _add_pier(random, masonry, space, layout.wall_m)
+            _add_pier(random, features, space, plan.wall_m)
         if space.floor.area_m2 > 25 and random.random() < clutter_chance:
             for _ in range(random.randint(1, min(int(space.floor.area_m2 / 15), 5))):
                 width_m, depth_m = random.uniform(0.2, 0.6), random.choice((0.3, 0.5, random.uniform(0.6, 3)))
                 if place := space.claim_in_the_open(random, width_m, depth_m):
-                    masonry.columns.append((place[0], cell))
-    return masonry
+                    features.columns.append((place[0], cell))
+    return features
 
 
-def _is_outer(point: Point, layout: Layout) -> bool:
-    around = Box(*point, *point).grown(2 * layout.wall_m)
-    return sum(around.overlaps(cell) for cell in layout.cells) == 1
+def _is_outer(point: Point, plan: FloorPlan) -> bool:
+    around = Box(*point, *point).grown(2 * plan.wall_m)
+    return sum(around.overlaps(cell) for cell in plan.cells) == 1
 
 
-def _cut_outer_corner(random: Random, masonry: Masonry, space: Space, corner: int) -> None:
+def _cut_outer_corner(random: Random, features: WallFeatures, space: CellSpace, corner: int) -> None:
     back_m, on_m = space.floor.extent(1 - corner % 2), space.floor.extent(corner % 2)
     short_m = min(back_m, on_m, 6.0) * random.uniform(0.2, 0.45)
     if random.random() < 0.6:
-        _cut_corner(masonry, space, corner, short_m, short_m, random.choice((_STRAIGHT, _STRAIGHT, _ROUND)))
+        _cut_corner(features, space, corner, short_m, short_m, random.choice((_STRAIGHT, _STRAIGHT, _ROUND)))
     elif random.random() < 0.5:
-        _cut_corner(masonry, space, corner, back_m * random.uniform(0.6, 0.95), short_m, _STRAIGHT)
+        _cut_corner(features, space, corner, back_m * random.uniform(0.6, 0.95), short_m, _STRAIGHT)
     else:
-        _cut_corner(masonry, space, corner, short_m, on_m * random.uniform(0.6, 0.95), _STRAIGHT)
+        _cut_corner(features, space, corner, short_m, on_m * random.uniform(0.6, 0.95), _STRAIGHT)
 
 
 def _cut_corner(
-    masonry: Masonry, space: Space, corner: int, back_m: float, on_m: float, shape: tuple[Point, ...]
+    features: WallFeatures,
+    space: CellSpace,
+    corner: int,
+    back_m: float,
+    on_m: float,
+    shape: tuple[Point, ...],
 ) -> None:
     x, y = space.floor.corners()[corner]
     (back_x, back_y), (on_x, on_y) = _ALONG_SIDES[corner]
@@ -96,10 +101,10 @@ def _cut_corner(
     box = Box(min(x, far_x), min(y, far_y), max(x, far_x), max(y, far_y))
     # The margin keeps two cuts from meeting in a point.
     if space.claim(box.grown(1 / 64), (corner, (corner - 1) % 4)):
-        masonry.corners[x, y] = [locate(back, on) for back, on in shape]
+        features.corners[x, y] = [locate(back, on) for back, on in shape]
 
 
-def _add_pier(random: Random, masonry: Masonry, space: Space, wall_m: float) -> None:
+def _add_pier(random: Random, features: WallFeatures, space: CellSpace, wall_m: float) -> None:
     """A chimney breast, or a wall that reaches part of the way across the room."""
     if random.random() < 0.5:
         width_m, depth_m = random.uniform(0.4, 1.6), random.uniform(0.2, 0.6)
@@ -111,4 +116,4 @@ def _add_pier(random: Random, masonry: Masonry, space: Space, wall_m: float) -> 
         along = side % 2
         corners = box.between(along, box[along] + 0.125, box[along + 2] - 0.125).corners()
         first, last, far_last, far_first = corners[side:] + corners[:side]
-        masonry.piers.append([first, far_first, far_last, last])
+        features.piers.append([first, far_first, far_last, last])

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, naming, parse_json, read_json
+from hogwild_envs.reading import MEGABYTE, errors_about, parse_json, read_json
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
 from hogwild_envs.scenes.importers.procthor import (
@@ -56,7 +56,7 @@ def read_scenes(path: Path, options: ImportOptions) -> list[Scene]:
         return [import_house(text, k, path, options) for k, text in enumerate(house_texts(path))]
     if suffix in _JSON_SUFFIXES:
         document = read_json(path, what="floor plan", max_bytes=MAX_JSON_BYTES)
-        with naming(path):
+        with errors_about(path):
             return [_from_json(document, name, path, options)]
     if suffix in IMAGE_SUFFIXES:
         raise InputError(f"{path}: an image alone has no scale. Give the ROS map's YAML file that names it.")
@@ -65,7 +65,7 @@ def read_scenes(path: Path, options: ImportOptions) -> list[Scene]:
 
 def import_house(text: str, position: int, path: Path, options: ImportOptions) -> Scene:
     """One of the `house_texts` of a collection."""
-    with naming(f"{path}, house {position}"):
+    with errors_about(f"{path}, house {position}"):
         name = member_name(_split_name(path)[0], position)
         return _from_json(parse_json(text, what="house"), name, path, options)
 
@@ -86,7 +86,7 @@ def is_house_collection(path: str | Path, *, look_inside: bool = True) -> bool:
     )
 
 
-def with_named_files(files: Iterable[Path]) -> set[Path]:
+def with_referenced_files(files: Iterable[Path]) -> set[Path]:
     """Adds ROS maps' images and glTF files' buffers. A bad file is left for its reader to explain."""
     found = set(files)
     for path in list(found):

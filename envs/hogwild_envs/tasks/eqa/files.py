@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.files import SIGNATURE, Output, starts_with, write_atomically
+from hogwild_envs.files import SIGNATURE, OutputKind, starts_with, write_atomically
 from hogwild_envs.reading import MEGABYTE, read_bytes, read_json
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
@@ -31,7 +31,7 @@ def _is_ours(path: Path) -> bool:
         return str(file.attrs.get("format")) == FORMAT or str(file.attrs.get("comment")) == SIGNATURE
 
 
-QUESTIONS = Output(f"a {WHAT}", _is_ours)
+QUESTIONS = OutputKind(f"a {WHAT}", _is_ours)
 
 
 def write_arrays(path: Path, arrays: Mapping[str, np.ndarray], **attributes: Any) -> None:
@@ -193,7 +193,9 @@ PADDING_LABEL, START_LABEL = 0, 1
 LABELS = {FORWARD: 2, LEFT: 3, RIGHT: 4, STOP: 5}
 EYE_HEIGHT_M = 1.0  # of the original's camera; poses on a plan have no height of their own
 
-COMPANION = Output("a companion of question files", starts_with(re.escape(json.dumps(SIGNED)[:-1].encode())))
+COMPANION = OutputKind(
+    "a companion of question files", starts_with(re.escape(json.dumps(SIGNED)[:-1].encode()))
+)
 
 _ACTIONS = np.array([-1, -1, *LABELS])  # by label
 

@@ -15,7 +15,7 @@ from envs.scenes.sample_files import DATA
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.mesh.faces import triangulated
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
-from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.mesh.voxels import TriangleSoup
 from hogwild_envs.scenes.library import open_scenes
 
 trimesh = pytest.importorskip("trimesh")
@@ -33,7 +33,7 @@ def read(path, content):
 
 
 def upward_area(triangles):
-    soup = Soup.of(triangles)
+    soup = TriangleSoup.of(triangles)
     assert soup.normals == pytest.approx(np.tile((0, 0, 1), (len(soup.normals), 1)))
     return soup.areas_m2.sum()
 

@@ -17,7 +17,15 @@ from hogwild_envs.scenes.importers import import_scenes
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
 from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, highest, lowest, voxelise
+from hogwild_envs.scenes.importers.mesh.voxels import (
+    LEVEL,
+    SLICE_M,
+    Grid,
+    TriangleSoup,
+    highest,
+    lowest,
+    voxelise,
+)
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.mesh_export import write_glb
 from hogwild_envs.scenes.pack import write_pack
@@ -58,7 +66,7 @@ def distance_ratios(plan, mesh, count):
 def test_voxels_hold_every_point_of_a_triangle_and_little_else(seed):
     rng = np.random.default_rng(seed)
     corners = rng.uniform((0, 0, -0.5), (1, 1, 1), (1, 3, 3))
-    columns = voxelise(Soup.of(corners), Grid(0, 0, 0.1, (10, 10)), 0.0)[0]
+    columns = voxelise(TriangleSoup.of(corners), Grid(0, 0, 0.1, (10, 10)), 0.0)[0]
     shares = np.mgrid[:81, :81].reshape(2, -1).T / 80
     shares = shares[shares.sum(axis=1) <= 1]
     points = corners[0, 0] + shares @ (corners[0, 1:] - corners[0, 0])
@@ -97,7 +105,7 @@ def test_obstacles_keep_their_heights(storeys):
 
 @pytest.mark.parametrize("up", AXES[:3])
 def test_the_up_axis_is_detected(up):
-    assert detect_up(Soup.of(read_mesh(SAMPLE).triangles @ TURNS[up])) == up
+    assert detect_up(TriangleSoup.of(read_mesh(SAMPLE).triangles @ TURNS[up])) == up
 
 
 def test_up_and_scale_can_be_given(tmp_path, storeys):
@@ -239,5 +247,5 @@ def test_public_meshes(public_data, name, up, height_m, area_m2):
 
 
 def test_the_public_garage_has_ten_levels_and_no_ramp_among_them(public_data):
-    storeys = find_storeys(Soup.of(read_mesh(public_data / "meshes/parking_garage.ply").triangles))
+    storeys = find_storeys(TriangleSoup.of(read_mesh(public_data / "meshes/parking_garage.ply").triangles))
     assert sorted(storey.level_m for storey in storeys) == pytest.approx(range(0, 20, 2), abs=0.02)

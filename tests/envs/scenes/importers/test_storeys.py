@@ -19,7 +19,7 @@ from hogwild_envs.scenes.importers import import_scenes
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
 from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
-from hogwild_envs.scenes.importers.mesh.voxels import Soup
+from hogwild_envs.scenes.importers.mesh.voxels import TriangleSoup
 from hogwild_envs.scenes.library import open_scenes
 
 BUILDINGS = ONE_STOREY | SEVERAL_STOREYS
@@ -48,7 +48,7 @@ def test_walls_without_a_floor_stand_on_one(tmp_path, name):
 
 @pytest.mark.parametrize("up", ["x", "z"])
 def test_the_up_axis_of_walls_without_a_floor(up):
-    assert detect_up(Soup.of(WITHOUT_FLOOR["thick walls"][0] @ TURNS[up])) == up
+    assert detect_up(TriangleSoup.of(WITHOUT_FLOOR["thick walls"][0] @ TURNS[up])) == up
 
 
 @pytest.mark.parametrize("name", BUILDINGS)
@@ -61,7 +61,7 @@ def test_storeys_are_those_that_an_owner_counts(tmp_path, name):
 
 def test_open_ground_on_a_thick_base_is_no_roof():
     yard, pit = box(0, 0, -1, 9, 9, 0), box(10, 0, -3.1, 13, 3, -3)
-    assert [storey.level_m for storey in find_storeys(Soup.of(join(yard, pit)))] == [0, -3]
+    assert [storey.level_m for storey in find_storeys(TriangleSoup.of(join(yard, pit)))] == [0, -3]
 
 
 @pytest.mark.parametrize(
@@ -92,13 +92,13 @@ def test_floor_that_is_left_out_is_reported_even_from_the_cache(tmp_path, caplog
 
 @pytest.mark.parametrize("name", ["counter and sofa", "racks", "parapet", "mansard"])
 def test_roofs_and_furniture_are_not_free_space(name):
-    (storey,) = find_storeys(Soup.of(ONE_STOREY[name][0]))
+    (storey,) = find_storeys(TriangleSoup.of(ONE_STOREY[name][0]))
     assert sum(storey.left_out.values()) < 0.5
 
 
 def test_the_top_of_a_long_closed_rack_is_no_loft():
     hall = join(slab(0, 24, 8), walls(24, 8, top=6), slab(6.2, 24, 8))
-    (storey,) = find_storeys(Soup.of(join(hall, box(2, 3, 0, 22, 5.2, 3))))
+    (storey,) = find_storeys(TriangleSoup.of(join(hall, box(2, 3, 0, 22, 5.2, 3))))
     assert sum(storey.left_out.values()) < 0.5
 
 

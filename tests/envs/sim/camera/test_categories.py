@@ -9,7 +9,7 @@ from envs.plans import box, room
 from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
 from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.generator.furniture import MODELS
+from hogwild_envs.scenes.generator.furniture import FURNITURE
 from hogwild_envs.scenes.mesh_export import triangulate_scene
 from hogwild_envs.scenes.solids import BLOCK, MAX_PARTS, SHAPES
 from hogwild_envs.sim.camera.vectors import WIDTH
@@ -72,7 +72,7 @@ def test_a_goal_is_not_widened_to_its_head_noun():
 
 
 def test_every_generated_category_has_an_id():
-    assert OTHER not in map(category_id, MODELS)
+    assert OTHER not in map(category_id, FURNITURE)
 
 
 def test_every_procthor_type_has_an_id(public_data):

@@ -9,7 +9,7 @@ from envs.plans import box, room
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, OTHER, WALL, category_id
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
-from hogwild_envs.scenes.generator.furniture import COLOURS, MODELS
+from hogwild_envs.scenes.generator.furniture import COLOURS, FURNITURE
 from hogwild_envs.scenes.scene import Door, Room, Scene, Surface, Walls
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage, render_view
 from hogwild_envs.sim.camera.preview import random_poses
@@ -122,8 +122,8 @@ def test_an_object_shows_its_colour(name):
 
 
 def test_the_generators_categories_all_look_different_even_at_one_size_and_colour():
-    pictures = {look(room(objects=[thing(name, 3, 3, yaw=1.2)]), 1, 3)["rgb"].tobytes() for name in MODELS}
-    assert len(pictures) == len(MODELS)
+    pictures = {look(room(objects=[thing(name, 3, 3, yaw=1.2)]), 1, 3)["rgb"].tobytes() for name in FURNITURE}
+    assert len(pictures) == len(FURNITURE)
 
 
 def test_a_texture_shows_nearby_and_blurs_to_its_colour_far_off():

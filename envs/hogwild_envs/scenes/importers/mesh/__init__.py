@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.import_options import ImportOptions
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
 from hogwild_envs.scenes.importers.mesh.missing_floor import missing_floor_m, with_floor
-from hogwild_envs.scenes.importers.mesh.obstacles import furnished_scene
+from hogwild_envs.scenes.importers.mesh.obstacles import storey_scene
 from hogwild_envs.scenes.importers.mesh.orientation import (
+    aligned_with_axes,
     configured_directions,
     nearest_axis,
-    squared,
     upright_turn,
 )
-from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, in_detail
-from hogwild_envs.scenes.importers.mesh.voxels import Grid, Soup
+from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, refined
+from hogwild_envs.scenes.importers.mesh.voxels import Grid, TriangleSoup
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
 from hogwild_envs.scenes.scene import LeftOut, Scene
 from hogwild_envs.scenes.scene_names import storey_name
@@ -36,7 +36,7 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
     """From the lowest storey up."""
     mesh, configured = read_mesh(path), configured_directions(path)
     triangles = mesh.triangles * options.scale
-    with naming(path):
+    with errors_about(path):
         low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         size = " x ".join(f"{side_m:,.1f}" for side_m in high - low)
         if (high - low).max() > MAX_EXTENT_M or np.abs(low).max() > MAX_COORDINATE_M:
@@ -44,34 +44,34 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
         if (high - low).min() > MAX_SHORTEST_SIDE_M:
             raise InputError(f"it is {size} m, too large in every direction for a building. {_SCALE_CURE}")
         shift = np.floor(low) if np.abs(low).max() > _FAR_FROM_ORIGIN_M else np.zeros(3)
-        soup = Soup.of(triangles - shift)
+        soup = TriangleSoup.of(triangles - shift)
         turn = upright_turn(soup, options.up or mesh.stated_up, configured)
         up = nearest_axis(turn[2])
-        soup, yaw_rad = squared(soup.turned(turn))
+        soup, yaw_rad = aligned_with_axes(soup.turned(turn))
         if (level_m := missing_floor_m(soup)) is not None:
             soup = with_floor(soup, Grid.fine(*soup.bounds()), level_m)
-        surveys = [found for rough in find_storeys(soup) if (found := in_detail(soup, rough))]
-        if not surveys:
+        floor_maps = [found for rough in find_storeys(soup) if (found := refined(soup, rough))]
+        if not floor_maps:
             raise InputError(
                 f"it has no floor to walk on with {up} up: a level area of {MIN_FLOOR_M2:g} m² with room "
                 f"to stand. It is {size} m. {_SCALE_CURE} Its --up chooses another axis."
             )
         scenes = []
-        for storey, survey in enumerate(sorted(surveys, key=lambda survey: survey.level_m)):
+        for storey, floor_map in enumerate(sorted(floor_maps, key=lambda floor_map: floor_map.level_m)):
             to_source = np.eye(4)
             to_source[:3, :3] = turn.T / options.scale
-            to_source[:3, 3] = (shift + survey.level_m * turn[2]) / options.scale
+            to_source[:3, 3] = (shift + floor_map.level_m * turn[2]) / options.scale
             labels = {
-                "name": storey_name(name, storey) if len(surveys) > 1 else name,
+                "name": storey_name(name, storey) if len(floor_maps) > 1 else name,
                 "storey": storey,
                 "source": "mesh",
                 "to_source": to_source,
                 "mesh": str(path.absolute()),
                 "left_out": tuple(
-                    LeftOut(area_m2=float(m2), cause=cause) for cause, m2 in survey.left_out.items() if m2
+                    LeftOut(area_m2=float(m2), cause=cause) for cause, m2 in floor_map.left_out.items() if m2
                 ),
             }
-            scenes.append(furnished_scene(survey, yaw_rad, **labels))
+            scenes.append(storey_scene(floor_map, yaw_rad, **labels))
     heights = ", ".join(f"{round(scene.origin[2], 2) + 0.0:g}" for scene in scenes)
     logger.info("Imported %s, with %s up and floors at %s m", path, up, heights)
     return scenes

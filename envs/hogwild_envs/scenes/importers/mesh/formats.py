@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, naming, read_bytes, read_text
+from hogwild_envs.reading import MEGABYTE, errors_about, read_bytes, read_text
 from hogwild_envs.scenes.import_options import Axis
 from hogwild_envs.scenes.importers.mesh.faces import strip, triangulated
 from hogwild_envs.scenes.importers.mesh.gltf import Gltf
@@ -33,15 +33,15 @@ _CODES = dict(zip(_TYPES.split(), 2 * "bBhHiIfd" + "qQe", strict=True))
 _ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
-class Mesh(NamedTuple):
+class LoadedMesh(NamedTuple):
     triangles: Floats  # [T, 3, 3], finite
     stated_up: Axis | None  # only our own exports say
 
 
-def read_mesh(path: Path) -> Mesh:
+def read_mesh(path: Path) -> LoadedMesh:
     kind = path.suffix.lower()[1:]
     content, is_ours = _content(path, kind), False
-    with naming(path), _explaining_failure(kind):
+    with errors_about(path), _explaining_failure(kind):
         if kind in ("glb", "gltf"):
             model = Gltf(content, path.resolve().parent)
             extras = model.scene.get("extras")
@@ -51,7 +51,7 @@ def read_mesh(path: Path) -> Mesh:
         triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
         if not len(triangles):
             raise InputError("it has no triangles. If it is a point cloud, make a surface from it first.")
-    return Mesh(triangles, "y" if is_ours else None)
+    return LoadedMesh(triangles, "y" if is_ours else None)
 
 
 def _content(path: Path, kind: str) -> bytes:

@@ -4,7 +4,15 @@ import numpy as np
 import shapely
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Columns, Grid, Soup, span, voxelise
+from hogwild_envs.scenes.importers.mesh.voxels import (
+    LEVEL,
+    SLICE_M,
+    Columns,
+    Grid,
+    TriangleSoup,
+    span,
+    voxelise,
+)
 from hogwild_envs.scenes.importers.mesh.walkable import CRAWLING, REACH, STEP, TALL, walls_around
 from hogwild_envs.scenes.importers.outline import Mask, simplified, trace
 from hogwild_envs.scenes.scene import Floats
@@ -14,7 +22,7 @@ _WALL_M = 0.6  # the thickest outer wall
 _HALF_LEVEL = 33  # in slices: a deck this low is the next floor of a split level, and no ceiling
 
 
-def missing_floor_m(soup: Soup) -> float | None:
+def missing_floor_m(soup: TriangleSoup) -> float | None:
     """The height at which the walls stand, if there is no floor between them."""
     foot_m = _foot_m(soup)
     if foot_m is None:
@@ -48,17 +56,17 @@ def missing_floor_m(soup: Soup) -> float | None:
     return None if has_floor or is_plinth else foot_m
 
 
-def with_floor(soup: Soup, grid: Grid, level_m: float) -> Soup:
+def with_floor(soup: TriangleSoup, grid: Grid, level_m: float) -> TriangleSoup:
     """The mesh, and a floor that faces up under all that its walls enclose."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     outline = simplified(trace(_enclosed(columns & ~(upward | downward), grid)), 1.01)
     pieces = shapely.constrained_delaunay_triangles(outline.buffer(-0.5, join_style="mitre"))
     cells = shapely.get_coordinates(shapely.orient_polygons(shapely.get_parts(pieces))).reshape(-1, 4, 2)
     floor = np.insert(grid.to_metres(cells[:, :3]), 2, level_m, axis=2)
-    return Soup.of(np.concatenate([soup.corners, floor]))
+    return TriangleSoup.of(np.concatenate([soup.corners, floor]))
 
 
-def _foot_m(soup: Soup) -> float | None:
+def _foot_m(soup: TriangleSoup) -> float | None:
     """The lowest height that cuts through a quarter as much wall as any other does."""
     heights_m = soup.corners[:, :, 2]
     bottoms_m, tops_m = heights_m.min(axis=1), heights_m.max(axis=1)

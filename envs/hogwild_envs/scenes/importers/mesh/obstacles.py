@@ -1,4 +1,4 @@
-"""A surveyed storey as a Scene: its floor, the sides of what stands on it, and the tops of furniture."""
+"""A storey's floor map as a Scene: its floor, the sides of what stands on it, and the tops of furniture."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, highest, lowest, span
-from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, Survey
+from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, FloorMap
 from hogwild_envs.scenes.importers.outline import MAX_WALLS, Mask, polygons_in, rings_of, simplified, trace
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, SceneObject, Walls
 
@@ -24,8 +24,8 @@ _MIN_TOP_M2 = 0.1
 _MAX_TOPS = 300
 
 
-def furnished_scene(storey: Survey, yaw_rad: float, /, **labels: Any) -> Scene:
-    """`yaw_rad` turns the survey's grid back to the mesh's own axes."""
+def storey_scene(storey: FloorMap, yaw_rad: float, /, **labels: Any) -> Scene:
+    """`yaw_rad` turns the floor map's grid back to the mesh's own axes."""
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
 
     def to_plan(cells: Floats) -> Floats:
@@ -48,7 +48,7 @@ def furnished_scene(storey: Survey, yaw_rad: float, /, **labels: Any) -> Scene:
     )
 
 
-def ceiling_m(storey: Survey) -> float | None:
+def ceiling_m(storey: FloorMap) -> float | None:
     """None if there is none within about 3 m over most of the floor."""
     overhead = lowest(storey.solid[storey.floor] & span(LEVEL + STANDING, 62))
     if np.mean(overhead > 0) < 0.5:
@@ -62,7 +62,7 @@ def _outline(mask: Mask, *, is_space: bool) -> list[shapely.Polygon]:
     return polygons_in(simplified(shape, 1.01))
 
 
-def _sides(storey: Survey, height_m: float) -> Floats:
+def _sides(storey: FloorMap, height_m: float) -> Floats:
     """[N, 6]: the segments, in cells, around whatever fills each band of height, and their heights."""
     last = min(round(height_m / SLICE_M) - 3, _HIGHEST)  # short of an uneven ceiling
     firsts = [first for first in _BANDS if first < last]
@@ -133,7 +133,7 @@ def _is_on_border(segment: tuple[float, ...], grid: Grid) -> bool:
     )
 
 
-def _tops(storey: Survey, to_plan: Callable[[Floats], Floats], yaw_rad: float) -> Iterator[SceneObject]:
+def _tops(storey: FloorMap, to_plan: Callable[[Floats], Floats], yaw_rad: float) -> Iterator[SceneObject]:
     """Thin slabs over tables, beds and the like, which would otherwise look like open boxes."""
     size = max(round(_TOP_CELL_M / storey.grid.cell_m), 1)
     rows, columns = (side // size for side in storey.grid.shape)

@@ -8,13 +8,13 @@ import shapely
 from scipy import ndimage
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, as_numbers, naming, read_json
+from hogwild_envs.reading import MEGABYTE, as_numbers, errors_about, read_json
 from hogwild_envs.scenes.import_options import Axis, stage_config_of
 from hogwild_envs.scenes.importers.mesh.missing_floor import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
-from hogwild_envs.scenes.importers.mesh.storeys import plain_storeys
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, Grid, Soup, span
-from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, Survey, walls_around
+from hogwild_envs.scenes.importers.mesh.storeys import obvious_storeys
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, Grid, TriangleSoup, span
+from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, FloorMap, walls_around
 from hogwild_envs.scenes.scene import Floats
 
 _X, _Y, _Z = np.eye(3)
@@ -27,7 +27,7 @@ TURNS: dict[Axis, Floats] = {
     "-y": np.array([_X, _Z, -_Y]),
     "-x": np.array([_Y, -_Z, -_X]),
 }
-_CUSTOM: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
+_PRIOR: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
 _LEVELS_TRIED = 5
 _SQUARE = 0.01  # the cosine up to which two directions are at right angles
 
@@ -42,12 +42,12 @@ def configured_directions(mesh: Path) -> tuple[Floats, Floats] | None:
     document = read_json(config, what="stage configuration", max_bytes=MEGABYTE)
     if not isinstance(document, dict) or not document.keys() & _DEFAULTS.keys():
         return None
-    with naming(config):
+    with errors_about(config):
         up, front = (_direction(document.get(key, default), key) for key, default in _DEFAULTS.items())
     return (up, front) if "up" in document or np.isclose(up @ front, 0) else None
 
 
-def upright_turn(soup: Soup, up: Axis | None, configured: tuple[Floats, Floats] | None) -> Floats:
+def upright_turn(soup: TriangleSoup, up: Axis | None, configured: tuple[Floats, Floats] | None) -> Floats:
     """The rotation from a mesh's frame to the plan's. `up` overrules only the `configured` up."""
     if configured is None:
         return TURNS[up or detect_up(soup)]
@@ -63,7 +63,7 @@ def nearest_axis(direction: Floats) -> Axis:
     return max(TURNS, key=lambda axis: TURNS[axis][2] @ direction)
 
 
-def detect_up(soup: Soup) -> Axis:
+def detect_up(soup: TriangleSoup) -> Axis:
     """The axis that gives the widest connected floor, with a leaning towards the customary ones.
 
     Doors join the rooms of a true floor. On its side or its head, a building is cut up by its walls
@@ -75,14 +75,15 @@ def detect_up(soup: Soup) -> Axis:
         if (level_m := missing_floor_m(turned)) is not None:
             turned = with_floor(turned, Grid.rough(*turned.bounds()), level_m)
         areas_m2 = (
-            _plausible_m2(storey, is_drawn=level_m is None) for storey in plain_storeys(turned, _LEVELS_TRIED)
+            _plausible_m2(storey, is_drawn=level_m is None)
+            for storey in obvious_storeys(turned, _LEVELS_TRIED)
         )
-        return _CUSTOM[up] * max(areas_m2, default=0.0)
+        return _PRIOR[up] * max(areas_m2, default=0.0)
 
     return max(TURNS, key=score)
 
 
-def squared(soup: Soup) -> tuple[Soup, float]:
+def aligned_with_axes(soup: TriangleSoup) -> tuple[TriangleSoup, float]:
     """The mesh turned so that most of its walls follow the axes, and the yaw that turns it back."""
     sideways = soup.normals[:, 0] + 1j * soup.normals[:, 1]
     quarters, weights = np.angle(sideways**4), soup.areas_m2 * np.abs(sideways) ** 8
@@ -94,7 +95,7 @@ def squared(soup: Soup) -> tuple[Soup, float]:
     return soup.turned(np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])), yaw_rad
 
 
-def _plausible_m2(storey: Survey, *, is_drawn: bool) -> float:
+def _plausible_m2(storey: FloorMap, *, is_drawn: bool) -> float:
     """The area that its largest island spans, furniture included; less if it is not like a room."""
     parts, _ = ndimage.label(storey.floor)
     largest = parts == np.bincount(parts[storey.floor]).argmax()

@@ -8,16 +8,16 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, Soup, span
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, TriangleSoup, span
 from hogwild_envs.scenes.importers.mesh.walkable import (
     CRAWLING,
     REACH,
     STANDING,
     STEP,
     TALL,
-    Ground,
-    Survey,
-    survey,
+    FloorMap,
+    StandingSpots,
+    map_floor,
     walls_around,
 )
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2, Mask
@@ -47,42 +47,44 @@ _HALL_WIDTH_M = 2.7  # wider than a bed or a rack
 _PARTITION_M = 0.5  # thicker than any
 
 
-def find_storeys(soup: Soup) -> list[Survey]:
-    """A rough survey of each storey of an upright mesh, the largest first."""
-    islands = _level_islands(soup, MAX_LEVELS)
-    if not islands:
+def find_storeys(soup: TriangleSoup) -> list[FloorMap]:
+    """A rough floor map of each storey of an upright mesh, the largest first."""
+    patches = _level_patches(soup, MAX_LEVELS)
+    if not patches:
         return []
-    ground = Ground(soup, islands[0].found.grid)
-    floors = [island for island in islands if island.is_floor()]
-    is_reached = ground.joined_to(np.logical_or.reduce([ground.on(one.found, one.part) for one in floors]))
+    ground = StandingSpots(soup, patches[0].floor_map.grid)
+    floors = [patch for patch in patches if patch.is_floor()]
+    is_reached = ground.joined_to(
+        np.logical_or.reduce([ground.on(one.floor_map, one.part) for one in floors])
+    )
     unreached = []
-    for island in (island for island in islands if island not in floors):
-        if 2 * np.count_nonzero(is_reached[spots := ground.on(island.found, island.part)]) <= spots.sum():
-            unreached.append(island)
-        elif island.is_floor_if_reached():
-            floors.append(island)
+    for patch in (patch for patch in patches if patch not in floors):
+        if 2 * np.count_nonzero(is_reached[spots := ground.on(patch.floor_map, patch.part)]) <= spots.sum():
+            unreached.append(patch)
+        elif patch.is_floor_if_reached():
+            floors.append(patch)
     storeys = _as_storeys(floors)
 
     is_kept = np.logical_or.reduce([ground.on(storey, storey.floor) for storey in storeys])
     causes = [(_SLOPING, ground.joined_to(is_kept))]
-    causes += [(_SMALL, ground.on(one.found, one.part)) for one in floors]
-    causes += [(_LOFT, ground.on(one.found, one.part)) for one in unreached if one.is_loft()]
+    causes += [(_SMALL, ground.on(one.floor_map, one.part)) for one in floors]
+    causes += [(_LOFT, ground.on(one.floor_map, one.part)) for one in unreached if one.is_loft()]
     return _with_losses(storeys, ground, is_kept, causes)
 
 
-def plain_storeys(soup: Soup, most_levels: int) -> list[Survey]:
+def obvious_storeys(soup: TriangleSoup, most_levels: int) -> list[FloorMap]:
     """Quicker than `find_storeys`: only those that need no steps to show what they are."""
-    return _as_storeys([island for island in _level_islands(soup, most_levels) if island.is_floor()])
+    return _as_storeys([patch for patch in _level_patches(soup, most_levels) if patch.is_floor()])
 
 
-def in_detail(soup: Soup, rough: Survey) -> Survey | None:
+def refined(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
     """The same storey on a fine grid."""
     rows, columns = np.nonzero(rough.floor)
     cells = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]])
     low, high = rough.grid.to_metres(cells)
     first, last = rough.grid.to_metres(np.array([(0, 0), rough.grid.shape[::-1]]))
     low, high = np.maximum(low - _SURROUNDINGS_M, first), np.minimum(high + _SURROUNDINGS_M, last)
-    fine = survey(soup, Grid.fine(low, high), rough.level_m)
+    fine = map_floor(soup, Grid.fine(low, high), rough.level_m)
     if fine is None:
         return None
     middles = rough.grid.to_metres(np.column_stack([columns, rows]).astype(np.float64) + 0.5)
@@ -106,14 +108,14 @@ def in_detail(soup: Soup, rough: Survey) -> Survey | None:
     return dataclasses.replace(fine, floor=is_kept[parts], left_out=left_out)
 
 
-class Island:
-    """A connected `part` of the floor of one of the `surveys`, which share a grid."""
+class FloorPatch:
+    """A connected `part` of the floor of one of the `floor_maps`, which share a grid."""
 
-    def __init__(self, found: Survey, part: Mask, surveys: Sequence[Survey]) -> None:
-        self.found, self.part = found, part
-        self.level_m2 = found.area_m2(part & (np.abs(found.rise) <= 1))
-        self._surveys = surveys
-        self._lower = [other for other in surveys if other.level_m < found.level_m]
+    def __init__(self, floor_map: FloorMap, part: Mask, floor_maps: Sequence[FloorMap]) -> None:
+        self.floor_map, self.part = floor_map, part
+        self.level_m2 = floor_map.area_m2(part & (np.abs(floor_map.rise) <= 1))
+        self._floor_maps = floor_maps
+        self._lower = [other for other in floor_maps if other.level_m < floor_map.level_m]
 
     def is_floor(self) -> bool:
         """Whether it is one even if nothing leads to it."""
@@ -158,29 +160,30 @@ class Island:
     def _is_open_ground(self) -> bool:
         """A roof has a floor under it."""
         is_largest = all(
-            other.area_m2(other.floor) <= self.found.area_m2(self.found.floor) for other in self._lower
+            other.area_m2(other.floor) <= self.floor_map.area_m2(self.floor_map.floor)
+            for other in self._lower
         )
         if is_largest and self._share_over(self._lower, self.part) < 0.1:
             return True  # on however thick a base
-        return bool(self.found.beneath[self.part].mean() < 0.5)
+        return bool(self.floor_map.beneath[self.part].mean() < 0.5)
 
     @cached_property
     def _is_ceiling(self) -> bool:
-        bottom = min(self._surveys, key=lambda other: other.level_m)  # shows which way floors face
-        agreement = self.found.facing[self.part].mean() * bottom.facing[bottom.floor].mean()
+        bottom = min(self._floor_maps, key=lambda other: other.level_m)  # shows which way floors face
+        agreement = self.floor_map.facing[self.part].mean() * bottom.facing[bottom.floor].mean()
         return bool(agreement < -0.5 and self._walled_share <= 0.6)
 
     @property
     def _is_landing(self) -> bool:
-        rises = self.found.rise[self.part]
+        rises = self.floor_map.rise[self.part]
         return bool(self.level_m2 < _LANDING_M2 and min(rises.max(), -rises.min()) >= REACH - 2)
 
     @cached_property
     def _is_low(self) -> bool:
         """Whether it stands on another floor as furniture does. The floor around a pit does not."""
-        around = ndimage.maximum_filter(self.part, self.found.grid.cells(2.0))
+        around = ndimage.maximum_filter(self.part, self.floor_map.grid.cells(2.0))
         return self.level_m2 < _TERRACE_M2 and any(
-            self.found.level_m - other.level_m < _TALLEST_BED_M
+            self.floor_map.level_m - other.level_m < _TALLEST_BED_M
             and other.floor[around].any()
             and (self.level_m2 < _ROOM_M2 or self.level_m2 < other.area_m2(other.floor))
             for other in self._lower
@@ -191,7 +194,7 @@ class Island:
         """Its edge drops to a larger floor that does not go on under it."""
         if self.level_m2 >= _TERRACE_M2 and self._is_wide(_HALL_WIDTH_M):
             return False
-        size = self.found.grid.cells(_PARTITION_M)
+        size = self.floor_map.grid.cells(_PARTITION_M)
         return any(
             not self._has_room_below or ndimage.maximum_filter(~below.floor, size)[drop].mean() > 0.7
             for below, drop in self._drops(0.25)
@@ -205,8 +208,8 @@ class Island:
 
     @property
     def _is_shed_on_roof(self) -> bool:
-        sheltered_m2 = self.found.area_m2(self.found.floor & self._shelter)
-        is_slight = sheltered_m2 < min(_HALL_M2, self.found.area_m2(self.found.floor) / 4)
+        sheltered_m2 = self.floor_map.area_m2(self.floor_map.floor & self._shelter)
+        is_slight = sheltered_m2 < min(_HALL_M2, self.floor_map.area_m2(self.floor_map.floor) / 4)
         return is_slight and self.level_m2 < _HALL_M2
 
     @property
@@ -222,30 +225,30 @@ class Island:
     def _shelter(self) -> Mask:
         """Under a ceiling, or among walls that are higher than a parapet."""
         walls = self._solid(STEP + 1, STANDING) & self._solid(TALL, TALL + STEP)
-        return self.found.covered | (walls_around(walls) >= 3)
+        return self.floor_map.covered | (walls_around(walls) >= 3)
 
     @property
     def _is_cutaway(self) -> bool:
         """Partitions show rooms. One as low as a parapet needs a door, or it may divide two roofs."""
-        open_floor = self.found.floor & self.found.roomy & ~self.found.covered
+        open_floor = self.floor_map.floor & self.floor_map.roomy & ~self.floor_map.covered
         return self._walled_share > 0.6 and (
             self._has_partition(self.part, CRAWLING) or self._has_partition(open_floor, STANDING + 1)
         )
 
     def _has_partition(self, floor: Mask, height: int) -> bool:
         """Whether a thin wall of at least that height, yet cut short, has the `floor` on both sides."""
-        grid = self.found.grid
+        grid = self.floor_map.grid
         floor = ndimage.binary_opening(floor, np.ones((grid.cells(_WALKWAY_M),) * 2))
         between = ndimage.binary_closing(floor, np.ones((grid.cells(_PARTITION_M),) * 2))
         face = span(LEVEL + STEP + 1, LEVEL + height)
-        is_wall = (self.found.solid & face == face) & ~self._solid(TALL + STEP, TALL + STEP)
+        is_wall = (self.floor_map.solid & face == face) & ~self._solid(TALL + STEP, TALL + STEP)
         walls, _ = ndimage.label(between & is_wall & self._rim, np.ones((3, 3)))
         lengths = (side.stop - side.start for sides in ndimage.find_objects(walls) for side in sides)
         return max(lengths, default=0) >= grid.cells(_ROOM_WIDTH_M)
 
     @property
     def _has_room_below(self) -> bool:
-        below = [other for other in self._lower if self.found.level_m - other.level_m >= _TALLEST_BED_M]
+        below = [other for other in self._lower if self.floor_map.level_m - other.level_m >= _TALLEST_BED_M]
         return self._share_over(below, self.part) > 0.3
 
     @cached_property
@@ -256,7 +259,7 @@ class Island:
     def _rim(self) -> Mask:
         return ndimage.binary_dilation(self.part) & ~self.part
 
-    def _drops(self, share: float) -> list[tuple[Survey, Mask]]:
+    def _drops(self, share: float) -> list[tuple[FloorMap, Mask]]:
         """The larger floors to which more than that share of its rim drops, and where it does."""
         larger = (other for other in self._lower if other.area_m2(other.floor) > self.level_m2)
         is_open = self._rim & ~self._solid(STEP + 1, CRAWLING)
@@ -265,47 +268,50 @@ class Island:
 
     def _is_wide(self, width_m: float) -> bool:
         """Whether squares of that width cover much of it."""
-        size = self.found.grid.cells(width_m)
+        size = self.floor_map.grid.cells(width_m)
         return bool(
             ndimage.maximum_filter(ndimage.minimum_filter(self.part, size), size)[self.part].mean() > 0.3
         )
 
     def _solid(self, first: int, last: int) -> Mask:
-        return self.found.solid & span(LEVEL + first, LEVEL + last) != 0
+        return self.floor_map.solid & span(LEVEL + first, LEVEL + last) != 0
 
     @staticmethod
-    def _share_over(surveys: Sequence[Survey], cells: Mask) -> float:
-        return max((float((other.floor & other.roomy)[cells].mean()) for other in surveys), default=0.0)
+    def _share_over(floor_maps: Sequence[FloorMap], cells: Mask) -> float:
+        return max((float((other.floor & other.roomy)[cells].mean()) for other in floor_maps), default=0.0)
 
 
-def _level_islands(soup: Soup, most_levels: int) -> list[Island]:
+def _level_patches(soup: TriangleSoup, most_levels: int) -> list[FloorPatch]:
     levels = _levels(soup)[:most_levels]
     if not levels:
         return []
     grid = Grid.rough(*soup.bounds())
-    surveys = [found for level_m in levels if (found := survey(soup, grid, level_m))]
-    surveys = [
-        _keeping(found, [part for part in _parts(found) if _is_level(found, part)]) for found in surveys
+    floor_maps = [floor_map for level_m in levels if (floor_map := map_floor(soup, grid, level_m))]
+    floor_maps = [
+        _keeping(floor_map, [part for part in _parts(floor_map) if _is_level(floor_map, part)])
+        for floor_map in floor_maps
     ]
-    surveys = [found for found in surveys if found.floor.any()]
-    return [Island(found, part, surveys) for found in surveys for part in _parts(found)]
+    floor_maps = [floor_map for floor_map in floor_maps if floor_map.floor.any()]
+    return [FloorPatch(floor_map, part, floor_maps) for floor_map in floor_maps for part in _parts(floor_map)]
 
 
-def _as_storeys(floors: Sequence[Island]) -> list[Survey]:
+def _as_storeys(floors: Sequence[FloorPatch]) -> list[FloorMap]:
     """Those of one level together, except where a larger storey already has them."""
-    storeys: list[Survey] = []
-    surveys = dict.fromkeys(island.found for island in floors)
-    for found in sorted(surveys, key=lambda found: -np.count_nonzero(found.floor & (found.rise == 0))):
-        parts = (island.part for island in floors if island.found is found)
-        kept = [part for part in parts if not any(_is_part_of(found, part, storey) for storey in storeys)]
-        if max(map(found.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
-            storeys.append(_keeping(found, kept))
+    storeys: list[FloorMap] = []
+    floor_maps = dict.fromkeys(patch.floor_map for patch in floors)
+    for floor_map in sorted(
+        floor_maps, key=lambda floor_map: -np.count_nonzero(floor_map.floor & (floor_map.rise == 0))
+    ):
+        parts = (patch.part for patch in floors if patch.floor_map is floor_map)
+        kept = [part for part in parts if not any(_is_part_of(floor_map, part, storey) for storey in storeys)]
+        if max(map(floor_map.area_m2, kept), default=0) >= (_MIN_STOREY_M2 if storeys else MIN_FLOOR_M2):
+            storeys.append(_keeping(floor_map, kept))
     return storeys
 
 
 def _with_losses(
-    storeys: list[Survey], ground: Ground, is_kept: Mask, causes: list[tuple[str, Mask]]
-) -> list[Survey]:
+    storeys: list[FloorMap], ground: StandingSpots, is_kept: Mask, causes: list[tuple[str, Mask]]
+) -> list[FloorMap]:
     """Each spot that is not kept counts once, under its first cause, against the nearest storey."""
     levels_m, is_counted = np.array([storey.level_m for storey in storeys]), is_kept.copy()
     losses: list[dict[str, float]] = [defaultdict(float) for _ in storeys]
@@ -317,7 +323,7 @@ def _with_losses(
     return [dataclasses.replace(one, left_out=lost) for one, lost in zip(storeys, losses, strict=True)]
 
 
-def _levels(soup: Soup) -> list[float]:
+def _levels(soup: TriangleSoup) -> list[float]:
     """The heights at which level surface gathers, from the most to the least."""
     is_flat = np.abs(soup.normals[:, 2]) > _FLAT
     if not is_flat.any():
@@ -341,21 +347,23 @@ def _levels(soup: Soup) -> list[float]:
     return levels
 
 
-def _parts(found: Survey) -> Iterator[Mask]:
-    parts, _ = ndimage.label(found.floor)
-    areas_m2 = np.bincount(parts.ravel())[1:] * found.grid.cell_m**2
+def _parts(floor_map: FloorMap) -> Iterator[Mask]:
+    parts, _ = ndimage.label(floor_map.floor)
+    areas_m2 = np.bincount(parts.ravel())[1:] * floor_map.grid.cell_m**2
     return (parts == label for label in np.flatnonzero(areas_m2 >= MIN_FLOOR_M2) + 1)
 
 
-def _keeping(found: Survey, parts: list[Mask]) -> Survey:
-    return dataclasses.replace(found, floor=np.logical_or.reduce([np.zeros_like(found.floor), *parts]))
+def _keeping(floor_map: FloorMap, parts: list[Mask]) -> FloorMap:
+    return dataclasses.replace(
+        floor_map, floor=np.logical_or.reduce([np.zeros_like(floor_map.floor), *parts])
+    )
 
 
-def _is_level(found: Survey, part: Mask) -> bool:
-    level_m2 = found.area_m2(part & found.roomy & (np.abs(found.rise) <= 1))
-    return level_m2 >= max(MIN_FLOOR_M2 / 2, 0.25 * found.area_m2(part & found.roomy))
+def _is_level(floor_map: FloorMap, part: Mask) -> bool:
+    level_m2 = floor_map.area_m2(part & floor_map.roomy & (np.abs(floor_map.rise) <= 1))
+    return level_m2 >= max(MIN_FLOOR_M2 / 2, 0.25 * floor_map.area_m2(part & floor_map.roomy))
 
 
-def _is_part_of(found: Survey, part: Mask, storey: Survey) -> bool:
-    gaps_m = found.level_m - storey.level_m + SLICE_M * (found.rise[part] - storey.rise[part])
+def _is_part_of(floor_map: FloorMap, part: Mask, storey: FloorMap) -> bool:
+    gaps_m = floor_map.level_m - storey.level_m + SLICE_M * (floor_map.rise[part] - storey.rise[part])
     return bool(np.mean(storey.floor[part] & (np.abs(gaps_m) <= (STEP + 1) * SLICE_M)) > 0.7)

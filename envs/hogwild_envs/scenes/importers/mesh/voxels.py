@@ -19,7 +19,7 @@ BENEATH, OVERHEAD = np.uint64(1), np.uint64(1 << 63)
 
 
 @dataclass(frozen=True, eq=False)
-class Soup:
+class TriangleSoup:
     """Triangles that need not meet or agree on their winding."""
 
     corners: Floats  # [T, 3, 3]
@@ -38,9 +38,9 @@ class Soup:
         x, y = self.corners[..., 0], self.corners[..., 1]
         return np.array([x.min(), y.min()]), np.array([x.max(), y.max()])
 
-    def turned(self, rotation: Floats) -> "Soup":
+    def turned(self, rotation: Floats) -> "TriangleSoup":
         corners = (self.corners.reshape(-1, 3) @ rotation.T).reshape(-1, 3, 3)
-        return Soup(corners, self.normals @ rotation.T, self.areas_m2)
+        return TriangleSoup(corners, self.normals @ rotation.T, self.areas_m2)
 
 
 class Grid(NamedTuple):
@@ -75,7 +75,7 @@ class Grid(NamedTuple):
         return points * self.cell_m + np.array([self.x, self.y])
 
 
-def voxelise(soup: Soup, grid: Grid, level_m: float) -> Columns:
+def voxelise(soup: TriangleSoup, grid: Grid, level_m: float) -> Columns:
     """[3, H, W]: the voxels that any triangle touches, those that face up, and those that face down."""
     columns = np.zeros((3, *grid.shape), np.uint64)
     origin = np.array([grid.x, grid.y, level_m - (LEVEL + 0.5) * SLICE_M])

@@ -14,7 +14,7 @@ from hogwild_envs.scenes.importers.mesh.voxels import (
     Columns,
     Grid,
     Slices,
-    Soup,
+    TriangleSoup,
     highest,
     span,
     voxelise,
@@ -37,7 +37,7 @@ _RISER = 5  # in slices: the steep stairs of a model show a way up, even if no a
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class FloorMap:
     """Steps and ramps are flattened: in `solid`, the ground under every cell is slice LEVEL."""
 
     grid: Grid
@@ -55,7 +55,7 @@ class Survey:
         return np.count_nonzero(mask) * self.grid.cell_m**2
 
 
-def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
+def map_floor(soup: TriangleSoup, grid: Grid, level_m: float) -> FloorMap | None:
     """None if there is no ground at that height. Winding plays no part in finding it."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     solid = columns & ~(BENEATH | OVERHEAD)
@@ -73,7 +73,7 @@ def survey(soup: Soup, grid: Grid, level_m: float) -> Survey | None:
     is_supported |= (np.bincount(gaps.ravel()) * grid.cell_m**2 < _HOLE_M2)[gaps] & (gaps != gaps[0, 0])
     is_ledge = _relief(rise, rise, 3) > STEP + 1  # where ground at two heights meets without steps
     at_ground = span(LEVEL - 1, LEVEL)
-    return Survey(
+    return FloorMap(
         grid=grid,
         level_m=level_m,
         floor=is_clear & is_supported & ~is_ledge,
@@ -125,10 +125,10 @@ def _lowered(columns: Columns, rise: Slices) -> Columns:
     return (columns >> np.maximum(rise, 0).astype(np.uint64)) << np.maximum(-rise, 0).astype(np.uint64)
 
 
-class Ground:
+class StandingSpots:
     """Spots with room to stand. Each is a cell of the grid and a slice of height."""
 
-    def __init__(self, soup: Soup, grid: Grid) -> None:
+    def __init__(self, soup: TriangleSoup, grid: Grid) -> None:
         low_m, high_m = soup.corners[..., 2].min(), soup.corners[..., 2].max()
         firsts = range(0, int((high_m - low_m) / SLICE_M) + 2, _WINDOW)
         depth = firsts[-1] + 2 * _WINDOW  # so that no step leads from one column's top to the next one's foot
@@ -146,8 +146,8 @@ class Ground:
         self.heights_m = low_m + spots % depth * SLICE_M
         self._networks = _networks(spots, strides=(depth, depth * grid.shape[1]))
 
-    def on(self, found: Survey, part: Mask) -> Mask:
-        """Which spots are on a part of a survey's floor."""
+    def on(self, found: FloorMap, part: Mask) -> Mask:
+        """Which spots are on a part of a map's floor."""
         gaps_m = self.heights_m - found.level_m - SLICE_M * found.rise.ravel()[self._cells]
         return part.ravel()[self._cells] & (np.abs(gaps_m) <= (STEP + 1) * SLICE_M)
 

@@ -16,7 +16,7 @@ import shapely
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, read_json, read_lines
 from hogwild_envs.scenes.importers.outline import check_extent, check_room_to_walk, polygons_in, rings_of
-from hogwild_envs.scenes.importers.procthor.assets import Assets, Palette
+from hogwild_envs.scenes.importers.procthor.assets import AssetDatabase, Palette
 from hogwild_envs.scenes.importers.procthor.objects import read_objects
 from hogwild_envs.scenes.importers.procthor.records import each_record, points_of, snake_case
 from hogwild_envs.scenes.importers.procthor.walls import build_walls
@@ -39,7 +39,7 @@ def is_house(document: object) -> bool:
     return isinstance(document, dict) and {"rooms", "walls"} <= document.keys()
 
 
-def procthor_scene(house: dict[str, Any], name: str, assets: Assets) -> Scene:
+def procthor_scene(house: dict[str, Any], name: str, assets: AssetDatabase) -> Scene:
     palette = Palette()
     rooms = each_record(house, "rooms", lambda record: _read_room(record, palette))
     if not rooms:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from hogwild_envs.categories import category_name
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, as_number, naming, read_json
+from hogwild_envs.reading import MEGABYTE, as_number, errors_about, read_json
 from hogwild_envs.scenes.generator.furniture import COLOURS
 from hogwild_envs.scenes.importers.procthor.records import Record, Vector, each_record, vector, words_of
 from hogwild_envs.scenes.scene import Colour, Surface
@@ -31,14 +31,14 @@ _FOLDERS_UP = 2
 _HASH = re.compile(r"[0-9a-f]{32}")  # Objaverse's ids, which can spell "bed" or "cd" by chance
 
 
-class Typical(NamedTuple):
+class TypicalObject(NamedTuple):
     width_m: float
     depth_m: float
     height_m: float
     colour: str
 
 
-UNKNOWN = Typical(0.3, 0.3, 0.3, "grey")
+UNKNOWN = TypicalObject(0.3, 0.3, 0.3, "grey")
 
 # These stand on the floor, so the height of their centre gives their true height.
 _STANDING = """
@@ -77,11 +77,11 @@ _OTHERS = """
 """
 
 
-def _parse(table: str) -> dict[str, Typical]:
+def _parse(table: str) -> dict[str, TypicalObject]:
     """Each entry is a category, its width, depth and height in centimetres, and a colour."""
     entries = (entry.split() for entry in table.strip().replace("\n", ";").split(";"))
     return {
-        name: Typical(int(width) / 100, int(depth) / 100, int(height) / 100, colour)
+        name: TypicalObject(int(width) / 100, int(depth) / 100, int(height) / 100, colour)
         for name, width, depth, height, colour in entries
     }
 
@@ -96,7 +96,7 @@ class Asset(NamedTuple):
     colour_name: str = ""
 
 
-class Assets:
+class AssetDatabase:
     """The assets of the houses in one folder."""
 
     def __init__(self, database: Path | None, folder: Path) -> None:
@@ -114,12 +114,12 @@ class Assets:
         return Asset(next((kind for kind in map(category_name, names) if kind in TYPICAL), "other"))
 
 
-def assets_for(house: Path, given: Path | None) -> Assets:
+def assets_for(house: Path, given: Path | None) -> AssetDatabase:
     folder = house.absolute().parent
     given = given and given.expanduser()
     if given is not None and not given.is_file():
         raise InputError(f"there is no asset database at {given}. Point --assets at {DATABASE_NAME}.")
-    return Assets(given or next(filter(os.path.isfile, _likely_places(folder)), None), folder)
+    return AssetDatabase(given or next(filter(os.path.isfile, _likely_places(folder)), None), folder)
 
 
 def _likely_places(folder: Path) -> Iterator[Path]:
@@ -136,7 +136,7 @@ def _likely_places(folder: Path) -> Iterator[Path]:
 @functools.lru_cache(2)
 def _read_database(path: Path, modified_ns: int) -> dict[str, Asset]:
     document = read_json(path, what="asset database", max_bytes=MAX_DATABASE_BYTES)
-    with naming(path):
+    with errors_about(path):
         if not isinstance(document, dict):
             raise InputError(f"expected a list of assets for each type, as in ProcTHOR's {DATABASE_NAME}.")
         return dict(

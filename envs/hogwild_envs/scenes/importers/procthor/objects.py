@@ -14,7 +14,7 @@ from hogwild_envs.scenes.importers.procthor.assets import (
     TYPICAL,
     UNKNOWN,
     Asset,
-    Assets,
+    AssetDatabase,
     nearest_colour_name,
     stated_colour,
 )
@@ -37,7 +37,7 @@ _RESTING_M = 0.04  # a gap this small is contact
 _THINNEST_M = 0.005
 
 
-def read_objects(house: Record, rooms: shapely.STRtree, assets: Assets) -> tuple[SceneObject, ...]:
+def read_objects(house: Record, rooms: shapely.STRtree, assets: AssetDatabase) -> tuple[SceneObject, ...]:
     objects: list[SceneObject] = []
     sides = shapely.geometrycollections(shapely.boundary(rooms.geometries))
     on_floor, parts_of = ids_on_the_floor(house), dict[str, range]()

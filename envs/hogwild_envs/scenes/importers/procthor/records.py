@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import as_number, as_numbers, naming
+from hogwild_envs.reading import as_number, as_numbers, errors_about
 from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, check_extent
 from hogwild_envs.scenes.scene import Floats
 
@@ -31,7 +31,7 @@ def each_record(parent: Record, key: str, read: Callable[[Record], T]) -> list[T
         raise InputError(f'"{key}" has {len(records):,} entries; the limit is {MAX_RECORDS:,}.')
     results = []
     for index, record in enumerate(records):
-        with naming(f"{key}[{index}]"):
+        with errors_about(f"{key}[{index}]"):
             results.append(read(record))
     return results
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from hogwild_envs.reading import naming
+from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.importers.outline import (
     check_extent,
     check_room_to_walk,
@@ -44,7 +44,7 @@ def ros_scene(path: Path, name: str) -> Scene:
     settings = read_settings(path)
     cell_m = settings.resolution_m
     losses: Losses = {}
-    with naming(path):
+    with errors_about(path):
         cells = classify(read_image(settings.image), settings, notify, losses)
         cells = without_white_outside(cells[::-1], cell_m, losses)  # the map's y runs up the image
         free = cells == FREE

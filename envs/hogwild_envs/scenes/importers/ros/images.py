@@ -13,7 +13,7 @@ from PIL import Image
 from PIL.ExifTags import Base
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, naming, read_bytes
+from hogwild_envs.reading import MEGABYTE, errors_about, read_bytes
 
 MAX_IMAGE_BYTES = 512 * MEGABYTE
 MAX_PIXELS = 150_000_000
@@ -39,7 +39,7 @@ class MapImage:
 
 def read_image(path: Path) -> MapImage:
     content = read_bytes(path, what="map image", max_bytes=MAX_IMAGE_BYTES)
-    with naming(path):
+    with errors_about(path):
         header = _PGM_HEADER.match(content)
         return _decode_pgm(content, header) if header else _decode_with_pillow(content)
 

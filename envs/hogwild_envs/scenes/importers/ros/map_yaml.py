@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.reading import MAX_NESTING, as_number, as_numbers, loose_name, naming, read_text
+from hogwild_envs.reading import MAX_NESTING, as_number, as_numbers, errors_about, loose_name, read_text
 
 logger = logging.getLogger("hogwild_envs")
 
@@ -57,7 +57,7 @@ class MapSettings:
 
 def read_settings(path: Path) -> MapSettings:
     text = read_text(path, what="map's YAML file", max_bytes=MAX_YAML_BYTES)
-    with naming(path):
+    with errors_about(path):
         given = _top_level(_mend_typing(text))
         _check_keys(given)
         values = _DEFAULTS | given
