@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from envs.plans import room
-from eqa.small import flat, thing, workshop_of
 from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
@@ -14,6 +13,7 @@ from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.generator import IN_VIEW, Quota, build_split
 from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
+from tasks.eqa.small import flat, thing, workshop_of
 
 ANY = Quota(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
 

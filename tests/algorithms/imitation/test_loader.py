@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from eqa.small import config_of, context
 from hogwild.algorithms.imitation.dagger import DaggerBuffer, mixed
 from hogwild.algorithms.imitation.loader import DemonstrationLoader, FeatureFiles
 from hogwild.training.preparation import prepare
+from tasks.eqa.small import config_of, context
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 

@@ -5,9 +5,9 @@ import pytest
 from torch import nn
 
 from envs.aged import age, filled
-from eqa.small import workshop_of
 from hogwild.algorithms.imitation.loader import FeatureFiles
 from hogwild.tasks.eqa.cache import CACHE_BYTES
+from tasks.eqa.small import workshop_of
 
 
 @pytest.mark.parametrize("named", [False, True])

@@ -1,6 +1,6 @@
 import pytest
 
-from eqa.small import small_settings, workshop_of
+from tasks.eqa.small import small_settings, workshop_of
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@ import dataclasses
 import numpy as np
 import pytest
 
-from eqa.small import flat
 from hogwild.evaluation.player import play
 from hogwild.evaluation.scores import summarise
 from hogwild_envs.scenes.library import open_scenes
@@ -13,6 +12,7 @@ from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import METRICS, EqaEpisodes
 from hogwild_envs.tasks.eqa.questions import as_text
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
+from tasks.eqa.small import flat
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 
