@@ -15,8 +15,7 @@ from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav
 from hogwild_envs.tasks.core.views import Views
-from hogwild_envs.tasks.explore.coverage import with_exploration
-from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, with_exploration
 
 LOOK_UP, LOOK_DOWN = 4, 5
 CELL_M = 0.06  # habitat-sim's navmesh is made of cells, so its edges are only this exact

@@ -1,9 +1,10 @@
 """The smallest run of each task and algorithm that still makes updates."""
 
+from pathlib import Path
+
 from hogwild.builders import READERS
 from hogwild.tasks.pairs import GYMNASIUM
 from hogwild.tasks.recipes.off_policy import layered
-from pathlib import Path
 from tasks.eqa.small import small_settings
 
 HOUSES = str(Path(__file__).resolve().parents[2] / "data/samples/houses.h5")

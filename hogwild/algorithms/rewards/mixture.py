@@ -17,7 +17,8 @@ from hogwild.algorithms.rewards.reconstruction import Reconstruction
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.networks.distributions import Distribution
-from hogwild_envs.tasks.explore.coverage import REWARD_TERMS, with_exploration
+from hogwild_envs.tasks.explore.coverage import REWARD_TERMS
+from hogwild_envs.tasks.explore.environments import with_exploration
 
 RECONSTRUCTION = "reconstruction"
 

@@ -1,4 +1,4 @@
-"""The mapper and the survey, against plain geometry."""
+"""The mapper, against plain geometry."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,6 @@ import shapely
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, Mapper, nearest_obstacles
 from hogwild_envs.tasks.explore.config import ExploreConfig
-from hogwild_envs.tasks.explore.coverage import CoverageGrid
 
 RAYS = 64
 SLOPES = 1 - (2 * np.arange(RAYS) + 1) / RAYS
@@ -99,20 +98,6 @@ def test_rows_keep_their_own_maps_as_memory_grows_and_is_reused():
     for row, twin in ((0, mapped(*views)), (1, mapped()), (2, mapped(*views, *views))):
         np.testing.assert_array_equal(mapper.occupancy(row).cells, twin.occupancy(0).cells)
         np.testing.assert_array_equal(mapper.coarse[row], twin.coarse[0])
-
-
-def test_rewards_for_seeing_four_fresh_cells_twice_without_moving():
-    survey, paid = CoverageGrid(1, hfov_deg=1), []
-    for view in range(3):
-        survey.clear([view == 2])
-        survey.update([[0.33, 0.33]], [(0.01, 0.05, 0)], ONE)  # three cells are free, and the fourth is hit
-        paid.append([survey.terms[name][0] for name in ("area", "coverage", "novelty")])
-    np.testing.assert_allclose(paid, [[0.04, 1, 1], [0, 0.5**0.5, 0.5**0.5], [0.04, 1, 1]])
-
-    survey.update([[0.33, 0.33]], [(0.21, 0.05, 0)], ONE)  # two of them again, from the same half metre
-    assert survey.terms["coverage"][0] == pytest.approx((1 + 0.5**0.5) / 2)
-    assert survey.terms["novelty"][0] == pytest.approx(0.5**0.5)
-    assert survey.area_m2[0] == pytest.approx(0.06)
 
 
 def test_a_depth_image_gives_the_nearest_point_at_an_obstacles_height():

@@ -13,8 +13,8 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.explore.baselines import BASELINES
-from hogwild_envs.tasks.explore.coverage import with_exploration
-from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv
+from hogwild_envs.tasks.explore.coverage import CoverageGrid
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, exploration_rewards
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 FORWARD, LEFT, RIGHT = range(3)
@@ -40,6 +40,20 @@ def play(run, baseline):
         actions, state = policy.act(observation, state, rng.random((len(run), policy.noise_size)))
         observation, _ = run.step(actions)
     return run.results()
+
+
+def test_rewards_for_seeing_four_fresh_cells_twice_without_moving():
+    grid, paid = CoverageGrid(1, hfov_deg=1), []
+    for view in range(3):
+        grid.clear([view == 2])
+        grid.update([[0.33, 0.33]], [(0.01, 0.05, 0)], [True])  # three cells are free, and the fourth is hit
+        paid.append([grid.terms[name][0] for name in ("area", "coverage", "novelty")])
+    np.testing.assert_allclose(paid, [[0.04, 1, 1], [0, 0.5**0.5, 0.5**0.5], [0.04, 1, 1]])
+
+    grid.update([[0.33, 0.33]], [(0.21, 0.05, 0)], [True])  # two of them again, from the same half metre
+    assert grid.terms["coverage"][0] == pytest.approx((1 + 0.5**0.5) / 2)
+    assert grid.terms["novelty"][0] == pytest.approx(0.5**0.5)
+    assert grid.area_m2[0] == pytest.approx(0.06)
 
 
 def test_a_full_turn_sees_all_of_a_small_room_and_none_of_the_next():
@@ -133,26 +147,27 @@ def test_gymnasium_accepts_it_and_the_switches_remove_observations():
         assert all(values.any() for values in observation.values())
 
 
-def test_pointnav_takes_the_bonus_up_to_its_last_step_and_counts_afresh():
-    envs = with_exploration(PointNavVectorEnv(2, THREE_ROOMS, autoreset_mode="SameStep"), ["novelty", "area"])
+def test_pointnav_gets_exploration_rewards_up_to_its_last_step_and_counts_afresh():
+    envs = PointNavVectorEnv(2, THREE_ROOMS, autoreset_mode="SameStep")
+    terms = exploration_rewards(envs)
     envs.reset(seed=0)
     paid = []
     for actions in ([2, 2], [0, 2], [2, 2]):  # turn, except that the first stops once
-        terms = envs.step(np.array(actions))[-1]["reward_terms"]
+        envs.step(np.array(actions))
         paid.append(terms["novelty"].copy())
         assert (terms["area"] > 0).tolist() == [action != 0 for action in actions]
     np.testing.assert_allclose(np.array(paid) ** -2, [[2, 2], [3, 3], [2, 4]])
-    assert envs.cache_stats()["loads"] == 1
     with pytest.raises(InputError, match="need an agent in a building"):
-        with_exploration(gymnasium.make_vec("CartPole-v1"))
+        exploration_rewards(gymnasium.make_vec("CartPole-v1"))
 
 
 def test_training_episodes_end_at_different_times_and_are_paid_for_area():
-    envs = with_exploration(ExploreTrainingEnv(4, THREE_ROOMS, max_steps=8, autoreset_mode="SameStep"))
+    envs = ExploreTrainingEnv(4, THREE_ROOMS, max_steps=8, autoreset_mode="SameStep")
+    terms = exploration_rewards(envs)
     envs.reset(seed=0)
     ends = []
     for _ in range(16):
-        _, reward, _, truncated, info = envs.step(np.full(4, LEFT))
-        np.testing.assert_array_equal(reward, info["reward_terms"]["area"])
+        _, reward, _, truncated, _ = envs.step(np.full(4, LEFT))
+        np.testing.assert_array_equal(reward, terms["area"])
         ends.append(truncated)
     assert [np.flatnonzero(row).tolist() for row in np.array(ends).T] == [[7, 15], [5, 13], [3, 11], [1, 9]]

@@ -1,3 +1,13 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomli_w
+import torch
+
+import hogwild
 from hogwild import builders
 from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
@@ -7,17 +17,7 @@ from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.evaluation import METRICS
 from hogwild_envs.tasks.eqa.files import write_original
-from pathlib import Path
-from tasks.eqa.small import config_of
-from tasks.eqa.small import context
-from tasks.eqa.small import workshop_of
-import hogwild
-import json
-import pytest
-import subprocess
-import sys
-import tomli_w
-import torch
+from tasks.eqa.small import config_of, context, workshop_of
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -1,4 +1,4 @@
-"""What the scripted explorers share."""
+"""Scripted explorers to compare with: two reflexes, an oracle, and frontier exploration."""
 
 import heapq
 import math
@@ -26,7 +26,21 @@ Point = tuple[float, float]
 
 
 class Explorer(Scripted):
+    """A scripted policy that reads its episodes directly."""
+
     episodes: ExploreEpisodes
+
+
+class ForwardExplorer(Explorer):
+    def choose(self, noise: np.ndarray) -> Actions:
+        return np.full(len(noise), GO_FORWARD)
+
+
+class ForwardPlusExplorer(Explorer):
+    """Turns left after a collision."""
+
+    def choose(self, noise: np.ndarray) -> Actions:
+        return np.where(self.episodes.collided(), TURN_LEFT, GO_FORWARD)
 
 
 ARRIVAL_STEPS = 2.0  # lengths are in steps forward
@@ -38,6 +52,8 @@ _PLAN = np.dtype([("stream", np.uint64), ("has_goal", np.int64), ("turns", np.in
 
 
 class OracleExplorer(Explorer):
+    """Knows the true map, and follows shortest paths through random points of it."""
+
     noise_size = 1
 
     def initial_state(self, batch: int) -> np.ndarray:
@@ -102,14 +118,14 @@ def _choose(batch: Batch, goals: Goals, plans: np.ndarray, noise: Doubles, actio
         plan.turns -= np.sign(plan.turns)
 
 
-PATIENCE_STEPS = 200
+REPLAN_STEPS = 200
 IDLE_STEPS = 12  # between looks at a map that has no frontier
 BLOCKED_SHARE = 0.3  # of a step
 SEEN_M = 1.5  # walking at its target from this near, the agent has seen beyond it
 
 
 @dataclass
-class _Trip:
+class _Route:
     waypoints: list[Point] = field(default_factory=list)  # the next is last
     steps_left: int = 0
     walked_from: Point | None = None  # if the last action was a step along the route
@@ -117,62 +133,70 @@ class _Trip:
 
 
 class FrontierExplorer(Explorer):
+    """Frontier exploration (Yamauchi, 1997), from the agent's own map, odometry and collisions alone.
+
+    It walks the shortest path to the best point where free cells meet unknown ones, and chooses again when it
+    is nearly there, is blocked or has taken too long.
+    """
+
     def initial_state(self, batch: int) -> np.ndarray:
-        self._trips = [_Trip() for _ in range(batch)]
+        self._routes = [_Route() for _ in range(batch)]
         return super().initial_state(batch)
 
     def choose(self, noise: np.ndarray) -> Actions:
         poses, collided = self.episodes.own_poses().tolist(), self.episodes.collided().tolist()
         actions = np.full(len(noise), GO_FORWARD)
         for row in np.flatnonzero(~self.episodes.done).tolist():
-            trip, (x, y, heading_rad) = self._trips[row], poses[row]
-            if self._is_over(trip, (x, y), heading_rad, collided[row]):
-                self._plan(trip, row, (x, y, heading_rad))
-            actions[row] = self._steer(trip, (x, y), heading_rad, collided[row])
+            route, (x, y, heading_rad) = self._routes[row], poses[row]
+            if self._is_over(route, (x, y), heading_rad, collided[row]):
+                self._plan(route, row, (x, y, heading_rad))
+            actions[row] = self._steer(route, (x, y), heading_rad, collided[row])
         return actions
 
-    def _is_over(self, trip: _Trip, place: Point, heading_rad: float, collided: bool) -> bool:
+    def _is_over(self, route: _Route, place: Point, heading_rad: float, collided: bool) -> bool:
         config = self.episodes.config
-        trip.steps_left -= 1
-        if trip.walked_from is None:
-            return trip.steps_left <= 0
-        if collided and math.dist(place, trip.walked_from) < BLOCKED_SHARE * config.forward_m:
+        route.steps_left -= 1
+        if route.walked_from is None:
+            return route.steps_left <= 0
+        if collided and math.dist(place, route.walked_from) < BLOCKED_SHARE * config.forward_m:
             reach_m = config.radius_m + 0.1
-            trip.bumps.append(
+            route.bumps.append(
                 (place[0] + reach_m * math.cos(heading_rad), place[1] + reach_m * math.sin(heading_rad))
             )
             return True
-        is_nearly_there = len(trip.waypoints) == 1 and math.dist(place, trip.waypoints[0]) < SEEN_M
-        return is_nearly_there or trip.steps_left <= 0
+        is_nearly_there = len(route.waypoints) == 1 and math.dist(place, route.waypoints[0]) < SEEN_M
+        return is_nearly_there or route.steps_left <= 0
 
-    def _plan(self, trip: _Trip, row: int, pose: tuple[float, float, float]) -> None:
-        route = route_to_frontier(self.episodes.own_map(row), pose, trip.bumps, self.episodes.config.radius_m)
-        trip.waypoints, trip.steps_left = route[::-1], PATIENCE_STEPS if route else IDLE_STEPS
-        if not route:
-            trip.bumps.clear()  # they may be what shuts it in
+    def _plan(self, route: _Route, row: int, pose: tuple[float, float, float]) -> None:
+        waypoints = route_to_frontier(
+            self.episodes.own_map(row), pose, route.bumps, self.episodes.config.radius_m
+        )
+        route.waypoints, route.steps_left = waypoints[::-1], REPLAN_STEPS if waypoints else IDLE_STEPS
+        if not waypoints:
+            route.bumps.clear()  # they may be what shuts it in
 
-    def _steer(self, trip: _Trip, place: Point, heading_rad: float, collided: bool) -> int:
-        config, trip.walked_from = self.episodes.config, None
-        if not trip.waypoints:  # wander in arcs, and bounce off the walls
-            return TURN_LEFT if collided or trip.steps_left % 3 == 0 else GO_FORWARD
-        while len(trip.waypoints) > 1 and math.dist(place, trip.waypoints[-1]) < config.forward_m:
-            trip.waypoints.pop()
-        x, y = trip.waypoints[-1]
+    def _steer(self, route: _Route, place: Point, heading_rad: float, collided: bool) -> int:
+        config, route.walked_from = self.episodes.config, None
+        if not route.waypoints:  # wander in arcs, and bounce off the walls
+            return TURN_LEFT if collided or route.steps_left % 3 == 0 else GO_FORWARD
+        while len(route.waypoints) > 1 and math.dist(place, route.waypoints[-1]) < config.forward_m:
+            route.waypoints.pop()
+        x, y = route.waypoints[-1]
         bearing_rad = math.remainder(math.atan2(y - place[1], x - place[0]) - heading_rad, math.tau)
         if abs(bearing_rad) > 0.75 * math.radians(config.turn_deg):  # above half a turn, or it dithers
             return TURN_LEFT if bearing_rad > 0 else TURN_RIGHT
-        trip.walked_from = place
+        route.walked_from = place
         return GO_FORWARD
 
 
 BORDER = 4  # unknown cells around the map, which hold the agent's surroundings
-ELBOW_ROOM_M = 0.2  # a route that leaves less than this beside the body costs more
+CLEARANCE_M = 0.2  # a route that leaves less than this beside the body costs more
 CRAMPED_COST = 3.0
 SHORT_CELLS, LONG_CELLS = 3, 30  # shorter frontiers are passed over, and longer ones promise no more
 WINDOW_CELLS = 31  # in which the unknown around a point is measured
 NEAREST_M = 0.5  # a target is at least this far away
 TURN_M_PER_RAD = 1.4  # about as far as the agent could walk in the steps that turning takes
-TRIP_M = 2.0  # added to every route, so that the very nearest frontier does not always win
+ROUTE_OVERHEAD_M = 2.0  # added to every route, so that the very nearest frontier does not always win
 
 
 def route_to_frontier(
@@ -185,7 +209,7 @@ def route_to_frontier(
     for bump_i, bump_j in bumped:
         cells[bump_j, bump_i] = OCCUPIED
     room_m = ndimage.distance_transform_edt(cells != OCCUPIED) * CELL_M - radius_m
-    costs = np.where(room_m < ELBOW_ROOM_M + CELL_M / 4, CRAMPED_COST, 1.0)
+    costs = np.where(room_m < CLEARANCE_M + CELL_M / 4, CRAMPED_COST, 1.0)
     costs[(cells != FREE) | (room_m < CELL_M / 2)] = np.inf
     is_unknown = cells == UNKNOWN
     is_frontier = (costs < np.inf) & ndimage.binary_dilation(is_unknown)
@@ -194,14 +218,14 @@ def route_to_frontier(
     costs[around] = np.where(cells[around] == OCCUPIED, np.inf, np.minimum(costs[around], 2 * CRAMPED_COST))
 
     width = cells.shape[1]
-    distances, parents = _spread(costs.ravel(), width, j * width + i)
+    distances, parents = _dijkstra(costs.ravel(), width, j * width + i)
     points = np.flatnonzero(is_frontier.ravel() & (distances < np.inf))
     labels = ndimage.label(is_frontier, np.ones((3, 3)))[0].ravel()[points]
     lengths, way_m = np.bincount(labels)[labels], distances[points] * CELL_M
     unknown = ndimage.uniform_filter(is_unknown.astype(np.float32), WINDOW_CELLS, mode="constant", cval=1)
     turn_rad = abs(np.angle((points % width - i + 1j * (points // width - j)) * np.exp(-1j * pose[2])))
     promise = np.minimum(lengths, LONG_CELLS) * unknown.ravel()[points]
-    worth = promise / (TRIP_M + way_m + TURN_M_PER_RAD * turn_rad)
+    worth = promise / (ROUTE_OVERHEAD_M + way_m + TURN_M_PER_RAD * turn_rad)
     worth *= (lengths >= SHORT_CELLS) & (way_m >= NEAREST_M)
     if not worth.any():
         return []
@@ -211,7 +235,7 @@ def route_to_frontier(
 
 
 @kernel
-def _spread(costs: np.ndarray, width: int, start: int) -> tuple[np.ndarray, np.ndarray]:
+def _dijkstra(costs: np.ndarray, width: int, start: int) -> tuple[np.ndarray, np.ndarray]:
     """Dijkstra's search of a flattened grid, whose outermost cells cannot be entered."""
     distances, parents = np.full(len(costs), np.inf), np.full(len(costs), -1)
     distances[start], waiting = 0.0, [(0.0, start)]
@@ -251,18 +275,6 @@ def _corners(costs: np.ndarray, parents: np.ndarray, target: int) -> list[int]:
         corners.append(path[end])
         here = end
     return corners
-
-
-class ForwardExplorer(Explorer):
-    def choose(self, noise: np.ndarray) -> Actions:
-        return np.full(len(noise), GO_FORWARD)
-
-
-class ForwardPlusExplorer(Explorer):
-    """Turns left after a collision."""
-
-    def choose(self, noise: np.ndarray) -> Actions:
-        return np.where(self.episodes.collided(), TURN_LEFT, GO_FORWARD)
 
 
 BASELINES: Mapping[str, Callable[[ExploreEpisodes], Any]] = {

@@ -1,17 +1,13 @@
-"""What each agent has really seen and where it has really been, for rewards and metrics.
+"""What each agent has really seen and where it has really been, for exploration's rewards and metrics.
 
-A survey is kept from true poses and clean depths. An agent's own map would grow as its odometry drifts.
+The counts come from true poses and noiseless depths. The agent's own map would grow as its odometry drifts.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike
 
-from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags, Ints, SingleRows, lean_kernel
 from hogwild_envs.sim.grid import (
     CELL_M,
@@ -30,22 +26,25 @@ from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.rays import Fan, cast, scan_fan
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 
 REWARD_TERMS = ("area", "coverage", "novelty")
+RAYS = 64  # cast for the counts alone, so that no score depends on the agent's sensors
 NOVELTY_CELL_M = 0.5
-SHEETS = 2  # for each row: the cells seen, and the places visited
+GRIDS_PER_ROW = 2  # for each row: the cells seen, and the places visited
 MAX_VIEWS = 4095  # of one cell; later ones are not counted
-WORTH = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)
+VIEW_REWARDS = np.append(0, np.arange(1, MAX_VIEWS + 1) ** -0.5)  # 1/√n for the nth view of a cell
 _VIEW_BITS = 12  # above them, a cell holds the last frame that showed it
 
 
 class CoverageGrid:
-    """`terms` holds each row's rewards for its latest view, and `area_m2` the total seen."""
+    """Counts how often each agent has seen each cell, and how often it has stood in each square.
+
+    `terms` holds each row's rewards for its latest view, and `area_m2` the total seen.
+    """
 
     def __init__(self, rows: int, *, hfov_deg: float) -> None:
         self._hfov_deg = hfov_deg
-        self._sheets, self._sight = new_grids(SHEETS * rows), new_field_of_view(1, hfov_deg, RANGE_M)
+        self._grids, self._fov = new_grids(GRIDS_PER_ROW * rows), new_field_of_view(1, hfov_deg, RANGE_M)
         self._frames, self._cells = np.zeros((2, rows), np.int64)
         self._terms = np.zeros((len(REWARD_TERMS), rows))
 
@@ -59,52 +58,52 @@ class CoverageGrid:
 
     def clear(self, rows: ArrayLike) -> None:
         chosen = np.ascontiguousarray(rows, np.bool_).reshape(len(self._frames))
-        erase(self._sheets, chosen)
+        erase(self._grids, chosen)
         self._frames[chosen] = self._cells[chosen] = 0
 
     def update(self, depths_m: ArrayLike, poses: ArrayLike, rows: ArrayLike) -> None:
-        """With the arguments of `Mapper.update`."""
+        """Count a view for the flagged `rows`. The arguments are those of `Mapper.update`."""
         depths, where = np.ascontiguousarray(depths_m, np.float32), np.ascontiguousarray(poses, np.float64)
         chosen = np.ascontiguousarray(rows, np.bool_)
         check_views(depths, where, chosen, len(self._frames))
-        if depths.shape[1] != len(self._sight.slopes):
-            self._sight = new_field_of_view(depths.shape[1], self._hfov_deg, RANGE_M)
-        row, tallies = 0, (self._frames, self._cells, self._terms, WORTH)
+        if depths.shape[1] != len(self._fov.slopes):
+            self._fov = new_field_of_view(depths.shape[1], self._hfov_deg, RANGE_M)
+        row, tallies = 0, (self._frames, self._cells, self._terms, VIEW_REWARDS)
         while row < len(chosen):
-            self._sheets = with_room(self._sheets, self._sight.tiles + 1)
-            row = _update(self._sheets, self._sight, depths, where, chosen, row, *tallies)
+            self._grids = with_room(self._grids, self._fov.tiles + 1)
+            row = _update(self._grids, self._fov, depths, where, chosen, row, *tallies)
 
 
 @lean_kernel
 def count_view(
-    sheets: TiledGrids, sight: FieldOfView, sheet: int, spans: int, hits: int, frame: int, worth: Doubles
+    grids: TiledGrids, fov: FieldOfView, grid: int, spans: int, hits: int, frame: int, view_rewards: Doubles
 ) -> tuple[int, float]:
-    """Returns how many of the visible cells are new, and their mean worth."""
-    tiles, stamp = sheets.tiles, (frame << _VIEW_BITS) & 0xFFFFFFFF
+    """Count the cells that `cells_in_view` has listed. Returns how many are new, and their mean reward."""
+    tiles, stamp = grids.tiles, (frame << _VIEW_BITS) & 0xFFFFFFFF
     visible, new, total = 0, 0, 0.0
     for span in range(spans):
-        j, first = np.int64(sight.spans[span, 0]), np.int64(sight.spans[span, 1])
-        tile, start = tile_at(sheets, sheet, first, j), within_tile(first, j)
-        visible += sight.spans[span, 2] - first
-        for k in range(sight.spans[span, 2] - first):
+        j, first = np.int64(fov.spans[span, 0]), np.int64(fov.spans[span, 1])
+        tile, start = tile_at(grids, grid, first, j), within_tile(first, j)
+        visible += fov.spans[span, 2] - first
+        for k in range(fov.spans[span, 2] - first):
             views = min((tiles[tile, start + np.uint64(k)] & MAX_VIEWS) + 1, MAX_VIEWS)
             tiles[tile, start + np.uint64(k)] = stamp | views
-            new, total = new + (views == 1), total + worth[np.uint64(views)]
+            new, total = new + (views == 1), total + view_rewards[np.uint64(views)]
     for hit in range(hits):
-        i, j = np.int64(sight.hits[hit, 0]), np.int64(sight.hits[hit, 1])
-        tile, cell = tile_at(sheets, sheet, i, j), within_tile(i, j)
+        i, j = np.int64(fov.hits[hit, 0]), np.int64(fov.hits[hit, 1])
+        tile, cell = tile_at(grids, grid, i, j), within_tile(i, j)
         views = tiles[tile, cell] & MAX_VIEWS
         if not views or tiles[tile, cell] != stamp | views:
             views = min(views + 1, MAX_VIEWS)
             tiles[tile, cell] = stamp | views
-            visible, new, total = visible + 1, new + (views == 1), total + worth[np.uint64(views)]
+            visible, new, total = visible + 1, new + (views == 1), total + view_rewards[np.uint64(views)]
     return new, total / max(visible, 1)
 
 
 @lean_kernel
 def _update(
-    sheets: TiledGrids,
-    sight: FieldOfView,
+    grids: TiledGrids,
+    fov: FieldOfView,
     depths_m: SingleRows,
     poses: DoubleRows,
     rows: Flags,
@@ -112,27 +111,24 @@ def _update(
     frames: Ints,
     cells: Ints,
     terms: DoubleRows,
-    worth: Doubles,
+    view_rewards: Doubles,
 ) -> int:
-    """Returns the row at which the sheets ran out of room, or else the number of rows."""
+    """Returns the row at which the grids ran out of room, or else the number of rows."""
     for row in range(first_row, len(rows)):
         if not rows[row]:
             continue
-        if sheets.spare[0] <= sight.tiles:
+        if grids.spare[0] <= fov.tiles:
             return row
-        spans, hits = cells_in_view(sight, depths_m[row], poses[row])
-        new, coverage = count_view(sheets, sight, SHEETS * row, spans, hits, frames[row], worth)
+        spans, hits = cells_in_view(fov, depths_m[row], poses[row])
+        new, coverage = count_view(grids, fov, GRIDS_PER_ROW * row, spans, hits, frames[row], view_rewards)
         i, j = math.floor(poses[row, 0] / NOVELTY_CELL_M), math.floor(poses[row, 1] / NOVELTY_CELL_M)
-        tile, place = tile_at(sheets, SHEETS * row + 1, i, j), within_tile(i, j)
-        sheets.tiles[tile, place] += 1
+        tile, place = tile_at(grids, GRIDS_PER_ROW * row + 1, i, j), within_tile(i, j)
+        grids.tiles[tile, place] += 1
         terms[0, row], terms[1, row] = new * CELL_M**2, coverage
-        terms[2, row] = 1 / math.sqrt(sheets.tiles[tile, place])
+        terms[2, row] = 1 / math.sqrt(grids.tiles[tile, place])
         frames[row] += 1
         cells[row] += new
     return len(rows)
-
-
-RAYS = 64  # of its own, so that no score depends on the agent's sensors
 
 
 def coverage_fan(hfov_deg: float) -> Fan:
@@ -140,7 +136,9 @@ def coverage_fan(hfov_deg: float) -> Fan:
 
 
 class CoverageTracker:
-    """An `Observer`. `terms` holds the rewards of the latest step, and a restart leaves them as they are.
+    """An `Observer` that keeps a `CoverageGrid` for the agents of any navigation task.
+
+    `terms` holds the rewards of the latest step, and a restart leaves them as they are.
 
     A game on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
     """
@@ -151,21 +149,21 @@ class CoverageTracker:
         self._depths_m, self._poses = np.zeros((size, RAYS), np.float32), np.zeros((size, 3))
         outside = getattr(game, "depth_rows", None)
         self._read = outside(RAYS, self._fan.max_depth_m) if outside else self._read_views
-        self.survey = CoverageGrid(size, hfov_deg=game.config.hfov_deg)
+        self.grid = CoverageGrid(size, hfov_deg=game.config.hfov_deg)
         self.terms = {name: np.zeros(size) for name in REWARD_TERMS}
 
     def began(self, rows: Flags) -> None:
-        self.survey.clear(rows)
+        self.grid.clear(rows)
         self._look(rows)
 
     def stepped(self, rows: Flags) -> None:
         self._look(rows)
-        for name, values in self.survey.terms.items():
+        for name, values in self.grid.terms.items():
             np.multiply(values, rows, out=self.terms[name])
 
     def _look(self, rows: Flags) -> None:
         self._read(rows, self._depths_m, self._poses)
-        self.survey.update(self._depths_m, self._poses, rows)
+        self.grid.update(self._depths_m, self._poses, rows)
 
     def _read_views(self, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
         _true_views(self._game.batch, self._fan, rows, depths_m, poses)
@@ -179,42 +177,3 @@ def _true_views(batch: Batch, fan: Fan, rows: Flags, depths_m: SingleRows, poses
             cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
             cast(batch.levels[agent.slot].obstacles, fan, agent.x, agent.y, cos, sin, depths_m[row])
             poses[row, 0], poses[row, 1], poses[row, 2] = agent.x, agent.y, agent.heading_rad
-
-
-class _WithTerms(VectorWrapper):
-    def __init__(self, envs: VectorEnv, terms: Mapping[str, np.ndarray]) -> None:
-        super().__init__(envs)
-        self._terms = terms
-
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(actions)
-        return observation, reward, terminated, truncated, {**info, "reward_terms": self._terms}
-
-    def __getattr__(self, name: str) -> Any:
-        """Gymnasium's wrappers hide the rest, such as `cache_stats`."""
-        if name.startswith("_") or name == "env":
-            raise AttributeError(name)
-        return getattr(self.env, name)
-
-
-def with_exploration(envs: VectorEnv, terms: Sequence[str] = REWARD_TERMS) -> VectorEnv:
-    """Wrap before the first reset. Each step's `info["reward_terms"]` then has an array for each of `terms`.
-
-    The next step overwrites those arrays. Environments on another simulator offer `exploration_terms()`.
-    """
-    for name in terms:
-        if name not in REWARD_TERMS:
-            raise InputError(f"There is no exploration reward {name!r}. {suggest(name, REWARD_TERMS)}")
-    inner = envs.unwrapped
-    if offered := getattr(inner, "exploration_terms", None):
-        values = offered()
-    elif isinstance(inner, NavigationVectorEnv):
-        surveyor = CoverageTracker(inner.game)
-        inner.observers.append(surveyor)
-        values = surveyor.terms
-    else:
-        raise InputError(
-            f"The rewards {', '.join(REWARD_TERMS)} need an agent in a building, and {type(inner).__name__} "
-            "has none. Use a navigation task, or the reward curiosity."
-        )
-    return _WithTerms(envs, {name: values[name] for name in terms})

@@ -1,10 +1,13 @@
-"""Exploration as Gymnasium environments."""
+"""Exploration as Gymnasium environments, and as a fixed list of episodes for scoring."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from gymnasium.vector import VectorEnv, VectorWrapper
 from numpy.typing import ArrayLike, NDArray
 
+from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.mapping import Occupancy
@@ -12,15 +15,15 @@ from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.single import NavigationEnv
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.explore.coverage import REWARD_TERMS, CoverageTracker
 from hogwild_envs.tasks.explore.rules import METRICS, ExploreRules, ScoredExploreRules
+
+CURVE_POINTS = 20
 
 
 class ExploreVectorEnv(NavigationVectorEnv):
     rules: ClassVar[type[ExploreRules]] = ScoredExploreRules
     game: ExploreRules
-
-    def exploration_terms(self) -> dict[str, np.ndarray]:
-        return self.game.surveyor.terms
 
 
 class ExploreEnv(NavigationEnv):
@@ -28,7 +31,7 @@ class ExploreEnv(NavigationEnv):
 
 
 class _StaggeredRules(ExploreRules):
-    """Cuts the first episodes to different lengths. In step, all would run out of reward at once."""
+    """Cuts the first episodes to different lengths. Otherwise all would run out of reward at once."""
 
     _is_staggered = False
 
@@ -43,10 +46,22 @@ class ExploreTrainingEnv(ExploreVectorEnv):
     rules = _StaggeredRules
 
 
-CURVE_POINTS = 20
+def exploration_rewards(envs: VectorEnv) -> Mapping[str, np.ndarray]:
+    """An array for each of REWARD_TERMS, which every step of `envs` overwrites. Ask before the first reset."""
+    inner = envs.unwrapped
+    if isinstance(inner, ExploreVectorEnv):
+        return inner.game.coverage.terms
+    if not isinstance(inner, NavigationVectorEnv):
+        raise InputError(
+            f"The rewards {', '.join(REWARD_TERMS)} need an agent in a building, and {type(inner).__name__} "
+            "has none. Use a navigation task, or the reward curiosity."
+        )
+    tracker = CoverageTracker(inner.game)
+    inner.observers.append(tracker)
+    return tracker.terms
 
 
-class Curves:
+class _MetricCurves:
     """Metrics at the start and at evenly spaced steps, as results called `area_m2@25` and so on."""
 
     def __init__(self, max_steps: int, scores: Floats) -> None:
@@ -76,7 +91,7 @@ class ExploreEpisodes(FixedEpisodes):
     def reset(self) -> Observation:
         self.game.keeps_map = True
         observation = super().reset()
-        self._curves = Curves(self.config.max_steps, self.batch.scores)
+        self._curves = _MetricCurves(self.config.max_steps, self.batch.scores)
         return observation
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
@@ -101,3 +116,18 @@ class ExploreEpisodes(FixedEpisodes):
 
     def collided(self) -> NDArray[np.bool_]:
         return self.batch.agents["collided"] != 0
+
+
+class _WithTerms(VectorWrapper):
+    def __init__(self, envs: Any, terms: Mapping[str, np.ndarray]) -> None:
+        super().__init__(envs)
+        self._terms, self.cache_stats = terms, envs.cache_stats
+
+    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(actions)
+        return observation, reward, terminated, truncated, {**info, "reward_terms": self._terms}
+
+
+def with_exploration(envs: VectorEnv, terms: Any = REWARD_TERMS) -> VectorEnv:
+    values = exploration_rewards(envs)
+    return _WithTerms(envs, {name: values[name] for name in terms})

@@ -1,4 +1,4 @@
-"""Exploration's rules: walk until the steps run out, and be paid for each square metre newly seen."""
+"""Exploration's rules: walk until the steps run out, with a reward for each square metre newly seen."""
 
 import math
 from dataclasses import dataclass, field
@@ -30,14 +30,17 @@ from hogwild_envs.tasks.explore.coverage import CoverageTracker
 from hogwild_envs.tasks.explore.metrics import (
     PointsOfInterest,
     find_points_of_interest,
-    note_landmarks,
-    note_objects,
+    mark_landmarks,
+    mark_objects,
     seeable_m2,
 )
 
+METRICS = ("area_m2", "coverage", "objects", "landmarks", "collisions")
+_AREA, _COVERAGE, _OBJECTS, _LANDMARKS, _COLLISIONS = range(len(METRICS))
+
 
 class ExploreRules(Rules):
-    """With only the metrics that cost nothing, which is all that training needs."""
+    """Computes only the metrics that cost nothing, which is all that training needs."""
 
     name = "Explore"
     metrics: ClassVar[tuple[str, ...]] = ("area_m2", "collisions")
@@ -50,7 +53,7 @@ class ExploreRules(Rules):
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         config = self.config
-        self.surveyor = CoverageTracker(self)
+        self.coverage = CoverageTracker(self)
         range_m = min(RANGE_M, 0.999 * config.max_depth_m)  # a clipped reading is not a hit
         self.mapper = Mapper(
             size,
@@ -82,7 +85,7 @@ class ExploreRules(Rules):
 
     def begin(self, rows: Flags) -> None:
         self.start_episodes(rows)
-        self.surveyor.began(rows)
+        self.coverage.began(rows)
         self.mapper.clear(rows)
         self._map(rows)
 
@@ -90,9 +93,9 @@ class ExploreRules(Rules):
         rows = ~self.batch.done
         if not self.take_actions():
             return BAD_ACTION
-        self.surveyor.stepped(rows)
+        self.coverage.stepped(rows)
         self._map(rows)
-        ended = _pay(self.batch, self.surveyor.terms["area"])
+        ended = _give_rewards(self.batch, self.coverage.terms["area"])
         self.score(rows, ended)
         return ended
 
@@ -106,7 +109,7 @@ class ExploreRules(Rules):
 
     def score(self, rows: Flags, ended: int) -> None:
         if ended:
-            self.batch.scores[:] = self.surveyor.survey.area_m2, self.batch.agents["collisions"]
+            self.batch.scores[:] = self.coverage.grid.area_m2, self.batch.agents["collisions"]
 
     def _map(self, rows: Flags) -> None:
         if self.keeps_map:
@@ -159,7 +162,7 @@ def _move(batch: Batch, own_poses: DoubleRows) -> bool:
 
 
 @lean_kernel
-def _pay(batch: Batch, rewards: Doubles) -> int:
+def _give_rewards(batch: Batch, rewards: Doubles) -> int:
     ended = 0
     for row in range(len(batch.done)):
         if not batch.done[row]:
@@ -167,41 +170,41 @@ def _pay(batch: Batch, rewards: Doubles) -> int:
     return ended
 
 
-METRICS = ("area_m2", "coverage", "objects", "landmarks", "collisions")
-_AREA, _COVERAGE, _OBJECTS, _LANDMARKS, _COLLISIONS = range(len(METRICS))
-
-
 @dataclass(frozen=True)
-class _Guide:
-    attractions: PointsOfInterest
+class _SceneScoring:
+    """What scoring needs to know of a scene."""
+
+    points: PointsOfInterest
     seeable_m2: dict[int, float] = field(default_factory=dict)  # by island, once an episode starts there
 
     @property
     def nbytes(self) -> int:
-        return self.attractions.nbytes
+        return self.points.nbytes
 
 
 @dataclass(frozen=True, eq=False)
-class _Seated(Bundle):
-    attractions: BundleTable[PointsOfInterest]
+class _PointsBySlot(Bundle):
+    points: BundleTable[PointsOfInterest]
 
 
 class ScoredExploreRules(ExploreRules):
+    """Keeps every metric up to date at every step."""
+
     metrics = METRICS
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self._seated = _Seated(BundleTable(slots))
+        self._loaded = _PointsBySlot(BundleTable(slots))
         self._seen = np.zeros((2, size, 0), np.bool_)  # objects and landmarks
         self._seeable_m2 = np.ones(size)
 
-    def survey(self, scene: Scene, level: Level) -> _Guide:
-        return _Guide(find_points_of_interest(scene, level, self.config))
+    def survey(self, scene: Scene, level: Level) -> _SceneScoring:
+        return _SceneScoring(find_points_of_interest(scene, level, self.config))
 
     def seat(self, slot: int, site: Site | None) -> None:
         super().seat(slot, site)
-        self._seated.attractions[slot] = site.survey.attractions if site else None
-        if site and (lacking := len(site.survey.attractions.solids.boxes) - self._seen.shape[2]) > 0:
+        self._loaded.points[slot] = site.survey.points if site else None
+        if site and (lacking := len(site.survey.points.occluders.boxes) - self._seen.shape[2]) > 0:
             self._seen = np.pad(self._seen, ((0, 0), (0, 0), (0, lacking)))
 
     def begin(self, rows: Flags) -> None:
@@ -213,7 +216,7 @@ class ScoredExploreRules(ExploreRules):
 
     def score(self, rows: Flags, ended: int) -> None:
         scores = self.batch.scores
-        scores[_AREA], scores[_COLLISIONS] = self.surveyor.survey.area_m2, self.batch.agents["collisions"]
+        scores[_AREA], scores[_COLLISIONS] = self.coverage.grid.area_m2, self.batch.agents["collisions"]
         scores[_COVERAGE] = np.minimum(scores[_AREA] / self._seeable_m2, 1)
         self.note_sightings(rows)
 
@@ -229,14 +232,14 @@ class ScoredExploreRules(ExploreRules):
         return known[island]
 
     def note_sightings(self, rows: Flags) -> None:
-        _note_sightings(self.batch, self._seated, rows, self._seen, self.batch.scores)
+        _note_sightings(self.batch, self._loaded, rows, self._seen, self.batch.scores)
 
     def outcome(self, row: int) -> dict[str, Any]:
-        attractions = self._site(row).survey.attractions
+        points = self._site(row).survey.points
         return super().outcome(row) | {
             "seeable_m2": float(self._seeable_m2[row]),
-            "scene_objects": len(attractions.solids.boxes),
-            "scene_landmarks": len(attractions.views),
+            "scene_objects": len(points.occluders.boxes),
+            "scene_landmarks": len(points.views),
         }
 
     def _site(self, row: int) -> Site:
@@ -246,10 +249,12 @@ class ScoredExploreRules(ExploreRules):
 
 
 @lean_kernel
-def _note_sightings(batch: Batch, seated: _Seated, rows: Flags, seen: np.ndarray, scores: DoubleRows) -> None:
+def _note_sightings(
+    batch: Batch, loaded: _PointsBySlot, rows: Flags, seen: np.ndarray, scores: DoubleRows
+) -> None:
     for row in range(len(rows)):
         if rows[row]:
             agent = batch.agents[row]
-            attractions, level = seated.attractions[agent.slot], batch.levels[agent.slot]
-            scores[_OBJECTS, row] += note_objects(attractions, agent, seen[0, row])
-            scores[_LANDMARKS, row] += note_landmarks(attractions, level, batch.work, agent, seen[1, row])
+            points, level = loaded.points[agent.slot], batch.levels[agent.slot]
+            scores[_OBJECTS, row] += mark_objects(points, agent, seen[0, row])
+            scores[_LANDMARKS, row] += mark_landmarks(points, level, batch.work, agent, seen[1, row])

@@ -1,20 +1,19 @@
+import json
+import math
+
+import h5py
+import numpy as np
+import pytest
+
 from hogwild.builders import with_defaults
 from hogwild.cli.eqa import main as eqa_command
 from hogwild.tasks.eqa.task import Eqa
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
-from hogwild_envs.tasks.eqa.files import read_split
-from hogwild_envs.tasks.eqa.files import write_original
-from hogwild_envs.tasks.eqa.files import write_split
+from hogwild_envs.tasks.eqa.files import read_split, write_original, write_split
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
-from tasks.eqa.small import config_of
-from tasks.eqa.small import workshop_of
-import h5py
-import json
-import math
-import numpy as np
-import pytest
+from tasks.eqa.small import config_of, workshop_of
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]
 
