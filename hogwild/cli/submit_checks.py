@@ -12,9 +12,8 @@ from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.folder import RunFolder
-from hogwild.training.preparation import prepare
+from hogwild.training.preparation import absolute, prepare
 from hogwild_envs.reading import errors_about
-from hogwild_envs.sim.camera.vectors import absolute
 
 
 def check_files(submission: Submission) -> None:

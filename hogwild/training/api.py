@@ -22,10 +22,9 @@ from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, HeldFolder, claimed
 from hogwild.runs.folder import RunFolder, opening
 from hogwild.training.nodes import calling_off_on_error, follow
-from hogwild.training.preparation import prepare
+from hogwild.training.preparation import absolute, prepare
 from hogwild.training.run import Run
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.camera.vectors import absolute
 
 
 def train(

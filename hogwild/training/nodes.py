@@ -16,8 +16,7 @@ from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.training.preparation import Setup, prepare
-from hogwild.training.workers import new_store, start_team
+from hogwild.training.preparation import Setup, new_store, prepare, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")

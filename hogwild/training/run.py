@@ -32,10 +32,9 @@ from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
 from hogwild.training.nodes import lead
-from hogwild.training.preparation import Setup
+from hogwild.training.preparation import Setup, new_store, start_team
 from hogwild.training.saver import Saver
 from hogwild.training.validation import Validation
-from hogwild.training.workers import new_store, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")

@@ -29,8 +29,7 @@ from hogwild.config.run import TrainConfig
 from hogwild.engine.store import Store
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
-from hogwild.training.preparation import prepare
-from hogwild.training.workers import new_store
+from hogwild.training.preparation import new_store, prepare
 
 EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5

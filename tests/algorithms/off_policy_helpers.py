@@ -11,8 +11,7 @@ from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.tasks.recipes.off_policy import layered
-from hogwild.training.preparation import prepare
-from hogwild.training.workers import new_store
+from hogwild.training.preparation import new_store, prepare
 
 ALGORITHMS = ("dqn", "rainbow", "sac", "svg")
 TICKS = 5
