@@ -19,7 +19,7 @@ from hogwild.fused.layers import Dense
 from hogwild.fused.matmul import add_outer_products, product
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.features import FixedFeatures
-from hogwild.networks.navigator_features import SightedFeatures
+from hogwild.networks.navigator_features import ImageAndVectorFeatures
 from hogwild.networks.vision import PatchCNN
 from hogwild_envs.jit import kernel
 
@@ -30,7 +30,10 @@ def can_fuse(model: nn.Module) -> bool:
         type(model) is RecurrentActorCritic
         and (
             isinstance(model.features, FixedFeatures)
-            or (type(model.features) is SightedFeatures and all(map(can_fuse_cnn, model.features.images)))
+            or (
+                type(model.features) is ImageAndVectorFeatures
+                and all(map(can_fuse_cnn, model.features.images))
+            )
         )
         and isinstance(model.core, nn.GRUCell)
         and model.heads.log_std is None
@@ -49,7 +52,7 @@ class FusedNetwork:
         assert isinstance(model, RecurrentActorCritic)
         features, core, heads = model.features, model.core, model.heads
         self._cnns, self._learned_features = [], 0
-        if isinstance(features, SightedFeatures):
+        if isinstance(features, ImageAndVectorFeatures):
             for network in features.images:
                 assert isinstance(network, PatchCNN)
                 self._cnns.append(FusedCNN(network, self._learned_features, steps, batch))

@@ -25,22 +25,22 @@ def stretch_for(environments: Environments, actor: Actor, rollout: Rollout) -> S
     envs: VectorEnv = environments.batch
     if not (isinstance(actor, FusedActor) and type(envs) is PointNavVectorEnv):
         return None
-    game, network, features = envs.game, actor.network, actor.network.fixed_features
-    if envs.observers or game.camera or game.wheels or not isinstance(features, NavigationFeatures):
+    task, network, features = envs.task, actor.network, actor.network.fixed_features
+    if envs.observers or task.camera or task.wheels or not isinstance(features, NavigationFeatures):
         return None
-    assert isinstance(game, PointNavRules)
+    assert isinstance(task, PointNavRules)
     observations = tuple(rollout.observations[name] for name in features.starts)
-    seen = (tuple(game.observation[name] for name in features.starts), observations)
+    seen = (tuple(task.observation[name] for name in features.starts), observations)
     reading = (features.parts(), features.success_m)
     record = (rollout.choices, rollout.rewards, rollout.terminated)
-    scores = np.zeros((len(game.metrics), rollout.rewards.size))
-    scores_by_name = dict(zip(game.metrics, scores, strict=True))
+    scores = np.zeros((len(task.metrics), rollout.rewards.size))
+    scores_by_name = dict(zip(task.metrics, scores, strict=True))
 
     def play(first: int, ended: np.ndarray, noise: np.ndarray) -> int:
         end = min(len(noise), first + envs.uneventful_steps())
         if end > first:
             window = envs.window
-            world = (game.batch, game.goals, window.open, window.running, window.steps_left)
+            world = (task.batch, task.goals, window.open, window.running, window.steps_left)
             episodes, finished = _play(
                 first, end, ended, noise, *world, *seen, *reading, *network.buffers, *record, scores
             )

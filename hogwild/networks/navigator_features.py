@@ -22,7 +22,7 @@ from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
 
 
-class SightedFeatures(Features):
+class ImageAndVectorFeatures(Features):
     """Each image network's result, and then the other sensors."""
 
     def __init__(self, networks: Sequence[Features], vectors: NavigationFeatures) -> None:
@@ -59,4 +59,4 @@ def navigator_features(
                 networks.append(ResNetFeatures(pixels, network.channels or RESNET_CHANNELS))
             else:
                 networks.append(PatchCNN(pixels, network.channels or PATCH_CNN_CHANNELS))
-    return SightedFeatures(networks, vectors) if networks else vectors
+    return ImageAndVectorFeatures(networks, vectors) if networks else vectors

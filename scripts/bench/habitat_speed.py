@@ -43,11 +43,11 @@ def measure(settings: dict[str, Any], seconds: float) -> dict[str, list[float]]:
         kind(ENVS, HOUSES, autoreset_mode=AutoresetMode.SAME_STEP, copy=False, cache_mb=256, **settings)
         for kind in (PointNavVectorEnv, on_habitat(PointNavVectorEnv))
     )
-    game: Any = theirs.game
+    task: Any = theirs.task
     steps: dict[str, Callable[[int], object]] = {
         "builtin": lambda call: ours.step(actions[call % len(actions)]),
         "habitat": lambda call: theirs.step(actions[call % len(actions)]),
-        "rendering": lambda _: [game.world(row).render(0) for row in range(ENVS)],
+        "rendering": lambda _: [task.world(row).render(0) for row in range(ENVS)],
     }
     for envs in ours, theirs:
         envs.reset(seed=0)

@@ -67,16 +67,16 @@ def write_map(folder: Path, shape: Callable[..., None], side_m: int) -> Path:
 
 
 def measure(path: Path) -> str:
-    game, times = PointNavRules(), [time.process_time()]
+    task, times = PointNavRules(), [time.process_time()]
     scene = open_scenes(path).load(0)
     times.append(time.process_time())
-    game.seat(0, site := game.playable(scene))
+    task.load_scene(0, prepared := task.prepare_checked(scene))
     times.append(time.process_time())
     for _ in range(EPISODES):
-        game.restart(np.ones(1, bool))
+        task.restart(np.ones(1, bool))
     times.append(time.process_time())
     seconds = "".join(f"{span:10.2f}" for span in np.diff(times))
-    return f"{len(scene.walls.segments):10,}{seconds}{site.nbytes / 1e6:10.1f}"
+    return f"{len(scene.walls.segments):10,}{seconds}{prepared.nbytes / 1e6:10.1f}"
 
 
 def main() -> None:

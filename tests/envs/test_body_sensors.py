@@ -33,11 +33,11 @@ def test_gps_follows_a_slide_along_a_wall():
 def test_odometry_drifts_as_a_random_walk():
     envs = PointNavVectorEnv(500, room(), sensors=("compass",), odometry_noise=0.1)
     envs.reset(seed=0)
-    headings = envs.game.batch.agents["heading_rad"].copy()
+    headings = envs.task.batch.agents["heading_rad"].copy()
     for action in [LEFT, RIGHT] * 8:
         seen = envs.step(np.full(500, action))[0]
     assert seen["compass"].std() == pytest.approx(0.1 * math.radians(10) * math.sqrt(16), rel=0.15)
-    assert envs.game.batch.agents["heading_rad"] == pytest.approx(headings)
+    assert envs.task.batch.agents["heading_rad"] == pytest.approx(headings)
 
 
 def test_depth_is_rescaled_and_follows_the_height_and_the_pitch():

@@ -14,7 +14,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav
-from hogwild_envs.tasks.core.views import Views
+from hogwild_envs.tasks.core.views import TrueViews
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, with_exploration
 
 LOOK_UP, LOOK_DOWN = 4, 5
@@ -140,7 +140,7 @@ def test_images(episode):
 
 def test_views_from_elsewhere_are_on_the_agents_own_floor(on_backend):
     envs = on_backend(pointnav.PointNavVectorEnv)(1, room(walls=[(4, 0, 4, 6)]), sensors=())
-    views, rows = getattr(envs.game, "views", Views)(envs.game, 0), np.arange(1)
+    views, rows = getattr(envs.task, "views", TrueViews)(envs.task, 0), np.arange(1)
     envs.reset(seed=0)
     poses = views.random_poses(rows, 30)[0]
     assert ((poses[:, 0] < 4) == (views.own_poses(rows)[0, 0, 0] < 4)).all() and poses.std(axis=0).min() > 0.5
@@ -167,7 +167,7 @@ def test_the_oracle_solves_pointnav(on_backend):
 def test_objectnav_ends_beside_the_object(on_backend):
     episodes = [Episode("0", "room", (1, 3), 0.0, (7, 3), object_category="bed")]
     run = on_backend(objectnav.ObjectNavEpisodes)(open_scenes(BEDROOM), episodes, sensors=("depth",))
-    assert first(run)["object_goal"].argmax() == run.game.settings.categories.index("bed")
+    assert first(run)["object_goal"].argmax() == run.task.settings.categories.index("bed")
     # Looking 30 degrees down, the axis meets the floor at twice the camera's height.
     middle_m = 0.5 + 4.5 * follow(run, [LOOK_UP, LOOK_DOWN, LOOK_DOWN])["depth"][11:13, 16].mean()
     assert middle_m == pytest.approx(2 * OBJECTNAV_SIM["camera_height_m"], abs=0.02)

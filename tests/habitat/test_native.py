@@ -15,7 +15,7 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.scenes import find_native_scenes
-from hogwild_envs.habitat.splits import undrawn_episodes
+from hogwild_envs.habitat.splits import pending_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
@@ -96,16 +96,16 @@ def test_a_stage_config_turns_a_mesh_alike_on_both_back_ends(tmp_path, ending, c
 
 def test_a_navmesh_is_kept_only_for_the_body_that_it_was_made_for(tmp_path):
     write_z_up(tmp_path / "flat.glb")
-    world = trip_in(tmp_path, sensors=()).game.world(0)
+    world = trip_in(tmp_path, sensors=()).task.world(0)
     assert world.is_rebuilt
     world.floor.pathfinder.save_nav_mesh(str(navmesh := tmp_path / "flat.navmesh"))
     saved = navmesh.read_bytes()
-    assert not trip_in(tmp_path, sensors=()).game.world(0).is_rebuilt
+    assert not trip_in(tmp_path, sensors=()).task.world(0).is_rebuilt
     wide = trip_in(tmp_path, sensors=(), config=SimConfig(radius_m=0.5))
     follow(wide, [FORWARD] * 10)
     assert wide.poses()[0, 0] == pytest.approx(3.5, abs=0.11) and navmesh.read_bytes() == saved
     navmesh.write_bytes(b"not a navmesh")
-    assert trip_in(tmp_path, sensors=()).game.world(0).is_rebuilt
+    assert trip_in(tmp_path, sensors=()).task.world(0).is_rebuilt
 
 
 def test_an_episode_may_climb_the_stairs(tmp_path):
@@ -120,7 +120,7 @@ def test_an_episode_may_climb_the_stairs(tmp_path):
 def test_episodes_are_drawn_on_the_navmesh_whatever_their_batch(tmp_path):
     write_z_up(tmp_path / "flat.glb")
     library, kind = find_native_scenes(tmp_path), on_habitat(pointnav.PointNavEpisodes)
-    episodes = undrawn_episodes(library, 5)
+    episodes = pending_episodes(library, 5)
     results = play(kind(library, episodes, sensors=()), "oracle")
     assert mean(results, "success") == 1 and len({result["geodesic_m"] for result in results}) == 5
     assert play(kind(library, episodes[3:], sensors=()), "oracle") == results[3:]

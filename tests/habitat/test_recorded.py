@@ -8,7 +8,7 @@ import pytest
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.habitat.environments import on_habitat
-from hogwild_envs.habitat.world import Host
+from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
@@ -75,7 +75,7 @@ def test_single_steps_from_its_poses(mode):
 @pytest.mark.habitat
 @MODES
 def test_the_back_end_moves_as_habitat_sims_own_agent(mode):
-    kind = on_habitat(PointNavEpisodes, Host(exported_navmesh={}))
+    kind = on_habitat(PointNavEpisodes, HabitatHost(exported_navmesh={}))
     poses, collided = walk(open_run(kind=kind, sliding=mode == "sliding"), REAL["actions"])
     really_collided = REAL[f"{mode}_collided"]
     # Without sliding, its own agent can stick to a wall for good, and ours does not.

@@ -19,7 +19,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import install, simulators
 from hogwild_envs.habitat.install import CPU, device_for, gpu_count, import_habitat
 from hogwild_envs.habitat.scenes import find_native_scenes
-from hogwild_envs.habitat.splits import undrawn_episodes
+from hogwild_envs.habitat.splits import pending_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.mesh_export import write_glb
 
@@ -118,7 +118,7 @@ def test_a_folder_gives_its_meshes_and_each_batch_is_in_one(tmp_path):
         (tmp_path / name).touch()
     library = find_native_scenes(tmp_path)
     assert sorted(map(library.name, range(len(library)))) == ["a", "b"]
-    episodes = HabitatEpisodes(library, undrawn_episodes(library, 301), (), SimConfig(), 0)
+    episodes = HabitatEpisodes(library, pending_episodes(library, 301), (), SimConfig(), 0)
     assert episodes.batches == [range(128), range(128, 151), range(151, 279), range(279, 301)]
     assert find_native_scenes("generated:val") is find_native_scenes(tmp_path / "b.navmesh") is None
 

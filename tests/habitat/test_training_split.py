@@ -18,7 +18,7 @@ from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.scenes import NativeScenes
 from hogwild_envs.habitat.splits import by_scene, read_native_split
 from hogwild_envs.habitat.training_split import TrainingSplit
-from hogwild_envs.habitat.world import Host
+from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import Episode, files, open_split, write_episodes
 from hogwild_envs.scenes.episodes.episode import to_record
 from hogwild_envs.scenes.library import open_scenes
@@ -108,7 +108,7 @@ def test_the_wrong_task_or_scenes_are_refused_before_a_worker_starts(tmp_path, l
 def test_a_worker_reads_the_files_of_its_shard_and_plays_their_episodes(tmp_path, files_read):
     layout = {"train": ""} | {f"content/{scene}": scene for scene in "abcd"}
     library = open_scenes([room(name=name) for name in "abcd"])
-    host = Host(episodes=TrainingSplit(write_as_habitat(tmp_path, layout), library, objects=False))
+    host = HabitatHost(episodes=TrainingSplit(write_as_habitat(tmp_path, layout), library, objects=False))
     files_read.clear()
     envs = on_habitat(PointNavVectorEnv, host)(4, library, sensors=(), shard=(1, 2))
     assert envs.reset(seed=0)[0]["goal"][:, 0] == pytest.approx(5, abs=0.01)

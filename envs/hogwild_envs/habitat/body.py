@@ -6,7 +6,7 @@ An agent's `triangle` says which layer of the navmesh it is on. Here that is its
 import math
 from typing import Any
 
-from hogwild_envs.habitat.floor import Floor, Point
+from hogwild_envs.habitat.floor import Pathfinder, Point
 from hogwild_envs.sim.body import (
     COLLISION_M2,
     FORWARD,
@@ -44,7 +44,7 @@ def begin_episode(batch: Batch, row: int) -> None:
     feel(batch, row)
 
 
-def take_action(batch: Batch, row: int, floor: Floor) -> float:
+def take_action(batch: Batch, row: int, floor: Pathfinder) -> float:
     """Move, count the step and decide whether it is the last. Returns the metres moved."""
     agent, robot, move = batch.agents[row], batch.robot, batch.moves[batch.actions[row]]
     agent["collided"], moved_m = False, 0.0
@@ -71,7 +71,7 @@ def _error(deviation: float, agent: Any) -> float:
     return deviation * normal(agent) if deviation else 0.0
 
 
-def _walk(robot: Robot, agent: Any, floor: Floor) -> float:
+def _walk(robot: Robot, agent: Any, floor: Pathfinder) -> float:
     ahead_m = robot.forward_m * (1 + _error(robot.actuation_noise, agent))
     aside_m = robot.forward_m * _error(robot.actuation_noise, agent)
     cos, sin, start = math.cos(agent["heading_rad"]), math.sin(agent["heading_rad"]), position(agent)

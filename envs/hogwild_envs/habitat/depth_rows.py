@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.habitat.floor import Point
 from hogwild_envs.habitat.simulators import camera_spec
-from hogwild_envs.habitat.world import World
+from hogwild_envs.habitat.world import HabitatScene
 
 # The camera is at half the body's height, and tall, so that it sees low things beside the body.
 STEEPEST_SLOPE = 4.0
@@ -34,7 +34,9 @@ class DepthRow:
         size = {"width": self._width, "height": len(self._slopes)}
         return [camera_spec(f"row{self._rig}", "DEPTH", hfov_deg=self._hfov_deg, **size)]
 
-    def read(self, world: World, point: Point, heading_rad: float, limit_m: float) -> NDArray[np.float32]:
+    def read(
+        self, world: HabitatScene, point: Point, heading_rad: float, limit_m: float
+    ) -> NDArray[np.float32]:
         eye_m = self._body_m / 2
         (image,) = world.look(self._rig, point, eye_m, heading_rad).values()
         depths_m = image[:, self._stride // 2 :: self._stride]
@@ -43,7 +45,7 @@ class DepthRow:
         return depths_m.min(axis=0, where=blocks, initial=limit_m)
 
 
-class Lidar:
+class HabitatLidar:
     """Four rows of depths, resampled at even angles."""
 
     def __init__(self, rig: int, rays: int, body_m: float) -> None:
@@ -58,7 +60,9 @@ class Lidar:
         self._left = (views % 4 * columns + left).astype(np.int64)
         self._shares, self._cosines = places - left, np.cos(angles_rad)
 
-    def read(self, world: World, point: Point, heading_rad: float, limit_m: float) -> NDArray[np.float32]:
+    def read(
+        self, world: HabitatScene, point: Point, heading_rad: float, limit_m: float
+    ) -> NDArray[np.float32]:
         views = [self._row.read(world, point, heading_rad + k * math.pi / 2, limit_m) for k in range(4)]
         left, right = 1 / np.concatenate(views)[np.stack([self._left, self._left + 1])]
         # Along a flat surface, inverse depth is linear in the column.

@@ -9,20 +9,20 @@ import numpy as np
 
 from hogwild_envs.habitat import body
 from hogwild_envs.habitat.rules import OnHabitat
-from hogwild_envs.habitat.world import World
+from hogwild_envs.habitat.world import HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.navmesh import nearest_point
-from hogwild_envs.tasks.core.steps import has_bad_action, sits_out
+from hogwild_envs.tasks.core.steps import has_bad_action, is_idle
 from hogwild_envs.tasks.explore.coverage import RAYS, CoverageGrid
 from hogwild_envs.tasks.explore.metrics import SPACING_M
 from hogwild_envs.tasks.explore.rules import ExploreRules, ScoredExploreRules
 
 
 class ExploreOnHabitat(OnHabitat, ExploreRules):
-    def invent(self, row: int) -> Episode | None:
+    def draw_on_navmesh(self, row: int) -> Episode | None:
         start = self.random_point(row)
         return self.random_episode(row, start, start) if start else None
 
@@ -35,7 +35,7 @@ class ExploreOnHabitat(OnHabitat, ExploreRules):
         if has_bad_action(self.batch):
             return False
         for row in range(len(self.batch.done)):
-            if not sits_out(self.batch, row):
+            if not is_idle(self.batch, row):
                 self.move(row)
         self._sense()
         return True
@@ -43,7 +43,7 @@ class ExploreOnHabitat(OnHabitat, ExploreRules):
     def _sense(self) -> None:
         for column, name in enumerate(("odom_x", "odom_y", "odom_rad")):
             self.own_poses[:, column] = self.batch.agents[name]
-        self.film()
+        self.render_images()
 
 
 class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
@@ -87,11 +87,11 @@ class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
         finally:
             agents["triangle"] = layers
 
-    def _survey_island(self, world: World, island: int) -> float:
+    def _survey_island(self, world: HabitatScene, island: int) -> float:
         """The area found by looking all round from places about SPACING_M apart."""
         rng, hfov_deg = np.random.default_rng(0), self.config.hfov_deg
         survey, turns = CoverageGrid(1, hfov_deg=hfov_deg), math.ceil(360 / hfov_deg)
-        sensor = self.eyes.row_of(RAYS)
+        sensor = self.renderer.row_of(RAYS)
         for x, y, z in _spread_over(world.floor.triangles(island), rng).tolist():
             for heading_rad in 2 * math.pi * (rng.random() + np.arange(turns)) / turns:
                 depths_m = sensor.read(world, (x, y, z), heading_rad, RANGE_M + 0.01)

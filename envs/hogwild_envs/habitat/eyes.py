@@ -7,7 +7,7 @@ import numpy as np
 
 from hogwild_envs.config import CAMERAS, SimConfig
 from hogwild_envs.habitat.body import position
-from hogwild_envs.habitat.depth_rows import DepthRow, Lidar
+from hogwild_envs.habitat.depth_rows import DepthRow, HabitatLidar
 from hogwild_envs.habitat.simulators import camera_spec
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
@@ -15,20 +15,20 @@ from hogwild_envs.tasks.core.batch import Batch
 _KINDS = {"depth": "DEPTH", "rgb": "COLOR", "semantic": "SEMANTIC"}
 
 
-class Eyes:
+class HabitatSensors:
     """Fills whichever of `readings` need a renderer."""
 
     def __init__(self, config: SimConfig, readings: Mapping[str, np.ndarray]) -> None:
         self._config, self._readings = config, readings
-        self.stages: dict[int, Any] = {}  # each slot's World, or None
+        self.stages: dict[int, Any] = {}  # each slot's HabitatScene, or None
         self._cameras = [name for name in CAMERAS if name in readings]
         self._rigs: list[Any] = [self._camera_specs] if self._cameras else []
         self._rows: dict[tuple[int, float], DepthRow] = {}
-        self._ranges: dict[str, DepthRow | Lidar] = {}
+        self._ranges: dict[str, DepthRow | HabitatLidar] = {}
         if "scan" in readings:
             self._ranges["scan"] = self.row_of(config.scan_rays)
         if "lidar" in readings:
-            self._ranges["lidar"] = Lidar(len(self._rigs), config.lidar_rays, config.height_m)
+            self._ranges["lidar"] = HabitatLidar(len(self._rigs), config.lidar_rays, config.height_m)
             self._rigs.append(self._ranges["lidar"].specs)
 
     def row_of(self, rays: int, hfov_deg: float | None = None) -> DepthRow:

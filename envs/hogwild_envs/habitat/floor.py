@@ -52,7 +52,7 @@ def fit_navmesh(simulator: Any, config: SimConfig, changes: Mapping[str, float])
     return True
 
 
-class Floor:
+class Pathfinder:
     """It outlives its simulator."""
 
     def __init__(self, pathfinder: Any, *, sliding: bool) -> None:
@@ -103,7 +103,7 @@ class Floor:
 class Route:
     """Shortest paths to the nearest of some ends."""
 
-    def __init__(self, floor: Floor, ends: Sequence[Point]) -> None:
+    def __init__(self, floor: Pathfinder, ends: Sequence[Point]) -> None:
         self.ends = np.array(ends)
         self._pathfinder = floor.pathfinder
         self.forget()

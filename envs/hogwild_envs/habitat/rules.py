@@ -12,22 +12,22 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import body
-from hogwild_envs.habitat.eyes import Eyes
+from hogwild_envs.habitat.eyes import HabitatSensors
 from hogwild_envs.habitat.floor import Point
 from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.views import HabitatViews
-from hogwild_envs.habitat.world import Host, World
+from hogwild_envs.habitat.world import HabitatHost, HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
 from hogwild_envs.sim.streams import uniform
-from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, Rules, Site
+from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, PreparedScene, Rules
 
 EPISODES_TRIED = 50
 
 
 @dataclasses.dataclass(frozen=True)
-class Undrawn:
+class PendingEpisode:
     """An episode to draw where it is played, because only habitat-sim can open its scene."""
 
     episode_id: str
@@ -39,67 +39,67 @@ class OnHabitat(Rules):
     """Goes before a task's built-in rules in a subclass's bases; see `on_habitat`."""
 
     builtin: ClassVar[type[Rules]]
-    host: ClassVar[Host]
+    host: ClassVar[HabitatHost]
     views = HabitatViews
     can_drive = False
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self.camera: Any = self.eyes
+        self.camera: Any = self.renderer
 
     @functools.cached_property
-    def eyes(self) -> Eyes:
+    def renderer(self) -> HabitatSensors:
         """Made on first use, as a task may ask for `depth_rows` while it is being built."""
-        return Eyes(self.config, self.readings)
+        return HabitatSensors(self.config, self.readings)
 
     @functools.cached_property
     def _planner(self) -> Rules:
         """Draws the episodes in our own scenes, so that they are distributed alike on both back ends."""
         return self.builtin(sensors=(), config=self.config, settings=self.settings)
 
-    def prepare(self, scene: Scene) -> Site:
+    def prepare(self, scene: Scene) -> PreparedScene:
         return self._opened(scene, self._planner.prepare)
 
-    def playable(self, scene: Scene) -> Site:
+    def prepare_checked(self, scene: Scene) -> PreparedScene:
         if self.host.episodes is None:
-            site = self._opened(scene, self._planner.playable)
+            prepared = self._opened(scene, self._planner.prepare_checked)
         elif listed := self.host.episodes[scene.name]:
-            site = self._opened(scene, self._planner.prepare, listed)
+            prepared = self._opened(scene, self._planner.prepare, listed)
         else:
             raise InputError("None of the split's episodes can be run in it.")
-        if not self.alone_in(site).draw(0):
+        if not self._single_agent(prepared).draw(0):
             raise InputError(
                 f"Scene {scene.name!r} has no episode that fits habitat-sim's navmesh; check its scale, "
                 "radius_m, min_episode_m and max_episode_m."
             )
-        return site
+        return prepared
 
     def _opened(
-        self, scene: Scene, prepare: Callable[[Scene], Site], episodes: Sequence[Episode] = ()
-    ) -> Site:
-        """Its stage is a World. A native scene has no level and no survey."""
+        self, scene: Scene, prepare: Callable[[Scene], PreparedScene], episodes: Sequence[Episode] = ()
+    ) -> PreparedScene:
+        """Its stage is a HabitatScene. A native scene has no level and no survey."""
         plan: Any = None if isinstance(scene, NativeScene) else prepare(scene)
-        world: Any = World(scene, self.config, self.eyes.rigs, self.host, episodes)
-        return Site(plan and plan.level, world, plan and plan.survey)
+        world: Any = HabitatScene(scene, self.config, self.renderer.rigs, self.host, episodes)
+        return PreparedScene(plan and plan.level, world, plan and plan.task_data)
 
-    def seat(self, slot: int, site: Site | None) -> None:
-        super().seat(slot, site if site and site.level else None)
-        self.sites[slot], self.eyes.stages[slot] = site, site and site.stage
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
+        super().load_scene(slot, prepared if prepared and prepared.level else None)
+        self.scenes[slot], self.renderer.stages[slot] = prepared, prepared and prepared.stage
 
-    def world(self, row: int) -> World:
-        return self.eyes.stages[self.batch.agents[row]["slot"]]
+    def world(self, row: int) -> HabitatScene:
+        return self.renderer.stages[self.batch.agents[row]["slot"]]
 
     def release(self) -> None:
         """Close the simulators until a frame is next needed."""
-        for world in filter(None, self.eyes.stages.values()):
+        for world in filter(None, self.renderer.stages.values()):
             world.release()
 
     def draw(self, row: int) -> bool:
         for _ in range(EPISODES_TRIED):
             if episode := self._propose(row):
                 with suppress(InvalidEpisode):
-                    self.stand(row, episode)
-                    self.place(row, episode)
+                    self.set_start(row, episode)
+                    self.set_goal(row, episode)
                     return True
         return False
 
@@ -109,16 +109,16 @@ class OnHabitat(Rules):
             return world.episodes[int(uniform(agent) * len(world.episodes))]
         if world.is_native:
             with world.guarded():
-                return self.invent(row)
+                return self.draw_on_navmesh(row)
         planner = self._planner
-        planner.seat(0, self.sites[agent["slot"]])
+        planner.load_scene(0, self.scenes[agent["slot"]])
         planner.batch.agents["stream"] = int(uniform(agent) * 2**53)
         episode = planner.episode(0, "", world.scene.name) if planner.draw(0) else None
-        planner.seat(0, None)
+        planner.load_scene(0, None)
         return episode
 
     @abstractmethod
-    def invent(self, row: int) -> Episode | None:
+    def draw_on_navmesh(self, row: int) -> Episode | None:
         """Try to draw an episode on the navmesh of a native scene."""
 
     def random_point(self, row: int) -> Point | None:
@@ -128,8 +128,8 @@ class OnHabitat(Rules):
         heading_rad = math.pi * (2 * uniform(self.batch.agents[row]) - 1)
         return Episode("", "", start[:2], heading_rad, goal[:2], None, start[2], goal[2])
 
-    def stand(self, row: int, episode: Episode | Undrawn) -> None:
-        if isinstance(episode, Undrawn):
+    def set_start(self, row: int, episode: Episode | PendingEpisode) -> None:
+        if isinstance(episode, PendingEpisode):
             if not self.draw(row):
                 raise InvalidEpisode("scene without episodes")
             return
@@ -152,7 +152,7 @@ class OnHabitat(Rules):
 
     def depth_rows(self, rays: int, limit_m: float) -> Callable[[Flags, SingleRows, DoubleRows], None]:
         """A noiseless sensor for surveys, which writes the chosen rows' depths and true poses."""
-        sensor = self.eyes.row_of(rays)
+        sensor = self.renderer.row_of(rays)
 
         def read(rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
             for row in np.flatnonzero(rows).tolist():

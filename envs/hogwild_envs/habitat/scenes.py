@@ -46,7 +46,7 @@ class NativeScenes(SceneLibrary):
         return NativeScene(name=name, floor=(), walls=_NO_WALLS, handle=handle, dataset=self._dataset)
 
 
-class Selection(SceneLibrary):
+class SceneSubset(SceneLibrary):
     """Some of a library's scenes, under the same names."""
 
     def __init__(self, library: SceneLibrary, names: Collection[str]) -> None:

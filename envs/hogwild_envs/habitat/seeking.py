@@ -10,13 +10,13 @@ import numpy as np
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import body
 from hogwild_envs.habitat.floor import Point, Route
-from hogwild_envs.habitat.rules import OnHabitat, Undrawn
+from hogwild_envs.habitat.rules import OnHabitat, PendingEpisode
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags
 from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode
-from hogwild_envs.tasks.core.seeking import SeekingRules, is_worth_playing, reward_progress
-from hogwild_envs.tasks.core.steps import BAD_ACTION, has_bad_action, sits_out
+from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.steps import BAD_ACTION, has_bad_action, is_idle
 from hogwild_envs.tasks.objectnav.rules import ObjectNavRules
 from hogwild_envs.tasks.pointnav.rules import PointNavRules
 from hogwild_envs.tasks.pointnav.steps import STARTS_PER_GOAL, sense_goal
@@ -25,7 +25,7 @@ HEIGHT_GAP_M = 0.5  # Habitat draws a start and its goal on one storey
 GOALS_TRIED = 20
 
 
-class SeekingOnHabitat(OnHabitat, SeekingRules):
+class SeekingOnHabitat(OnHabitat, GoalRules):
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         self._routes: dict[int, Route] = {}
@@ -38,8 +38,8 @@ class SeekingOnHabitat(OnHabitat, SeekingRules):
     def show_goal(self, row: int) -> None:
         """Write the goal's observation."""
 
-    def place(self, row: int, episode: Episode | Undrawn) -> None:
-        if isinstance(episode, Undrawn):
+    def set_goal(self, row: int, episode: Episode | PendingEpisode) -> None:
+        if isinstance(episode, PendingEpisode):
             return
         agent, world = self.batch.agents[row], self.world(row)
         with world.guarded():
@@ -62,7 +62,7 @@ class SeekingOnHabitat(OnHabitat, SeekingRules):
         if has_bad_action(batch):
             return BAD_ACTION
         for row, agent in enumerate(batch.agents):
-            if sits_out(batch, row):
+            if is_idle(batch, row):
                 continue
             distance_m = float(agent["distance_m"])
             # habitat-sim's search gives up on very long paths; the last distance then stands.
@@ -98,7 +98,7 @@ class SeekingOnHabitat(OnHabitat, SeekingRules):
 
 
 class PointNavOnHabitat(SeekingOnHabitat, PointNavRules):
-    def invent(self, row: int) -> Episode | None:
+    def draw_on_navmesh(self, row: int) -> Episode | None:
         for _ in range(GOALS_TRIED):
             if (goal := self.random_point(row)) is None:
                 break
@@ -121,7 +121,7 @@ class PointNavOnHabitat(SeekingOnHabitat, PointNavRules):
 
 
 class ObjectNavOnHabitat(SeekingOnHabitat, ObjectNavRules):
-    def invent(self, row: int) -> Episode | None:
+    def draw_on_navmesh(self, row: int) -> Episode | None:
         raise InputError("ObjectNav in habitat-sim's own scenes needs an episode file, for the viewpoints.")
 
     def ends(self, row: int, episode: Episode) -> Sequence[Point]:

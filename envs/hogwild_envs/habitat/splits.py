@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat.rules import Undrawn
+from hogwild_envs.habitat.rules import PendingEpisode
 from hogwild_envs.scenes.episodes import Episode, read_episodes
 from hogwild_envs.scenes.episodes.placing import check_task
 from hogwild_envs.scenes.library import SceneLibrary
@@ -43,11 +43,11 @@ def unplayable(path: Path, example: Episode) -> InputError:
     )
 
 
-def undrawn_episodes(library: SceneLibrary, count: int) -> list[Undrawn]:
+def pending_episodes(library: SceneLibrary, count: int) -> list[PendingEpisode]:
     """Shared evenly among scenes from all over the library, and grouped by scene."""
     scenes = min(count, len(library))
     return [
-        Undrawn(str(number), library.name(rank * len(library) // scenes))
+        PendingEpisode(str(number), library.name(rank * len(library) // scenes))
         for rank in range(scenes)
         for number in range(count // scenes + (rank < count % scenes))
     ]

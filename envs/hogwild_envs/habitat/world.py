@@ -14,7 +14,7 @@ import shapely
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat.floor import EXPORTED_NAVMESH, SNAP_HEIGHT_M, Floor, Point, fit_navmesh
+from hogwild_envs.habitat.floor import EXPORTED_NAVMESH, SNAP_HEIGHT_M, Pathfinder, Point, fit_navmesh
 from hogwild_envs.habitat.install import CPU, import_magnum
 from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET, open_simulator
@@ -47,7 +47,7 @@ class _NoGuard:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Host:
+class HabitatHost:
     """How a process runs habitat-sim."""
 
     device: int = CPU
@@ -56,7 +56,7 @@ class Host:
     exported_navmesh: Mapping[str, float] = field(default_factory=lambda: EXPORTED_NAVMESH)
 
 
-class World:
+class HabitatScene:
     """`rigs` gives the sensors of each of the simulator's agents, which are only tripods for `look`."""
 
     _simulator: Any  # None once released
@@ -66,7 +66,7 @@ class World:
         scene: Scene,
         config: SimConfig,
         rigs: Callable[[], list[list[Any]]],
-        host: Host,
+        host: HabitatHost,
         episodes: Sequence[Episode] = (),
     ) -> None:
         self.scene, self.is_native = scene, isinstance(scene, NativeScene)
@@ -80,7 +80,7 @@ class World:
         with self.guarded():
             changes = {} if self.is_native else host.exported_navmesh
             self.is_rebuilt = fit_navmesh(self._simulator, config, changes)
-        self.floor = Floor(self._simulator.pathfinder, sliding=config.sliding)
+        self.floor = Pathfinder(self._simulator.pathfinder, sliding=config.sliding)
         if not self._tripods:
             self.release()
 

@@ -28,7 +28,7 @@ class Mixture:
     weights: dict[str, float]
     scale: float
     curiosity_optimizer: Optimizer | None = None
-    make_reconstruction: Callable[..., Reconstruction] | None = None  # from an environment's game and a seed
+    make_reconstruction: Callable[..., Reconstruction] | None = None  # from an environment's task and a seed
 
     def groups(self) -> dict[str, Group]:
         optimizer = self.curiosity_optimizer
@@ -80,7 +80,7 @@ class Mixer:
         reconstruction = None
         if make := self._mixture.make_reconstruction:
             seed = int(context.seeds.generate_state(2)[1])  # spawning one would change the episodes
-            reconstruction = make(envs.game, seed=seed)
+            reconstruction = make(envs.task, seed=seed)
             envs.observers.append(reconstruction)
         if from_coverage := [name for name in REWARD_TERMS if name in self._steps]:
             envs = with_exploration(envs, from_coverage)

@@ -15,7 +15,7 @@ from hogwild.algorithms.common.fitting import fit
 from hogwild.algorithms.rewards.concept_predictor import ConceptPredictor, divergence
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
-from hogwild_envs.tasks.core.views import Views
+from hogwild_envs.tasks.core.views import TrueViews
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 log = logging.getLogger("hogwild")
@@ -67,7 +67,7 @@ def take_walks(library: SceneLibrary, count: int, random: np.random.Generator) -
         copy=False,
     )
     observation, _ = envs.reset(seed=int(random.integers(2**31)))
-    views, rows, rounds = Views(envs.game, int(random.integers(2**63))), np.arange(WALKERS), []
+    views, rows, rounds = TrueViews(envs.task, int(random.integers(2**63))), np.arange(WALKERS), []
     turns = np.zeros(WALKERS, int)  # still to make: to the left if positive
     for _ in range(math.ceil(count / WALKERS)):
         queries, walked = views.random_poses(rows, QUERIES), []

@@ -7,7 +7,7 @@ import torch
 
 from hogwild.algorithms.rewards.concept_predictor import TOP_CONCEPTS, WIDTH, ConceptPredictor, divergence
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.views import Views
+from hogwild_envs.tasks.core.views import TrueViews
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,10 +22,13 @@ class Payments:
 class Reconstruction:
     """An observer of a navigation environment. After each step, `rewards` [B] holds the rise in `scores`."""
 
-    def __init__(self, game: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
-        self._game, self._views = game, getattr(game, "views", Views)(game, seed)  # habitat-sim has its own
+    def __init__(self, task: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
+        self._task, self._views = (
+            task,
+            getattr(task, "views", TrueViews)(task, seed),
+        )  # habitat-sim has its own
         self._predictor, self._payments = predictor, payments
-        shape = len(game.batch.agents), payments.queries
+        shape = len(task.batch.agents), payments.queries
         self.queries = torch.zeros(*shape, 3)
         self._truth = torch.zeros(*shape, TOP_CONCEPTS, dtype=torch.int64)
         self._evidence = torch.zeros(*shape, WIDTH + 1)
@@ -44,7 +47,7 @@ class Reconstruction:
         self._look(chosen)
 
     def stepped(self, rows: np.ndarray) -> None:
-        steps = self._game.batch.agents["steps"]
+        steps = self._task.batch.agents["steps"]
         self.rewards.fill(0)
         if len(due := np.flatnonzero(rows & (steps % self._payments.every == 0))):
             before = self.scores[due]

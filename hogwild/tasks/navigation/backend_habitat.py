@@ -19,24 +19,24 @@ from hogwild.tasks.navigation.task import EVAL_BATCH, NavigationEpisodes, Naviga
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.install import device_for, gpu_count, version_warning
-from hogwild_envs.habitat.scenes import Selection, find_native_scenes
+from hogwild_envs.habitat.scenes import SceneSubset, find_native_scenes
 from hogwild_envs.habitat.simulators import check_rendering
-from hogwild_envs.habitat.splits import by_scene, read_native_split, undrawn_episodes
+from hogwild_envs.habitat.splits import by_scene, pending_episodes, read_native_split
 from hogwild_envs.habitat.training_split import TrainingSplit
-from hogwild_envs.habitat.world import Host
+from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import Episode, open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.seeking import GoalRules
 
 log = logging.getLogger("hogwild")
 
 ENVS_PER_WORKER = 16  # habitat-sim renders one frame at a time, so more would only delay the updates
 
 
-def _host(turn: int, episodes: TrainingSplit | None = None) -> Host:
+def _host(turn: int, episodes: TrainingSplit | None = None) -> HabitatHost:
     """A process keeps the device on which it first renders."""
-    return Host(device=device_for(turn, gpu_count()), guard=quarantine, episodes=episodes)
+    return HabitatHost(device=device_for(turn, gpu_count()), guard=quarantine, episodes=episodes)
 
 
 @functools.cache
@@ -77,7 +77,7 @@ class HabitatTask(NavigationTask):
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         own = dict(super().baselines())  # type: ignore[misc]
-        if not issubclass(self.vector.rules, SeekingRules):
+        if not issubclass(self.vector.rules, GoalRules):
             own.pop("oracle", None)  # it walks the built-in navmesh
         return own
 
@@ -88,7 +88,7 @@ class HabitatTask(NavigationTask):
         if path := self._files.train_episodes:
             library = find_native_scenes(self._scenes) or open_scenes(self._scenes, split="test")
             split = TrainingSplit(path, library, objects=self.seeks_objects)
-            library = Selection(library, split)
+            library = SceneSubset(library, split)
         elif native := find_native_scenes(self._scenes):
             self._check_drawable("--habitat.train-episodes")
             library = native
@@ -125,7 +125,7 @@ class HabitatTask(NavigationTask):
             chosen = [listed[rank * len(listed) // count] for rank in range(count)]
         elif native := find_native_scenes(scenes):
             self._check_drawable("--episodes FILE (in training, --habitat.val-episodes)")
-            library, chosen = native, undrawn_episodes(native, episodes)
+            library, chosen = native, pending_episodes(native, episodes)
         else:
             library = open_scenes(scenes, split="test")
             chosen = self._draw(library, episodes, seed)

@@ -14,7 +14,7 @@ from hogwild.algorithms.rewards.concept_predictor import divergence, read_predic
 from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
 from hogwild.cli.concepts import main as concepts
 from hogwild_envs.errors import InputError
-from hogwild_envs.tasks.core.views import Views
+from hogwild_envs.tasks.core.views import TrueViews
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 ROWS = np.arange(3)
@@ -29,7 +29,7 @@ def test_divergence_is_from_uniform_on_the_top_two_concepts():
 def test_queries_cover_the_floor_that_the_agent_can_reach_and_their_views_are_true():
     envs = PointNavVectorEnv(3, room(16, 6, walls=[(8, 0, 8, 6)]))
     envs.reset(seed=0)
-    views = Views(envs.game, seed=0)
+    views = TrueViews(envs.task, seed=0)
     poses = views.random_poses(ROWS, 300)
     assert ((poses[..., 0] < 8) == (views.own_poses(ROWS)[..., 0] < 8)).all()
     assert (np.ptp(poses, axis=1) > (7, 5, 6)).all()
@@ -40,10 +40,10 @@ def test_queries_cover_the_floor_that_the_agent_can_reach_and_their_views_are_tr
 def test_payments_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_path):
     predictor = read_predictor(predictor_path)
     envs = PointNavVectorEnv(3, HOUSES, max_steps=13, autoreset_mode=AutoresetMode.SAME_STEP)
-    reward = Reconstruction(envs.game, predictor, Payments(queries=20, every=3, skip=3), seed=5)
+    reward = Reconstruction(envs.task, predictor, Payments(queries=20, every=3, skip=3), seed=5)
     envs.observers.append(reward)
     envs.reset(seed=0)
-    views = Views(envs.game, seed=5)  # draws the same queries
+    views = TrueViews(envs.task, seed=5)  # draws the same queries
 
     def score(poses):
         seen, truth = (torch.from_numpy(views.seen_from(ROWS, where)) for where in (poses, queries))

@@ -22,7 +22,7 @@ class Baseline(Protocol):
         """`noise` is [B, noise_size] uniform draws from [0, 1)."""
 
 
-class Scripted(ABC):
+class ScriptedPolicy(ABC):
     """A policy for one batch of episodes. `initial_state` begins each play of them."""
 
     noise_size = 0
@@ -43,10 +43,10 @@ class Scripted(ABC):
         """`noise` is [B, noise_size] uniform draws from [0, 1)."""
 
 
-class RandomActions(Scripted):
+class RandomActions(ScriptedPolicy):
     """Any of the task's actions with equal chance, stop included: nothing tells it when it has arrived."""
 
     noise_size = 1
 
     def choose(self, noise: np.ndarray) -> Actions:
-        return (noise[:, 0].astype(np.float64) * len(self.episodes.game.moves)).astype(np.int64)
+        return (noise[:, 0].astype(np.float64) * len(self.episodes.task.moves)).astype(np.int64)

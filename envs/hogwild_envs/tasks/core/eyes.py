@@ -32,7 +32,7 @@ def add_depth_noise(batch: Batch, rows: Ints, depths: SingleRows, offset: float)
             depths[row, i] = min(max(depths[row, i] + error, 0.0), 1.0)
 
 
-class Eyes:
+class AgentCameras:
     def __init__(self, config: SimConfig, slots: int, images: Mapping[str, np.ndarray]) -> None:
         self._camera, self._images = Camera(camera_settings(config), slots), images
         self.stages = self._camera.stages

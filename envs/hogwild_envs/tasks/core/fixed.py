@@ -42,9 +42,9 @@ class FixedEpisodes:
         problems = [getattr(episode, "problem", "") for episode in self.episodes]  # found when it was read
         names = (e.scene for e, problem in zip(self.episodes, problems, strict=True) if not problem)
         slots = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
-        self.game = self.rules(len(self), len(slots), sensors=sensors, config=config, settings=settings)
-        self.config = self.game.config
-        self.action_names = tuple(MOVE_NAMES[move] for move in self.game.moves)
+        self.task = self.rules(len(self), len(slots), sensors=sensors, config=config, settings=settings)
+        self.config = self.task.config
+        self.action_names = tuple(MOVE_NAMES[move] for move in self.task.moves)
         unusable = {}
         for name, slot in slots.items():
             unusable[name] = self._load(library, name, slot)
@@ -66,7 +66,7 @@ class FixedEpisodes:
 
     @property
     def batch(self) -> Batch:
-        return self.game.batch
+        return self.task.batch
 
     @property
     def done(self) -> NDArray[np.bool_]:
@@ -75,13 +75,13 @@ class FixedEpisodes:
     def reset(self) -> Observation:
         self.batch.agents[:] = self._starts
         self._stopped = np.zeros(len(self), np.bool_)
-        self.game.begin(np.array([row not in self._invalid for row in range(len(self))], np.bool_))
-        self.game.film()
+        self.task.begin(np.array([row not in self._invalid for row in range(len(self))], np.bool_))
+        self.task.render_images()
         return self._observe()
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
         """Rows that are done ignore their action and keep their last observation."""
-        if self.game.advance(actions):
+        if self.task.advance(actions):
             self._stopped |= self.batch.terminated
         return self._observe(), self.done
 
@@ -102,7 +102,7 @@ class FixedEpisodes:
         """[K, 2] points from the start to the goal; none for an episode that cannot be run."""
         if row in self._invalid:
             return np.zeros((0, 2))
-        return self.game.shortest_path(row, *self._starts[row][["triangle", "x", "y"]].item())
+        return self.task.shortest_path(row, *self._starts[row][["triangle", "x", "y"]].item())
 
     def _load(self, library: SceneLibrary, name: str, slot: int) -> str | None:
         """Returns the cause if the scene cannot be used."""
@@ -110,11 +110,11 @@ class FixedEpisodes:
         if index is None:
             return "scene missing"
         try:
-            site = self.game.prepare(library.load(index))
+            prepared = self.task.prepare(library.load(index))
         except InputError as error:
             warn_unusable(name, error)
             return "scene unusable"
-        self.game.seat(slot, site)
+        self.task.load_scene(slot, prepared)
         return None
 
     def _place(self, row: int, slot: int, stream: int) -> None:
@@ -122,13 +122,13 @@ class FixedEpisodes:
         if not math.isfinite(episode.heading_rad):
             raise InvalidEpisode("heading not a number")
         agent["slot"], agent["stream"] = slot, stream
-        self.game.stand(row, episode)
-        self.game.place(row, episode)
+        self.task.set_start(row, episode)
+        self.task.set_goal(row, episode)
 
     def _observe(self) -> Observation:
-        return {name: values.copy() for name, values in self.game.observation.items()}
+        return {name: values.copy() for name, values in self.task.observation.items()}
 
     def _outcome(self, row: int) -> dict[str, Any]:
         if row in self._invalid:
             return {"invalid": self._invalid[row]}
-        return {**self.game.outcome(row), "stopped": bool(self._stopped[row])}
+        return {**self.task.outcome(row), "stopped": bool(self._stopped[row])}

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.seeking import SeekingRules, strides
+from hogwild_envs.tasks.core.seeking import GoalRules, strides
 
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
@@ -39,16 +39,16 @@ class Oracle:
     noise_size = 0
 
     def __init__(self, episodes: Any, horizon_steps: float = HORIZON_STEPS) -> None:
-        """Plays `episodes.game`, of fixed episodes or of a vector environment."""
-        self._game: SeekingRules = episodes.game
-        self._config, self._horizon_steps = self._game.config, horizon_steps
+        """Plays `episodes.task`, of fixed episodes or of a vector environment."""
+        self._task: GoalRules = episodes.task
+        self._config, self._horizon_steps = self._task.config, horizon_steps
         self._step, self._turn = strides(self._config)
         turn_deg = math.prod(self._turn) * self._config.step_deg
         half_circle = min(math.ceil(180 / turn_deg), self._config.max_steps)
         self._turn_cost = min(1, turn_deg / SimConfig.turn_deg)  # at full cost, it would shun fine turns
         self._turns = sorted(range(1 - half_circle, half_circle + 1), key=abs)
         self._turns_rad = np.array(self._turns) * math.radians(turn_deg)
-        self._plans: list[list[int]] = [[] for _ in self._game.batch.done]  # the next action is last
+        self._plans: list[list[int]] = [[] for _ in self._task.batch.done]  # the next action is last
         self._advice = np.full(len(self._plans), STOP)
 
     def initial_state(self, batch: int) -> np.ndarray:
@@ -61,9 +61,9 @@ class Oracle:
 
     def advise(self) -> NDArray[np.int64]:
         """Each row's next action. Ask once a step; a row that did something else gets a new plan."""
-        agents = self._game.batch.agents
+        agents = self._task.batch.agents
         actions = np.full(len(agents), STOP)
-        is_far = ~self._game.batch.done & (agents["distance_m"] >= self._config.success_m)
+        is_far = ~self._task.batch.done & (agents["distance_m"] >= self._config.success_m)
         is_new = ((agents["steps"] == 0) | self._has_strayed()).tolist()
         for row in np.flatnonzero(is_far).tolist():
             if is_new[row] or not self._plans[row]:
@@ -73,7 +73,7 @@ class Oracle:
         return actions
 
     def _has_strayed(self) -> NDArray[np.bool_]:
-        return self._game.batch.actions != self._advice
+        return self._task.batch.actions != self._advice
 
     def _actions(self, turns: tuple[int, ...]) -> list[int]:
         actions = []
@@ -84,7 +84,7 @@ class Oracle:
 
     def _search(self, row: int) -> tuple[int, ...]:
         """Weighted A* to the goal or the horizon; failing that, to the nearest place found."""
-        step_m, agent = math.prod(self._step) * self._config.step_m, self._game.batch.agents[row]
+        step_m, agent = math.prod(self._step) * self._config.step_m, self._task.batch.agents[row]
         pose = agent[["triangle", "x", "y", "heading_rad"]].item()
         best = _Node._make((0.0, 0.0, float(agent["distance_m"]), *pose, ()))
         target_m = best.distance_m - self._horizon_steps * step_m
@@ -103,7 +103,7 @@ class Oracle:
             visited.add(cell)
             best = node if node.distance_m < best.distance_m else best
             headings_rad = node.heading_rad + self._turns_rad
-            self._game.try_steps(row, node.triangle, node.x, node.y, headings_rad, steps)
+            self._task.try_steps(row, node.triangle, node.x, node.y, headings_rad, steps)
             for turn, heading_rad, (distance_m, triangle, x, y) in zip(
                 self._turns, headings_rad.tolist(), steps.tolist(), strict=True
             ):

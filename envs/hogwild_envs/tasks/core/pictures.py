@@ -15,7 +15,7 @@ AGENT_COLOUR = (31, 111, 235)
 GOAL_COLOUR = (214, 48, 49)
 
 
-class Painter:
+class TopDownRenderer:
     def __init__(self, library: SceneLibrary, config: SimConfig) -> None:
         self._library = library
         self._config = config

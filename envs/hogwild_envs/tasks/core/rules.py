@@ -22,7 +22,7 @@ from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
 from hogwild_envs.tasks.core.commands import command_space, give_commands, not_finite
-from hogwild_envs.tasks.core.eyes import Eyes
+from hogwild_envs.tasks.core.eyes import AgentCameras
 from hogwild_envs.tasks.core.spaces import Observation, sensor_spaces
 from hogwild_envs.tasks.core.steps import BAD_ACTION
 
@@ -34,16 +34,16 @@ class InvalidEpisode(Exception):
 
 
 @dataclasses.dataclass(frozen=True)
-class Site:
+class PreparedScene:
     """A scene made ready for a task."""
 
     level: Level
     stage: Stage | None  # what the camera sees, if one is on
-    survey: Any  # what the task needs of it, if anything
+    task_data: Any  # what the task needs of it, if anything
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in (self.level, self.stage, self.survey) if part is not None)
+        return sum(part.nbytes for part in (self.level, self.stage, self.task_data) if part is not None)
 
 
 class Rules(ABC):
@@ -84,9 +84,9 @@ class Rules(ABC):
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
         robot = build_robot(self.config, tuple(self.readings), has_odometry=self.uses_odometry)
         self.batch = new_batch(slots, robot, self.config, self.readings, self.moves, len(self.metrics))
-        self.sites: list[Site | None] = [None] * slots
+        self.scenes: list[PreparedScene | None] = [None] * slots
         images = {name: self.readings[name] for name in CAMERAS if name in self.readings}
-        self.camera = Eyes(self.config, slots, images) if images else None
+        self.camera = AgentCameras(self.config, slots, images) if images else None
         self._vertices = 0
 
     @classmethod
@@ -109,18 +109,18 @@ class Rules(ABC):
         """Observations beyond the sensors, which the task writes into `self.observation`."""
         return {}
 
-    def survey(self, scene: Scene, level: Level) -> Any:
+    def task_data(self, scene: Scene, level: Level) -> Any:
         """Whatever the task works out once for each scene, with `nbytes`. May raise InputError."""
         return None
 
-    def seat(self, slot: int, site: Site | None) -> None:
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
         """Put a scene in a slot, or empty it. This may replace `self.batch`, with the same arrays."""
-        self.sites[slot] = site
-        self.batch.levels[slot] = site.level if site else None
+        self.scenes[slot] = prepared
+        self.batch.levels[slot] = prepared.level if prepared else None
         if self.camera:
-            self.camera.stages[slot] = site.stage if site else None
-        if site and len(site.level.mesh.points) > self._vertices:
-            self._vertices = len(site.level.mesh.points)
+            self.camera.stages[slot] = prepared.stage if prepared else None
+        if prepared and len(prepared.level.mesh.points) > self._vertices:
+            self._vertices = len(prepared.level.mesh.points)
             self.batch = dataclasses.replace(self.batch, work=workspace_for(self._vertices))
 
     @abstractmethod
@@ -131,13 +131,13 @@ class Rules(ABC):
     def episode(self, row: int, episode_id: str, scene: str) -> Any:
         """What `draw` has just drawn, in the form that `place` takes."""
 
-    def stand(self, row: int, episode: Any) -> None:
+    def set_start(self, row: int, episode: Any) -> None:
         """Put the agent at a fixed episode's start, once its slot is set. May raise InvalidEpisode."""
         agent = self.batch.agents[row]
         start = snap(self.batch.levels[agent["slot"]].mesh, episode.start, "start off the floor")
         agent["triangle"], agent["x"], agent["y"], agent["heading_rad"] = *start, episode.heading_rad
 
-    def place(self, row: int, episode: Any) -> None:  # noqa: B027
+    def set_goal(self, row: int, episode: Any) -> None:  # noqa: B027
         """Set a fixed episode's goal, once the slot and the pose are set. May raise InvalidEpisode."""
 
     @abstractmethod
@@ -174,29 +174,29 @@ class Rules(ABC):
         """[K, 2] points from a place to the row's goal; none if the task has no goal."""
         return np.zeros((0, 2))
 
-    def prepare(self, scene: Scene) -> Site:
+    def prepare(self, scene: Scene) -> PreparedScene:
         level = build_level(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
-        return Site(level, build_stage(scene) if self.camera else None, self.survey(scene, level))
+        return PreparedScene(level, build_stage(scene) if self.camera else None, self.task_data(scene, level))
 
-    def playable(self, scene: Scene) -> Site:
+    def prepare_checked(self, scene: Scene) -> PreparedScene:
         """The scene prepared, or InputError if it has no episode."""
-        site = self.prepare(scene)
-        if not site.level.mesh.cumulative_m2[-1]:
+        prepared = self.prepare(scene)
+        if not prepared.level.mesh.cumulative_m2[-1]:
             raise InputError(
                 f"Scene {scene.name!r} has no room to walk: no connected floor reaches "
                 f"{MIN_ISLAND_RADIUS_M} m from its centre. Check its scale, or lower radius_m."
             )
-        if not self.alone_in(site).draw(0):
+        if not self._single_agent(prepared).draw(0):
             raise InputError(
                 f"Scene {scene.name!r} has no path of {self.config.min_episode_m} to "
                 f"{self.config.max_episode_m} m; check its scale, or change min_episode_m and max_episode_m."
             )
-        return site
+        return prepared
 
-    def alone_in(self, site: Site) -> Self:
+    def _single_agent(self, prepared: PreparedScene) -> Self:
         """The same task for one blind agent, to draw episodes with."""
         alone = type(self)(sensors=(), config=self.config, settings=self.settings)
-        alone.seat(0, site)
+        alone.load_scene(0, prepared)
         return alone
 
     def advance(self, actions: ArrayLike) -> int:
@@ -219,10 +219,10 @@ class Rules(ABC):
             *others, last = (f"{action} ({MOVE_NAMES[move]})" for action, move in enumerate(self.moves))
             raise InputError(f"There is no action {bad}; choose {', '.join(others)} or {last}.")
         if self.camera:
-            self.film()
+            self.render_images()
         return ended
 
-    def film(self) -> None:
+    def render_images(self) -> None:
         """Bring the images up to date. Only agents that have acted or restarted since are rendered."""
         if self.camera:
             self.camera.update(self.batch)

@@ -26,14 +26,14 @@ def draw_episodes(
     The n-th episode of a scene depends only on the scene, its name, the seed and the config.
     """
     check_range("The number of episodes", count, 1)
-    game = rules(sensors=(), config=config, settings=settings)
+    task = rules(sensors=(), config=config, settings=settings)
     drawn: dict[int, list[Any]] = {}
     failures = 0
     unreported = []  # warnings wait for a good scene, so that a useless library gets one message
     for index in _spread_first(len(library), count):
         share = math.ceil(count / (len(library) - failures))
         try:
-            drawn[index] = _draw(game, library, index, share, seed)
+            drawn[index] = _draw(task, library, index, share, seed)
         except InputError as error:
             unreported.append((library.name(index), error))
             failures += 1
@@ -48,7 +48,7 @@ def draw_episodes(
     episodes = []
     for rank, (index, found) in enumerate(drawn.items()):
         share = count // len(drawn) + (rank < count % len(drawn))
-        episodes += found[:share] if len(found) >= share else _draw(game, library, index, share, seed)
+        episodes += found[:share] if len(found) >= share else _draw(task, library, index, share, seed)
     return episodes
 
 
@@ -59,12 +59,12 @@ def _spread_first(size: int, count: int) -> Iterator[int]:
     yield from (index for index in range(size) if index not in spaced)
 
 
-def _draw(game: Rules, library: SceneLibrary, index: int, count: int, seed: int) -> list[Any]:
+def _draw(task: Rules, library: SceneLibrary, index: int, count: int, seed: int) -> list[Any]:
     name = library.name(index)
-    game.seat(0, game.playable(library.load(index)))
-    game.batch.agents["stream"] = stream_for(seed, name)
+    task.load_scene(0, task.prepare_checked(library.load(index)))
+    task.batch.agents["stream"] = stream_for(seed, name)
     episodes: list[Any] = []
     while len(episodes) < count:
-        if game.draw(0):
-            episodes.append(game.episode(0, str(len(episodes)), name))
+        if task.draw(0):
+            episodes.append(task.episode(0, str(len(episodes)), name))
     return episodes

@@ -11,7 +11,7 @@ from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.steps import pay, step_part
+from hogwild_envs.tasks.core.steps import give_reward, step_part
 
 METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
 SLACK_REWARD = -0.01
@@ -49,7 +49,7 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     """Close a step that ended this far from the goal. Returns whether the episode is over."""
     agent = batch.agents[row]
     success = batch.terminated[row] and distance_m < batch.success_m
-    is_over = pay(batch, row, step_reward(agent.distance_m, distance_m, success))
+    is_over = give_reward(batch, row, step_reward(agent.distance_m, distance_m, success))
     agent.distance_m = distance_m
     if is_over:
         spl, soft_spl = navigation_scores(success, agent.geodesic_m, agent.path_m, distance_m)
@@ -101,7 +101,7 @@ def _try_steps(
         out[i, 1], out[i, 2], out[i, 3] = triangle, x, y
 
 
-class SeekingRules(Rules):
+class GoalRules(Rules):
     metrics: ClassVar[tuple[str, ...]] = METRICS
 
     @abstractmethod

@@ -57,7 +57,7 @@ def has_bad_action(batch: Batch) -> bool:
 
 
 @step_part
-def sits_out(batch: Batch, row: int) -> bool:
+def is_idle(batch: Batch, row: int) -> bool:
     """Whether the row has no episode under way, and so gets an empty step."""
     if batch.done[row]:
         batch.rewards[row], batch.terminated[row], batch.truncated[row] = 0.0, False, False
@@ -87,7 +87,7 @@ def count_step(batch: Batch, row: int, moved_m: float, stops: bool) -> None:
 
 
 @step_part
-def pay(batch: Batch, row: int, reward: float) -> bool:
+def give_reward(batch: Batch, row: int, reward: float) -> bool:
     """Close a step with its reward. Returns whether the episode is over."""
     batch.rewards[row] = reward
     batch.agents[row].total_reward += reward

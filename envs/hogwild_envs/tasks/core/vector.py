@@ -19,9 +19,9 @@ from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.window import SceneWindow
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
-from hogwild_envs.tasks.core.pictures import Painter
-from hogwild_envs.tasks.core.rules import Rules, Site
-from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.pictures import TopDownRenderer
+from hogwild_envs.tasks.core.rules import PreparedScene, Rules
+from hogwild_envs.tasks.core.seeking import GoalRules
 from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.core.steps import take_slots
 
@@ -82,14 +82,14 @@ class NavigationVectorEnv(VectorEnv):
         )
         self._worker = shard[0]
         slots = len(self.window.open)
-        self.game = self.rules(num_envs, slots, sensors=sensors, config=self.config, settings=settings)
-        self.single_observation_space = self.game.observation_space
-        self.single_action_space = self.game.action_space
+        self.task = self.rules(num_envs, slots, sensors=sensors, config=self.config, settings=settings)
+        self.single_observation_space = self.task.observation_space
+        self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
-        self._observation = self.game.observation
-        self._metric_masks = tuple(f"_{name}" for name in self.game.metrics)
-        self._painter = Painter(self.window.library, self.config)
+        self._observation = self.task.observation
+        self._metric_masks = tuple(f"_{name}" for name in self.task.metrics)
+        self._top_down = TopDownRenderer(self.window.library, self.config)
         self._expert: Oracle | None = None
         self.observers: list[Observer] = []
         self._is_started = False
@@ -106,12 +106,12 @@ class NavigationVectorEnv(VectorEnv):
         super().reset(seed=seed)
         if seed is not None or not self._is_started:
             rng = np.random.default_rng([int(self.np_random.integers(2**63)), self._worker])
-            self.game.batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
+            self.task.batch.agents["stream"][rows] = rng.integers(2**64, size=rows.sum(), dtype=np.uint64)
             if rows.all():
                 self._is_started = False  # until the scenes have loaded
-                self.game.batch.agents["slot"] = NO_SLOT
+                self.task.batch.agents["slot"] = NO_SLOT
                 self.window.restart(rng)
-                self._seat_levels()
+                self._load_scenes()
                 self._is_started, self._steps_to_rotation = True, ROTATE_STEPS
         self._restart(rows)
         return self._observe(), {}
@@ -119,8 +119,8 @@ class NavigationVectorEnv(VectorEnv):
     def step(self, actions: Any) -> tuple[Observation, Any, Any, Any, dict[str, Any]]:
         if not self._is_started:
             raise ResetNeeded("Call reset() before step().")
-        game = self.game
-        batch = game.batch
+        task = self.task
+        batch = task.batch
         waiting = None
         if not self._same_step and np.count_nonzero(batch.done):
             if self.autoreset_mode == AutoresetMode.DISABLED:
@@ -128,13 +128,13 @@ class NavigationVectorEnv(VectorEnv):
             waiting = batch.done.copy()
 
         infos: dict[str, Any] = {}
-        any_ended = game.advance(actions)
+        any_ended = task.advance(actions)
         for observer in self.observers:
             observer.stepped(np.ones_like(batch.done) if waiting is None else ~waiting)
         if any_ended:
             ended = batch.terminated | batch.truncated
             infos = dict.fromkeys(self._metric_masks, ended)
-            infos.update(zip(game.metrics, batch.scores * ended, strict=True))
+            infos.update(zip(task.metrics, batch.scores * ended, strict=True))
             if self._same_step:
                 infos = {"final_obs": self._final_observations(ended), "final_info": infos}
                 infos["_final_obs"] = infos["_final_info"] = waiting = ended
@@ -145,12 +145,12 @@ class NavigationVectorEnv(VectorEnv):
         if self._steps_to_rotation <= 0:
             self._steps_to_rotation = ROTATE_STEPS
             if self.window.rotate():
-                self._seat_levels()
+                self._load_scenes()
         return self._observe(), batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy(), infos
 
     def uneventful_steps(self) -> int:
         """How many of the next steps are sure to bring no time limit and no change of scene."""
-        to_limit = self.config.max_steps - int(self.game.batch.agents["steps"].max())
+        to_limit = self.config.max_steps - int(self.task.batch.agents["steps"].max())
         return min(to_limit - 1, (self._steps_to_rotation - 1) // self.num_envs)
 
     def count_steps(self, steps: int, episodes: int) -> None:
@@ -164,17 +164,17 @@ class NavigationVectorEnv(VectorEnv):
         if not self._is_started:
             raise ResetNeeded("Call reset() before render().")
         return tuple(
-            self._painter.frame(self.window.scene_in[agent["slot"]], agent, self.game.goal_points(row))
-            for row, agent in enumerate(self.game.batch.agents)
+            self._top_down.frame(self.window.scene_in[agent["slot"]], agent, self.task.goal_points(row))
+            for row, agent in enumerate(self.task.batch.agents)
         )
 
     def expert_actions(self) -> NDArray[np.int64]:
         """What an agent that knows the map would do next, for imitation. Ask once before each step."""
         if not self._is_started:
             raise ResetNeeded("Call reset() before expert_actions().")
-        if not isinstance(self.game, SeekingRules):
-            raise InputError(f"{self.game.name} has no goal, and so no expert to imitate.")
-        if self.game.wheels:
+        if not isinstance(self.task, GoalRules):
+            raise InputError(f"{self.task.name} has no goal, and so no expert to imitate.")
+        if self.task.wheels:
             raise InputError("The expert teaches steps, not velocity commands; set control to steps.")
         self._expert = self._expert or Oracle(self, EXPERT_HORIZON_STEPS)
         return self._expert.advise()
@@ -185,7 +185,7 @@ class NavigationVectorEnv(VectorEnv):
             raise ResetNeeded("Call reset() before scene_names().")
         window = self.window
         return [
-            window.library.name(window.scene_in[slot]) for slot in self.game.batch.agents["slot"].tolist()
+            window.library.name(window.scene_in[slot]) for slot in self.task.batch.agents["slot"].tolist()
         ]
 
     def cache_stats(self) -> dict[str, float]:
@@ -211,24 +211,24 @@ class NavigationVectorEnv(VectorEnv):
             raise ResetNeeded("Reset every environment before resetting only some.")
         return rows
 
-    def _prepare(self, scene: Scene) -> Site:
-        return self.game.playable(scene)
+    def _prepare(self, scene: Scene) -> PreparedScene:
+        return self.task.prepare_checked(scene)
 
     def _restart(self, rows: NDArray[np.bool_]) -> None:
-        window, game = self.window, self.game
-        window.count_episodes(take_slots(game.batch, rows, window.open, window.running, window.steps_left))
-        game.restart(rows)
-        if game.camera:
-            game.film()
+        window, task = self.window, self.task
+        window.count_episodes(take_slots(task.batch, rows, window.open, window.running, window.steps_left))
+        task.restart(rows)
+        if task.camera:
+            task.render_images()
         for observer in self.observers:
             observer.began(rows)
 
-    def _seat_levels(self) -> None:
+    def _load_scenes(self) -> None:
         window = self.window
-        for slot, seated in enumerate(self.game.sites):
-            site = window.prepared[window.scene_in[slot]] if slot in window.scene_in else None
-            if site is not seated:
-                self.game.seat(slot, site)
+        for slot, seated in enumerate(self.task.scenes):
+            prepared = window.prepared[window.scene_in[slot]] if slot in window.scene_in else None
+            if prepared is not seated:
+                self.task.load_scene(slot, prepared)
 
     def _observe(self) -> Observation:
         if self.copy:

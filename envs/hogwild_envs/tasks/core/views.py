@@ -16,29 +16,29 @@ VIEW_RAYS, VIEW_HFOV_DEG, VIEW_DEPTH_M = 16, 90.0, 10.0
 ISLAND_TRIES = 100
 
 
-class Views:
+class TrueViews:
     """`rows` are indices of agents. A pose is x, y and heading; a view is a clean row of depths."""
 
-    def __init__(self, game: Rules, seed: int) -> None:
-        self._game = game
+    def __init__(self, task: Rules, seed: int) -> None:
+        self._task = task
         self._fan = scan_fan(VIEW_RAYS, VIEW_HFOV_DEG, VIEW_DEPTH_M)
         self._stream = np.array([(seed,)], [("stream", np.uint64)])  # its own, so that episodes are unchanged
 
     def own_poses(self, rows: Ints) -> NDArray[np.float64]:
         """[rows, 1, 3]."""
-        agents = self._game.batch.agents
+        agents = self._task.batch.agents
         return np.stack([agents[name][rows] for name in ("x", "y", "heading_rad")], 1)[:, None]
 
     def random_poses(self, rows: Ints, count: int) -> NDArray[np.float64]:
         """[rows, count, 3], spread evenly over the floor that each agent can reach."""
         poses = np.empty((len(rows), count, 3))
-        _draw_poses(self._game.batch, rows, self._stream, poses.reshape(-1, 3))
+        _draw_poses(self._task.batch, rows, self._stream, poses.reshape(-1, 3))
         return poses
 
     def seen_from(self, rows: Ints, poses: NDArray[np.float64]) -> NDArray[np.float32]:
         """[rows, count, VIEW_RAYS] depths in metres, from [rows, count, 3] poses."""
         depths_m = np.empty((*poses.shape[:2], VIEW_RAYS), np.float32)
-        _cast_views(self._game.batch, self._fan, rows, poses.reshape(-1, 3), depths_m.reshape(-1, VIEW_RAYS))
+        _cast_views(self._task.batch, self._fan, rows, poses.reshape(-1, 3), depths_m.reshape(-1, VIEW_RAYS))
         return depths_m
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Actions, Baseline, Scripted
+from hogwild_envs.tasks.core.baselines import Actions, Baseline, ScriptedPolicy
 from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
 
 FACING_TURNS = 0.6  # above half a turn, or it dithers
@@ -18,7 +18,7 @@ class EqaExpert(Oracle):
 
     def __init__(self, episodes: Any) -> None:
         super().__init__(episodes, EXPERT_HORIZON_STEPS)
-        self._rules = episodes.game
+        self._rules = episodes.task
 
     def advise(self) -> Actions:
         actions, agents = super().advise(), self._rules.batch.agents
@@ -29,7 +29,7 @@ class EqaExpert(Oracle):
         return np.where(actions == STOP, facing, actions)
 
 
-class EqaForward(Scripted):
+class EqaForward(ScriptedPolicy):
     """Only ever steps forward."""
 
     noise_size = 1

@@ -38,7 +38,7 @@ class EqaEpisodes(FixedEpisodes):
     """
 
     rules = EqaRules
-    game: EqaRules
+    task: EqaRules
 
     def __init__(
         self,
@@ -59,7 +59,7 @@ class EqaEpisodes(FixedEpisodes):
         super().reset()
         self._rooms = np.full(len(self), shapely.Polygon())
         for row in self._valid_rows():
-            shown, rooms = self.episodes[row].shown, self.game.scene_of(row).rooms
+            shown, rooms = self.episodes[row].shown, self.task.scene_of(row).rooms
             self._history[row] = len(shown) - self.episodes[row].remaining
             self._rooms[row] = shapely.Polygon(_outline_of(shown.room_box, [room.outline for room in rooms]))
         shapely.prepare(self._rooms)
@@ -69,7 +69,7 @@ class EqaEpisodes(FixedEpisodes):
         return self._follow(self._history > 0)
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
-        if self.game.advance(actions):
+        if self.task.advance(actions):
             self._stopped |= self.batch.terminated
         self._time += 1
         return self._follow(self._history >= self._time), self.done
@@ -88,7 +88,7 @@ class EqaEpisodes(FixedEpisodes):
         return f"answered {given}" + (f"; it is {right}" if given != right else ""), given == right
 
     def goal_outlines(self, row: int) -> list[Floats]:
-        footprints = [item.footprint() for item in self.game.scene_of(row).objects]
+        footprints = [item.footprint() for item in self.task.scene_of(row).objects]
         return [_outline_of(self.episodes[row].shown.target_box, footprints)]
 
     def _valid_rows(self) -> list[int]:
@@ -104,7 +104,7 @@ class EqaEpisodes(FixedEpisodes):
             batch.stale[row], batch.done[row] = True, time < self._history[row]
             if not batch.done[row]:
                 agent["x"], agent["y"] = self._starts[row][["x", "y"]].item()  # as moved onto the floor
-        self.game.film()
+        self.task.render_images()
         self._trail.append(self.poses())
         self._inside = shapely.contains_xy(self._rooms, batch.agents["x"], batch.agents["y"])
         self._entered |= self._inside & (time >= self._history)
@@ -140,9 +140,9 @@ class EqaEpisodes(FixedEpisodes):
         def from_walks(walks: dict[int, Floats]) -> list[str]:
             frames = []
             for row, poses in walks.items():
-                site = self.game.sites[self.batch.agents[row]["slot"]]
-                assert site
-                frames.append(lens.film(site.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
+                prepared = self.task.scenes[self.batch.agents[row]["slot"]]
+                assert prepared
+                frames.append(lens.film(prepared.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
             return answering.answer([rows[row]["question"] for row in walks], np.array(frames))
 
         def score(name: str, chosen: list[int], answers: list[str]) -> None:

@@ -101,13 +101,13 @@ class _HouseWalks:
     def __init__(self, scene: Scene, sim: SimConfig, count: int, key: tuple[str, ...]) -> None:
         self._key = (scene.name, *key)
         config = dataclasses.replace(sim, max_steps=LONGEST_WALK, actuation_noise=0.0)
-        self.game = EqaRules(count, sensors=(), config=config)
-        self.game.seat(0, self.game.prepare(scene))
+        self.task = EqaRules(count, sensors=(), config=config)
+        self.task.load_scene(0, self.task.prepare(scene))
         self._scene, self._stage, self._lens = scene, build_stage(scene), PoseCamera(config)
-        self._mesh = self.game.batch.levels[0].mesh
+        self._mesh = self.task.batch.levels[0].mesh
 
     def demonstrate(self, questions: list[Question], first_id: int) -> list[Demonstration]:
-        agents, chosen = self.game.batch.agents, list[Question]()
+        agents, chosen = self.task.batch.agents, list[Question]()
         for question in self._in_turns(questions) if self._mesh.cumulative_m2[-1] else ():
             if len(chosen) < len(agents) and self._set_out(len(chosen), question):
                 chosen.append(question)
@@ -138,7 +138,7 @@ class _HouseWalks:
 
     def _set_out(self, row: int, question: Question) -> bool:
         """Put the row at a random start, aimed at the nearest good view of the target."""
-        agent, config = self.game.batch.agents[row], self.game.config
+        agent, config = self.task.batch.agents[row], self.task.config
         target, views = np.array(self._scene.objects[question.target].centre), self._viewpoints(question)
         agent["stream"] = stream_for(*self._key, question.text)
         for _ in range(STARTS_TRIED * bool(len(views))):
@@ -146,9 +146,9 @@ class _HouseWalks:
             distances_m = np.full(len(views), math.inf)
             for number, view in enumerate(views):
                 with suppress(InvalidEpisode):
-                    distances_m[number] = self.game.aim(row, view, target)
+                    distances_m[number] = self.task.aim(row, view, target)
             if config.min_episode_m <= distances_m.min() <= config.max_episode_m:
-                self.game.aim(row, views[distances_m.argmin()], target)
+                self.task.aim(row, views[distances_m.argmin()], target)
                 agent["heading_rad"] = math.pi * (2 * uniform(agent) - 1)
                 return True
         return False
@@ -179,13 +179,13 @@ class _HouseWalks:
 
     def _walk(self, count: int) -> list[tuple[np.ndarray, Floats]]:
         """The actions and poses of the first `count` rows."""
-        game, expert, actions, poses = self.game, EqaExpert(self), [], []
-        agents = game.batch.agents
-        game.begin(np.arange(len(agents)) < count)
-        while not game.batch.done.all():
+        task, expert, actions, poses = self.task, EqaExpert(self), [], []
+        agents = task.batch.agents
+        task.begin(np.arange(len(agents)) < count)
+        while not task.batch.done.all():
             poses.append(agents[["x", "y", "heading_rad"]].tolist())
             actions.append(expert.advise())
-            game.advance(actions[-1])
+            task.advance(actions[-1])
         every_action, every_pose = np.array(actions), np.array(poses)
         return [
             (every_action[:steps, row].copy(), every_pose[:steps, row].copy())

@@ -98,13 +98,13 @@ class EqaRules(PointNavRules):
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {**super().own_spaces(), "question": spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)}
 
-    def survey(self, scene: Scene, level: Level) -> _KeptScene:
+    def task_data(self, scene: Scene, level: Level) -> _KeptScene:
         return _KeptScene(scene)
 
     def scene_of(self, row: int) -> Scene:
-        site = self.sites[self.batch.agents[row]["slot"]]
-        assert site
-        return site.survey.scene
+        prepared = self.scenes[self.batch.agents[row]["slot"]]
+        assert prepared
+        return prepared.task_data.scene
 
     def draw(self, row: int) -> bool:
         agent, choices = self.batch.agents[row], self.settings.by_scene.get(self.scene_of(row).name, ())
@@ -112,8 +112,8 @@ class EqaRules(PointNavRules):
             shown = choices[int(uniform(agent) * len(choices))]
             case = EqaEpisode(shown, 1 + int(uniform(agent) * min(len(shown), FARTHEST_SPAWN)))
             try:
-                self.stand(row, case)
-                self.place(row, case)
+                self.set_start(row, case)
+                self.set_goal(row, case)
             except InvalidEpisode:
                 continue
             return True
@@ -122,14 +122,14 @@ class EqaRules(PointNavRules):
     def restart(self, rows: Flags) -> None:
         Rules.restart(self, rows)
 
-    def place(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
+    def set_goal(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
         shown = episode.shown
         self.aim(row, shown.poses[-1, :2], shown.target_box.mean(0)[:2])
         self.observation["question"][row] = as_bytes([shown.question])[0]
 
     def aim(self, row: int, goal: Floats, target: Floats) -> float:
         """Set the row's goal, and return its distance. May raise InvalidEpisode."""
-        super().place(row, dataclasses.replace(_ANYWHERE, goal=(goal[0], goal[1])))
+        super().set_goal(row, dataclasses.replace(_ANYWHERE, goal=(goal[0], goal[1])))
         self.targets[row] = target
         return float(self.batch.agents[row]["distance_m"])
 

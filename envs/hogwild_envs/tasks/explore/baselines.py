@@ -15,7 +15,7 @@ from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, Occupancy
 from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.navmesh import random_point
-from hogwild_envs.tasks.core.baselines import Actions, RandomActions, Scripted
+from hogwild_envs.tasks.core.baselines import Actions, RandomActions, ScriptedPolicy
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes
 from hogwild_envs.tasks.pointnav.steps import GOAL, Goals, distance_to_goal
@@ -25,7 +25,7 @@ GO_FORWARD, TURN_LEFT, TURN_RIGHT = range(3)
 Point = tuple[float, float]
 
 
-class Explorer(Scripted):
+class Explorer(ScriptedPolicy):
     """A scripted policy that reads its episodes directly."""
 
     episodes: ExploreEpisodes
@@ -57,7 +57,9 @@ class OracleExplorer(Explorer):
     noise_size = 1
 
     def initial_state(self, batch: int) -> np.ndarray:
-        vertices = max((len(site.level.mesh.points) for site in self.episodes.game.sites if site), default=0)
+        vertices = max(
+            (len(prepared.level.mesh.points) for prepared in self.episodes.task.scenes if prepared), default=0
+        )
         fields_m, unused = np.zeros((batch, vertices), np.float32), np.zeros((batch, 2), np.float32)
         self._goals, self._plans = Goals(0.0, np.zeros(batch, GOAL), fields_m, unused), np.zeros(batch, _PLAN)
         return super().initial_state(batch)

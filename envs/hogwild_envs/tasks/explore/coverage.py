@@ -140,16 +140,16 @@ class CoverageTracker:
 
     `terms` holds the rewards of the latest step, and a restart leaves them as they are.
 
-    A game on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
+    A task on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
     """
 
-    def __init__(self, game: Rules) -> None:
-        size = len(game.batch.done)
-        self._game, self._fan = game, coverage_fan(game.config.hfov_deg)
+    def __init__(self, task: Rules) -> None:
+        size = len(task.batch.done)
+        self._task, self._fan = task, coverage_fan(task.config.hfov_deg)
         self._depths_m, self._poses = np.zeros((size, RAYS), np.float32), np.zeros((size, 3))
-        outside = getattr(game, "depth_rows", None)
+        outside = getattr(task, "depth_rows", None)
         self._read = outside(RAYS, self._fan.max_depth_m) if outside else self._read_views
-        self.grid = CoverageGrid(size, hfov_deg=game.config.hfov_deg)
+        self.grid = CoverageGrid(size, hfov_deg=task.config.hfov_deg)
         self.terms = {name: np.zeros(size) for name in REWARD_TERMS}
 
     def began(self, rows: Flags) -> None:
@@ -166,7 +166,7 @@ class CoverageTracker:
         self.grid.update(self._depths_m, self._poses, rows)
 
     def _read_views(self, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
-        _true_views(self._game.batch, self._fan, rows, depths_m, poses)
+        _true_views(self._task.batch, self._fan, rows, depths_m, poses)
 
 
 @lean_kernel

@@ -23,7 +23,7 @@ CURVE_POINTS = 20
 
 class ExploreVectorEnv(NavigationVectorEnv):
     rules: ClassVar[type[ExploreRules]] = ScoredExploreRules
-    game: ExploreRules
+    task: ExploreRules
 
 
 class ExploreEnv(NavigationEnv):
@@ -50,13 +50,13 @@ def exploration_rewards(envs: VectorEnv) -> Mapping[str, np.ndarray]:
     """An array for each of REWARD_TERMS, which every step of `envs` overwrites. Ask before the first reset."""
     inner = envs.unwrapped
     if isinstance(inner, ExploreVectorEnv):
-        return inner.game.coverage.terms
+        return inner.task.coverage.terms
     if not isinstance(inner, NavigationVectorEnv):
         raise InputError(
             f"The rewards {', '.join(REWARD_TERMS)} need an agent in a building, and {type(inner).__name__} "
             "has none. Use a navigation task, or the reward curiosity."
         )
-    tracker = CoverageTracker(inner.game)
+    tracker = CoverageTracker(inner.task)
     inner.observers.append(tracker)
     return tracker.terms
 
@@ -86,10 +86,10 @@ class ExploreEpisodes(FixedEpisodes):
     """Every agent keeps a map, shown to it or not, for the frontier baseline and for pictures."""
 
     rules = ScoredExploreRules
-    game: ScoredExploreRules
+    task: ScoredExploreRules
 
     def reset(self) -> Observation:
-        self.game.keeps_map = True
+        self.task.keeps_map = True
         observation = super().reset()
         self._curves = _MetricCurves(self.config.max_steps, self.batch.scores)
         return observation
@@ -108,11 +108,11 @@ class ExploreEpisodes(FixedEpisodes):
         return f"{area_m2:.0f} sq m seen: {coverage:.0%}", True
 
     def own_map(self, row: int) -> Occupancy:
-        return self.game.mapper.occupancy(row)
+        return self.task.mapper.occupancy(row)
 
     def own_poses(self) -> Floats:
         """[B, 3] by odometry: x ahead of the start, y to its left, and the heading."""
-        return self.game.own_poses.copy()
+        return self.task.own_poses.copy()
 
     def collided(self) -> NDArray[np.bool_]:
         return self.batch.agents["collided"] != 0

@@ -16,13 +16,13 @@ from hogwild_envs.sim.mapping import CHANNELS, RANGE_M, Mapper, nearest_obstacle
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
-from hogwild_envs.tasks.core.rules import Rules, Site
+from hogwild_envs.tasks.core.rules import PreparedScene, Rules
 from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
     begin_episode,
+    give_reward,
     has_bad_action,
-    pay,
-    sits_out,
+    is_idle,
     take_action,
 )
 from hogwild_envs.tasks.explore.config import ExploreConfig
@@ -123,7 +123,7 @@ class ExploreRules(Rules):
         config = self.config
         if "depth" not in self.sensors or config.pitch_deg:
             return self.readings["scan"]
-        self.film()
+        self.render_images()
         image_m = config.min_depth_m + self.readings["depth"][..., 0] * (
             config.max_depth_m - config.min_depth_m
         )
@@ -150,7 +150,7 @@ def _move(batch: Batch, own_poses: DoubleRows) -> bool:
     if has_bad_action(batch):
         return False
     for row in range(len(batch.done)):
-        if not sits_out(batch, row):
+        if not is_idle(batch, row):
             take_action(batch, row)
             agent = batch.agents[row]
             own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = (
@@ -166,7 +166,7 @@ def _give_rewards(batch: Batch, rewards: Doubles) -> int:
     ended = 0
     for row in range(len(batch.done)):
         if not batch.done[row]:
-            ended += pay(batch, row, rewards[row])
+            ended += give_reward(batch, row, rewards[row])
     return ended
 
 
@@ -198,13 +198,13 @@ class ScoredExploreRules(ExploreRules):
         self._seen = np.zeros((2, size, 0), np.bool_)  # objects and landmarks
         self._seeable_m2 = np.ones(size)
 
-    def survey(self, scene: Scene, level: Level) -> _SceneScoring:
+    def task_data(self, scene: Scene, level: Level) -> _SceneScoring:
         return _SceneScoring(find_points_of_interest(scene, level, self.config))
 
-    def seat(self, slot: int, site: Site | None) -> None:
-        super().seat(slot, site)
-        self._loaded.points[slot] = site.survey.points if site else None
-        if site and (lacking := len(site.survey.points.occluders.boxes) - self._seen.shape[2]) > 0:
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
+        super().load_scene(slot, prepared)
+        self._loaded.points[slot] = prepared.task_data.points if prepared else None
+        if prepared and (lacking := len(prepared.task_data.points.occluders.boxes) - self._seen.shape[2]) > 0:
             self._seen = np.pad(self._seen, ((0, 0), (0, 0), (0, lacking)))
 
     def begin(self, rows: Flags) -> None:
@@ -222,30 +222,30 @@ class ScoredExploreRules(ExploreRules):
 
     def seeable(self, row: int) -> float:
         """The square metres that can be seen from the piece of floor on which the row stands."""
-        site = self._site(row)
+        prepared = self._prepared(row)
         island, known = (
-            int(site.level.mesh.islands[self.batch.agents[row]["triangle"]]),
-            site.survey.seeable_m2,
+            int(prepared.level.mesh.islands[self.batch.agents[row]["triangle"]]),
+            prepared.task_data.seeable_m2,
         )
         if island not in known:
-            known[island] = seeable_m2(site.level, island, self.config.hfov_deg)
+            known[island] = seeable_m2(prepared.level, island, self.config.hfov_deg)
         return known[island]
 
     def note_sightings(self, rows: Flags) -> None:
         _note_sightings(self.batch, self._loaded, rows, self._seen, self.batch.scores)
 
     def outcome(self, row: int) -> dict[str, Any]:
-        points = self._site(row).survey.points
+        points = self._prepared(row).task_data.points
         return super().outcome(row) | {
             "seeable_m2": float(self._seeable_m2[row]),
             "scene_objects": len(points.occluders.boxes),
             "scene_landmarks": len(points.views),
         }
 
-    def _site(self, row: int) -> Site:
-        site = self.sites[self.batch.agents[row]["slot"]]
-        assert site
-        return site
+    def _prepared(self, row: int) -> PreparedScene:
+        prepared = self.scenes[self.batch.agents[row]["slot"]]
+        assert prepared
+        return prepared
 
 
 @lean_kernel

@@ -8,7 +8,7 @@ from hogwild_envs.tasks.core.sampling import draw_episodes
 from hogwild_envs.tasks.core.single import NavigationEnv
 from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.objectnav.baselines import BASELINES
-from hogwild_envs.tasks.objectnav.rules import ListingRules, ObjectNavRules
+from hogwild_envs.tasks.objectnav.rules import ObjectNavListingRules, ObjectNavRules
 
 __all__ = [
     "BASELINES",
@@ -30,14 +30,14 @@ class ObjectNavEnv(NavigationEnv):
 
 class ObjectNavEpisodes(FixedEpisodes):
     rules = ObjectNavRules
-    game: ObjectNavRules
+    task: ObjectNavRules
 
     def caption(self, row: int) -> str:
         return f"Find: {self.episodes[row].object_category.replace('_', ' ')}"
 
     def goal_outlines(self, row: int) -> list[Floats]:
-        instances = None if row in self._invalid else self.game.instances(row)
+        instances = None if row in self._invalid else self.task.instances(row)
         return [thing.footprint() for thing in instances.objects.values()] if instances else []
 
 
-sample_episodes = functools.partial(draw_episodes, ListingRules)
+sample_episodes = functools.partial(draw_episodes, ObjectNavListingRules)

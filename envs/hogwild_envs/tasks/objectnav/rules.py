@@ -19,16 +19,16 @@ from hogwild_envs.sim.bundle import BundleTable, DoubleRows, Flags
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.sim.targets import TargetSet, build_targets, path_to_targets
-from hogwild_envs.tasks.core.rules import InvalidEpisode, Site, snap
-from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
+from hogwild_envs.tasks.core.seeking import GoalRules
 from hogwild_envs.tasks.core.steps import begin_episode
 from hogwild_envs.tasks.objectnav import steps
-from hogwild_envs.tasks.objectnav.survey import Instances, Survey, check_objects, survey_scene
+from hogwild_envs.tasks.objectnav.survey import Instances, SceneGoals, check_objects, find_scene_goals
 
 STARTS_TRIED = 500  # for a category, before another is drawn
 
 
-class ObjectNavRules(SeekingRules):
+class ObjectNavRules(GoalRules):
     name = "ObjectNav"
     moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
     default_sensors = ("depth", "semantic", "gps", "compass")
@@ -37,20 +37,20 @@ class ObjectNavRules(SeekingRules):
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self.sought = steps.Sought(BundleTable(size))
+        self.goals = steps.GoalViewpoints(BundleTable(size))
         self.wanted = [0] * size  # each row's position among the categories
         self._listed: dict[tuple[int, int], TargetSet] = {}  # by slot, and id of the episodes' goals
 
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {"object_goal": spaces.Box(0, 1, (len(self.settings.categories),))}
 
-    def survey(self, scene: Scene, level: Level) -> Survey:
-        return survey_scene(scene, level, self.settings.categories, self.config.camera_height_m)
+    def task_data(self, scene: Scene, level: Level) -> SceneGoals:
+        return find_scene_goals(scene, level, self.settings.categories, self.config.camera_height_m)
 
-    def playable(self, scene: Scene) -> Site:
+    def prepare_checked(self, scene: Scene) -> PreparedScene:
         try:
             check_objects(scene, self.settings.categories)
-            return super().playable(scene)
+            return super().prepare_checked(scene)
         except InputError as error:
             if scene.source == "generated":  # many are bare or tiny on purpose
                 raise UnsuitedScene(str(error)) from None
@@ -62,8 +62,8 @@ class ObjectNavRules(SeekingRules):
         untried = list(found)
         while untried:
             self.wanted[row] = untried.pop(int(uniform(self.batch.agents[row]) * len(untried)))
-            self.sought.viewpoints[row] = found[self.wanted[row]].targets
-            if steps.draw_start(self.batch, self.sought, row, STARTS_TRIED):
+            self.goals.viewpoints[row] = found[self.wanted[row]].targets
+            if steps.draw_start(self.batch, self.goals, row, STARTS_TRIED):
                 return True
         return False
 
@@ -73,17 +73,17 @@ class ObjectNavRules(SeekingRules):
         drawn = super().episode(row, episode_id, scene)
         return dataclasses.replace(drawn, goal=first.centre, object_category=self.category(row))
 
-    def place(self, row: int, episode: Episode) -> None:
+    def set_goal(self, row: int, episode: Episode) -> None:
         self.choose(row, episode.object_category)
         agent = self.batch.agents[row]
         if episode.object_goals:
-            self.sought.viewpoints[row] = self._listed_targets(int(agent["slot"]), episode.object_goals)
+            self.goals.viewpoints[row] = self._listed_targets(int(agent["slot"]), episode.object_goals)
         elif instances := self.instances(row):
-            self.sought.viewpoints[row] = instances.targets
+            self.goals.viewpoints[row] = instances.targets
         else:
             raise InvalidEpisode("no viewpoints")
         start = agent[["triangle", "x", "y"]].item()
-        agent["distance_m"] = steps.distance_to_goal(self.batch, self.sought, row, *start)
+        agent["distance_m"] = steps.distance_to_goal(self.batch, self.goals, row, *start)
         if agent["distance_m"] == math.inf:
             raise InvalidEpisode("goal unreachable")
 
@@ -102,10 +102,10 @@ class ObjectNavRules(SeekingRules):
             one_hot[row, self.wanted[row]] = 1
 
     def step(self) -> int:
-        return steps.step(self.batch, self.sought)
+        return steps.step(self.batch, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
-        steps.measure(self.batch, self.sought, row, places)
+        steps.measure(self.batch, self.goals, row, places)
 
     def outcome(self, row: int) -> dict[str, Any]:
         return {**super().outcome(row), "category": self.category(row)}
@@ -118,15 +118,15 @@ class ObjectNavRules(SeekingRules):
         return self._found(row).get(self.wanted[row])
 
     def goal_points(self, row: int) -> Floats:
-        return self.sought.viewpoints[row].points
+        return self.goals.viewpoints[row].points
 
     def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
         level = self.batch.levels[self.batch.agents[row]["slot"]]
-        return path_to_targets(level, self.batch.work, self.sought.viewpoints[row], triangle, x, y)
+        return path_to_targets(level, self.batch.work, self.goals.viewpoints[row], triangle, x, y)
 
     def _found(self, row: int) -> dict[int, Instances]:
-        site = self.sites[self.batch.agents[row]["slot"]]
-        return site.survey.found if site else {}
+        prepared = self.scenes[self.batch.agents[row]["slot"]]
+        return prepared.task_data.found if prepared else {}
 
     def _listed_targets(self, slot: int, goals: tuple[ObjectGoal, ...]) -> TargetSet:
         """An episode's own viewpoints, but for those that are off this agent's floor."""
@@ -142,7 +142,7 @@ class ObjectNavRules(SeekingRules):
         return self._listed[slot, id(goals)]
 
 
-class ListingRules(ObjectNavRules):
+class ObjectNavListingRules(ObjectNavRules):
     """Draws episodes that list their goals, as a file or another simulator needs them."""
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:

@@ -38,7 +38,7 @@ class Instances:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SceneGoals:
     found: dict[int, Instances]  # by position among the goal categories
 
     @property
@@ -63,10 +63,12 @@ def check_objects(scene: Scene, categories: Sequence[str]) -> None:
         raise InputError(f"Scene {scene.name!r} has no {' or '.join(categories)}; choose other categories.")
 
 
-def survey_scene(scene: Scene, level: Level, categories: Sequence[str], camera_height_m: float) -> Survey:
+def find_scene_goals(
+    scene: Scene, level: Level, categories: Sequence[str], camera_height_m: float
+) -> SceneGoals:
     kinds = _objects_of(scene, categories)
     if not kinds:
-        return Survey({})
+        return SceneGoals({})
     views = dict(zip(kinds, find_viewpoints(scene, level, list(kinds), camera_height_m), strict=True))
     found = {}
     for number in range(len(categories)):
@@ -77,4 +79,4 @@ def survey_scene(scene: Scene, level: Level, categories: Sequence[str], camera_h
             _, once = np.unique(every.view(np.complex128), return_index=True)  # neighbours share many
             targets = build_targets(level, every[once], triangles[once])
             found[number] = Instances({index: scene.objects[index] for index in chosen}, points, targets)
-    return Survey(found)
+    return SceneGoals(found)

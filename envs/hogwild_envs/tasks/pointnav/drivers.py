@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Scripted
+from hogwild_envs.tasks.core.baselines import ScriptedPolicy
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.oracle import Oracle
 from hogwild_envs.tasks.core.seeking import CREEP
 
 
-class _Driver(Scripted):
+class _Driver(ScriptedPolicy):
     def __init__(self, episodes: FixedEpisodes) -> None:
         super().__init__(episodes)
         self._config = episodes.config
@@ -20,7 +20,7 @@ class _Driver(Scripted):
     @property
     def _goal(self) -> np.ndarray:
         """[2, B]: the sensed distances and bearings."""
-        return self.episodes.game.observation["goal"].T
+        return self.episodes.task.observation["goal"].T
 
     def _commands(self, ahead: np.ndarray, left: np.ndarray) -> np.ndarray:
         """From shares of the top speeds. It stops when the goal sensor reads close enough, and only then."""

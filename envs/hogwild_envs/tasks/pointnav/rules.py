@@ -12,8 +12,8 @@ from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, Flags
 from hogwild_envs.sim.geodesic import best_corner, corners_to_goal
 from hogwild_envs.sim.visibility import is_in_sight
-from hogwild_envs.tasks.core.rules import InvalidEpisode, Site, snap
-from hogwild_envs.tasks.core.seeking import SeekingRules
+from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
+from hogwild_envs.tasks.core.seeking import GoalRules
 from hogwild_envs.tasks.core.spaces import FAR_M
 from hogwild_envs.tasks.pointnav import steps
 
@@ -21,7 +21,7 @@ from hogwild_envs.tasks.pointnav import steps
 GOALS_TRIED = 1000
 
 
-class PointNavRules(SeekingRules):
+class PointNavRules(GoalRules):
     name = "PointNav"
     can_drive = True
     uses_odometry = False
@@ -34,16 +34,16 @@ class PointNavRules(SeekingRules):
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {"goal": spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))}
 
-    def seat(self, slot: int, site: Site | None) -> None:
-        super().seat(slot, site)
-        if site and (lacking := len(site.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
+        super().load_scene(slot, prepared)
+        if prepared and (lacking := len(prepared.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
             fields_m = np.pad(self.goals.fields_m, ((0, 0), (0, lacking)))
             self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
 
     def draw(self, row: int) -> bool:
         return steps.draw_episode(self.batch, self.goals, row, GOALS_TRIED)
 
-    def place(self, row: int, episode: Episode) -> None:
+    def set_goal(self, row: int, episode: Episode) -> None:
         agent = self.batch.agents[row]
         mesh = self.batch.levels[agent["slot"]].mesh
         goal = snap(mesh, episode.goal, "goal off the floor")

@@ -21,7 +21,7 @@ from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
     begin_episode,
     has_bad_action,
-    sits_out,
+    is_idle,
     step_part,
     take_action,
 )
@@ -136,7 +136,7 @@ def step(batch: Batch, goals: Goals) -> int:
         return BAD_ACTION
     ended = 0
     for row in range(len(batch.done)):
-        if not sits_out(batch, row):
+        if not is_idle(batch, row):
             ended += _close_step(batch, goals, row, take_action(batch, row))
     return ended
 
@@ -148,6 +148,6 @@ def drive(batch: Batch, goals: Goals, wheels: Wheels) -> int:
         return BAD_ACTION
     ended = 0
     for row in range(len(batch.done)):
-        if not sits_out(batch, row):
+        if not is_idle(batch, row):
             ended += _close_step(batch, goals, row, take_command(batch, wheels, row))
     return ended
