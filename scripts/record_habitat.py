@@ -25,7 +25,7 @@ from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.tasks.pointnav import sample_episodes
 
 FORMAT_VERSION = 1
-FOLDER = Path(__file__).resolve().parents[1] / "tests" / "habitat" / "recorded"
+FOLDER = Path(__file__).resolve().parents[1] / "tests" / "envs" / "habitat" / "recorded"
 HOUSES, EPISODES, STEPS, PIXELS = 3, 45, 24, 32
 ACTION_NAMES = {FORWARD: "move_forward", LEFT: "turn_left", RIGHT: "turn_right"}
 CONFIG = SimConfig()  # which is also habitat-sim's default agent

@@ -19,7 +19,7 @@ from hogwild.fused.layers import Dense
 from hogwild.fused.matmul import add_outer_products, product
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.features import FixedFeatures
-from hogwild.networks.navigator_features import ImageAndVectorFeatures
+from hogwild.networks.navigation_features import ImageAndVectorFeatures
 from hogwild.networks.vision import PatchCNN
 from hogwild_envs.jit import kernel
 

@@ -7,7 +7,7 @@ from hogwild.fused.network import FusedNetwork, can_fuse
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.navigator_features import navigator_features
+from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.networks.vision import GOAL_GAIN, Pixels
 from hogwild_envs.errors import InputError

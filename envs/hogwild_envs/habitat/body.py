@@ -6,7 +6,7 @@ An agent's `triangle` says which layer of the navmesh it is on. Here that is its
 import math
 from typing import Any
 
-from hogwild_envs.habitat.floor import Pathfinder, Point
+from hogwild_envs.habitat.pathfinder import Pathfinder, Point
 from hogwild_envs.sim.body import (
     COLLISION_M2,
     FORWARD,

@@ -7,13 +7,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.body import position
-from hogwild_envs.habitat.exploring import ExploreOnHabitat, ScoredExploreOnHabitat
-from hogwild_envs.habitat.seeking import ObjectNavOnHabitat, PointNavOnHabitat
+from hogwild_envs.habitat.tasks import (
+    ExploreOnHabitat,
+    ObjectNavOnHabitat,
+    PointNavOnHabitat,
+    ScoredExploreOnHabitat,
+)
 from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.sensors import Observation
+from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.spaces import Observation
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.explore.rules import ExploreRules, ScoredExploreRules
 from hogwild_envs.tasks.objectnav.rules import ObjectNavRules
 from hogwild_envs.tasks.pointnav.rules import PointNavRules

@@ -12,10 +12,9 @@ import numpy as np
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import body
-from hogwild_envs.habitat.eyes import HabitatSensors
-from hogwild_envs.habitat.floor import Point
+from hogwild_envs.habitat.pathfinder import Point
+from hogwild_envs.habitat.rendering import HabitatSensors, HabitatViews
 from hogwild_envs.habitat.scenes import NativeScene
-from hogwild_envs.habitat.views import HabitatViews
 from hogwild_envs.habitat.world import HabitatHost, HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, WALL, category_id
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat.floor import to_habitat
+from hogwild_envs.habitat.pathfinder import to_habitat
 from hogwild_envs.habitat.scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET
 from hogwild_envs.reading import MEGABYTE, read_json

@@ -14,8 +14,8 @@ import shapely
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat.floor import EXPORTED_NAVMESH, SNAP_HEIGHT_M, Pathfinder, Point, fit_navmesh
 from hogwild_envs.habitat.install import CPU, import_magnum
+from hogwild_envs.habitat.pathfinder import EXPORTED_NAVMESH, SNAP_HEIGHT_M, Pathfinder, Point, fit_navmesh
 from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET, open_simulator
 from hogwild_envs.habitat.stages import export_stage, labels_of, stage_for

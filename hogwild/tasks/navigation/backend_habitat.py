@@ -21,8 +21,7 @@ from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.install import device_for, gpu_count, version_warning
 from hogwild_envs.habitat.scenes import SceneSubset, find_native_scenes
 from hogwild_envs.habitat.simulators import check_rendering
-from hogwild_envs.habitat.splits import by_scene, pending_episodes, read_native_split
-from hogwild_envs.habitat.training_split import TrainingSplit
+from hogwild_envs.habitat.splits import TrainingSplit, by_scene, pending_episodes, read_native_split
 from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import Episode, open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes

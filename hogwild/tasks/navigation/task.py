@@ -15,7 +15,7 @@ from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.features import Features
-from hogwild.networks.navigator_features import navigator_features
+from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.gymnasium.atari import check_atari_settings
 from hogwild.tasks.task import in_batches
@@ -23,9 +23,8 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
 from hogwild_envs.sim.body import STOP
-from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.sampling import draw_episodes
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.core.environments import NavigationVectorEnv
+from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
 STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere

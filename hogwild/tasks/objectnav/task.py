@@ -7,7 +7,7 @@ from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
-from hogwild.networks.navigator_features import navigator_features
+from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.task import NavigationTask
 from hogwild.tasks.pointnav.task import PointNav

@@ -7,8 +7,8 @@ from typing import Any
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Policy
-from hogwild.fused.rollout import stretch_for
 from hogwild.tasks.navigation.task import TUNED_OPTIMIZER, NavigationTask
+from hogwild.tasks.pointnav.rollout import stretch_for
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.tasks import pointnav
 

@@ -19,12 +19,11 @@ from hogwild_envs.sim.camera import Stage, build_stage
 from hogwild_envs.sim.driving import build_wheels
 from hogwild_envs.sim.level import Level, build_level
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
+from hogwild_envs.sim.sensors import Observation, sensor_spaces
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
-from hogwild_envs.tasks.core.commands import command_space, give_commands, not_finite
-from hogwild_envs.tasks.core.eyes import AgentCameras
-from hogwild_envs.tasks.core.spaces import Observation, sensor_spaces
-from hogwild_envs.tasks.core.steps import BAD_ACTION
+from hogwild_envs.tasks.core.cameras import AgentCameras
+from hogwild_envs.tasks.core.steps import BAD_ACTION, command_space, give_commands, not_finite
 
 SNAP_M = 0.15  # a start or goal this close to the free space is moved onto it
 

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Actions, Baseline, ScriptedPolicy
-from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
+from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Actions, Baseline, Oracle, ScriptedPolicy
 
 FACING_TURNS = 0.6  # above half a turn, or it dithers
 

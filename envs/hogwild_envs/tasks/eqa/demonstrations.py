@@ -17,7 +17,7 @@ from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary, open_sce
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import ACTIONS, STOP
 from hogwild_envs.sim.camera import Camera, Stage
-from hogwild_envs.tasks.core.eyes import camera_settings
+from hogwild_envs.tasks.core.cameras import camera_settings
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 FRAMES = 5  # the newest of a walk, which the answerer and the reactive navigators see

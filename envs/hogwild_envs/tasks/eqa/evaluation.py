@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import ACTIONS
+from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.spaces import Observation
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera, last_frames
 from hogwild_envs.tasks.eqa.questions import spoken
 from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaRules

@@ -16,8 +16,8 @@ from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.streams import uniform
+from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import PointNavRules

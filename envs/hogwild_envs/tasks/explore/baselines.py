@@ -18,7 +18,7 @@ from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.tasks.core.baselines import Actions, RandomActions, ScriptedPolicy
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes
-from hogwild_envs.tasks.pointnav.steps import GOAL, Goals, distance_to_goal
+from hogwild_envs.tasks.pointnav.rules import GOAL, Goals, distance_to_goal
 
 GO_FORWARD, TURN_LEFT, TURN_RIGHT = range(3)
 

@@ -11,10 +11,9 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.mapping import Occupancy
+from hogwild_envs.sim.sensors import Observation
+from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.single import NavigationEnv
-from hogwild_envs.tasks.core.spaces import Observation
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
 from hogwild_envs.tasks.explore.coverage import REWARD_TERMS, CoverageTracker
 from hogwild_envs.tasks.explore.rules import METRICS, ExploreRules, ScoredExploreRules
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from hogwild_envs.tasks.core.baselines import Baseline, RandomActions
+from hogwild_envs.tasks.core.baselines import Baseline, Oracle, RandomActions
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.oracle import Oracle
 
 BASELINES: dict[str, Callable[[FixedEpisodes], Baseline]] = {"random": RandomActions, "oracle": Oracle}

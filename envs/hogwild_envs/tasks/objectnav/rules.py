@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,16 @@ from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import UnsuitedScene
 from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
-from hogwild_envs.sim.bundle import BundleTable, DoubleRows, Flags
+from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Flags, lean_kernel
 from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import uniform
-from hogwild_envs.sim.targets import TargetSet, build_targets, path_to_targets
+from hogwild_envs.sim.targets import TargetSet, build_targets, distance_to_targets, path_to_targets
+from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
-from hogwild_envs.tasks.core.seeking import GoalRules
-from hogwild_envs.tasks.core.steps import begin_episode
-from hogwild_envs.tasks.objectnav import steps
-from hogwild_envs.tasks.objectnav.survey import Instances, SceneGoals, check_objects, find_scene_goals
+from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle, take_action
+from hogwild_envs.tasks.objectnav.viewpoints import Instances, SceneGoals, check_objects, find_scene_goals
 
 STARTS_TRIED = 500  # for a category, before another is drawn
 
@@ -37,7 +39,7 @@ class ObjectNavRules(GoalRules):
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        self.goals = steps.GoalViewpoints(BundleTable(size))
+        self.goals = GoalViewpoints(BundleTable(size))
         self.wanted = [0] * size  # each row's position among the categories
         self._listed: dict[tuple[int, int], TargetSet] = {}  # by slot, and id of the episodes' goals
 
@@ -63,7 +65,7 @@ class ObjectNavRules(GoalRules):
         while untried:
             self.wanted[row] = untried.pop(int(uniform(self.batch.agents[row]) * len(untried)))
             self.goals.viewpoints[row] = found[self.wanted[row]].targets
-            if steps.draw_start(self.batch, self.goals, row, STARTS_TRIED):
+            if draw_start(self.batch, self.goals, row, STARTS_TRIED):
                 return True
         return False
 
@@ -83,7 +85,7 @@ class ObjectNavRules(GoalRules):
         else:
             raise InvalidEpisode("no viewpoints")
         start = agent[["triangle", "x", "y"]].item()
-        agent["distance_m"] = steps.distance_to_goal(self.batch, self.goals, row, *start)
+        agent["distance_m"] = distance_to_goal(self.batch, self.goals, row, *start)
         if agent["distance_m"] == math.inf:
             raise InvalidEpisode("goal unreachable")
 
@@ -102,10 +104,10 @@ class ObjectNavRules(GoalRules):
             one_hot[row, self.wanted[row]] = 1
 
     def step(self) -> int:
-        return steps.step(self.batch, self.goals)
+        return step(self.batch, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
-        steps.measure(self.batch, self.goals, row, places)
+        measure(self.batch, self.goals, row, places)
 
     def outcome(self, row: int) -> dict[str, Any]:
         return {**super().outcome(row), "category": self.category(row)}
@@ -149,3 +151,53 @@ class ObjectNavListingRules(ObjectNavRules):
         goals = self._found(row)[self.wanted[row]].goals
         drawn = super().episode(row, episode_id, scene)
         return dataclasses.replace(drawn, object_goals=goals, goal_height_m=goals[0].height_m)
+
+
+@dataclass(frozen=True, eq=False)
+class GoalViewpoints(Bundle):
+    viewpoints: BundleTable[TargetSet]  # by row
+
+
+@lean_kernel
+def distance_to_goal(
+    batch: Batch, goals: GoalViewpoints, row: int, triangle: int, x: float, y: float
+) -> float:
+    mesh = batch.levels[batch.agents[row].slot].mesh
+    return distance_to_targets(mesh, batch.work, goals.viewpoints[row], triangle, x, y)
+
+
+@lean_kernel
+def measure(batch: Batch, goals: GoalViewpoints, row: int, places: DoubleRows) -> None:
+    for i in range(len(places)):
+        places[i, 0] = distance_to_goal(batch, goals, row, np.int64(places[i, 1]), places[i, 2], places[i, 3])
+
+
+@lean_kernel
+def draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> bool:
+    agent, points = batch.agents[row], goals.viewpoints[row].points
+    for _ in range(tries):
+        agent.triangle, agent.x, agent.y = random_point(batch.levels[agent.slot].mesh, agent)
+        agent.distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
+        straight_m2 = math.inf
+        for i in range(len(points)):
+            straight_m2 = min(straight_m2, (points[i, 0] - agent.x) ** 2 + (points[i, 1] - agent.y) ** 2)
+        if is_worth_playing(batch, agent, agent.distance_m, math.sqrt(straight_m2)):
+            agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
+            return True
+    return False
+
+
+@lean_kernel
+def step(batch: Batch, goals: GoalViewpoints) -> int:
+    if has_bad_action(batch):
+        return BAD_ACTION
+    ended = 0
+    for row, agent in enumerate(batch.agents):
+        if is_idle(batch, row):
+            continue
+        if take_action(batch, row):
+            distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
+        else:
+            distance_m = agent.distance_m
+        ended += reward_progress(batch, row, distance_m)
+    return ended

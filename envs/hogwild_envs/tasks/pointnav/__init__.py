@@ -2,10 +2,8 @@
 
 import functools
 
-from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.sampling import draw_episodes
-from hogwild_envs.tasks.core.single import NavigationEnv
-from hogwild_envs.tasks.core.vector import NavigationVectorEnv
+from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
+from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
 from hogwild_envs.tasks.pointnav.baselines import BASELINES
 from hogwild_envs.tasks.pointnav.rules import PointNavRules
 

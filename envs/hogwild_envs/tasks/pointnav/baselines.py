@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Actions, Baseline
+from hogwild_envs.tasks.core.baselines import Actions, Baseline, Oracle, ScriptedPolicy
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.core.oracle import Oracle
-from hogwild_envs.tasks.pointnav.drivers import GoalDriver, OracleDriver, RandomDriver
+from hogwild_envs.tasks.core.seeking import CREEP
 
 
 class RandomWalk:
@@ -49,6 +49,56 @@ class GoalFollower:
         distance_m, bearing_rad = observation["goal"].T
         cases = [distance_m < self._success_m, bearing_rad > self._aim_rad, bearing_rad < -self._aim_rad]
         return np.select(cases, [STOP, LEFT, RIGHT], FORWARD), state
+
+
+class _Driver(ScriptedPolicy):
+    def __init__(self, episodes: FixedEpisodes) -> None:
+        super().__init__(episodes)
+        self._config = episodes.config
+
+    @property
+    def _goal(self) -> np.ndarray:
+        """[2, B]: the sensed distances and bearings."""
+        return self.episodes.task.observation["goal"].T
+
+    def _commands(self, ahead: np.ndarray, left: np.ndarray) -> np.ndarray:
+        """From shares of the top speeds. It stops when the goal sensor reads close enough, and only then."""
+        least = CREEP * self._config.stop_share
+        shares = np.stack([np.where(abs(left) < least, np.maximum(ahead, least), ahead), left], 1)
+        return shares * self._config.top_speeds * (self._goal[0, :, None] >= self._config.success_m)
+
+
+class RandomDriver(_Driver):
+    """Any command with equal chance."""
+
+    noise_size = 2
+
+    def choose(self, noise: np.ndarray) -> np.ndarray:
+        return self._commands(noise[:, 0], 2 * noise[:, 1] - 1)
+
+
+class GoalDriver(_Driver):
+    """Turns to the goal, and drives at it once one period's turn will face it, whatever is in the way."""
+
+    def choose(self, noise: np.ndarray) -> np.ndarray:
+        distance_m, bearing_rad = self._goal
+        left = bearing_rad / np.radians(self._config.step_deg)
+        ahead = np.minimum(distance_m / self._config.step_m, 1) * (abs(left) <= 1)
+        return self._commands(ahead, left.clip(-1, 1))
+
+
+class OracleDriver(Oracle):
+    """Searches over two kinds of command: turns on the spot, and straight runs."""
+
+    def act(
+        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shares, ahead, left = np.empty((4, 2)), self._step.share, self._turn.share
+        shares[[STOP, FORWARD, LEFT, RIGHT]] = (0, 0), (ahead, 0), (0, left), (0, -left)
+        return shares[self.advise()] * self._config.top_speeds, state
+
+    def _has_strayed(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self._plans), np.bool_)  # it is never a teacher, whose advice may be ignored
 
 
 Maker = Callable[[FixedEpisodes], Baseline]

@@ -2,20 +2,36 @@
 
 import dataclasses
 import math
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
+import numba
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.bundle import DoubleRows, Flags
-from hogwild_envs.sim.geodesic import best_corner, corners_to_goal
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_kernel
+from hogwild_envs.sim.driving import Wheels
+from hogwild_envs.sim.geodesic import best_corner, corners_to_goal, fill_field
+from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.sensors import FAR_M
+from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.sim.visibility import is_in_sight
+from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
-from hogwild_envs.tasks.core.seeking import GoalRules
-from hogwild_envs.tasks.core.spaces import FAR_M
-from hogwild_envs.tasks.pointnav import steps
+from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.steps import (
+    BAD_ACTION,
+    begin_episode,
+    has_bad_action,
+    has_bad_command,
+    is_idle,
+    step_part,
+    take_action,
+    take_command,
+)
 
 # In a convex room every path is straight, and about one goal in twenty gets a start.
 GOALS_TRIED = 1000
@@ -28,8 +44,8 @@ class PointNavRules(GoalRules):
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        places, fields_m = np.zeros(size, steps.GOAL), np.zeros((size, 0), np.float32)
-        self.goals = steps.Goals(self.config.goal_noise_m, places, fields_m, self.observation["goal"])
+        places, fields_m = np.zeros(size, GOAL), np.zeros((size, 0), np.float32)
+        self.goals = Goals(self.config.goal_noise_m, places, fields_m, self.observation["goal"])
 
     def own_spaces(self) -> dict[str, spaces.Box]:
         return {"goal": spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))}
@@ -41,7 +57,7 @@ class PointNavRules(GoalRules):
             self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
 
     def draw(self, row: int) -> bool:
-        return steps.draw_episode(self.batch, self.goals, row, GOALS_TRIED)
+        return draw_episode(self.batch, self.goals, row, GOALS_TRIED)
 
     def set_goal(self, row: int, episode: Episode) -> None:
         agent = self.batch.agents[row]
@@ -51,21 +67,21 @@ class PointNavRules(GoalRules):
             raise InvalidEpisode("goal unreachable")
         self.goals.places[row] = (*goal, 0.0)
         start = agent[["triangle", "x", "y"]].item()
-        agent["distance_m"] = steps.distance_to_goal(self.batch, self.goals, row, *start, math.inf)
+        agent["distance_m"] = distance_to_goal(self.batch, self.goals, row, *start, math.inf)
 
     def begin(self, rows: Flags) -> None:
-        steps.begin(self.batch, self.goals, rows, False)
+        begin(self.batch, self.goals, rows, False)
 
     def restart(self, rows: Flags) -> None:
-        steps.begin(self.batch, self.goals, rows, True)
+        begin(self.batch, self.goals, rows, True)
 
     def step(self) -> int:
         if self.wheels:
-            return steps.drive(self.batch, self.goals, self.wheels)
-        return steps.step(self.batch, self.goals)
+            return drive(self.batch, self.goals, self.wheels)
+        return step(self.batch, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
-        steps.measure(self.batch, self.goals, row, places)
+        measure(self.batch, self.goals, row, places)
 
     def goal_points(self, row: int) -> Floats:
         return np.array([self.goals.places[row][["x", "y"]].item()])
@@ -78,3 +94,130 @@ class PointNavRules(GoalRules):
             first, _ = best_corner(level.mesh, self.batch.work, field_m, goal, triangle, x, y)
             corners = corners_to_goal(level.roadmap, field_m, first)
         return np.array([(x, y), *level.mesh.points[corners], (goal_x, goal_y)])
+
+
+STARTS_PER_GOAL = 10
+
+GOAL = np.dtype(
+    [
+        ("triangle", np.int64),
+        ("x", np.float64),
+        ("y", np.float64),
+        ("reach_m", np.float64),  # how far its field is exact; 0 until that is first needed
+    ]
+)
+Places = Annotated[NDArray[np.void], numba.from_dtype(GOAL)[::1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Goals(Bundle):
+    """A row for each agent."""
+
+    noise_m: float
+    places: Places
+    fields_m: SingleRows  # each goal's distance from the vertices of its level
+    readings: SingleRows
+
+
+@lean_kernel
+def distance_to_goal(
+    batch: Batch, goals: Goals, row: int, triangle: int, x: float, y: float, limit_m: float
+) -> float:
+    """The geodesic distance from a point to this row's goal; above `limit_m`, maybe too large."""
+    goal, field_m = goals.places[row], goals.fields_m[row]
+    level = batch.levels[batch.agents[row].slot]
+    dx, dy = goal.x - x, goal.y - y
+    if is_in_sight(level.mesh, triangle, x, y, goal.triangle, dx, dy):
+        return math.sqrt(dx * dx + dy * dy)
+    while True:
+        if goal.reach_m:
+            distance_m = best_corner(level.mesh, batch.work, field_m, goal.triangle, triangle, x, y)[1]
+            if distance_m <= goal.reach_m or goal.reach_m >= limit_m:
+                return distance_m
+        reach_m = max(2 * goal.reach_m, batch.max_episode_m)
+        goal.reach_m = fill_field(
+            level.mesh, level.roadmap, batch.work, field_m, goal.triangle, goal.x, goal.y, reach_m
+        )
+
+
+@lean_kernel
+def measure(batch: Batch, goals: Goals, row: int, places: DoubleRows) -> None:
+    for i in range(len(places)):
+        triangle = np.int64(places[i, 1])
+        places[i, 0] = distance_to_goal(batch, goals, row, triangle, places[i, 2], places[i, 3], math.inf)
+
+
+@lean_kernel
+def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
+    """Set this row's goal, pose and distance at random. False if none of so many goals gave any."""
+    agent, goal = batch.agents[row], goals.places[row]
+    mesh = batch.levels[agent.slot].mesh
+    for _ in range(tries):
+        goal.triangle, goal.x, goal.y = random_point(mesh, agent)
+        goal.reach_m = 0
+        for _ in range(STARTS_PER_GOAL):
+            triangle, x, y = random_point(mesh, agent)
+            straight_m = math.sqrt((goal.x - x) ** 2 + (goal.y - y) ** 2)
+            if mesh.islands[triangle] != mesh.islands[goal.triangle] or straight_m > batch.max_episode_m:
+                continue
+            distance_m = distance_to_goal(batch, goals, row, triangle, x, y, batch.max_episode_m)
+            if is_worth_playing(batch, agent, distance_m, straight_m):
+                agent.triangle, agent.x, agent.y, agent.distance_m = triangle, x, y, distance_m
+                agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
+                return True
+    return False
+
+
+@step_part
+def sense_goal(batch: Batch, goals: Goals, row: int) -> None:
+    agent, goal = batch.agents[row], goals.places[row]
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    dx, dy = goal.x - agent.x, goal.y - agent.y
+    if goals.noise_m:
+        dx, dy = dx + goals.noise_m * normal(agent), dy + goals.noise_m * normal(agent)
+    goals.readings[row, 0] = math.sqrt(dx * dx + dy * dy)
+    goals.readings[row, 1] = math.atan2(np.float32(cos * dy - sin * dx), np.float32(cos * dx + sin * dy))
+
+
+@lean_kernel
+def begin(batch: Batch, goals: Goals, rows: Flags, draws: bool) -> None:
+    for row in range(len(rows)):
+        if rows[row]:
+            while draws and not draw_episode(batch, goals, row, np.int64(1)):
+                pass
+            begin_episode(batch, row)
+            sense_goal(batch, goals, row)
+
+
+@step_part
+def _close_step(batch: Batch, goals: Goals, row: int, moved_m: float) -> bool:
+    """Sense the goal and pay. Returns whether the episode is over."""
+    agent = batch.agents[row]
+    distance_m = agent.distance_m
+    if moved_m:
+        distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
+    sense_goal(batch, goals, row)
+    return reward_progress(batch, row, distance_m)
+
+
+@lean_kernel
+def step(batch: Batch, goals: Goals) -> int:
+    if has_bad_action(batch):
+        return BAD_ACTION
+    ended = 0
+    for row in range(len(batch.done)):
+        if not is_idle(batch, row):
+            ended += _close_step(batch, goals, row, take_action(batch, row))
+    return ended
+
+
+@lean_kernel
+def drive(batch: Batch, goals: Goals, wheels: Wheels) -> int:
+    """`step` under velocity control."""
+    if has_bad_command(batch, wheels):
+        return BAD_ACTION
+    ended = 0
+    for row in range(len(batch.done)):
+        if not is_idle(batch, row):
+            ended += _close_step(batch, goals, row, take_command(batch, wheels, row))
+    return ended

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any, ClassVar, Protocol
 
+import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -14,16 +15,15 @@ from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.scenes.library import SceneSource, open_scenes
-from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
+from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import SceneWindow
+from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.sim.streams import stream_for
-from hogwild_envs.tasks.core.oracle import EXPERT_HORIZON_STEPS, Oracle
-from hogwild_envs.tasks.core.pictures import TopDownRenderer
+from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Oracle
 from hogwild_envs.tasks.core.rules import PreparedScene, Rules
 from hogwild_envs.tasks.core.seeking import GoalRules
-from hogwild_envs.tasks.core.spaces import Observation
-from hogwild_envs.tasks.core.steps import take_slots
+from hogwild_envs.tasks.core.steps import COMMAND, take_slots
 
 RENDERING = {"render_modes": ["rgb_array"], "render_fps": 10}
 ROTATE_STEPS = 2048  # environment steps between looks at the scene window
@@ -269,3 +269,80 @@ def _overridden(
         chosen = {name: overrides.pop(name) for name in own if name in overrides}
         settings = dataclasses.replace(settings, **chosen)
     return config.changed(**overrides), settings
+
+
+class NavigationEnv(gymnasium.Env):
+    """A batch of one, with the arguments of `vector`. The last step's info has the metrics.
+
+    Stepping on after the end of an episode starts another, as Gymnasium's vector environments do.
+    """
+
+    vector: ClassVar[type[NavigationVectorEnv]]
+    metadata = dict(RENDERING)  # noqa: RUF012
+
+    def __init__(
+        self, scenes: SceneSource = None, *, render_mode: str | None = None, **settings: Any
+    ) -> None:
+        self._envs = self.vector(1, scenes, copy=False, render_mode=render_mode, **settings)
+        self.config = self._envs.config
+        self.render_mode = render_mode
+        self.observation_space = self._envs.single_observation_space
+        self.action_space = self._envs.single_action_space
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        check_options(options, known=())
+        super().reset(seed=seed)
+        self._envs.np_random = self.np_random
+        return _first(self._envs.reset(seed=seed)[0]), {}
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        actions = np.asarray(action).ravel()
+        if self.config.control == "velocity":
+            if actions.size != 2:
+                raise InputError(f"The command has shape {np.shape(action)}; give {COMMAND}.")
+            actions = actions[None]
+        observation, rewards, terminated, truncated, infos = self._envs.step(actions)
+        info = {name: float(infos[name][0]) for name in self.vector.rules.metrics} if infos else {}
+        return _first(observation), float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
+
+    def render(self) -> Any:
+        frames = self._envs.render()
+        return frames and frames[0]
+
+
+def _first(observation: Observation) -> Observation:
+    return {name: values[0].copy() for name, values in observation.items()}
+
+
+PIXELS = 512
+KEPT_BACKGROUNDS = 20
+AGENT_COLOUR = (31, 111, 235)
+GOAL_COLOUR = (214, 48, 49)
+
+
+class TopDownRenderer:
+    def __init__(self, library: SceneLibrary, config: SimConfig) -> None:
+        self._library = library
+        self._config = config
+        self._backgrounds: dict[int, Any] = {}
+
+    def frame(self, scene_index: int, agent: Any, goals: Floats) -> NDArray[np.uint8]:
+        """[PIXELS, PIXELS, 3]: the scene, the goals [K, 2], and the agent with its heading."""
+        from hogwild_envs.scenes.drawing import draw_scene  # workers that never draw skip loading Pillow
+
+        if scene_index not in self._backgrounds:
+            if len(self._backgrounds) == KEPT_BACKGROUNDS:
+                del self._backgrounds[next(iter(self._backgrounds))]
+            self._backgrounds[scene_index] = draw_scene(self._library.load(scene_index), pixels=PIXELS)
+        canvas = self._backgrounds[scene_index].copy()
+        visible_m = 4 / canvas.pixels_per_m
+        radius_m = max(self._config.radius_m, visible_m)
+        position = np.array([agent["x"], agent["y"]])
+        facing = np.array([np.cos(agent["heading_rad"]), np.sin(agent["heading_rad"])])
+        for goal in goals:
+            canvas.disc(goal, max(self._config.success_m, visible_m), GOAL_COLOUR)
+        canvas.disc(position, radius_m, AGENT_COLOUR)
+        canvas.line([position, position + 3 * radius_m * facing], AGENT_COLOUR)
+        return canvas.array()

@@ -16,8 +16,7 @@ from envs.plans import STOP, room
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
 from hogwild_envs.habitat.scenes import NativeScenes
-from hogwild_envs.habitat.splits import by_scene, read_native_split
-from hogwild_envs.habitat.training_split import TrainingSplit
+from hogwild_envs.habitat.splits import TrainingSplit, by_scene, read_native_split
 from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import Episode, files, open_split, write_episodes
 from hogwild_envs.scenes.episodes.episode import to_record

@@ -207,7 +207,7 @@ def test_simulators_are_opened_on_first_use_and_stay_few(monkeypatch):
     )
     monkeypatch.setattr(cache, "VISIT_STEPS", 100)
     monkeypatch.setattr(cache, "KEPT_VISIT_STEPS", 100)
-    monkeypatch.setattr("hogwild_envs.tasks.core.vector.ROTATE_STEPS", 20)
+    monkeypatch.setattr("hogwild_envs.tasks.core.environments.ROTATE_STEPS", 20)
     scenes = [dataclasses.replace(FLAT, name=str(number)) for number in range(12)]
     envs = on_habitat(pointnav.PointNavVectorEnv)(4, scenes, cache_mb=7, max_steps=5)
     assert not opened

@@ -17,7 +17,7 @@ from hogwild.networks.navigation_features import NavigationFeatures, write_part
 from hogwild_envs.jit import kernel
 from hogwild_envs.tasks.core.steps import take_slots
 from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
-from hogwild_envs.tasks.pointnav.steps import begin, step
+from hogwild_envs.tasks.pointnav.rules import begin, step
 
 
 def stretch_for(environments: Environments, actor: Actor, rollout: Rollout) -> Stretch | None:
