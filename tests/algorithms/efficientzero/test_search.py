@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import scipy.special
-from efficientzero import plain_search
 
+from algorithms.efficientzero import plain_search
 from hogwild.algorithms.efficientzero.search import Gumbel, Outcome, Puct, halving
 
 BATCH = 12
