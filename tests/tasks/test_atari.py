@@ -81,6 +81,7 @@ def test_colour_frames_are_read_as_channels():
     assert torch.allclose(stacked(frames), flat(channels), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypatch):
     """Space Invaders pays 5 points or more for each hit."""
     learned, collect = [], Collector.collect
@@ -101,6 +102,7 @@ def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypat
     assert not task_for("ALE/Pong-v5", atari={"clip_rewards": False}).training_envs().clip_rewards
 
 
+@pytest.mark.slow
 def test_the_settings_follow_a_checkpoint(tmp_path, monkeypatch):
     monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 200)
     run, settings = tmp_path / "run", {"task": "ALE/Pong-v5", "steps": 16, **QUICK}

@@ -36,6 +36,7 @@ class EnvFactory:
     make: Callable[[int, WorkerContext], VectorEnv]
     finite: bool = False  # they are known never to give NaN or infinity, so nothing need check
     episode_metrics: tuple[str, ...] = ()  # keys of `final_info` to log
+    caches_scenes: bool = False  # they are navigation environments, whose `cache_stats` are logged
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
@@ -63,7 +64,8 @@ class Environments:
             reset_steps=self._mode is AutoresetMode.NEXT_STEP,
         )
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
-        self._telemetry.before_report(self._record_cache)
+        if factory.caches_scenes:
+            self._telemetry.before_report(self._record_cache)
         self.clip_rewards, self.stretch_for = factory.clip_rewards, factory.stretch_for
         self.count, self._initial_states = count, factory.initial_states
         self._episode_numbers = context.index * count + np.arange(count)
@@ -106,12 +108,12 @@ class Environments:
         return (self._episode_numbers % self._initial_states).tolist() if self._initial_states else None
 
     def _record_cache(self) -> None:
-        if statistics := getattr(self.batch, "cache_stats", None):
-            latest = statistics()
-            for name, before in self._cache_totals.items():
-                self._telemetry.count(f"cache/{name}", latest[name] - before)
-                self._cache_totals[name] = latest[name]
-            self._telemetry.level("cache/bytes", latest["bytes"])
+        navigation: Any = self.batch.unwrapped
+        latest = navigation.cache_stats()
+        for name, before in self._cache_totals.items():
+            self._telemetry.count(f"cache/{name}", latest[name] - before)
+            self._cache_totals[name] = latest[name]
+        self._telemetry.level("cache/bytes", latest["bytes"])
 
     def close(self) -> None:
         self.batch.close()

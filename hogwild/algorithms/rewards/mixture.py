@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import nn
 
-from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.algorithms.common.environments import Arrays, EnvFactory
 from hogwild.algorithms.common.rollout import Rollout
 from hogwild.algorithms.rewards.curiosity import CURIOSITY, Curiosity
 from hogwild.algorithms.rewards.reconstruction import Reconstruction
@@ -18,7 +18,7 @@ from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.networks.distributions import Distribution
 from hogwild_envs.tasks.explore.coverage import REWARD_TERMS
-from hogwild_envs.tasks.explore.environments import with_exploration
+from hogwild_envs.tasks.explore.environments import exploration_rewards
 
 RECONSTRUCTION = "reconstruction"
 
@@ -77,30 +77,26 @@ class Mixer:
 
     def _make_envs(self, factory: EnvFactory, count: int, context: WorkerContext) -> VectorEnv:
         envs: Any = factory.make(count, context)
-        reconstruction = None
+        terms = {}
         if make := self._mixture.make_reconstruction:
             seed = int(context.seeds.generate_state(2)[1])  # spawning one would change the episodes
             reconstruction = make(envs.task, seed=seed)
             envs.observers.append(reconstruction)
-        if from_coverage := [name for name in REWARD_TERMS if name in self._steps]:
-            envs = with_exploration(envs, from_coverage)
-        return _TermRecorder(envs, reconstruction, self._steps)
+            terms[RECONSTRUCTION] = reconstruction.rewards
+        if any(name in self._steps for name in REWARD_TERMS):
+            terms |= exploration_rewards(envs)
+        return _TermRecorder(envs, terms, self._steps)
 
 
 class _TermRecorder(VectorWrapper):
-    """Appends each step's terms to `steps`."""
+    """After each step, appends a copy of each of `terms`, which the step has overwritten, to `steps`."""
 
-    def __init__(
-        self, envs: Any, reconstruction: Reconstruction | None, steps: dict[str, list[np.ndarray]]
-    ) -> None:
+    def __init__(self, envs: Any, terms: Arrays, steps: dict[str, list[np.ndarray]]) -> None:
         super().__init__(envs)
-        self.cache_stats = envs.cache_stats
-        self._reconstructed = {RECONSTRUCTION: reconstruction.rewards} if reconstruction else {}
-        self._steps = steps
+        self._terms, self._steps = terms, steps
 
     def step(self, actions: Any) -> Any:
-        *outcome, info = self.env.step(actions)
-        terms = info.get("reward_terms", {}) | self._reconstructed
+        outcome = self.env.step(actions)
         for name, steps in self._steps.items():
-            steps.append(terms[name].astype(np.float32))
-        return *outcome, info
+            steps.append(self._terms[name].astype(np.float32))
+        return outcome

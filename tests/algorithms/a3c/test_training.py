@@ -15,6 +15,7 @@ def weights(run):
     return torch.load(run / "checkpoints/latest.pt", weights_only=True)["model"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("quiz", ["Vector", "Continuous", "Several", "Switches", "Image", "Nested"])
 def test_each_kind_of_space_is_learned_and_its_policy_loads(quiz, tmp_path):
     task = f"{TOYS}:{quiz}Quiz-v0"
@@ -29,6 +30,7 @@ def test_each_kind_of_space_is_learned_and_its_policy_loads(quiz, tmp_path):
         assert env.step(agent.act(env.reset(seed=seed)[0]))[1] > 0.7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("model", "remembers"), [("gru", True), ("lstm", True), ("mlp", False)])
 def test_only_recurrent_models_recall_a_cue(model, remembers, tmp_path):
     settings = QUICK | {"a3c": {"rollout_steps": 8}, "eval_episodes": 40}
@@ -36,6 +38,7 @@ def test_only_recurrent_models_recall_a_cue(model, remembers, tmp_path):
     assert (summary["eval"]["return"] == 1) == remembers
 
 
+@pytest.mark.slow
 def test_a_users_model_trains_in_workers_with_rmsprop_and_shares_its_buffers(tmp_path):
     summary = hogwild.train(
         task=f"{TOYS}:VectorQuiz-v0",
@@ -68,6 +71,7 @@ def test_what_cannot_train_is_refused_before_a_folder_is_made(settings, message,
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_without_processes_a_seed_gives_the_same_weights(tmp_path):
     runs = {"first": (1, "train"), "again": (1, "train+eval"), "other": (2, "train")}
     for name, (seed, mode) in runs.items():
@@ -85,6 +89,7 @@ def test_without_processes_a_seed_gives_the_same_weights(tmp_path):
     assert not any(torch.equal(first[name], other[name]) for name in first)
 
 
+@pytest.mark.slow
 def test_many_active_workers_learn_through_averaged_gradients(tmp_path):
     summary = hogwild.train(
         task=f"{TOYS}:VectorQuiz-v0",

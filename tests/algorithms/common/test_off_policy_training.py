@@ -57,6 +57,7 @@ def finished(request, tmp_path_factory):
     return request.param, run, hogwild.train(settings, run_dir=run)
 
 
+@pytest.mark.slow
 def test_each_stage_shows_its_time_and_memory(finished):
     _, run, _ = finished
     rows = json.loads((run / "stages.json").read_text())["stages"]
@@ -66,12 +67,14 @@ def test_each_stage_shows_its_time_and_memory(finished):
         assert stage in (run / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_evaluation_repeats_the_summarys_scores(finished):
     _, run, summary = finished
     assert summary["worker_restarts"] == 0 and summary["eval"]["return"] == TICKS
     assert hogwild.evaluate(run, episodes=2, num_processes=0) == summary["eval"]
 
 
+@pytest.mark.slow
 def test_python_and_onnx_act_alike(finished):
     algo, run, _ = finished
     policy, session = hogwild.load_policy(run), onnxruntime.InferenceSession(write_onnx(run)[0])
@@ -82,6 +85,7 @@ def test_python_and_onnx_act_alike(finished):
     assert all(action in Clock(continuous).action_space for action in actions)
 
 
+@pytest.mark.slow
 def test_a_resume_with_other_workers_has_the_replay_and_learns_at_once(finished, train, tmp_path, caplog):
     algo, run, before = finished
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
@@ -95,6 +99,7 @@ def test_a_resume_with_other_workers_has_the_replay_and_learns_at_once(finished,
         assert load_trained(tmp_path).model.normaliser.count == count + 6
 
 
+@pytest.mark.slow
 def test_the_replay_is_deleted_at_the_end_and_gathered_anew_if_the_run_is_extended(train, tmp_path, caplog):
     before = train("dqn", save_steps=20)
     assert not (tmp_path / "replay").exists()
@@ -103,6 +108,7 @@ def test_the_replay_is_deleted_at_the_end_and_gathered_anew_if_the_run_is_extend
     assert train("dqn", steps=120)["updates"] > before["updates"]
 
 
+@pytest.mark.slow
 def test_a_damaged_replay_does_not_stop_a_resume(train, tmp_path, caplog):
     before = train("sac", replay={"keep": True})
     (tmp_path / "replay/index.npz").write_bytes(b"PK")
@@ -112,12 +118,14 @@ def test_a_damaged_replay_does_not_stop_a_resume(train, tmp_path, caplog):
     assert restored_steps(caplog.text) == 40
 
 
+@pytest.mark.slow
 def test_a_replay_that_cannot_be_saved_does_not_stop_the_run(train, tmp_path, caplog):
     (tmp_path / "replay").touch()
     assert train("dqn", save_steps=20, replay={"keep": True})["env_steps"] == 80
     assert "The replay could not be saved" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_replay_outlives_a_killed_worker_and_a_killed_run(train, tmp_path, caplog):
     endless = {"num_processes": 2, "steps": 10**9, "replay": {"capacity": 10**6}}
     settings = small("rainbow", mode="train", save_seconds=0.2, log_seconds=0.1, **endless)
@@ -142,6 +150,7 @@ def test_the_replay_outlives_a_killed_worker_and_a_killed_run(train, tmp_path, c
     assert restored_steps(caplog.text) >= steps
 
 
+@pytest.mark.slow
 def test_best_latest_and_numbered_checkpoints(train, tmp_path):
     summary = train("svg", task="Pendulum-v1", mode="train+eval", steps=60, save_steps=20, keep_checkpoints=2)
     shelf = CheckpointDir(tmp_path / "checkpoints")
@@ -152,6 +161,7 @@ def test_best_latest_and_numbered_checkpoints(train, tmp_path):
     assert scores["return"] == best.best["score"] >= summary["eval"]["return"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algo", "shape"),
     [("rainbow", {"dqn": {"dueling": False, "return_range": (-3.0, 9.0)}}), ("svg", {"svg": {"width": 5}})],
@@ -171,6 +181,7 @@ def test_a_checkpoint_brings_its_network_to_a_new_run(train, tmp_path, algo, sha
         hogwild.train(checkpoint=tmp_path / "first", run_dir=tmp_path / "third", algo="ppo", **plain)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_twin_on_a_device_learns_exactly_what_the_local_model_would(train, tmp_path, monkeypatch, algo):
     train(algo, "plain", fused=False)
@@ -181,12 +192,14 @@ def test_a_twin_on_a_device_learns_exactly_what_the_local_model_would(train, tmp
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_a_gpu_makes_as_many_updates(train, algo):
     assert train(algo, "gpu", device="cuda")["updates"] == train(algo, "cpu")["updates"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algo", "sensors"),
     [("dqn", ["scan"]), ("rainbow", ["depth", "rgb"]), ("sac", ["scan"]), ("svg", ["depth"])],
@@ -200,6 +213,7 @@ def test_pointnav_by_steps_and_by_velocity(train, tmp_path, algo, sensors):
         assert all(part[f"observation/{name}"].dtype == np.uint8 for name in set(sensors) - {"scan"})
 
 
+@pytest.mark.slow
 def test_atari_frames_are_stored_once_and_come_back_as_they_were_seen(monkeypatch):
     pytest.importorskip("ale_py")
     monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 100)
@@ -212,6 +226,7 @@ def test_atari_frames_are_stored_once_and_come_back_as_they_were_seen(monkeypatc
     assert {stack.tobytes() for stack in stacks} == seen and len(seen) > 10 and rig.updates("online")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["sac", "svg"])
 def test_mujoco(algo):
     pytest.importorskip("mujoco")

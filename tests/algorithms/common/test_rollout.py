@@ -1,4 +1,4 @@
-"""Advantages, losses and Gymnasium's autoreset modes, against values worked by hand."""
+"""Advantages and Gymnasium's autoreset modes, against values worked by hand."""
 
 import math
 
@@ -10,7 +10,6 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch import nn
 
-from hogwild.algorithms.a3c.loss import loss_terms
 from hogwild.algorithms.common.actors import AutogradActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
 from hogwild.algorithms.common.rollout import Collector, advantages, next_values
@@ -30,15 +29,6 @@ def test_two_steps_to_a_terminal_state():
     facts = column(1, 1), values, column(0.5, 99), column(0, 1, dtype=bool), no, yes
     assert advantages(*facts, 0.9, 0.5).ravel() == pytest.approx([1.175, 0.5])
     assert (advantages(*facts, 0.9, 1.0) + values).ravel() == pytest.approx([1.9, 1.0])
-
-
-def test_the_loss_sums_over_time_and_averages_over_the_batch():
-    ones = torch.ones(3, 2)
-    valid = torch.tensor([[True, True], [True, True], [False, False]])
-    terms = loss_terms(-0.5 * ones, 0.7 * ones, ones, 2 * ones, 4 * ones, valid)
-    assert [term.item() for term in terms] == pytest.approx([2.0, 9.0, 1.4])
-    with pytest.raises(ValueError, match="shapes"):
-        loss_terms(ones, ones, ones[..., None], ones, ones, valid)
 
 
 class ThreeSteps(gymnasium.Env):

@@ -177,6 +177,7 @@ def test_epsilon_falls_with_the_steps_of_all_workers():
     assert [rig.work(steps).means()["epsilon"] for steps in (0, 50, 120)] == pytest.approx([1, 0.55, 0.1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["dqn", "rainbow"])
 @pytest.mark.parametrize(("terminates", "values"), [(False, [2, 2]), (True, [1.9375, 1])])
 def test_values_settle_on_the_discounted_return(algo, terminates, values):

@@ -112,6 +112,7 @@ def finished(tmp_path_factory):
     return run, hogwild.train(layered(SMALL, settings), run_dir=run)
 
 
+@pytest.mark.slow
 def test_two_workers_learn_to_wait_and_what_that_is_worth(finished):
     run, summary = finished
     assert summary["eval"]["return"] == 4 and summary["worker_restarts"] == 0
@@ -123,10 +124,12 @@ def test_two_workers_learn_to_wait_and_what_that_is_worth(finished):
     assert 2 < first < second < last and first < 3.24 + 0.4 and last == pytest.approx(4, abs=0.5)
 
 
+@pytest.mark.slow
 def test_puct_learns_it_too(train):
     assert train(steps=800, efficientzero={"search": "puct", "simulations": 12})["eval"]["return"] == 4
 
 
+@pytest.mark.slow
 def test_everything_is_logged(finished):
     scalars, histograms = logged(finished[0])
     names = """lr episodes
@@ -147,6 +150,7 @@ def test_everything_is_logged(finished):
     assert set(names.split()) <= histograms
 
 
+@pytest.mark.slow
 def test_the_report_plots_predicted_against_target_values(finished):
     section = (
         (finished[0] / "report.html").read_text().partition('id="value-fit"')[2].partition("</section>")[0]
@@ -156,6 +160,7 @@ def test_the_report_plots_predicted_against_target_values(finished):
     assert dots == pytest.approx([scalars[f"value_fit/predicted_{rank}"] for rank in range(8)], abs=0.02)
 
 
+@pytest.mark.slow
 def test_python_searches_and_onnx_gives_the_priors(finished):
     seen = np.float32([[-1, -1], [1, -1]])
     assert [hogwild.load_policy(finished[0]).act(one) for one in seen] == [0, 1]
@@ -163,6 +168,7 @@ def test_python_searches_and_onnx_gives_the_priors(finished):
     assert session.run(None, {"observation": seen})[0].argmax(1).tolist() == [0, 1]
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_the_weights_and_the_replay(finished, train, tmp_path):
     run, before = finished
     shutil.copytree(run, tmp_path, dirs_exist_ok=True)
@@ -171,11 +177,13 @@ def test_a_resume_keeps_the_weights_and_the_replay(finished, train, tmp_path):
     assert after["eval"]["return"] == 4 and logged(tmp_path)[0]["replay/steps"] >= before["env_steps"]
 
 
+@pytest.mark.slow
 def test_a_checkpoint_brings_its_networks_to_a_new_run(finished, tmp_path):
     start = {"task": SMALL["task"], "num_processes": 0, "steps": 1}
     assert hogwild.train(checkpoint=finished[0], run_dir=tmp_path, **start)["eval"]["return"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("switch", "metric", "value_when_off"),
     [("consistency", "loss/consistency", 0), ("correction", "value/td_steps", 5)],
@@ -186,6 +194,7 @@ def test_a_switch_takes_its_part_out(train, tmp_path, switch, metric, value_when
         assert (logged(tmp_path / str(on))[0][metric] == value_when_off) != on
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("on", "targets"), [(True, 1.5), (False, 1)])
 def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, on, targets):
     """Each step pays 1, so two give prefixes of 1 and 2, but for the few windows that end after one."""
@@ -198,6 +207,7 @@ def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, 
     assert logged(tmp_path)[0]["value_prefix/target_mean"] == pytest.approx(targets, abs=0.12 * on)
 
 
+@pytest.mark.slow
 def test_a_resnet_learns_from_images_with_batch_statistics_that_are_shared_and_saved(train, tmp_path):
     # An action's reward takes some 300 updates to learn, and at a higher rate it may never be learned.
     replay = {"seed_steps": 200, "updates_per_step": 1, "batch_size": 32}
@@ -211,6 +221,7 @@ def test_a_resnet_learns_from_images_with_batch_statistics_that_are_shared_and_s
         assert variances and all((values != 1).all() for values in variances)
 
 
+@pytest.mark.slow
 def test_augmentation_changes_what_is_learned_from_images_only(train, tmp_path):
     def weights(folder, task, augment):
         train(task, folder=folder, steps=72, mode="train", efficientzero={"augment": augment})
@@ -220,6 +231,7 @@ def test_augmentation_changes_what_is_learned_from_images_only(train, tmp_path):
     assert torch.equal(weights("c", {}, True), weights("d", {}, False))
 
 
+@pytest.mark.slow
 def test_a_twin_on_a_device_learns_what_the_local_model_would(train, tmp_path, monkeypatch):
     train(folder="plain", mode="train", fused=False)
     monkeypatch.setattr(builders, "gpus_for", lambda device: ["cpu"])
@@ -229,6 +241,7 @@ def test_a_twin_on_a_device_learns_what_the_local_model_would(train, tmp_path, m
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "sensors"), [("pointnav", ["scan"]), ("objectnav", ["depth", "semantic"])])
 def test_navigation(train, task, sensors):
     scenes = {"scenes": HOUSES, "eval_scenes": HOUSES, "sim": {"max_steps": 10}}
@@ -236,6 +249,7 @@ def test_navigation(train, task, sensors):
     assert summary["updates"] and summary["eval"]["episodes"] == 2
 
 
+@pytest.mark.slow
 def test_the_atari_settings_make_an_update(tmp_path):
     pytest.importorskip("ale_py")
     settings = tomllib.loads((ROOT / "configs/efficientzero_atari100k.toml").read_text())

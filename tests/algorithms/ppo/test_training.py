@@ -15,6 +15,7 @@ def logged(run, name):
     return [row[name] for row in rows if name in row]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("quiz", "steps"), [("Continuous", 8000), ("Several", 1500), ("Nested", 1000)])
 def test_each_kind_of_action_is_learned(quiz, steps, tmp_path):
     ppo = {"rollout_steps": 8, "epochs": 3}
@@ -22,6 +23,7 @@ def test_each_kind_of_action_is_learned(quiz, steps, tmp_path):
     assert summary["eval"]["return"] > 0.85
 
 
+@pytest.mark.slow
 def test_a_cue_is_recalled_across_rollouts(tmp_path):
     """Episodes last four steps and rollouts six, so every third episode straddles two."""
     ppo = {"rollout_steps": 6, "epochs": 2}
@@ -31,6 +33,7 @@ def test_a_cue_is_recalled_across_rollouts(tmp_path):
     assert summary["eval"]["return"] == 1
 
 
+@pytest.mark.slow
 def test_it_learns_while_other_workers_move_the_weights_between_its_epochs(tmp_path):
     summary = hogwild.train(
         task=f"{TOYS}:Recall-v0",

@@ -92,6 +92,7 @@ def checkpoint(run):
     return torch.load(run / "checkpoints/latest.pt", weights_only=True)
 
 
+@pytest.mark.slow
 def test_workers_share_one_forward_model_and_it_is_saved_and_resumed(tmp_path):
     settings = {"task": "Pendulum-v1", "reward": "curiosity", "mode": "train", "run_dir": tmp_path}
     hogwild.train(**settings, steps=4000, num_processes=2, max_active=2)
@@ -105,6 +106,7 @@ def test_workers_share_one_forward_model_and_it_is_saved_and_resumed(tmp_path):
     assert {"reward/curiosity", "curiosity/gradient_norm", "gradient_norm", "staleness"} <= set(last)
 
 
+@pytest.mark.slow
 def test_a_curious_policy_is_scored_exported_loaded_and_trained_on_without_curiosity(tmp_path):
     small = {"scenes": HOUSES, "steps": 1, "num_processes": 0, "mode": "train", "envs_per_worker": 4}
     first, second, third = (tmp_path / name for name in "abc")

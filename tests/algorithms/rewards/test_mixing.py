@@ -23,6 +23,7 @@ def test_terms_are_weighed_and_blended_and_start_again_with_each_episode():
     assert {name: means[name] for name in expected} == pytest.approx(expected, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_a_mixture_is_the_weighted_sum_of_its_terms_and_changes_no_observation(predictor_path):
     weights = {"area": 0.5, "coverage": -2, "novelty": 0.1, "curiosity": 3, "reconstruction": 1.5}
 
@@ -73,6 +74,7 @@ def test_bad_settings_are_refused_before_a_folder_is_made(settings, message, tmp
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "algo"), [("objectnav", "ppo"), ("explore", "a3c")])
 def test_other_tasks_train_on_all_the_rewards_at_once(task, algo, predictor_path, tmp_path):
     hogwild.train(

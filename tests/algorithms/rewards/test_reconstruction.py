@@ -37,7 +37,8 @@ def test_queries_cover_the_floor_that_the_agent_can_reach_and_their_views_are_tr
     np.testing.assert_allclose(views.seen_from(ROWS[:1], facing_walls)[0].T, [[1, 2]] * 16, atol=1e-4)
 
 
-def test_payments_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_path):
+@pytest.mark.slow
+def test_rewards_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_path):
     predictor = read_predictor(predictor_path)
     envs = PointNavVectorEnv(3, HOUSES, max_steps=13, autoreset_mode=AutoresetMode.SAME_STEP)
     reward = Reconstruction(envs.task, predictor, Payments(queries=20, every=3, skip=3), seed=5)
@@ -62,11 +63,13 @@ def test_payments_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_
             assert reward.rewards.any() == (step in (6, 9, 12))
 
 
+@pytest.mark.slow
 def test_more_views_help_the_pretrained_predictor(predictor_path):
     origin = torch.load(predictor_path, weights_only=True)["origin"]
     assert origin["kl_after_all_views"] < origin["kl_after_one_view"] - 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -84,6 +84,7 @@ def test_the_critics_learn_from_their_targets_and_not_from_themselves():
     assert rig.means()["value"] == pytest.approx(1 + 0.5 * 10)
 
 
+@pytest.mark.slow
 def test_values_settle_on_the_discounted_return():
     settings = {"lr": 1e-2, "optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 1}}
     rig = Rig("sac", task=clock("sac", terminates=True), sac={"temperature": 1e-6}, **settings).work(200)
@@ -159,6 +160,7 @@ def test_the_actor_ignores_the_model_for_the_model_free_steps(monkeypatch):
     assert horizons == [1, 1, 3, 3] and rig.updates("dynamics") == 4
 
 
+@pytest.mark.slow
 def test_the_world_model_learns_ticks_rewards_and_ends():
     task = clock("svg", terminates=True, faults={("reward", 2): -1.0})
     settings = {"optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 1}}

@@ -74,6 +74,7 @@ def test_a_save_writes_only_new_steps_and_drops_overwritten_ones(tmp_path):
     assert not first.exists() and not second.exists()
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(1, 3), st.integers(1, 3), st.integers(1, 90)), min_size=2, max_size=3))
 def test_a_run_goes_on_with_any_workers(tmp_path_factory, lives):
@@ -148,6 +149,7 @@ def test_a_failed_save_leaves_the_earlier_one(tmp_path, monkeypatch, writes):
     assert drawable(restored(tmp_path)) == set(naive.steps)
 
 
+@pytest.mark.slow
 @settings(max_examples=30)
 @example([5, 1, 1], {1})
 @given(st.lists(st.sampled_from([1, 2, 5, 30]), min_size=1, max_size=6), st.sets(st.integers(0, 6)))

@@ -13,6 +13,7 @@ KINDS, INTEGERS, FLAGS, TREE = np.ones(4, np.uint8), np.ones(4, np.int64), np.on
 ORDERED = re.compile(r"(?:(store|load) atomic (\w+).* (release|acquire)|(fence) (acq_rel))")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "arguments", "expected"),
     [
