@@ -127,7 +127,7 @@ class Eqa(NavigationTask):
         dataset = self.open_dataset()
         self._settings = TrainingWalks.of(dataset.demonstrations)
         make = functools.partial(self._make_envs, dataset.houses)
-        return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
+        return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of cases: each question makes one for each spawn."""

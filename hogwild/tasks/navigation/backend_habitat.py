@@ -96,7 +96,7 @@ class HabitatTask(NavigationTask):
             check_scenes(library)
             self._draw(library, 1, seed=0)
         make = functools.partial(self._make_on_habitat, library, split)
-        return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
+        return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
 
     def _make_on_habitat(
         self,

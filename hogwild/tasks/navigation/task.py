@@ -114,7 +114,7 @@ class NavigationTask:
         check_scenes(library)
         self._draw(library, 1, seed=0)
         make = functools.partial(self._make_envs, library)
-        return EnvFactory(make, finite=True, episode_metrics=self.episode_metrics)
+        return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
 
     def _make_envs(self, library: SceneLibrary, count: int, context: WorkerContext) -> VectorEnv:
         def loading() -> AbstractContextManager[None]:
