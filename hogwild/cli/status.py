@@ -30,24 +30,24 @@ def main(arguments: list[str]) -> None:
     flags = tyro.cli(Flags, args=arguments, prog="hogwild status")
     if not flags.runs:
         raise InputError("Name a run's folder, or a sweep's: hogwild status runs/my-sweep")
-    standings = [read_status(run) for path in flags.runs for run in find_runs(path)]
-    print(json.dumps([vars(standing) for standing in standings]) if flags.json else _table(standings))
+    statuses = [read_status(run) for path in flags.runs for run in find_runs(path)]
+    print(json.dumps([vars(status) for status in statuses]) if flags.json else _table(statuses))
 
 
-def _table(standings: list[RunStatus]) -> str:
-    rows = [HEADER, *map(_cells, standings)]
+def _table(statuses: list[RunStatus]) -> str:
+    rows = [HEADER, *map(_cells, statuses)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _cells(standing: RunStatus) -> tuple[str, ...]:
-    scores = ", ".join(f"{n} {v:.3f}" for n, v in itertools.islice(standing.scores.items(), SCORES_SHOWN))
+def _cells(status: RunStatus) -> tuple[str, ...]:
+    scores = ", ".join(f"{n} {v:.3f}" for n, v in itertools.islice(status.scores.items(), SCORES_SHOWN))
     return (
-        standing.run_dir,
-        standing.state + (f" ({standing.reason})" if standing.reason else ""),
-        standing.job or "-",
-        f"{standing.env_steps:,}",
-        "-" if standing.progress is None else f"{int(100 * standing.progress)}%",
-        f"{standing.steps_per_second:,.0f}" if standing.steps_per_second else "-",
-        f"{scores} at step {standing.scored_at_step:,} in {origin_text(vars(standing))}" if scores else "-",
+        status.run_dir,
+        status.state + (f" ({status.reason})" if status.reason else ""),
+        status.job or "-",
+        f"{status.env_steps:,}",
+        "-" if status.progress is None else f"{int(100 * status.progress)}%",
+        f"{status.steps_per_second:,.0f}" if status.steps_per_second else "-",
+        f"{scores} at step {status.scored_at_step:,} in {origin_text(vars(status))}" if scores else "-",
     )

@@ -17,7 +17,7 @@ from hogwild.cluster.config import ClusterConfig, read_profile, signal_name
 from hogwild.cluster.submission import (
     PlannedJob,
     Submission,
-    check_vacancy,
+    check_folders_are_free,
     job_script,
     queue_with_slurm,
     run_locally,
@@ -45,8 +45,8 @@ def main(arguments: list[str]) -> None:
     script = job_script(cluster, submission)
     if not cluster.dry_run:
         if not cluster.local:
-            slurm.require()
-        check_vacancy(submission)
+            slurm.require_sbatch()
+        check_folders_are_free(submission)
     if cluster.check:
         from hogwild.cli.submit_checks import check_files  # which imports torch
 

@@ -1,4 +1,7 @@
-"""What a job's script ends in: it runs the command, passes on warnings, and decides whether to requeue."""
+"""The program that a job's script runs: `python -m hogwild.cluster.job --folder RUN -- COMMAND...`.
+
+It runs the `hogwild` command, passes on Slurm's warning of the time limit, and decides whether to requeue.
+"""
 
 import argparse
 import dataclasses
@@ -15,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.cluster import launch, slurm
-from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
+from hogwild.cluster.job_record import EVAL_JOB, MAIN_JOB, JobRecord, read_job_record
 from hogwild.errors import FAILURE, LOST_NODE, RunError
 from hogwild.metrics.console import logging_to_terminal
 from hogwild.processes.signals import STOP_SIGNALS
@@ -26,51 +29,55 @@ from hogwild_envs.errors import InputError
 log = logging.getLogger("hogwild")
 
 TERMINATED = 128 + signal.SIGTERM
-ASKING_SECONDS = 10.0  # between a follower's questions to Slurm, once it has waited that long
-TICKET_SECONDS = 3600.0  # for which a follower waits on a job that has left no ticket
+SLURM_POLL_SECONDS = 10.0  # between the eval job's questions to Slurm, once it has waited that long
+NO_RECORD_SECONDS = 3600.0  # for which the eval job waits on a main job that has left no record
 
 
-class Job:
+class JobRunner:
+    """`received` is the list to which the caller adds each stop signal as it arrives."""
+
     def __init__(self, flags: argparse.Namespace, received: list[int]) -> None:
         self._command: list[str] = flags.command
         self._folder, self._follows, self._received = RunFolder(flags.folder), flags.follow, received
         self._warning = signal.Signals[f"SIG{flags.signal}"]
-        self._id = None if flags.local or "SLURM_JOB_ID" not in os.environ else slurm.own_job()
-        self._stem = FOLLOWER if flags.follow else MAIN
+        self._id = None if flags.local or "SLURM_JOB_ID" not in os.environ else slurm.own_job_id()
+        self._stem = EVAL_JOB if flags.follow else MAIN_JOB
         self._trains = self._command[0] == "train"
-        self._has_peers = self._id is not None and int(os.environ["SLURM_JOB_NUM_NODES"]) > 1
+        self._is_multi_node = self._id is not None and int(os.environ["SLURM_JOB_NUM_NODES"]) > 1
         self._attempts = 0
         self._cannot_restart = False  # after a lost node, srun could not use the same nodes again
 
     def run(self) -> int:
-        ticket, steps = self._new_ticket(), launch.logged_steps(self._folder)
-        self._leave(ticket)
+        record, steps = self._new_record(), launch.logged_steps(self._folder)
+        self._write_record(record)
         if self._follows:
             status = self._follow()
-        elif self._has_peers:
-            status = launch.outlasting_losses(self._attempt, self._folder, self._received)
+        elif self._is_multi_node:
+            status = launch.restart_after_lost_nodes(self._run_command, self._folder, self._received)
         else:
-            status = self._attempt()
-        occasion = self._occasion_to_requeue(status)
-        stuck = occasion in ("time", "nodes") and self._trains and launch.logged_steps(self._folder) <= steps
-        futile_starts = ticket.futile_starts + 1 if stuck else 0
+            status = self._run_command()
+        reason = self._reason_to_requeue(status)
+        stuck = reason in ("time", "nodes") and self._trains and launch.logged_steps(self._folder) <= steps
+        futile_starts = record.futile_starts + 1 if stuck else 0
         if futile_starts >= launch.MOST_FUTILE_STARTS:
             log.warning("%d starts in a row ended before any training; is --time too short?", futile_starts)
-            occasion, status = None, FAILURE
+            reason, status = None, FAILURE
         with suppress(InputError):  # the folder may have gone, and its name to another job
-            if read_job_record(self._folder.path, self._stem) == ticket:
-                self._leave(dataclasses.replace(ticket, exit_status=status, futile_starts=futile_starts))
-        if occasion and self._id:
+            if read_job_record(self._folder.path, self._stem) == record:
+                self._write_record(
+                    dataclasses.replace(record, exit_status=status, futile_starts=futile_starts)
+                )
+        if reason and self._id:
             log.info("Requeueing job %s", self._id)
-            slurm.patiently(functools.partial(self._requeue, status), self._id)
+            slurm.with_retries(functools.partial(self._requeue, status), self._id)
         return status
 
     def _requeue(self, status: int, job: str) -> None:
         """Slurm requeues even a cancelled job when told to, so each try looks again just before."""
-        if self._occasion_to_requeue(status):
+        if self._reason_to_requeue(status):
             slurm.requeue(job)
 
-    def _new_ticket(self) -> JobRecord:
+    def _new_record(self) -> JobRecord:
         if self._id is None:
             return JobRecord(process=this_process(), started=True)
         log.info("Job %s starts on %s", self._id, os.environ.get("SLURM_JOB_NODELIST"))
@@ -80,13 +87,13 @@ class Job:
             job=self._id, name=os.environ.get("SLURM_JOB_NAME"), started=True, futile_starts=futile
         )
 
-    def _leave(self, ticket: JobRecord) -> None:
+    def _write_record(self, record: JobRecord) -> None:
         try:
-            ticket.write(self._folder.path, self._stem)
+            record.write(self._folder.path, self._stem)
         except OSError as error:
             log.warning("%s.json was not written (%s); the job goes on", self._stem, error)
 
-    def _attempt(self, *flags: str) -> int:
+    def _run_command(self, *flags: str) -> int:
         if self._received:
             return TERMINATED
         command, earlier = [*launch.HOGWILD, *self._command, *flags], self._summary_stamp()
@@ -95,16 +102,16 @@ class Job:
             command[:0] = ["srun", "--kill-on-bad-exit=1", "--export=ALL", "--unbuffered"]
             command[1:1] = [f"--cpus-per-task={cpus}"] if cpus else []
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
-        launch.relay_until(
+        launch.relay_signals_until(
             lambda: process.poll() is not None, self._received, lambda number: self._relay(process, number)
         )
         self._attempts += 1
         is_new = self._trains and self._summary_stamp() not in (None, earlier)
-        return self._outcome(launch.exit_status(process), self._folder.read_summary() if is_new else None)
+        return self._exit_status(launch.exit_status(process), self._folder.read_summary() if is_new else None)
 
-    def _outcome(self, status: int, summary: dict[str, Any] | None) -> int:
-        """Once Slurm has signalled a task, srun's status says little; the run's own word is better."""
-        lost = launch.is_loss(status)
+    def _exit_status(self, status: int, summary: dict[str, Any] | None) -> int:
+        """Once Slurm has signalled a task, srun's status says little; the run's summary is more reliable."""
+        lost = launch.is_node_loss(status)
         if summary is None:
             self._cannot_restart = self._trains and self._attempts > 1 and status == FAILURE
             if self._id and status == 0 and (self._trains or self._is_being_ended()):
@@ -115,7 +122,7 @@ class Job:
         else:
             status = 0 if summary["status"] != "failed" else LOST_NODE if summary["lost_node"] else FAILURE
         # When a task dies, srun ends the others with the same SIGTERM that a cancelled job gets.
-        if self._has_peers and lost and (status == TERMINATED or launch.is_loss(status)):
+        if self._is_multi_node and lost and (status == TERMINATED or launch.is_node_loss(status)):
             return TERMINATED if self._is_being_ended() else LOST_NODE
         return status
 
@@ -133,7 +140,7 @@ class Job:
             over = self._wait_for_run()
             if over and watched and watched == self._summary_stamp():
                 return 0
-            status = self._attempt("--patience-minutes", "0")
+            status = self._run_command("--patience-minutes", "0")
             watched = self._summary_stamp() if status == 0 else None
             if over or self._received or status > 128:
                 return status
@@ -141,28 +148,28 @@ class Job:
                 time.sleep(1)
 
     def _wait_for_run(self) -> bool:
-        """Until the run is going on, or its job is over, for which it returns True."""
+        """Wait until the run is going on (False) or its job is over (True)."""
         began, asked = time.monotonic(), -math.inf
         while not is_claimed(self._folder) and not self._received:
-            if time.monotonic() - asked >= (min(ASKING_SECONDS, asked - began) if self._id else 0):
+            if time.monotonic() - asked >= (min(SLURM_POLL_SECONDS, asked - began) if self._id else 0):
                 asked = time.monotonic()
                 with suppress(RunError):  # Slurm may answer next time
-                    ticket = read_job_record(self._folder.path)
-                    if not ticket.is_active() if ticket else asked - began > TICKET_SECONDS:
+                    record = read_job_record(self._folder.path)
+                    if not record.is_active() if record else asked - began > NO_RECORD_SECONDS:
                         return True
             time.sleep(0.5)
         return False
 
-    def _occasion_to_requeue(self, status: int) -> str | None:
+    def _reason_to_requeue(self, status: int) -> str | None:
         """None for a command that ended by itself, and for a job that somebody has cancelled."""
         signalled = status - 128 in STOP_SIGNALS or (status > 128 and self._received)
         if self._id is None or not (signalled or self._cannot_restart):
             return None
-        state = slurm.patiently(slurm.describe, self._id)
+        state = slurm.with_retries(slurm.job_state, self._id)
         if state is None or state.restarts > int(os.environ.get("SLURM_RESTART_COUNT", 0)):
             return None  # Slurm has requeued it already
         if state.preempted:
-            return None if slurm.patiently(slurm.was_cancelled_in_grace, self._id) else "preemption"
+            return None if slurm.with_retries(slurm.was_cancelled_in_grace, self._id) else "preemption"
         if state.timed_out:  # the warning was missed, or came too late
             return "time" if self._trains or "--watch" in self._command else None
         if state.state != "RUNNING":
@@ -174,7 +181,7 @@ class Job:
     def _is_being_ended(self) -> bool:
         assert self._id
         try:
-            state = slurm.describe(self._id)
+            state = slurm.job_state(self._id)
         except RunError:
             return signal.SIGTERM in self._received
         return state is None or state.state != "RUNNING" or state.preempted
@@ -190,15 +197,15 @@ class Job:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, required=True, help="the run's")
+    parser.add_argument("--folder", type=Path, required=True, help="the run's folder")
     parser.add_argument("--signal", default="USR1", help="the warning on which to save and requeue")
     parser.add_argument("--local", action="store_true", help="leave Slurm alone")
     parser.add_argument("--follow", action="store_true", help="repeat the command for each start of the run")
     parser.add_argument("command", nargs="+", help="what follows `hogwild`")
     flags = parser.parse_args()
-    with logging_to_terminal(), launch.noting_signals() as received:
+    with logging_to_terminal(), launch.recording_signals() as received:
         try:
-            sys.exit(Job(flags, received).run())
+            sys.exit(JobRunner(flags, received).run())
         except (InputError, RunError, OSError) as error:
             sys.exit(f"error: {error}")
 

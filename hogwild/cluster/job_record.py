@@ -13,7 +13,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
 
 FORMAT_VERSION = 1
-MAIN, FOLLOWER = "job", "eval-job"  # the stems of a job's ticket and of its log
+MAIN_JOB, EVAL_JOB = "job", "eval-job"  # the file names, without suffix, of a job's record and log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +23,7 @@ class JobRecord:
     process: dict[str, Any] | None = None  # with --local
     started: bool = False
     exit_status: int | None = None  # of its last start
-    futile_starts: int = 0  # in a row, that ran out of time and got no further
+    futile_starts: int = 0  # consecutive starts that ran out of time without training
 
     def __post_init__(self) -> None:
         conform(self)
@@ -32,8 +32,8 @@ class JobRecord:
         content = {"format_version": FORMAT_VERSION, **plain(self)}
         write_atomically(folder / f"{stem}.json", json.dumps(content, indent=2).encode() + b"\n")
 
-    def in_slurm(self) -> slurm.JobState | None:
-        state = slurm.describe(self.job) if self.job else None
+    def slurm_state(self) -> slurm.JobState | None:
+        state = slurm.job_state(self.job) if self.job else None
         return state if state and state.name == self.name else None
 
     def is_active(self) -> bool:
@@ -41,11 +41,11 @@ class JobRecord:
         if self.process:
             here = self.process["host"] == socket.gethostname()
             return self.exit_status is None and here and is_running(self.process)
-        state = self.in_slurm()
+        state = self.slurm_state()
         return state is not None and state.state not in slurm.ENDED
 
 
-def read_job_record(folder: Path, stem: str = MAIN) -> JobRecord | None:
+def read_job_record(folder: Path, stem: str = MAIN_JOB) -> JobRecord | None:
     path = folder / f"{stem}.json"
     try:
         content = json.loads(path.read_bytes())

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 
 from hogwild_envs.errors import InputError
 
-VARIABLE = "HOGWILD_PLACE"
+VARIABLE = "HOGWILD_RANK"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NodeRank:
     rank: int
     size: int
-    meeting: str  # names this start's meeting file
+    launch_id: str  # the same for all nodes that were started together
     lifeline: int | None = None  # a pipe from the launcher, when all nodes are on its machine
 
     def as_variables(self) -> dict[str, str]:
@@ -22,14 +22,14 @@ class NodeRank:
 
 
 def find_rank(nodes: int | None) -> NodeRank | None:
-    """None unless this process was started as one of several. `nodes` is the setting."""
+    """Ask our own launcher, torchrun and srun in turn. None for a lone process. `nodes` is `--nodes`."""
     variables = os.environ
     if VARIABLE in variables:
         return NodeRank(**json.loads(variables[VARIABLE]))
     if "TORCHELASTIC_RUN_ID" in variables:
         launch = zlib.crc32(os.fsencode(f"{variables['TORCHELASTIC_RUN_ID']} {variables['MASTER_PORT']}"))
         return NodeRank(
-            rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), meeting=f"{launch:08x}"
+            rank=int(variables["RANK"]), size=int(variables["WORLD_SIZE"]), launch_id=f"{launch:08x}"
         )
     tasks = int(variables.get("SLURM_STEP_NUM_TASKS", 1))
     if tasks == 1 or nodes in (None, 1):  # srun may also be starting separate runs
@@ -37,4 +37,4 @@ def find_rank(nodes: int | None) -> NodeRank | None:
     if tasks != nodes:
         raise InputError(f"--nodes is {nodes}, and srun started {tasks} tasks. Start one task for each node.")
     start = (variables.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "RESTART_COUNT", "STEP_ID"))
-    return NodeRank(rank=int(variables["SLURM_PROCID"]), size=tasks, meeting="-".join(start))
+    return NodeRank(rank=int(variables["SLURM_PROCID"]), size=tasks, launch_id="-".join(start))

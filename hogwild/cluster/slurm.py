@@ -1,4 +1,4 @@
-"""Slurm's own commands."""
+"""Call Slurm's own commands: sbatch, squeue and scontrol."""
 
 import itertools
 import logging
@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 120
 RETRY_PAUSES_SECONDS = (1, 3, 10, 30)
-# Of Slurm's variables, these say how to reach it. The rest describe a job, which a new one must not inherit.
+# Of Slurm's variables, these say how to reach it. The rest job_state a job, which a new one must not inherit.
 CONNECTION_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 ENDED = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE"}
@@ -48,14 +48,14 @@ class JobState:
         return self.state == "TIMEOUT" or self.reason == "TimeLimit"
 
 
-def require() -> None:
+def require_sbatch() -> None:
     if shutil.which("sbatch") is None:
         raise InputError(
             "There is no sbatch here. Submit from a login node, or add --local to run on this machine."
         )
 
 
-def own_job() -> str:
+def own_job_id() -> str:
     """An array's last member has the whole array's id for its own, so members go by both numbers."""
     if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
         return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
@@ -68,9 +68,9 @@ def submit(script: str, options: list[str] | None = None, arguments: list[str] |
     command = ["sbatch", "--parsable", *options, "/dev/stdin", *(arguments or [])]
     answer = _call(command, os.fsencode(script))
     if answer.returncode:
-        raise InputError(f"Slurm refused the job. Check the cluster flags.\n{_complaint(answer)}")
+        raise InputError(f"Slurm refused the job. Check the cluster flags.\n{_stderr(answer)}")
     if answer.stderr:
-        log.info("%s", _complaint(answer))
+        log.info("%s", _stderr(answer))
     return answer.stdout.decode().split()[-1].partition(";")[0]
 
 
@@ -80,12 +80,12 @@ def _directives_of(script: str) -> list[str]:
     return [word for line in head if line.startswith("#SBATCH ") for word in shlex.split(line)[1:]]
 
 
-def describe(job: str) -> JobState | None:
+def job_state(job: str) -> JobState | None:
     """None if Slurm has forgotten the job. Raises RunError if it does not answer."""
     fields = "State:|,Reason:|,PreemptTime:|,RestartCnt:|,Name:|"
     answer = _call(["squeue", "--noheader", "--array", "--states=all", f"--jobs={job}", f"--Format={fields}"])
-    if answer.returncode and "Invalid job id" not in _complaint(answer):
-        raise RunError(f"Slurm did not say how job {job} is doing: {_complaint(answer)}")
+    if answer.returncode and "Invalid job id" not in _stderr(answer):
+        raise RunError(f"Slurm did not say how job {job} is doing: {_stderr(answer)}")
     if not (line := _first_row(answer)):
         return None
     state, reason, preempted_at, restarts, name = line.removesuffix("|").split("|", 4)
@@ -108,7 +108,7 @@ def was_cancelled_in_grace(job: str) -> bool:
     return grace is not None and 0 < lasted < int(grace[1]) and time_left not in ("0:00", "INVALID")
 
 
-def patiently(ask: Callable[[str], Answer], job: str) -> Answer:
+def with_retries(ask: Callable[[str], Answer], job: str) -> Answer:
     """A busy controller drops requests, and a job that gave up at the first would never resume."""
     for pause in RETRY_PAUSES_SECONDS:
         try:
@@ -121,9 +121,7 @@ def patiently(ask: Callable[[str], Answer], job: str) -> Answer:
 
 def requeue(job: str) -> None:
     if (answer := _call(["scontrol", "requeue", job])).returncode:
-        raise RunError(
-            f"Job {job} could not be requeued (submitting it again resumes it): {_complaint(answer)}"
-        )
+        raise RunError(f"Job {job} could not be requeued (submitting it again resumes it): {_stderr(answer)}")
 
 
 def _call(command: list[str], content: bytes = b"") -> subprocess.CompletedProcess[bytes]:
@@ -156,5 +154,5 @@ def _first_row(answer: subprocess.CompletedProcess[bytes]) -> str:
     return next((line for line in os.fsdecode(answer.stdout).split("\n") if "|" in line), "")
 
 
-def _complaint(answer: subprocess.CompletedProcess[bytes]) -> str:
+def _stderr(answer: subprocess.CompletedProcess[bytes]) -> str:
     return answer.stderr.decode(errors="replace").strip()

@@ -1,11 +1,11 @@
-"""How a run stands, from its folder and from Slurm."""
+"""A run's state, progress and latest scores, from its folder and from Slurm."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hogwild.cluster import slurm
-from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
+from hogwild.cluster.job_record import EVAL_JOB, MAIN_JOB, JobRecord, read_job_record
 from hogwild.config.toml import read_values
 from hogwild.errors import RunError
 from hogwild.metrics.collector import last_row
@@ -50,25 +50,25 @@ def find_runs(path: Path) -> list[Path]:
 
 
 def _is_run(path: Path) -> bool:
-    return RunFolder(path).config.is_file() or (path / f"{MAIN}.json").is_file()
+    return RunFolder(path).config.is_file() or (path / f"{MAIN_JOB}.json").is_file()
 
 
 def read_status(path: Path) -> RunStatus:
-    folder, ticket, follower = RunFolder(path), read_job_record(path), read_job_record(path, FOLLOWER)
+    folder, record, eval_record = RunFolder(path), read_job_record(path), read_job_record(path, EVAL_JOB)
     summary = folder.read_summary() or {}
     last = summary or last_row(folder.metrics)
     config = read_values(folder.config) if folder.config.is_file() else {}
     steps = last.get("env_steps", 0)
     shares = [steps / config["steps"]] if config.get("steps") else []
     shares += [last.get("seconds", 0) / (60 * config["minutes"])] if config.get("minutes") else []
-    state, reason = _state(folder, ticket, summary)
+    state, reason = _state(folder, record, summary)
     scored_at_step, scored = _latest_scores(folder, summary, config)
     return RunStatus(
         run_dir=str(path),
         state=state,
         reason=reason,
-        job=ticket.job if ticket else None,
-        eval_job=follower.job if follower else None,
+        job=record.job if record else None,
+        eval_job=eval_record.job if eval_record else None,
         env_steps=steps,
         progress=min(1.0, max(shares)) if shares else None,
         steps_per_second=last.get("steps_per_second"),
@@ -83,11 +83,12 @@ def read_status(path: Path) -> RunStatus:
     )
 
 
-def _state(folder: RunFolder, ticket: JobRecord | None, summary: dict[str, Any]) -> tuple[str, str | None]:
+def _state(folder: RunFolder, record: JobRecord | None, summary: dict[str, Any]) -> tuple[str, str | None]:
+    """The state and the reason for it, from the folder's lock, Slurm, the job's record and the summary."""
     if is_claimed(folder) and not summary:
         return "running", None
     try:
-        job = ticket.in_slurm() if ticket and ticket.exit_status != 0 else None
+        job = record.slurm_state() if record and record.exit_status != 0 else None
     except RunError:
         return summary.get("status", "unknown"), "Slurm does not answer"
     if job and job.state not in (*slurm.ENDED, "RUNNING", "COMPLETING"):
@@ -95,27 +96,27 @@ def _state(folder: RunFolder, ticket: JobRecord | None, summary: dict[str, Any])
         if cause := slurm.NEVER_STARTS.get(reason):
             reason = f"{reason}: {cause}"
         return "requeued" if job.restarts else "queued", None if reason == "None" else reason
-    if ticket and (job.state not in slurm.ENDED if job else ticket.process and ticket.is_active()):
-        ending = ticket.exit_status is not None or is_claimed(folder)
-        return "stopping" if ending else "running" if ticket.started or job else "queued", None
-    own_word = summary.get("status", "stopped"), summary.get("signal")
-    ran_since = ticket is not None and _is_newer(folder.summary, folder.path / f"{MAIN}.json")
-    if ticket is None or (ran_since and (ticket.exit_status is not None or not ticket.started)):
-        return own_word  # of a run by hand
+    if record and (job.state not in slurm.ENDED if job else record.process and record.is_active()):
+        ending = record.exit_status is not None or is_claimed(folder)
+        return "stopping" if ending else "running" if record.started or job else "queued", None
+    from_summary = summary.get("status", "stopped"), summary.get("signal")
+    ran_since = record is not None and _is_newer(folder.summary, folder.path / f"{MAIN_JOB}.json")
+    if record is None or (ran_since and (record.exit_status is not None or not record.started)):
+        return from_summary  # the run was started by hand
     if job and job.state != "COMPLETED":
         if job.state == "CANCELLED":
             return "cancelled", None
-        if job.state != "FAILED" or not ticket.started:
-            return "failed", f"see {MAIN}.log" if job.state == "FAILED" else job.state.lower()
-    if not ticket.started:  # Slurm soon forgets why, and a summary would be an earlier job's
+        if job.state != "FAILED" or not record.started:
+            return "failed", f"see {MAIN_JOB}.log" if job.state == "FAILED" else job.state.lower()
+    if not record.started:  # Slurm soon forgets why, and a summary would be an earlier job's
         return "stopped", "before it began"
-    if ticket.exit_status == 0:
+    if record.exit_status == 0:
         return "paused" if summary.get("status") == "paused" else "finished", None
-    if ticket.exit_status is None:
-        return own_word if ran_since else ("stopped", None)
-    if ticket.exit_status - 128 in STOP_SIGNALS:
+    if record.exit_status is None:
+        return from_summary if ran_since else ("stopped", None)
+    if record.exit_status - 128 in STOP_SIGNALS:
         return "interrupted", summary.get("signal")
-    return "failed", f"see {MAIN}.log"
+    return "failed", f"see {MAIN_JOB}.log"
 
 
 def _is_newer(path: Path, other: Path) -> bool:

@@ -1,4 +1,7 @@
-"""What is to be queued, and whether its folders are free."""
+"""The jobs that `hogwild submit` is asked for, their shell script, and how they are started.
+
+In the script, only the `--setup` lines are code; everything else that the user wrote is quoted.
+"""
 
 import logging
 import os
@@ -14,7 +17,7 @@ from pathlib import Path
 
 from hogwild.cluster import launch, slurm
 from hogwild.cluster.config import ClusterConfig
-from hogwild.cluster.job_record import FOLLOWER, MAIN, JobRecord, read_job_record
+from hogwild.cluster.job_record import EVAL_JOB, MAIN_JOB, JobRecord, read_job_record
 from hogwild.cluster.launch import scratch_folder
 from hogwild.config.request import Request
 from hogwild.config.run import EvalConfig, TrainConfig
@@ -22,6 +25,21 @@ from hogwild.errors import Interrupted, RunError
 from hogwild.runs.claim import is_claimed, this_process
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
+
+FOLLOW = "follow"  # the argument that makes the script a run's eval-only job
+# Options of sbatch that the job depends on, and the flags that set them.
+RESERVED_OPTIONS = {
+    **dict.fromkeys(("array", "a"), "--sweep"),
+    **dict.fromkeys(("nodes", "N", "ntasks", "n", "ntasks-per-node"), "--nodes"),
+    **dict.fromkeys(("cpus-per-task", "c"), "--cpus"),
+    **dict.fromkeys(("time", "t"), "--time"),
+    **dict.fromkeys(("job-name", "J"), "--name"),
+    **dict.fromkeys(("clusters", "cluster", "M"), "$SLURM_CLUSTERS, which squeue follows too"),
+    "signal": "--signal",
+    "wrap": "--setup",
+}
+
+log = logging.getLogger("hogwild")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,17 +69,17 @@ class Submission:
         return self.command == "train" or self.watched
 
 
-def check_vacancy(submission: Submission) -> None:
+def check_folders_are_free(submission: Submission) -> None:
     if submission.is_sweep and RunFolder(submission.root).config.exists():
         raise InputError(f"{submission.root} holds a single run. Give the sweep a --run-dir of its own.")
     for member in submission.members:
         nearest = next(path for path in (member.folder, *member.folder.parents) if os.path.exists(path))  # noqa: PTH110
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"Cannot write to the run folder {member.folder}. Choose another --run-dir.")
-        ticket, holder = read_job_record(member.folder), None
+        record, holder = read_job_record(member.folder), None
         with suppress(RunError):  # Slurm is out of reach; a second run would still be refused at its start
-            if ticket and ticket.is_active():
-                holder = f"job {ticket.job}" if ticket.job else "another `hogwild submit --local`"
+            if record and record.is_active():
+                holder = f"job {record.job}" if record.job else "another `hogwild submit --local`"
         if holder or is_claimed(RunFolder(member.folder)):
             raise InputError(
                 f"{member.folder} is in use by {holder or 'another run'}. Stop that, or choose another "
@@ -69,33 +87,15 @@ def check_vacancy(submission: Submission) -> None:
             )
 
 
-FOLLOW = "follow"  # the argument that makes the script a run's eval-only job
-# Options of sbatch that the job depends on, and the flags that set them.
-TAKEN = {
-    **dict.fromkeys(("array", "a"), "--sweep"),
-    **dict.fromkeys(("nodes", "N", "ntasks", "n", "ntasks-per-node"), "--nodes"),
-    **dict.fromkeys(("cpus-per-task", "c"), "--cpus"),
-    **dict.fromkeys(("time", "t"), "--time"),
-    **dict.fromkeys(("job-name", "J"), "--name"),
-    **dict.fromkeys(("clusters", "cluster", "M"), "$SLURM_CLUSTERS, which squeue follows too"),
-    "signal": "--signal",
-    "wrap": "--setup",
-}
-
-
-def job_name(cluster: ClusterConfig, submission: Submission) -> str:
-    return cluster.name or re.sub(r"[\x00-\x1f]", " ", submission.root.name) or "hogwild"
-
-
 def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     lines = ["#!/bin/bash", *([] if cluster.local else _directives(cluster, submission)), "", "set -e"]
     if not cluster.local and cluster.signal != "TERM":
         lines.append(f"trap '' {cluster.signal}  # until hogwild is there to hear it")
-    lines += [f"cd {shlex.quote(str(Path.cwd()))}", *_choice_of_folder(submission), 'mkdir -p "$folder"']
+    lines += [f"cd {shlex.quote(str(Path.cwd()))}", *_folder_lines(submission), 'mkdir -p "$folder"']
     if cluster.with_eval:
-        lines.append(f"if [[ ${{1:-}} == {FOLLOW} ]]; then stem={FOLLOWER}; else stem={MAIN}; fi")
+        lines.append(f"if [[ ${{1:-}} == {FOLLOW} ]]; then stem={EVAL_JOB}; else stem={MAIN_JOB}; fi")
         lines.append("set --  # or a sourced script, such as conda's activate, takes it for its own argument")
-    lines.append(f'exec >>"$folder/{"$stem" if cluster.with_eval else MAIN}.log" 2>&1')
+    lines.append(f'exec >>"$folder/{"$stem" if cluster.with_eval else MAIN_JOB}.log" 2>&1')
     if cluster.setup:
         lines += ["", *cluster.setup]
 
@@ -115,7 +115,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
         lines += [
             "",
             f"# As the eval-only job: sbatch --nodes=1 --dependency=after:JOB_ID THIS_FILE {FOLLOW}",
-            f"if [[ $stem == {FOLLOWER} ]]; then",
+            f"if [[ $stem == {EVAL_JOB} ]]; then",
             f'    {job} --follow -- eval --watch "$folder" --backend {backend}{extra}',
             "fi",
         ]
@@ -127,18 +127,11 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     return "\n".join([*lines, "", f"{job} -- \\", f"    {' '.join(command)}", ""])
 
 
-def follower_options(cluster: ClusterConfig, submission: Submission, job: str, index: int) -> list[str]:
-    """What turns the script into the eval-only job of the member that is `job`."""
-    options = ["--nodes=1", f"--cpus-per-task={cluster.eval_cpus}", f"--dependency=after:{job}"]
-    options.append(f"--job-name={job_name(cluster, submission)}-eval")
-    if submission.is_sweep:
-        options.append(f"--array={index}")
-    if cluster.gpus and submission.members[index].config.backend != "habitat":
-        options.append("--gres=none")
-    return options
+def _job_name(cluster: ClusterConfig, submission: Submission) -> str:
+    return cluster.name or re.sub(r"[\x00-\x1f]", " ", submission.root.name) or "hogwild"
 
 
-def _choice_of_folder(submission: Submission) -> Iterator[str]:
+def _folder_lines(submission: Submission) -> Iterator[str]:
     if not submission.is_sweep:
         yield f"folder={shlex.quote(str(submission.root))}"
         return
@@ -152,7 +145,7 @@ def _directives(cluster: ClusterConfig, submission: Submission) -> Iterator[str]
     throttle = f"%{cluster.parallel}" if cluster.parallel else ""
     limit = cluster.limit_seconds
     settings = {
-        "job-name": job_name(cluster, submission),
+        "job-name": _job_name(cluster, submission),
         "partition": cluster.partition or None,
         "account": cluster.account or None,
         "time": None if limit is None else f"{limit // 3600}:{limit // 60 % 60:02}:00",
@@ -163,7 +156,7 @@ def _directives(cluster: ClusterConfig, submission: Submission) -> Iterator[str]
         "gres": f"gpu:{cluster.gpus}" if cluster.gpus not in (None, "0") else None,
         "array": f"0-{len(submission.members) - 1}{throttle}" if submission.is_sweep else None,
         "signal": f"B:{cluster.signal}@{cluster.notice_seconds}" if submission.resumes else None,
-        "output": _slurms_own_log(cluster, submission),
+        "output": _slurm_log_path(cluster, submission),
         "open-mode": "append",
     }
     yield from (_directive(name, str(value)) for name, value in settings.items() if value is not None)
@@ -171,13 +164,13 @@ def _directives(cluster: ClusterConfig, submission: Submission) -> Iterator[str]
     yield from map(_extra_directive, cluster.sbatch)
 
 
-def _slurms_own_log(cluster: ClusterConfig, submission: Submission) -> str | None:
-    """None leaves it in the working folder: Slurm makes no folders, and reads a backslash as an order."""
+def _slurm_log_path(cluster: ClusterConfig, submission: Submission) -> str | None:
+    """None leaves it in the working folder: Slurm makes no folders, and treats a backslash specially."""
     root = str(submission.root)
     if (cluster.dry_run and not submission.root.is_dir()) or re.search(r"[\\\x00-\x1f]", root):
         return None
     shared = submission.is_sweep or cluster.with_eval
-    return f"{root.replace('%', '%%')}/{'.slurm-%j' if shared else MAIN}.log"
+    return f"{root.replace('%', '%%')}/{'.slurm-%j' if shared else MAIN_JOB}.log"
 
 
 def _extra_directive(option: str) -> str:
@@ -187,8 +180,8 @@ def _extra_directive(option: str) -> str:
         raise InputError(
             f"--sbatch {option!r} is not one option of sbatch. Write each like --sbatch qos=high."
         )
-    if match[1] in TAKEN:
-        raise InputError(f"--sbatch {option!r} would upset the job. Use {TAKEN[match[1]]}.")
+    if match[1] in RESERVED_OPTIONS:
+        raise InputError(f"--sbatch {option!r} would upset the job. Use {RESERVED_OPTIONS[match[1]]}.")
     return _directive(match[1], quoted[2] if quoted else match[2])
 
 
@@ -203,9 +196,6 @@ def _directive(name: str, value: str | None) -> str:
     return f"#SBATCH {option}{joint}{value}"
 
 
-log = logging.getLogger("hogwild")
-
-
 def queue_with_slurm(cluster: ClusterConfig, submission: Submission, script: str) -> Iterator[str]:
     """Yields a line for the user about each job."""
     is_new = RunFolder(submission.root).create()  # first, as Slurm's log goes there
@@ -215,30 +205,34 @@ def queue_with_slurm(cluster: ClusterConfig, submission: Submission, script: str
         if is_new:
             submission.root.rmdir()
         raise
-    name = job_name(cluster, submission)
+    name = _job_name(cluster, submission)
     jobs = [f"{array}_{index}" if submission.is_sweep else array for index in range(len(submission.members))]
     for job, member in zip(jobs, submission.members, strict=True):
-        _announce(JobRecord(job=job, name=name), member.folder, MAIN)
+        _write_first_record(JobRecord(job=job, name=name), member.folder, MAIN_JOB)
         yield f"Submitted job {job} for {member.folder}"
     for index, (job, member) in enumerate(zip(jobs, submission.members, strict=True)):
         if cluster.with_eval:
-            follower = slurm.submit(script, follower_options(cluster, submission, job, index), [FOLLOW])
-            follower += f"_{index}" if submission.is_sweep else ""
-            _announce(JobRecord(job=follower, name=f"{name}-eval"), member.folder, FOLLOWER)
-            yield f"Submitted job {follower} to follow job {job}"
+            eval_job = slurm.submit(script, _eval_job_options(cluster, submission, job, index), [FOLLOW])
+            eval_job += f"_{index}" if submission.is_sweep else ""
+            _write_first_record(JobRecord(job=eval_job, name=f"{name}-eval"), member.folder, EVAL_JOB)
+            yield f"Submitted job {eval_job} to follow job {job}"
 
 
-def _announce(ticket: JobRecord, folder: Path, stem: str) -> None:
-    RunFolder(folder).create()
-    own = read_job_record(folder, stem)
-    if not (own and ticket.job and (own.job, own.name) == (ticket.job, ticket.name)):  # it has begun already
-        ticket.write(folder, stem)
+def _eval_job_options(cluster: ClusterConfig, submission: Submission, job: str, index: int) -> list[str]:
+    """The options of sbatch that turn the script into the eval-only job of the member that is `job`."""
+    options = ["--nodes=1", f"--cpus-per-task={cluster.eval_cpus}", f"--dependency=after:{job}"]
+    options.append(f"--job-name={_job_name(cluster, submission)}-eval")
+    if submission.is_sweep:
+        options.append(f"--array={index}")
+    if cluster.gpus and submission.members[index].config.backend != "habitat":
+        options.append("--gres=none")
+    return options
 
 
 def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, at_once: int) -> None:
     """Raises after the last has ended if any failed. A signal makes them save, and starts no more."""
     for member in submission.members:
-        _announce(JobRecord(process=this_process()), member.folder, MAIN)
+        _write_first_record(JobRecord(process=this_process()), member.folder, MAIN_JOB)
     waiting = deque(enumerate(submission.members))
     running: dict[Path, list[subprocess.Popen]] = {}
     failed: list[Path] = []
@@ -254,10 +248,10 @@ def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, 
     def advance() -> bool:
         for folder, jobs in list(running.items()):
             if jobs[0].poll() is not None and _is_unstarted(folder):  # a set-up line has failed
-                JobRecord(started=True, exit_status=launch.exit_status(jobs[0])).write(folder, MAIN)
+                JobRecord(started=True, exit_status=launch.exit_status(jobs[0])).write(folder, MAIN_JOB)
             if all(job.poll() is not None for job in jobs):
                 del running[folder]
-                bad = [stem for stem, job in zip((MAIN, FOLLOWER), jobs, strict=False) if job.returncode]
+                bad = [stem for stem, job in zip((MAIN_JOB, EVAL_JOB), jobs, strict=False) if job.returncode]
                 failed.extend(folder / f"{stem}.log" for stem in bad[:1])
                 log.info("%s %s", "Stopped" if received else "Failed:" if bad else "Finished", folder)
         while waiting and len(running) < at_once and not received:
@@ -267,10 +261,10 @@ def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, 
     def relay(number: int) -> None:
         launch.signal_all([job for jobs in running.values() for job in jobs], number)
 
-    with launch.noting_signals() as received, scratch_folder() as scratch:
+    with launch.recording_signals() as received, scratch_folder() as scratch:
         file = scratch / "job.sh"
         file.write_bytes(os.fsencode(script))
-        launch.relay_until(advance, received, relay)
+        launch.relay_signals_until(advance, received, relay)
     if received:
         raise Interrupted(received[0])
     if failed:
@@ -278,6 +272,13 @@ def run_locally(cluster: ClusterConfig, submission: Submission, script: str, *, 
         raise RunError(f"{len(failed)} of {len(submission.members)} failed. The causes are in:{logs}")
 
 
+def _write_first_record(record: JobRecord, folder: Path, stem: str) -> None:
+    RunFolder(folder).create()
+    own = read_job_record(folder, stem)
+    if not (own and record.job and (own.job, own.name) == (record.job, record.name)):  # it has begun already
+        record.write(folder, stem)
+
+
 def _is_unstarted(folder: Path) -> bool:
-    ticket = read_job_record(folder)
-    return ticket is not None and not ticket.started
+    record = read_job_record(folder)
+    return record is not None and not record.started

@@ -1,1 +1,1 @@
-"""Score a checkpoint, a scripted baseline, or each checkpoint of a run as it comes."""
+"""Play fixed episodes and score them: once, during training, or for each checkpoint of a run as it comes."""

@@ -1,4 +1,4 @@
-"""`hogwild eval --video`: choose episodes and film each in a worker."""
+"""Play episodes again while keeping every step, for `hogwild eval --video` and for the pictures in a report."""
 
 import dataclasses
 import itertools
@@ -20,7 +20,7 @@ from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
 from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
 from hogwild.video.frames import trajectory_frames
-from hogwild.video.trajectory import Trajectory, outcome, seeks_goal
+from hogwild.video.trajectory import Trajectory, has_goal, outcome
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import SceneLibrary
@@ -28,7 +28,7 @@ from hogwild_envs.sim.mapping import Occupancy
 
 MAPS_KEPT = 250
 MAX_FRAMES = 250  # a longer episode skips steps
-WALK_FPS = 12
+NAVIGATION_FPS = 12
 MAX_RENDER_PIXELS = 640
 
 
@@ -48,21 +48,21 @@ def record_trajectories(
     indices: Sequence[int],
     heartbeat: Callable[[], None] = lambda: None,
 ) -> list[Trajectory]:
-    """Those of the episodes that can be played, each with the random stream that it is scored with.
+    """Play the episodes of `indices` with the random streams that they are scored with, but for invalid ones.
 
-    Rounding differs with the size of a batch, so on rare occasions a record_trajectories takes another turn.
+    Rounding differs with the size of a batch, so on rare occasions the agent acts differently this time.
     """
-    every: Any = player.episodes
-    chosen = dataclasses.replace(every, episodes=[every.episodes[index] for index in indices])
+    episode_set: Any = player.episodes
+    chosen = dataclasses.replace(episode_set, episodes=[episode_set.episodes[index] for index in indices])
     batch = chosen.open(range(len(indices)), heartbeat)
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
     own_maps: list[list[Occupancy]] = []
-    stride = max(1, every.sim.max_steps // MAPS_KEPT)
+    stride = max(1, episode_set.sim.max_steps // MAPS_KEPT)
 
     def keep(observation: Observation) -> None:
         if hasattr(batch, "own_map"):
-            is_due = len(poses) % stride == 0 or len(poses) == every.sim.max_steps
+            is_due = len(poses) % stride == 0 or len(poses) == episode_set.sim.max_steps
             own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
         poses.append(batch.poses())
         observations.append(observation)
@@ -72,15 +72,15 @@ def record_trajectories(
         return getattr(batch, name)(row) if hasattr(batch, name) else otherwise
 
     keep(batch.reset())
-    policy = _Recorded(player.policy(batch if weights is None else weights))
+    policy = _RecordingPolicy(player.policy(batch if weights is None else weights))
     play(batch, observations[0], policy, indices, player.seed, keep)
-    walks = []
+    trajectories = []
     for k, row in enumerate(batch.results()):
-        if "invalid" not in row and (scene := every.library.index(row["scene"])) is not None:
+        if "invalid" not in row and (scene := episode_set.library.index(row["scene"])) is not None:
             end, led = row["steps"] + 1, row.get("history", 0)  # while led, the policy's actions are ignored
-            walk = Trajectory(
-                scene=offered("plan", k, None) or every.library.load(scene),
-                sim=every.sim,
+            trajectory = Trajectory(
+                scene=offered("plan", k, None) or episode_set.library.load(scene),
+                sim=episode_set.sim,
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
                 actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
@@ -91,19 +91,19 @@ def record_trajectories(
                 goal_outlines=offered("goal_outlines", k, ()),
                 own_maps=[maps[k] for maps in own_maps[:end]],
                 caption=offered("caption", k, ""),
-                verdict=offered("verdict", k, _verdict(row, every.sim.step_m)),
+                verdict=offered("verdict", k, _verdict(row, episode_set.sim.step_m)),
             )
-            walks.append(walk)
-    return walks
+            trajectories.append(trajectory)
+    return trajectories
 
 
 def _verdict(row: Row, step_m: float) -> tuple[str, bool]:
-    if not seeks_goal(row):
+    if not has_goal(row):
         return f"{row['steps']} steps", True
     return (f"success, SPL {row['spl']:.2f}", True) if row["success"] else (outcome(row, step_m), False)
 
 
-class _Recorded:
+class _RecordingPolicy:
     def __init__(self, policy: Policy) -> None:
         self._policy, self.noise_size = policy, policy.noise_size
         self.actions: list[np.ndarray] = []
@@ -133,8 +133,12 @@ class VideoWriter:
         if isinstance(self.player.episodes, GymnasiumEpisodes):
             name = self.player.episodes.spec.id
             frames, fps = self._render(self.player.episodes, index, heartbeat)
-        elif walks := record_trajectories(self.player, self.weights, [index], heartbeat):
-            name, frames, fps = walks[0].scene.name, trajectory_frames(walks[0], MAX_FRAMES), WALK_FPS
+        elif trajectories := record_trajectories(self.player, self.weights, [index], heartbeat):
+            name, frames, fps = (
+                trajectories[0].scene.name,
+                trajectory_frames(trajectories[0], MAX_FRAMES),
+                NAVIGATION_FPS,
+            )
         else:
             return None
 
@@ -142,7 +146,7 @@ class VideoWriter:
             heartbeat()
             return frame
 
-        path = self.folder / f"{index:04d}-{safe_name(name)}.{self.format}"
+        path = self.folder / f"{index:04d}-{safe_file_name(name)}.{self.format}"
         write_video(path, map(with_heartbeat, frames), fps)
         return path
 
@@ -183,20 +187,20 @@ class VideoWriter:
         play(batch, observation, policy, only, self.player.seed, keep)
         fps = batch.envs.metadata.get("render_fps") or 30
         frames.pop(batch.results()[0]["steps"], None)  # by then the environment has been reset
-        return list(frames.values()), max(fps / stride, min(fps, WALK_FPS))
+        return list(frames.values()), max(fps / stride, min(fps, NAVIGATION_FPS))
 
 
-def film(camera: VideoWriter, count: int, *, processes: int, hang_seconds: float) -> list[Path]:
+def film(writer: VideoWriter, count: int, *, processes: int, hang_seconds: float) -> list[Path]:
     """Film `count` episodes, or all that can be played if that is fewer."""
-    waiting, files = _in_filming_order(camera.player), list[Path]()
+    waiting, files = _in_filming_order(writer.player), list[Path]()
     while waiting and (missing := count - len(files)):
         chosen, waiting = waiting[:missing], waiting[missing:]
         names = [f"worker {index}" for index in range(min(processes, len(chosen)))]
-        files += filter(None, run_requests(camera, chosen, names, hang_seconds=hang_seconds))
+        files += filter(None, run_requests(writer, chosen, names, hang_seconds=hang_seconds))
     return files
 
 
-def safe_name(text: str) -> str:
+def safe_file_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]+", "-", text).strip("-")[:60] or "unnamed"
 
 

@@ -18,7 +18,7 @@ AMOUNTS = ("steps", "collisions", "distance_to_goal", "area_m2", "objects", "lan
 
 
 def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
-    """Episodes that have no score are left out, and counted by cause. Those that we cut short count.
+    """Episodes that have no score are left out, and counted by cause. Those cut at the step limit count.
 
     A metric is averaged over the episodes that have it. Results called NAME@STEP become `curves`.
     """

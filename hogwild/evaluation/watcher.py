@@ -25,7 +25,7 @@ from hogwild_envs.files import absolute_path
 log = logging.getLogger("hogwild")
 
 POLL_SECONDS = 0.5
-DECIDE_SCORES = (
+SETTINGS_THAT_DECIDE_SCORES = (
     "task",
     "sensors",
     "scenes",
@@ -54,11 +54,11 @@ def watch(
     if folder.path.is_file():
         raise InputError(f"--watch {run} is a file. Give the run's folder.")
     log.info("Watching %s", folder.path)
-    arrivals, last_step = _Arrivals(CheckpointDir(folder.checkpoints)), 0
+    checkpoints, last_step = _NewCheckpoints(CheckpointDir(folder.checkpoints)), 0
     scorer: _Scorer | None = None
     with ExitStack() as stack:
         for _ in _until_ended(folder, patience_minutes):
-            for path, checkpoint in arrivals.new():
+            for path, checkpoint in checkpoints.new():
                 if scorer is None:
                     scorer = _Scorer(folder, config, (path, checkpoint), trust_code)
                     stack.enter_context(scorer.book.writing())
@@ -119,7 +119,7 @@ def _is_final(summary: dict[str, Any] | None) -> bool:
     return summary is not None and summary.get("signal") != "SIGUSR1"
 
 
-class _Arrivals:
+class _NewCheckpoints:
     def __init__(self, shelf: CheckpointDir) -> None:
         self._shelf = shelf
         self._seen: dict[Path, tuple[int, int, int]] = {}
@@ -156,7 +156,9 @@ class _Scorer:
         with opening(folder.path, trust_code=trust_code, named=modules_of(config.task)):
             config = on_validation_episodes(config, first[1].config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
-        settings = {name: value for name, value in plain(config).items() if name in DECIDE_SCORES}
+        settings = {
+            name: value for name, value in plain(config).items() if name in SETTINGS_THAT_DECIDE_SCORES
+        }
         self.book, self.origin = EvalLog(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:

@@ -1,4 +1,4 @@
-"""What is said beside a set of scores, wherever it is shown."""
+"""The words shown beside a set of scores. Apart from `scores`, so that `hogwild status` needs no torch."""
 
 from collections.abc import Mapping
 from typing import Any

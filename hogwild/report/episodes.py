@@ -1,4 +1,4 @@
-"""Navigation episodes, counted by distance, by scene and by how they ended."""
+"""The report's part on single episodes: counts by distance, scene and outcome, and pictures of a few."""
 
 import base64
 import io
@@ -13,16 +13,16 @@ from PIL import Image
 from hogwild.evaluation.scores import interval
 from hogwild.report.labels import compact, metric_title
 from hogwild.tasks.task import Row
-from hogwild.video.frames import page
+from hogwild.video.frames import pixel_canvas
 from hogwild.video.top_down import INK, draw_trajectory
-from hogwild.video.trajectory import STOPPED_EARLY, STUCK, SUCCESS, TIMED_OUT, Trajectory, outcome, seeks_goal
+from hogwild.video.trajectory import STOPPED_EARLY, STUCK, SUCCESS, TIMED_OUT, Trajectory, has_goal, outcome
 from hogwild_envs.scenes.drawing import PAPER
 
 DISTANCE_EDGES_M = (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100, np.inf)
 
 
 @dataclass(frozen=True)
-class Tally:
+class SuccessCount:
     label: str
     episodes: int
     success: float
@@ -33,55 +33,55 @@ class Tally:
 @dataclass(frozen=True)
 class Outcomes:
     episodes: int
-    by_distance: list[Tally]
-    by_scene: list[Tally]  # worst first
+    by_distance: list[SuccessCount]
+    by_scene: list[SuccessCount]  # worst first
     failures: dict[str, int]
 
 
 def count_outcomes(rows: Sequence[Row], step_m: float) -> Outcomes | None:
     """None for a task without a goal to reach."""
-    played = [row for row in rows if seeks_goal(row)]
+    played = [row for row in rows if has_goal(row)]
     if not played:
         return None
     by_distance = [
-        _tally(f"{low} to {high} m" if high < np.inf else f"over {low} m", within)
+        _count(f"{low} to {high} m" if high < np.inf else f"over {low} m", within)
         for low, high in pairwise(DISTANCE_EDGES_M)
         if (within := [row for row in played if low <= row["geodesic_m"] < high])
     ]
     scenes = defaultdict(list)
     for row in played:
         scenes[row.get("scene", "")].append(row)
-    by_scene = sorted((_tally(*scene) for scene in scenes.items()), key=lambda t: (t.success, t.spl))
+    by_scene = sorted((_count(*scene) for scene in scenes.items()), key=lambda t: (t.success, t.spl))
     ends = Counter(outcome(row, step_m) for row in played)
     failures = {kind: ends[kind] for kind in (STOPPED_EARLY, STUCK, TIMED_OUT)}
     return Outcomes(len(played), by_distance, by_scene, failures)
 
 
-def _tally(label: str, rows: Sequence[Row]) -> Tally:
+def _count(label: str, rows: Sequence[Row]) -> SuccessCount:
     successes = np.array([row["success"] for row in rows], float)
     spl = sum(row["spl"] for row in rows) / len(rows)
-    return Tally(label, len(rows), float(successes.mean()), interval("success", successes), spl)
+    return SuccessCount(label, len(rows), float(successes.mean()), interval("success", successes), spl)
 
 
 PIXELS = 560
-EACH = 3
+PICTURES_PER_ROLE = 3
 
 
 @dataclass(frozen=True)
-class Picture:
+class EpisodePicture:
     role: str  # why the episode was chosen
     outcome: str
     is_good: bool
     caption: str
     details: list[str]
     row: Row
-    address: str  # a data URI
+    data_uri: str
     marks: list[str]
 
 
 def choose_episodes(rows: Sequence[Row], step_m: float, metric: str = "spl") -> list[tuple[str, int]]:
     """Roles and indices. A task without a goal to reach is ranked by `metric`."""
-    chosen = _by_outcome(rows, step_m) if any(map(seeks_goal, rows)) else _by_rank(rows, metric)
+    chosen = _by_outcome(rows, step_m) if any(map(has_goal, rows)) else _by_rank(rows, metric)
     return [(role, index) for role, indices in chosen.items() for index in indices]
 
 
@@ -95,59 +95,68 @@ def _by_outcome(rows: Sequence[Row], step_m: float) -> dict[str, list[int]]:
     for index in sorted(played, key=lambda index: rows[index]["geodesic_m"]):
         by_outcome[outcome(rows[index], step_m)].append(index)
     successes = by_outcome.pop(SUCCESS, [])
-    best = sorted(successes[len(successes) // 2 :], key=lambda index: -rows[index]["spl"])[:EACH]
+    best = sorted(successes[len(successes) // 2 :], key=lambda index: -rows[index]["spl"])[:PICTURES_PER_ROLE]
     ranked = sorted(played, key=lambda index: (rows[index]["spl"], rows[index]["soft_spl"]))
-    typical = [index for index in _from_the_middle(ranked) if index not in best][:EACH]
+    typical = [index for index in _from_the_middle(ranked) if index not in best][:PICTURES_PER_ROLE]
     in_turn = zip_longest(*map(_from_the_middle, by_outcome.values()))
     failed = [index for turn in in_turn for index in turn if index is not None and index not in typical]
-    return {"best": best, "typical": typical, "failed": failed[:EACH]}
+    return {"best": best, "typical": typical, "failed": failed[:PICTURES_PER_ROLE]}
 
 
 def _by_rank(rows: Sequence[Row], metric: str) -> dict[str, list[int]]:
     ranked = sorted((k for k, row in enumerate(rows) if metric in row), key=lambda k: -rows[k][metric])
-    each = min(EACH, len(ranked) // 3)
+    each = min(PICTURES_PER_ROLE, len(ranked) // 3)
     best, worst = ranked[:each], ranked[len(ranked) - each :]
-    typical = _from_the_middle(ranked[each : len(ranked) - each])[:EACH]
+    typical = _from_the_middle(ranked[each : len(ranked) - each])[:PICTURES_PER_ROLE]
     return {"best": best, "typical": typical, "worst": worst}
 
 
-def picture_of(walk: Trajectory, role: str, metrics: Sequence[str]) -> Picture:
-    content, row = io.BytesIO(), walk.row
-    (_in_stages(walk) if walk.own_maps else draw_trajectory(walk, PIXELS)).save(
+def episode_picture(trajectory: Trajectory, role: str, metrics: Sequence[str]) -> EpisodePicture:
+    content, row = io.BytesIO(), trajectory.row
+    (_map_over_time(trajectory) if trajectory.own_maps else draw_trajectory(trajectory, PIXELS)).save(
         content, "WEBP", quality=85, method=1
     )
-    address = "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
-    if seeks_goal(row):
+    data_uri = "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
+    if has_goal(row):
         walked = f"{row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
         details = [f"SPL {row['spl']:.2f}", f"{row['steps']} steps", walked]
     else:
         details = [f"{metric_title(name)} {compact(row[name])}" for name in metrics if name in row]
-    return Picture(role, walk.outcome, walk.verdict[1], walk.caption, details, row, address, _marks(walk))
+    return EpisodePicture(
+        role,
+        trajectory.outcome,
+        trajectory.verdict[1],
+        trajectory.caption,
+        details,
+        row,
+        data_uri,
+        _marks(trajectory),
+    )
 
 
-def _in_stages(walk: Trajectory) -> Image.Image:
+def _map_over_time(trajectory: Trajectory) -> Image.Image:
     """The map filling in: after an eighth, a quarter, a half and all of the steps."""
     sheet, side = Image.new("RGB", (PIXELS, PIXELS), PAPER), PIXELS // 2 - 2
-    for place, share in enumerate((1 / 8, 1 / 4, 1 / 2, 1)):
-        step = round(share * len(walk.actions))
-        stage = page(draw_trajectory(walk, side, step))
-        stage.text((6, -12), f"step {step}", INK, 16, "lm")
-        sheet.paste(stage.image(), (place % 2 * (PIXELS - side), place // 2 * (PIXELS - side)))
+    for index, share in enumerate((1 / 8, 1 / 4, 1 / 2, 1)):
+        step = round(share * len(trajectory.actions))
+        canvas = pixel_canvas(draw_trajectory(trajectory, side, step))
+        canvas.text((6, -12), f"step {step}", INK, 16, "lm")
+        sheet.paste(canvas.image(), (index % 2 * (PIXELS - side), index // 2 * (PIXELS - side)))
     return sheet
 
 
-def _marks(walk: Trajectory) -> list[str]:
+def _marks(trajectory: Trajectory) -> list[str]:
     """What the legend has to explain."""
     shown = {
         "start": True,
-        "goal": len(walk.shortest_path),
-        "object": len(walk.goal_outlines),
-        "led": walk.row.get("history"),
+        "goal": len(trajectory.shortest_path),
+        "object": len(trajectory.goal_outlines),
+        "led": trajectory.row.get("history"),
         "path": True,
-        "shortest": len(walk.shortest_path),
-        "bump": "collided" in walk.observations[0],
-        "fog": walk.own_maps,
-        "mapped": walk.own_maps,
+        "shortest": len(trajectory.shortest_path),
+        "bump": "collided" in trajectory.observations[0],
+        "fog": trajectory.own_maps,
+        "mapped": trajectory.own_maps,
     }
     return [mark for mark, is_shown in shown.items() if is_shown]
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+from hogwild.report.labels import setting_text
 from hogwild.report.results import RunResults
 from hogwild.report.run_files import RunFiles
 
@@ -33,18 +33,20 @@ class SeedGroup:
         return self.members[sorted(scored)[(len(scored) - 1) // 2][1] if scored else 0]
 
 
-def group_seeds(findings: Sequence[RunResults]) -> list[SeedGroup]:
+def group_seeds(all_results: Sequence[RunResults]) -> list[SeedGroup]:
     alike = defaultdict(list)
-    for found in findings:
-        alike[json.dumps(found.run.settings | {"seed": 0}, sort_keys=True, default=str)].append(found)
-    telling = [name for name in differing([found.run for found in findings]) if name != "seed"]
+    for results in all_results:
+        alike[json.dumps(results.run.settings | {"seed": 0}, sort_keys=True, default=str)].append(results)
+    differing = [
+        name for name in differing_settings([results.run for results in all_results]) if name != "seed"
+    ]
     return [
-        SeedGroup(_label([member.run for member in members], telling), COLOURS[k % len(COLOURS)], members)
+        SeedGroup(_label([member.run for member in members], differing), COLOURS[k % len(COLOURS)], members)
         for k, members in enumerate(alike.values())
     ]
 
 
-def differing(runs: Sequence[RunFiles]) -> list[str]:
+def differing_settings(runs: Sequence[RunFiles]) -> list[str]:
     settings = [run.settings for run in runs]
     names = dict.fromkeys(name for one in settings for name in one)
     return [name for name in names if any(one.get(name) != settings[0].get(name) for one in settings)]
@@ -67,17 +69,11 @@ def shared_name(names: list[str]) -> str:
     return "".join([*before, *after]).strip(SEPARATORS)
 
 
-def setting_text(value: Any) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(setting_text, value))
-    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _label(runs: list[RunFiles], telling: list[str]) -> str:
+def _label(runs: list[RunFiles], differing: list[str]) -> str:
     if len(runs) == 1:
         return runs[0].name
-    if 0 < len(telling) <= MOST_SETTINGS_IN_A_LABEL:
-        stem = ", ".join(f"{name} {setting_text(runs[0].settings.get(name))}" for name in telling)
+    if 0 < len(differing) <= MOST_SETTINGS_IN_A_LABEL:
+        stem = ", ".join(f"{name} {setting_text(runs[0].settings.get(name))}" for name in differing)
     else:
         folders = [run.folder.path.parent.name for run in runs]
         stem = shared_name([run.name for run in runs]) or shared_name(folders) or runs[0].task

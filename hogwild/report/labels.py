@@ -1,4 +1,6 @@
-"""Numbers and their names as a reader wants them."""
+"""Numbers, metrics and settings in the words that the page shows."""
+
+from typing import Any
 
 TITLES = {
     "spl": "SPL",
@@ -34,3 +36,18 @@ def duration(seconds: float) -> str:
 
 def time_unit(seconds: float) -> tuple[str, float]:
     return ("s", 1) if seconds < 180 else ("min", 60) if seconds < 10_800 else ("h", 3600)
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(setting_text, value))
+    return "unset" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def watched_title(settings: dict[str, Any]) -> str:
+    usual: dict[str, Any] = {"seed": 0, "sim": {}, "eval_max_steps": settings.get("eval_max_steps")}
+    usual |= {"backend": "builtin", "objectnav": {}, "eqa": {}}
+    named = ("task", "scenes", "episodes")
+    unusual = [f"{k} {setting_text(v)}" for k, v in settings.items() if k not in named and v != usual.get(k)]
+    where = settings.get("scenes") or settings.get("task")
+    return ", ".join([f"Watched on {where}", f"episodes {settings.get('episodes')}", *unusual])

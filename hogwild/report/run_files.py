@@ -1,4 +1,4 @@
-"""metrics.jsonl as curves, thinned so that a run of weeks reads as quickly as one of an hour."""
+"""What a run's folder says about the run, read without playing anything."""
 
 import csv
 import functools
@@ -26,10 +26,14 @@ from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
-STRETCHES = 600  # of a long file; each gives its first row and its first evaluation
-HURRIED_SEARCH_BYTES = 1 << 15  # in each stretch, for that evaluation
+SAMPLED_PARTS = 600  # of a long file; each gives its first row and its first evaluation
+QUICK_SEARCH_BYTES = 1 << 15  # in each part, for that evaluation
 MAX_POINTS = 150
 CLOCKS = ("env_steps", "seconds", "time")
+
+STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
+STEP_SETTINGS = ("control", "forward_m", "max_speed_m_s", "period_s")
+TEXT_COLUMNS = ("episode_id", "scene", "invalid")
 
 
 @dataclass(frozen=True)
@@ -53,52 +57,6 @@ class Series:
 class History:
     series: dict[str, Series]
     last: dict[str, float]  # the newest value of each scalar
-
-
-def read_history(path: Path, *, hurried: bool = False) -> History:
-    rows = {row["env_steps"]: row for row in map(_parsed, _sampled_lines(path, hurried)) if row}
-    points, last = defaultdict(list), dict[str, float]()
-    for _, row in sorted(rows.items()):
-        last |= row
-        now = row["env_steps"], row.get("seconds", 0.0)
-        scored = row.get("eval/env_steps", now[0]), row.get("eval/seconds", now[1])  # when the weights were
-        for name, value in row.items():
-            if name.removeprefix("eval/") not in CLOCKS:
-                points[name].append((*(scored if name.startswith("eval/") else now), value))
-    return History({name: Series.of(found) for name, found in points.items()}, last)
-
-
-def _sampled_lines(path: Path, hurried: bool) -> Iterator[bytes]:
-    if not path.is_file():
-        return
-    stride = path.stat().st_size // STRETCHES
-    with path.open("rb") as file:
-        for start in range(0, stride * (STRETCHES - 1), max(stride, 1)):
-            if file.tell() < start:
-                file.seek(start - 1)
-                file.readline()
-            end = start + (min(stride, HURRIED_SEARCH_BYTES) if hurried else stride)
-            if file.tell() >= start + stride:
-                continue
-            yield (line := file.readline())
-            while line and b'"eval/' not in line and file.tell() < end:
-                if b'"eval/' in (line := file.readline()):
-                    yield line
-        file.seek(max(0, stride * (STRETCHES - 1) - HURRIED_SEARCH_BYTES))
-        yield from file
-
-
-def _parsed(line: bytes) -> dict[str, Any]:
-    """The finite numbers in a whole row."""
-    row = parsed_row(line) or {}
-    return {
-        name: value for name, value in row.items() if type(value) in (int, float) and math.isfinite(value)
-    }
-
-
-STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
-STEP_SETTINGS = ("control", "forward_m", "max_speed_m_s", "period_s")
-TEXT_COLUMNS = ("episode_id", "scene", "invalid")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -145,7 +103,7 @@ class RunFiles:
         return self.summary.get(name, self.history.last.get(name))
 
 
-def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
+def read_run(path: Path, name: str, *, quick: bool = False) -> RunFiles:
     folder = RunFolder(path)
     if not folder.config.is_file():
         problem = "has no config.toml" if path.is_dir() else "is not a folder"
@@ -159,13 +117,54 @@ def read_run(path: Path, name: str, *, hurried: bool = False) -> RunFiles:
         summary=summary,
         status=summary.get("status")
         or ("in progress" if is_claimed(folder) else "stopped without a summary"),
-        history=read_history(folder.metrics, hurried=hurried),
+        history=read_history(folder.metrics, quick=quick),
         # Without those scores, the file is left over from before the run was resumed.
         rows=_read_rows(folder.episodes, summary["eval"], notes) if summary.get("eval") else [],
         watched=read_eval_logs(folder),
         stages=_read_stages(path / "stages.json", notes),
         notes=notes,
     )
+
+
+def read_history(path: Path, *, quick: bool = False) -> History:
+    """metrics.jsonl as curves, sampled so that a run of weeks reads as quickly as one of an hour."""
+    rows = {row["env_steps"]: row for row in map(_finite_numbers, _sampled_lines(path, quick)) if row}
+    points, last = defaultdict(list), dict[str, float]()
+    for _, row in sorted(rows.items()):
+        last |= row
+        now = row["env_steps"], row.get("seconds", 0.0)
+        scored = row.get("eval/env_steps", now[0]), row.get("eval/seconds", now[1])  # when the weights were
+        for name, value in row.items():
+            if name.removeprefix("eval/") not in CLOCKS:
+                points[name].append((*(scored if name.startswith("eval/") else now), value))
+    return History({name: Series.of(found) for name, found in points.items()}, last)
+
+
+def _sampled_lines(path: Path, quick: bool) -> Iterator[bytes]:
+    if not path.is_file():
+        return
+    stride = path.stat().st_size // SAMPLED_PARTS
+    with path.open("rb") as file:
+        for start in range(0, stride * (SAMPLED_PARTS - 1), max(stride, 1)):
+            if file.tell() < start:
+                file.seek(start - 1)
+                file.readline()
+            end = start + (min(stride, QUICK_SEARCH_BYTES) if quick else stride)
+            if file.tell() >= start + stride:
+                continue
+            yield (line := file.readline())
+            while line and b'"eval/' not in line and file.tell() < end:
+                if b'"eval/' in (line := file.readline()):
+                    yield line
+        file.seek(max(0, stride * (SAMPLED_PARTS - 1) - QUICK_SEARCH_BYTES))
+        yield from file
+
+
+def _finite_numbers(line: bytes) -> dict[str, Any]:
+    row = parsed_row(line) or {}
+    return {
+        name: value for name, value in row.items() if type(value) in (int, float) and math.isfinite(value)
+    }
 
 
 def _read_rows(path: Path, scores: dict[str, Any], notes: list[str]) -> list[Row]:
@@ -208,14 +207,6 @@ def _read_stages(path: Path, notes: list[str]) -> list[dict[str, Any]]:
         return []
 
 
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
-
-
 def stage_shares(run: RunFiles) -> dict[str, float]:
     """Each stage's share of the workers' working time, largest first, with rows weighted by their length."""
     stages = {name[5:]: series for name, series in run.history.series.items() if name.startswith("time/")}
@@ -239,3 +230,11 @@ def traced_stages(run: RunFiles) -> list[dict[str, Any]]:
             total[name] += stage[name] or 0
     rows = [{"process": process, "stage": stage, **total} for (process, stage), total in sums.items()]
     return sorted(rows, key=lambda row: (row["process"] != "workers", row["process"], -row["wall_s"]))
+
+
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _dotted(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value

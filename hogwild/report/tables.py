@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hogwild.evaluation.wording import origin_text, remarks
-from hogwild.report.groups import SeedGroup, setting_text
+from hogwild.report.groups import SeedGroup
+from hogwild.report.labels import watched_title
 from hogwild.report.results import RunResults, Scores, episodes_key
 
 BASELINE_COLOUR = "#8a93a3"
@@ -33,7 +34,7 @@ class ScoreTable:
     metrics: Sequence[str]
     lines: list[ScoreLine] = field(default_factory=list)
 
-    def place(self, value: float) -> float:
+    def position(self, value: float) -> float:
         """How far along the first metric's scale a value lies, in per cent."""
         name = self.metrics[0]
         ends = [end for line in self.lines for end in line.scores["ci95"].get(name, [line.scores[name]])]
@@ -41,39 +42,34 @@ class ScoreTable:
         return round(100 * (value - low) / (high - low), 1)
 
 
-def watched_title(settings: dict[str, Any]) -> str:
-    usual: dict[str, Any] = {"seed": 0, "sim": {}, "eval_max_steps": settings.get("eval_max_steps")}
-    usual |= {"backend": "builtin", "objectnav": {}, "eqa": {}}
-    named = ("task", "scenes", "episodes")
-    unusual = [f"{k} {setting_text(v)}" for k, v in settings.items() if k not in named and v != usual.get(k)]
-    where = settings.get("scenes") or settings.get("task")
-    return ", ".join([f"Watched on {where}", f"episodes {settings.get('episodes')}", *unusual])
-
-
 def score_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
-    sittings: dict[str, list[tuple[SeedGroup, RunResults]]] = defaultdict(list)
+    by_episodes: dict[str, list[tuple[SeedGroup, RunResults]]] = defaultdict(list)
     for group in groups:
-        for found in group.members:
-            if found.scores and found.scores["episodes"]:
-                sittings[episodes_key(found.run, found.rows) if found.rows else found.run.name].append(
-                    (group, found)
-                )
-    return [table for entrants in sittings.values() for table in _tables(entrants)] + _watched_tables(groups)
+        for results in group.members:
+            if results.scores and results.scores["episodes"]:
+                by_episodes[
+                    episodes_key(results.run, results.rows) if results.rows else results.run.name
+                ].append((group, results))
+    return [table for runs in by_episodes.values() for table in _tables(runs)] + _watched_tables(groups)
 
 
-def _tables(entrants: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
-    group, first = max(entrants, key=lambda entrant: bool(entrant[1].baselines))
+def _tables(runs: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
+    group, first = max(runs, key=lambda pair: bool(pair[1].baselines))
     assert first.scores
-    where = origin_text(first.run.origin | {"seen_in_training": all(map(_has_seen, entrants))})
+    where = origin_text(first.run.origin | {"seen_in_training": all(map(_was_seen_in_training, runs))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
     table = ScoreTable(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
-    for one in {id(group): group for group, _ in entrants}.values():
+    for one in {id(group): group for group, _ in runs}.values():
         seeds = [
             ScoreLine(
-                found.run.name, "seed", one.colour, found.scores, _remark(found.env_steps, found.run.origin)
+                results.run.name,
+                "seed",
+                one.colour,
+                results.scores,
+                _remark(results.env_steps, results.run.origin),
             )
-            for other, found in entrants
-            if other is one and found.scores
+            for other, results in runs
+            if other is one and results.scores
         ]
         if len(seeds) > 1:
             table.lines.append(
@@ -87,18 +83,16 @@ def _tables(entrants: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
         for name, scores in first.baselines.items()
         if scores["episodes"]
     ]
-    if not (first.compared and first.compared["episodes"]):
+    if not (first.on_baseline_episodes and first.on_baseline_episodes["episodes"]):
         table.lines.extend(baselines)
         return [table]
-    title = (
-        f"Beside the baselines on the first {first.compared['episodes']:,} (hogwild report plays them all)"
-    )
-    lines = [ScoreLine(first.run.name, "run", group.colour, first.compared), *baselines]
-    return [table, ScoreTable(title, [name for name in metrics if name in first.compared], lines)]
+    title = f"Beside the baselines on the first {first.on_baseline_episodes['episodes']:,} (hogwild report plays them all)"
+    lines = [ScoreLine(first.run.name, "run", group.colour, first.on_baseline_episodes), *baselines]
+    return [table, ScoreTable(title, [name for name in metrics if name in first.on_baseline_episodes], lines)]
 
 
-def _has_seen(entrant: tuple[SeedGroup, RunResults]) -> bool:
-    return bool(entrant[1].run.origin["seen_in_training"])
+def _was_seen_in_training(pair: tuple[SeedGroup, RunResults]) -> bool:
+    return bool(pair[1].run.origin["seen_in_training"])
 
 
 def _remark(env_steps: int, origin: Mapping[str, Any]) -> str:
@@ -115,7 +109,7 @@ def _watched_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
     tables: dict[str, ScoreTable] = {}
     for group in groups:
         for run in (member.run for member in group.members):
-            for last in (book[-1] for book in run.watched if book[-1]["scores"]["ci95"]):
+            for last in (log[-1] for log in run.watched if log[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
                 table = tables.setdefault(title, ScoreTable(title, list(last["scores"]["ci95"])))
                 remark = _remark(last["env_steps"], last["scores"])

@@ -27,7 +27,7 @@ from hogwild.metrics.wandb import WandbSink
 from hogwild.processes.machine import TrainingClock
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.report.page import write_own_report
+from hogwild.report.page import write_report_after_training
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
@@ -90,7 +90,7 @@ class Run:
             summary, failure = self._finish(signals, failure)
         with nullcontext() if failure else signals.at_once():
             episodes = self._setup.player.episodes if self._setup.player else None
-            write_own_report(self._folder.pinned, hurried=failure is not None, episodes=episodes)
+            write_report_after_training(self._folder.pinned, hurried=failure is not None, episodes=episodes)
         if (folder := self._folder.locate()).path != Path(summary["run_dir"]):  # it went during the report
             self._saver.save(self._snapshot())
             summary["run_dir"] = str(folder.path)

@@ -1,1 +1,1 @@
-"""See what an agent does: replays, pictures and videos."""
+"""Draw recorded episodes, as pictures from above and as videos. `evaluation.filming` records them."""

@@ -1,4 +1,7 @@
-"""An agent's image observations, as pictures for people."""
+"""The frames of a navigation video: the view from above, a panel of what the agent panel, and a banner.
+
+The panel and the banner are drawn in pixels from their top left corner, with y negative below it.
+"""
 
 import math
 import textwrap
@@ -14,55 +17,11 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.drawing import PAPER, Canvas
 
 NEAR, FAR = np.array([26, 38, 72]), np.array([226, 236, 250])
+Colourings = Mapping[str, Callable[[np.ndarray], np.ndarray]]
 UNKNOWN, FREE, OCCUPIED = np.array([[176, 182, 194], [255, 255, 255], [26, 38, 72]])
-BACKGROUND = np.array(
+STRUCTURE_COLOURS = np.array(
     [[0, 0, 0], [200, 204, 212], [150, 154, 164], [232, 234, 238]]
 )  # none, wall, floor, ceiling
-
-
-def depth_colours(shares: np.ndarray) -> np.ndarray:
-    """For shares of the greatest depth; dark is near."""
-    return NEAR + np.sqrt(shares.clip(0, 1))[..., None] * (FAR - NEAR)
-
-
-def _semantic_colours(ids: np.ndarray) -> np.ndarray:
-    """A hue for each category, and a shade of it for each instance."""
-    category, instance = np.moveaxis(ids.astype(np.int64), -1, 0)
-    hues = 2 * np.pi * (0.618034 * category[..., None] + np.arange(3) / 3)
-    colours = (150 + 95 * np.cos(hues)) * (1 - 0.1 * (instance[..., None] % 3))
-    is_background = category[..., None] < len(BACKGROUND)
-    return np.where(is_background, BACKGROUND[category.clip(0, len(BACKGROUND) - 1)], colours)
-
-
-def _crop_colours(crop: np.ndarray) -> np.ndarray:
-    free, occupied = np.moveaxis(crop / 255, -1, 0)[..., None]
-    floor = UNKNOWN + free * (FREE - UNKNOWN)
-    return floor + occupied * (OCCUPIED - floor)
-
-
-Painters = Mapping[str, Callable[[np.ndarray], np.ndarray]]
-CAMERAS: Painters = {
-    "rgb": lambda pixels: pixels,
-    "depth": lambda shares: depth_colours(shares[..., 0]),
-    "semantic": _semantic_colours,
-}
-CROPS: Painters = {"map_fine": _crop_colours, "map_coarse": _crop_colours}
-
-
-def pictures(observation: Observation, painters: Painters) -> dict[str, Image.Image]:
-    return {
-        name: Image.fromarray(paint(observation[name]).astype(np.uint8))
-        for name, paint in painters.items()
-        if name in observation
-    }
-
-
-def fitted(picture: Image.Image, width: int, height: int) -> Image.Image:
-    """As large as fits, with the agent's pixels left sharp."""
-    scale = min(width / picture.width, height / picture.height)
-    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
-    return picture.resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BOX)
-
 
 HEIGHT, WIDTH, MARGIN = 480, 272, 16
 INNER = WIDTH - 2 * MARGIN
@@ -70,13 +29,47 @@ PANEL, MUTED, RULE, SEEN = (244, 246, 249), (104, 112, 126), (214, 219, 227), (2
 DIAL_CENTRE, DIAL_PIXELS = np.array([WIDTH / 2, -287.0]), 98
 TITLE_PIXELS, GAUGE_PIXELS = 24, 8
 
+BANNER_PIXELS = 56
+LETTER_PIXELS = 8.5
 
-def page(picture: Image.Image) -> Canvas:
+
+def trajectory_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image.Image]:
+    """One for each step, or evenly spaced ones for a long episode; always the first and the last."""
+    background, weight = top_down.draw_background(trajectory, HEIGHT), top_down.line_weight(HEIGHT)
+    count, top = len(trajectory.poses), BANNER_PIXELS * bool(trajectory.caption)
+    for step in np.linspace(0, count - 1, min(count, max_frames)).round().astype(int).tolist():
+        canvas = top_down.with_own_map(background, trajectory, step)
+        for outline in sensed_outlines(trajectory.observations[step], trajectory.sim):
+            canvas.polygon(top_down.to_world(outline, trajectory.poses[step]), SEEN)
+        top_down.draw_path(canvas, trajectory, step, weight)
+        top_down.draw_ends(canvas, trajectory, weight)
+        top_down.draw_agent(canvas, trajectory.poses[step], weight)
+        panel = draw_panel(trajectory, step)
+        frame = Image.new("RGB", (HEIGHT + panel.width, top + HEIGHT))
+        frame.paste(canvas.image(), (0, top))
+        frame.paste(panel, (HEIGHT, top))
+        if top:
+            frame.paste(_banner(trajectory, frame.width, has_ended=step == count - 1))
+        yield frame
+
+
+def _banner(trajectory: Trajectory, width: int, *, has_ended: bool) -> Image.Image:
+    def line(text: str) -> str:
+        return textwrap.shorten(text, int((width - 2 * MARGIN) / LETTER_PIXELS), placeholder=" ...")
+
+    banner = pixel_canvas(Image.new("RGB", (width, BANNER_PIXELS), PANEL))
+    banner.text((MARGIN, -18), line(trajectory.caption), top_down.INK, 17, "lm")
+    if has_ended:
+        banner.text((MARGIN, -41), line(trajectory.verdict[0]), _verdict_colour(trajectory), 15, "lm")
+    return banner.image()
+
+
+def pixel_canvas(picture: Image.Image) -> Canvas:
     return Canvas(picture, (picture.width / 2, -picture.height / 2), 1)
 
 
-def verdict_colour(walk: Trajectory) -> tuple[int, int, int]:
-    return top_down.SHORTEST if walk.verdict[1] else top_down.GOAL
+def _verdict_colour(trajectory: Trajectory) -> tuple[int, int, int]:
+    return top_down.SHORTEST if trajectory.verdict[1] else top_down.GOAL
 
 
 def sensed_outlines(observation: Observation, sim: SimConfig) -> list[np.ndarray]:
@@ -90,30 +83,30 @@ def sensed_outlines(observation: Observation, sim: SimConfig) -> list[np.ndarray
     return outlines
 
 
-def draw_panel(walk: Trajectory, step: int) -> Image.Image:
+def draw_panel(trajectory: Trajectory, step: int) -> Image.Image:
     """The cameras get a column of their own if the other sensors need the first."""
-    observation = walk.observations[step]
-    cameras, crops = pictures(observation, CAMERAS), pictures(observation, CROPS)
+    observation = trajectory.observations[step]
+    cameras, crops = _pictures(observation, CAMERA_COLOURS), _pictures(observation, CROP_COLOURS)
     has_dial = not {"scan", "lidar", "goal"}.isdisjoint(observation)
     has_column = bool(cameras) and (has_dial or bool(crops))
     picture = Image.new("RGB", (WIDTH + has_column * (INNER + MARGIN), HEIGHT), PANEL)
-    panel = page(picture)
-    name = " ".join(walk.scene.name.split())
+    panel = pixel_canvas(picture)
+    name = " ".join(trajectory.scene.name.split())
     panel.text((MARGIN, -24), name if len(name) < 27 else f"{name[:24]}...", top_down.INK, 16, "lm")
-    panel.text((MARGIN, -46), f"step {step} of {len(walk.actions)}", MUTED, 13, "lm")
+    panel.text((MARGIN, -46), f"step {step} of {len(trajectory.actions)}", MUTED, 13, "lm")
     if np.any(observation.get("collided", 0)):
         panel.text((WIDTH - MARGIN, -46), "collision", top_down.COLLISION, 13, "rm")
-    _draw_depth_row(picture, observation, walk.sim)
+    _draw_depth_row(picture, observation, trajectory.sim)
     if crops:
         _draw_crops(picture, crops)
     elif has_dial:
-        _draw_dial(panel, observation, walk.sim)
+        _draw_dial(panel, observation, trajectory.sim)
     if cameras:
         _draw_cameras(picture, cameras, *((WIDTH, 8, HEIGHT - MARGIN) if has_column else (MARGIN, 62, 424)))
-    if step < len(walk.actions):
-        (_draw_command if walk.sim.control == "velocity" else _draw_actions)(panel, walk, step)
-    elif not walk.caption:
-        panel.text((WIDTH / 2, -448), walk.verdict[0], verdict_colour(walk), 18)
+    if step < len(trajectory.actions):
+        (_draw_command if trajectory.sim.control == "velocity" else _draw_actions)(panel, trajectory, step)
+    elif not trajectory.caption:
+        panel.text((WIDTH / 2, -448), trajectory.verdict[0], _verdict_colour(trajectory), 18)
     return picture
 
 
@@ -122,9 +115,9 @@ def _draw_depth_row(picture: Image.Image, observation: Observation, sim: SimConf
     if depths is None and (ranges := observation.get("lidar")) is not None:
         depths, title = np.roll(ranges, len(ranges) // 2)[::-1], "lidar, facing the middle (dark is near)"
     if depths is not None:
-        row = Image.fromarray(depth_colours(depths[None] / sim.max_depth_m).astype(np.uint8))
+        row = Image.fromarray(_depth_colours(depths[None] / sim.max_depth_m).astype(np.uint8))
         picture.paste(row.resize((INNER, 60), Image.Resampling.NEAREST), (MARGIN, 86))
-        page(picture).text((MARGIN, -74), title, MUTED, 12, "lm")
+        pixel_canvas(picture).text((MARGIN, -74), title, MUTED, 12, "lm")
 
 
 def _draw_cameras(
@@ -132,17 +125,17 @@ def _draw_cameras(
 ) -> None:
     height = (end - top) // len(cameras) - TITLE_PIXELS
     for name, view in cameras.items():
-        shown = fitted(view, INNER, height)
-        page(picture).text((left, -top - 12), name, MUTED, 12, "lm")
+        shown = _scaled_to_fit(view, INNER, height)
+        pixel_canvas(picture).text((left, -top - 12), name, MUTED, 12, "lm")
         picture.paste(shown, (left, top + TITLE_PIXELS))
         top += TITLE_PIXELS + shown.height
 
 
 def _draw_crops(picture: Image.Image, crops: Mapping[str, Image.Image]) -> None:
-    panel, side, top = page(picture), (INNER - 8) // 2, 200
+    panel, side, top = pixel_canvas(picture), (INNER - 8) // 2, 200
     panel.text((MARGIN, 12 - top), "its own map, facing up", MUTED, 12, "lm")
     for left, (name, crop) in zip((MARGIN, MARGIN + INNER - side), crops.items(), strict=False):
-        picture.paste(fitted(crop, side, side), (left, top))
+        picture.paste(_scaled_to_fit(crop, side, side), (left, top))
         top_down.draw_agent(panel, np.array([left + side / 2, -top - side / 2, math.pi / 2]), 0.7)
         panel.text((left + side / 2, -top - side - 12), name.removeprefix("map_"), MUTED, 12)
 
@@ -153,7 +146,7 @@ def _draw_dial(panel: Canvas, observation: Observation, sim: SimConfig) -> None:
     facing_up = np.array([*DIAL_CENTRE, math.pi / 2])
 
     def on_dial(offsets: np.ndarray) -> np.ndarray:
-        return top_down.placed(offsets * DIAL_PIXELS / np.maximum(np.abs(offsets), reach_m), facing_up)
+        return top_down.to_world(offsets * DIAL_PIXELS / np.maximum(np.abs(offsets), reach_m), facing_up)
 
     panel.text((MARGIN, -170), f"from the agent, out to {reach_m:g} m", MUTED, 12, "lm")
     panel.disc(DIAL_CENTRE, DIAL_PIXELS + 1.5, RULE)
@@ -172,10 +165,10 @@ def _draw_dial(panel: Canvas, observation: Observation, sim: SimConfig) -> None:
     top_down.draw_agent(panel, facing_up, 1.1)
 
 
-def _draw_command(panel: Canvas, walk: Trajectory, step: int) -> None:
+def _draw_command(panel: Canvas, trajectory: Trajectory, step: int) -> None:
     """A gauge for each speed, filled from its zero."""
-    speed_m_s, turn_rad_s = walk.actions[step]
-    ahead, left = walk.observations[step + 1]["previous_action"].tolist()
+    speed_m_s, turn_rad_s = trajectory.actions[step]
+    ahead, left = trajectory.observations[step + 1]["previous_action"].tolist()
     turn = f"{abs(math.degrees(turn_rad_s)):.1f}°/s {'left' if turn_rad_s > 0 else 'right'}"
     width = (INNER - MARGIN) / 2 - GAUGE_PIXELS
     gauges = (f"{speed_m_s:.2f} m/s", 0, ahead), (turn, 0.5, 0.5 - left / 2)
@@ -185,46 +178,54 @@ def _draw_command(panel: Canvas, walk: Trajectory, step: int) -> None:
         panel.text((centre, -458), label, MUTED, 12)
 
 
-def _draw_actions(panel: Canvas, walk: Trajectory, step: int) -> None:
-    names = [name.removeprefix("look ") for name in walk.action_names]
+def _draw_actions(panel: Canvas, trajectory: Trajectory, step: int) -> None:
+    names = [name.removeprefix("look ") for name in trajectory.action_names]
     width, size = INNER / len(names), 12 if len(names) < 5 else 10
     for action, name in enumerate(names):
-        x, is_taken = MARGIN + (action + 0.5) * width, action == walk.actions[step]
+        x, is_taken = MARGIN + (action + 0.5) * width, action == trajectory.actions[step]
         ends = [(x - width / 2 + 14, -448), (x + width / 2 - 14, -448)]
         panel.line(ends, top_down.PATH if is_taken else PAPER, 25)
         panel.text((x, -448), name, PAPER if is_taken else MUTED, size)
 
 
-BANNER_PIXELS = 56
-LETTER_PIXELS = 8.5
+def _scaled_to_fit(picture: Image.Image, width: int, height: int) -> Image.Image:
+    """As large as fits, with the agent's pixels left sharp."""
+    scale = min(width / picture.width, height / picture.height)
+    size = max(1, round(picture.width * scale)), max(1, round(picture.height * scale))
+    return picture.resize(size, Image.Resampling.NEAREST if scale > 1 else Image.Resampling.BOX)
 
 
-def trajectory_frames(walk: Trajectory, max_frames: int) -> Iterator[Image.Image]:
-    """One for each step, or evenly spaced ones for a long walk; always the first and the last."""
-    setting, weight = top_down.draw_setting(walk, HEIGHT), top_down.line_weight(HEIGHT)
-    count, top = len(walk.poses), BANNER_PIXELS * bool(walk.caption)
-    for step in np.linspace(0, count - 1, min(count, max_frames)).round().astype(int).tolist():
-        canvas = top_down.with_own_map(setting, walk, step)
-        for outline in sensed_outlines(walk.observations[step], walk.sim):
-            canvas.polygon(top_down.placed(outline, walk.poses[step]), SEEN)
-        top_down.draw_path(canvas, walk, step, weight)
-        top_down.draw_ends(canvas, walk, weight)
-        top_down.draw_agent(canvas, walk.poses[step], weight)
-        senses = draw_panel(walk, step)
-        frame = Image.new("RGB", (HEIGHT + senses.width, top + HEIGHT))
-        frame.paste(canvas.image(), (0, top))
-        frame.paste(senses, (HEIGHT, top))
-        if top:
-            frame.paste(_banner(walk, frame.width, has_ended=step == count - 1))
-        yield frame
+def _pictures(observation: Observation, colourings: Colourings) -> dict[str, Image.Image]:
+    return {
+        name: Image.fromarray(colour(observation[name]).astype(np.uint8))
+        for name, colour in colourings.items()
+        if name in observation
+    }
 
 
-def _banner(walk: Trajectory, width: int, *, has_ended: bool) -> Image.Image:
-    def line(text: str) -> str:
-        return textwrap.shorten(text, int((width - 2 * MARGIN) / LETTER_PIXELS), placeholder=" ...")
+def _depth_colours(shares: np.ndarray) -> np.ndarray:
+    """For shares of the greatest depth; dark is near."""
+    return NEAR + np.sqrt(shares.clip(0, 1))[..., None] * (FAR - NEAR)
 
-    banner = page(Image.new("RGB", (width, BANNER_PIXELS), PANEL))
-    banner.text((MARGIN, -18), line(walk.caption), top_down.INK, 17, "lm")
-    if has_ended:
-        banner.text((MARGIN, -41), line(walk.verdict[0]), verdict_colour(walk), 15, "lm")
-    return banner.image()
+
+def _semantic_colours(ids: np.ndarray) -> np.ndarray:
+    """A hue for each category, and a shade of it for each instance."""
+    category, instance = np.moveaxis(ids.astype(np.int64), -1, 0)
+    hues = 2 * np.pi * (0.618034 * category[..., None] + np.arange(3) / 3)
+    colours = (150 + 95 * np.cos(hues)) * (1 - 0.1 * (instance[..., None] % 3))
+    is_background = category[..., None] < len(STRUCTURE_COLOURS)
+    return np.where(is_background, STRUCTURE_COLOURS[category.clip(0, len(STRUCTURE_COLOURS) - 1)], colours)
+
+
+def _crop_colours(crop: np.ndarray) -> np.ndarray:
+    free, occupied = np.moveaxis(crop / 255, -1, 0)[..., None]
+    floor = UNKNOWN + free * (FREE - UNKNOWN)
+    return floor + occupied * (OCCUPIED - floor)
+
+
+CAMERA_COLOURS: Colourings = {
+    "rgb": lambda pixels: pixels,
+    "depth": lambda shares: _depth_colours(shares[..., 0]),
+    "semantic": _semantic_colours,
+}
+CROP_COLOURS: Colourings = {"map_fine": _crop_colours, "map_coarse": _crop_colours}

@@ -1,4 +1,4 @@
-"""A walk, drawn on its scene from above."""
+"""A trajectory, drawn on its scene from above."""
 
 from itertools import pairwise
 
@@ -15,63 +15,69 @@ SHORTEST = (18, 140, 84)
 GOAL = (214, 48, 49)
 COLLISION = (245, 140, 20)
 INK = (40, 44, 52)
-LED = (138, 147, 163)
-MAP_PAINTS = np.array([(120, 128, 146, 150), (0, 0, 0, 0), (16, 22, 48, 255)], np.uint8)  # by a cell's state
+EXPERT_PATH = (138, 147, 163)
+MAP_COLOURS = np.array([(120, 128, 146, 150), (0, 0, 0, 0), (16, 22, 48, 255)], np.uint8)  # by a cell's state
 DASH_PIXELS = 11
 
 
-def draw_trajectory(walk: Trajectory, pixels: int, step: int | None = None) -> Image.Image:
-    """The walk up to `step`, or all of it."""
-    step, weight = len(walk.actions) if step is None else step, line_weight(pixels)
-    canvas = with_own_map(draw_setting(walk, pixels), walk, step)
-    draw_path(canvas, walk, step, weight)
-    for point in np.unique(walk.poses[np.flatnonzero(walk.bumps[: step + 1]), :2].round(2), axis=0):
+def draw_trajectory(trajectory: Trajectory, pixels: int, step: int | None = None) -> Image.Image:
+    """The trajectory up to `step`, or all of it."""
+    step, weight = len(trajectory.actions) if step is None else step, line_weight(pixels)
+    canvas = with_own_map(draw_background(trajectory, pixels), trajectory, step)
+    draw_path(canvas, trajectory, step, weight)
+    for point in np.unique(
+        trajectory.poses[np.flatnonzero(trajectory.collided[: step + 1]), :2].round(2), axis=0
+    ):
         canvas.disc(point, 2 * weight / canvas.pixels_per_m, COLLISION)
-    draw_ends(canvas, walk, weight)
-    draw_agent(canvas, walk.poses[step], weight)
+    draw_ends(canvas, trajectory, weight)
+    draw_agent(canvas, trajectory.poses[step], weight)
     return canvas.image()
 
 
-def draw_setting(walk: Trajectory, pixels: int) -> Canvas:
+def draw_background(trajectory: Trajectory, pixels: int) -> Canvas:
     """The scene, the goal objects and the shortest path."""
-    canvas, weight = draw_scene(walk.scene, pixels=pixels), line_weight(pixels)
-    for outline in walk.goal_outlines:
+    canvas, weight = draw_scene(trajectory.scene, pixels=pixels), line_weight(pixels)
+    for outline in trajectory.goal_outlines:
         canvas.polygon(outline, (*GOAL, 110))
         canvas.line([*outline, outline[0]], GOAL, 2.2 * weight)
-    if len(walk.shortest_path) > 1:
-        dashes = _dashes(walk.shortest_path, DASH_PIXELS * weight / canvas.pixels_per_m)
+    if len(trajectory.shortest_path) > 1:
+        dashes = _dashes(trajectory.shortest_path, DASH_PIXELS * weight / canvas.pixels_per_m)
         canvas.segments(dashes, SHORTEST, 1.8 * weight)
     return canvas
 
 
-def with_own_map(setting: Canvas, walk: Trajectory, step: int) -> Canvas:
+def with_own_map(background: Canvas, trajectory: Trajectory, step: int) -> Canvas:
     """A copy under the agent's own map, if it has one: fog where that is unknown, and its obstacles."""
-    if not walk.own_maps:
-        return setting.copy()
-    picture, (cells, first), (x, y, heading_rad) = setting.image(), walk.own_maps[step], walk.poses[0]
+    if not trajectory.own_maps:
+        return background.copy()
+    picture, (cells, first), (x, y, heading_rad) = (
+        background.image(),
+        trajectory.own_maps[step],
+        trajectory.poses[0],
+    )
     # As complex numbers, a pixel's cell is `corner + along * (column - 1j * row)`.
-    column, row = setting.to_pixels((x, y))[0]
-    along = np.exp(-1j * heading_rad) / (setting.pixels_per_m * CELL_M)
+    column, row = background.to_pixels((x, y))[0]
+    along = np.exp(-1j * heading_rad) / (background.pixels_per_m * CELL_M)
     corner = -along * (column - 1j * row) - complex(*first)
     matrix = along.real, along.imag, corner.real, along.imag, -along.real, corner.imag
     states = Image.fromarray(cells).transform(picture.size, Image.Transform.AFFINE, matrix, fillcolor=UNKNOWN)
-    overlay = Image.fromarray(MAP_PAINTS[np.asarray(states)])
+    overlay = Image.fromarray(MAP_COLOURS[np.asarray(states)])
     picture.paste(overlay, mask=overlay)
-    offset = np.array([picture.width / 2 - column, row - picture.height / 2]) / setting.pixels_per_m
-    return Canvas(picture, offset + walk.poses[0, :2], setting.pixels_per_m)
+    offset = np.array([picture.width / 2 - column, row - picture.height / 2]) / background.pixels_per_m
+    return Canvas(picture, offset + trajectory.poses[0, :2], background.pixels_per_m)
 
 
-def draw_path(canvas: Canvas, walk: Trajectory, step: int, weight: float) -> None:
+def draw_path(canvas: Canvas, trajectory: Trajectory, step: int, weight: float) -> None:
     """In grey as far as an expert led the agent."""
-    if led := min(int(walk.row.get("history", 0)), step):
-        canvas.line(walk.poses[: led + 1, :2], LED, 2.2 * weight)
-    canvas.line(walk.poses[led : step + 1, :2], PATH, 2.2 * weight)
+    if led := min(int(trajectory.row.get("history", 0)), step):
+        canvas.line(trajectory.poses[: led + 1, :2], EXPERT_PATH, 2.2 * weight)
+    canvas.line(trajectory.poses[led : step + 1, :2], PATH, 2.2 * weight)
 
 
-def draw_ends(canvas: Canvas, walk: Trajectory, weight: float) -> None:
-    draw_start(canvas, walk.poses[0, :2], weight)
-    if len(walk.shortest_path):
-        draw_goal(canvas, walk.shortest_path[-1], weight * (0.6 if walk.goal_outlines else 1))
+def draw_ends(canvas: Canvas, trajectory: Trajectory, weight: float) -> None:
+    draw_start(canvas, trajectory.poses[0, :2], weight)
+    if len(trajectory.shortest_path):
+        draw_goal(canvas, trajectory.shortest_path[-1], weight * (0.6 if trajectory.goal_outlines else 1))
 
 
 def draw_start(canvas: Canvas, point: np.ndarray, weight: float) -> None:
@@ -86,12 +92,12 @@ def draw_goal(canvas: Canvas, point: np.ndarray, weight: float) -> None:
 
 def draw_agent(canvas: Canvas, pose: np.ndarray, weight: float) -> None:
     arrow = np.array([8, -5 + 5.5j, -2, -5 - 5.5j, 8]) * weight / canvas.pixels_per_m
-    corners = placed(arrow, pose)
+    corners = to_world(arrow, pose)
     canvas.line(corners, PAPER, 2 * weight)
     canvas.polygon(corners, PATH)
 
 
-def placed(offsets: np.ndarray, pose: np.ndarray) -> np.ndarray:
+def to_world(offsets: np.ndarray, pose: np.ndarray) -> np.ndarray:
     """[K, 2] plan points, from complex offsets in the agent's frame: ahead + 1j * left."""
     points = pose[0] + 1j * pose[1] + offsets * np.exp(1j * pose[2])
     return np.stack([points.real, points.imag], axis=1)

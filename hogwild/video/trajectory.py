@@ -1,8 +1,4 @@
-"""Play navigation episodes again, and keep every step of them.
-
-A batch of episodes must have `poses()` and `action_names`. What else it offers is shown: `plan`,
-`shortest_path`, `goal_outlines`, `caption`, `verdict` and `own_map`, each taking a row.
-"""
+"""Every step of one navigation episode, and the words for how it ended."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +26,7 @@ class Trajectory:
     observations: list[Observation]  # T + 1, without a batch axis
     actions: list[Any]  # T: numbers of moves, or velocity commands
     action_names: Sequence[str]
-    row: Row  # this replay's own results
+    row: Row  # the episode's results
     shortest_path: np.ndarray  # [K, 2], ending at the goal; empty if there is none
     goal_outlines: Sequence[np.ndarray]
     own_maps: list[Occupancy]  # T + 1 in the frame of the start, or none
@@ -39,15 +35,16 @@ class Trajectory:
 
     @property
     def outcome(self) -> str:
-        return outcome(self.row, self.sim.step_m) if seeks_goal(self.row) else self.verdict[0]
+        return outcome(self.row, self.sim.step_m) if has_goal(self.row) else self.verdict[0]
 
     @property
-    def bumps(self) -> np.ndarray:
-        """[T + 1]: whether the agent felt a collision."""
+    def collided(self) -> np.ndarray:
+        """[T + 1]: what the agent's collision sensor said."""
         return np.array([bool(np.any(seen.get("collided", 0))) for seen in self.observations])
 
 
-def seeks_goal(row: Row) -> bool:
+def has_goal(row: Row) -> bool:
+    """Whether these are the results of a task with a goal to reach."""
     return row.keys() >= {"success", "spl", "soft_spl", "stopped", "geodesic_m", "path_m"}
 
 

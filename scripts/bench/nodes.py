@@ -133,7 +133,7 @@ def speed(results: Results, flags: Flags) -> str:
 
 def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
     """With no workers, and with the header that comes before each merge."""
-    link = NodeLink(NodeRank(rank=rank, size=2, meeting="bench"), SyncConfig(interface="lo"), folder)
+    link = NodeLink(NodeRank(rank=rank, size=2, launch_id="bench"), SyncConfig(interface="lo"), folder)
     link.begin_training()
     merge, seconds = WeightMerge(store, link.size, link.add_up), []
     for _ in range(TIMED_MERGES):

@@ -34,13 +34,13 @@ def nodes_ports():
 @pytest.fixture
 def join(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    return lambda rank, size=2, meeting="m": NodeLink(
-        NodeRank(rank=rank, size=size, meeting=meeting), SyncConfig(), tmp_path
+    return lambda rank, size=2, launch_id="m": NodeLink(
+        NodeRank(rank=rank, size=size, launch_id=launch_id), SyncConfig(), tmp_path
     )
 
 
-def meet(join, **place):
-    return together(functools.partial(join, rank, **place) for rank in range(2))
+def meet(join, **node):
+    return together(functools.partial(join, rank, **node) for rank in range(2))
 
 
 def exchanged(links):
@@ -50,9 +50,9 @@ def exchanged(links):
 @pytest.mark.parametrize("stranger", [0, 2])
 def test_nobody_links_with_a_node_that_lacks_the_secret(join, monkeypatch, stranger):
     class Guessing(Rendezvous):
-        def __init__(self, place, path):
-            super().__init__(place, path)
-            self.secret = b"a guess" if place.rank == stranger else self.secret
+        def __init__(self, node, path):
+            super().__init__(node, path)
+            self.secret = b"a guess" if node.rank == stranger else self.secret
 
     def refusal(rank):
         with pytest.raises(RunError) as refused:
@@ -68,8 +68,8 @@ def test_the_secret_is_new_private_and_never_sent(join, tmp_path, monkeypatch):
     secrets, sent, swap = set(), [], connection._swap
 
     class Telling(Rendezvous):
-        def __init__(self, place, path):
-            super().__init__(place, path)
+        def __init__(self, node, path):
+            super().__init__(node, path)
             secrets.add(self.secret)
             assert self.secret in path.read_bytes() and stat.S_IMODE(path.stat().st_mode) == 0o600
 
@@ -139,7 +139,7 @@ def test_strays_use_up_no_files_once_the_nodes_have_met(join, nodes_ports):
 
 
 def test_only_the_meeting_files_of_killed_starts_are_cleared_away(join, tmp_path):
-    killed = meet(join, meeting="killed")
+    killed = meet(join, launch_id="killed")
     (tmp_path / ".meeting-notes").write_text("hogwild-meeting: ask about the secret")
     (tmp_path / ".meeting-7-0-1").mkdir()
     (tmp_path / ".meeting-link").symlink_to(tmp_path / ".meeting-killed")
@@ -155,5 +155,5 @@ def test_only_the_meeting_files_of_killed_starts_are_cleared_away(join, tmp_path
 def test_a_restart_under_torchrun_meets_afresh_in_the_file_that_a_killed_start_left(join, monkeypatch):
     for name, value in {"TORCHELASTIC_RUN_ID": "a/b", "MASTER_PORT": 1, "RANK": 0, "WORLD_SIZE": 2}.items():
         monkeypatch.setenv(name, str(value))
-    starts = [meet(join, meeting=find_rank(None).meeting) for _ in range(3)]
+    starts = [meet(join, launch_id=find_rank(None).launch_id) for _ in range(3)]
     assert exchanged(starts[-1]) == [[0, 1]] * 2

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from hogwild.cluster import slurm
-from hogwild.cluster.job import Job
+from hogwild.cluster.job import JobRunner
 
 STAND_INS = {
     "squeue": 'case "$*" in *TimeLeft*) echo "$TIMES";; *) echo "$STATE|0|a|";; esac',
@@ -28,7 +28,7 @@ def orders_after(tmp_path, monkeypatch):
         monkeypatch.setattr(os, "environ", variables | {"PATH": str(tmp_path)})
         Path("orders").touch()
         flags = argparse.Namespace(command=["train"], folder=Path(), follow=False, signal="USR1", local=False)
-        Job(flags, [number]).run()
+        JobRunner(flags, [number]).run()
         return Path("orders").read_text()
 
     return orders_after
@@ -43,12 +43,7 @@ def orders_after(tmp_path, monkeypatch):
         (signal.SIGTERM, "COMPLETING|TimeLimit|N/A", "", True),
         (signal.SIGTERM, "COMPLETING|None|1000", "1000|1000|5:00|usual|", True),  # no grace
         (signal.SIGTERM, "COMPLETING|None|1000", "1000|1060|5:00|usual|", True),  # the grace ran out
-        (
-            signal.SIGTERM,
-            "COMPLETING|None|1000",
-            "1000|1020|0:00|usual|",
-            True,
-        ),  # the time limit cut it short
+        (signal.SIGTERM, "COMPLETING|None|1000", "1000|1020|0:00|usual|", True),  # the time limit came
         (signal.SIGTERM, "COMPLETING|None|1000", "1000|1020|5:00|usual|", False),  # scancel did
     ],
 )

@@ -10,7 +10,7 @@ import pytest
 
 import hogwild
 from cluster.metered import METERED, SMALL, STEPS_PER_UPDATE
-from hogwild.cluster.launch import outlasting_losses
+from hogwild.cluster.launch import restart_after_lost_nodes
 from hogwild.cluster.staging import staged
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
@@ -26,7 +26,7 @@ def test_a_frozen_node_stalls_nobody_and_ends_in_a_restart(launch, meter):
     meter.brake.touch()
     live = launch(*HOGWILD, *TRAIN, "--nodes", 2, "--steps", 3000, "--sync.timeout-seconds", 12)
     live.until(lambda: len(meter.pids()) == 2 and live.steps)
-    leader, follower = sorted(map(psutil.Process, meter.pids()), key=lambda p: p.environ()["HOGWILD_PLACE"])
+    leader, follower = sorted(map(psutil.Process, meter.pids()), key=lambda p: p.environ()["HOGWILD_RANK"])
     listening = [c.laddr.ip for node in (leader, follower) for c in node.net_connections() if not c.raddr]
     assert set(listening) == {"127.0.0.1"}
 
@@ -90,7 +90,7 @@ def test_torchrun_starts_the_nodes(launch, meter, tmp_path):
     [([75, 137, 0], [], 0), ([1], [], 1), ([143], [], 143), ([75], [15], 143), ([75, 75, 137], [], 1)],
 )
 def test_only_a_lost_node_brings_a_restart_and_not_for_ever(tmp_path, endings, received, final):
-    assert outlasting_losses(lambda: endings.pop(0), RunFolder(tmp_path), received) == final
+    assert restart_after_lost_nodes(lambda: endings.pop(0), RunFolder(tmp_path), received) == final
     assert not endings
 
 

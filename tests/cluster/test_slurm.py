@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from cluster.metered import EXPLODING, METERED, SMALL, STEPS_PER_UPDATE
-from hogwild.cluster.slurm import ENDED, describe, was_cancelled_in_grace
+from hogwild.cluster.slurm import ENDED, job_state, was_cancelled_in_grace
 from hogwild.metrics.collector import read_metrics
 from processes.live import logged_steps, summary
 
@@ -47,15 +47,15 @@ def until(condition, job=None):
     """Fails early if `job` has ended for good."""
     deadline, ended = time.monotonic() + PATIENCE_SECONDS, 0
     while not (found := condition()):
-        ended = ended + 1 if job and describe(job).state in ENDED else 0
-        assert time.monotonic() < deadline and ended < 4, describe(job) if job else "still waiting"
+        ended = ended + 1 if job and job_state(job).state in ENDED else 0
+        assert time.monotonic() < deadline and ended < 4, job_state(job) if job else "still waiting"
         time.sleep(0.5)
     return found
 
 
 def ending(job):
-    until(lambda: describe(job).state in ENDED)
-    return describe(job).state, describe(job).restarts
+    until(lambda: job_state(job).state in ENDED)
+    return job_state(job).state, job_state(job).restarts
 
 
 def jobs_in(output):
@@ -77,7 +77,7 @@ def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(
     meter.brake.touch()
     output = hogwild("submit", *cluster, "--setup", "echo set up", "--", *training)
     (job,) = jobs_in(output)
-    assert str(folder) in output and describe(job).name == AWKWARD
+    assert str(folder) in output and job_state(job).name == AWKWARD
     assert f"in use by job {job}" in refusal("submit", "--", *training)
 
     interruptions = [
@@ -90,7 +90,7 @@ def test_a_job_outlasts_its_time_limit_a_requeue_and_preemption(
         trains_on(folder, job)
         assert status(folder)[0]["state"] == "running"
         slurm(*interruption)
-        until(lambda count=count: describe(job).restarts == count and describe(job).state == "PENDING", job)
+        until(lambda count=count: job_state(job).restarts == count and job_state(job).state == "PENDING", job)
         assert status(folder)[0]["state"] == "requeued"
         assert summary(folder)["resumed_from_step"] == saved
         saved, lost_before = summary(folder)["env_steps"], lost
@@ -157,9 +157,9 @@ def test_an_array_has_followers_and_its_failure_is_not_requeued(hogwild, refusal
 
 def test_a_job_too_large_to_start_says_what_to_lower(hogwild, refusal, status):
     (job,) = jobs_in(hogwild("submit", "--no-check", "--cpus", 64, "--", *TRAIN, "--run-dir", "large"))
-    until(lambda: describe(job).reason == "PartitionConfig", job)
-    (standing,) = status("large")
-    assert standing["state"] == "queued" and "--cpus" in standing["reason"]
+    until(lambda: job_state(job).reason == "PartitionConfig", job)
+    (shown,) = status("large")
+    assert shown["state"] == "queued" and "--cpus" in shown["reason"]
     assert "hogwild status large" in refusal("report", "large")
 
 
@@ -169,7 +169,7 @@ def test_a_cancellation_is_told_from_the_preemption_before_it():
     try:
         until(Path("up").exists, job)
         slurm(*PREEMPT)
-        until(lambda: describe(job).preempted, job)
+        until(lambda: job_state(job).preempted, job)
         time.sleep(1)  # Slurm's times are in whole seconds
         assert not was_cancelled_in_grace(job)
         slurm("scancel", job)
@@ -185,4 +185,4 @@ def test_the_plain_example_requeues_on_the_warning(tmp_path, monkeypatch):
     job = slurm("sbatch", "--parsable", "--cpus-per-task=1", "--mem=1G", "--output=job.log", EXAMPLE).strip()
     until(Path("up").exists, job)
     slurm("scancel", "--signal=USR1", job)
-    until(lambda: describe(job).restarts == 1, job)
+    until(lambda: job_state(job).restarts == 1, job)

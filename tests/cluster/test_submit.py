@@ -1,21 +1,22 @@
 """`hogwild submit` and `hogwild status`, as far as they go with no Slurm."""
 
-import json
-import os
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
-
-from cluster.metered import METERED, SMALL
+from cluster.metered import METERED
+from cluster.metered import SMALL
 from hogwild.cluster import slurm
 from hogwild.cluster.config import ClusterConfig
-from hogwild.cluster.job_record import MAIN, JobRecord
+from hogwild.cluster.job_record import JobRecord
+from hogwild.cluster.job_record import MAIN_JOB
 from hogwild.cluster.sweep import variants
 from hogwild.config.run import TrainConfig
-from hogwild.runs.folder import FORMAT_VERSION, RunFolder
+from hogwild.runs.folder import FORMAT_VERSION
+from hogwild.runs.folder import RunFolder
+from pathlib import Path
 from processes.live import summary
+import json
+import os
+import pytest
+import subprocess
+import sys
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) `touch hacked` #e \\ ü"""
 DRY = ("submit", "--dry-run", "--no-check")
@@ -138,9 +139,9 @@ def test_a_local_sweep_trains_and_can_be_compared(hogwild, refusal, status, mete
     hogwild("submit", "--local", "--parallel", 2, "--sweep", "seed=1,2", "--", "train", *flags, "--steps", 80)
     runs = sorted(Path("sweep").iterdir())
     assert [run.name for run in runs] == ["seed=1", "seed=2"]
-    for run, standing in zip(runs, status("sweep"), strict=True):
-        assert (standing["state"], standing["progress"], standing["env_steps"]) == ("finished", 1, 80)
-        assert standing["scores"]["return"] == summary(run)["eval"]["return"]
+    for run, shown in zip(runs, status("sweep"), strict=True):
+        assert (shown["state"], shown["progress"], shown["env_steps"]) == ("finished", 1, 80)
+        assert shown["scores"]["return"] == summary(run)["eval"]["return"]
     assert "100%" in hogwild("status", runs[0])
     hogwild("report", *runs)
     assert "2 seeds" in Path("report.html").read_text()
@@ -164,12 +165,12 @@ def test_a_failed_setup_line_fails_a_local_run(hogwild, status, capsys):
 def test_status_copes_without_slurm_and_explains_a_wrong_folder(status, refusal, monkeypatch):
     assert "holds no run" in refusal("status", ".")
     monkeypatch.setenv("PATH", "")
-    JobRecord(job="7", name="a").write(Path(), MAIN)
+    JobRecord(job="7", name="a").write(Path(), MAIN_JOB)
     assert [(run["state"], run["job"]) for run in status(".")] == [("unknown", "7")]
 
 
 @pytest.mark.parametrize(
-    ("ticket", "last_written", "state"),
+    ("record", "last_written", "state"),
     [
         ({}, "job.json", "stopped"),  # cancelled in the queue, or failed in a set-up line
         ({"started": True}, "job.json", "stopped"),
@@ -179,9 +180,9 @@ def test_status_copes_without_slurm_and_explains_a_wrong_folder(status, refusal,
         ({"started": True}, "summary.json", "finished"),
     ],
 )
-def test_status_of_a_job_that_slurm_has_forgotten(status, monkeypatch, ticket, last_written, state):
-    monkeypatch.setattr(slurm, "describe", lambda job: None)
+def test_status_of_a_job_that_slurm_has_forgotten(status, monkeypatch, record, last_written, state):
+    monkeypatch.setattr(slurm, "job_state", lambda job: None)
     RunFolder(Path()).write_summary({"format_version": FORMAT_VERSION, "status": "finished", "env_steps": 5})
-    JobRecord(job="7", name="a", **ticket).write(Path(), MAIN)
+    JobRecord(job="7", name="a", **record).write(Path(), MAIN_JOB)
     os.utime(last_written, (2**31 - 1, 2**31 - 1))
     assert status(".")[0]["state"] == state

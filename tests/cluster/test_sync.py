@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from cluster.threads import together
-from hogwild.cluster.connection import NodeLink, fresh_part
+from hogwild.cluster.connection import NodeLink, fresh_namespace
 from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.cluster.sync import BufferMerge, NodeSync, WeightMerge
 from hogwild.config.nodes import SyncConfig
@@ -57,12 +57,12 @@ class Node:
 @pytest.fixture
 def connect(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    meetings = itertools.count()
+    launches = itertools.count()
 
     def connect(size, **settings):
-        meeting, config = str(next(meetings)), SyncConfig(**settings)
-        places = [NodeRank(rank=rank, size=size, meeting=meeting) for rank in range(size)]
-        return together(functools.partial(NodeLink, place, config, tmp_path) for place in places)
+        launch_id, config = str(next(launches)), SyncConfig(**settings)
+        nodes = [NodeRank(rank=rank, size=size, launch_id=launch_id) for rank in range(size)]
+        return together(functools.partial(NodeLink, node, config, tmp_path) for node in nodes)
 
     return connect
 
@@ -215,7 +215,7 @@ def test_a_node_that_leaves_or_falls_silent_is_lost(connect, leaves, cause):
 
 def test_an_unknown_interface_is_named(tmp_path):
     with pytest.raises(InputError, match=r"no --sync\.interface 'loo'\. Did you mean 'lo'"):
-        NodeLink(NodeRank(rank=0, size=2, meeting="m"), SyncConfig(interface="loo"), tmp_path)
+        NodeLink(NodeRank(rank=0, size=2, launch_id="m"), SyncConfig(interface="loo"), tmp_path)
 
 
 def test_tasks_of_an_srun_join_only_when_asked(monkeypatch):
@@ -228,7 +228,7 @@ def test_tasks_of_an_srun_join_only_when_asked(monkeypatch):
     }.items():
         monkeypatch.setenv(f"SLURM_{name}", str(value))
     assert find_rank(None) is None
-    assert find_rank(3) == NodeRank(rank=2, size=3, meeting="7-4-1")
+    assert find_rank(3) == NodeRank(rank=2, size=3, launch_id="7-4-1")
     with pytest.raises(InputError, match="srun started 3 tasks"):
         find_rank(2)
 
@@ -237,7 +237,7 @@ def test_each_start_under_torchrun_meets_in_an_empty_part_of_its_store():
     store = torch.distributed.HashStore()
     for _ in range(3):
         with ThreadPoolExecutor(3) as pool:
-            parts = list(pool.map(lambda rank: fresh_part(store, rank, 3), range(3)))
+            parts = list(pool.map(lambda rank: fresh_namespace(store, rank, 3), range(3)))
         assert not parts[0].check(["here"])
         parts[1].set("here", "")
         assert all(part.check(["here"]) for part in parts)

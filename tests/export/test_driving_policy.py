@@ -17,7 +17,7 @@ from hogwild.evaluation.filming import record_trajectories
 from hogwild.export.onnx_file import write_onnx
 from hogwild.report import page
 from hogwild.report.episodes import count_outcomes
-from hogwild.report.results import from_files
+from hogwild.report.results import results_from_files
 from hogwild.report.run_files import read_run
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.training.preparation import prepare
@@ -47,7 +47,7 @@ def test_evaluation_and_the_report_take_the_control_from_the_run(run):
 @pytest.mark.parametrize(("speed", "kind"), [(0.9, "timed out"), (1.1, "stuck")])
 def test_a_driver_is_stuck_by_the_measure_of_its_own_top_speed(tmp_path, run, monkeypatch, speed, kind):
     """It has covered 1 m in 20 steps, each of half a second."""
-    found, counted = from_files(read_run(run, "run")), []
+    found, counted = results_from_files(read_run(run, "run")), []
     found.run.config["sim"]["max_speed_m_s"] = speed
     found.rows = [found.rows[0] | {"success": 0, "stopped": 0, "collisions": 0, "steps": 20, "path_m": 1}]
     monkeypatch.setattr(page, "count_outcomes", lambda *both: counted.append(count_outcomes(*both)))

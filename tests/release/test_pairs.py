@@ -25,7 +25,7 @@ def weights(run):
 
 @pytest.mark.parametrize(("task", "algo"), [pair for pair in PAIRS if pair not in OBSTACLES])
 def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("hogwild.training.run.write_own_report", lambda *_, **__: None)
+    monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
     settings = small(task, algo, eqa_folder) | {"run_dir": tmp_path}
     first = hogwild.train(settings, mode="train")
     before = weights(tmp_path)

@@ -1,21 +1,25 @@
 """Reports, read in Chromium."""
 
-import csv
-import json
-import os
-import shutil
 from collections import Counter
-
-import gymnasium
-import pytest
-
-import hogwild
-from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
+from evaluation.toys import HOSTILE_RUN
+from evaluation.toys import HOSTILE_SCENE
+from evaluation.toys import LENGTH
+from evaluation.toys import Lamp
+from evaluation.toys import SIM
+from evaluation.toys import train_navigator
 from hogwild.cli.main import main
 from hogwild.evaluation.watcher import watch
-from hogwild.report.page import write_own_report, write_report
+from hogwild.report.page import write_report
+from hogwild.report.page import write_report_after_training
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
+import csv
+import gymnasium
+import hogwild
+import json
+import os
+import pytest
+import shutil
 
 
 def cells(page, table):
@@ -163,7 +167,7 @@ def test_scenes_that_moved_or_changed_cost_only_the_pictures(
 
 def test_baselines_cut_short_are_compared_on_their_own_episodes(visit, two_houses, tmp_path, monkeypatch):
     monkeypatch.setattr("hogwild.tasks.navigation.task.EVAL_BATCH", 5)
-    monkeypatch.setattr("hogwild.report.page.MOST_SECONDS", 0)
+    monkeypatch.setattr("hogwild.report.page.MAX_PLAY_SECONDS", 0)
     train_navigator(tmp_path / "run", two_houses, steps=512)
     page = visit(tmp_path / "run" / "report.html")
     assert "the first 5" in page.locator(".scores caption").last.inner_text()
@@ -176,7 +180,7 @@ def test_watched_scores_are_shown_for_a_run_without_an_evaluator(visit, two_hous
     run = tmp_path / "run"
     train_navigator(run, two_houses, mode="train", steps=1024, save_steps=512)
     scores = watch(run, hogwild.EvalConfig(num_processes=0), patience_minutes=0)
-    write_own_report(lambda: RunFolder(run), hurried=True)
+    write_report_after_training(lambda: RunFolder(run), hurried=True)
     page = visit(run / "report.html")
     assert shown(page, "soft_spl") == {"run": printed(scores, "soft_spl")}
     assert page.locator("#learning .chart").first.locator(".watched circle").count() == 2
@@ -199,6 +203,6 @@ def test_a_gymnasium_environment_runs_only_in_a_child_and_may_hang(visit, tmp_pa
     shutil.rmtree(run / "eval")
     edit(run / "config.toml", "num_processes = 0", "num_processes = 1")
     monkeypatch.setattr("hogwild.report.results.MOST_CHILD_SECONDS", 1.0)
-    write_own_report(lambda: RunFolder(run), hurried=False)
+    write_report_after_training(lambda: RunFolder(run), hurried=False)
     assert "The baselines are missing" in visit(run / "report.html").locator(".note").inner_text()
     assert not built_here.exists()

@@ -13,12 +13,12 @@ from hogwild import InputError
 from hogwild.config.run import EvalConfig
 from hogwild.config.typed import plain
 from hogwild.evaluation.watcher import DECIDE_SCORES
-from hogwild.report.charts import merged, plot, round_ticks
+from hogwild.report.charts import SeedSeries, median_curve, plot, round_ticks
 from hogwild.report.episodes import choose_episodes
 from hogwild.report.groups import SeedGroup, shared_name
-from hogwild.report.page import write_own_report, write_report
+from hogwild.report.labels import watched_title
+from hogwild.report.page import write_report, write_report_after_training
 from hogwild.report.run_files import MAX_POINTS, Series, read_history
-from hogwild.report.tables import watched_title
 from hogwild.runs.folder import RunFolder
 from hogwild.video.trajectory import outcome
 
@@ -90,7 +90,7 @@ def test_a_group_is_named_without_its_seeds(names, shared):
 
 def seeds_merged(*seeds):
     several = [Series.of((x, x, y) for x, y in seed) for seed in seeds]
-    return merged((SeedGroup("", "", []), "scored", "", several), "env_steps")
+    return median_curve(SeedSeries(SeedGroup("", "", []), "scored", "", several))
 
 
 def test_seeds_merge_where_all_have_values_and_are_drawn_alone_elsewhere():
@@ -131,7 +131,7 @@ def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=f"{name} has format version 2.*Upgrade"):
         write_report([navigator_copy])
-    write_own_report(lambda: RunFolder(navigator_copy), hurried=False)
+    write_report_after_training(lambda: RunFolder(navigator_copy), hurried=False)
     assert "The report was not written" in caplog.text
 
 
@@ -150,7 +150,7 @@ def test_bad_paths_are_explained(navigator_copy, tmp_path):
 def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
     monkeypatch.delattr("hogwild.report.page.ResultsBuilder")
     (navigator_copy / "report.html").unlink()
-    write_own_report(lambda: RunFolder(navigator_copy), hurried=True)
+    write_report_after_training(lambda: RunFolder(navigator_copy), hurried=True)
     page = (navigator_copy / "report.html").read_text()
     assert "Success by distance" in page
     assert "<img" not in page

@@ -47,7 +47,7 @@ def test_a_run_is_scored_with_curves_and_reported_with_maps(hall, tmp_path):
 
 
 def test_the_fog_lifts_where_the_agent_has_looked(walk):
-    setting = top_down.draw_setting(walk, 400)
+    setting = top_down.draw_background(walk, 400)
     for step in (0, 40):
         canvas = top_down.with_own_map(setting, walk, step)
         np.testing.assert_allclose(canvas.to_pixels(walk.poses[:, :2]), setting.to_pixels(walk.poses[:, :2]))

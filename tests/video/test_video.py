@@ -59,7 +59,7 @@ def test_the_two_range_sensors_are_drawn_on_the_same_surfaces(short_walks):
     )
     scan, lidar = sensed_outlines(walk.observations[0], walk.sim)
     assert np.median(np.abs(scan[1:, None] - lidar).min(axis=1)) < 0.01
-    seen = top_down.placed(lidar, walk.poses[0])
+    seen = top_down.to_world(lidar, walk.poses[0])
     floor = np.concatenate(walk.scene.floor)
     assert (seen >= floor.min(axis=0) - 0.01).all()
     assert (seen <= floor.max(axis=0) + 0.01).all()
