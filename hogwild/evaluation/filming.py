@@ -1,4 +1,4 @@
-"""Play episodes again while keeping every step, for `hogwild eval --video` and for the pictures in a report."""
+"""Play episodes again while keeping every step, for `hogwild eval --video` and a report's pictures."""
 
 import dataclasses
 import itertools

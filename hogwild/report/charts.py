@@ -1,4 +1,4 @@
-"""The report's line charts: which curves they show, and where each line and tick goes. The template draws them."""
+"""The report's line charts: which curves they show, and where each line goes. The template draws them."""
 
 import math
 from collections import defaultdict

@@ -83,12 +83,13 @@ def _tables(runs: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
         for name, scores in first.baselines.items()
         if scores["episodes"]
     ]
-    if not (first.on_baseline_episodes and first.on_baseline_episodes["episodes"]):
+    partial = first.on_baseline_episodes
+    if not (partial and partial["episodes"]):
         table.lines.extend(baselines)
         return [table]
-    title = f"Beside the baselines on the first {first.on_baseline_episodes['episodes']:,} (hogwild report plays them all)"
-    lines = [ScoreLine(first.run.name, "run", group.colour, first.on_baseline_episodes), *baselines]
-    return [table, ScoreTable(title, [name for name in metrics if name in first.on_baseline_episodes], lines)]
+    title = f"Beside the baselines on the first {partial['episodes']:,} (hogwild report plays them all)"
+    lines = [ScoreLine(first.run.name, "run", group.colour, partial), *baselines]
+    return [table, ScoreTable(title, [name for name in metrics if name in partial], lines)]
 
 
 def _was_seen_in_training(pair: tuple[SeedGroup, RunResults]) -> bool:

@@ -1,22 +1,21 @@
 """`hogwild submit` and `hogwild status`, as far as they go with no Slurm."""
 
-from cluster.metered import METERED
-from cluster.metered import SMALL
-from hogwild.cluster import slurm
-from hogwild.cluster.config import ClusterConfig
-from hogwild.cluster.job_record import JobRecord
-from hogwild.cluster.job_record import MAIN_JOB
-from hogwild.cluster.sweep import variants
-from hogwild.config.run import TrainConfig
-from hogwild.runs.folder import FORMAT_VERSION
-from hogwild.runs.folder import RunFolder
-from pathlib import Path
-from processes.live import summary
 import json
 import os
-import pytest
 import subprocess
 import sys
+from pathlib import Path
+
+import pytest
+
+from cluster.metered import METERED, SMALL
+from hogwild.cluster import slurm
+from hogwild.cluster.config import ClusterConfig
+from hogwild.cluster.job_record import MAIN_JOB, JobRecord
+from hogwild.cluster.sweep import variants
+from hogwild.config.run import TrainConfig
+from hogwild.runs.folder import FORMAT_VERSION, RunFolder
+from processes.live import summary
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) `touch hacked` #e \\ ü"""
 DRY = ("submit", "--dry-run", "--no-check")

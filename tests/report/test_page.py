@@ -1,25 +1,21 @@
 """Reports, read in Chromium."""
 
-from collections import Counter
-from evaluation.toys import HOSTILE_RUN
-from evaluation.toys import HOSTILE_SCENE
-from evaluation.toys import LENGTH
-from evaluation.toys import Lamp
-from evaluation.toys import SIM
-from evaluation.toys import train_navigator
-from hogwild.cli.main import main
-from hogwild.evaluation.watcher import watch
-from hogwild.report.page import write_report
-from hogwild.report.page import write_report_after_training
-from hogwild.runs.claim import claimed
-from hogwild.runs.folder import RunFolder
 import csv
-import gymnasium
-import hogwild
 import json
 import os
-import pytest
 import shutil
+from collections import Counter
+
+import gymnasium
+import pytest
+
+import hogwild
+from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, LENGTH, SIM, Lamp, train_navigator
+from hogwild.cli.main import main
+from hogwild.evaluation.watcher import watch
+from hogwild.report.page import write_report, write_report_after_training
+from hogwild.runs.claim import claimed
+from hogwild.runs.folder import RunFolder
 
 
 def cells(page, table):

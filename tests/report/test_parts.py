@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hogwild import InputError
 from hogwild.config.run import EvalConfig
 from hogwild.config.typed import plain
-from hogwild.evaluation.watcher import DECIDE_SCORES
+from hogwild.evaluation.watcher import SETTINGS_THAT_DECIDE_SCORES
 from hogwild.report.charts import SeedSeries, median_curve, plot, round_ticks
 from hogwild.report.episodes import choose_episodes
 from hogwild.report.groups import SeedGroup, shared_name
@@ -171,5 +171,5 @@ def test_help_needs_no_torch():
 @pytest.mark.parametrize(("backend", "ending"), [("builtin", ""), ("habitat", ", backend habitat")])
 def test_a_watched_title_names_only_unusual_settings(backend, ending):
     config = plain(EvalConfig(task="pointnav", scenes="generated:val", episodes=5, backend=backend))
-    settings = {name: config[name] for name in DECIDE_SCORES if name in config}
+    settings = {name: config[name] for name in SETTINGS_THAT_DECIDE_SCORES if name in config}
     assert watched_title(settings) == f"Watched on generated:val, episodes 5{ending}"
