@@ -3,7 +3,6 @@
 `what` says what a file should be, without an article: "episode file".
 """
 
-import codecs
 import gzip
 import io
 import json
@@ -26,14 +25,11 @@ MEGABYTE = 1 << 20
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _LFS_MAGIC = b"version https://git-lfs"
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_STARTS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[][^\0]")
+
+
+# Latin-1 takes the five bytes that Windows-1252 lacks, as in a comment in another script.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_PADDING = "\ufeff\x1a\0"  # some tools add a second byte-order mark, a DOS end-of-file byte or NULs
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 # Unclosed strings and comments match too, which keeps the scans linear.
 _STRING = r'(?P<string>"(?:[^"\\\n]++|\\.)*+"?)'
@@ -53,24 +49,26 @@ def errors_about(subject: object) -> Iterator[None]:
 def read_bytes(path: str | Path, *, what: str, max_bytes: int) -> bytes:
     """The content of a regular file, unpacked if it is gzipped."""
     with errors_about(path):
-        content = _read_regular(Path(path), what, max_bytes)
-        if content.startswith(_GZIP_MAGIC):
-            content = _unpack(content, what, max_bytes)
+        with _opened(Path(path), what) as file:
+            if os.fstat(file.fileno()).st_size > max_bytes:
+                raise _too_large(what, max_bytes)
+            if isinstance(file, gzip.GzipFile):
+                # Seeking unpacks without keeping anything, so a bomb is refused in constant memory.
+                if file.seek(max_bytes + 1) > max_bytes:
+                    raise _too_large(f"unpacked {what}", max_bytes)
+                file.rewind()
+            content = file.read()
         if not content:
-            raise InputError(f"the {what} is empty. Save or copy it again.")
+            raise _empty(what)
         if content.startswith(_LFS_MAGIC):
             raise InputError(f"this is a Git LFS pointer, not the {what}. Run `git lfs pull` to fetch it.")
     return content
 
 
 def read_text(path: str | Path, *, what: str, max_bytes: int) -> str:
-    """The text of a file in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end a newline."""
     content = read_bytes(path, what=what, max_bytes=max_bytes)
     with errors_about(path):
-        text = _decode(content, what).replace("\r\n", "\n").replace("\r", "\n")
-        if not text or text.isspace():
-            raise InputError(f"the {what} is empty. Save or copy it again.")
-    return text
+        return decode_text(content, what=what)
 
 
 def read_json(path: str | Path, *, what: str, max_bytes: int) -> Any:
@@ -80,15 +78,32 @@ def read_json(path: str | Path, *, what: str, max_bytes: int) -> Any:
         return parse_json(text, what=what)
 
 
-def read_lines(path: str | Path, *, what: str, max_bytes: int) -> Iterator[str]:
-    """The lines that are not blank, stripped, of a file that may be too large to hold.
+def read_json_lines(path: str | Path, *, what: str, max_line_bytes: int) -> Iterator[str]:
+    """The lines that are not blank, stripped but not parsed, of a JSON file that may be too large to hold."""
+    with errors_about(path), _opened(Path(path), what) as file:
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), errors="replace")
+        while line := text.readline(max_line_bytes + 1):
+            if len(line) > max_line_bytes:
+                raise _too_large(what, max_line_bytes)
+            if line := line.strip(" \t\n" + _PADDING):
+                yield line
 
-    `max_bytes` limits one line, or a whole file that is not in UTF-8.
-    """
-    with suppress(_NotPlainUtf8):
-        yield from _stream_lines(Path(path), what, max_bytes)
-        return
-    yield from filter(None, map(str.strip, read_text(path, what=what, max_bytes=max_bytes).split("\n")))
+
+def decode_text(content: bytes, *, what: str) -> str:
+    """In the encoding that its byte-order mark names, or UTF-8, or else Windows-1252. Lines end in LF."""
+    import charset_normalizer  # slow to import, and most commands read no text
+
+    # Given a sample, the library guesses from its letters, and misreads short files. Given none
+    # (`chunk_size=0`), it takes the first encoding in which all the bytes are valid.
+    match = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
+    ).best()
+    text = str(match).strip(_PADDING)
+    if match is None or _CONTROL.search(text, 0, 4096):
+        raise InputError(f"this is not text, so it is no {what}. Check the path, or save it as UTF-8.")
+    if not text or text.isspace():
+        raise _empty(what)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, *, what: str) -> Any:
@@ -132,61 +147,33 @@ def loose_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-class _NotPlainUtf8(Exception):
-    """Raised before the first line, for a file that `read_text` has to decode or explain."""
-
-
-def _stream_lines(path: Path, what: str, max_bytes: int) -> Iterator[str]:
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113 (never raises)
-        raise _NotPlainUtf8
+@contextmanager
+def _opened(path: Path, what: str) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """A regular file, unpacked as it is read if it is gzipped. Failures to read it become InputError."""
     try:
-        with path.open("rb") as raw:
-            file: Any = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP_MAGIC) else raw
-            if not _STARTS_AS_JSON.match(file.peek(64)):
-                raise _NotPlainUtf8
-            text = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
-            while line := text.readline(max_bytes + 1):
-                if len(line) > max_bytes:
-                    raise InputError(f"{path}: {_too_large(what, max_bytes)}")
-                if line := line.strip(" \t\n\x1a\x00"):
-                    yield line
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: the {what} is cut short or damaged ({error}). Copy it again.") from None
-
-
-def _read_regular(path: Path, what: str, max_bytes: int) -> bytes:
-    try:
-        status = path.stat()
-        if stat.S_ISDIR(status.st_mode):
+        mode = path.stat().st_mode
+        if stat.S_ISDIR(mode):
             raise InputError(f"this is a folder. Give the path of the {what} itself.")
-        if not stat.S_ISREG(status.st_mode):  # opening a pipe could wait for ever
+        if not stat.S_ISREG(mode):  # opening a pipe could wait for ever
             raise InputError(f"this is a pipe or a device. Save the {what} as a regular file.")
-        if status.st_size > max_bytes:
-            raise _too_large(what, max_bytes)
         with path.open("rb") as file:
-            return file.read(status.st_size)
+            yield gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
     except (FileNotFoundError, NotADirectoryError):
         if os.path.lexists(path):
             raise InputError(f"this link to the {what} is broken. Restore its target.") from None
         raise InputError(f"there is no such {what}. Check the path.") from None
     except PermissionError:
         raise InputError(f"no permission to read the {what}. Change that with chmod, or copy it.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"the gzipped {what} is cut short or damaged ({error}). Copy it again.") from None
     except InputError:
         raise
     except (OSError, ValueError) as error:
         raise InputError(f"the {what} cannot be read ({error}). Check the path and the disk.") from None
 
 
-def _unpack(packed: bytes, what: str, max_bytes: int) -> bytes:
-    try:
-        with gzip.GzipFile(fileobj=io.BytesIO(packed)) as file:
-            # Seeking unpacks without keeping anything, so a bomb is refused in constant memory.
-            if file.seek(max_bytes + 1) > max_bytes:
-                raise _too_large(f"unpacked {what}", max_bytes)
-            file.rewind()
-            return file.read()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"the gzipped {what} is cut short or damaged ({error}). Copy it again.") from None
+def _empty(what: str) -> InputError:
+    return InputError(f"the {what} is empty. Save or copy it again.")
 
 
 def _too_large(what: str, max_bytes: int) -> InputError:
@@ -194,29 +181,9 @@ def _too_large(what: str, max_bytes: int) -> InputError:
     return InputError(f"the {what} is larger than the limit of {limit}. Check that it is the right file.")
 
 
-def _decode(content: bytes, what: str) -> str:
-    for encoding in _likely_encodings(content):
-        with suppress(UnicodeDecodeError):
-            # Some tools add a second mark, a DOS end-of-file byte or NUL padding.
-            text = content.decode(encoding).lstrip("\ufeff").rstrip("\x1a\x00")
-            if not _CONTROL.search(text, 0, 4096):
-                return text
-    raise InputError(f"this is not text, so it is no {what}. Check the path, or save it as UTF-8.")
-
-
-def _likely_encodings(content: bytes) -> tuple[str, ...]:
-    for mark, encoding in _MARKS:
-        if content.startswith(mark):
-            return (encoding,)
-    # Without a mark, the zero bytes of the first ASCII character give a wide encoding away.
-    if content[:1] == b"\0":
-        return ("utf-32-be", "utf-16-be")
-    if content[1:2] == b"\0":
-        return ("utf-32-le", "utf-16-le")
-    return ("utf-8", "cp1252", "latin-1")
-
-
 def _parse_json(text: str) -> Any:
+    """Comments and trailing commas are blanked only if need be, which spares large files the scans."""
+
     def parse(source: str) -> Any:
         return json.loads(source, object_pairs_hook=_without_conflicts, parse_int=_integer)
 

@@ -6,12 +6,20 @@ import tracemalloc
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from envs.scenes.sample_files import json_values
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MAX_NESTING, MEGABYTE, as_number, read_json, read_text
+from hogwild_envs.reading import (
+    MAX_NESTING,
+    MEGABYTE,
+    as_number,
+    decode_text,
+    read_json,
+    read_json_lines,
+    read_text,
+)
 
 TEXT = "name = 'café – 1'\nsteps = 2\n"
 
@@ -33,13 +41,48 @@ def json_of(path, text):
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings_and_line_ends_give_the_same_text(path, encoding, line_end):
     content = TEXT.replace("\n", line_end).encode(encoding)
     assert text_of(path, content) == TEXT
     assert text_of(path, gzip.compress(content)) == TEXT
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_wide_encoding_needs_its_byte_order_mark(path, encoding):
+    assert text_of(path, f"\ufeff{TEXT}".encode(encoding)) == TEXT
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        text_of(path, TEXT.encode(encoding))
+
+
+@given(st.text(st.characters(exclude_categories=["C", "Z"]), min_size=1, max_size=6))
+@example("²°µ")
+@example("─→…")
+def test_utf8_is_never_taken_for_another_encoding(text):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert decode_text(text.encode(encoding), what="file") == text
+
+
+@pytest.mark.parametrize("word", ["é", "Büro", "größe", "não", "5 €", "m²", "“x”", "Ångström", "–", "ÄÖÜ"])
+@pytest.mark.parametrize(
+    "line", ["{}", "image: {}.pgm\n", "# coding: utf-8\n" + "x = 1\n" * 999 + "# {}"], ids=len
+)
+def test_a_few_accents_in_windows_1252_are_read_as_such(line, word):
+    assert decode_text(line.format(word).encode("cp1252"), what="file") == line.format(word)
+
+
+def test_a_comment_in_another_code_page_leaves_the_rest_readable(path):
+    assert text_of(path, "# 床、壁\nv 0 0 0".encode("shift_jis")).endswith("\nv 0 0 0")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+def test_json_lines_come_one_at_a_time_within_the_limit(path, encoding, pack):
+    path.write_bytes(pack(f'{{"é": 1}}\r\n\r\n {{}}\r\n{"1" * 21}'.encode(encoding)))
+    lines = read_json_lines(path, what="file of houses", max_line_bytes=20)
+    assert [next(lines), next(lines)] == ['{"é": 1}', "{}"]
+    with pytest.raises(InputError, match="limit of 20 bytes"):
+        next(lines)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from envs.scenes.sample_files import DATA, json_values, load, walkable
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.import_options import ImportOptions
 from hogwild_envs.scenes.importers import import_scenes
-from hogwild_envs.scenes.importers.procthor.assets import Assets
+from hogwild_envs.scenes.importers.procthor.assets import AssetDatabase
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.scenes.pack import write_pack
 
@@ -223,7 +223,7 @@ def test_every_room_of_the_public_houses_is_reachable(public_data):
 
 def test_asset_ids_alone_give_the_databases_categories(public_data, tmp_path):
     path = public_data / "procthor/databases/asset-database.json"
-    known, guessed = Assets(path, tmp_path), Assets(None, tmp_path)
+    known, guessed = AssetDatabase(path, tmp_path), AssetDatabase(None, tmp_path)
     kinds = json.loads(path.read_text())
     records = [record for kind in kinds.keys() - {"Doorway", "Doorframe", "Window"} for record in kinds[kind]]
     ids = [{"assetId": record["assetId"]} for record in records]

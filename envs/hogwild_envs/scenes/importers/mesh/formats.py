@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, errors_about, read_bytes, read_text
+from hogwild_envs.reading import MEGABYTE, decode_text, errors_about, read_bytes
 from hogwild_envs.scenes.import_options import Axis
 from hogwild_envs.scenes.importers.mesh.faces import strip, triangulated
 from hogwild_envs.scenes.importers.mesh.gltf import Gltf
@@ -40,27 +40,20 @@ class LoadedMesh(NamedTuple):
 
 def read_mesh(path: Path) -> LoadedMesh:
     kind = path.suffix.lower()[1:]
-    content, is_ours = _content(path, kind), False
+    content, is_ours = read_bytes(path, what="mesh", max_bytes=MAX_MESH_BYTES), False
     with errors_about(path), _explaining_failure(kind):
         if kind in ("glb", "gltf"):
             model = Gltf(content, path.resolve().parent)
             extras = model.scene.get("extras")
             triangles, is_ours = model.triangles(), isinstance(extras, dict) and "hogwild_version" in extras
         else:
-            triangles = ply_triangles(content) if kind == "ply" else obj_triangles(content.decode())
+            triangles = (
+                ply_triangles(content) if kind == "ply" else obj_triangles(decode_text(content, what="mesh"))
+            )
         triangles = triangles[np.isfinite(triangles).all(axis=(1, 2))]
         if not len(triangles):
             raise InputError("it has no triangles. If it is a point cloud, make a surface from it first.")
     return LoadedMesh(triangles, "y" if is_ours else None)
-
-
-def _content(path: Path, kind: str) -> bytes:
-    """In UTF-8, if it is text."""
-    if kind != "obj":
-        content = read_bytes(path, what="mesh", max_bytes=MAX_MESH_BYTES)
-        if kind == "glb" or content.startswith(b"glTF") or re.search(rb"format\s+binary", content[:1000]):
-            return content
-    return read_text(path, what="mesh", max_bytes=MAX_MESH_BYTES).encode()
 
 
 @contextmanager
@@ -130,6 +123,8 @@ def _corners(element: dict[str, _Column] | None) -> _Column:
 
 
 def _elements(content: bytes) -> dict[str, dict[str, _Column]]:
+    if not re.search(rb"format\s+binary", content[:1000]):
+        content = decode_text(content, what="mesh").encode()
     header, body = re.split(rb"end_header[ \t]*\r?\n", content, maxsplit=1)
     lines = [line.split() for line in header.decode(errors="replace").lower().split("\n") if line.strip()]
     (encoding,) = (words[1] for words in lines if words[0] == "format")

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from hogwild_envs.errors import InputError, import_extra
+from hogwild_envs.reading import decode_text
 from hogwild_envs.scenes.importers.mesh.faces import Indices, check_triangle_count, fan, strip
 from hogwild_envs.scenes.scene import Floats
 
@@ -38,7 +39,7 @@ class Gltf:
     def __init__(self, content: bytes, folder: Path) -> None:
         """`folder` holds the buffers that are files of their own."""
         text, self._chunk = _glb_chunks(content) if content.startswith(b"glTF") else (content, b"")
-        self._document: Json = json.loads(text.decode(errors="replace").rstrip("\0"))
+        self._document: Json = json.loads(decode_text(text, what="mesh"))
         self._folder = folder
         self._buffer = functools.cache(self._read_buffer)
         _check_features(self._document)

@@ -14,7 +14,7 @@ import numpy as np
 import shapely
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.reading import MEGABYTE, read_json, read_lines
+from hogwild_envs.reading import MEGABYTE, read_json, read_json_lines
 from hogwild_envs.scenes.importers.outline import check_extent, check_room_to_walk, polygons_in, rings_of
 from hogwild_envs.scenes.importers.procthor.assets import AssetDatabase, Palette
 from hogwild_envs.scenes.importers.procthor.objects import read_objects
@@ -103,5 +103,5 @@ def _read_room(record: dict[str, Any], palette: Palette) -> Room:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    lines = read_lines(path, what=_WHAT, max_bytes=MAX_LIST_BYTES)
+    lines = read_json_lines(path, what=_WHAT, max_line_bytes=MAX_LIST_BYTES)
     return (line for line in lines if not line.startswith(("#", "//")))

@@ -3,7 +3,6 @@
 import difflib
 import logging
 import os
-import re
 import reprlib
 from contextlib import suppress
 from dataclasses import dataclass
@@ -35,12 +34,10 @@ _FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "off"), False
 )
 _EXPECTED = "expected a ROS map, with `image` and `resolution` at the top level"
-
-_KEY_WITHOUT_SPACE = re.compile(rf"^( *(?:{'|'.join(_KEYS)}):)(?=\S)", re.MULTILINE | re.IGNORECASE)
-_OPENCV_DIRECTIVE = re.compile(r"\A%YAML:.*")
-# Between double quotes a Windows path would be read as escapes. Real ones spell out accents.
-_QUOTED_IMAGE = re.compile(r'^ *image: +"[^"\n]*"', re.MULTILINE)
-_BACKSLASH = re.compile(r"\\\\|\\(?!x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|/)")
+_OPENCV_HEADER = "%YAML:1.0"  # OpenCV starts its files with this; it is not YAML, but ROS skips it
+_SYNTAX_CURE = (
+    "Put a space after each colon, start no line with a tab, and write Windows paths in single quotes."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +55,7 @@ class MapSettings:
 def read_settings(path: Path) -> MapSettings:
     text = read_text(path, what="map's YAML file", max_bytes=MAX_YAML_BYTES)
     with errors_about(path):
-        given = _top_level(_mend_typing(text))
+        given = _top_level(text.removeprefix(_OPENCV_HEADER))
         _check_keys(given)
         values = _DEFAULTS | given
 
@@ -94,32 +91,31 @@ def _with_a_yaw(origin: object) -> object:
     return origin
 
 
-def _mend_typing(text: str) -> str:
-    """Mend slips that have only one meaning, keeping the line numbers."""
-    text = text.replace("\t", " ").replace("\xa0", " ")
-    text = _KEY_WITHOUT_SPACE.sub(r"\1 ", _OPENCV_DIRECTIVE.sub("", text))
-    return _QUOTED_IMAGE.sub(lambda line: _BACKSLASH.sub("/", line[0]), text)
-
-
 def _top_level(text: str) -> dict[str, Value]:
-    """Values as the text that was written. No object is built and no alias is expanded."""
+    """Values as the text that was written. No object is built and no alias is expanded.
+
+    The loader is libyaml's, because it allows tabs within a line, as ROS does.
+    """
     try:
         depth = 0
-        for event in yaml.parse(text, Loader=yaml.BaseLoader):
+        for event in yaml.parse(text, Loader=yaml.CBaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_NESTING:
                 raise InputError(f"it is nested more than {MAX_NESTING} levels deep; {_EXPECTED}.")
-        documents = [node for node in yaml.compose_all(text, Loader=yaml.BaseLoader) if node.value]
+        documents = [node for node in yaml.compose_all(text, Loader=yaml.CBaseLoader) if node.value]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(f"it is not valid YAML{place} ({error.problem}). Correct it there.") from None
+        raise InputError(f"it is not valid YAML{place} ({error.problem}). {_SYNTAX_CURE}") from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, OverflowError):
         raise InputError("it holds a character or escape that YAML does not allow. Remove it.") from None
     if len(documents) != 1 or not isinstance(documents[0], yaml.MappingNode):
-        raise InputError(f"{_EXPECTED} of one YAML document. Check that it is the right file.")
+        raise InputError(
+            f"{_EXPECTED} of one YAML document. "
+            "Check that it is the right file, and has a space after each colon."
+        )
 
     values: dict[str, Value] = {}
     for key_node, node in documents[0].value:
@@ -156,6 +152,8 @@ def _check_keys(given: dict[str, Value]) -> None:
 def _find_image(written: Value, yaml_path: Path) -> Path:
     if not isinstance(written, str) or not written:
         raise InputError("`image` is not a file name. Name the map's image, such as map.pgm.")
+    if any(character < " " for character in written):  # "maps\new.pgm" holds a line break
+        raise InputError(f"`image` is {written[:200]!r}. Write Windows paths in single quotes.")
     portable = Path(written.replace("\\", "/").removeprefix("file://"))
     folders = (yaml_path.parent, Path(os.path.realpath(yaml_path)).parent)
     candidates = [folders[0] / written, *(folder / portable for folder in folders)]
