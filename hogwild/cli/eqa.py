@@ -17,9 +17,9 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
 from hogwild_envs.tasks.eqa.files import (
-    COMPANION,
+    COMPANION_FILE,
     DATA_NAME,
-    QUESTIONS,
+    QUESTION_FILE,
     SPLITS,
     VOCABULARY_NAME,
     read_split,
@@ -89,10 +89,10 @@ def main(arguments: list[str]) -> None:
 def _check_destination(flags: Destination, splits: Collection[str], inputs: Collection[Path] = ()) -> None:
     out = flags.out.expanduser()
     for name in splits:
-        QUESTIONS.check(out / f"{name}.h5", inputs)
+        QUESTION_FILE.check(out / f"{name}.h5", inputs)
     if flags.layout == "original":
         for name in (DATA_NAME, VOCABULARY_NAME):
-            COMPANION.check(out / name)
+            COMPANION_FILE.check(out / name)
         others = [name for name in SPLITS if name not in splits and (out / f"{name}.h5").exists()]
         if others and (out / DATA_NAME).exists():
             raise InputError(f"{out / others[0]}.h5 needs the {DATA_NAME} beside it. Choose another --out.")

@@ -17,7 +17,7 @@ import tyro
 from common import Results, evaluate, spread, table, train, with_interval
 
 import hogwild
-from hogwild.algorithms.imitation.batches import as_batch
+from hogwild.algorithms.imitation.batches import pad_walks
 from hogwild.algorithms.imitation.loader import DemonstrationLoader
 from hogwild.algorithms.imitation.loss import action_accuracy
 from hogwild.config.run import TrainConfig
@@ -115,11 +115,11 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
     loader = DemonstrationLoader(
         setup.task.open_dataset(), setup.model.encoder, context, window=OVERFIT_EPISODES, cache_bytes=0
     )
-    (lessons,) = loader.epoch(OVERFIT_EPISODES)
-    walks = as_batch(lessons, setup.model.tokens([lesson.question for lesson in lessons])).walks
+    (encoded,) = loader.epoch(OVERFIT_EPISODES)
+    walks = pad_walks(encoded, setup.model.tokens([walk.question for walk in encoded]))
     worker, accuracy = WorkerLoop(plan, store, 0, 0, lambda: None), 0.0
     while accuracy < ENOUGH and store.counts()["env_steps"] < setup.config.steps:
-        for _ in range(100 if setup.algorithm.windows else 10):
+        for _ in range(100 if setup.model.navigator.window_frames else 10):
             worker.work()
         with torch.no_grad():
             accuracy = action_accuracy(setup.model.navigator(walks).values(), walks.scored)

@@ -15,13 +15,36 @@ from hogwild.algorithms.imitation.batches import FEATURE_TYPE, EncodedWalk
 from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.caching import HEX, mark_used
 from hogwild_envs.files import write_atomically
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration
+
+FEATURES_VERSION = 1
+FEATURE_FILES = f"v*-{HEX * 20}/{HEX * 20}.npy"  # as a glob, within the folder of a `FeatureFiles`
+
+
+class RecordedWalk(Protocol):
+    """One demonstration."""
+
+    @property
+    def scene(self) -> str: ...
+
+    @property
+    def question(self) -> str: ...
+
+    @property
+    def actions(self) -> np.ndarray: ...
+
+    @property
+    def poses(self) -> np.ndarray:
+        """[n, 3]: x, y and heading before each action."""
+        ...
 
 
 class DemonstrationDataset(Protocol):
-    """Demonstrations, and the houses in which to see and practise them."""
+    """What a task offers: demonstrations, and the houses in which to see and replay them."""
 
-    demonstrations: Sequence[Demonstration]  # sorted by house
+    @property
+    def demonstrations(self) -> Sequence[RecordedWalk]:
+        """Sorted by house."""
+        ...
 
     def load_house(self, name: str) -> Any: ...
 
@@ -29,45 +52,42 @@ class DemonstrationDataset(Protocol):
         """uint8 [n, H, W, 3]."""
         ...
 
-    def practise(
-        self, demonstrations: Sequence[Demonstration], heartbeat: Callable[[], None]
-    ) -> tuple[Any, Any]:
+    def start_episodes(self, demonstrations: Sequence[Any], heartbeat: Callable[[], None]) -> tuple[Any, Any]:
         """A batch of episodes from their starts, and an expert whose `advise()` gives its next actions."""
         ...
 
 
-def share_of(demonstrations: Sequence[Demonstration], worker: int, workers: int) -> Sequence[Demonstration]:
+def share_of(demonstrations: Sequence[RecordedWalk], worker: int, workers: int) -> Sequence[RecordedWalk]:
     """The shares never change, so each worker's cache stays of use, and together they cover all once."""
     count = len(demonstrations)
     return demonstrations[worker * count // workers : (worker + 1) * count // workers]
 
 
-VERSION = 1
-PATTERN = f"v*-{HEX * 20}/{HEX * 20}.npy"  # of its files
-
-
 class FeatureFiles:
-    """A file for each walk, within `folder`. One that cannot be read or written is only computed again."""
+    """Frame features on disk, a file for each walk, for later runs with the same encoder.
+
+    A file that cannot be read or written is computed again.
+    """
 
     def __init__(self, folder: Path, encoder: nn.Module) -> None:
         weights = b"".join(weight.cpu().numpy().tobytes() for weight in encoder.state_dict().values())
-        self._folder = folder / f"v{VERSION}-{_digest(weights)}"
+        self._folder = folder / f"v{FEATURES_VERSION}-{_digest(weights)}"
 
-    def read(self, shown: Demonstration) -> np.ndarray | None:
-        mark_used(path := self._path(shown))
+    def read(self, demo: RecordedWalk) -> np.ndarray | None:
+        mark_used(path := self._path(demo))
         with suppress(OSError, ValueError, EOFError):
             return np.load(path)
         return None
 
-    def write(self, shown: Demonstration, features: np.ndarray) -> None:
+    def write(self, demo: RecordedWalk, features: np.ndarray) -> None:
         content = io.BytesIO()
         np.save(content, features)
         with suppress(OSError):
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(self._path(shown), content.getvalue())
+            write_atomically(self._path(demo), content.getvalue())
 
-    def _path(self, shown: Demonstration) -> Path:
-        return self._folder / f"{_digest(ascii(shown.scene).encode() + shown.poses.tobytes())}.npy"
+    def _path(self, demo: RecordedWalk) -> Path:
+        return self._folder / f"{_digest(ascii(demo.scene).encode() + demo.poses.tobytes())}.npy"
 
 
 def _digest(content: bytes) -> str:
@@ -75,10 +95,10 @@ def _digest(content: bytes) -> str:
 
 
 class DemonstrationLoader:
-    """The cache fills once and evicts nothing: every epoch reads everything, so no entry is worth less.
+    """Encodes a worker's share of the demonstrations, and serves them in batches.
 
-    The order of the batches depends on the seed alone, and a house is loaded only for a lesson that
-    is not cached.
+    The cache fills once and evicts nothing: every epoch reads everything, so no entry is worth less. The
+    order of the batches depends on the seed alone, and a house is loaded only for a walk that is not cached.
     """
 
     def __init__(
@@ -95,11 +115,11 @@ class DemonstrationLoader:
         self._window, self._limit_bytes, self._disk = window, cache_bytes, disk
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self.demonstrations = share_of(dataset.demonstrations, context.index, context.count)
-        by_house: dict[str, list[Demonstration]] = {}
-        for shown in self.demonstrations:
-            by_house.setdefault(shown.scene, []).append(shown)
+        by_house: dict[str, list[RecordedWalk]] = {}
+        for demo in self.demonstrations:
+            by_house.setdefault(demo.scene, []).append(demo)
         self._by_house = list(by_house.values())
-        self._cache: dict[Demonstration, np.ndarray] = {}
+        self._cache: dict[RecordedWalk, np.ndarray] = {}
         self._bytes = 0
         context.telemetry.before_report(self._record)
 
@@ -108,45 +128,47 @@ class DemonstrationLoader:
         for start in range(0, len(order), self._window):
             houses: dict[str, Any] = {}
             waiting = [
-                shown for house in order[start : start + self._window] for shown in self._by_house[house]
+                demo for house in order[start : start + self._window] for demo in self._by_house[house]
             ]
             for batch in self._in_batches(waiting, batch_size):
-                yield [self._lesson(shown, houses) for shown in batch]
+                yield [self._encoded(demo, houses) for demo in batch]
 
-    def _in_batches(self, waiting: list[Demonstration], size: int) -> list[list[Demonstration]]:
+    def _in_batches(self, waiting: list[RecordedWalk], size: int) -> list[list[RecordedWalk]]:
         """Walks of roughly one length go together, which saves most of the padding."""
-        lengths = np.array([len(shown) for shown in waiting]) * self._random.uniform(0.8, 1.2, len(waiting))
+        lengths = np.array([len(demo.actions) for demo in waiting]) * self._random.uniform(
+            0.8, 1.2, len(waiting)
+        )
         batches = np.array_split(lengths.argsort(), -(-len(waiting) // size))
         return [[waiting[i] for i in batches[number]] for number in self._random.permutation(len(batches))]
 
-    def _lesson(self, shown: Demonstration, houses: dict[str, Any]) -> EncodedWalk:
-        if (features := self._cache.get(shown)) is None:
-            features = self._fetch(shown, houses)
+    def _encoded(self, demo: RecordedWalk, houses: dict[str, Any]) -> EncodedWalk:
+        if (features := self._cache.get(demo)) is None:
+            features = self._fetch(demo, houses)
             if self._bytes + features.nbytes <= self._limit_bytes:
-                self._cache[shown] = features
+                self._cache[demo] = features
                 self._bytes += features.nbytes
         else:
             self._context.telemetry.count("cache/hits")
-        return EncodedWalk(shown.question, features, shown.actions, shown.actions)
+        return EncodedWalk(demo.question, features, demo.actions, demo.actions)
 
-    def _fetch(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
+    def _fetch(self, demo: RecordedWalk, houses: dict[str, Any]) -> np.ndarray:
         if self._disk is None:
-            return self._encode(shown, houses)
-        if (features := self._disk.read(shown)) is None:
-            features = self._encode(shown, houses)
-            self._disk.write(shown, features)
+            return self._encode(demo, houses)
+        if (features := self._disk.read(demo)) is None:
+            features = self._encode(demo, houses)
+            self._disk.write(demo, features)
         return features
 
-    def _encode(self, shown: Demonstration, houses: dict[str, Any]) -> np.ndarray:
+    def _encode(self, demo: RecordedWalk, houses: dict[str, Any]) -> np.ndarray:
         """One walk at a time, since rounding may depend on what else is in a batch."""
         telemetry = self._context.telemetry
         self._context.heartbeat()
-        if shown.scene not in houses:
+        if demo.scene not in houses:
             with telemetry.stage("scene load"):
-                houses[shown.scene] = self._dataset.load_house(shown.scene)
+                houses[demo.scene] = self._dataset.load_house(demo.scene)
             telemetry.count("cache/loads")
         with telemetry.stage("simulation"):
-            frames = self._dataset.frames(houses[shown.scene], shown.poses)
+            frames = self._dataset.frames(houses[demo.scene], demo.poses)
         with telemetry.stage("encoding"), torch.no_grad():
             return self._encoder(torch.from_numpy(frames)).numpy().astype(FEATURE_TYPE)
 

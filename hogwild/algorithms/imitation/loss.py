@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hogwild.tasks.eqa.navigators import Predictions
+from hogwild.algorithms.imitation.batches import Predictions
 
 CURRICULUM_STEPS = 5  # more are scored in each epoch
 
@@ -21,9 +21,9 @@ def inflection_weights(labels: Tensor, previous: Tensor, weight: float) -> Tenso
     return torch.where(labels != previous, weight, 1.0)
 
 
-def masked_loss(choices: Predictions, weights: Tensor) -> Tensor:
+def masked_loss(predictions: Predictions, weights: Tensor) -> Tensor:
     """The weighted mean cross-entropy of the unmasked steps, or zero if none is. `weights` is [T, B]."""
-    logits, targets, mask = choices
+    logits, targets, mask = predictions
     if not logits.shape[:-1] == targets.shape == mask.shape == weights.shape:
         raise ValueError(
             f"Logits {logits.shape} do not match {targets.shape}, {mask.shape} and {weights.shape}."

@@ -1,14 +1,15 @@
-"""BatchSource forcing on stored demonstrations, for EQA's navigators."""
+"""Behaviour cloning by teacher forcing, on a task's stored demonstrations."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from torch import nn
 
 from hogwild.algorithms.common.on_policy import GROUP
-from hogwild.algorithms.imitation.batches import EncodedWalk, WalkBatch, as_batch
+from hogwild.algorithms.imitation.batches import EncodedWalk, WalkBatch, WalkModel, pad_walks
 from hogwild.algorithms.imitation.dagger import DaggerBuffer
 from hogwild.algorithms.imitation.loader import DemonstrationDataset, DemonstrationLoader, FeatureFiles
 from hogwild.algorithms.imitation.loss import (
@@ -23,7 +24,6 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.eqa.navigators import EqaAgent
 
 DAGGER_MEMORY = 0.25  # of --cache-mb
 
@@ -64,15 +64,15 @@ class OfflineImitation(Algorithm):
     def build_worker(
         self, model: nn.Module, context: WorkerContext
     ) -> tuple["BatchSource", "CloningLearner"]:
-        assert isinstance(model, EqaAgent)
-        teacher = BatchSource(self, model, context)
-        return teacher, CloningLearner(model.navigator, self.settings.inflection_weight, context.telemetry)
+        agent = cast(WalkModel, model)
+        source = BatchSource(self, agent, context)
+        return source, CloningLearner(agent.navigator, self.settings.inflection_weight, context.telemetry)
 
 
 class BatchSource:
     """The `Source`: epoch after epoch of demonstrations. With DAgger, its walks make every other batch."""
 
-    def __init__(self, algorithm: OfflineImitation, agent: EqaAgent, context: WorkerContext) -> None:
+    def __init__(self, algorithm: OfflineImitation, agent: WalkModel, context: WorkerContext) -> None:
         self._algorithm, self._agent, self._context = algorithm, agent, context
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         settings, dataset, budget = algorithm.settings, algorithm.open_dataset(), algorithm.cache_mb * 2**20
@@ -82,21 +82,19 @@ class BatchSource:
         self._loader = DemonstrationLoader(
             dataset, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
         )
-        shown = self._loader.demonstrations
-        self._aggregate = DaggerBuffer(
-            dataset, shown, agent, context, share=settings.dagger, limit_bytes=spare
-        )
+        share = self._loader.demonstrations
+        self._dagger = DaggerBuffer(dataset, share, agent, context, share=settings.dagger, limit_bytes=spare)
         self._batches = self._forever()
 
     def collect(self) -> WalkBatch:
-        lessons = next(self._batches)
+        walks = next(self._batches)
         epochs = self._context.env_steps() / self._algorithm.steps_per_epoch
         self._context.telemetry.mean("epochs", epochs)
         if self._algorithm.settings.curriculum:
-            lessons = [lesson.scoring_last(curriculum_steps(int(epochs))) for lesson in lessons]
-        if self._algorithm.windows:
-            lessons = list(map(EncodedWalk.window, lessons, self._random.random(len(lessons))))
-        return as_batch(lessons, self._agent.tokens([lesson.question for lesson in lessons]))
+            walks = [walk.scoring_last(curriculum_steps(int(epochs))) for walk in walks]
+        if frames := self._agent.navigator.window_frames:
+            walks = [walk.window(frames, self._random.random()) for walk in walks]
+        return pad_walks(walks, self._agent.tokens([walk.question for walk in walks]))
 
     def close(self) -> None:
         pass
@@ -104,30 +102,29 @@ class BatchSource:
     def _forever(self) -> Iterator[list[EncodedWalk]]:
         settings = self._algorithm.settings
         while True:
-            for lessons in self._loader.epoch(settings.batch_size):
-                yield lessons
+            for walks in self._loader.epoch(settings.batch_size):
+                yield walks
                 if settings.dagger:
-                    yield self._aggregate.sample(len(lessons))
+                    yield self._dagger.sample(len(walks))
 
 
 @dataclass(frozen=True)
 class CloningLearner:
-    """The `Learner`."""
+    """The `Learner`: the cross-entropy of each of the navigator's heads."""
 
     navigator: nn.Module
     inflection_weight: float
     telemetry: Telemetry
 
     def learn(self, batch: WalkBatch) -> Iterator[str]:
-        walks = batch.walks
         with self.telemetry.stage("backward pass"):
-            heads = self.navigator(walks)
-            weights = inflection_weights(walks.labels, walks.previous, self.inflection_weight)
-            losses = {name: masked_loss(choices, weights) for name, choices in heads.items()}
+            heads = self.navigator(batch)
+            weights = inflection_weights(batch.labels, batch.previous, self.inflection_weight)
+            losses = {name: masked_loss(head, weights) for name, head in heads.items()}
             losses["total"] = sum(losses.values())  # type: ignore[assignment]
             losses["total"].backward()
-        scored = int(walks.scored.sum())
+        scored = int(batch.scored.sum())
         for name, loss in losses.items():
             self.telemetry.mean(f"loss/{name}", loss.item(), weight=scored)
-        self.telemetry.mean("action_accuracy", action_accuracy(heads.values(), walks.scored), weight=scored)
+        self.telemetry.mean("action_accuracy", action_accuracy(heads.values(), batch.scored), weight=scored)
         yield GROUP

@@ -1,21 +1,31 @@
 """Imitation in running environments, for tasks whose episodes are endless and whose expert is cheap."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol, cast
 
 import numpy as np
 import torch
 from torch import nn
 
 from hogwild.algorithms.a3c.algorithm import A3CLearner
-from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate
 from hogwild.algorithms.common.rollout import Collector, Rollout
-from hogwild.algorithms.imitation.dagger import mixed
+from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
 from hogwild.engine.protocols import Learner, WorkerContext
+from hogwild.networks.distributions import Distribution
+
+
+class HasExpert(Protocol):
+    """The environments of a task that offers an expert."""
+
+    def expert_actions(self) -> np.ndarray:
+        """What the expert would do next in each. It is asked once before each step."""
+        ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,9 +46,11 @@ class OnlineImitation(OnPolicy):
         # A compiled stretch would play its steps without asking the expert.
         stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, stretch_for=None)
         environments = Environments(stepwise, batch, context)
-        collector = _Advised(environments, actor, self.distribution, steps, context)
-        collector.consult(envs.unwrapped.expert_actions, self.dagger, context)  # type: ignore[attr-defined]
-        learner = _Imitator(
+        expert = cast(HasExpert, envs.unwrapped)
+        collector = _LabellingCollector(
+            environments, actor, self.distribution, steps, context, expert, self.dagger
+        )
+        learner = _OnlineLearner(
             self.settings,
             actor,
             self.distribution,
@@ -49,21 +61,31 @@ class OnlineImitation(OnPolicy):
         return collector, learner
 
 
-class _Advised(Collector):
+class _LabellingCollector(Collector):
     """Asks the expert before each step, and takes its action or the learner's."""
 
-    def consult(self, expert: Callable[[], np.ndarray], share: float, context: WorkerContext) -> None:
+    def __init__(
+        self,
+        environments: Environments,
+        actor: Actor,
+        distribution: Distribution,
+        steps: int,
+        context: WorkerContext,
+        expert: HasExpert,
+        share: float,
+    ) -> None:
+        super().__init__(environments, actor, distribution, steps, context)
         self._expert, self._share, self._progress = expert, share, context.progress
         self.labels = np.zeros_like(self._rollout.choices)
 
     def _simulate(self, t: int, choices: np.ndarray) -> None:
-        labels = self.labels[t] = self._expert()[:, None]
+        labels = self.labels[t] = self._expert.expert_actions()[:, None]
         draws = self._random.random(labels.shape)
-        super()._simulate(t, mixed(labels, choices, draws, self._share, self._progress()))
+        super()._simulate(t, mix_actions(labels, choices, draws, self._share, self._progress()))
 
 
 @dataclass(frozen=True)
-class _Imitator(A3CLearner):
+class _OnlineLearner(A3CLearner):
     """Weighted cross-entropy is A3C's policy loss on the expert's actions, with weights as advantages."""
 
     labels: np.ndarray  # [T, B, 1], of the latest rollout

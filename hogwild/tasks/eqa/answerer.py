@@ -1,4 +1,7 @@
-"""Answer from the question and the last five frames, or from the question alone."""
+"""Answer from the question and the last five frames, or from the question alone.
+
+Both networks are trained once, on the ends of the expert's walks, and then frozen.
+"""
 
 from collections.abc import Sequence
 
@@ -16,6 +19,7 @@ from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 WIDTH = 128
 DROPOUT = 0.2
+BATCH = 64
 
 
 class Answerer(nn.Module):
@@ -38,7 +42,7 @@ class Answerer(nn.Module):
 
 
 class QuestionOnlyAnswerer(nn.Module):
-    """The question-only baseline."""
+    """The baseline that sees nothing."""
 
     def __init__(self, answers: int) -> None:
         super().__init__()
@@ -48,9 +52,6 @@ class QuestionOnlyAnswerer(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.layers(tokens)
-
-
-BATCH = 64
 
 
 class AnswerModels(nn.Module):
@@ -65,16 +66,16 @@ class AnswerModels(nn.Module):
     @torch.no_grad()
     def answer(self, questions: Sequence[str], frames: np.ndarray) -> list[str]:
         features = torch.stack([self.encoder(torch.from_numpy(walk)) for walk in frames])
-        return self._spoken(self.answerer(self.tokens(questions), features))
+        return self._likeliest(self.answerer(self.tokens(questions), features))
 
     @torch.no_grad()
     def guess(self, questions: Sequence[str]) -> list[str]:
-        return self._spoken(self.guesser(self.tokens(questions)))
+        return self._likeliest(self.guesser(self.tokens(questions)))
 
     def tokens(self, questions: Sequence[str]) -> Tensor:
         return torch.from_numpy(self._vocabulary.encode(questions))
 
-    def _spoken(self, logits: Tensor) -> list[str]:
+    def _likeliest(self, logits: Tensor) -> list[str]:
         return [self._vocabulary.answers[number] for number in logits.argmax(1).tolist()]
 
 
@@ -82,14 +83,14 @@ def train_answerer(
     dataset: EqaDataset, encoder: FrameEncoder, vocabulary: Vocabulary, steps: int
 ) -> AnswerModels:
     """Both networks learn from the same batches."""
-    shown = dataset.demonstrations
-    answers = torch.tensor([vocabulary.answers.index(one.answer) for one in shown])
+    demos = dataset.demonstrations
+    answers = torch.tensor([vocabulary.answers.index(demo.answer) for demo in demos])
     with repeatably():
-        features, model = _endings(dataset, encoder), AnswerModels(encoder, vocabulary)
-        tokens = model.tokens([one.question for one in shown])
+        features, model = _final_features(dataset, encoder), AnswerModels(encoder, vocabulary)
+        tokens = model.tokens([demo.question for demo in demos])
 
         def loss() -> Tensor:
-            rows = torch.randint(len(shown), (BATCH,))
+            rows = torch.randint(len(demos), (BATCH,))
             seen = features[rows, torch.randint(2, (BATCH,))].float()
             logits = torch.cat([model.answerer(tokens[rows], seen), model.guesser(tokens[rows])])
             return functional.cross_entropy(logits, answers[rows].repeat(2))
@@ -98,11 +99,11 @@ def train_answerer(
     return model
 
 
-def _endings(dataset: EqaDataset, encoder: FrameEncoder) -> Tensor:
+def _final_features(dataset: EqaDataset, encoder: FrameEncoder) -> Tensor:
     """[N, 2, FRAMES, F]: each walk's last frames, as they are and mirrored, which changes no answer."""
     parts = []
     for walks in track(dataset.by_house(), "Looking at the answers"):
-        poses = np.concatenate([shown.poses[last_frames(len(shown))] for shown in walks])
+        poses = np.concatenate([demo.poses[last_frames(len(demo))] for demo in walks])
         frames = torch.from_numpy(dataset.frames(dataset.load_house(walks[0].scene), poses))
         both = [encoder(seen).view(len(walks), FRAMES, -1) for seen in (frames, frames.flip(2))]
         parts.append(torch.stack(both, 1).half())

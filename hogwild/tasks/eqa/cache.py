@@ -14,7 +14,7 @@ from typing import TypeVar
 from torch import nn
 
 from hogwild.algorithms.common.fitting import repeatably, track
-from hogwild.algorithms.imitation import loader as disk_cache
+from hogwild.algorithms.imitation.loader import FEATURE_FILES
 from hogwild.config.run import TrainConfig
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
 from hogwild.tasks.eqa.dataset import EqaDataset
@@ -41,7 +41,7 @@ CACHED = (
     f"questions-{HEX * 12}.h5",
     f"encoder-{HEX * 12}.pt",
     f"answerer-{HEX * 12}.pt",
-    f"features-{HEX * 12}/{disk_cache.PATTERN}",
+    f"features-{HEX * 12}/{FEATURE_FILES}",
 )
 
 Network = TypeVar("Network", bound=nn.Module)

@@ -1,4 +1,4 @@
-"""Demonstrations with their houses, for whoever learns from what is seen along them."""
+"""EQA's data set: demonstrations, with the houses in which to see them."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -16,27 +16,26 @@ from hogwild_envs.tasks.eqa.rules import EqaEpisode
 class EqaDataset:
     """Demonstrations whose house is not in `sources` are left out."""
 
-    def __init__(self, shown: Sequence[Demonstration], sources: Sequence[str | None], sim: SimConfig) -> None:
-        self.houses, self.lens, self._sim = (
-            HouseLibrary((one.scene for one in shown), sources),
-            PoseCamera(sim),
-            sim,
-        )
-        found = (one for one in shown if self.houses.index(one.scene) is not None)
-        self.demonstrations: Sequence[Demonstration] = sorted(found, key=lambda one: one.scene)
+    def __init__(
+        self, demonstrations: Sequence[Demonstration], sources: Sequence[str | None], sim: SimConfig
+    ) -> None:
+        self.houses = HouseLibrary((demo.scene for demo in demonstrations), sources)
+        self.camera, self._sim = PoseCamera(sim), sim
+        found = (demo for demo in demonstrations if self.houses.index(demo.scene) is not None)
+        self.demonstrations: Sequence[Demonstration] = sorted(found, key=lambda demo: demo.scene)
 
     def by_house(self) -> list[list[Demonstration]]:
-        return [list(group) for _, group in itertools.groupby(self.demonstrations, lambda one: one.scene)]
+        return [list(group) for _, group in itertools.groupby(self.demonstrations, lambda demo: demo.scene)]
 
     def load_house(self, name: str) -> Stage:
         return build_stage(self.houses.named(name))
 
     def frames(self, house: Stage, poses: np.ndarray) -> np.ndarray:
-        return self.lens.film(house, poses, "rgb")["rgb"]
+        return self.camera.film(house, poses, "rgb")["rgb"]
 
-    def practise(
+    def start_episodes(
         self, demonstrations: Sequence[Demonstration], heartbeat: Callable[[], None]
     ) -> tuple[EqaEpisodes, EqaExpert]:
-        cases = [EqaEpisode(shown, len(shown)) for shown in demonstrations]
-        episodes = EqaEpisodes(self.houses, cases, config=self._sim, after_load=heartbeat)
+        starts = [EqaEpisode(demo, len(demo)) for demo in demonstrations]
+        episodes = EqaEpisodes(self.houses, starts, config=self._sim, after_load=heartbeat)
         return episodes, EqaExpert(episodes)

@@ -1,4 +1,4 @@
-"""The frame encoder, and the heads that pretrain it on colour, depth and segmentation."""
+"""The frame encoder, and its pretraining: redrawing the colour, depth and segmentation of frames."""
 
 import math
 from dataclasses import dataclass
@@ -15,6 +15,12 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES
 
 DECODER_WIDTH, PIXEL_WIDTH, UPSAMPLING = 64, 16, 4
+BATCH = 32
+PASSES = 6  # over each frame, on average
+FRAMES_PER_HOUSE = 48
+MAX_FRAME_BYTES = 400 * 2**20
+COARSENESS = 4  # the targets have one pixel for so many of the frame's, each way
+COLOUR_WEIGHT, DEPTH_WEIGHT = 12.0, 12.0  # beside the segmentation's 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,17 +120,9 @@ def _as_maps(rgb: Tensor) -> Tensor:
     return rgb.permute(0, 3, 1, 2).to(torch.float32).mul_(1 / 255)
 
 
-BATCH = 32
-PASSES = 6  # over each frame, on average
-FRAMES_PER_HOUSE = 48
-MAX_FRAME_BYTES = 400 * 2**20
-COARSENESS = 4  # the targets have one pixel for so many of the frame's, each way
-COLOUR_WEIGHT, DEPTH_WEIGHT = 12.0, 12.0  # beside the segmentation's 1
-
-
 def pretrain_encoder(dataset: EqaDataset, shape: EncoderShape, steps: int) -> FrameEncoder:
     count = min(max(BATCH, steps * BATCH // PASSES), MAX_FRAME_BYTES // (3 * shape.height * shape.width))
-    rgb, colours, depths, categories = _views(dataset, count)
+    rgb, colours, depths, categories = _render_views(dataset, count)
     _, categories, counts = categories.unique(return_inverse=True, return_counts=True)
     rarity = counts.float() ** -0.5  # or walls and floors would be all that it learns
     with repeatably():
@@ -147,17 +145,17 @@ def pretrain_encoder(dataset: EqaDataset, shape: EncoderShape, steps: int) -> Fr
         return model.frozen()
 
 
-def _views(dataset: EqaDataset, count: int) -> tuple[Tensor, ...]:
+def _render_views(dataset: EqaDataset, count: int) -> tuple[Tensor, ...]:
     """Frames, and their coarse colours, depths and categories. Half are from the ends of the walks."""
     random, houses, parts = np.random.default_rng(0), dataset.by_house(), []
     chosen = random.permutation(len(houses))[: -(-count // FRAMES_PER_HOUSE)]
     half = -(-count // (2 * len(chosen)))
     coarse = np.s_[:, COARSENESS // 2 :: COARSENESS, COARSENESS // 2 :: COARSENESS]
     for walks in track([houses[index] for index in chosen], "Rendering views"):
-        places = ([shown.poses for shown in walks], [shown.poses[-FRAMES:] for shown in walks])
+        places = ([demo.poses for demo in walks], [demo.poses[-FRAMES:] for demo in walks])
         poses = np.concatenate([random.choice(np.concatenate(part), half) for part in places])
         poses[:, 2] += random.normal(0, 0.3, len(poses))
-        seen = dataset.lens.film(dataset.load_house(walks[0].scene), poses, "rgb", "depth", "semantic")
+        seen = dataset.camera.film(dataset.load_house(walks[0].scene), poses, "rgb", "depth", "semantic")
         targets = seen["rgb"][coarse], seen["depth"][coarse], seen["semantic"][coarse][..., 0]
         parts.append((seen["rgb"], *map(np.copy, targets)))
     return tuple(torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True))

@@ -1,4 +1,4 @@
-"""What the navigators and the answerer share."""
+"""EmbodiedQA's six navigators, and the agent that wraps one of them."""
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hogwild.algorithms.imitation.batches import NO_ACTION, Predictions, WalkBatch
 from hogwild.networks.pretrained import PretrainedModule
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder
 from hogwild_envs.errors import InputError
@@ -19,7 +20,9 @@ from hogwild_envs.tasks.eqa.questions import NULL, Vocabulary, as_bytes, as_text
 MAX_WORDS = 512
 WORD_SIZE = QUESTION_SIZE = 64
 ACTION_SIZE = 32
-START = 0  # as a previous action; stop, which has this number, never is one
+SPELLING_BYTES = 8192  # of all the words together
+CRITIC_WIDTH = 64
+NEVER = -30.0  # a log-probability; minus infinity would make gradients NaN
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,28 +32,6 @@ class NavigatorSizes:
     memory: int
     dropout: float
     max_repeats: int  # of one action in PACMAN, before the planner is asked again
-
-
-class Walks(NamedTuple):
-    """A padded batch for teacher forcing. Each is [T, B] unless noted."""
-
-    features: Tensor  # [T, B, F], of the frame before each action
-    tokens: Tensor  # [B, Q]
-    actions: Tensor  # as taken
-    labels: Tensor  # the expert's; the same, except in DAgger's walks
-    scored: Tensor  # bool
-
-    @property
-    def previous(self) -> Tensor:
-        return torch.cat([torch.full_like(self.actions[:1], START), self.actions[:-1]])
-
-
-class Predictions(NamedTuple):
-    """One head's predictions, and what they should be where `mask` is set."""
-
-    logits: Tensor  # [T, B, K]
-    targets: Tensor  # [T, B]
-    mask: Tensor  # [T, B]
 
 
 def projection(inputs: int, outputs: int, dropout: float) -> nn.Sequential:
@@ -77,6 +58,7 @@ class Navigator(nn.Module):
 
     state_size: int
     hidden_size: int
+    window_frames: int | None = None  # the frames that it sees, if it has no memory beyond them
 
     def __init__(self, question_size: int, dropout: float) -> None:
         super().__init__()
@@ -86,7 +68,7 @@ class Navigator(nn.Module):
     def read(self, tokens: Tensor) -> Tensor:
         return self.reader(tokens) if self.reader else torch.zeros(len(tokens), 0, device=tokens.device)
 
-    def forward(self, walks: Walks) -> dict[str, Predictions]:
+    def forward(self, walks: WalkBatch) -> dict[str, Predictions]:
         raise NotImplementedError
 
     def step(self, features: Tensor, question: Tensor, previous: Tensor, state: Tensor) -> tuple[Tensor, ...]:
@@ -97,15 +79,17 @@ class Navigator(nn.Module):
 class ReactiveNavigator(Navigator):
     """An MLP over the last five frames. Before a walk's fifth, its first stands in for those missing."""
 
-    def __init__(self, sizes: NavigatorSizes, *, asks: bool) -> None:
-        super().__init__(QUESTION_SIZE * asks, sizes.dropout)
+    window_frames = FRAMES
+
+    def __init__(self, sizes: NavigatorSizes, *, reads_question: bool) -> None:
+        super().__init__(QUESTION_SIZE * reads_question, sizes.dropout)
         self.hidden_size = size = max(1, sizes.image // 2)
         self.state_size = (FRAMES - 1) * size
         self.image = projection(sizes.features, size, sizes.dropout)
         self.mlp = projection(FRAMES * size + self.question_size, size, sizes.dropout)
         self.head = nn.Linear(size, ACTIONS)
 
-    def forward(self, walks: Walks) -> dict[str, Predictions]:
+    def forward(self, walks: WalkBatch) -> dict[str, Predictions]:
         images, question = self.image(walks.features), self.read(walks.tokens)
         steps = torch.arange(len(images), device=images.device)
         windows = [images[(steps - age).clamp(min=0)] for age in reversed(range(FRAMES))]
@@ -114,7 +98,7 @@ class ReactiveNavigator(Navigator):
 
     def step(self, features: Tensor, question: Tensor, previous: Tensor, state: Tensor) -> tuple[Tensor, ...]:
         image = self.image(features)
-        earlier = torch.where((previous == START)[:, None], image.repeat(1, FRAMES - 1), state)
+        earlier = torch.where((previous == NO_ACTION)[:, None], image.repeat(1, FRAMES - 1), state)
         window = torch.cat([earlier, image], 1)
         hidden = self.mlp(torch.cat([window, question], 1))
         return self.head(hidden), hidden, window[:, -self.state_size :]
@@ -123,8 +107,8 @@ class ReactiveNavigator(Navigator):
 class LstmNavigator(Navigator):
     """An LSTM over the frame, the previous action, and the question beside the frame or times it."""
 
-    def __init__(self, sizes: NavigatorSizes, *, asks: bool, multiplies: bool = False) -> None:
-        super().__init__(sizes.image if multiplies else QUESTION_SIZE * asks, sizes.dropout)
+    def __init__(self, sizes: NavigatorSizes, *, reads_question: bool, multiplies: bool = False) -> None:
+        super().__init__(sizes.image if multiplies else QUESTION_SIZE * reads_question, sizes.dropout)
         self._multiplies = multiplies
         self.hidden_size, self.state_size = sizes.memory, 2 * sizes.memory
         self.image = projection(sizes.features, sizes.image, sizes.dropout)
@@ -134,7 +118,7 @@ class LstmNavigator(Navigator):
         )
         self.head = nn.Linear(sizes.memory, ACTIONS)
 
-    def forward(self, walks: Walks) -> dict[str, Predictions]:
+    def forward(self, walks: WalkBatch) -> dict[str, Predictions]:
         hidden, _ = self.core(self._inputs(walks.features, self.read(walks.tokens), walks.previous))
         return {"action": Predictions(self.head(hidden), walks.labels, walks.scored)}
 
@@ -147,10 +131,6 @@ class LstmNavigator(Navigator):
         images = self.image(features)
         seen = [images * question] if self._multiplies else [images, question.expand(len(images), -1, -1)]
         return torch.cat([*seen, self.action(previous)], -1)
-
-
-HAND_BACK, REPEAT = range(2)
-NEVER = -30.0  # a log-probability; minus infinity would make gradients NaN
 
 
 class Pieces(NamedTuple):
@@ -169,7 +149,9 @@ def split_into_pieces(actions: Tensor, max_repeats: int) -> Pieces:
     return Pieces(place == 0, (place == 0).cumsum(0) - 1, free)
 
 
-class Pacman(Navigator):
+class PacmanNavigator(Navigator):
+    """PACMAN: a recurrent planner picks an action, and a controller repeats it or hands back."""
+
     def __init__(self, sizes: NavigatorSizes) -> None:
         super().__init__(QUESTION_SIZE, sizes.dropout)
         self._max_repeats = sizes.max_repeats
@@ -185,7 +167,7 @@ class Pacman(Navigator):
             nn.Linear(2 * sizes.image, 2),
         )
 
-    def forward(self, walks: Walks) -> dict[str, Predictions]:
+    def forward(self, walks: WalkBatch) -> dict[str, Predictions]:
         previous, pieces = walks.previous, split_into_pieces(walks.actions, self._max_repeats)
         seen = torch.cat([self.image(walks.features), self.action(previous)], -1)
         rows = torch.arange(seen.shape[1], device=seen.device)
@@ -214,7 +196,7 @@ class Pacman(Navigator):
         control = self.controller(torch.cat([seen, plan], 1))
         if not self.training:  # the controller decides, where in training the two blend for sampling
             control = NEVER * (1.0 - functional.one_hot(control.argmax(1), 2))
-        forced = (taken == START) | (length >= self._max_repeats)
+        forced = (taken == NO_ACTION) | (length >= self._max_repeats)
         hand_back, repeat = control.log_softmax(1).split(1, 1)
         hand_back, repeat = hand_back.masked_fill(forced, 0), repeat.masked_fill(forced, NEVER)
         again = torch.where(functional.one_hot(previous, ACTIONS).bool(), repeat, NEVER)
@@ -223,15 +205,13 @@ class Pacman(Navigator):
 
 
 NAVIGATORS: dict[str, Callable[[NavigatorSizes], Navigator]] = {
-    "cnn": functools.partial(ReactiveNavigator, asks=False),
-    "cnn+q": functools.partial(ReactiveNavigator, asks=True),
-    "lstm": functools.partial(LstmNavigator, asks=False),
-    "lstm+q": functools.partial(LstmNavigator, asks=True),
-    "lstm-mult+q": functools.partial(LstmNavigator, asks=True, multiplies=True),
-    "pacman": Pacman,
+    "cnn": functools.partial(ReactiveNavigator, reads_question=False),
+    "cnn+q": functools.partial(ReactiveNavigator, reads_question=True),
+    "lstm": functools.partial(LstmNavigator, reads_question=False),
+    "lstm+q": functools.partial(LstmNavigator, reads_question=True),
+    "lstm-mult+q": functools.partial(LstmNavigator, reads_question=True, multiplies=True),
+    "pacman": PacmanNavigator,
 }
-SPELLING_BYTES = 8192
-CRITIC_WIDTH = 64
 
 
 def check_vocabulary(vocabulary: Vocabulary) -> None:
@@ -243,7 +223,10 @@ def check_vocabulary(vocabulary: Vocabulary) -> None:
 
 
 class EqaAgent(PretrainedModule):
-    """An actor-critic, so A3C and PPO can train it too. `pretrained` is called only for a new run."""
+    """A navigator with all that it needs to act: the frozen encoder, its vocabulary, and a critic.
+
+    The critic lets it be trained on rewards too. `pretrained` is called only for a new run.
+    """
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 import pytest
 
-from tasks.eqa.small import small_settings, workshop_of
+from tasks.eqa.small import cache_of, small_settings
 
 
 @pytest.fixture(scope="session")
@@ -11,4 +11,4 @@ def settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def split(settings):
-    return workshop_of(settings).training_split()
+    return cache_of(settings).training_split()

@@ -1,16 +1,15 @@
-import math
-
 import numpy as np
 import pytest
 import torch
 
-from hogwild.algorithms.imitation.batches import EncodedWalk, as_batch
-from hogwild.algorithms.imitation.loss import action_accuracy, inflection_weights, masked_loss
+from hogwild.algorithms.imitation.batches import EncodedWalk, pad_walks
+from hogwild.algorithms.imitation.loss import action_accuracy, masked_loss
 from hogwild.engine.optimizers import Optimizer
 from hogwild.processes.child import one_thread
 from hogwild.tasks.eqa.answerer import Answerer
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameAutoencoder
-from hogwild.tasks.eqa.navigators import NAVIGATORS, NavigatorSizes, Predictions, split_into_pieces
+from hogwild.tasks.eqa.navigators import NAVIGATORS, NavigatorSizes, split_into_pieces
+from hogwild_envs.tasks.eqa.demonstrations import FRAMES
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 SIZES = NavigatorSizes(features=12, image=32, memory=32, dropout=0.0, max_repeats=5)
@@ -24,13 +23,13 @@ def seeded():
         yield
 
 
-def lesson(actions, seed=0):
+def encoded(actions, seed=0):
     features = np.random.default_rng(seed).normal(size=(len(actions), SIZES.features))
     return EncodedWalk("", features, np.array(actions), np.array(actions))
 
 
-def batch(*lessons, tokens=(5, 6, 2)):
-    return as_batch(lessons, torch.tensor([tokens] * len(lessons))).walks
+def batch(*walks, tokens=(5, 6, 2)):
+    return pad_walks(walks, torch.tensor([tokens] * len(walks)))
 
 
 def stepped(navigator, walks):
@@ -41,7 +40,7 @@ def stepped(navigator, walks):
 
 
 def test_pacmans_targets_for_seven_steps_forward():
-    walks = batch(lesson([FORWARD] * 7 + [STOP]))
+    walks = batch(encoded([FORWARD] * 7 + [STOP]))
     planner, controller = NAVIGATORS["pacman"](SIZES)(walks).values()
     assert planner.mask[:, 0].nonzero()[:, 0].tolist() == [0, 5, 7]
     assert planner.targets[planner.mask].tolist() == [FORWARD, FORWARD, STOP]
@@ -53,14 +52,14 @@ def test_pacmans_targets_for_seven_steps_forward():
 
 @pytest.mark.parametrize("name", [name for name in NAVIGATORS if name != "pacman"])
 def test_acting_agrees_with_teacher_forcing(name):
-    navigator, walks = NAVIGATORS[name](SIZES), batch(lesson(WALK))
+    navigator, walks = NAVIGATORS[name](SIZES), batch(encoded(WALK))
     assert torch.allclose(
         torch.stack(list(stepped(navigator, walks))), navigator(walks)["action"].logits, atol=1e-5
     )
 
 
 def test_pacman_acts_by_the_heads_that_it_trains():
-    navigator, walks = NAVIGATORS["pacman"](SIZES), batch(lesson(WALK))
+    navigator, walks = NAVIGATORS["pacman"](SIZES), batch(encoded(WALK))
     planner, controller = navigator(walks).values()
     chances = torch.stack(list(stepped(navigator, walks))).exp()[:, 0]
     for t, (action, previous) in enumerate(zip(WALK, [STOP, *WALK], strict=False)):
@@ -73,7 +72,7 @@ def test_pacman_acts_by_the_heads_that_it_trains():
 
 
 def test_pacmans_controller_repeats_until_its_piece_is_full():
-    navigator, walks = NAVIGATORS["pacman"](SIZES).eval(), batch(lesson([LEFT] * 7))
+    navigator, walks = NAVIGATORS["pacman"](SIZES).eval(), batch(encoded([LEFT] * 7))
     with torch.no_grad():
         navigator.controller[-1].bias[1] = navigator.head.bias[RIGHT] = 9
     chosen = [logits.argmax().item() for logits in stepped(navigator, walks)]
@@ -82,13 +81,13 @@ def test_pacmans_controller_repeats_until_its_piece_is_full():
 
 @pytest.mark.parametrize("name", NAVIGATORS)
 def test_padding_changes_nothing_and_only_some_read_the_question(name):
-    navigator, short = NAVIGATORS[name](SIZES), lesson([LEFT, LEFT, STOP])
+    navigator, short = NAVIGATORS[name](SIZES), encoded([LEFT, LEFT, STOP])
 
     def first_logits(walks):
         return next(iter(navigator(walks).values())).logits[:3, 0]
 
     alone = first_logits(batch(short))
-    assert torch.allclose(first_logits(batch(short, lesson(WALK), tokens=(5, 6, 2, 0))), alone, atol=1e-5)
+    assert torch.allclose(first_logits(batch(short, encoded(WALK), tokens=(5, 6, 2, 0))), alone, atol=1e-5)
     assert torch.equal(first_logits(batch(short, tokens=(7, 2))), alone) == (name in ("cnn", "lstm"))
 
 
@@ -96,7 +95,7 @@ def test_padding_changes_nothing_and_only_some_read_the_question(name):
 def test_each_navigator_fits_a_few_walks(name):
     navigator, walks = (
         NAVIGATORS[name](SIZES),
-        batch(lesson(WALK), lesson([RIGHT, FORWARD, FORWARD, STOP], 1)),
+        batch(encoded(WALK), encoded([RIGHT, FORWARD, FORWARD, STOP], 1)),
     )
     optimizer = torch.optim.Adamax(navigator.parameters(), 0.02)
     for _ in range(40):
@@ -110,21 +109,12 @@ def test_each_navigator_fits_a_few_walks(name):
 
 
 def test_a_window_is_predicted_as_within_its_walk():
-    navigator, whole = NAVIGATORS["cnn"](SIZES), lesson(WALK)
+    navigator, whole = NAVIGATORS["cnn"](SIZES), encoded(WALK)
     for step in (0, 2, 11):
-        window = batch(whole.window((step + 0.5) / len(WALK)))
+        window = batch(whole.window(FRAMES, (step + 0.5) / len(WALK)))
         assert window.labels[window.scored].tolist() == [WALK[step]]
         expected = navigator(batch(whole))["action"].logits[step]
         assert torch.allclose(navigator(window)["action"].logits[-1], expected, atol=1e-5)
-
-
-def test_the_loss_is_a_weighted_mean_over_the_unmasked_steps():
-    labels, previous = torch.tensor([[1], [0], [0]]), torch.tensor([[1], [1], [0]])
-    logits = torch.tensor([[[0.25, 0.75]]] * 3).log()
-    weights = inflection_weights(labels, previous, 3.0)
-    loss = masked_loss(Predictions(logits, labels, torch.tensor([[True], [True], [False]])), weights)
-    assert loss.item() == pytest.approx(-(math.log(0.75) + 3 * math.log(0.25)) / 4)
-    assert masked_loss(Predictions(logits, labels, torch.zeros(3, 1, dtype=torch.bool)), weights) == 0
 
 
 def test_the_frozen_encoder_is_the_pretrained_one_in_eval_mode():

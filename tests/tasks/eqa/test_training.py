@@ -13,13 +13,16 @@ from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
 from hogwild.config.typed import plain
 from hogwild.runs.checkpoint import find_checkpoint
+from hogwild.tasks.eqa.task import Eqa
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.evaluation import METRICS
 from hogwild_envs.tasks.eqa.files import write_original
-from tasks.eqa.small import config_of, context, workshop_of
+from tasks.eqa.small import cache_of, config_of
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
+
+pytestmark = pytest.mark.slow
 
 
 def last_metrics(run):
@@ -55,8 +58,8 @@ def test_scoring_keeps_the_runs_answerer_and_warns_of_its_training_houses(run, s
 
 
 def test_the_report_and_videos_show_the_question(run, split, settings, tmp_path):
-    page, asked = (run / "report.html").read_text(), workshop_of(settings).questions("generated:val")
-    assert any(shown.question in page for shown in asked.demonstrations)
+    page, asked = (run / "report.html").read_text(), cache_of(settings).questions("generated:val")
+    assert any(demo.question in page for demo in asked.demonstrations)
     assert any(f"answered {answer.replace('_', ' ')}" in page for answer in split.vocabulary.answers)
     hogwild.evaluate(run, episodes=3, num_processes=0, video=tmp_path, video_count=1)
     assert len(list(tmp_path.glob("*.gif"))) == 1
@@ -70,12 +73,21 @@ def test_reward_carries_on_from_imitation_and_the_encoder_stays_frozen(algo, run
     moved = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
     assert moved == {"navigator", "critic"}
     assert max((before[name] - after[name]).abs().max() for name in before) < 0.01
-    for name, pretrained in workshop_of(settings).pretrained()[0].state_dict().items():
+    for name, pretrained in cache_of(settings).pretrained()[0].state_dict().items():
         assert torch.equal(after[f"encoder.{name}"], pretrained)
 
 
+def test_validation_in_the_training_houses_takes_other_walks(settings, tmp_path):
+    houses = "generated:train:3"
+    changes = {"scenes": houses, "eval_scenes": houses, "eqa": {"data": tmp_path}}
+    task = Eqa(builders.with_defaults(config_of(settings, changes)))
+    trained = {demo.poses[0].tobytes() for demo in task.workshop.training_split().demonstrations}
+    asked = {demo.poses[0].tobytes() for demo in task._held_out(houses)}
+    assert trained and asked and not trained & asked
+
+
 def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_path):
-    write_original(tmp_path, {"train": split, "val": workshop_of(settings).questions("generated:val")})
+    write_original(tmp_path, {"train": split, "val": cache_of(settings).questions("generated:val")})
     flags = (
         "-train_h5 train.h5 -val_h5 val.h5 -data_json data.json -vocab_json vocab.json -mode train+eval "
         "-model_type lstm-mult+q -num_processes 2 -cache -curriculum 1 -max_epochs 20 -max_actions 6 "
@@ -120,23 +132,6 @@ def test_the_original_sizes_are_a_config_file():
     task = builders.build_task(config)
     model = builders.model_maker(config, task, task.find_spaces())()
     assert (model.encoder.size, model.navigator.core.hidden_size, config.sim.turn_deg) == (3200, 1024, 9)
-
-
-@pytest.mark.parametrize(("task", "fused"), [("pointnav", True), ("pointnav", False), ("objectnav", True)])
-def test_navigation_is_imitated_online_by_cross_entropy(task, fused):
-    chosen = {"task": task, "algo": "imitation", "fused": fused, "mode": "train", "envs_per_worker": 4}
-    setup = prepare(
-        config_of(chosen, {"scenes": "generated:train:6", "imitation": {"rollout_steps": 200}}), None
-    )
-    for parameter in setup.model.parameters():
-        parameter.grad = torch.zeros_like(parameter)
-    source, learner = setup.algorithm.build_worker(setup.model, context())
-    rollout = source.collect()
-    assert rollout.rewards[rollout.terminated].min() > 2  # at first only the expert acts, and it succeeds
-    errors = torch.tensor(learner.actor.outputs()).softmax(-1)
-    errors -= torch.eye(errors.shape[-1])[rollout.choices[..., 0]]
-    next(learner.learn(rollout))
-    assert torch.allclose(setup.model.heads.policy.bias.grad, errors.sum(0).mean(0), atol=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A question with the expert's walk to its answer, and sets of them."""
+"""A question with the expert's walk to its answer, sets of them, and the houses that they are set in."""
 
 import dataclasses
 import logging
@@ -15,10 +15,13 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import SPLIT_SIZES
 from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary, open_scenes
 from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.settings import flag
 from hogwild_envs.sim.body import ACTIONS, STOP
 from hogwild_envs.sim.camera import Camera, Stage
 from hogwild_envs.tasks.core.cameras import camera_settings
 from hogwild_envs.tasks.eqa.questions import Vocabulary
+
+logger = logging.getLogger("hogwild_envs")
 
 FRAMES = 5  # the newest of a walk, which the answerer and the reactive navigators see
 SIZE_TOLERANCE = 0.02  # of a step or a turn
@@ -70,36 +73,30 @@ class QuestionSplit:
 
     def check_moves(self, sim: SimConfig) -> None:
         """A policy that imitates one size of step is lost with another."""
-        for name, flag in (("forward_m", "--sim.forward-m"), ("turn_deg", "--sim.turn-deg")):
-            ours, theirs = getattr(sim, name), getattr(self, name)
+        sizes = {"forward_m": (sim.forward_m, self.forward_m), "turn_deg": (sim.turn_deg, self.turn_deg)}
+        for name, (ours, theirs) in sizes.items():
             if not math.isnan(theirs) and not math.isclose(ours, theirs, rel_tol=SIZE_TOLERANCE):
-                raise InputError(
-                    f"its walks have {name} {theirs:.3g}, not {ours:g}. Pass {flag} {theirs:.3g}."
-                )
+                cure = f"{flag(f'sim.{name}')} {theirs:.3g}"
+                raise InputError(f"its walks have {name} {theirs:.3g}, not {ours:g}. Pass {cure}.")
 
 
 def vocabulary_of(demonstrations: Sequence[Demonstration]) -> Vocabulary:
-    return Vocabulary.of(
-        (shown.question for shown in demonstrations), (shown.answer for shown in demonstrations)
-    )
+    return Vocabulary.of((demo.question for demo in demonstrations), (demo.answer for demo in demonstrations))
 
 
 def spread_over_houses(demonstrations: Sequence[Demonstration], count: int) -> list[Demonstration]:
     """Up to `count` of them: each house's first, then each house's second, and so on. Sorted by house."""
     seen, ranks = Counter[str](), []
-    for shown in demonstrations:
-        ranks.append(seen[shown.scene])
-        seen[shown.scene] += 1
+    for demo in demonstrations:
+        ranks.append(seen[demo.scene])
+        seen[demo.scene] += 1
     chosen = np.argsort(ranks, kind="stable")[:count]
-    return sorted((demonstrations[index] for index in chosen), key=lambda shown: shown.scene)
+    return sorted((demonstrations[index] for index in chosen), key=lambda demo: demo.scene)
 
 
 def last_frames(count: int) -> np.ndarray:
     """Indices of the last FRAMES of so many. The first stands in for any that are missing."""
     return np.arange(count - FRAMES, count).clip(0)
-
-
-logger = logging.getLogger("hogwild_envs")
 
 
 class HouseLibrary(SceneLibrary):

@@ -174,7 +174,7 @@ class _HouseWalks:
     def _view_shares(self, question: Question, poses: Floats) -> Floats:
         """Of each frame, the share that the target fills, or that the answer does if that is less."""
         seen = self._lens.film(self._stage, poses, "semantic")["semantic"][..., 1] - FIRST_OBJECT
-        wanted = [(question.target,), question.witnesses or (question.target,)]
+        wanted = [(question.target,), question.answer_objects or (question.target,)]
         return np.min([np.isin(seen, objects).mean((1, 2)) for objects in wanted], axis=0)
 
     def _walk(self, count: int) -> list[tuple[np.ndarray, Floats]]:

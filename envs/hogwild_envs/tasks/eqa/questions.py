@@ -1,4 +1,4 @@
-"""Questions that have exactly one answer in a house, and the filter that drops the guessable ones."""
+"""Questions that have exactly one answer in a house, the filter for guessable ones, and their words."""
 
 import math
 from collections import Counter, defaultdict
@@ -15,6 +15,9 @@ from hogwild_envs.scenes.scene import NO_INDEX, Scene
 
 NEXT_TO_M = 0.5  # the widest gap between two things that are next to each other
 TOUCHING_M = 0.05
+SPECIAL_WORDS = ("<NULL>", "<START>", "<END>", "<UNK>")
+NULL, START, END, UNKNOWN = range(len(SPECIAL_WORDS))
+QUESTION_BYTES = 128  # of the text in an observation
 
 
 class Question(NamedTuple):
@@ -22,7 +25,7 @@ class Question(NamedTuple):
     text: str
     answer: str  # one word: "living_room"
     target: int  # the object that is named
-    witnesses: tuple[int, ...] = ()  # the objects that are the answer, of which one must be in view too
+    answer_objects: tuple[int, ...] = ()  # one of which must be in view too
 
 
 def ask(scene: Scene) -> list[Question]:
@@ -30,7 +33,7 @@ def ask(scene: Scene) -> list[Question]:
     rooms = [None if item.room == NO_INDEX else scene.rooms[item.room].kind for item in scene.objects]
     in_house = Counter(item.category for item in scene.objects)
     in_room = Counter((item.category, room) for item, room in zip(scene.objects, rooms, strict=True))
-    layout, questions = _Layout(scene), []
+    spatial, questions = _Relations(scene), []
     for index, (item, room) in enumerate(zip(scene.objects, rooms, strict=True)):
         if not room or in_room[item.category, room] > 1:
             continue
@@ -39,7 +42,7 @@ def ask(scene: Scene) -> list[Question]:
         if in_house[item.category] == 1:
             names["colour"] = name
             questions.append(Question("location", f"what room is {name} located in?", room, index))
-        relations = list(layout.relations(index))
+        relations = list(spatial.of(index))
         for kind, phrase in names.items():
             if item.colour_name:
                 questions.append(Question(kind, f"what colour is {phrase}?", item.colour_name, index))
@@ -54,16 +57,16 @@ def spoken(name: str) -> str:
     return name.replace("_", " ").lower()
 
 
-class _Layout:
+class _Relations:
     def __init__(self, scene: Scene) -> None:
         self._objects = objects = scene.objects
         self._footprints = shapely.polygons(np.reshape([item.footprint() for item in objects], (-1, 4, 2)))
-        self._bottoms_m, self._tops_m, self._rooms, self._supports = (
-            np.array([getattr(item, name) for item in objects])
-            for name in ("bottom_m", "top_m", "room", "support")
-        )
+        self._bottoms_m = np.array([item.bottom_m for item in objects])
+        self._tops_m = np.array([item.top_m for item in objects])
+        self._rooms = np.array([item.room for item in objects])
+        self._supports = np.array([item.support for item in objects])
 
-    def relations(self, index: int) -> Iterator[tuple[str, tuple[int, ...]]]:
+    def of(self, index: int) -> Iterator[tuple[str, tuple[int, ...]]]:
         """Each preposition that fits objects of one category only, with those objects."""
         item, numbers = self._objects[index], np.arange(len(self._objects))
         gaps_m = shapely.distance(self._footprints[index], self._footprints)
@@ -103,13 +106,10 @@ def hard_to_guess(questions: Iterable[Question], *, min_occurrences: int, min_en
     }
 
 
-SPECIAL_WORDS = ("<NULL>", "<START>", "<END>", "<UNK>")
-NULL, START, END, UNKNOWN = range(len(SPECIAL_WORDS))
-QUESTION_BYTES = 128  # of the text in an observation
-
-
 @dataclass(frozen=True)
 class Vocabulary:
+    """Words and answers by number, with the special tokens where EmbodiedQA has them."""
+
     words: tuple[str, ...]
     answers: tuple[str, ...]
 

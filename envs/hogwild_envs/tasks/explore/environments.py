@@ -46,7 +46,7 @@ class ExploreTrainingEnv(ExploreVectorEnv):
 
 
 def exploration_rewards(envs: VectorEnv) -> Mapping[str, np.ndarray]:
-    """An array for each of REWARD_TERMS, which every step of `envs` overwrites. Ask before the first reset."""
+    """An array for each of REWARD_TERMS, which every step of `envs` overwrites. Ask before any reset."""
     inner = envs.unwrapped
     if isinstance(inner, ExploreVectorEnv):
         return inner.task.coverage.terms

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from envs.tasks.eqa.samples import flat
 from hogwild.evaluation.player import play
 from hogwild.evaluation.scores import summarise
 from hogwild_envs.scenes.library import open_scenes
@@ -12,12 +13,11 @@ from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import METRICS, EqaEpisodes
 from hogwild_envs.tasks.eqa.questions import as_text
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
-from tasks.eqa.small import flat
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 
 # 39 steps east, from x = 7.35 to 17.1, which is 1.1 m inside the living room.
-SHOWN = Demonstration(
+DEMO = Demonstration(
     episode_id=3,
     scene="flat",
     question="what room is the sofa located in?",
@@ -41,8 +41,8 @@ class Recorder:
         return ["kitchen"] * len(questions)
 
 
-def episodes(*spawns, answering=None, shown=SHOWN):
-    return EqaEpisodes(open_scenes(flat()), [EqaEpisode(shown, k) for k in spawns], answering)
+def episodes(*spawns, answering=None, demo=DEMO):
+    return EqaEpisodes(open_scenes(flat()), [EqaEpisode(demo, k) for k in spawns], answering)
 
 
 def frames(poses):
@@ -50,10 +50,10 @@ def frames(poses):
 
 
 def test_the_history_is_the_experts_and_nothing_of_it_follows_the_spawn():
-    batch, expected = episodes(30), frames(SHOWN.poses)
+    batch, expected = episodes(30), frames(DEMO.poses)
     observation = batch.reset()
     assert set(observation) == {"rgb", "question", "previous_action"}
-    assert as_text(observation["question"][0]) == SHOWN.question
+    assert as_text(observation["question"][0]) == DEMO.question
     assert not observation["previous_action"].any()
     for step in range(1, 11):
         observation, done = batch.step([STOP])
@@ -78,7 +78,7 @@ def test_the_metrics_of_a_walk_in_and_out_of_the_room():
     own, experts = answering.frames
     walked = np.array([[14.35 + 0.25 * age, 2, np.pi] for age in reversed(range(5))])
     assert (own[0] == frames(walked)).mean() > 0.99
-    assert np.array_equal(experts[0], frames(SHOWN.poses[-5:]))
+    assert np.array_equal(experts[0], frames(DEMO.poses[-5:]))
     assert batch.verdict(0) == ("answered living room", True)
 
 
@@ -98,9 +98,9 @@ def test_baselines_and_invalid_cases():
 
 
 def test_a_goal_off_the_floor_is_invalid():
-    poses = SHOWN.poses.copy()
+    poses = DEMO.poses.copy()
     poses[-1, 1] = 9
     assert (
-        episodes(10, shown=dataclasses.replace(SHOWN, poses=poses)).results()[0]["invalid"]
+        episodes(10, demo=dataclasses.replace(DEMO, poses=poses)).results()[0]["invalid"]
         == "goal off the floor"
     )

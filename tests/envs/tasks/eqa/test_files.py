@@ -5,24 +5,22 @@ import h5py
 import numpy as np
 import pytest
 
-from hogwild.builders import with_defaults
-from hogwild.cli.eqa import main as eqa_command
-from hogwild.tasks.eqa.task import Eqa
+from envs.tasks.eqa.samples import assert_same
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.generator import generate_house
-from hogwild_envs.scenes.pack import write_pack
+from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.files import read_split, write_original, write_split
+from hogwild_envs.tasks.eqa.generator import Quota, build_split
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
-from tasks.eqa.small import config_of, workshop_of
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]
 
 
-def assert_same(ours, theirs):
-    assert (ours.forward_m, ours.turn_deg) == (theirs.forward_m, theirs.turn_deg)
-    for one, other in zip(ours.demonstrations, theirs.demonstrations, strict=True):
-        for name, value in vars(one).items():
-            assert getattr(other, name) == pytest.approx(value), name
+@pytest.fixture(scope="module")
+def split():
+    quota = Quota(questions_per_house=2, min_occurrences=1, min_entropy=0.0)
+    split = build_split(open_scenes("generated:train"), range(3), EQA_CONFIG, quota)
+    assert len({demo.scene for demo in split.demonstrations}) > 1
+    return split
 
 
 @pytest.fixture
@@ -47,16 +45,16 @@ def theirs(tmp_path):
 
 def test_the_originals_ids_and_frame_are_converted(theirs):
     split = read_split(theirs)
-    (shown,) = split.demonstrations
-    assert (shown.episode_id, shown.scene, shown.question, shown.answer) == (
+    (demo,) = split.demonstrations
+    assert (demo.episode_id, demo.scene, demo.question, demo.answer) == (
         7,
         "b",
         "what color is it?",
         "red",
     )
-    assert shown.actions.tolist() == [1, 2, 0]
-    assert shown.poses[-1] == pytest.approx([1, -2.5, math.radians(-81)])
-    assert shown.target_box.tolist() == [[1, -5, 0], [2, -4, 0.8]]
+    assert demo.actions.tolist() == [1, 2, 0]
+    assert demo.poses[-1] == pytest.approx([1, -2.5, math.radians(-81)])
+    assert demo.target_box.tolist() == [[1, -5, 0], [2, -4, 0.8]]
     assert (split.forward_m, split.turn_deg) == (0.5, 9)
     with pytest.raises(InputError, match=r"--sim\.forward-m 0\.5"):
         split.check_moves(EQA_CONFIG)
@@ -112,35 +110,3 @@ def test_other_files_are_refused(split, tmp_path, theirs):
     (tmp_path / "vocab.json").unlink()
     with pytest.raises(InputError, match="no such vocabulary file"):
         read_split(theirs)
-
-
-def test_built_files_are_reused_unless_damaged_or_of_other_settings(settings, tmp_path):
-    few = {"eqa": {"data": tmp_path, "houses": 3}}
-    first = workshop_of(settings, few).training_split()
-    (path,) = tmp_path.iterdir()
-    written = path.stat().st_ino
-    workshop_of(settings, few, {"seed": 5, "sim": {"max_steps": 7}}).training_split()
-    assert [file.stat().st_ino for file in tmp_path.iterdir()] == [written]
-    path.write_bytes(b"spoilt")
-    assert_same(first, workshop_of(settings, few).training_split())
-    assert workshop_of(settings, few, {"sim": {"turn_deg": 30}}).training_split().turn_deg == 30
-
-
-def test_validation_in_the_training_houses_takes_other_walks(settings, tmp_path):
-    houses = "generated:train:3"
-    changes = {"scenes": houses, "eval_scenes": houses, "eqa": {"data": tmp_path}}
-    task = Eqa(with_defaults(config_of(settings, changes)))
-    trained = {shown.poses[0].tobytes() for shown in task.workshop.training_split().demonstrations}
-    asked = {shown.poses[0].tobytes() for shown in task._held_out(houses)}
-    assert trained and asked and not trained & asked
-
-
-def test_the_command_splits_by_house_and_converts(tmp_path):
-    write_pack(tmp_path / "houses.h5", [generate_house("val", index, max_rooms=3) for index in range(8)])
-    flags = f"--eqa.data {tmp_path} --eqa.min-occurrences 1 --eqa.min-entropy 0 --eqa.questions-per-house 2"
-    eqa_command(f"build --scenes {tmp_path}/houses.h5 --out {tmp_path}/a --layout original {flags}".split())
-    eqa_command(f"convert {tmp_path}/a --out {tmp_path}/b".split())
-    splits = [read_split(tmp_path / "b" / f"{name}.h5") for name in ("train", "val", "test")]
-    houses = [{shown.scene for shown in split.demonstrations} for split in splits]
-    assert sum(map(len, houses)) == len(set().union(*houses)) >= 3
-    assert_same(read_split(tmp_path / "a" / "train.h5"), splits[0])

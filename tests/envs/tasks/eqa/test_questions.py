@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from envs.plans import room
+from envs.tasks.eqa.samples import flat, thing
 from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
@@ -13,7 +14,6 @@ from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.generator import IN_VIEW, Quota, build_split
 from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
-from tasks.eqa.small import flat, thing, workshop_of
 
 ANY = Quota(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
 
@@ -70,14 +70,14 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
     scene = flat()
     split = build_split(open_scenes(scene), [0], EQA_CONFIG, ANY)
     assert len(split.demonstrations) == 8
-    for shown in split.demonstrations:
-        (target,) = [q.target for q in ask(scene) if q.text == shown.question]
-        seen = PoseCamera(EQA_CONFIG).film(build_stage(scene), shown.poses[-1:], "semantic")["semantic"]
+    for demo in split.demonstrations:
+        (target,) = [q.target for q in ask(scene) if q.text == demo.question]
+        seen = PoseCamera(EQA_CONFIG).film(build_stage(scene), demo.poses[-1:], "semantic")["semantic"]
         assert (seen[..., 1] == FIRST_OBJECT + target).mean() >= IN_VIEW
-        bearing = np.angle(complex(*scene.objects[target].centre - shown.poses[-1, :2]))
-        assert abs(math.remainder(bearing - shown.poses[-1, 2], math.tau)) <= math.radians(10)
-        walked_m = np.hypot(*np.diff(shown.poses[:, :2], axis=0).T).sum()
-        assert walked_m <= 1.1 * math.dist(shown.poses[0, :2], shown.poses[-1, :2]) + 0.3
+        bearing = np.angle(complex(*scene.objects[target].centre - demo.poses[-1, :2]))
+        assert abs(math.remainder(bearing - demo.poses[-1, 2], math.tau)) <= math.radians(10)
+        walked_m = np.hypot(*np.diff(demo.poses[:, :2], axis=0).T).sum()
+        assert walked_m <= 1.1 * math.dist(demo.poses[0, :2], demo.poses[-1, :2]) + 0.3
 
 
 def test_houses_without_questions_are_explained():
@@ -89,9 +89,8 @@ def test_houses_without_questions_are_explained():
         build_split(open_scenes(flat()), [0], EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
 
 
-def test_procthor_houses_have_questions(public_data, settings):
-    shown = (
-        workshop_of(settings, {"eqa": {"houses": 3}}).questions(str(public_data / "procthor")).demonstrations
-    )
-    assert len({one.scene for one in shown}) >= 2
-    assert any(one.question.startswith("what room") for one in shown)
+@pytest.mark.slow
+def test_procthor_houses_have_questions(public_data):
+    demos = build_split(open_scenes(public_data / "procthor"), range(3), EQA_CONFIG, ANY).demonstrations
+    assert len({demo.scene for demo in demos}) >= 2
+    assert any(demo.question.startswith("what room") for demo in demos)
