@@ -1,4 +1,4 @@
-"""Scenes from other people's formats. docs/formats.md gives the rules and the limits."""
+"""Scenes from other people's formats. docs/scenes.md gives the rules and the limits."""
 
 import json
 import unicodedata
