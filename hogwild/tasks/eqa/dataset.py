@@ -31,7 +31,7 @@ class EqaDataset:
         return build_stage(self.houses.named(name))
 
     def frames(self, house: Stage, poses: np.ndarray) -> np.ndarray:
-        return self.camera.film(house, poses, "rgb")["rgb"]
+        return self.camera.render(house, poses, "rgb")["rgb"]
 
     def start_episodes(
         self, demonstrations: Sequence[Demonstration], heartbeat: Callable[[], None]

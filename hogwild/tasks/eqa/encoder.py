@@ -155,7 +155,7 @@ def _render_views(dataset: EqaDataset, count: int) -> tuple[Tensor, ...]:
         places = ([demo.poses for demo in walks], [demo.poses[-FRAMES:] for demo in walks])
         poses = np.concatenate([random.choice(np.concatenate(part), half) for part in places])
         poses[:, 2] += random.normal(0, 0.3, len(poses))
-        seen = dataset.camera.film(dataset.load_house(walks[0].scene), poses, "rgb", "depth", "semantic")
+        seen = dataset.camera.render(dataset.load_house(walks[0].scene), poses, "rgb", "depth", "semantic")
         targets = seen["rgb"][coarse], seen["depth"][coarse], seen["semantic"][coarse][..., 0]
         parts.append((seen["rgb"], *map(np.copy, targets)))
     return tuple(torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True))

@@ -40,3 +40,16 @@ def test_built_files_are_reused_unless_damaged_or_of_other_settings(settings, tm
     path.write_bytes(b"spoilt")
     assert_same(first, cache_of(settings, few).training_split())
     assert cache_of(settings, few, {"sim": {"turn_deg": 30}}).training_split().turn_deg == 30
+
+
+def test_the_names_of_built_files_stay_as_users_have_them(settings, tmp_path):
+    """A changed name would have everybody build their files again."""
+    cache = cache_of(settings, {"eqa": {"data": tmp_path}})
+    cache.answerer()
+    names = {path.name for path in (*tmp_path.iterdir(), cache.features_folder())}
+    assert names == {
+        "questions-fdb93434b65d.h5",
+        "encoder-24e00fe64fc4.pt",
+        "answerer-b1ed652e4fa4.pt",
+        "features-65829c0a03af",
+    }

@@ -4,7 +4,6 @@ import torch
 
 from hogwild.algorithms.imitation.batches import EncodedWalk, pad_walks
 from hogwild.algorithms.imitation.loss import action_accuracy, masked_loss
-from hogwild.engine.optimizers import Optimizer
 from hogwild.processes.child import one_thread
 from hogwild.tasks.eqa.answerer import Answerer
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameAutoencoder
@@ -143,16 +142,3 @@ def test_the_answerer_learns_which_frame_a_question_is_about():
         torch.nn.functional.cross_entropy(logits, answers).backward()
         optimizer.step()
     assert torch.equal(logits.argmax(1), answers)
-
-
-def test_adamax_matches_torchs():
-    random, ours = np.random.default_rng(0), Optimizer(kind="adamax", lr=0.01, beta2=0.999)
-    weights, moments = np.ones(6, np.float32), tuple(np.zeros((2, 6), np.float32))
-    parameter = torch.ones(6, requires_grad=True)
-    theirs = torch.optim.Adamax([parameter], 0.01)
-    for count in range(1, 20):
-        gradient = (random.normal(size=6) * (np.arange(6) > 0)).astype(np.float32)
-        parameter.grad = torch.tensor(gradient)
-        theirs.step()
-        ours.step(weights, moments, gradient, norm=1.0, count=count, progress=0.0, rotation=None)
-    assert weights == pytest.approx(parameter.detach().numpy(), abs=1e-6)

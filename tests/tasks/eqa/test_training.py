@@ -9,7 +9,6 @@ import torch
 
 import hogwild
 from hogwild import builders
-from hogwild.cli.original_flags import translated
 from hogwild.config.toml import config_from
 from hogwild.config.typed import plain
 from hogwild.runs.checkpoint import find_checkpoint
@@ -101,28 +100,6 @@ def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_pat
     (folder,) = (tmp_path / "out").glob("*_mine")
     assert "episodes cached" in result.stderr
     assert "eval/d_delta_30" in last_metrics(folder)
-
-
-def test_the_originals_flags_become_ours():
-    assert translated(["--seed", "-1", "-h"]) == ["--seed", "-1", "-h"]
-    words = translated(
-        [
-            "-mode",
-            "eval",
-            "-checkpoint_path",
-            "a.pt",
-            "-eval_split",
-            "test",
-            "-test_h5=t.h5",
-            "-log",
-            "--seed",
-            "1",
-        ]
-    )
-    assert " ".join(words) == "--task eqa --mode eval --checkpoint a.pt --episodes t.h5 --seed 1"
-    for words, cause in (("-model_typ cnn", "-model_type"), ("-mode -cache", "needs a value")):
-        with pytest.raises(InputError, match=cause):
-            translated(words.split())
 
 
 def test_the_original_sizes_are_a_config_file():

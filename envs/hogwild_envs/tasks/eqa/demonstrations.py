@@ -147,7 +147,7 @@ class PoseCamera:
         settings = dataclasses.replace(camera_settings(sim), pitch_deg=sim.pitch_deg)
         self._camera = Camera(settings, slots=1)
 
-    def film(self, stage: Stage, poses: Floats, *kinds: str) -> dict[str, np.ndarray]:
+    def render(self, stage: Stage, poses: Floats, *kinds: str) -> dict[str, np.ndarray]:
         """[N, H, W, C] images of each kind, from [N, 3] poses."""
         self._camera.stages[0] = stage
         images = self._camera.new_images(len(poses), kinds)

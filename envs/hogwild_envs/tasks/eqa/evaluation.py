@@ -59,20 +59,20 @@ class EqaEpisodes(FixedEpisodes):
         super().reset()
         self._rooms = np.full(len(self), shapely.Polygon())
         for row in self._valid_rows():
-            shown, rooms = self.episodes[row].shown, self.task.scene_of(row).rooms
-            self._history[row] = len(shown) - self.episodes[row].remaining
-            self._rooms[row] = shapely.Polygon(_outline_of(shown.room_box, [room.outline for room in rooms]))
+            demo, rooms = self.episodes[row].shown, self.task.scene_of(row).rooms
+            self._history[row] = len(demo) - self.episodes[row].remaining
+            self._rooms[row] = shapely.Polygon(_outline_of(demo.room_box, [room.outline for room in rooms]))
         shapely.prepare(self._rooms)
         self._nearest_m, self._entered = np.full(len(self), np.inf), np.zeros(len(self), np.bool_)
-        self._trail: list[Floats] = []
+        self._trajectory: list[Floats] = []
         self._answers: dict[int, str] = {}
-        return self._follow(self._history > 0)
+        return self._replay_history(self._history > 0)
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:
         if self.task.advance(actions):
             self._stopped |= self.batch.terminated
         self._time += 1
-        return self._follow(self._history >= self._time), self.done
+        return self._replay_history(self._history >= self._time), self.done
 
     def results(self) -> list[dict[str, Any]]:
         rows, valid = super().results(), self._valid_rows()
@@ -94,18 +94,18 @@ class EqaEpisodes(FixedEpisodes):
     def _valid_rows(self) -> list[int]:
         return [row for row in range(len(self)) if row not in self._invalid]
 
-    def _follow(self, guided: NDArray[np.bool_]) -> Observation:
+    def _replay_history(self, guided: NDArray[np.bool_]) -> Observation:
         """Put the guided rows where the expert was by now, and note where everybody is."""
         batch, time = self.batch, self._time
         for row in np.flatnonzero(guided).tolist():
-            agent, shown = batch.agents[row], self.episodes[row].shown
-            agent["x"], agent["y"], agent["heading_rad"] = shown.poses[time]
-            batch.previous_action[row] = np.arange(ACTIONS) == shown.actions[time - 1] if time else 0
+            agent, demo = batch.agents[row], self.episodes[row].shown
+            agent["x"], agent["y"], agent["heading_rad"] = demo.poses[time]
+            batch.previous_action[row] = np.arange(ACTIONS) == demo.actions[time - 1] if time else 0
             batch.stale[row], batch.done[row] = True, time < self._history[row]
             if not batch.done[row]:
                 agent["x"], agent["y"] = self._starts[row][["x", "y"]].item()  # as moved onto the floor
         self.task.render_images()
-        self._trail.append(self.poses())
+        self._trajectory.append(self.poses())
         self._inside = shapely.contains_xy(self._rooms, batch.agents["x"], batch.agents["y"])
         self._entered |= self._inside & (time >= self._history)
         self._nearest_m = np.minimum(self._nearest_m, batch.agents["distance_m"])
@@ -114,8 +114,8 @@ class EqaEpisodes(FixedEpisodes):
         return observation
 
     def _outcome(self, row: int) -> dict[str, Any]:
-        case = self.episodes[row]
-        asked = {"k": case.remaining, "question": case.shown.question, "answer": case.shown.answer}
+        episode = self.episodes[row]
+        asked = {"k": episode.remaining, "question": episode.shown.question, "answer": episode.shown.answer}
         if row in self._invalid:
             return {**asked, "invalid": self._invalid[row]}
         first_m, last_m, steps = self.batch.agents[row][["geodesic_m", "distance_m", "steps"]].item()
@@ -130,26 +130,28 @@ class EqaEpisodes(FixedEpisodes):
             "ep_len": steps,
         }
         history = int(self._history[row])
-        scores = {f"{name}_{case.remaining}": value for name, value in measures.items()}
+        scores = {f"{name}_{episode.remaining}": value for name, value in measures.items()}
         return {**asked, "history": history, "steps": history + steps, **scores}
 
     def _answer(self, answering: Answering, rows: list[dict[str, Any]], valid: list[int]) -> None:
         """From the agent's own last frames; and, once for each question, from the expert's and from none."""
-        lens, trail = PoseCamera(self.config), np.array(self._trail)
+        camera, trajectory = PoseCamera(self.config), np.array(self._trajectory)
 
         def from_walks(walks: dict[int, Floats]) -> list[str]:
             frames = []
             for row, poses in walks.items():
                 prepared = self.task.scenes[self.batch.agents[row]["slot"]]
                 assert prepared
-                frames.append(lens.film(prepared.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
+                frames.append(camera.render(prepared.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
             return answering.answer([rows[row]["question"] for row in walks], np.array(frames))
 
         def score(name: str, chosen: list[int], answers: list[str]) -> None:
             for row, answer in zip(chosen, answers, strict=True):
                 rows[row][name.format(**rows[row])] = int(answer == rows[row]["answer"])
 
-        own = from_walks({row: trail[: rows[row]["steps"] + (not self._stopped[row]), row] for row in valid})
+        own = from_walks(
+            {row: trajectory[: rows[row]["steps"] + (not self._stopped[row]), row] for row in valid}
+        )
         self._answers = dict(zip(valid, own, strict=True))
         score("accuracy_{k}", valid, own)
         for row, answer in self._answers.items():

@@ -71,8 +71,8 @@ def build_split(
     for index in track([index for index in asked if asked[index]], "Walking to the answers"):
         if questions := [question for question in asked[index] if question.text in kept]:
             with _skipping(library, index, only=False):
-                tour = _HouseWalks(library.load(index), sim, quota.questions_per_house, key)
-                demonstrations += tour.demonstrate(questions, first_id=len(demonstrations))
+                walks = _HouseWalks(library.load(index), sim, quota.questions_per_house, key)
+                demonstrations += walks.demonstrate(questions, first_id=len(demonstrations))
     if not demonstrations:
         raise InputError(
             f"Of {len(every)} questions in {len(asked)} houses, none is both hard to guess and in view of a "
@@ -103,19 +103,19 @@ class _HouseWalks:
         config = dataclasses.replace(sim, max_steps=LONGEST_WALK, actuation_noise=0.0)
         self.task = EqaRules(count, sensors=(), config=config)
         self.task.load_scene(0, self.task.prepare(scene))
-        self._scene, self._stage, self._lens = scene, build_stage(scene), PoseCamera(config)
+        self._scene, self._stage, self._camera = scene, build_stage(scene), PoseCamera(config)
         self._mesh = self.task.batch.levels[0].mesh
 
     def demonstrate(self, questions: list[Question], first_id: int) -> list[Demonstration]:
         agents, chosen = self.task.batch.agents, list[Question]()
-        for question in self._in_turns(questions) if self._mesh.cumulative_m2[-1] else ():
-            if len(chosen) < len(agents) and self._set_out(len(chosen), question):
+        for question in self._interleaved(questions) if self._mesh.cumulative_m2[-1] else ():
+            if len(chosen) < len(agents) and self._choose_start(len(chosen), question):
                 chosen.append(question)
         found: list[Demonstration] = []
         for question, (actions, poses) in zip(chosen, self._walk(len(chosen)), strict=True):
             if len(actions) < LONGEST_WALK and self._view_shares(question, poses[-1:])[0] >= IN_VIEW:
                 item = self._scene.objects[question.target]
-                shown = Demonstration(
+                demo = Demonstration(
                     episode_id=first_id + len(found),
                     scene=self._scene.name,
                     question=question.text,
@@ -125,10 +125,10 @@ class _HouseWalks:
                     actions=actions,
                     poses=poses,
                 )
-                found.append(shown)
+                found.append(demo)
         return found
 
-    def _in_turns(self, questions: list[Question]) -> Iterator[Question]:
+    def _interleaved(self, questions: list[Question]) -> Iterator[Question]:
         """At random, but with the kinds taking turns, so that the commonest does not crowd out the rest."""
         order = np.random.default_rng(stream_for(*self._key)).permutation(len(questions))
         kinds: dict[str, list[Question]] = {}
@@ -136,7 +136,7 @@ class _HouseWalks:
             kinds.setdefault(questions[index].kind, []).append(questions[index])
         return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*kinds.values())))
 
-    def _set_out(self, row: int, question: Question) -> bool:
+    def _choose_start(self, row: int, question: Question) -> bool:
         """Put the row at a random start, aimed at the nearest good view of the target."""
         agent, config = self.task.batch.agents[row], self.task.config
         target, views = np.array(self._scene.objects[question.target].centre), self._viewpoints(question)
@@ -173,7 +173,7 @@ class _HouseWalks:
 
     def _view_shares(self, question: Question, poses: Floats) -> Floats:
         """Of each frame, the share that the target fills, or that the answer does if that is less."""
-        seen = self._lens.film(self._stage, poses, "semantic")["semantic"][..., 1] - FIRST_OBJECT
+        seen = self._camera.render(self._stage, poses, "semantic")["semantic"][..., 1] - FIRST_OBJECT
         wanted = [(question.target,), question.answer_objects or (question.target,)]
         return np.min([np.isin(seen, objects).mean((1, 2)) for objects in wanted], axis=0)
 

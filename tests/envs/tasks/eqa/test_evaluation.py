@@ -46,7 +46,7 @@ def episodes(*spawns, answering=None, demo=DEMO):
 
 
 def frames(poses):
-    return PoseCamera(EQA_CONFIG).film(build_stage(flat()), poses, "rgb")["rgb"]
+    return PoseCamera(EQA_CONFIG).render(build_stage(flat()), poses, "rgb")["rgb"]
 
 
 def test_the_history_is_the_experts_and_nothing_of_it_follows_the_spawn():

@@ -72,7 +72,7 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
     assert len(split.demonstrations) == 8
     for demo in split.demonstrations:
         (target,) = [q.target for q in ask(scene) if q.text == demo.question]
-        seen = PoseCamera(EQA_CONFIG).film(build_stage(scene), demo.poses[-1:], "semantic")["semantic"]
+        seen = PoseCamera(EQA_CONFIG).render(build_stage(scene), demo.poses[-1:], "semantic")["semantic"]
         assert (seen[..., 1] == FIRST_OBJECT + target).mean() >= IN_VIEW
         bearing = np.angle(complex(*scene.objects[target].centre - demo.poses[-1, :2]))
         assert abs(math.remainder(bearing - demo.poses[-1, 2], math.tau)) <= math.radians(10)
