@@ -17,7 +17,7 @@ import platformdirs
 
 from hogwild_envs.files import PARTIAL_SUFFIX
 
-HEX = "[0-9a-f]"  # for patterns, which must be too narrow to match a user's file
+HEX = "[0-9a-f]"  # for the patterns of `evict`, which must be too narrow to match a user's file
 DAY_SECONDS = 24 * 3600
 UNUSED_SECONDS = 30 * DAY_SECONDS
 
@@ -89,7 +89,7 @@ def _matches(folder: Path, pattern: PurePath) -> Iterator[tuple[float, int, Path
 
 
 def _remove(path: Path, folder: Path) -> None:
-    """And the folders within `folder` that it leaves empty."""
+    """Remove a file, and the folders within `folder` that this leaves empty."""
     with suppress(OSError):
         path.unlink()
         for parent in path.relative_to(folder).parents[:-1]:

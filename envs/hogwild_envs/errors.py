@@ -47,6 +47,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
+    """Import an optional package, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -56,7 +57,7 @@ def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
 
 
 def install_command(extra: str) -> str:
-    """It names the packages themselves, so that it works in any folder, however hogwild was installed."""
+    """The pip command for an extra. It names the packages, so it works however hogwild was installed."""
     try:
         requirements = importlib.metadata.requires("hogwild") or []
     except importlib.metadata.PackageNotFoundError:

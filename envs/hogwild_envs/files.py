@@ -63,7 +63,7 @@ class OutputKind:
 
     name: str  # as in "is not a picture that hogwild wrote"
     recognises: Callable[[Path], bool]
-    suffixes: tuple[str, ...] = ()  # none for any
+    suffixes: tuple[str, ...] = ()  # empty allows any
 
     def check(self, path: Path, inputs: Iterable[Path] = ()) -> None:
         """Raises InputError if writing `path` would destroy anything but an earlier output."""

@@ -120,6 +120,7 @@ def test_bad_input_is_explained_and_changes_no_file(command, message):
         assert Path("samples", original.name).read_bytes() == original.read_bytes()
 
 
+@pytest.mark.slow
 def test_the_commands_do_not_import_torch():
     code = (
         "import sys, hogwild.cli.scenes as s; s.main(['show', 'samples']); sys.exit('torch' in sys.modules)"

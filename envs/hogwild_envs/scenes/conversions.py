@@ -92,7 +92,7 @@ def _opened(
 
 
 def _remove_stale(target: Path, stem: str) -> None:
-    """Older conversions of the same file, and whatever the cache has no room for."""
+    """Remove older conversions of the same file, and whatever the cache has no room for."""
     for other in set(target.parent.glob(f"{stem}-*")) - {target}:
         with suppress(OSError):
             other.unlink()

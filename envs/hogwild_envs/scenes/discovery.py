@@ -35,7 +35,7 @@ _LABELLED_TWIN = re.compile(r"[._]semantic\.(glb|ply)$")
 
 Container = Literal["pack", "mesh", "houses"]
 
-MOST_FILES, MOST_BYTES = 1000, 1 << 28  # that a digest reads
+MOST_FILES, MOST_BYTES = 1000, 1 << 28  # that `content_digest` reads
 BLOCK_BYTES = 1 << 14
 
 
@@ -120,7 +120,6 @@ def _buildings_in(
 
 def list_source(source: str) -> dict[str, str]:
     """The scene files at a path, each with its problem if it has one. None is opened."""
-    """The files that a source names, each with its problem or ""."""
     if not source.strip():
         raise InputError(f"The path of the scenes is empty; give {_KINDS}.")
     try:
@@ -193,12 +192,15 @@ def _is_known_ending(ending: str) -> bool:
 
 
 def scene_files(source: str) -> set[Path]:
-    """None of them is opened. Raises InputError if there are none."""
+    """The scene files at a path, unopened. Raises InputError if there are none."""
     return {Path(path) for path, problem in list_source(source).items() if not problem}
 
 
 def content_digest(files: Iterable[Path]) -> str:
-    """Of the contents, and not the names. A large set is known by every file's size, and an even sample."""
+    """A hash by which files are recognised after a move or a rename.
+
+    Of a large set, it covers every file's size but only an even sample of the contents.
+    """
     sized = sorted((path.stat().st_size, path.name, path) for path in files if path.is_file())
     sample = sized[:: 1 + len(sized) // MOST_FILES]
     parts = sorted(_file_digest(path, size, MOST_BYTES // len(sample)) for size, _, path in sample)

@@ -1,4 +1,4 @@
-"""What a scene file may not say for itself."""
+"""Options for importing scenes: the up axis, units and asset database, which a file may not state."""
 
 from dataclasses import dataclass
 from pathlib import Path

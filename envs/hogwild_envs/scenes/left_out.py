@@ -24,13 +24,16 @@ _MORE = (
 
 
 def share_left_out(scene: "Scene") -> float:
-    """Of the free space in the scene's file."""
+    """The share of the free space in the scene's file that is not part of its floor."""
     lost_m2 = sum(part.area_m2 for part in scene.left_out)
     return lost_m2 and lost_m2 / (lost_m2 + scene.floor_area_m2())
 
 
 class LeftOutWarnings(logging.Filter):
-    """Gives each warning once, and only a few. As a filter, it does that to those of other processes."""
+    """Warns once about each scene, and about only a few.
+
+    As a logging filter, it also thins out the same warnings when they arrive from other processes.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -20,7 +20,7 @@ from hogwild_envs.scenes.importers import read_scenes
 from hogwild_envs.scenes.left_out import LeftOutWarnings
 from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
-from hogwild_envs.scenes.scene_names import building_of, is_nameless, path_parts, unique_names
+from hogwild_envs.scenes.scene_names import building_of, is_generic_name, path_parts, unique_names
 
 logger = logging.getLogger("hogwild_envs")
 
@@ -56,7 +56,7 @@ class SceneLibrary(ABC):
             return [candidates[building_of(name)]]
         fits = {other: _shared_parts(wanted, _from_the_end(other)) for other in candidates}
         # One "mesh" is not taken for another that lies in a different folder.
-        needed = max([*fits.values(), 2 if is_nameless(wanted[0]) and len(wanted) > 1 else 0])
+        needed = max([*fits.values(), 2 if is_generic_name(wanted[0]) and len(wanted) > 1 else 0])
         return [candidates[other] for other, fit in fits.items() if fit == needed]
 
     def paths(self) -> set[Path]:

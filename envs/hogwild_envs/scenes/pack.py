@@ -100,7 +100,7 @@ PACK = OutputKind("a scene pack", _holds_a_pack, PACK_SUFFIXES)
 
 def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:
     """Write the scenes and return their number. A failure leaves any old file at `path` whole."""
-    with replacing(Path(path)) as partial, _ForgivingFile(partial, "w+") as stream:
+    with replacing(Path(path)) as partial, _DeferredErrorFile(partial, "w+") as stream:
         try:
             with h5py.File(stream, "w", libver=_HDF5_VERSIONS) as file:
                 writer = _PackWriter(file)
@@ -112,7 +112,7 @@ def write_pack(path: str | Path, scenes: Iterable[Scene]) -> int:
             stream.raise_failure()
 
 
-class _ForgivingFile(io.FileIO):
+class _DeferredErrorFile(io.FileIO):
     """Keeps write errors from HDF5, which cannot close a file after one and crashes at exit."""
 
     _failure: OSError | None = None
@@ -207,7 +207,7 @@ class _PackWriter:
 
 
 class _Rows:
-    """Slices of a table. h5py's own work out the row type anew each time, which takes most of a read."""
+    """Reads slices of a table. h5py's slicing works out the row type each time, which is most of a read."""
 
     def __init__(self, table: h5py.Dataset) -> None:
         self._table = table.id
@@ -389,7 +389,7 @@ def to_tables(scene: Scene, number_word: Callable[[str], int]) -> Tables:
 
 
 def find_fault(tables: Tables, word_count: int) -> str | None:
-    """What makes these rows no scene, if anything. Kernels trust a scene's numbers and indices."""
+    """Why these rows are not a valid scene, or None. Kernels use its numbers and indices unchecked."""
     if len(tables["scenes"]) != 1:
         return "it does not have exactly one row of `scenes`"
     for table, rows in tables.items():

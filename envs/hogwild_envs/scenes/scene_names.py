@@ -12,7 +12,7 @@ _STOREY = re.compile(r"@\d+$")
 
 
 # ROS's and Replica's default names, which say nothing without their folder.
-_NAMELESS = ("map", "mesh", "mesh_semantic", "scene")
+_GENERIC_NAMES = ("map", "mesh", "mesh_semantic", "scene")
 
 
 def storey_name(building: str, storey: int) -> str:
@@ -39,12 +39,12 @@ def name_parts(path: str) -> list[str]:
     text = unicodedata.normalize("NFC", path.encode(errors="replace").decode())
     *folders, name = text.split("/")[1:]
     stem = re.sub(r"(?<=.)(\.basis)?\.[^.]*$", "", re.sub(r"\.gz$", "", name, flags=re.IGNORECASE))
-    own = 0 if stem.lower() not in _NAMELESS else 2 if folders[-1:] == ["habitat"] else 1
+    own = 0 if stem.lower() not in _GENERIC_NAMES else 2 if folders[-1:] == ["habitat"] else 1
     return [*folders[: max(len(folders) - own, 0)], "/".join([*folders, stem][-1 - own :])]
 
 
-def is_nameless(stem: str) -> bool:
-    return stem in _NAMELESS
+def is_generic_name(stem: str) -> bool:
+    return stem in _GENERIC_NAMES
 
 
 def unique_names(paths: list[list[str]]) -> list[str]:

@@ -30,7 +30,7 @@ P = TypeVar("P", bound=HasBytes)
 
 
 class UnsuitedScene(InputError):
-    """A sound scene that a task has no use for, as is to be expected. It is skipped without a warning."""
+    """A valid scene that the task cannot use. That is normal, so it is skipped without a warning."""
 
 
 def warn_unusable(name: str, error: InputError) -> None:
@@ -81,7 +81,7 @@ class SceneWindow(Generic[P]):
         self.open[:], self.running[:] = False, 0
         self.scene_in.clear()
         self._rng = rng
-        self._overrun: Counter[int] = Counter()
+        self._overrun: Counter[int] = Counter()  # steps past a visit's end, which shorten the next
         self._sizes_seen = self._bytes_seen = self._largest_bytes = 0
         self._begin(*self._shard)
         self._fill()
@@ -118,7 +118,7 @@ class SceneWindow(Generic[P]):
         self._turn = 0
 
     def _next_visit(self) -> tuple[int, int]:
-        """A scene and its steps. Workers share the steps of a scene that straddles their shards."""
+        """The next scene to visit, and for how many steps. Workers share the steps of a scene that straddles their shards."""
         count = len(self._indices)
         if self._turn % count == 0:
             is_kept = self._shard_fits() if self._turn else count <= SMALL_SHARD
@@ -148,13 +148,13 @@ class SceneWindow(Generic[P]):
     def _begin_visit(self) -> None:
         while True:
             index, steps = self._next_visit()
-            repaid = min(steps, self._overrun[index])
-            if repaid:
-                self._overrun[index] -= repaid
-            if repaid < steps and self._fetch(index):
+            skipped = min(steps, self._overrun[index])
+            if skipped:
+                self._overrun[index] -= skipped
+            if skipped < steps and self._fetch(index):
                 break
         slot = next(slot for slot in range(len(self.open)) if slot not in self.scene_in)
-        self.scene_in[slot], self.open[slot], self.steps_left[slot] = index, True, steps - repaid
+        self.scene_in[slot], self.open[slot], self.steps_left[slot] = index, True, steps - skipped
         nbytes = self.prepared[index].nbytes
         self._sizes_seen, self._bytes_seen = self._sizes_seen + 1, self._bytes_seen + nbytes
         self._largest_bytes = max(self._largest_bytes, nbytes)

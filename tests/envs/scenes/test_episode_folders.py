@@ -50,6 +50,7 @@ NAMES = ["val.json.gz", "train.json.gz", "val.v2.json.gz", "{x}.json.gz"]
 WRITES = st.tuples(st.sampled_from(NAMES), st.sets(st.sampled_from("abc"), min_size=1), st.booleans())
 
 
+@pytest.mark.slow
 @given(st.lists(WRITES, min_size=2, max_size=6))
 @example([("val.json.gz", {"a"}, True), ("train.json.gz", {"a"}, True)])
 def test_each_file_reads_as_it_was_last_written_and_nothing_else_remains(writes):

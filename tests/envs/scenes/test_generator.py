@@ -57,6 +57,7 @@ def test_two_piers_on_one_wall_come_in_the_order_of_the_wall(order):
     assert [point for point, _ in ring] == [(0, 0), *piers[0], *piers[1], (5, 0), (5, 2), (0, 2)]
 
 
+@pytest.mark.slow
 def test_a_house_is_the_same_in_another_process():
     code = "from hogwild_envs.scenes.generator import *; print(generate_house('val', 17))"
     other = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONHASHSEED": "5"})

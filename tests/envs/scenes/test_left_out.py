@@ -98,6 +98,7 @@ def test_the_cache_of_conversions_remembers(tmp_path, caplog, monkeypatch):
     assert caplog.text.count("50% of its 50.0 m² of free space is left out: 25.0 m² is a roof.") == 2
 
 
+@pytest.mark.slow
 def test_a_conversion_is_tied_to_code_outside_the_importers_too(tmp_path):
     copy = shutil.copytree(Path(hogwild_envs.__file__).parent, tmp_path / "hogwild_envs")
     with (copy / "categories.py").open("a") as file:

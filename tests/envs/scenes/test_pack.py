@@ -65,6 +65,7 @@ def test_a_failed_write_keeps_the_old_pack(path):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.slow
 def test_running_out_of_space_is_an_os_error_and_keeps_the_old_pack(path):
     code = f"""
 import resource

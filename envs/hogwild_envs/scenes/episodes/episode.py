@@ -76,7 +76,7 @@ def from_record(record: Any, index: int, shared_goals: Mapping[str, Goals], *, o
         if key not in record:
             raise InputError(f'"{key}" is missing. Add it.')
     scene = _scene_name(record, ours)
-    start, start_height_m = _located(record["start_position"], "start_position")
+    start, start_height_m = _point_and_height(record["start_position"], "start_position")
     object_goals: Goals = ()
     if category := _category(record):
         object_goals = _goals_of(record, category, shared_goals)
@@ -104,7 +104,7 @@ def goals_from_records(records: Any) -> Goals:
     goals = []
     for index, record in enumerate(records):
         with errors_about(f"goal {index}"):
-            position, height_m = _located(record.get("position"), "position")
+            position, height_m = _point_and_height(record.get("position"), "position")
             object_id = _identifier(record.get("object_id"), "object_id", index)
             goals.append(ObjectGoal(object_id, position, height_m, _viewpoints(record.get("view_points"))))
     return tuple(goals)
@@ -150,7 +150,7 @@ def goal_to_record(goal: ObjectGoal, category: str) -> Record:
     }
 
 
-def _located(position: object, name: str) -> tuple[Point, float]:
+def _point_and_height(position: object, name: str) -> tuple[Point, float]:
     x, y, z = as_numbers(position, name, _XYZ)
     return (x, -z), y
 
@@ -158,11 +158,11 @@ def _located(position: object, name: str) -> tuple[Point, float]:
 def _point_goal(goals: object) -> tuple[Point, float]:
     if not (isinstance(goals, list) and len(goals) == 1 and isinstance(goals[0], dict)):
         raise InputError(f'"goals" is {reprlib.repr(goals)}; give one goal: [{{"position": [x, y, z]}}].')
-    return _located(goals[0].get("position"), "the goal's position")
+    return _point_and_height(goals[0].get("position"), "the goal's position")
 
 
 def _category(record: Record) -> str:
-    """Habitat's first ObjectNav files name it only in the goals."""
+    """The category to find, or "" for PointNav. Habitat's first files name it only in the goals."""
     category, goals = record.get("object_category"), record.get("goals")
     if category is None and isinstance(goals, list) and goals and isinstance(goals[0], dict):
         category = goals[0].get("object_category")
@@ -186,7 +186,7 @@ def _viewpoints(views: Any) -> tuple[tuple[float, float, float], ...]:
         positions = [view["agent_state"]["position"] for view in views or ()]
     except (TypeError, KeyError):
         raise InputError('each of "view_points" needs an "agent_state" with a "position". Add it.') from None
-    located = (_located(position, "a viewpoint's position") for position in positions)
+    located = (_point_and_height(position, "a viewpoint's position") for position in positions)
     return tuple((*point, height_m) for point, height_m in located)
 
 

@@ -54,7 +54,7 @@ def read_episodes(path: str | Path) -> list[Episode]:
 def read_index(path: Path) -> tuple[list[Episode], list[Path]]:
     """A file's own episodes, and the files that hold the rest."""
     episodes, document = _read_file(path)
-    if episodes and VERSION_KEY in document:  # ours are then complete, wherever they are put
+    if episodes and VERSION_KEY in document:  # a file of ours that holds episodes has no `content` folder
         return episodes, []
     folder = _content_folder(path, document)
     parts = [part for part in _content_files(folder) if not part.samefile(path)]

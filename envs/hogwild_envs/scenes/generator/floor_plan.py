@@ -23,7 +23,7 @@ class Partition(NamedTuple):
 
     cells: tuple[int, int]
     box: Box
-    axis: int  # that it runs along
+    axis: int  # along which it runs
 
     @property
     def length_m(self) -> float:
@@ -34,7 +34,7 @@ class Partition(NamedTuple):
 class FloorPlan:
     cells: list[Box]  # floor, from wall face to wall face
     room_of: list[int]  # for each cell
-    corridors: set[int]  # rooms
+    corridors: set[int]  # the rooms that are corridors
     joins: list[Partition]  # left out, because both cells belong to one room
     partitions: list[Partition]  # between two rooms, and long enough for a door
     wall_m: float
@@ -237,7 +237,7 @@ def _form_rooms(
 
 
 class RoomKind(NamedTuple):
-    size: float  # beside the other rooms of its house
+    size: float  # relative to the other rooms of its house
     privacy: float  # how unwilling people are to walk through it
 
 
@@ -258,7 +258,7 @@ _FURTHER_KINDS = (
     *("bedroom", "bedroom", "bedroom", "bathroom", "bathroom", "dining_room", "dining_room"),
     *("office", "office", "storage", "storage", "laundry", "garage", "living_room"),
 )
-# The floor that a use needs, and what a room without it becomes.
+# The width and length that a kind of room needs, and the kind that a smaller room becomes.
 _IF_CRAMPED = {
     "garage": ((3.2, 5.5), "bedroom"),
     "bedroom": ((2.2, 2.8), "office"),

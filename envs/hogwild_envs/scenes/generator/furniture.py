@@ -192,8 +192,8 @@ _SETS: dict[str, Callable[[Random], Arrangement]] = {
     "laundry_pair": _laundry_pair,
 }
 
-# For each kind of room, what makes it that kind, then what it may have besides.
-_NEEDS = {
+# The furniture that each kind of room must have, and what it may have besides.
+_REQUIRED = {
     "living_room": ("sofa_set", "tv_stand"),
     "bedroom": ("bed_set",),
     "kitchen": ("kitchen_run", "fridge"),
@@ -205,7 +205,7 @@ _NEEDS = {
     "storage": ("shelf",),
     "corridor": (),
 }
-_EXTRAS = {
+_OPTIONAL = {
     "living_room": (
         *("plant", "armchair", "bookshelf", "dining_set", "floor_lamp", "cabinet", "armchair"),
         *("sofa_set", "plant", "desk_set"),
@@ -235,7 +235,7 @@ _QUARTER_TURNS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # cosine, sine
 
 
 class Furnisher:
-    """Collects the `objects` of one house. `fullness` runs from 0, the needs alone, to 1."""
+    """Collects the `objects` of one house. `fullness` runs from 0, only the required pieces, to 1."""
 
     def __init__(self, random: Random, frame: HouseFrame, fullness: float) -> None:
         self.objects: list[SceneObject] = []
@@ -246,14 +246,14 @@ class Furnisher:
     def furnish(self, room: int, kind: str, spaces: list[CellSpace], *, is_bedsit: bool = False) -> None:
         random = self._random
         spaces = sorted(spaces, key=lambda space: -space.floor.area_m2)
-        facing = None  # each need faces the one before: a television its sofa
-        for name in ("bed_set", *_NEEDS[kind], "kitchen_run") if is_bedsit else _NEEDS[kind]:
+        facing = None  # each required piece faces the one before, as a television faces its sofa
+        for name in ("bed_set", *_REQUIRED[kind], "kitchen_run") if is_bedsit else _REQUIRED[kind]:
             for choice in (name, name, *[_SMALLER.get(name, name)] * 3):
                 if (side := self._place(choice, room, spaces, facing)) is not None:
                     facing = side ^ 2
                     break
         area_m2 = sum(space.floor.area_m2 for space in spaces)
-        for name in _EXTRAS[kind][: 1 + int(area_m2 / _FLOOR_PER_EXTRA_M2)]:
+        for name in _OPTIONAL[kind][: 1 + int(area_m2 / _FLOOR_PER_EXTRA_M2)]:
             if random.random() < self._fullness:
                 self._place(name, room, [random.choice(spaces)], None)
 

@@ -87,7 +87,7 @@ def is_house_collection(path: str | Path, *, look_inside: bool = True) -> bool:
 
 
 def with_referenced_files(files: Iterable[Path]) -> set[Path]:
-    """Adds ROS maps' images and glTF files' buffers. A bad file is left for its reader to explain."""
+    """The files, with their ROS map images and glTF buffers. A bad file is left to its reader to explain."""
     found = set(files)
     for path in list(found):
         with suppress(

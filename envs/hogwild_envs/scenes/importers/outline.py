@@ -17,14 +17,11 @@ MAX_WALLS = 200_000
 MIN_FLOOR_M2 = 2.0
 MIN_WIDTH_M = 0.3
 CEILING_M = 2.5
-
-_FAR_FROM_ORIGIN_M = 10_000.0  # single precision resolves a millimetre up to here
-
-Mask = NDArray[np.bool_]
-
+FAR_FROM_ORIGIN_M = 10_000.0  # single precision resolves a millimetre up to here
 MAX_CELL_EDGES = 2_000_000
 MAX_RINGS = 20_000  # simplifying takes time in proportion to their square
 
+Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
 # East, north, west and south as (x, y): one further is a left turn.
@@ -90,7 +87,7 @@ def scene_from_floor(
     `left_out` has the area in m² for each cause.
     """
     lower_left = np.array(floor.bounds[:2])
-    shift = np.floor(lower_left) if np.abs(lower_left).max() > _FAR_FROM_ORIGIN_M else np.zeros(2)
+    shift = np.floor(lower_left) if np.abs(lower_left).max() > FAR_FROM_ORIGIN_M else np.zeros(2)
     to_source = np.eye(4)
     to_source[:2, 3] = shift
 
@@ -114,7 +111,7 @@ def scene_from_floor(
     )
 
 
-def trace(mask: NDArray[np.bool_]) -> shapely.MultiPolygon:
+def trace(mask: Mask) -> shapely.MultiPolygon:
     """A valid outline of `mask`, in which cell [row, column] is the unit square at (column, row).
 
     Square corners stay square. Staircases, and corners where two cells meet only diagonally, are cut
@@ -156,7 +153,7 @@ def _is_wide(part: shapely.Polygon) -> bool:
     return bool(part.area > band_m2 or not part.buffer(-radius_m, quad_segs=2).is_empty)
 
 
-def _boundary_edges(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
+def _boundary_edges(mask: Mask) -> tuple[Indices, Indices]:
     """For each edge between a set and an unset cell: the set one as (x, y), and the heading that has
     it on the left."""
     padded = np.pad(mask, 1)
@@ -172,9 +169,7 @@ def _boundary_edges(mask: NDArray[np.bool_]) -> tuple[Indices, Indices]:
     return np.stack([x, y], axis=1), np.repeat(np.arange(4), counts)
 
 
-def _link(
-    starts: Indices, ends: Indices, headings: Indices, width: int
-) -> tuple[Indices, Indices, NDArray[np.bool_]]:
+def _link(starts: Indices, ends: Indices, headings: Indices, width: int) -> tuple[Indices, Indices, Mask]:
     """For each edge: the next one, the turn onto it (left is 1), and whether there was a choice."""
     keys = (starts @ [1, width]) * 4 + headings
     by_key = np.argsort(keys)

@@ -135,6 +135,7 @@ def test_any_ring_gives_a_valid_floor_or_input_error(path, verts):
         assert shapely.MultiPoint(verts).convex_hull.buffer(1e-6).contains(wall_lines(scene))
 
 
+@pytest.mark.slow
 @given(json_values, json_values)
 def test_garbage_raises_only_input_error(path, first, second):
     for verts, boxes in ((first, None), ([*TWO_ROOMS, first], None), (TWO_ROOMS, {"Hall": second})):

@@ -266,6 +266,7 @@ def test_buffers_are_read_only_from_the_scenes_folder(tmp_path):
         with_buffer("../other.bin")
 
 
+@pytest.mark.slow
 def test_a_change_to_a_buffer_alone_is_seen(tmp_path):
     document = gltf(TRIANGLE, buffers=[{"uri": "my%20points.bin", "byteLength": 36}])
     (tmp_path / "scene.gltf").write_text(json.dumps(document))

@@ -231,6 +231,7 @@ def test_an_extruded_plan_keeps_its_distances(public_data):
     assert distance_ratios(plan, mesh, 200) == pytest.approx(1, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "up", "height_m", "area_m2"),
     [
@@ -246,6 +247,7 @@ def test_public_meshes(public_data, name, up, height_m, area_m2):
     assert ground.floor_shape().area == pytest.approx(area_m2, rel=0.02)
 
 
+@pytest.mark.slow
 def test_the_public_garage_has_ten_levels_and_no_ramp_among_them(public_data):
     storeys = find_storeys(TriangleSoup.of(read_mesh(public_data / "meshes/parking_garage.ply").triangles))
     assert sorted(storey.level_m for storey in storeys) == pytest.approx(range(0, 20, 2), abs=0.02)

@@ -159,6 +159,7 @@ def test_tracing_keeps_every_cell_on_its_side_and_every_island_apart(mask):
     assert len(polygons_in(smooth.buffer(1e-4))) == ndimage.label(mask)[1]
 
 
+@pytest.mark.slow
 def test_real_maps_have_floor_on_their_light_cells_and_nowhere_else(public_data):
     paths = [path for path in sorted(public_data.glob("ros/*/*.yaml")) if path.stem != "testmap"]
     assert len(paths) >= 19

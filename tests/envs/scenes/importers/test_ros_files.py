@@ -154,6 +154,7 @@ def test_two_images_that_differ_only_in_case_are_ambiguous(tmp_path):
         (map_yaml(origin="[0, 0, 0"), "not valid YAML at line 4"),
         (YAML.replace(": ", ":"), "space after each colon"),
         (YAML.replace("origin: ", "origin:"), "not valid YAML .* space after each colon"),
+        (YAML.replace("negate: ", "negate:\xa0"), "not valid YAML .* plain space"),
         (YAML + "mode:raw\n", "not valid YAML .* space after each colon"),
         (YAML + "\tmode: raw\n", "not valid YAML at line 7.* no line with a tab"),
         (map_yaml(image='"C:\\Users\\new\\map.pgm"'), "not valid YAML at line 1.* single quotes"),

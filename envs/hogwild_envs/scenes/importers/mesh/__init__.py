@@ -19,7 +19,7 @@ from hogwild_envs.scenes.importers.mesh.orientation import (
 )
 from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, refined
 from hogwild_envs.scenes.importers.mesh.voxels import Grid, TriangleSoup
-from hogwild_envs.scenes.importers.outline import MAX_COORDINATE_M, MIN_FLOOR_M2
+from hogwild_envs.scenes.importers.outline import FAR_FROM_ORIGIN_M, MAX_COORDINATE_M, MIN_FLOOR_M2
 from hogwild_envs.scenes.scene import LeftOut, Scene
 from hogwild_envs.scenes.scene_names import storey_name
 
@@ -28,12 +28,11 @@ logger = logging.getLogger("hogwild_envs")
 MAX_EXTENT_M = 500.0
 MAX_SHORTEST_SIDE_M = 75.0  # a room in inches or centimetres is more, and hardly any building
 
-_FAR_FROM_ORIGIN_M = 10_000.0  # as for flat plans
 _SCALE_CURE = "If it is not in metres, import it with `hogwild scenes import --scale`: 0.01 for centimetres."
 
 
 def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
-    """From the lowest storey up."""
+    """A scene for each storey, from the lowest up."""
     mesh, configured = read_mesh(path), configured_directions(path)
     triangles = mesh.triangles * options.scale
     with errors_about(path):
@@ -43,7 +42,7 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
             raise InputError(f"it is {size} m; the limit is {MAX_EXTENT_M:g} m across. {_SCALE_CURE}")
         if (high - low).min() > MAX_SHORTEST_SIDE_M:
             raise InputError(f"it is {size} m, too large in every direction for a building. {_SCALE_CURE}")
-        shift = np.floor(low) if np.abs(low).max() > _FAR_FROM_ORIGIN_M else np.zeros(3)
+        shift = np.floor(low) if np.abs(low).max() > FAR_FROM_ORIGIN_M else np.zeros(3)
         soup = TriangleSoup.of(triangles - shift)
         turn = upright_turn(soup, options.up or mesh.stated_up, configured)
         up = nearest_axis(turn[2])

@@ -35,7 +35,7 @@ _ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 class LoadedMesh(NamedTuple):
     triangles: Floats  # [T, 3, 3], finite
-    stated_up: Axis | None  # only our own exports say
+    stated_up: Axis | None  # only our own exports state it
 
 
 def read_mesh(path: Path) -> LoadedMesh:

@@ -49,7 +49,7 @@ def storey_scene(storey: FloorMap, yaw_rad: float, /, **labels: Any) -> Scene:
 
 
 def ceiling_m(storey: FloorMap) -> float | None:
-    """None if there is none within about 3 m over most of the floor."""
+    """The ceiling's height, or None if most of the floor has none within about 3 m."""
     overhead = lowest(storey.solid[storey.floor] & span(LEVEL + STANDING, 62))
     if np.mean(overhead > 0) < 0.5:
         return None

@@ -27,6 +27,7 @@ TURNS: dict[Axis, Floats] = {
     "-y": np.array([_X, _Z, -_Y]),
     "-x": np.array([_Y, -_Z, -_X]),
 }
+# How likely each axis is to be up, before the mesh is looked at.
 _PRIOR: dict[Axis, float] = {"z": 1.0, "y": 0.99, "x": 0.5, "-z": 0.45, "-y": 0.45, "-x": 0.3}
 _LEVELS_TRIED = 5
 _SQUARE = 0.01  # the cosine up to which two directions are at right angles

@@ -73,7 +73,7 @@ def find_storeys(soup: TriangleSoup) -> list[FloorMap]:
 
 
 def obvious_storeys(soup: TriangleSoup, most_levels: int) -> list[FloorMap]:
-    """Quicker than `find_storeys`: only those that need no steps to show what they are."""
+    """Quicker than `find_storeys`: only the storeys that count as such whether or not steps lead to them."""
     return _as_storeys([patch for patch in _level_patches(soup, most_levels) if patch.is_floor()])
 
 
@@ -109,7 +109,10 @@ def refined(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
 
 
 class FloorPatch:
-    """A connected `part` of the floor of one of the `floor_maps`, which share a grid."""
+    """A connected `part` of the floor of one of the `floor_maps`, which share a grid.
+
+    It decides whether that level ground is a floor, or the top of furniture, of a wall or of a building.
+    """
 
     def __init__(self, floor_map: FloorMap, part: Mask, floor_maps: Sequence[FloorMap]) -> None:
         self.floor_map, self.part = floor_map, part
@@ -118,7 +121,7 @@ class FloorPatch:
         self._lower = [other for other in floor_maps if other.level_m < floor_map.level_m]
 
     def is_floor(self) -> bool:
-        """Whether it is one even if nothing leads to it."""
+        """Whether it counts as a floor even if nothing leads to it."""
         if not self._lower:
             return True
         if not self._is_wide(_WALKWAY_M) or self._is_ceiling or self._is_landing or self._fills_niche:
@@ -130,13 +133,13 @@ class FloorPatch:
         return self._is_room or (self.level_m2 >= _HALL_M2 and (self._is_open_ground or self._is_gallery))
 
     def is_floor_if_reached(self) -> bool:
-        """Whether it is one when steps or a ramp lead to it from another."""
+        """Whether it counts as a floor when steps or a ramp lead to it from another."""
         if self._is_ceiling or self._is_landing:
             return False
         return self._could_be_room if self._is_low else self._is_wide(_WALKWAY_M)
 
     def is_loft(self) -> bool:
-        """Whether its owner might miss it, as they would not a roof or the top of furniture."""
+        """Whether it is a loft, which is worth a warning if left out, unlike a roof or a table top."""
         is_free = self._could_be_room and self._is_sheltered and self._has_room_below
         return is_free and not (self._is_ceiling or self._is_top_of_block)
 
@@ -158,13 +161,13 @@ class FloorPatch:
 
     @property
     def _is_open_ground(self) -> bool:
-        """A roof has a floor under it."""
+        """Whether it is ground and not a roof, which would have a floor under it."""
         is_largest = all(
             other.area_m2(other.floor) <= self.floor_map.area_m2(self.floor_map.floor)
             for other in self._lower
         )
         if is_largest and self._share_over(self._lower, self.part) < 0.1:
-            return True  # on however thick a base
+            return True  # however thick its base is
         return bool(self.floor_map.beneath[self.part].mean() < 0.5)
 
     @cached_property
@@ -296,7 +299,7 @@ def _level_patches(soup: TriangleSoup, most_levels: int) -> list[FloorPatch]:
 
 
 def _as_storeys(floors: Sequence[FloorPatch]) -> list[FloorMap]:
-    """Those of one level together, except where a larger storey already has them."""
+    """Gather the patches of each level into a storey, but for those that a larger storey already has."""
     storeys: list[FloorMap] = []
     floor_maps = dict.fromkeys(patch.floor_map for patch in floors)
     for floor_map in sorted(

@@ -38,7 +38,10 @@ _RISER = 5  # in slices: the steep stairs of a model show a way up, even if no a
 
 @dataclass(frozen=True, eq=False)
 class FloorMap:
-    """Steps and ramps are flattened: in `solid`, the ground under every cell is slice LEVEL."""
+    """The floor of a mesh at about one height, and the voxels around it, on a grid.
+
+    Steps and ramps are flattened: in `solid`, the ground under every cell is slice LEVEL.
+    """
 
     grid: Grid
     level_m: float
@@ -56,7 +59,7 @@ class FloorMap:
 
 
 def map_floor(soup: TriangleSoup, grid: Grid, level_m: float) -> FloorMap | None:
-    """None if there is no ground at that height. Winding plays no part in finding it."""
+    """The floor at about `level_m`, whichever way its triangles face, or None if there is none."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     solid = columns & ~(BENEATH | OVERHEAD)
     tops = highest(roomy_tops(columns) & span(LEVEL - REACH, LEVEL + REACH))

@@ -107,7 +107,7 @@ class AssetDatabase:
         asset_id = str(record.get("assetId"))
         if asset := self._known.get(asset_id):
             return asset
-        _give_notice(self._database, self._folder)
+        _warn_of_estimates(self._database, self._folder)
         # Newer houses begin an object's id with its type, and Holodeck's with a description.
         own_name = re.split(r"[|(]", str(record.get("id")))[0]  # the rest says where it is
         names = (str(record.get("objectType")), own_name, *_shortenings(_HASH.sub("", asset_id)))
@@ -162,7 +162,7 @@ def _shortenings(asset_id: str) -> list[str]:
 
 
 @functools.cache  # once is enough for ten thousand houses
-def _give_notice(database: Path | None, folder: Path) -> None:
+def _warn_of_estimates(database: Path | None, folder: Path) -> None:
     if database:
         logger.warning(
             "Some objects in %s are not in %s, and get typical sizes for their kind.", folder, database

@@ -63,8 +63,11 @@ def snake_case(name: str) -> str:
     return "_".join(words_of(name))
 
 
+# Holodeck's additions. Most of its assets are in no ProcTHOR database.
+
+
 def open_boundaries(house: Record) -> Floats:
-    """[N, 2, 2] ends of the walls that it has taken out."""
+    """[N, 2, 2] ends of the walls that Holodeck has taken out."""
     open_walls = house.get("open_walls")
     segments = open_walls.get("segments") if isinstance(open_walls, dict) else None
     ends = [_points(pair, 2, "open_walls") for pair in _listed(segments)[:MAX_RECORDS]]

@@ -4,16 +4,13 @@ import io
 import re
 import struct
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from PIL.ExifTags import Base
-from PIL.TiffImagePlugin import TiffImageFile
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, errors_about, read_bytes
@@ -117,7 +114,9 @@ def _decode_with_pillow(content: bytes) -> MapImage:
 
 def _from_deep_grey(image: Image.Image) -> MapImage:
     """More than 8 bits, or floats from 0 to 1."""
-    tags: Mapping[int, Any] = image.tag_v2 if isinstance(image, TiffImageFile) else {}
+    from PIL.TiffImagePlugin import TiffImageFile  # slow to import, and seldom needed
+
+    tags = dict(image.tag_v2) if isinstance(image, TiffImageFile) else {}
     samples = np.asarray(image)
     (bits, *_) = tags.get(Base.BitsPerSample, (16,))
     white = 1 if image.mode == "F" else 2**bits - 1

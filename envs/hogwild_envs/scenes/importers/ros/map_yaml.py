@@ -35,9 +35,6 @@ _FLAGS = dict.fromkeys(("1", "1.0", "true", "yes", "on"), True) | dict.fromkeys(
 )
 _EXPECTED = "expected a ROS map, with `image` and `resolution` at the top level"
 _OPENCV_HEADER = "%YAML:1.0"  # OpenCV starts its files with this; it is not YAML, but ROS skips it
-_SYNTAX_CURE = (
-    "Put a space after each colon, start no line with a tab, and write Windows paths in single quotes."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,9 +101,7 @@ def _top_level(text: str) -> dict[str, Value]:
                 raise InputError(f"it is nested more than {MAX_NESTING} levels deep; {_EXPECTED}.")
         documents = [node for node in yaml.compose_all(text, Loader=yaml.CBaseLoader) if node.value]
     except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        place = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
-        raise InputError(f"it is not valid YAML{place} ({error.problem}). {_SYNTAX_CURE}") from None
+        raise _syntax_error(error, text) from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, OverflowError):
@@ -125,6 +120,16 @@ def _top_level(text: str) -> dict[str, Value]:
                 line = key_node.start_mark.line + 1
                 raise InputError(f"line {line} gives {key} a second, different value. Remove one.")
     return values
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> InputError:
+    """It quotes the line, so that a tab or a no-break space shows."""
+    number = error.problem_mark.line + 1 if error.problem_mark else 1
+    line = "".join(text.splitlines()[number - 1 : number])[:60]
+    return InputError(
+        f"it is not valid YAML at line {number}, {line!r} ({error.problem}). Put a plain space after each "
+        "colon, start no line with a tab, and write Windows paths in single quotes."
+    )
 
 
 def _value(node: yaml.Node) -> Value:

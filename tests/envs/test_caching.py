@@ -1,16 +1,53 @@
-"""What is kept on disk between runs stays within bounds."""
+"""Where caches are kept on disk, and that they stay within bounds."""
 
 import os
 import signal
 import socket
+import tempfile
 
 import pytest
 
 from envs.aged import age, filled
 from hogwild.cluster.launch import scratch_folder
-from hogwild_envs.caching import HEX, evict, mark_used
+from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder, user_cache_folder
 
 PATTERNS = [f"{HEX}.bin", f"set-{HEX}/{HEX}.bin"]
+
+
+@pytest.fixture
+def choose(tmp_path, monkeypatch):
+    """Chooses the private folder afresh, with a home and a temporary folder of the test's own."""
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("XDG_CACHE_HOME", raising=False)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
+    return private_cache_folder.__wrapped__
+
+
+def test_the_folder_follows_the_environment(choose, tmp_path, monkeypatch):
+    assert choose() == user_cache_folder() == tmp_path / "home" / ".cache" / "hogwild"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "xdg"))
+    assert choose() == user_cache_folder() == tmp_path / "xdg" / "hogwild"
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "numba"))
+    assert choose() == tmp_path / "numba" / "hogwild"
+
+
+def test_a_home_that_cannot_be_written_gives_way_to_a_temporary_folder(choose, tmp_path):
+    (tmp_path / "home").touch()
+    assert choose() == tmp_path / "tmp" / f"hogwild-{os.getuid()}"
+    assert choose().stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize("mode", [0o770, 0o707])
+def test_a_folder_that_others_can_write_is_not_used(choose, mode):
+    for _ in ("home", "temporary"):
+        choose().chmod(mode)
+    assert choose() is None
+
+
+def test_another_users_folder_is_not_used(choose, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: os.geteuid() + 1)
+    assert choose() is None
 
 
 def left_in(folder):
