@@ -9,7 +9,7 @@ from torch import nn
 from hogwild.config.run import TrainConfig, flag
 from hogwild.config.typed import filled, plain
 from hogwild.engine.devices import OnDevices, gpus_for
-from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Policy
+from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Policy
 from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
@@ -107,7 +107,7 @@ def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[],
 
 
 def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
-    if isinstance(model, HasOwnPolicy):
+    if isinstance(model, ModelWithPolicy):
         return model.own_policy(greedy=greedy)
     return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
 

@@ -20,7 +20,7 @@ from hogwild.processes import machine
 from hogwild.processes.child import Link
 from hogwild.processes.shared_memory import atomic_add
 from hogwild.processes.supervisor import Child, Supervisor
-from hogwild.runs.claim import STALE_SECONDS, lock
+from hogwild.runs.claim import STALE_SECONDS, try_lock
 from hogwild_envs.caching import private_cache_folder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
@@ -119,7 +119,7 @@ def _run_folder(run_dir: Path) -> Finding:
             path = Path(trial, "trial")
             write_atomically(path, bytes(4096))
             with path.open("r+b") as first, path.open("r+b") as second:
-                locks = lock(first.fileno()) is True and lock(second.fileno()) is False
+                locks = try_lock(first.fileno()) is True and try_lock(second.fileno()) is False
     except OSError as error:
         return Finding(f"cannot write to {run_dir}: {error.strerror}", PROBLEM, "Choose another --run-dir.")
     free_mb = shutil.disk_usage(nearest).free // MB

@@ -29,7 +29,7 @@ from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
 from hogwild.imports import import_user_module
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS
-from hogwild.runs.claim import lock
+from hogwild.runs.claim import try_lock
 from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
@@ -185,12 +185,12 @@ def scratch_folder(parent: str | None = None) -> Iterator[Path]:
     prefix = f"hogwild-{socket.gethostname()}@"  # a shared disk's locks may not reach other hosts
     for marker in Path(parent).glob(f"{glob.escape(prefix)}*/{LOCK_NAME}"):
         with suppress(OSError), marker.open("r+b") as file:
-            if lock(file.fileno()):
+            if try_lock(file.fileno()):
                 shutil.rmtree(marker.parent)
     with (
         tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as folder,
         Path(folder, "unlocked").open("wb") as held,
     ):
-        lock(held.fileno())
+        try_lock(held.fileno())
         Path(held.name).rename(Path(folder, LOCK_NAME))  # so that nobody finds it free
         yield Path(folder)

@@ -39,7 +39,7 @@ class NodeSync:
 
     def __init__(self, link: NodeLink, store: Store, model: nn.Module, workers: list[int]) -> None:
         """`workers` has the number of workers on each node."""
-        for state in (store.weights, store.moments, *store.rotations.values(), store.buffers, store.counters):
+        for state in (store.weights, store.moments, *store.soap_state.values(), store.buffers, store.counters):
             if state.numel():
                 link.copy_first(state)
         self._link, self._store = link, store
@@ -235,7 +235,7 @@ class BufferMerge:
     def __init__(self, store: Store, model: nn.Module, nodes: int, add_up: AddUp) -> None:
         buffers = (model.get_buffer(name) for name in store.layout.buffers)
         self._buffers = [buffer for buffer in buffers if buffer.is_floating_point()]
-        self._edition, self._nodes, self._add_up = store.buffer_edition.numpy(), nodes, add_up
+        self._edition, self._nodes, self._add_up = store.buffer_version.numpy(), nodes, add_up
 
     def __call__(self) -> None:
         if not self._buffers:

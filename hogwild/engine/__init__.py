@@ -1,1 +1,12 @@
-"""Shared state and processes. Nothing here knows an algorithm, a task or a house by name."""
+"""Hogwild itself: workers that update one shared model without locks. It knows no algorithm or task.
+
+Read it in this order:
+
+    protocols    what an algorithm gives the engine
+    worker       the loop: pull the weights, collect, learn, push the gradient
+    store        the shared weights and optimizer state
+    replica      a worker's private copy, with its pull and push
+    optimizers   the step itself (and `soap`, for the bases in which SOAP takes it)
+    team         the parent's side: which workers may compute now
+    devices      `--device`
+"""

@@ -58,14 +58,14 @@ class OnDevices(Algorithm):
         device = torch.device(self.devices[context.index % len(self.devices)])
         if device.type == "cuda":
             torch.cuda.set_device(device)  # or it may open a context on the first GPU too
-        twin = copy.deepcopy(model).to(device)
-        _Border(twin, device)
-        source, learner = self.algorithm.build_worker(twin, context)
-        ferry = _Ferry(model, twin, source, learner, self.groups(), context.telemetry)
-        return ferry, ferry
+        device_model = copy.deepcopy(model).to(device)
+        _ArgumentMover(device_model, device)
+        source, learner = self.algorithm.build_worker(device_model, context)
+        worker = _DeviceWorker(model, device_model, source, learner, self.groups(), context.telemetry)
+        return worker, worker
 
 
-class _Border:
+class _ArgumentMover:
     """Moves the arguments of each outermost call of a module to the device, and its results back."""
 
     def __init__(self, model: nn.Module, device: torch.device) -> None:
@@ -95,11 +95,11 @@ def moved(value: Any, device: torch.device) -> Any:
 
 
 @dataclass(frozen=True)
-class _Ferry:
-    """Carries weights to the twin after each pull, and gradients and buffers back before each push."""
+class _DeviceWorker:
+    """Copies the weights to the device after each pull, and gradients and buffers back before each push."""
 
     model: nn.Module
-    twin: nn.Module
+    device_model: nn.Module
     source: Source
     learner: Learner
     groups: Mapping[str, Group]
@@ -121,18 +121,21 @@ class _Ferry:
     def _send_weights(self) -> None:
         targets = tuple(f"{group.target.module}." for group in self.groups.values() if group.target)
         with self.telemetry.stage("device transfer"), torch.no_grad():
-            for (name, parameter), twin in zip(
-                self.model.named_parameters(), self.twin.parameters(), strict=True
+            for (name, parameter), on_device in zip(
+                self.model.named_parameters(), self.device_model.parameters(), strict=True
             ):
                 if parameter.requires_grad or name.startswith(targets):  # the rest went with the first copy
-                    twin.copy_(parameter)
-            for buffer, twin_buffer in zip(self.model.buffers(), self.twin.buffers(), strict=True):
-                twin_buffer.copy_(buffer)
+                    on_device.copy_(parameter)
+            for buffer, device_buffer in zip(self.model.buffers(), self.device_model.buffers(), strict=True):
+                device_buffer.copy_(buffer)
 
     def _fetch_gradients(self, module: str) -> None:
-        ours, theirs = (model.get_submodule(module).parameters() for model in (self.model, self.twin))
+        ours, theirs = (model.get_submodule(module).parameters() for model in (self.model, self.device_model))
         with self.telemetry.stage("device transfer"), torch.no_grad():
-            for parameter, twin in zip(ours, theirs, strict=True):
-                parameter.grad, twin.grad = None if twin.grad is None else twin.grad.cpu(), None
-            for buffer, twin_buffer in zip(self.model.buffers(), self.twin.buffers(), strict=True):
-                buffer.copy_(twin_buffer)
+            for parameter, on_device in zip(ours, theirs, strict=True):
+                parameter.grad, on_device.grad = (
+                    None if on_device.grad is None else on_device.grad.cpu(),
+                    None,
+                )
+            for buffer, device_buffer in zip(self.model.buffers(), self.device_model.buffers(), strict=True):
+                buffer.copy_(device_buffer)

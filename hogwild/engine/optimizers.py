@@ -16,7 +16,7 @@ from hogwild_envs.jit import FAST_MATH, kernel
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
 # many learning rates a step for any usual betas.
 MAX_ADAM_STEP = 10.0
-STEP_PROGRESS, STEP_FACTOR = 5 / 6, 0.1
+STEP_PROGRESS, STEP_FACTOR = 5 / 6, 0.1  # when the "step" schedule lowers the rate, and by how much
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +48,9 @@ class Optimizer:
         norm: float,
         count: int,
         progress: float,
-        rotation: SoapBases,
+        soap: SoapBases,
     ) -> None:
-        """Clip `gradient`, whose length is `norm`, and take step number `count` (from 1). It is spoilt."""
+        """Take step number `count` (from 1) on `gradient`, which is clipped and may be overwritten."""
         scale = self.max_norm / norm if norm > self.max_norm else 1.0
         lr = self.lr_at(progress, count)
         if self.weight_decay and self.kind != "sgd":
@@ -67,11 +67,11 @@ class Optimizer:
             _adamax(weights, *moments, gradient, scale, lr / (1 - self.beta1**count), *adam[1:])
         elif self.kind == "soap":
             gradient *= np.float32(scale)
-            rotation.follow(gradient, moments[0], count)
-            rotation.turn(gradient)
+            soap.update(gradient, moments[0], count)
+            soap.rotate(gradient)
             move = np.zeros_like(gradient)
             _adam(move, *moments, gradient, 1.0, *adam)
-            rotation.turn_back(move)
+            soap.rotate_back(move)
             weights += move
         elif self.kind == "rmsprop":
             _rmsprop(weights, moments[1], gradient, scale, lr, self.beta2, self.eps)
@@ -80,7 +80,7 @@ class Optimizer:
 
 
 @kernel(fastmath=FAST_MATH)
-def length(gradient: np.ndarray) -> float:
+def gradient_norm(gradient: np.ndarray) -> float:
     """The Euclidean norm: not finite if any element, or its square, is not."""
     total = np.float32(0)
     for i in range(gradient.size):

@@ -1,9 +1,11 @@
 """All that the engine knows of an algorithm."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from torch import nn
@@ -13,87 +15,6 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.shared_memory import STRIDE
 
 Observation = Mapping[str, np.ndarray]  # batched: every array is [B, ...]
-
-
-class Policy(Protocol):
-    """Chooses actions for a batch. The caller owns the randomness, so that episodes replay exactly."""
-
-    @property
-    def noise_size(self) -> int: ...
-
-    def initial_state(self, batch: int) -> np.ndarray: ...
-
-    def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return actions and the next state. `noise` is [B, noise_size], uniform in [0, 1)."""
-        ...
-
-
-@runtime_checkable
-class HasOwnPolicy(Protocol):
-    """A model that acts in a way of its own, such as by search, and not by sampling its outputs."""
-
-    def own_policy(self, *, greedy: bool) -> Policy: ...
-
-
-class Experience(Protocol):
-    @property
-    def env_steps(self) -> int:
-        """The steps that were taken to get it, which move the run's schedules."""
-        ...
-
-
-class Source(Protocol):
-    def collect(self) -> Experience: ...
-
-    def close(self) -> None: ...
-
-
-class Learner(Protocol):
-    def learn(self, experience: Any) -> Iterator[str]:
-        """Leave a gradient in the local model and yield its group's name, once for each update.
-
-        At each yield the engine pushes that gradient and pulls newer weights, so a forward pass
-        and its backward pass must not straddle one.
-        """
-        ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Target:
-    """A frozen copy of a group's submodule, whose parameters follow the group's. Its buffers do not."""
-
-    module: str
-    every: int = 1  # of the group's optimizer steps, whichever workers take them
-    rate: float = 1.0  # the share of the way that it then moves
-
-
-@dataclass(frozen=True, kw_only=True)
-class Group:
-    """Parameters that share an optimizer: the trainable ones of a submodule ("" is the whole model)."""
-
-    module: str = ""
-    optimizer: Optimizer
-    target: Target | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class WorkerContext:
-    """A worker's place in the run, among the workers of all its nodes."""
-
-    index: int
-    count: int
-    seeds: np.random.SeedSequence  # differs between workers, and after a restart or a resume
-    telemetry: Telemetry
-    heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
-    env_steps: Callable[[], int] = int  # of the whole run so far
-    progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
-    replay: Any = None  # what `build_replay` returned on this node
-    shard: int = 0  # the worker's place on this node
-    # A shared row for each worker on this node, which only it and its replacements write.
-    # The engine counts the worker's steps in column 0; the rest is the algorithm's.
-    notes: np.ndarray = field(default_factory=lambda: np.zeros((1, STRIDE), np.int64))
 
 
 class Algorithm(ABC):
@@ -120,3 +41,88 @@ class Algorithm(ABC):
     def fuses(self, model: nn.Module) -> bool:
         """Whether `model` is trained by the fused kernels, in place of autograd."""
         return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Group:
+    """Parameters that share an optimizer: the trainable ones of a submodule ("" is the whole model)."""
+
+    module: str = ""
+    optimizer: Optimizer
+    target: Target | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    """A frozen copy of a group's submodule, whose parameters follow the group's. Its buffers do not."""
+
+    module: str
+    every: int = 1  # of the group's optimizer steps, whichever workers take them
+    rate: float = 1.0  # the share of the way that it then moves
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerContext:
+    """A worker's place in the run, among the workers of all its nodes."""
+
+    index: int
+    count: int
+    seeds: np.random.SeedSequence  # differs between workers, and after a restart or a resume
+    telemetry: Telemetry
+    heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
+    env_steps: Callable[[], int] = int  # of the whole run so far
+    progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
+    replay: Any = None  # what `Algorithm.build_replay` returned on this node
+    shard: int = 0  # the worker's place on this node
+    # A shared row for each worker on this node, which only it and its replacements write.
+    # The engine counts the worker's steps in column 0; the rest is the algorithm's.
+    shared_rows: np.ndarray = field(default_factory=lambda: np.zeros((1, STRIDE), np.int64))
+
+
+class Source(Protocol):
+    """Where a worker gets its experience: environments, or a data set."""
+
+    def collect(self) -> Experience: ...
+
+    def close(self) -> None: ...
+
+
+class Experience(Protocol):
+    """A rollout, or whatever else a `Source` hands to its `Learner`."""
+
+    @property
+    def env_steps(self) -> int:
+        """The steps that were taken to get it, which move the run's schedules."""
+        ...
+
+
+class Learner(Protocol):
+    def learn(self, experience: Any) -> Iterator[str]:
+        """Leave a gradient in the local model and yield its group's name, once for each update.
+
+        At each yield the engine pushes that gradient and pulls newer weights, so a forward pass
+        and its backward pass must not straddle one.
+        """
+        ...
+
+
+class Policy(Protocol):
+    """Chooses actions for a batch. The caller owns the randomness, so that episodes replay exactly."""
+
+    @property
+    def noise_size(self) -> int: ...
+
+    def initial_state(self, batch: int) -> np.ndarray: ...
+
+    def act(
+        self, observation: Observation, state: np.ndarray, noise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return actions and the next state. `noise` is [B, noise_size], uniform in [0, 1)."""
+        ...
+
+
+class ModelWithPolicy(nn.Module, ABC):
+    """A model that acts in a way of its own, such as by search, and not by sampling its outputs."""
+
+    @abstractmethod
+    def own_policy(self, *, greedy: bool) -> Policy: ...

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from hogwild.engine import store as shared
-from hogwild.engine.optimizers import length
+from hogwild.engine.optimizers import gradient_norm
 from hogwild.engine.soap import SoapBases
 from hogwild.engine.store import Store
 from hogwild.metrics.telemetry import Telemetry
@@ -23,15 +23,15 @@ class Replica:
         weights, buffers = torch.zeros_like(store.weights), torch.zeros_like(store.buffers)
         layout.bind(model, weights, buffers)
         self._model, self._telemetry = model, telemetry
-        self._private, self._common = weights.numpy(), store.weights.numpy()
-        self._private_buffers, self._common_buffers = buffers.numpy(), store.buffers.numpy()
+        self._private, self._shared = weights.numpy(), store.weights.numpy()
+        self._private_buffers, self._shared_buffers = buffers.numpy(), store.buffers.numpy()
         self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
-        self._edition = store.buffer_edition.numpy()
-        self._counters, self._own_steps = store.counters.numpy(), store.worker_steps.numpy()[worker]
-        self._groups = {name: _GroupLink(store, name, model, worker, telemetry) for name in layout.groups}
+        self._version = store.buffer_version.numpy()
+        self._counters, self._own_steps = store.counters.numpy(), store.worker_rows.numpy()[worker]
+        self._groups = {name: _GroupReplica(store, name, model, worker, telemetry) for name in layout.groups}
         for group in self._groups.values():
             group.pulled_at = group.steps
-        np.copyto(self._private, self._common)
+        np.copyto(self._private, self._shared)
         self._pull_buffers()
 
     @property
@@ -49,30 +49,30 @@ class Replica:
                 if group.pulled_at != group.steps:
                     group.pulled_at = group.steps
                     for span in group.spans:
-                        self._private[span] = self._common[span]
-                    if group.lead.size:
-                        self._private[group.spans[0]] += group.lead
+                        self._private[span] = self._shared[span]
+                    if group.look_ahead_offset.size:
+                        self._private[group.spans[0]] += group.look_ahead_offset
             if self._buffers:
                 self._pull_buffers()
 
     def _pull_buffers(self) -> None:
-        self._pulled_edition = int(self._edition[0])
+        self._pulled_version = int(self._version[0])
         fence()
-        np.copyto(self._private_buffers, self._common_buffers)
+        np.copyto(self._private_buffers, self._shared_buffers)
 
     def push(self, group: str, progress: float) -> bool:
         """Hand over the group's gradient and clear it. Returns False if it was refused as not finite."""
-        if self._publishable_buffers() and self._groups[group].push(progress):
+        if self._buffers_are_finite() and self._groups[group].push(progress):
             # The last writer wins, as summed changes could make a variance negative; but it must not
             # undo a merge with other nodes that it has not seen.
-            if self._buffers and self._pulled_edition == self._edition[0]:
-                np.copyto(self._common_buffers, self._private_buffers)
+            if self._buffers and self._pulled_version == self._version[0]:
+                np.copyto(self._shared_buffers, self._private_buffers)
             return True
         self._groups[group].clear()
         self._telemetry.count("non_finite/gradients")
         return False
 
-    def _publishable_buffers(self) -> bool:
+    def _buffers_are_finite(self) -> bool:
         finite = True
         for name, view in self._buffers.items():
             current = self._model.get_buffer(name)
@@ -83,19 +83,26 @@ class Replica:
         return finite
 
 
-class _GroupLink:
-    """One group's private gradient, and the two ways in which it reaches the shared weights."""
+class _GroupReplica:
+    """One group's private gradient, and the two ways in which it reaches the shared weights.
+
+    In plain Hogwild, each gradient is one optimizer step. With `gradients_per_step` above 1, it is posted
+    in this worker's slot, and whichever worker finds enough of them waiting takes a step on their average.
+    """
 
     def __init__(self, store: Store, name: str, model: nn.Module, worker: int, telemetry: Telemetry) -> None:
         span = store.layout.groups[name]
         self._optimizer = store.optimizers[name]
         self._weights = store.weights.numpy()[span]
-        self.lead, self._look_ahead = store.lead.numpy()[span], np.float32(store.look_ahead)
+        self.look_ahead_offset, self._look_ahead = (
+            store.look_ahead_offset.numpy()[span],
+            np.float32(store.look_ahead),
+        )
         self._target = store.targets.get(name)
         self.spans = [span, store.layout.targets[name]] if self._target else [span]
         self._target_weights = store.weights.numpy()[self.spans[-1]]
         self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
-        self._rotation = SoapBases(store.rotated[name], store.rotations[name].numpy())
+        self._soap = SoapBases(store.soap_matrices[name], store.soap_state[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
         self._worker, self._telemetry = worker, telemetry
         self._prefix = "" if len(store.optimizers) == 1 or name == store.main_group else f"{name}/"
@@ -121,13 +128,13 @@ class _GroupLink:
         return int(self._counters[shared.STEPS])
 
     def clear(self) -> None:
-        self._gather()
+        self._restore_gradient_views()
         self._gradient.fill(0)
 
     def push(self, progress: float) -> bool:
         with self._telemetry.stage("gradient push"):
-            self._gather()
-            norm = length(self._gradient)
+            self._restore_gradient_views()
+            norm = gradient_norm(self._gradient)
             if not math.isfinite(norm):
                 return False
             if self._per_step > 1:
@@ -140,7 +147,7 @@ class _GroupLink:
             self._gradient.fill(0)
         return True
 
-    def _gather(self) -> None:
+    def _restore_gradient_views(self) -> None:
         """`zero_grad()` drops the views, and the next backward pass then makes tensors of its own."""
         for parameter, view in self._views:
             if parameter.grad is not view:
@@ -182,12 +189,13 @@ class _GroupLink:
                 count, pulled_at = count + taken, pulled_at + int(header[shared.PULLED_AT])
                 atomic_add(header, shared.HELD, -taken)
             self._gradient /= count
-            self._step(length(self._gradient), count, pulled_at, progress)
+            self._step(gradient_norm(self._gradient), count, pulled_at, progress)
         swap_if_equal(self._counters, shared.CLAIM, self._worker + 1, 0)
 
     def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
+        """`pulled_at` is the sum, over the `gradients` averaged, of the step count when each was begun."""
         count = atomic_add(self._counters, shared.STEPS, 1)
-        before = self._weights.copy() if self.lead.size else None
+        before = self._weights.copy() if self.look_ahead_offset.size else None
         self._optimizer.step(
             self._weights,
             self._moments,
@@ -195,10 +203,10 @@ class _GroupLink:
             norm=norm,
             count=count,
             progress=progress,
-            rotation=self._rotation,
+            soap=self._soap,
         )
         if before is not None:
-            np.multiply(self._weights - before, self._look_ahead, out=self.lead)
+            np.multiply(self._weights - before, self._look_ahead, out=self.look_ahead_offset)
         if self._target and count % self._target.every == 0:
             with self._telemetry.stage("target update"):
                 _blend(self._target_weights, self._weights, self._target.rate)

@@ -1,6 +1,6 @@
 """The bases in which SOAP (Vyas et al., 2024) runs Adam.
 
-Each weight matrix's gradient G is turned into the eigenvectors of running averages of G Gᵀ and Gᵀ G.
+Each weight matrix's gradient G is rotated into the eigenvectors of running averages of G Gᵀ and Gᵀ G.
 Neighbouring depths and hidden units are strongly correlated, which Adam's scaling of single weights
 cannot undo. The averages and bases are shared like the moments, with the same harmless races.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 BLOCK_ROWS = 64  # taller matrices are cut into blocks, since the cost grows with the cube of a side
-# Other matrices are left to plain Adam: wider ones cost too much, and output heads learn worse when turned.
+# Other matrices are left to plain Adam: wider ones cost too much, and output heads learn worse when rotated.
 FEWEST_ROWS, MOST_COLUMNS = 16, 512
 AVERAGE_EVERY, AVERAGE_RATE = 2, 0.02
 REFRESH_EVERY = 40
@@ -26,7 +26,7 @@ def _blocks(matrices: Matrices) -> Iterator[tuple[int, int, int]]:
                 yield offset + first * columns, min(BLOCK_ROWS, rows - first), columns
 
 
-def rotation_size(matrices: Matrices) -> int:
+def soap_size(matrices: Matrices) -> int:
     return sum(rows**2 + columns**2 for _, rows, columns in _blocks(matrices))
 
 
@@ -39,10 +39,10 @@ class _Block:
 
 
 class SoapBases:
-    """`state` is [2, rotation_size], shared, and starts as zeros: the averages, then the bases."""
+    """`state` is [2, soap_size], shared, and starts as zeros: the averages, then the bases."""
 
     def __init__(self, matrices: Matrices, state: np.ndarray) -> None:
-        # A private copy, so that a step is turned back by the same bases that turned it.
+        # A private copy, so that a step is rotated back by the same bases that rotated it.
         self._shared_bases, self._bases = state[1], state[1].copy()
         self._blocks = []
         end = 0
@@ -56,8 +56,8 @@ class SoapBases:
             span = slice(offset, offset + rows * columns)
             self._blocks.append(_Block(span, (rows, columns), tuple(averages), tuple(bases)))
 
-    def follow(self, gradient: np.ndarray, momentum: np.ndarray, count: int) -> None:
-        """Take in step `count`'s gradient. Now and then find new bases, and turn `momentum` into them."""
+    def update(self, gradient: np.ndarray, momentum: np.ndarray, count: int) -> None:
+        """Take in step `count`'s gradient. Now and then find new bases, and rotate `momentum` into them."""
         np.copyto(self._bases, self._shared_bases)
         # Often at first, while the averages still change quickly.
         refresh = count % REFRESH_EVERY == 0 or count & (count - 1) == 0 or not self._bases.any()
@@ -71,22 +71,22 @@ class SoapBases:
         if refresh:
             # Slow, so it comes before the shared momentum is read.
             found = [[np.linalg.eigh(average)[1] for average in block.averages] for block in self._blocks]
-            turned = momentum.copy()
-            self.turn_back(turned)
+            rotated = momentum.copy()
+            self.rotate_back(rotated)
             for block, vectors in zip(self._blocks, found, strict=True):
                 for basis, new in zip(block.bases, vectors, strict=True):
                     # An eigenvector's sign is arbitrary. Keeping it spares a worker that has the old bases.
                     basis[:] = np.where((basis * new).sum(0) < 0, -new, new)
-            self.turn(turned)
-            np.copyto(momentum, turned)
+            self.rotate(rotated)
+            np.copyto(momentum, rotated)
             np.copyto(self._shared_bases, self._bases)
 
-    def turn(self, flat: np.ndarray) -> None:
+    def rotate(self, flat: np.ndarray) -> None:
         for block in self._blocks:
             matrix, (left, right) = flat[block.span].reshape(block.shape), block.bases
             np.dot(left.T.dot(matrix), right, out=matrix)
 
-    def turn_back(self, flat: np.ndarray) -> None:
+    def rotate_back(self, flat: np.ndarray) -> None:
         for block in self._blocks:
             matrix, (left, right) = flat[block.span].reshape(block.shape), block.bases
             np.dot(left.dot(matrix), right.T, out=matrix)

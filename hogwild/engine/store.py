@@ -1,5 +1,7 @@
 """The shared model, optimizer state and counters. The parent creates it; workers get a `Replica`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +11,9 @@ import torch
 from torch import nn
 
 from hogwild.engine.protocols import Group
-from hogwild.engine.soap import rotation_size
+from hogwild.engine.soap import soap_size
 from hogwild.processes.machine import check_shared_memory
-from hogwild.processes.shared_memory import STRIDE
+from hogwild.processes.shared_memory import STRIDE, nameless_shared_memory
 from hogwild_envs.errors import InputError
 
 ALIGNMENT = 16  # elements; keeps every tensor, of any type, on its own boundary
@@ -34,6 +36,7 @@ class Store:
     weights as they would be after so many repeats of the last step.
     """
 
+    @nameless_shared_memory()
     def __init__(
         self,
         model: nn.Module,
@@ -51,26 +54,26 @@ class Store:
         self.main_group = next((name for name, group in groups.items() if not group.module), None)
         self.gradients_per_step, self.look_ahead = gradients_per_step, look_ahead
         slots = workers if gradients_per_step > 1 else 0
-        self.rotated = {
+        self.soap_matrices = {
             name: layout.matrices(name, model) if optimizer.kind == "soap" else []
             for name, optimizer in self.optimizers.items()
         }
-        rotations = {name: rotation_size(matrices) for name, matrices in self.rotated.items()}
+        soap_sizes = {name: soap_size(matrices) for name, matrices in self.soap_matrices.items()}
         check_shared_memory(
-            4 * ((3 + slots + bool(look_ahead)) * layout.size + 2 * sum(rotations.values()))
+            4 * ((3 + slots + bool(look_ahead)) * layout.size + 2 * sum(soap_sizes.values()))
             + layout.buffer_bytes
         )
 
         self.weights = _shared(layout.size)
         self.moments = _shared(2, layout.size)
-        self.lead = _shared(layout.size if look_ahead else 0)  # what is added to the weights in a pull
-        self.rotations = {name: _shared(2, size) for name, size in rotations.items()}
+        self.look_ahead_offset = _shared(layout.size if look_ahead else 0)  # added to the weights in a pull
+        self.soap_state = {name: _shared(2, size) for name, size in soap_sizes.items()}
         self.buffers = _shared(layout.buffer_bytes, dtype=torch.uint8)
-        self.buffer_edition = _shared(1, dtype=torch.int64)  # how often the parent has rewritten them
+        self.buffer_version = _shared(1, dtype=torch.int64)  # how often the parent has rewritten them
         self.slots = _shared(slots, layout.size)
         self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
         self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)
-        self.worker_steps = _shared(workers, STRIDE, dtype=torch.int64)  # as `WorkerContext.notes`
+        self.worker_rows = _shared(workers, STRIDE, dtype=torch.int64)  # as `WorkerContext.shared_rows`
         self.time_progress = _shared(1, dtype=torch.float64)  # share of --minutes spent; the parent writes it
         layout.bind(model, self.weights, self.buffers)
         model.share_memory()
@@ -94,7 +97,7 @@ class Store:
         optimizers = {
             group: {
                 "steps": int(self.group_counters(group)[STEPS]),
-                "rotation": self.rotations[group].clone(),
+                "rotation": self.soap_state[group].clone(),
                 "moments": {
                     name: self.moments[:, part].clone() for name, part in self.layout.members(group).items()
                 },
@@ -107,7 +110,7 @@ class Store:
         for group in self.optimizers:
             saved = state["optimizer"][group]
             self.group_counters(group)[STEPS] = saved["steps"]
-            self.rotations[group][:] = saved["rotation"]
+            self.soap_state[group][:] = saved["rotation"]
             for name, part in self.layout.members(group).items():
                 self.moments[:, part] = saved["moments"][name]
         for index, name in enumerate(COUNTERS):
@@ -116,7 +119,10 @@ class Store:
 
 @dataclass(frozen=True)
 class FlatLayout:
-    """Each group's parameters are contiguous, then each target's, in the same order, then frozen ones."""
+    """Where each tensor of a model lies in the flat buffers.
+
+    Each group's parameters are contiguous. Then come each target's, in the same order, and then frozen ones.
+    """
 
     parameters: dict[str, slice]  # in floats
     groups: dict[str, slice]
@@ -126,7 +132,7 @@ class FlatLayout:
     buffer_bytes: int
 
     @classmethod
-    def of(cls, model: nn.Module, groups: Mapping[str, Group]) -> "FlatLayout":
+    def of(cls, model: nn.Module, groups: Mapping[str, Group]) -> FlatLayout:
         waiting = dict(model.named_parameters())
         for name, parameter in waiting.items():
             if parameter.dtype != torch.float32:

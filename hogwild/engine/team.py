@@ -13,11 +13,11 @@ from hogwild.engine.store import Store
 from hogwild.engine.worker import (
     GO,
     LEAVE,
-    PARKED,
     REPORT_SECONDS,
+    TURN_ENDED,
+    FirstWorkDone,
     WorkerLoop,
     WorkerPlan,
-    Working,
     run_worker,
 )
 from hogwild.metrics.telemetry import Report
@@ -46,10 +46,10 @@ class Team(Protocol):
 
 
 class ProcessTeam:
-    """Worker processes behind a gate: at most `max_active` compute at once, in turns.
+    """Worker processes, of which at most `max_active` compute at once. They take turns.
 
-    Time-slicing more workers than cores adds staleness and no speed. The parent keeps the gate, so
-    there is no lock for a dead worker to hold.
+    Time-slicing more workers than cores adds staleness and no speed. The parent hands out the turns,
+    so there is no lock for a dead worker to hold.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class ProcessTeam:
         self._waiting: deque[Child] = deque()
         self._turns: dict[Child, float] = {}  # and when each began
         # Until all have been forked, leave the fork server its share of the cores.
-        self._unborn, self._room = plan.workers, min(max_active, usable_cores())
+        self._unstarted, self._room = plan.workers, min(max_active, usable_cores())
         self._stopping = False
         self.working, self.first_work_seconds = False, 0.0
         # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
@@ -84,7 +84,7 @@ class ProcessTeam:
         for child in self._children:
             child.row[TURN] = 0
             child.send(LEAVE)
-        self._supervisor.dismiss(self._children, grace_seconds=LEAVING_SECONDS)
+        self._supervisor.stop(self._children, grace_seconds=LEAVING_SECONDS)
 
     def _admit(self) -> None:
         while self._waiting and len(self._turns) < self._room and not self._stopping:
@@ -93,24 +93,26 @@ class ProcessTeam:
             child.row[TURN], child.busy = 1, True
             child.send(GO)
 
+    # The rest is the supervisor's `Role`.
+
     def job(self, child: Child) -> Callable[[Link, Any], None]:
         return functools.partial(run_worker, self._plan, child.index, child.restarts)
 
     def on_start(self, child: Child) -> None:
-        self._unborn -= not child.restarts
-        if self._unborn <= 0:
+        self._unstarted -= not child.restarts
+        if self._unstarted <= 0:
             self._room = self._max_active
         # A replacement goes first, so that a fault that repeats is soon known.
         (self._waiting.appendleft if child.restarts else self._waiting.append)(child)
         self._admit()
 
     def on_message(self, child: Child, message: Any) -> None:
-        if message == PARKED:
+        if message == TURN_ENDED:
             del self._turns[child]
             child.busy = False
             self._waiting.append(child)
             self._admit()
-        elif isinstance(message, Working):
+        elif isinstance(message, FirstWorkDone):
             if not self.working:
                 self.first_work_seconds = message.seconds
             child.productive = self.working = True

@@ -23,12 +23,12 @@ LEAST_FIRST_SECONDS = 5.0  # so that the briefest of runs still makes an update
 
 # The parent's orders, and the worker's answers besides its reports.
 GO, LEAVE = "go", "leave"
-PARKED = "parked"
+TURN_ENDED = "turn ended"
 
 
 @dataclass(frozen=True)
-class Working:
-    seconds: float  # that its first work took
+class FirstWorkDone:
+    seconds: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,11 +51,13 @@ class TimeIsUp(BaseException):
 
 
 class WorkerLoop:
+    """One worker's model, source and learner. `work` is one round of the loop."""
+
     def __init__(
-        self, plan: WorkerPlan, store: Store, index: int, life: int, heartbeat: Callable[[], None]
+        self, plan: WorkerPlan, store: Store, index: int, restarts: int, heartbeat: Callable[[], None]
     ) -> None:
         number, count = plan.first_worker + index, plan.all_workers or plan.workers
-        seeds = np.random.SeedSequence(plan.seed, spawn_key=(number, life, store.counts()["env_steps"]))
+        seeds = np.random.SeedSequence(plan.seed, spawn_key=(number, restarts, store.counts()["env_steps"]))
         _seed_global_generators(seeds)
         self.telemetry = Telemetry(trace=plan.trace, debug_histograms=plan.debug_histograms)
         self._plan, self._store, self._tell_parent = plan, store, heartbeat
@@ -73,18 +75,13 @@ class WorkerLoop:
             progress=self.progress,
             replay=store.replay,
             shard=index,
-            notes=store.worker_steps.numpy(),
+            shared_rows=store.worker_rows.numpy(),
         )
         with self.telemetry.start_up():
             self._source, self._learner = plan.algorithm.build_worker(self._model, context)
         self._time_progress = store.time_progress.numpy()
         self._rejected_in_a_row: Counter[str] = Counter()  # by group: one may fail while the rest go on
         self._histograms_due = 0.0
-
-    def progress(self) -> float:
-        """How much of the run's steps or minutes is spent, whichever is more."""
-        by_steps = self._replica.env_steps / self._plan.steps if self._plan.steps else 0.0
-        return max(by_steps, float(self._time_progress[0]), float(self._out_of_time))
 
     def work(self) -> None:
         """Collect once, and make all the updates that follow from it."""
@@ -99,8 +96,13 @@ class WorkerLoop:
                 self._replica.pull()
                 self._heartbeat()
 
+    def progress(self) -> float:
+        """How much of the run's steps or minutes is spent, whichever is more."""
+        by_steps = self._replica.env_steps / self._plan.steps if self._plan.steps else 0.0
+        return max(by_steps, float(self._time_progress[0]), float(self._out_of_time))
+
     def first_work(self) -> float:
-        """Returns its seconds, without those that compile kernels. The run's clock starts only after it."""
+        """`work`, timed without the compiling of kernels, since the run's clock starts only after it."""
         compiling, began = numba_events.TimingListener(), time.monotonic()
 
         def seconds() -> float:
@@ -115,14 +117,14 @@ class WorkerLoop:
         self._first_seconds = None
         return seconds()
 
+    def close(self) -> None:
+        self._source.close()
+
     def _heartbeat(self) -> None:
         self._tell_parent()
         left = self._plan.seconds
         if left and self._first_seconds and self._first_seconds() >= max(left, LEAST_FIRST_SECONDS):
             raise TimeIsUp
-
-    def close(self) -> None:
-        self._source.close()
 
     def _push(self, group: str, progress: float) -> None:
         rejected = 0 if self._replica.push(group, progress) else self._rejected_in_a_row[group] + 1
@@ -143,11 +145,11 @@ class WorkerLoop:
                     self.telemetry.histogram(f"gradients/{name}", parameter.grad.to_dense().numpy())
 
 
-def run_worker(plan: WorkerPlan, index: int, life: int, link: Link, store: Store) -> None:
+def run_worker(plan: WorkerPlan, index: int, restarts: int, link: Link, store: Store) -> None:
     """A worker process: work while it has a turn, then wait for the next."""
     if link.receive() == LEAVE:
         return
-    worker = WorkerLoop(plan, store, index, life, link.heartbeat)
+    worker = WorkerLoop(plan, store, index, restarts, link.heartbeat)
     reported, announced = time.monotonic(), False
 
     def report() -> Report:
@@ -161,13 +163,13 @@ def run_worker(plan: WorkerPlan, index: int, life: int, link: Link, store: Store
                 if announced:
                     worker.work()
                 else:
-                    link.send(Working(worker.first_work()))
+                    link.send(FirstWorkDone(worker.first_work()))
                     announced = True
                 if time.monotonic() - reported >= REPORT_SECONDS:
                     link.send(report())
                 if not link.row[TURN]:
                     break
-            link.send(PARKED)
+            link.send(TURN_ENDED)
             link.send(report())
             with worker.telemetry.stage("waiting"):
                 if link.receive() == LEAVE:

@@ -1,4 +1,4 @@
-"""The parent's half of the metrics path: children's reports in, one row at a time out."""
+"""The parent's side of the metrics: children's reports come in, and go out as rows of metrics.jsonl."""
 
 import io
 import json
@@ -36,17 +36,19 @@ class Sink(Protocol):
 
 
 class Metrics:
+    """Merges reports, and writes a record to every sink at each `flush`. A sink may fail; the run goes on."""
+
     def __init__(
         self,
         sinks: Sequence[Sink],
         totals: Mapping[str, float],
         env_steps: int,
         seconds: float,
-        stages: TraceLog | None = None,
+        trace: TraceLog | None = None,
     ) -> None:
         self.totals: dict[str, float] = defaultdict(float, totals)
-        self.telemetry = Telemetry(trace=stages is not None)  # the parent's own
-        self._sinks, self._stages = sinks, stages
+        self.telemetry = Telemetry(trace=trace is not None)  # the parent's own
+        self._sinks, self._trace = sinks, trace
         self._failing: set[int] = set()
         self._merged, self._flushed = Report(), Report()  # since the last record, and in it
         self._scalars: dict[str, float] = {}
@@ -62,8 +64,8 @@ class Metrics:
 
     def _absorb(self, sender: str, report: Report) -> None:
         self._merged.merge(report)
-        if self._stages:
-            self._stages.absorb(sender, report)
+        if self._trace:
+            self._trace.absorb(sender, report)
         if report.trace and sender.startswith("worker"):
             for stage, cost in report.trace.costs.items():
                 if stage not in NOT_WORK:
@@ -126,7 +128,7 @@ class Metrics:
 
     def close(self) -> None:
         self._absorb("parent", self.telemetry.drain())
-        for output in (self._stages, *self._sinks):
+        for output in (self._trace, *self._sinks):
             try:
                 if output:
                     output.close()
@@ -147,6 +149,13 @@ class JsonLinesSink:
         path.touch()
         self._file = path.open("r+b", buffering=0)
         self._file.truncate(self._end)
+
+    def last_record(self) -> Record | None:
+        """The last row's scalars."""
+        scalars = {
+            name: value for name, value in self._last.items() if name not in ("env_steps", "histograms")
+        }
+        return Record(self._last["env_steps"], scalars, {}) if self._last else None
 
     def write(self, record: Record) -> None:
         again = self._last.get("env_steps") == record.env_steps

@@ -106,7 +106,7 @@ class Report:
 
 
 class Telemetry:
-    """Values that are not finite are left out."""
+    """What one process records between two reports. Values that are not finite are left out."""
 
     def __init__(self, *, trace: bool = False, debug_histograms: bool = False) -> None:
         self.debug_histograms = debug_histograms
@@ -143,7 +143,7 @@ class Telemetry:
         self._report.levels[name] = value
 
     def before_report(self, record: Callable[[], None]) -> None:
-        """Call `record` once for each report, about every second: for what is too dear to record often."""
+        """Call `record` once for each report, about every second: for what is too costly to record often."""
         self._before_report.append(record)
 
     def stage(self, name: str) -> AbstractContextManager[None]:

@@ -22,15 +22,17 @@ REPLAY_BYTES = "replay/bytes"
 
 Key = tuple[str, str]  # a kind of process, and a stage
 
+
+# For judging whether memory keeps growing.
 PERIODS = 5  # that a process's life is cut into; the first is warm-up
 LEAST_SNAPSHOTS = 2 * PERIODS
 LEAST_GROWTH_BYTES = 4 * 2**20
 STEADINESS = 0.4  # each period's rise is at least this share of the mean rise
-LEAST_BLAME = 0.1  # of the process's growth
-MAX_SUSPECTS = 10
+LEAST_SHARE = 0.1  # of the process's growth
+MAX_CANDIDATES = 10
 
 MAX_CALLS = 40_000  # over all processes: 1.6 MB in memory, and about 6 MB in the file
-MOST_STRETCHES, LEAST_STRETCHES = 256, 8  # for each process
+MOST_BURSTS, LEAST_BURSTS = 256, 8  # for each process
 
 Item = TypeVar("Item")
 
@@ -141,7 +143,10 @@ def _verdict(totals: dict[Key, StageCost], grown: set[Key], judged: bool) -> str
 
 
 def growing_stages(snapshots: Sequence[Snapshot], cached_bytes: Sequence[float]) -> set[str]:
-    """`cached_bytes` is what bounded caches held at each snapshot, which is not counted as growth."""
+    """The stages that account for a steady rise in a process's memory, if there is one.
+
+    `cached_bytes` is what bounded caches held at each snapshot, which is not counted as growth.
+    """
     if len(snapshots) < LEAST_SNAPSHOTS:
         return set()
     rises = _rises(np.array([snapshot.resident_bytes for snapshot in snapshots]) - cached_bytes)
@@ -153,12 +158,12 @@ def growing_stages(snapshots: Sequence[Snapshot], cached_bytes: Sequence[float])
         for name in snapshots[-1].by_stage
         if name not in (COMPILING, START_UP)
     }
-    suspects = sorted(
-        (name for name, rise in by_stage.items() if rise >= LEAST_BLAME * growth), key=by_stage.__getitem__
-    )[-MAX_SUSPECTS:]
+    candidates = sorted(
+        (name for name, rise in by_stage.items() if rise >= LEAST_SHARE * growth), key=by_stage.__getitem__
+    )[-MAX_CANDIDATES:]
     # A stage whose memory another frees also rises for ever, so find those that add up to the growth.
     groups = (
-        group for size in range(1, len(suspects) + 1) for group in itertools.combinations(suspects, size)
+        group for size in range(1, len(candidates) + 1) for group in itertools.combinations(candidates, size)
     )
     return set(min(groups, key=lambda group: abs(sum(map(by_stage.__getitem__, group)) - growth), default=()))
 
@@ -188,10 +193,12 @@ class EvenSample(Generic[Item]):
 
 
 class Timeline:
+    """trace.json, in Chrome's trace format: bursts of consecutive calls from all through a run."""
+
     def __init__(self, max_calls: int = MAX_CALLS) -> None:
         self._max_calls, self._began_s = max_calls, time.monotonic()
         self._stage_numbers: dict[str, int] = {}
-        self._stretches: dict[str, EvenSample[np.ndarray]] = defaultdict(lambda: EvenSample(MOST_STRETCHES))
+        self._bursts: dict[str, EvenSample[np.ndarray]] = defaultdict(lambda: EvenSample(MOST_BURSTS))
         self._sizes: dict[str, int] = {}
 
     def add(self, process: str, report: TraceReport) -> None:
@@ -199,7 +206,7 @@ class Timeline:
             return
         numbers = self._stage_numbers
         rows = [(numbers.setdefault(name, len(numbers)), *costs) for name, *costs in report.calls]
-        self._stretches[process].add(np.array(rows))
+        self._bursts[process].add(np.array(rows))
         self._measure(process)
         while sum(self._sizes.values()) > self._max_calls:
             self._thin(max(self._sizes, key=self._sizes.__getitem__))
@@ -210,16 +217,16 @@ class Timeline:
         return ('{"displayTimeUnit":"ms","traceEvents":[\n' + ",\n".join(events) + "\n]}\n").encode()
 
     def _thin(self, process: str) -> None:
-        stretches = self._stretches[process]
-        if len(stretches.items) >= 2 * LEAST_STRETCHES:
-            stretches.halve()
+        bursts = self._bursts[process]
+        if len(bursts.items) >= 2 * LEAST_BURSTS:
+            bursts.halve()
         else:
-            length = max(map(len, stretches.items)) // 2
-            stretches.items = [stretch[:length].copy() for stretch in stretches.items]
+            length = max(map(len, bursts.items)) // 2
+            bursts.items = [burst[:length].copy() for burst in bursts.items]
         self._measure(process)
 
     def _measure(self, process: str) -> None:
-        self._sizes[process] = sum(map(len, self._stretches[process].items))
+        self._sizes[process] = sum(map(len, self._bursts[process].items))
 
     def _events(self, memory: Mapping[str, Sequence[Snapshot]]) -> Iterator[dict[str, Any]]:
         stages = list(self._stage_numbers)
@@ -229,7 +236,7 @@ class Timeline:
             for snapshot in snapshots:
                 when, level = self._microseconds(snapshot.time_s), round(snapshot.resident_bytes / 2**20, 2)
                 yield {"ph": "C", "name": "resident memory", **track, "ts": when, "args": {"MB": level}}
-            calls = [call for stretch in self._stretches[process].items for call in stretch.tolist()]
+            calls = [call for burst in self._bursts[process].items for call in burst.tolist()]
             for stage, start_s, wall_s, cpu_s, memory_bytes in sorted(calls, key=lambda call: call[1]):
                 start, end = self._microseconds(start_s), self._microseconds(start_s + wall_s)
                 yield {

@@ -16,7 +16,7 @@ import psutil
 WAITING, COMPILING, START_UP, OTHER = "waiting", "compiling", "start-up", "other"
 NOT_WORK = (WAITING, COMPILING, START_UP)
 
-CALLS_PER_REPORT = 200  # the first of each report: short unbroken stretches read best on a timeline
+CALLS_PER_REPORT = 200  # the first of each report: short unbroken bursts read best on a timeline
 SNAPSHOT_SECONDS = 0.1
 
 

@@ -13,8 +13,8 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from multiprocessing import forkserver
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numba.core.event
@@ -22,21 +22,72 @@ import numpy as np
 import setproctitle
 import threadpoolctl
 import torch
-import torch.multiprocessing  # teaches pickle to pass shared tensors by descriptor
 
 from hogwild.processes.channel import Channel
 from hogwild.processes.failures import Failure, quarantine
-from hogwild.processes.reaper import die_when_cut
+from hogwild.processes.shared_memory import STRIDE, unpickle_shared
 
-# A child's row of the shared board. It writes the first three, and the parent the others.
-BEATS, COMPILING, SUSPECT, TURN, ALLOWANCE_MS = range(5)
+# A child's status row, in shared memory. It writes the first three, and the parent the others.
+BEATS, COMPILING, CURRENT_INPUT, TURN, ALLOWANCE_MS = range(5)
 LOGGERS = ("hogwild", "hogwild_envs")
 SHOW_STACK = signal.SIGUSR2
 
 
+def run_child(name: str, descriptors: list[int]) -> None:
+    """A child's main function. The first descriptor is its channel, and the rest are shared memory."""
+    setproctitle.setproctitle(f"hogwild: {name}")
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.dup2(2, 1)  # standard output is the parent's, and may be promised to a JSON reader
+    faulthandler.enable(2)
+    faulthandler.register(SHOW_STACK, 2)
+    threadpoolctl.threadpool_limits(1)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # moments of idle weights decay into numbers that are slow to multiply
+
+    link = Link(Channel(socket.socket(fileno=descriptors[0])))
+    numba.core.event.register("numba:compiler_lock", _ShowCompiling(link))
+    for logger in map(logging.getLogger, LOGGERS):
+        logger.handlers, logger.propagate = [_LogToParent(link)], False
+        logger.setLevel(logging.INFO)
+    status = 0
+    try:
+        assignment: Assignment = link.receive()
+        assignment.take_on_parents_state()  # first, as unpickling imports the user's modules
+        row, shared = unpickle_shared(assignment.shared, descriptors[1:])
+        link.row = row.numpy().data
+        quarantine.connect(link.send, link.row[CURRENT_INPUT:], assignment.quarantined)
+        pickle.loads(assignment.job)(link, shared)
+    except BaseException as error:
+        link.send(Failure.of(error))
+        status = 1
+    sys.stdout.flush()
+    os._exit(status)  # without waiting for threads that an environment left running
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """A child's first message. The fork server may be older than the parent's present state."""
+
+    job: bytes  # a pickled `job(link, shared)`
+    shared: bytes  # the child's status row and the job's `shared`, from `pickle_shared`
+    quarantined: frozenset[str]
+    folder: str = field(default_factory=os.getcwd)
+    import_path: list[str] = field(default_factory=lambda: [entry or str(Path.cwd()) for entry in sys.path])
+    arguments: list[str] = field(default_factory=lambda: sys.argv)
+    variables: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+    # An environment may hold a proxy of a `multiprocessing` manager, which asks for this.
+    authkey: bytes = field(default_factory=lambda: bytes(multiprocessing.current_process().authkey))
+
+    def take_on_parents_state(self) -> None:
+        os.chdir(self.folder)
+        sys.path, sys.argv = self.import_path, self.arguments
+        os.environ.update(self.variables)
+        multiprocessing.current_process().authkey = self.authkey
+
+
 @dataclass(frozen=True)
-class Notice:
-    """A log line for the parent to write."""
+class LogLine:
+    """For the parent to write."""
 
     level: int
     text: str
@@ -45,11 +96,11 @@ class Notice:
 class Link:
     """A child's connection to its parent."""
 
-    def __init__(self, channel: Channel, row: np.ndarray) -> None:
+    def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._received: deque[Any] = deque()
         self._sending = threading.RLock()  # an environment's threads may log
-        self.row = row.data
+        self.row = np.zeros(STRIDE, np.int64).data  # until the shared one has arrived
 
     def heartbeat(self) -> None:
         self.row[BEATS] += 1
@@ -82,10 +133,12 @@ class _LogToParent(logging.Handler):
         self._link = link
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._link.send(Notice(record.levelno, record.getMessage()))
+        self._link.send(LogLine(record.levelno, record.getMessage()))
 
 
-class _ExcuseCompilation(numba.core.event.Listener):
+class _ShowCompiling(numba.core.event.Listener):
+    """So that a child which compiles for a minute is not taken for hung."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
 
@@ -97,47 +150,9 @@ class _ExcuseCompilation(numba.core.event.Listener):
         self._link.row[COMPILING] -= 1
 
 
-def run_child(name: str, parent: socket.socket, board: torch.Tensor, seat: int, shared: Any) -> None:
-    """The first message holds environment variables, inputs set aside and a pickled `job(link, shared)`."""
-    _die_with_parent()
-    setproctitle.setproctitle(f"hogwild: {name}")
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.dup2(2, 1)  # standard output is the parent's, and may be promised to a JSON reader
-    faulthandler.enable(2)
-    faulthandler.register(SHOW_STACK, 2)
-    threadpoolctl.threadpool_limits(1)
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)  # moments of idle weights decay into numbers that are slow to multiply
-
-    link = Link(Channel(parent), board.numpy()[seat])
-    numba.core.event.register("numba:compiler_lock", _ExcuseCompilation(link))
-    for logger in map(logging.getLogger, LOGGERS):
-        logger.handlers, logger.propagate = [_LogToParent(link)], False
-        logger.setLevel(logging.INFO)
-    status = 0
-    try:
-        variables, set_aside, job = link.receive()
-        quarantine.connect(link.send, link.row[SUSPECT:], set_aside)
-        os.environ.update(variables)  # first, as unpickling imports the user's modules
-        pickle.loads(job)(link, shared)
-    except BaseException as error:
-        link.send(Failure.of(error))
-        status = 1
-    sys.stdout.flush()
-    os._exit(status)  # without waiting for threads that an environment left running
-
-
-def _die_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    die_when_cut(parent.sentinel)
-    # The fork server lives while anyone holds this, and an environment's own processes would inherit it.
-    os.close(forkserver._forkserver._forkserver_alive_fd)  # type: ignore[attr-defined]
-
-
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """On a policy's small batches more threads only wait for each other, and on busy cores for long."""
+    """Compute here as a child would. On a policy's small batches, more threads only wait for each other."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

@@ -1,4 +1,4 @@
-"""Why a child ended, and whether it is worth starting again."""
+"""Why a child ended, whether it is worth starting again, and which inputs crash it and must be skipped."""
 
 import dataclasses
 import logging
@@ -13,8 +13,12 @@ from hogwild_envs.errors import InputError
 
 MAX_SAME_FAULTS = 3
 MAX_FAULTS = 10
-MAX_FUTILE_KILLS = 20
+MAX_FRUITLESS_KILLS = 20
 HEALTHY_SECONDS = 300.0
+
+log = logging.getLogger("hogwild")
+
+CRASHES_TO_QUARANTINE = 2
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Failure:
     bad_input: bool = False
     from_outside: bool = False  # killed or frozen, perhaps through no fault of its own
     crashed: bool = False  # ended by itself without raising, as native code does
-    excused: bool = False  # the blame went to its input
+    input_to_blame: bool = False  # it crashed while working on a named input
 
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
@@ -48,68 +52,69 @@ class Failure:
         return cls(f"was killed by {name}{hint}", name, from_outside=from_outside, crashed=not from_outside)
 
 
-class Strikes:
-    """The failures in one seat.
+class FailureCounts:
+    """The failures of one child, over its restarts.
 
-    Faults add up until a process has worked for `HEALTHY_SECONDS`. Kills from outside and excused crashes
-    count only while one process after another is given work and finishes none, as when memory runs out.
+    Faults add up until a process has worked for `HEALTHY_SECONDS`. Kills from outside and crashes that an
+    input is blamed for count only while one process after another is given work and finishes none, as
+    when memory runs out.
     """
 
     def __init__(self) -> None:
         self._faults: Counter[str] = Counter()
-        self._futile_kills = 0
+        self._fruitless_kills = 0
 
     def add(self, failure: Failure, *, busy: bool, productive: bool, seconds: float) -> None:
         if productive:
-            self._futile_kills = 0
+            self._fruitless_kills = 0
             if seconds >= HEALTHY_SECONDS:
                 self._faults.clear()
-        if not (failure.from_outside or failure.excused):
+        if not (failure.from_outside or failure.input_to_blame):
             self._faults[failure.kind] += 1
         elif busy and not productive:
-            self._futile_kills += 1
+            self._fruitless_kills += 1
 
     @property
-    def out(self) -> bool:
+    def too_many(self) -> bool:
         return (
             max(self._faults.values(), default=0) >= MAX_SAME_FAULTS
             or self._faults.total() >= MAX_FAULTS
-            or self._futile_kills >= MAX_FUTILE_KILLS
+            or self._fruitless_kills >= MAX_FRUITLESS_KILLS
         )
 
 
-log = logging.getLogger("hogwild")
-
-CRASHES_TO_SET_ASIDE = 2
-
-
 @dataclass(frozen=True)
-class Suspect:
-    """Tells the parent what a number on the board stands for."""
+class InputName:
+    """Tells the parent which input a number in the child's status row stands for."""
 
     number: int
     name: str
 
 
 class Quarantine:
-    """A process's side. Until `connect`, as in the parent itself, it tells nobody."""
+    """Inputs that crash native code, as a child sees them. It says which one it is working on.
+
+    Until `connect`, as in the parent itself, it tells nobody and nothing is quarantined.
+    """
 
     def __init__(self) -> None:
         self.connect(lambda _: None, memoryview(bytearray(8)).cast("q"), frozenset())
 
-    def connect(self, send: Callable[[Suspect], None], cell: memoryview, set_aside: frozenset[str]) -> None:
-        self._send, self._cell, self._set_aside = send, cell, set_aside
+    def connect(
+        self, send: Callable[[InputName], None], cell: memoryview, quarantined: frozenset[str]
+    ) -> None:
+        self._send, self._cell, self._quarantined = send, cell, quarantined
         self._numbers: dict[str, int] = {}
 
     def is_quarantined(self, name: str) -> bool:
-        return name in self._set_aside
+        return name in self._quarantined
 
     @contextmanager
     def working_on(self, name: str) -> Iterator[None]:
-        """A crash in this block is held against `name`, and not against the process's seat."""
+        """A crash in this block is blamed on `name`, and not on the child."""
         if name not in self._numbers:
             self._numbers[name] = len(self._numbers) + 1
-            self._send(Suspect(self._numbers[name], name))
+            self._send(InputName(self._numbers[name], name))
         outer, self._cell[0] = self._cell[0], self._numbers[name]
         try:
             yield
@@ -121,17 +126,17 @@ quarantine = Quarantine()
 
 
 class CrashCounts:
-    """The parent's side. Each child learns what has been set aside when it starts."""
+    """The parent's side of the quarantine. Each child learns what is in it when it starts."""
 
     def __init__(self) -> None:
         self._crashes: Counter[str] = Counter()
 
     @property
-    def set_aside(self) -> frozenset[str]:
-        return frozenset(name for name, count in self._crashes.items() if count >= CRASHES_TO_SET_ASIDE)
+    def quarantined(self) -> frozenset[str]:
+        return frozenset(name for name, count in self._crashes.items() if count >= CRASHES_TO_QUARANTINE)
 
-    def charge(self, name: str, failure: Failure) -> Failure:
+    def blame(self, name: str, failure: Failure) -> Failure:
         self._crashes[name] += 1
-        if self._crashes[name] == CRASHES_TO_SET_ASIDE:
-            log.warning("Setting aside %s: it has caused %d crashes", name, CRASHES_TO_SET_ASIDE)
-        return dataclasses.replace(failure, summary=f"{failure.summary} in {name}", excused=True)
+        if self._crashes[name] == CRASHES_TO_QUARANTINE:
+            log.warning("Setting aside %s: it has caused %d crashes", name, CRASHES_TO_QUARANTINE)
+        return dataclasses.replace(failure, summary=f"{failure.summary} in {name}", input_to_blame=True)

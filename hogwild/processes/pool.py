@@ -34,7 +34,7 @@ class Pool:
         self._answers: dict[int, Any] = {}
         self._expected = 0
         self.cpu_seconds = 0.0  # spent on all requests so far
-        self._ration = math.inf
+        self._cpu_limit = math.inf
         self.error: Exception | None = None  # why a child was given up
         self._children = [supervisor.add(name, self, index) for index, name in enumerate(names)]
 
@@ -48,17 +48,17 @@ class Pool:
         self._queue, self._answers, self._expected = deque(enumerate(requests)), {}, len(requests)
         self._hand_out()
 
-    def ration(self, cpu_seconds: float | None) -> None:
+    def limit_cpu(self, cpu_seconds: float | None) -> None:
         """Make a child pause whenever `self.cpu_seconds`, with its request under way, would pass this.
 
         With no children, the pause comes between requests.
         """
-        self._ration = math.inf if cpu_seconds is None else cpu_seconds
+        self._cpu_limit = math.inf if cpu_seconds is None else cpu_seconds
         for child in self._children:
             left = 0 if cpu_seconds is None else max(1, int(1000 * (cpu_seconds - self.cpu_seconds)))
             child.row[ALLOWANCE_MS] = left
 
-    def early_answers(self) -> list[Any]:
+    def answers_so_far(self) -> list[Any]:
         """The answers that have arrived, in the order of the requests."""
         return [self._answers[index] for index in sorted(self._answers)]
 
@@ -66,15 +66,15 @@ class Pool:
         """Give each child that was given up one more chance."""
         self.error = None
         for child in self._children:
-            self.supervisor.refill(child)
+            self.supervisor.restart(child)
 
     def answers(self) -> list[Any] | None:
         """All the answers, in the order of the requests, or None while some are missing."""
-        if self._queue and not self._children and self.cpu_seconds <= self._ration:
+        if self._queue and not self._children and self.cpu_seconds <= self._cpu_limit:
             index, request = self._queue.popleft()
             self._answers[index], cpu_seconds = _answer(self._handler, request, lambda: None)
             self.cpu_seconds += cpu_seconds
-        return self.early_answers() if len(self._answers) == self._expected else None
+        return self.answers_so_far() if len(self._answers) == self._expected else None
 
     def _hand_out(self) -> None:
         for child in self._children:

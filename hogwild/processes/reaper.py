@@ -1,11 +1,11 @@
-"""End all that a child has started, however the child or this process ends.
+"""No process outlives its run: neither a child, nor anything that a child has started.
 
 Each child takes a mark of its own as its limit on file locks, which Linux does not enforce. Unlike a parent,
 a process group or a variable, a limit is inherited through any fork, exec or `setsid`. So the children can
 stay in the terminal's process group, where Ctrl-Z reaches them.
 
 Run as a program, this file is the reaper: it waits for the end of the process that started it, and kills
-whatever bears one of that process's marks. It imports only the standard library, to stay small.
+whatever has one of that process's marks. It imports only the standard library, to stay small.
 """
 
 import atexit
@@ -13,11 +13,9 @@ import fcntl
 import os
 import resource
 import secrets
-import select
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -45,12 +43,12 @@ class _Reaper:
         self._issued += 1
         return self._first + self._issued % MARKS_PER_PARENT
 
-    def let_go(self) -> None:
+    def disconnect(self) -> None:
         if self._process and self._process.stdin:
             self._process.stdin.close()
 
     def finish(self) -> None:
-        self.let_go()
+        self.disconnect()
         if self._process:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(DYING_SECONDS)
@@ -59,22 +57,35 @@ class _Reaper:
 _reaper = _Reaper()
 
 
-def _start_afresh() -> None:
+def _forget_reaper() -> None:
     global _reaper
-    _reaper.let_go()  # or the reaper would wait for this fork too
+    _reaper.disconnect()  # or the reaper would wait for this fork too
     _reaper = _Reaper()
 
 
-os.register_at_fork(after_in_child=_start_afresh)
+os.register_at_fork(after_in_child=_forget_reaper)
 atexit.register(lambda: _reaper.finish())
 
 
+def die_with_parent(lifeline: int) -> None:
+    """`lifeline` reads from an empty pipe, whose other end the parent holds open.
+
+    The kernel kills this process when that end closes, even if it is frozen or deep in C code.
+    """
+    fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC | os.O_NONBLOCK)
+    with suppress(BlockingIOError):
+        os.read(lifeline, 1)  # returns only if the parent has already gone
+        os._exit(1)
+
+
 def new_mark() -> int:
-    """Whatever comes to bear it ends with this process at the latest."""
+    """Whatever is given this mark ends with this process at the latest."""
     return _reaper.new_mark()
 
 
-def bear(mark: int) -> None:
+def set_mark(mark: int) -> None:
     """Mark this process, and all that it starts from now on."""
     with suppress(ValueError, OSError):  # a hard limit leaves no room for marks
         resource.setrlimit(RLIMIT_LOCKS, (mark, resource.getrlimit(RLIMIT_LOCKS)[1]))
@@ -84,15 +95,15 @@ def bear(mark: int) -> None:
 def reaping_subprocesses() -> Iterator[None]:
     """Whatever any thread of this process starts in the block ends with it."""
     mark, before = new_mark(), resource.getrlimit(RLIMIT_LOCKS)[0]
-    bear(mark)
+    set_mark(mark)
     try:
         yield
     finally:
-        bear(before)
-        kill_bearers(mark)
+        set_mark(before)
+        kill_marked(mark)
 
 
-def kill_bearers(first: int, count: int = 1) -> None:
+def kill_marked(first: int, count: int = 1) -> None:
     """Returns once they are dead, so that their ports and locks are free."""
     marks, deadline = range(first, first + count), time.monotonic() + DYING_SECONDS
     while _kill_once(marks) and time.monotonic() < deadline:
@@ -110,26 +121,7 @@ def _kill_once(marks: range) -> bool:
     return found
 
 
-def die_when_cut(lifeline: int) -> None:
-    """`lifeline` reads from an empty pipe, whose other end the parent holds open."""
-
-    def exit_when_cut(timeout: float | None) -> None:
-        poller = select.poll()
-        poller.register(lifeline, select.POLLIN)
-        if poller.poll(timeout):
-            os._exit(1)
-
-    if sys.platform == "linux":
-        # The kernel kills us when the parent's end closes, even if we are frozen or deep in C code.
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, fcntl.fcntl(lifeline, fcntl.F_GETFL) | os.O_ASYNC)
-        exit_when_cut(0)
-    else:
-        threading.Thread(target=exit_when_cut, args=(None,), daemon=True).start()
-
-
 if __name__ == "__main__":
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())  # schedulers signal every process
     sys.stdin.buffer.read()
-    kill_bearers(int(sys.argv[1]), MARKS_PER_PARENT)
+    kill_marked(int(sys.argv[1]), MARKS_PER_PARENT)

@@ -1,22 +1,29 @@
-"""What processes share without locks: atomic counters and flags, and large arrays.
+"""What processes share without locks: atomic counters and flags, tensors, and large arrays.
 
 An atomic operation is one instruction, so a kill cannot leave anything held. Arm lets other cores see plain
 loads and stores in another order, and so may the compiler: whatever tells another process that data is
 ready must be atomic.
+
+Shared memory has no name, so it goes with the last process that holds it. A child gets it by file descriptor.
 """
 
+import io
 import math
 import mmap
 import os
+import pickle
 import sys
 import tempfile
 import weakref
-from collections.abc import Mapping
-from multiprocessing.reduction import DupFd
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+import torch.multiprocessing
 from numba import types
 from numba.extending import intrinsic
 
@@ -110,7 +117,7 @@ class SharedArrays(dict[str, np.ndarray]):
     """Zeroed arrays by name. With a `folder`, they lie on its disk and not in memory.
 
     Unlike a shared tensor's, their pages cost nothing until they are written, and do not count against
-    /dev/shm, which containers keep small. They have no name, and so go with the last process that holds them.
+    /dev/shm, which containers keep small.
     """
 
     def __init__(self, shapes: Mapping[str, Shape], folder: Path | None = None) -> None:
@@ -123,7 +130,7 @@ class SharedArrays(dict[str, np.ndarray]):
         self._map(shapes, descriptor)
 
     def __reduce__(self) -> Any:
-        return _attached, (self._shapes, DupFd(self._descriptor))
+        return _attach_arrays, (self._shapes, _Descriptor(self._descriptor))
 
     def _map(self, shapes: Mapping[str, Shape], descriptor: int) -> None:
         self._shapes, self._descriptor = shapes, descriptor
@@ -134,7 +141,75 @@ class SharedArrays(dict[str, np.ndarray]):
             offset += -(-shape.nbytes // ALIGNMENT_BYTES) * ALIGNMENT_BYTES
 
 
-def _attached(shapes: Mapping[str, Shape], descriptor: Any) -> SharedArrays:
+@contextmanager
+def nameless_shared_memory() -> Iterator[None]:
+    """For calls of `share_memory()`, in a program that may have told torch to share by file name."""
+    strategy = torch.multiprocessing.get_sharing_strategy()
+    torch.multiprocessing.set_sharing_strategy("file_descriptor")
+    try:
+        yield
+    finally:
+        torch.multiprocessing.set_sharing_strategy(strategy)
+
+
+def pickle_shared(value: Any) -> tuple[bytes, list[int]]:
+    """Pickle `value` without the contents of its tensors and `SharedArrays`, and list their descriptors."""
+    stream = io.BytesIO()
+    pickler = _SharingPickler(stream)
+    pickler.dump(value)
+    return stream.getvalue(), pickler.descriptors
+
+
+def unpickle_shared(content: bytes, descriptors: Sequence[int]) -> Any:
+    """`descriptors` are this process's copies of those from `pickle_shared`. They stay open."""
+    return _SharingUnpickler(io.BytesIO(content), descriptors).load()
+
+
+@dataclass(frozen=True)
+class _Descriptor:
+    """Pickled as a place in the list of descriptors, since another process has another number for it."""
+
+    number: int
+
+    def __reduce__(self) -> Any:
+        raise TypeError("shared memory reaches a child only through `pickle_shared`")
+
+
+class _SharingPickler(pickle.Pickler):
+    def __init__(self, stream: io.BytesIO) -> None:
+        super().__init__(stream)
+        self.descriptors: list[int] = []
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is not torch.Tensor or not value.numel():
+            return NotImplemented
+        # The descriptor behind `share_memory()`. Torch hands it out publicly only to `multiprocessing`.
+        descriptor, _ = value.untyped_storage()._share_fd_cpu_()
+        view = (value.shape, value.stride(), value.storage_offset())
+        return _attach_tensor, (_Descriptor(descriptor), value.dtype, *view)
+
+    def persistent_id(self, value: Any) -> int | None:
+        if not isinstance(value, _Descriptor):
+            return None
+        if value.number not in self.descriptors:
+            self.descriptors.append(value.number)
+        return self.descriptors.index(value.number)
+
+
+class _SharingUnpickler(pickle.Unpickler):
+    def __init__(self, stream: io.BytesIO, descriptors: Sequence[int]) -> None:
+        super().__init__(stream)
+        self._descriptors = descriptors
+
+    def persistent_load(self, place: int) -> int:
+        return self._descriptors[place]
+
+
+def _attach_tensor(descriptor: int, dtype: torch.dtype, *view: Any) -> torch.Tensor:
+    return torch.frombuffer(mmap.mmap(descriptor, 0), dtype=dtype).as_strided(*view)
+
+
+def _attach_arrays(shapes: Mapping[str, Shape], descriptor: int) -> SharedArrays:
     arrays = SharedArrays.__new__(SharedArrays)
-    arrays._map(shapes, descriptor.detach())
+    arrays._map(shapes, os.dup(descriptor))
     return arrays

@@ -1,7 +1,7 @@
 """The parent's side of supervision: start children, hear them, and replace those that die or stall."""
 
+import functools
 import logging
-import os
 import socket
 import time
 from collections.abc import Callable
@@ -14,11 +14,20 @@ import torch
 
 from hogwild.errors import RunError
 from hogwild.processes.channel import Channel, pickled, wait
-from hogwild.processes.child import BEATS, COMPILING, SHOW_STACK, SUSPECT, Link, Notice, run_child
-from hogwild.processes.failures import CrashCounts, Failure, Strikes, Suspect
-from hogwild.processes.forkserver import LOST, Process, kill_server, server_pid
+from hogwild.processes.child import (
+    BEATS,
+    COMPILING,
+    CURRENT_INPUT,
+    SHOW_STACK,
+    Assignment,
+    Link,
+    LogLine,
+    run_child,
+)
+from hogwild.processes.failures import CrashCounts, Failure, FailureCounts, InputName
+from hogwild.processes.forkserver import LOST, ForkedProcess, kill_server, server_pid
 from hogwild.processes.machine import AwakeClock, check_shared_memory, reserve_open_files
-from hogwild.processes.shared_memory import STRIDE
+from hogwild.processes.shared_memory import STRIDE, nameless_shared_memory, pickle_shared
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -46,7 +55,9 @@ class Role(Protocol):
 
 @dataclass(eq=False)
 class _Life:
-    process: Process
+    """One process of a child, from its start to its death."""
+
+    process: ForkedProcess
     channel: Channel
     born: float
     last_beat: float
@@ -54,25 +65,24 @@ class _Life:
     seen_stopped: int = 0
     cpu_seconds: float = 0.0
     failure: Failure | None = None
-    suspects: dict[int, str] = field(default_factory=dict)
+    input_names: dict[int, str] = field(default_factory=dict)
 
 
 @dataclass(eq=False, kw_only=True)
 class Child:
-    """A seat, which one process after another fills."""
+    """A named child, such as "worker 3". A process that fails is replaced by another under the same name."""
 
     name: str
     role: Role
     index: int  # among the children of its role
-    seat: int
-    row: memoryview
+    row: memoryview  # its status, in shared memory
     shared: Any
     life: _Life | None = None
     restarts: int = 0
     cpu_seconds: float = 0.0  # of all its lives, as last inspected
     busy: bool = False  # set by its role while heartbeats are due
     productive: bool = False  # set by its role once this life has got something done
-    strikes: Strikes = field(default_factory=Strikes)
+    failures: FailureCounts = field(default_factory=FailureCounts)
 
     def send(self, message: Any) -> None:
         if self.life:
@@ -80,25 +90,28 @@ class Child:
 
 
 class Supervisor:
-    def __init__(self, seats: int, *, hang_seconds: float) -> None:
-        reserve_open_files(seats)
-        check_shared_memory(seats * STRIDE * 8)
-        self._board = torch.zeros(seats, STRIDE, dtype=torch.int64).share_memory_()
+    """For at most `capacity` children. It acts only inside `poll` and `stop`, in the caller's thread."""
+
+    def __init__(self, capacity: int, *, hang_seconds: float) -> None:
+        reserve_open_files(capacity)
+        check_shared_memory(capacity * STRIDE * 8)
+        with nameless_shared_memory():
+            self._rows = torch.zeros(capacity, STRIDE, dtype=torch.int64).share_memory_()
         self._hang_seconds = hang_seconds
         self._children: list[Child] = []
-        self._vacant: list[Child] = []
+        self._unstarted: list[Child] = []
         self._clock = AwakeClock()
         self._inspected = 0.0
         self._server_seen_stopped = 0
-        self._noticed: set[str] = set()
-        self._charges = CrashCounts()
-        self.stopping: Callable[[], bool] = lambda: False
+        self._logged: set[str] = set()
+        self._crashes = CrashCounts()
+        self.stopping: Callable[[], bool] = lambda: False  # whether a signal has asked the run to end
 
     def __enter__(self) -> "Supervisor":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.dismiss(self._children, grace_seconds=0)
+        self.stop(self._children, grace_seconds=0)
 
     @property
     def cpu_seconds(self) -> float:
@@ -106,26 +119,25 @@ class Supervisor:
         return time.thread_time() + sum(child.cpu_seconds for child in self._children)
 
     def add(self, name: str, role: Role, index: int = 0, shared: Any = None) -> Child:
-        """Seat a child; `poll` starts it. `shared` may hold shared tensors, which the job may not."""
-        seat = len(self._children)
-        row = self._board.numpy()[seat].data
-        child = Child(name=name, role=role, index=index, seat=seat, row=row, shared=shared)
+        """Add a child; `poll` starts it. `shared` may hold shared tensors, which the job may not."""
+        row = self._rows.numpy()[len(self._children)].data
+        child = Child(name=name, role=role, index=index, row=row, shared=shared)
         self._children.append(child)
-        self._vacant.append(child)
+        self._unstarted.append(child)
         return child
 
-    def refill(self, child: Child) -> None:
-        """Start another process in an empty seat, ahead of any seats that are waiting."""
-        if child.life is None and child not in self._vacant:
-            self._vacant.insert(0, child)
+    def restart(self, child: Child) -> None:
+        """Give a child that has no process a new one, ahead of any others that are waiting."""
+        if child.life is None and child not in self._unstarted:
+            self._unstarted.insert(0, child)
 
     def poll(self, timeout: float) -> None:
-        """Deliver messages to the roles, and fill a vacant seat."""
-        if self._vacant:
+        """Deliver messages to the roles, and start a child that is waiting."""
+        if self._unstarted:
             timeout = min(timeout, 0.01)
             # One at a time, as descriptors on their way to the fork server count as open files.
-            if all(child.life.process.forked for child in self._children if child.life):
-                self._start(self._vacant.pop(0))
+            if all(child.life.process.pid for child in self._children if child.life):
+                self._start(self._unstarted.pop(0))
         self._listen(self._children, timeout)
         if self._clock.now() - self._inspected >= INSPECTION_SECONDS:
             self._inspected = self._clock.now()
@@ -134,9 +146,9 @@ class Supervisor:
                 if child.life and (failure := self._inspect(child, child.life)):
                     self._replace(child, failure)
 
-    def dismiss(self, children: list[Child], *, grace_seconds: float) -> None:
+    def stop(self, children: list[Child], *, grace_seconds: float) -> None:
         """End children for good. Those that have been asked to leave get time to report first."""
-        self._vacant = [child for child in self._vacant if child not in children]
+        self._unstarted = [child for child in self._unstarted if child not in children]
         began = time.monotonic()
         deadline = began + grace_seconds
         while any(child.life for child in children) and (now := time.monotonic()) < deadline:
@@ -148,28 +160,30 @@ class Supervisor:
             if child.life:
                 child.life.process.kill()
         for child in children:
-            self._bury(child)
+            self._clean_up(child)
 
     def _start(self, child: Child) -> None:
-        child.row[BEATS] = child.row[COMPILING] = child.row[SUSPECT] = 0
+        child.row[BEATS] = child.row[COMPILING] = child.row[CURRENT_INPUT] = 0
         child.busy = child.productive = False
         job = pickled(child.role.job(child))
+        shared, descriptors = pickle_shared((self._rows[self._children.index(child)], child.shared))
         try:
+            assignment = Assignment(job=job, shared=shared, quarantined=self._crashes.quarantined)
             ours, theirs = socket.socketpair()
             with theirs, ExitStack() as on_error:
                 on_error.callback(ours.close)
-                arguments = (child.name, theirs, self._board, child.seat, child.shared)
-                process = Process(target=run_child, name=child.name, args=arguments)
-                process.start()
+                process = ForkedProcess(
+                    functools.partial(run_child, child.name), [theirs.fileno(), *descriptors]
+                )
                 on_error.pop_all()
         except OSError as error:
             failure = Failure(f"could not be started ({error})", "start")
-            child.strikes.add(failure, busy=False, productive=False, seconds=0)
-            self._judge(child, failure)
+            child.failures.add(failure, busy=False, productive=False, seconds=0)
+            self._restart_or_give_up(child, failure)
             return
         now = self._clock.now()
         child.life = _Life(process, Channel(ours), born=now, last_beat=now)
-        child.send((dict(os.environ), self._charges.set_aside, job))
+        child.send(assignment)
         child.role.on_start(child)
 
     def _listen(self, children: list[Child], timeout: float, *, replace: bool = True) -> None:
@@ -179,29 +193,29 @@ class Supervisor:
             for message in channel.receive():
                 if isinstance(message, Failure):
                     life.failure = message
-                elif isinstance(message, Notice):
+                elif isinstance(message, LogLine):
                     self._log_once(message)
-                elif isinstance(message, Suspect):
-                    life.suspects[message.number] = message.name
+                elif isinstance(message, InputName):
+                    life.input_names[message.number] = message.name
                 else:
                     child.role.on_message(child, message)
             if (channel.closed or life.failure) and child.life is life:
                 if replace:
                     self._replace(child, life.failure or _cause_of_exit(life.process))
                 else:
-                    self._bury(child)
+                    self._clean_up(child)
 
-    def _log_once(self, notice: Notice) -> None:
-        if notice.text not in self._noticed and len(self._noticed) < 10_000:
-            self._noticed.add(notice.text)
-            log.log(notice.level, "%s", notice.text)
+    def _log_once(self, line: LogLine) -> None:
+        if line.text not in self._logged and len(self._logged) < 10_000:
+            self._logged.add(line.text)
+            log.log(line.level, "%s", line.text)
 
     def _inspect(self, child: Child, life: _Life) -> Failure | None:
         now = self._clock.now()
-        if life.process.exitcode is not None:  # its own children may be keeping the channel open
+        if life.process.exit_status is not None:  # its own children may be keeping the channel open
             self._listen([child], 0)
             return _cause_of_exit(life.process) if child.life is life else None
-        if not life.process.forked:
+        if life.process.pid is None:
             life.last_beat = now
             if now - life.born < START_SECONDS:
                 return None
@@ -227,37 +241,36 @@ class Supervisor:
             log.warning("The fork server was frozen by a stop signal; replacing it")
             kill_server()
 
-    def _bury(self, child: Child) -> None:
+    def _clean_up(self, child: Child) -> None:
         if life := child.life:
             child.life = None
-            life.process.kill()
-            life.process.release()
+            life.process.close()
             life.channel.close()
             child.role.on_death(child)
 
     def _replace(self, child: Child, failure: Failure) -> None:
         assert child.life
-        if failure.crashed and (suspect := child.life.suspects.get(child.row[SUSPECT])):
-            failure = self._charges.charge(suspect, failure)
+        if failure.crashed and (culprit := child.life.input_names.get(child.row[CURRENT_INPUT])):
+            failure = self._crashes.blame(culprit, failure)
         seconds = child.life.last_beat - child.life.born
-        child.strikes.add(failure, busy=child.busy, productive=child.productive, seconds=seconds)
-        self._bury(child)
-        self._judge(child, failure)
+        child.failures.add(failure, busy=child.busy, productive=child.productive, seconds=seconds)
+        self._clean_up(child)
+        self._restart_or_give_up(child, failure)
 
-    def _judge(self, child: Child, failure: Failure) -> None:
+    def _restart_or_give_up(self, child: Child, failure: Failure) -> None:
         if failure.bad_input:
             child.role.on_give_up(child, InputError(failure.summary))
-        elif child.strikes.out:
+        elif child.failures.too_many:
             message = f"{child.name} keeps failing; it {failure.summary}\n\n{failure.details}"
             child.role.on_give_up(child, RunError(message.rstrip()))
         elif failure.from_outside and self.stopping():  # schedulers signal every process of a job
-            self.refill(child)
+            self.restart(child)
         else:
             log.warning("%s %s; replacing it", child.name, failure.summary)
             if failure.details:
-                self._log_once(Notice(logging.WARNING, failure.details.rstrip()))
+                self._log_once(LogLine(logging.WARNING, failure.details.rstrip()))
             child.restarts += 1
-            self.refill(child)
+            self.restart(child)
 
 
 def _count_cpu_time(child: Child, life: _Life) -> None:
@@ -275,7 +288,7 @@ def _is_stopped(pid: int | None) -> bool:
         return False
 
 
-def _show_stack(name: str, process: Process) -> None:
+def _show_stack(name: str, process: ForkedProcess) -> None:
     if process.handle:
         log.info("%s is stuck here:", name)
         with suppress(psutil.Error):
@@ -283,8 +296,8 @@ def _show_stack(name: str, process: Process) -> None:
             time.sleep(0.1)
 
 
-def _cause_of_exit(process: Process) -> Failure:
-    process.join(1)
-    if process.exitcode is None or process.exitcode == LOST:
+def _cause_of_exit(process: ForkedProcess) -> Failure:
+    status = process.wait(1)
+    if status is None or status == LOST:
         return Failure("lost its connection or its fork server", from_outside=True)
-    return Failure.of_exit(process.exitcode)
+    return Failure.of_exit(status)

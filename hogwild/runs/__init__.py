@@ -1,1 +1,1 @@
-"""The run folder: its claim, checkpoints, metrics and traces."""
+"""A run on disk: its folder, its checkpoints, and the claim that keeps a second run out."""

@@ -1,4 +1,4 @@
-"""The checkpoint file: tensors and plain data only, so that opening one runs nothing."""
+"""Checkpoints and their folder. A file holds tensors and plain data only, so opening one runs nothing."""
 
 import dataclasses
 import logging
@@ -85,6 +85,8 @@ def _tensors(nest: Any) -> Iterator[torch.Tensor]:
 
 
 class CheckpointDir:
+    """A run's checkpoints folder: latest.pt, best.pt and numbered ones."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.latest, self.best = folder / "latest.pt", folder / "best.pt"

@@ -1,7 +1,8 @@
-"""One run to a folder.
+"""One run to a folder, and one folder to a run.
 
 A file lock decides where there is one, and dies with its holder. Some network file systems have
 none, or only within a machine, so the holder also names itself in the file and keeps touching it.
+The open file also tells a run when someone has renamed or deleted its folder.
 """
 
 import errno
@@ -14,7 +15,7 @@ import socket
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +23,6 @@ from typing import Any
 
 import psutil
 
-from hogwild.config.run import TrainConfig
 from hogwild.errors import RunError
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
@@ -92,7 +92,7 @@ def is_claimed(folder: RunFolder) -> bool:
 
 
 def _take(folder: RunFolder, path: Path, descriptor: int) -> bytes:
-    locked = lock(descriptor)
+    locked = try_lock(descriptor)
     holder = _holder(path)
     if locked is False or (holder and _is_alive(holder, path, locked)):
         who = f" (process {holder['pid']} on {holder['host']})" if holder else ""
@@ -114,7 +114,7 @@ def _take(folder: RunFolder, path: Path, descriptor: int) -> bytes:
     return content
 
 
-def lock(descriptor: int) -> bool | None:
+def try_lock(descriptor: int) -> bool | None:
     """True if the lock is ours, False if it is held, and None if the file system has no locks."""
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -170,16 +170,19 @@ def _keep_touching(descriptor: int, released: threading.Event) -> None:
 
 
 class HeldFolder:
-    """Ask `pinned` before each write, and `locate` for a path to show."""
+    """The folder of a run that is going on. Someone may rename or delete it, and reuse its name.
 
-    def __init__(self, folder: RunFolder, claim: Claim, config: TrainConfig, stack: ExitStack) -> None:
-        self.first = self._folder = folder
+    Ask `pinned` before each write, and `locate` for a path to show. `config` is the text of config.toml.
+    """
+
+    def __init__(self, folder: RunFolder, claim: Claim, config: str, stack: ExitStack) -> None:
+        self.original = self._folder = folder
         self._claim, self._config, self._stack = claim, config, stack
-        self.fate: str | None = None  # "moved", "emptied" or "deleted"
+        self.disturbed: str | None = None  # "moved", "emptied" or "deleted"
         self._has_begun = False
         self._pin()
 
-    def begin(self, earlier: Mapping[str, Any] | None) -> RunFolder:
+    def begin(self, earlier: str | None) -> RunFolder:
         folder = self.locate()
         folder.begin(self._config, earlier)
         self._has_begun = True
@@ -195,17 +198,20 @@ class HeldFolder:
         if self._claim.is_in(folder := self._folder):
             if not self._has_begun or folder.config.exists() or folder.checkpoints.exists():
                 return folder
-            self.fate = "emptied"
+            self.disturbed = "emptied"
             with suppress(InputError):  # the save that follows says what is wrong
                 folder.begin(self._config)
             self._pin()
         elif moved := self._claim.folder():
-            self._folder, self.fate = moved, self.fate or "moved"
+            self._folder, self.disturbed = moved, self.disturbed or "moved"
         else:
-            self._folder, self.fate = self._new_folder(), "deleted"
+            self._folder, self.disturbed = self._new_folder(), "deleted"
             self._pin()
         log.warning(
-            "%s has been %s, so the run stops, and saves in %s", self.first.path, self.fate, self._folder.path
+            "%s has been %s, so the run stops, and saves in %s",
+            self.original.path,
+            self.disturbed,
+            self._folder.path,
         )
         return self._folder
 
@@ -215,8 +221,8 @@ class HeldFolder:
         self._pinned = RunFolder(Path(f"/proc/self/fd/{descriptor}"))
 
     def _new_folder(self) -> RunFolder:
-        prefix = f"{self.first.path.name[:100]}-rescued-{time.strftime('%Y%m%d-%H%M%S')}-"
-        for parent in (self.first.path.parent, Path(tempfile.gettempdir())):
+        prefix = f"{self.original.path.name[:100]}-rescued-{time.strftime('%Y%m%d-%H%M%S')}-"
+        for parent in (self.original.path.parent, Path(tempfile.gettempdir())):
             with suppress(OSError, InputError):
                 parent.mkdir(parents=True, exist_ok=True)
                 folder = RunFolder(Path(tempfile.mkdtemp(prefix=prefix, dir=parent)))
@@ -224,4 +230,6 @@ class HeldFolder:
                 folder.begin(self._config)
                 self._claim = claim
                 return folder
-        raise RunError(f"{self.first.path} has been deleted, and no other folder could be made for the run.")
+        raise RunError(
+            f"{self.original.path} has been deleted, and no other folder could be made for the run."
+        )

@@ -1,4 +1,4 @@
-"""A watcher's file in RUN/eval/: one line for each checkpoint, and one file for each way of scoring."""
+"""The logs of `eval --watch` in RUN/eval/: a file for each way of scoring, and a line for each checkpoint."""
 
 import hashlib
 import json
@@ -23,16 +23,16 @@ STANDBY_SECONDS = 1.0
 
 def read_eval_logs(run: RunFolder) -> list[list[dict[str, Any]]]:
     """The lines of each file that has any, by env_steps."""
-    books = (sorted(_lines(path), key=_step) for path in _books(run))
-    return [book for book in books if book]
+    logs = (sorted(_lines(path), key=_step) for path in _files(run))
+    return [lines for lines in logs if lines]
 
 
 def furthest_line(run: RunFolder) -> dict[str, Any] | None:
     """The line of the highest step in any file. A file need not be in order: a resumed run steps back."""
-    return max((line for path in _books(run) for line in _lines(path)), key=_step, default=None)
+    return max((line for path in _files(run) for line in _lines(path)), key=_step, default=None)
 
 
-def _books(run: RunFolder) -> list[Path]:
+def _files(run: RunFolder) -> list[Path]:
     return sorted((run.path / "eval").glob("watch-*.jsonl"))
 
 
@@ -58,17 +58,17 @@ class EvalLog:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Waits for any watcher with the same settings to end, then takes over from it."""
-        desk = RunFolder(self.path.with_name(f".{self.path.stem}"))
+        lock_folder = RunFolder(self.path.with_name(f".{self.path.stem}"))
         try:
-            desk.path.mkdir(parents=True, exist_ok=True)
-            for path in (self.path, desk.path / CLAIM_NAME):
+            lock_folder.path.mkdir(parents=True, exist_ok=True)
+            for path in (self.path, lock_folder.path / CLAIM_NAME):
                 path.open("ab").close()
         except OSError as error:
             raise self._unwritable(error) from None
         with ExitStack() as stack:
-            if not _try_claim(stack, desk):
+            if not _try_claim(stack, lock_folder):
                 log.info("Another watcher is writing %s; standing by until it ends", self.path)
-                while not _try_claim(stack, desk):
+                while not _try_claim(stack, lock_folder):
                     time.sleep(STANDBY_SECONDS)
             start, last = next(lines_backwards(self.path), (0, b""))
             if not last.endswith(b"\n"):  # a killed writer's half line
@@ -92,9 +92,9 @@ class EvalLog:
         )
 
 
-def _try_claim(stack: ExitStack, desk: RunFolder) -> bool:
+def _try_claim(stack: ExitStack, lock_folder: RunFolder) -> bool:
     try:
-        stack.enter_context(claimed(desk))
+        stack.enter_context(claimed(lock_folder))
     except FolderInUse:
         return False
     return True

@@ -14,8 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.run import TrainConfig
-from hogwild.config.toml import HEADER, to_toml
+from hogwild.config.toml import HEADER
 from hogwild.imports import distrusting
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, OutputKind, starts_with, write_atomically
@@ -145,9 +144,9 @@ class RunFolder:
                 "a run would write over. Choose another --run-dir, such as a new folder inside this one."
             )
 
-    def begin(self, config: TrainConfig, earlier: Mapping[str, Any] | None = None) -> None:
-        """Write the config, and clear away what an earlier ending left. `earlier` is from a checkpoint."""
-        ours = [to_toml(one).encode(errors="backslashreplace") for one in (config, earlier or config)]
+    def begin(self, config: str, earlier: str | None = None) -> None:
+        """Write config.toml, and clear away what an earlier ending left. `earlier` is a checkpoint's."""
+        ours = [text.encode(errors="backslashreplace") for text in (config, earlier or config)]
         try:
             self.checkpoints.mkdir(exist_ok=True)
             for folder in (self.path, self.checkpoints):

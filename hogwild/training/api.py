@@ -13,11 +13,11 @@ from hogwild.cluster.staging import staged
 from hogwild.config.modes import as_eval_config
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig
-from hogwild.config.toml import Settings
+from hogwild.config.toml import Settings, to_toml
 from hogwild.evaluation.api import evaluate
 from hogwild.metrics.console import logging_to_file, logging_to_terminal
 from hogwild.processes.forkserver import start_server
-from hogwild.processes.reaper import die_when_cut
+from hogwild.processes.reaper import die_with_parent
 from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, HeldFolder, claimed
 from hogwild.runs.folder import RunFolder, opening
@@ -67,7 +67,7 @@ def carry_out(request: Request) -> dict[str, Any]:
 
 def _meet(stack: ExitStack, place: NodeRank, config: TrainConfig) -> NodeLink:
     if place.lifeline is not None:
-        die_when_cut(place.lifeline)
+        die_with_parent(place.lifeline)
     if config.run_dir is None:
         raise InputError("Several nodes need a --run-dir, to meet in and to resume from.")
     RunFolder(config.run_dir).create()
@@ -88,9 +88,9 @@ def _open_run(stack: ExitStack, request: Request, locate: Callable[[TrainConfig]
         claim = _claim(stack, folder)
         if not created:  # another run has come and gone in the meantime
             setup = prepare(request, folder, locate)
-    held = HeldFolder(folder, claim, setup.config, stack)
+    held = HeldFolder(folder, claim, to_toml(setup.config), stack)
     run = Run(setup, held)
-    folder = held.begin(setup.earlier_config)
+    folder = held.begin(to_toml(setup.earlier_config or setup.config))
     try:
         stack.enter_context(logging_to_file(folder.log))
     except OSError as error:

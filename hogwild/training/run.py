@@ -6,7 +6,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.evaluation.wording import origin_text
-from hogwild.metrics.collector import JsonLinesSink, Metrics, Record, Sink
+from hogwild.metrics.collector import JsonLinesSink, Metrics, Sink
 from hogwild.metrics.progress import Progress, Status, scoring_progress
 from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.wandb import WandbSink
@@ -43,6 +42,8 @@ HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final sc
 
 
 class Run:
+    """`train` opens and closes, `_work` is the loop, and `_finish` saves and scores the last weights."""
+
     def __init__(self, setup: Setup, folder: HeldFolder) -> None:
         self._setup, self._config, self._folder = setup, setup.config, folder
         self._store = new_store(setup)
@@ -50,7 +51,14 @@ class Run:
         self._first_step = self._env_steps()
         self._seconds = setup.resumed.seconds if setup.resumed else 0.0
         self._clock: TrainingClock | None = None
-        self._saver = Saver(folder.pinned, setup.config, setup.resumed, setup.replay)
+        self._saver = Saver(
+            folder.pinned,
+            setup.resumed,
+            setup.replay,
+            every_seconds=setup.config.save_seconds,
+            every_steps=setup.config.save_steps,
+            keep=setup.config.keep_checkpoints,
+        )
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
         self._peers: NodeSync | None = None
@@ -66,11 +74,11 @@ class Run:
             try:
                 self._metrics = open_metrics(self._config, self._folder.pinned, self._setup.resumed)
             except OSError as error:
-                raise self._folder.first.unusable(error) from None
+                raise self._folder.original.unusable(error) from None
             stack.callback(self._metrics.close)
             stack.enter_context(self._supervisor)
             self._supervisor.stopping = lambda: signals.received is not None
-            log.info("%s", announcement(self._setup, self._folder.first.path))
+            log.info("%s", announcement(self._setup, self._folder.original.path))
             if self._setup.resumed:
                 log.info("Resuming from step %s", f"{self._first_step:,}")
             else:
@@ -113,7 +121,9 @@ class Run:
             self._setup, self._store, self._supervisor, peers, self._metrics.absorb, self._check_time
         )
         stage = self._metrics.telemetry.stage
-        while not (self._is_over() or self._folder.fate or signals.received or (peers and peers.leaving)):
+        while not (
+            self._is_over() or self._folder.disturbed or signals.received or (peers and peers.leaving)
+        ):
             try:
                 pause = team.tick()
             except TimeIsUp:
@@ -166,24 +176,25 @@ class Run:
             final = self._snapshot()
             self._saver.save(final)
         if self._team:
-            self._saver.save_replay(complete=self._share_spent() >= 1 and not self._saver.problem)
+            complete = self._share_spent() >= 1 and not self._saver.problem
+            self._saver.save_replay(discard=complete and not self._config.replay.keep)
         scores = None
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again
-                hurried = failure or signals.received or (self._folder.fate and self._share_spent() < 1)
+                hurried = failure or signals.received or (self._folder.disturbed and self._share_spent() < 1)
                 scores = self._score_final(final, signals, stopping if hurried else None)
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
         self._log()
         pinned, folder = self._folder.pinned(), self._folder.locate()
-        if scores or self._folder.fate:
+        if scores or self._folder.disturbed:
             self._saver.save(final)
 
-        if self._folder.fate and not self._saver.problem and failure is None and self._share_spent() < 1:
+        if self._folder.disturbed and not self._saver.problem and failure is None and self._share_spent() < 1:
             failure = RunError(
-                f"{self._folder.first.path} was {self._folder.fate} during the run. Its weights are safe in "
-                f"{folder.path}; to go on, give that as --run-dir."
+                f"{self._folder.original.path} was {self._folder.disturbed} during the run. "
+                f"Its weights are safe in {folder.path}; to go on, give that as --run-dir."
             )
         if self._saver.problem and (failure is None or isinstance(failure, Interrupted)):
             failure = RunError(self._saver.problem, scores=scores)
@@ -288,9 +299,10 @@ class Run:
         )
 
     def _log(self) -> None:
+        self._folder.locate()  # to notice if it has gone
         status = self._status()
         self._metrics.note(self._totals() | {"updates": self._store.counts()["updates"]})
-        worker_steps = self._store.worker_steps[:, 0].tolist()
+        worker_steps = self._store.worker_rows[:, 0].tolist()
         self._progress.record(self._metrics.flush(status.env_steps, self._seconds, worker_steps), status)
 
     def _snapshot(self) -> Checkpoint:
@@ -306,22 +318,6 @@ class Run:
         )
 
 
-@dataclass(frozen=True)
-class _WhileInPlace:
-    """For a sink that adds to files, which go when their folder is emptied or deleted."""
-
-    sink: Sink
-    folder: RunFolder
-    locate: Callable[[], RunFolder]
-
-    def write(self, record: Record) -> None:
-        if self.locate() == self.folder:
-            self.sink.write(record)
-
-    def close(self) -> None:
-        self.sink.close()
-
-
 def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
     from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
 
@@ -329,10 +325,8 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
         (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
     )
     folder = locate()
-    sinks: list[Sink] = [
-        JsonLinesSink(folder.metrics, env_steps),
-        _WhileInPlace(TensorBoardSink(folder.path / "tensorboard", env_steps), folder, locate),
-    ]
+    rows = JsonLinesSink(folder.metrics, env_steps)
+    sinks: list[Sink] = [rows, TensorBoardSink(folder.path / "tensorboard", rows.last_record())]
     if config.wandb:
         try:
             sinks.append(WandbSink(folder.path.resolve(), config.wandb, plain(config)))

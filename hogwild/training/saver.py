@@ -9,7 +9,6 @@ from typing import Any
 
 from hogwild.algorithms.common.replay.archive import Archive
 from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.config.run import TrainConfig
 from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, read_checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
@@ -23,47 +22,51 @@ class Saver:
     def __init__(
         self,
         locate: Callable[[], RunFolder],
-        config: TrainConfig,
         resumed: Checkpoint | None,
         replay: Replay | None = None,
+        *,
+        every_seconds: float,
+        every_steps: int | None,
+        keep: int,
     ) -> None:
-        self._locate, self._config, self._replay = locate, config, replay
+        self._locate, self._replay = locate, replay
+        self._every_seconds, self._every_steps, self._keep = every_seconds, every_steps, keep
         self._archive: Archive | None = None
         self._seconds, self._env_steps = (resumed.seconds, resumed.env_steps) if resumed else (0.0, 0)
         self.problem: str | None = None  # why latest.pt is out of date
         self.best: dict[str, Any] | None = None
         if resumed:
             with suppress(InputError):  # best.pt may be newer than latest.pt, or lost
-                self.best = read_checkpoint(self._shelf.best).best
+                self.best = read_checkpoint(self._checkpoints.best).best
 
     @property
-    def _shelf(self) -> CheckpointDir:
+    def _checkpoints(self) -> CheckpointDir:
         return CheckpointDir(self._locate().checkpoints)
 
     def due(self, env_steps: int, seconds: float) -> bool:
         # A run is resumed only if latest.pt has steps, and a fresh start would overwrite best.pt.
-        exposed = self.best is not None and self._env_steps == 0
-        overdue = seconds - self._seconds >= self._config.save_seconds
-        return exposed or overdue or self._passed_a_mark(env_steps)
+        best_at_risk = self.best is not None and self._env_steps == 0
+        overdue = seconds - self._seconds >= self._every_seconds
+        return best_at_risk or overdue or self._passed_a_mark(env_steps)
 
     def save(self, checkpoint: Checkpoint) -> None:
-        marked = self._config.save_steps is None or self._passed_a_mark(checkpoint.env_steps)
+        marked = self._every_steps is None or self._passed_a_mark(checkpoint.env_steps)
         self._seconds, self._env_steps = checkpoint.seconds, checkpoint.env_steps
         checkpoint = dataclasses.replace(checkpoint, best=self.best)
-        numbered, keep = marked and checkpoint.env_steps > 0, self._config.keep_checkpoints
+        numbered = marked and checkpoint.env_steps > 0
         self.problem = self._attempt(
-            checkpoint, lambda: self._shelf.save(checkpoint, numbered=numbered, keep=keep)
+            checkpoint, lambda: self._checkpoints.save(checkpoint, numbered=numbered, keep=self._keep)
         )
 
     def open_replay(self, *, resuming: bool) -> None:
         if archive := self._located_archive():
             (archive.restore if resuming else archive.delete)()
 
-    def save_replay(self, *, complete: bool = False) -> None:
-        """Call it after `save`: the weights matter more. A `complete` run has no more use for its replay."""
+    def save_replay(self, *, discard: bool = False) -> None:
+        """Call it after `save`: the weights matter more. With `discard`, delete its files instead."""
         if (archive := self._located_archive()) is None:
             return
-        if complete and not self._config.replay.keep:
+        if discard:
             archive.delete()
             return
         try:
@@ -81,7 +84,7 @@ class Saver:
             return False
         best = {"metric": metric, "score": score, "env_steps": checkpoint.env_steps, **origin}
         if self._attempt(
-            checkpoint, lambda: self._shelf.save_best(dataclasses.replace(checkpoint, best=best))
+            checkpoint, lambda: self._checkpoints.save_best(dataclasses.replace(checkpoint, best=best))
         ):
             return False
         self.best = best
@@ -94,7 +97,7 @@ class Saver:
         return self._archive
 
     def _passed_a_mark(self, env_steps: int) -> bool:
-        every = self._config.save_steps
+        every = self._every_steps
         return every is not None and env_steps // every > self._env_steps // every
 
     def _attempt(self, checkpoint: Checkpoint, write: Callable[[], None]) -> str | None:
@@ -108,8 +111,8 @@ class Saver:
                 full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
                 cause = f"the disk is full ({error.strerror}). Free some space" if full else str(error)
         problem = (
-            f"Step {checkpoint.env_steps:,} could not be saved in {self._shelf.folder.resolve()}: {cause}. "
-            "The older checkpoints are untouched."
+            f"Step {checkpoint.env_steps:,} could not be saved in {self._checkpoints.folder.resolve()}: "
+            f"{cause}. The older checkpoints are untouched."
         )
         log.warning("%s", problem)
         return problem

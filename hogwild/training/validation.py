@@ -1,4 +1,4 @@
-"""Scores of a run's weights on held-out episodes, for its metrics and best.pt."""
+"""Scoring a run's weights while it trains, for its metrics and best.pt, on a small share of its compute."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -25,6 +25,8 @@ STARTING_SHARE, GREATEST_SHARE = 0.04, 0.09
 
 
 class Validation:
+    """Hands snapshots to the evaluator, and passes its scores on to the metrics and the saver."""
+
     def __init__(
         self, setup: Setup, supervisor: Supervisor, metrics: Metrics, saver: Saver, *, seconds: float
     ) -> None:
@@ -40,7 +42,7 @@ class Validation:
             trace=setup.config.trace,
             on_report=metrics.absorb,
         )
-        self._evaluator = Evaluator(
+        self._schedule = EvaluationSchedule(
             self.pool,
             self._requests,
             least_seconds=setup.config.eval_seconds,
@@ -54,8 +56,8 @@ class Validation:
         if self.pool.error and not self._warned:
             self._warned = True
             log.warning("%s\nTraining goes on, without scores until its end.", self.pool.error)
-        if self._evaluator.due(seconds):
-            self._evaluator.start(snapshot(), seconds)
+        if self._schedule.due(seconds):
+            self._schedule.start(snapshot(), seconds)
         return self._collect() is not None
 
     def score_final(
@@ -63,10 +65,10 @@ class Validation:
     ) -> dict[str, Any] | None:
         """`show` is often told how many episodes have been played, and how many there are."""
         self.pool.revive()
-        self.pool.ration(None)
-        self._evaluator.start(final, final.seconds)
+        self.pool.limit_cpu(None)
+        self._schedule.start(final, final.seconds)
         while not self.pool.error:
-            show(sum(map(len, self.pool.early_answers())), sum(map(len, self._batches)))
+            show(sum(map(len, self.pool.answers_so_far())), sum(map(len, self._batches)))
             if scores := self._collect():
                 return scores
             if out_of_time():
@@ -76,7 +78,7 @@ class Validation:
 
     def _score_so_far(self) -> dict[str, Any] | None:
         """Scores on part of the episodes do not compare with the others, so they go in the summary alone."""
-        self.rows = [row for rows in self.pool.early_answers() for row in rows]
+        self.rows = [row for rows in self.pool.answers_so_far() for row in rows]
         if not self.rows:
             log.warning("There was no time to score the final weights; `hogwild eval` will")
             return None
@@ -87,7 +89,7 @@ class Validation:
         return [PlayRequest(episodes, as_weights(snapshot.model)) for episodes in self._batches]
 
     def _collect(self) -> dict[str, Any] | None:
-        if (finished := self._evaluator.finished()) is None:
+        if (finished := self._schedule.finished()) is None:
             return None
         snapshot, batches = finished
         self.rows = [row for rows in batches for row in rows]
@@ -111,8 +113,8 @@ class Validation:
         return scores
 
 
-class Evaluator(Generic[Snapshot]):
-    """The parent's side. It holds each snapshot until its scores arrive, to be saved as it was scored."""
+class EvaluationSchedule(Generic[Snapshot]):
+    """When to start a pass. It holds each snapshot until its scores arrive, to be saved as it was scored."""
 
     def __init__(
         self,
@@ -133,7 +135,7 @@ class Evaluator(Generic[Snapshot]):
         if self._start_up_cpu_seconds is None:
             self._start_up_cpu_seconds = self.pool.supervisor.cpu_seconds
         compute = self.pool.supervisor.cpu_seconds - self._start_up_cpu_seconds
-        self.pool.ration(GREATEST_SHARE * compute)
+        self.pool.limit_cpu(GREATEST_SHARE * compute)
         affordable = self.pool.cpu_seconds <= STARTING_SHARE * compute
         idle = self._snapshot is None and self.pool.error is None
         return idle and affordable and now - self._latest >= self._least_seconds

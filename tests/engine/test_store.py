@@ -238,7 +238,7 @@ def test_a_restored_store_continues_identically(kind):
     push(other_worker, 3)
     assert first.weight.item() == second.weight.item()
     np.testing.assert_array_equal(store.moments, other.moments)
-    np.testing.assert_array_equal(store.rotations["all"], other.rotations["all"])
+    np.testing.assert_array_equal(store.soap_state["all"], other.soap_state["all"])
 
 
 def test_other_float_types_are_refused():

@@ -42,7 +42,7 @@ class Player:
 
 def players(count, envs, random, **context):
     notes = np.zeros((count, 3), np.int64)
-    return lambda shard: Player(envs, random, notes=notes, shard=shard, **context)
+    return lambda shard: Player(envs, random, shared_rows=notes, shard=shard, **context)
 
 
 def check(report):
@@ -92,7 +92,7 @@ def test_a_worker_with_many_environments_does_not_wait_for_the_others_to_begin()
 
 def test_a_worker_that_plays_no_episodes_is_not_waited_for():
     notes = np.array([[0, 0, 0], [1000, 0, 0]])
-    check(Player(16, np.random.default_rng(0), notes=notes).play(FAILURE_STEPS + 1).drain())
+    check(Player(16, np.random.default_rng(0), shared_rows=notes).play(FAILURE_STEPS + 1).drain())
 
 
 def test_an_endless_episode_holds_back_the_others_only_so_long(monkeypatch):

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 import hogwild
-from hogwild.processes.failures import HEALTHY_SECONDS, MAX_FAULTS, Failure, Strikes
+from hogwild.processes.failures import HEALTHY_SECONDS, MAX_FAULTS, Failure, FailureCounts
 from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
 from hogwild.runs.checkpoint import read_checkpoint
@@ -48,12 +48,12 @@ def test_a_native_crash_that_repeats_stops_the_run(train):
 
 
 def test_faults_of_varying_kinds_run_out_too_unless_there_is_health_between():
-    hasty, rested = Strikes(), Strikes()
+    hasty, rested = FailureCounts(), FailureCounts()
     for kind in map(str, range(MAX_FAULTS)):
-        assert not hasty.out
+        assert not hasty.too_many
         hasty.add(Failure("", kind), busy=True, productive=True, seconds=1)
         rested.add(Failure("", "the same"), busy=True, productive=True, seconds=HEALTHY_SECONDS)
-    assert hasty.out and not rested.out
+    assert hasty.too_many and not rested.too_many
 
 
 def test_a_hung_worker_is_replaced_along_with_its_own_processes(train, tmp_path, caplog):

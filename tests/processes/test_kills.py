@@ -11,7 +11,7 @@ import pytest
 
 import hogwild
 from hogwild.metrics.collector import read_metrics
-from hogwild.processes.failures import MAX_FUTILE_KILLS
+from hogwild.processes.failures import MAX_FRUITLESS_KILLS
 from hogwild.processes.machine import LONGEST_TICK_SECONDS, AwakeClock
 from hogwild.runs.checkpoint import read_checkpoint
 from processes import troubled
@@ -46,7 +46,7 @@ def test_killed_and_frozen_children_are_named_and_replaced(start, folder):
     ):
         replace(run, title, number)
         assert f"{title} {words}" in run.output
-    for _ in range(MAX_FUTILE_KILLS + 1):  # an idle evaluator is never to blame
+    for _ in range(MAX_FRUITLESS_KILLS + 1):  # an idle evaluator is never to blame
         replace(run, "evaluator", signal.SIGKILL)
     assert "evaluator was killed by SIGKILL" in run.output
     every_worker_steps_again(run, 2)
@@ -54,7 +54,7 @@ def test_killed_and_frozen_children_are_named_and_replaced(start, folder):
     run.parent.terminate()
     assert run.status() == 128 + signal.SIGTERM
     assert summary(folder)["worker_restarts"] == 2
-    assert summary(folder)["evaluator_restarts"] == MAX_FUTILE_KILLS + 2
+    assert summary(folder)["evaluator_restarts"] == MAX_FRUITLESS_KILLS + 2
 
 
 def test_a_killed_or_frozen_fork_server_is_replaced(start):

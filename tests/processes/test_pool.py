@@ -17,7 +17,7 @@ def test_a_rationed_child_pauses_until_it_is_allowed_more(tmp_path):
 
     with Supervisor(1, hang_seconds=1) as supervisor:
         pool = Pool(supervisor, burn, ["evaluator"])
-        pool.ration(0.05)
+        pool.limit_cpu(0.05)
         pool.submit([0.3])
         while not used.exists():
             supervisor.poll(0.05)
@@ -25,7 +25,7 @@ def test_a_rationed_child_pauses_until_it_is_allowed_more(tmp_path):
         while time.monotonic() - paused < 2:  # longer than a hang
             supervisor.poll(0.05)
         assert pool.answers() is None and float(used.read_text().split()[-1]) < 0.1
-        pool.ration(None)
+        pool.limit_cpu(None)
         while pool.answers() is None:
             supervisor.poll(0.05)
     assert (pool.answers(), pool.restarts) == (["done"], 0)

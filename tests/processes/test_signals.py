@@ -49,7 +49,7 @@ def test_a_signal_stops_an_environment_that_hangs_in_the_parent(start, folder):
 
 def test_a_signal_during_the_imports(start):
     run = start()
-    run.until(lambda: len(run.processes()) >= 3)  # the fork server has only just been started
+    run.until(lambda: len(run.processes()) >= 2)  # the fork server has only just been started
     stop(run, signal.SIGINT)
 
 

@@ -41,7 +41,7 @@ def heard_from(role, *, hang_seconds, signalled):
         child = supervisor.add("worker 0", role)
         while not role.heard:
             supervisor.poll(0.05)
-        supervisor.dismiss([child], grace_seconds=1.5)
+        supervisor.stop([child], grace_seconds=1.5)
     return role.heard
 
 

@@ -53,7 +53,7 @@ def test_only_the_newest_numbered_checkpoints_are_kept(latest):
 
 
 def test_the_first_best_checkpoint_makes_a_run_worth_resuming_at_once(latest):
-    saver = Saver(lambda: RunFolder(latest.parents[1]), hogwild.TrainConfig(), None)
+    saver = Saver(lambda: RunFolder(latest.parents[1]), None, every_seconds=60, every_steps=None, keep=3)
     assert not saver.due(1280, 10)
     saver.offer_best(read_checkpoint(latest), "return", 5, {})
     assert saver.due(1280, 10)

@@ -8,7 +8,7 @@ import pytest
 from hogwild.processes import supervisor as supervisor_module
 from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
-from hogwild.training.validation import GREATEST_SHARE, Evaluator
+from hogwild.training.validation import GREATEST_SHARE, EvaluationSchedule
 
 REQUEST_SECONDS = 0.01
 
@@ -30,7 +30,7 @@ def test_a_run_that_gets_little_of_the_machine_gives_the_evaluator_little(monkey
             pool.submit([0.0])
             while pool.answers() is None:
                 supervisor.poll(0.02)
-        evaluator = Evaluator(scorer, lambda _: [REQUEST_SECONDS] * 100, least_seconds=0, now=0)
+        evaluator = EvaluationSchedule(scorer, lambda _: [REQUEST_SECONDS] * 100, least_seconds=0, now=0)
         workers.submit([REQUEST_SECONDS] * 80)
         started = time.thread_time()
         while workers.answers() is None:

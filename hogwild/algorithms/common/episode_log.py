@@ -38,7 +38,7 @@ class EpisodeLog:
     ) -> None:
         self._telemetry, self._progress = context.telemetry, context.progress
         self._metrics, self._first_length, self._clipped = metrics, -int(reset_steps), clipped
-        self._notes, self._own_notes = context.notes, context.notes[context.shard]
+        self._notes, self._own_notes = context.shared_rows, context.shared_rows[context.shard]
         self._inherited_age = int(self._own_notes[AGE])  # a dead worker's: episodes may still take so long
         self._steps = 0  # of each environment
         self._running = np.zeros((count, SCORES))

@@ -11,7 +11,7 @@ from torch import nn
 from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environments
 from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
 from hogwild.algorithms.common.replay.layout import Contents, Layout
-from hogwild.engine.protocols import Algorithm, HasOwnPolicy, Observation, Policy, WorkerContext
+from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Observation, Policy, WorkerContext
 from hogwild.fused.autograd import fuse
 from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.blocks import MLP
@@ -92,7 +92,7 @@ class OffPolicy(Algorithm):
         return self.make_model()
 
     def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
-        if isinstance(model, HasOwnPolicy):
+        if isinstance(model, ModelWithPolicy):
             return model.own_policy(greedy=greedy)
         return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 

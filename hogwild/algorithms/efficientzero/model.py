@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from hogwild.algorithms.efficientzero.fused.imagination import FusedImagination
 from hogwild.algorithms.efficientzero.fused.passes import FusedPasses, can_fuse
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
 from hogwild.algorithms.efficientzero.search import Planner, SearchResult
-from hogwild.engine.protocols import Observation
+from hogwild.engine.protocols import ModelWithPolicy, Observation
 from hogwild.networks.distributions import Distribution
 
 ROOTS_AT_ONCE = 512  # bounds the memory that imagined states take
@@ -72,7 +72,7 @@ class Searcher:
         return self.support.values(predictions), predictions[:, bins : bins + self.actions]
 
 
-class EfficientZeroModel(nn.Module):
+class EfficientZeroModel(ModelWithPolicy):
     stamp: Tensor | None
 
     def __init__(self, networks: Networks, planning: Planning) -> None:

@@ -11,7 +11,7 @@ import scipy.special
 import torch
 from torch import Tensor, nn
 
-from hogwild.engine.protocols import Observation
+from hogwild.engine.protocols import ModelWithPolicy, Observation
 from hogwild.networks.actor_critic import Step
 from hogwild.networks.blocks import MLP, GRUCell, frozen_copy
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
@@ -133,7 +133,7 @@ class WorldModel(nn.Module):
         )
 
 
-class SoftActorCritic(nn.Module):
+class SoftActorCritic(ModelWithPolicy):
     """With a `world_width`, it also has SVG's world model."""
 
     def __init__(
