@@ -39,7 +39,13 @@ class NodeSync:
 
     def __init__(self, link: NodeLink, store: Store, model: nn.Module, workers: list[int]) -> None:
         """`workers` has the number of workers on each node."""
-        for state in (store.weights, store.moments, *store.soap_state.values(), store.buffers, store.counters):
+        for state in (
+            store.weights,
+            store.moments,
+            *store.soap_state.values(),
+            store.buffers,
+            store.counters,
+        ):
             if state.numel():
                 link.copy_first(state)
         self._link, self._store = link, store

@@ -298,6 +298,8 @@ def _show_stack(name: str, process: ForkedProcess) -> None:
 
 def _cause_of_exit(process: ForkedProcess) -> Failure:
     status = process.wait(1)
+    if process.pid is None:  # if the server dies of its imports, it will do so every time
+        return Failure("was not started, as the fork server ended first", "start")
     if status is None or status == LOST:
         return Failure("lost its connection or its fork server", from_outside=True)
     return Failure.of_exit(status)

@@ -20,7 +20,7 @@ def weights_after(run, **settings):
 
 
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
-def test_a_twin_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, monkeypatch, algo):
+def test_a_copy_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, monkeypatch, algo):
     plain = weights_after(tmp_path / "plain", algo=algo)
     monkeypatch.setattr(builders, "gpus_for", lambda device: ["cpu"])
     torch.testing.assert_close(weights_after(tmp_path / "twin", algo=algo, device="cuda"), plain)
@@ -32,10 +32,10 @@ def test_a_gpu_learns_what_the_cpu_would(tmp_path):
     torch.testing.assert_close(twin, plain, atol=5e-3, rtol=0)
 
 
-def test_only_outermost_calls_cross_the_border(monkeypatch):
+def test_only_outermost_calls_move_their_arguments(monkeypatch):
     model, crossings = nn.Sequential(nn.Linear(2, 3), nn.ReLU()), []
     monkeypatch.setattr(devices, "moved", lambda value, device: crossings.append(device.type) or value)
-    devices._Border(model, torch.device("cuda"))
+    devices._ArgumentMover(model, torch.device("cuda"))
     with pytest.raises(RuntimeError):
         model(torch.zeros(5))
     crossings.clear()

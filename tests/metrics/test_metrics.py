@@ -18,9 +18,7 @@ ROLLOUT_STEPS, ENVS = 32, 16
 
 
 def read_events(folder):
-    """With TensorBoard's own purging off, so that what is in the files is what is seen."""
-    sizes = {"scalars": 0, "histograms": 0}
-    return EventAccumulator(str(folder), size_guidance=sizes, purge_orphaned_data=False).Reload()
+    return EventAccumulator(str(folder), size_guidance={"scalars": 0, "histograms": 0}).Reload()
 
 
 def histogram_of(values):

@@ -4,7 +4,7 @@ from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
 
 
-def test_a_rationed_child_pauses_until_it_is_allowed_more(tmp_path):
+def test_a_child_with_a_cpu_limit_pauses_until_it_is_allowed_more(tmp_path):
     used = tmp_path / "used"
 
     def burn(seconds, heartbeat):
