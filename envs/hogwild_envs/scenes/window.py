@@ -118,7 +118,7 @@ class SceneWindow(Generic[P]):
         self._turn = 0
 
     def _next_visit(self) -> tuple[int, int]:
-        """The next scene to visit, and for how many steps. Workers share the steps of a scene that straddles their shards."""
+        """The next scene, and its steps. Workers share those of a scene that straddles their shards."""
         count = len(self._indices)
         if self._turn % count == 0:
             is_kept = self._shard_fits() if self._turn else count <= SMALL_SHARD
