@@ -19,6 +19,7 @@ def weights_after(run, **settings):
     return load_trained(run).model.state_dict()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algo", ["a3c", "ppo"])
 def test_a_copy_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, monkeypatch, algo):
     plain = weights_after(tmp_path / "plain", algo=algo)
@@ -26,6 +27,7 @@ def test_a_copy_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, 
     torch.testing.assert_close(weights_after(tmp_path / "twin", algo=algo, device="cuda"), plain)
 
 
+@pytest.mark.slow
 @needs_gpu
 def test_a_gpu_learns_what_the_cpu_would(tmp_path):
     plain, twin = weights_after(tmp_path / "plain"), weights_after(tmp_path / "twin", device="cuda")
@@ -56,6 +58,7 @@ def test_gpus_are_listed_for_workers_to_take_in_turn(monkeypatch):
         devices.gpus_for("cuda:2")
 
 
+@pytest.mark.slow
 def test_cuda_without_a_gpu_is_refused_before_a_run_is_made(tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     with pytest.raises(InputError, match=r"needs a GPU.*Leave out --device"):

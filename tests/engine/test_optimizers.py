@@ -14,5 +14,5 @@ def test_adamax_matches_torchs():
         gradient = (random.normal(size=6) * (np.arange(6) > 0)).astype(np.float32)
         parameter.grad = torch.tensor(gradient)
         theirs.step()
-        ours.step(weights, moments, gradient, norm=1.0, count=count, progress=0.0, rotation=None)
+        ours.step(weights, moments, gradient, norm=1.0, count=count, progress=0.0, soap=None)
     assert weights == pytest.approx(parameter.detach().numpy(), abs=1e-6)

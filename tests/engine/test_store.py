@@ -106,7 +106,7 @@ def test_soap_from_two_workers_matches_a_plain_twin():
     random = np.random.default_rng(0)
     # The averages start with well-separated eigenvalues, so that both find the same bases.
     blocks = [{"rows": rows, "m": 0, "v": 0} for rows in (slice(0, 64), slice(64, 70))]
-    for block, ours in zip(blocks, workers[0][1]._groups["all"]._rotation._blocks, strict=True):
+    for block, ours in zip(blocks, workers[0][1]._groups["all"]._soap._blocks, strict=True):
         block["averages"] = [np.diag(np.arange(1.0, side + 1)) for side in ours.shape]
         for average, start in zip(ours.averages, block["averages"], strict=True):
             average[:] = start

@@ -12,6 +12,8 @@ from hogwild.engine.team import ProcessTeam
 from hogwild.engine.worker import WorkerPlan
 from hogwild.processes.supervisor import Supervisor
 
+pytestmark = pytest.mark.slow
+
 
 def counting_algorithm():
     class Counting:

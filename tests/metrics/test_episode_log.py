@@ -141,6 +141,7 @@ class Errand(gymnasium.Env):
 gymnasium.register("Errand-v0", Errand)
 
 
+@pytest.mark.slow
 def test_a_run_and_its_resumption_log_the_true_rate(tmp_path):
     settings = {"task": "Errand-v0", "num_processes": 2, "envs_per_worker": 64, "mode": "train"}
     for steps in (35_000, 70_000):  # by which a mean over the episodes that have ended is 0.88 or more

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hogwild.cluster.launch import logged_steps
 from hogwild.cluster.status import read_status
-from hogwild.metrics import collector as metrics
+from hogwild.metrics import collector
 from hogwild.metrics.collector import JsonLinesSink, last_row, lines_backwards
 from hogwild.runs.folder import RunFolder
 
@@ -27,7 +27,7 @@ def test_lines_read_backwards_are_the_lines_read_forwards(tmp_path_factory, cont
     with path.open("rb") as file:
         forwards = [(file.tell() - len(line), line) for line in file if holding in line]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(metrics, "BLOCK_BYTES", block)
+        patch.setattr(collector, "BLOCK_BYTES", block)
         assert list(lines_backwards(path, holding)) == forwards[::-1]
 
 

@@ -51,6 +51,7 @@ def rows(run):
     return read_metrics(run / "metrics.jsonl")
 
 
+@pytest.mark.slow
 def test_learning_statistics_agree_with_each_other(rows):
     learned = [row for row in rows if "loss/total" in row]
     assert learned
@@ -64,6 +65,7 @@ def test_learning_statistics_agree_with_each_other(rows):
     assert rows[-1]["updates"] * ROLLOUT_STEPS * ENVS == rows[-1]["env_steps"]
 
 
+@pytest.mark.slow
 def test_the_last_row_has_the_totals_and_the_scores(run, rows):
     last, summary = rows[-1], json.loads((run / "summary.json").read_text())
     assert (last["eval/spl"], last["eval/env_steps"]) == (summary["eval"]["spl"], summary["env_steps"])
@@ -73,6 +75,7 @@ def test_the_last_row_has_the_totals_and_the_scores(run, rows):
     assert f"100% {last['env_steps']:,} steps" in (run / "train.log").read_text()
 
 
+@pytest.mark.slow
 def test_the_rates_of_workers_that_take_turns_add_up_to_every_step(rows):
     steps, total, seconds = np.zeros(3), 0.0, 0.0
     for row in rows:
@@ -85,6 +88,7 @@ def test_the_rates_of_workers_that_take_turns_add_up_to_every_step(rows):
     assert steps[0] > 0
 
 
+@pytest.mark.slow
 def test_an_untraced_run_says_where_the_time_went(run, rows):
     for row in rows:
         if "loss/total" in row:
@@ -95,6 +99,7 @@ def test_an_untraced_run_says_where_the_time_went(run, rows):
     assert not (run / "trace.json").exists()
 
 
+@pytest.mark.slow
 def test_tensorboard_holds_what_the_rows_hold(run, rows):
     events = read_events(run / "tensorboard")
     names = {name for row in rows for name in row} - {"env_steps", "time", "histograms"}
@@ -106,6 +111,7 @@ def test_tensorboard_holds_what_the_rows_hold(run, rows):
         assert [event.value for event in events.Scalars(name)] == pytest.approx(values)
 
 
+@pytest.mark.slow
 def test_debug_histograms_cover_each_layer(run, rows):
     events = read_events(run / "tensorboard")
     for layer, weights in find_checkpoint(run)[1].model.items():
@@ -117,6 +123,7 @@ def test_debug_histograms_cover_each_layer(run, rows):
         assert histogram.sum_squares > 0
 
 
+@pytest.mark.slow
 def test_episode_statistics_are_exact(tmp_path):
     task = "metrics.planted:PlantedCorridor-v0"
     settings = {"envs_per_worker": 4, "a3c": {"rollout_steps": 12}, "log_seconds": 1000}
@@ -168,16 +175,19 @@ def test_merged_histograms_match_numpy():
     assert histogram_of([7, 7]).equal_bins() == ([2], [6.5, 7.5])
 
 
-def test_tensorboard_steps_neither_repeat_nor_go_back_after_a_resume(tmp_path):
-    def write(sink, step, value, **more):
-        sink.write(Record(step, {"loss": value, **more}, {"errors": histogram_of([value])}))
+def write(sink, step, value, **more):
+    sink.write(record := Record(step, {"loss": value, **more}, {"errors": histogram_of([value])}))
+    return record
 
-    first = TensorBoardSink(tmp_path, 0)
-    for step in (10, 20, 30, 40):
-        write(first, step, 1)
-    with next(tmp_path.iterdir()).open("ab") as file:
+
+def test_tensorboard_steps_neither_repeat_nor_go_back_after_a_resume(tmp_path):
+    first = TensorBoardSink(tmp_path)
+    records = [write(first, step, 1) for step in (10, 20, 30, 40)]
+    (old_file,) = tmp_path.iterdir()
+    with old_file.open("ab") as file:
         file.write(b"half an event")
-    resumed = TensorBoardSink(tmp_path, 20)
+    before = old_file.read_bytes()
+    resumed = TensorBoardSink(tmp_path, records[1])
     write(resumed, 20, 2, score=5)
     write(resumed, 35, 2)
     write(resumed, 35, 3, score=6)
@@ -185,16 +195,33 @@ def test_tensorboard_steps_neither_repeat_nor_go_back_after_a_resume(tmp_path):
     assert [(event.step, event.value) for event in events.Scalars("loss")] == [(10, 1), (20, 2), (35, 3)]
     assert [(event.step, event.value) for event in events.Scalars("score")] == [(20, 5), (35, 6)]
     assert [event.step for event in events.Histograms("errors")] == [10, 20, 35]
+    assert old_file.read_bytes() == before
+
+
+@pytest.mark.slow
+def test_tensorboard_shows_the_rows_of_a_run_that_resumed_from_an_older_checkpoint(tmp_path):
+    settings = {"num_processes": 0, "mode": "train", "log_seconds": 1e-6, "run_dir": tmp_path}
+    hogwild.train(task="metrics.planted:PlantedCorridor-v0", steps=2048, save_steps=1024, **settings)
+    older, *newer = sorted(tmp_path.glob("checkpoints/step-*.pt"))
+    older.replace(tmp_path / "checkpoints/latest.pt")
+    assert newer and hogwild.train(**settings)["resumed_from_step"] < 2048
+    rows = read_metrics(tmp_path / "metrics.jsonl")
+    shown = read_events(tmp_path / "tensorboard").Scalars("seconds")
+    assert [event.step for event in shown] == [row["env_steps"] for row in rows]
+    assert [event.value for event in shown] == pytest.approx([row["seconds"] for row in rows])
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_both_files_keep_the_latest_values_of_a_step_that_is_logged_again(tmp_path, seed):
     """As the last step is, if a row was written between its rollout and its update."""
     rng, step, expected = np.random.default_rng(seed), 0, {}
+    resumed_at = set()  # a step that two starts log keeps only the later one's histograms in TensorBoard
     for _ in range(4):
-        sinks = [JsonLinesSink(tmp_path / "metrics.jsonl", step), TensorBoardSink(tmp_path / "events", step)]
-        for _ in range(6):
-            step += int(rng.integers(2))
+        resumed_at.add(step)
+        jsonl = JsonLinesSink(tmp_path / "metrics.jsonl", step)
+        sinks = [jsonl, TensorBoardSink(tmp_path / "events", jsonl.last_record())]
+        for advance in rng.integers(2, size=6).tolist():
+            step += advance
             scalars = {name: float(rng.integers(4)) for name in rng.permutation(list("abcd"))[:2].tolist()}
             histograms = {f"spread/{name}": histogram_of([value]) for name, value in scalars.items()}
             expected.update({(step, name): value for name, value in scalars.items()})
@@ -209,21 +236,22 @@ def test_both_files_keep_the_latest_values_of_a_step_that_is_logged_again(tmp_pa
         assert [(event.step, event.value) for event in events.Scalars(name)] == values
         steps = [step for step, _ in values]
         assert [row["env_steps"] for row in rows if f"spread/{name}" in row["histograms"]] == steps
-        assert [event.step for event in events.Histograms(f"spread/{name}")] == steps
+        shown = [event.step for event in events.Histograms(f"spread/{name}")]
+        assert shown == [step for step in steps if step in shown or step not in resumed_at]
 
 
 def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
-    sink = TensorBoardSink(tmp_path, 0)
+    sink = TensorBoardSink(tmp_path)
     sink.write(Record(10, {"updates": 0}, {}))
     events = read_events(tmp_path)
     sink.write(Record(10, {"updates": 1, "score": 5}, {}))
     sink.write(Record(20, {"updates": 2}, {}))
     events.Reload()
-    assert [event.step for event in events.Scalars("updates")] == [10, 20]
+    assert [(event.step, event.value) for event in events.Scalars("updates")] == [(10, 1), (20, 2)]
     assert [(event.step, event.value) for event in events.Scalars("score")] == [(10, 5)]
 
 
-# Rows vary in length with their time, but five always fit in 460 bytes and six never do.
+# The disk fills up halfway through the event of step 6, and has room again at step 40.
 FILLS_THE_DISK = """
 import resource, signal, sys
 from pathlib import Path
@@ -231,23 +259,27 @@ from hogwild.metrics.collector import JsonLinesSink, Metrics
 from hogwild.metrics.tensorboard import TensorBoardSink
 
 folder, limit = Path(sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
-metrics = Metrics([JsonLinesSink(folder / "metrics.jsonl", 0), TensorBoardSink(folder, 0)], {}, 0, 0.0)
+metrics = Metrics([JsonLinesSink(folder / "metrics.jsonl", 0), TensorBoardSink(folder)], {}, 0, 0.0)
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 for step in range(1, 41):
-    resource.setrlimit(resource.RLIMIT_FSIZE, (460, limit[1]) if step < 40 else limit)
+    room = (folder / "events.out.tfevents.000001").stat().st_size + 20 if step == 6 else 0
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limit[1]) if 6 <= step < 40 else limit)
     metrics.flush(step, step)
 metrics.close()
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_warns_once_for_each_file_and_spoils_neither(tmp_path):
     result = subprocess.run([sys.executable, "-c", FILLS_THE_DISK, tmp_path], capture_output=True, text=True)
     assert result.returncode == 0 and result.stderr.count("Metrics are not being written") == 2
     in_events = [event.step for event in read_events(tmp_path).Scalars("seconds")]
     for steps in (in_events, [row["env_steps"] for row in read_metrics(tmp_path / "metrics.jsonl")]):
         assert steps == [*range(1, len(steps)), 40] and 2 < len(steps) < 20
+    assert len(list(tmp_path.glob("events.*"))) == 2
 
 
+@pytest.mark.slow
 def test_children_do_not_carry_the_libraries_of_the_sinks():
     check = "import sys, hogwild.training; print({'tensorboardX', 'wandb', 'onnx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

@@ -14,6 +14,7 @@ from hogwild.algorithms.a3c.algorithm import A3C
 from hogwild.metrics.telemetry import Report, Telemetry
 from hogwild.metrics.trace_log import Timeline, TraceLog, growing_stages
 from hogwild.metrics.tracing import Snapshot, StageCost, TraceReport
+from hogwild.runs.folder import RunFolder
 from metrics.planted import Habits
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
@@ -52,6 +53,7 @@ def clean(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_the_table_finds_a_planted_leak_and_a_slow_stage(tmp_path):
     task = "metrics.planted:PlantedCorridor-v0"
     stages, log = traced_run(tmp_path, faulty=True, task=task, steps=80 * 16, envs_per_worker=1, mode="train")
@@ -63,6 +65,7 @@ def test_the_table_finds_a_planted_leak_and_a_slow_stage(tmp_path):
     assert slow["wall_s"] >= 0.08 * slow["calls"] > 10 * slow["cpu_s"]
 
 
+@pytest.mark.slow
 def test_warm_up_a_cache_and_memory_handed_on_are_not_flagged(clean):
     _, stages, log = clean
     assert "No stage keeps taking memory" in log and not any(row["growing"] for row in stages.values())
@@ -70,6 +73,7 @@ def test_warm_up_a_cache_and_memory_handed_on_are_not_flagged(clean):
     assert "Costliest stage: waiting" not in log
 
 
+@pytest.mark.slow
 def test_every_process_reports_its_stages(clean):
     _, stages, _ = clean
     work = (
@@ -87,6 +91,7 @@ def test_every_process_reports_its_stages(clean):
     assert sum(stages[f"worker {index}", "optimizer step"]["calls"] for index in range(2)) == updates
 
 
+@pytest.mark.slow
 def test_the_trace_is_in_chromes_format(clean):
     events = json.loads((clean[0] / "trace.json").read_text())["traceEvents"]
     names = {event["pid"]: event["args"]["name"] for event in events if event["ph"] == "M"}
@@ -142,7 +147,7 @@ def test_growth_is_blamed_on_the_right_stages(megabytes, culprits):
 
 @pytest.mark.parametrize("leak", [0, 1])
 def test_a_replay_that_fills_is_not_a_leak_whoever_writes_it(tmp_path, leak):
-    stages = TraceLog(lambda: tmp_path)
+    stages = TraceLog(RunFolder(tmp_path).write_trace)
     for second, worker in itertools.product(range(60), range(3)):
         taken = {"replay write": second * MB, "replay sampling": 2 * second * MB}
         taken["TD errors"] = leak * second * MB // 2

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 import hogwild
-from hogwild.metrics import wandb as wandb_link
+from hogwild.metrics import wandb
 from hogwild.metrics.collector import Metrics, read_metrics
 
 SETTINGS = {"task": "metrics.planted:PlantedCorridor-v0", "num_processes": 0, "mode": "train"}
@@ -19,7 +19,7 @@ def offline(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
     for place in ("CACHE", "CONFIG", "DATA"):
         monkeypatch.setenv(f"WANDB_{place}_DIR", str(tmp_path_factory.mktemp("wandb")))
-    monkeypatch.setattr(wandb_link, "FINISH_SECONDS", 120)  # the test machine may be busy
+    monkeypatch.setattr(wandb, "FINISH_SECONDS", 120)  # the test machine may be busy
 
 
 def offline_records(path):
@@ -34,6 +34,7 @@ def offline_records(path):
         start = end
 
 
+@pytest.mark.slow
 def test_a_resumed_run_goes_on_in_the_same_wandb_run(tmp_path):
     for steps in (256, 512):
         hogwild.train(run_dir=tmp_path, steps=steps, wandb="corridors", log_seconds=1000, **SETTINGS)
@@ -56,6 +57,7 @@ def test_a_resumed_run_goes_on_in_the_same_wandb_run(tmp_path):
     assert sent[0]["episode/length._type"] == "histogram"
 
 
+@pytest.mark.slow
 def test_a_failure_of_wandb_is_only_a_warning(tmp_path, monkeypatch):
     (tmp_path / "wandb").mkdir()
     (tmp_path / "wandb/run-id").write_text("not/an#id")
@@ -63,10 +65,11 @@ def test_a_failure_of_wandb_is_only_a_warning(tmp_path, monkeypatch):
     assert "Weights & Biases failed, and training goes on" in (tmp_path / "train.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_frozen_wandb_holds_nothing_up_and_is_ended(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(wandb_link, "FINISH_SECONDS", 0.2)
+    monkeypatch.setattr(wandb, "FINISH_SECONDS", 0.2)
     others = set(psutil.Process().children())
-    metrics = Metrics([wandb_link.WandbSink(tmp_path, "corridors", {})], {}, 0, 0.0)
+    metrics = Metrics([wandb.WandbSink(tmp_path, "corridors", {})], {}, 0, 0.0)
     (sender,) = set(psutil.Process().children()) - others
     os.kill(sender.pid, signal.SIGSTOP)
     for step in range(1, 200):
@@ -77,6 +80,7 @@ def test_a_frozen_wandb_holds_nothing_up_and_is_ended(tmp_path, monkeypatch, cap
     assert not sender.is_running()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("project", "cure"), [("corridors", "pip install .wandb"), ("team/corridors", "WANDB_ENTITY")]
 )

@@ -19,6 +19,7 @@ def latest(folder):
     return read_checkpoint(folder / "checkpoints/latest.pt")
 
 
+@pytest.mark.slow
 def test_a_fault_that_repeats_stops_the_run_with_its_traceback_after_saving(train, folder):
     with pytest.raises(hogwild.RunError) as stop:
         train(task=troubled.register(fault="explode", every=40), num_processes=1)
@@ -28,6 +29,7 @@ def test_a_fault_that_repeats_stops_the_run_with_its_traceback_after_saving(trai
     assert summary(folder)["status"] == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -42,6 +44,7 @@ def test_a_fault_that_happens_once_is_survived(train, tmp_path, caplog, fault, w
     assert f"worker 0 {words}" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_native_crash_that_repeats_stops_the_run(train):
     with pytest.raises(hogwild.RunError, match="keeps failing; it was killed by SIGSEGV"):
         train(task=troubled.register(fault="segfault"))
@@ -56,6 +59,7 @@ def test_faults_of_varying_kinds_run_out_too_unless_there_is_health_between():
     assert hasty.too_many and not rested.too_many
 
 
+@pytest.mark.slow
 def test_a_hung_worker_is_replaced_along_with_its_own_processes(train, tmp_path, caplog):
     task = troubled.register(fault="hang_with_a_simulator", once=tmp_path / "struck", notes=tmp_path)
     assert train(task=task, hang_seconds=3, num_processes=1, mode="train")["status"] == "finished"
@@ -66,6 +70,7 @@ def test_a_hung_worker_is_replaced_along_with_its_own_processes(train, tmp_path,
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "words"), [("explode", "the gearbox fell out"), ("hang", "hung for 1 sec")]
 )
@@ -75,10 +80,12 @@ def test_evaluation_ends_when_its_environment_keeps_failing(fault, words):
         hogwild.evaluate(task=task, policy="random", episodes=2, num_processes=1, hang_seconds=patience)
 
 
+@pytest.mark.slow
 def test_episodes_that_never_end_hang_neither_training_nor_evaluation(train):
     assert train(task=troubled.register(length=None), eval_max_steps=50)["eval"]["steps"] == 50
 
 
+@pytest.mark.slow
 def test_the_final_weights_are_scored_even_if_the_evaluator_dies_on_them(train, tmp_path, folder):
     task = troubled.register(fault="run_out_of_memory", where="evaluator", once=tmp_path / "struck")
     result = train(task=task, eval_seconds=1000)
@@ -89,6 +96,7 @@ def test_the_final_weights_are_scored_even_if_the_evaluator_dies_on_them(train, 
     assert not [title for title in titles if "evaluator" in title or "hogwild: worker" in title]
 
 
+@pytest.mark.slow
 def test_an_evaluator_that_was_given_up_can_have_another_chance(tmp_path):
     with Supervisor(1, hang_seconds=60) as supervisor:
         pool = Pool(supervisor, lambda path, _: path.read_text(), ["evaluator"])
@@ -99,6 +107,7 @@ def test_an_evaluator_that_was_given_up_can_have_another_chance(tmp_path):
         assert wait_until(lambda: supervisor.poll(0) or pool.answers()) == ["scores"]
 
 
+@pytest.mark.slow
 def test_training_and_saving_do_not_depend_on_the_evaluator(train, folder):
     task = troubled.register(fault="explode", where="evaluator")
     with pytest.raises(hogwild.RunError, match="evaluator keeps failing"):
@@ -107,6 +116,7 @@ def test_training_and_saving_do_not_depend_on_the_evaluator(train, folder):
     assert summary(folder)["eval"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "kind"),
     [
@@ -124,6 +134,7 @@ def test_occasional_non_finite_values_are_counted_and_not_learned_from(train, fo
     assert latest(folder).env_steps >= 3000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gradients_per_step", [1, 2])
 def test_occasional_non_finite_gradients_are_counted_and_dropped(train, folder, gradients_per_step):
     result = train(model="processes.troubled:SometimesSpoiled", gradients_per_step=gradients_per_step)
@@ -131,6 +142,7 @@ def test_occasional_non_finite_gradients_are_counted_and_dropped(train, folder, 
     assert latest(folder).env_steps >= 2000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trouble", "model", "cause"),
     [
@@ -146,6 +158,7 @@ def test_persistent_non_finite_values_stop_the_run_with_the_cause(train, folder,
     assert sum(summary(folder)["non_finite"].values()) > 0
 
 
+@pytest.mark.slow
 def test_an_environment_that_cannot_be_sent_to_a_child_is_explained(train):
     with pytest.raises(hogwild.InputError, match=r"cannot be sent.*--num-processes 0"):
         train(task=troubled.register(once=threading.Lock()))

@@ -1,12 +1,23 @@
-"""Scripts, notebooks, sweeps and terminals."""
+"""Children start from scripts, notebooks, sweeps and terminals, and leave nothing behind."""
 
+import functools
 import os
 import pty
 import select
 import signal
 import sys
+from pathlib import Path
 
-from processes.live import CALM, summary
+import pytest
+
+from hogwild.processes import forkserver
+from hogwild.processes.forkserver import ForkedProcess
+from hogwild.processes.pool import Pool, run_requests
+from hogwild.processes.supervisor import Supervisor
+from processes.live import CALM, PATIENCE_SECONDS, summary, wait_until
+from processes.troubled import run_program
+
+pytestmark = pytest.mark.slow
 
 OWN_CLASSES = """
 import gymnasium, numpy, torch
@@ -58,6 +69,43 @@ import hogwild
 with multiprocessing.get_context("fork").Pool(1) as pool:
     pool.apply(hogwild.train, kwds=dict(task="{CALM}", steps=500, num_processes=1, run_dir="run"))
 """
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [("pass", 0), ("os._exit(3)", 3), ("os.kill(os.getpid(), 9)", -9)]
+)
+def test_a_child_gets_its_descriptors_and_the_parent_its_exit_status(code, status):
+    ours, theirs = os.pipe()
+    program = f"import os; os.write(descriptors[0], b'%d' % os.getpid()); {code}"
+    process = ForkedProcess(functools.partial(run_program, program), [theirs])
+    os.close(theirs)
+    assert process.wait(PATIENCE_SECONDS) == status
+    with os.fdopen(ours) as pipe:  # its end shows that the server has kept no copy
+        assert int(pipe.read()) == process.pid
+    process.close()
+
+
+def test_a_child_has_the_folder_and_variables_of_the_moment_and_not_the_servers(tmp_path, monkeypatch):
+    def look(*_):
+        return Path.cwd(), os.environ["LATE"], sys.path[0], os.environ["OMP_NUM_THREADS"]
+
+    forkserver.start_server()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LATE", "set")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.syspath_prepend("late")
+    assert run_requests(look, [None], ["worker 0"], hang_seconds=60) == [(tmp_path, "set", "late", "1")]
+
+
+def test_a_server_that_dies_of_its_imports_is_not_started_for_ever(tmp_path, monkeypatch):
+    (tmp_path / "psutil.py").write_text("raise ImportError('a broken install')")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(forkserver, "_server", forkserver._Server())  # the other tests keep theirs
+    with Supervisor(1, hang_seconds=60) as supervisor:
+        pool = Pool(supervisor, print, ["evaluator"])
+        wait_until(lambda: supervisor.poll(0) or pool.error)
+    forkserver.kill_server()
+    assert "evaluator keeps failing" in str(pool.error)
 
 
 def test_a_script_with_no_main_guard_that_has_used_torchs_threads(launch, tmp_path, folder):

@@ -34,6 +34,7 @@ def every_worker_steps_again(run, workers):
     run.until(have_stepped)
 
 
+@pytest.mark.slow
 def test_killed_and_frozen_children_are_named_and_replaced(start, folder):
     run = start("--max-active", 1, "--eval-seconds", 1000)
     every_worker_steps_again(run, 2)
@@ -57,6 +58,7 @@ def test_killed_and_frozen_children_are_named_and_replaced(start, folder):
     assert summary(folder)["evaluator_restarts"] == MAX_FRUITLESS_KILLS + 2
 
 
+@pytest.mark.slow
 def test_a_killed_or_frozen_fork_server_is_replaced(start):
     run = start("--mode", "train")
     for number in (signal.SIGKILL, signal.SIGSTOP):
@@ -68,6 +70,7 @@ def test_a_killed_or_frozen_fork_server_is_replaced(start):
     assert "fork server was frozen" in run.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["die_in_the_optimizer", "freeze_in_the_optimizer"])
 def test_the_claim_on_summing_gradients_does_not_stay_with_the_dead(train, tmp_path, fault):
     task = troubled.register(fault=fault, once=tmp_path / "struck")
@@ -76,14 +79,17 @@ def test_the_claim_on_summing_gradients_does_not_stay_with_the_dead(train, tmp_p
     assert result["updates"] >= 9
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_every_time_stops_the_run(train):
     with pytest.raises(hogwild.RunError, match=r"worker 0 keeps failing.*SIGKILL.*memory"):
         train(task=troubled.register(fault="run_out_of_memory"), mode="train")
 
 
-def test_a_killed_parent_leaves_nothing_and_the_same_command_resumes(start, folder):
+@pytest.mark.slow
+def test_a_killed_parent_leaves_nothing_and_the_same_command_resumes(start, folder, tmp_path):
     flags = ("--save-seconds", 0.5, "--num-processes", 3)
-    run = start(*flags)
+    (temporary := tmp_path / "temporary").mkdir()
+    run = start(*flags, variables={"TMPDIR": temporary})
     run.until(lambda: list(folder.glob("checkpoints/step-*.pt")))
     run.child("worker 2").suspend()
     shared = {
@@ -94,6 +100,7 @@ def test_a_killed_parent_leaves_nothing_and_the_same_command_resumes(start, fold
     run.parent.kill()
     assert run.status(PROMISED_SECONDS) == -signal.SIGKILL
     assert shared and not any(path.exists() for path in shared)
+    assert not list(temporary.iterdir())
     assert json.loads((folder / ".claim").read_text())["pid"] == run.parent.pid
 
     saved = read_checkpoint(folder / "checkpoints/latest.pt").env_steps
@@ -105,6 +112,7 @@ def test_a_killed_parent_leaves_nothing_and_the_same_command_resumes(start, fold
     assert steps == sorted(set(steps)) and steps[-1] == summary(folder)["env_steps"]
 
 
+@pytest.mark.slow
 def test_a_parent_killed_while_it_starts_leaves_nothing(launch):
     starting = "from hogwild.processes.forkserver import start_server; start_server(); input()"
     run = launch(sys.executable, "-c", starting, stdin=subprocess.PIPE)
@@ -119,6 +127,7 @@ def test_a_night_suspended_does_not_count_as_a_hang(monkeypatch):
     assert clock.now() == LONGEST_TICK_SECONDS < hogwild.TrainConfig().hang_seconds
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("max_active", "company"), [(1, False), (3, True)])
 def test_only_so_many_workers_compute_at_once_and_each_gets_a_turn(train, tmp_path, max_active, company):
     task = troubled.register(fault="look_for_company", notes=tmp_path)

@@ -15,6 +15,7 @@ def read_only(path):
     return f"mount --bind {path} {path}; mount -o remount,bind,ro {path}"
 
 
+@pytest.mark.slow
 def test_64_workers_with_1024_open_files(start, folder):
     run = start("--num-processes", 64, prefix=("sh", "-ec", 'ulimit -n 1024; exec "$@"', "sh"))
     run.until(lambda: len(run.children()) == 64 + 2)
@@ -24,12 +25,14 @@ def test_64_workers_with_1024_open_files(start, folder):
     assert summary(folder)["worker_restarts"] == 0
 
 
+@pytest.mark.slow
 def test_too_few_open_files_says_how_many_are_needed(train, monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", lambda _: (256, 256))
     with pytest.raises(hogwild.InputError, match=r"the limit is 256.*ulimit -n \d+"):
         train(num_processes=64)
 
 
+@pytest.mark.slow
 def test_a_small_shared_memory_a_read_only_install_and_home_and_a_long_tmpdir(start, tmp_path):
     home, scratch = tmp_path / "home", tmp_path / ("long" * 30)
     home.mkdir()
@@ -41,6 +44,7 @@ def test_a_small_shared_memory_a_read_only_install_and_home_and_a_long_tmpdir(st
     assert list(scratch.glob("hogwild-*/*.kernel"))
 
 
+@pytest.mark.slow
 def test_a_model_too_big_for_shared_memory_says_what_to_change(start):
     prefix = after_mounting("mount -t tmpfs -o size=64m shm /dev/shm")
     run = start("--network.widths", 2048, 2048, "--num-processes", 0, prefix=prefix)
@@ -91,6 +95,7 @@ def test_slurm_limits_the_cores_and_the_host_does_not_count(monkeypatch):
     assert machine.core_limits()["Slurm"] == 96 and 512 not in machine.core_limits().values()
 
 
+@pytest.mark.slow
 def test_the_doctor_passes_a_machine_that_can_train(launch, folder):
     doctor = launch(*HOGWILD, "doctor", "--run-dir", folder, variables={"SLURM_CPUS_PER_TASK": 1})
     assert doctor.status() == 0
@@ -99,6 +104,7 @@ def test_the_doctor_passes_a_machine_that_can_train(launch, folder):
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_the_doctor_gives_a_cure_for_each_problem(launch, folder):
     folder.mkdir()
     prefix = after_mounting(f"mount -t tmpfs -o ro shm /dev/shm; {read_only(folder)}; ulimit -n 128")

@@ -1,7 +1,11 @@
 import time
 
+import pytest
+
 from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_child_with_a_cpu_limit_pauses_until_it_is_allowed_more(tmp_path):

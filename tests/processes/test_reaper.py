@@ -13,6 +13,8 @@ import pytest
 import hogwild
 from processes.live import PROMISED_SECONDS, is_alive, wait_until
 
+pytestmark = pytest.mark.slow
+
 # One child stays. Another leaves its parent, its session and its variables, as a daemon does.
 SIMULATORS = 'echo $$ >> "$0"; (env -i setsid sleep 300 & echo $! >> "$0"); echo; exec sleep 300'
 OWNER = f"""

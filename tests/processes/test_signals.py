@@ -19,6 +19,7 @@ def stop(run, number, send=os.killpg):
     assert "Traceback" not in run.output and "replacing" not in run.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.killpg), (signal.SIGUSR1, os.kill)]
 )
@@ -31,6 +32,7 @@ def test_a_signal_saves_and_exits(start, folder, number, send):
     assert summary(folder)["status"] == "interrupted"
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_and_evaluator_do_not_hold_up_the_exit(start, folder):
     run = start()
     run.advance()
@@ -40,6 +42,7 @@ def test_a_frozen_worker_and_evaluator_do_not_hold_up_the_exit(start, folder):
     assert read_checkpoint(folder / "checkpoints/latest.pt").env_steps > 0
 
 
+@pytest.mark.slow
 def test_a_signal_stops_an_environment_that_hangs_in_the_parent(start, folder):
     run = start("--task", "processes.troubled:Hanging-v0", "--num-processes", 0, "--mode", "train")
     run.until(lambda: "hanging" in run.output)
@@ -47,18 +50,21 @@ def test_a_signal_stops_an_environment_that_hangs_in_the_parent(start, folder):
     assert read_checkpoint(folder / "checkpoints/latest.pt").env_steps > 0
 
 
+@pytest.mark.slow
 def test_a_signal_during_the_imports(start):
     run = start()
     run.until(lambda: len(run.processes()) >= 2)  # the fork server has only just been started
     stop(run, signal.SIGINT)
 
 
+@pytest.mark.slow
 def test_a_signal_while_the_parent_compiles(start, tmp_path):
     run = start("--task", "pointnav", variables={"NUMBA_CACHE_DIR": tmp_path})
     run.until(lambda: list(tmp_path.glob("hogwild/*.kernel")))
     stop(run, signal.SIGINT)
 
 
+@pytest.mark.slow
 def test_a_signal_while_a_worker_compiles(start, tmp_path, folder):
     run = start(variables={"NUMBA_CACHE_DIR": tmp_path})
     run.until(lambda: list(tmp_path.glob("hogwild/*.kernel")))

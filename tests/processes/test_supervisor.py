@@ -7,6 +7,8 @@ from numba.core import compiler_lock
 
 from hogwild.processes.supervisor import Supervisor
 
+pytestmark = pytest.mark.slow
+
 
 class Compiler:
     """The role of a child that compiles for so many seconds, and then reports."""

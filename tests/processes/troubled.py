@@ -37,6 +37,10 @@ def first_time(marker):
     return True
 
 
+def run_program(program, descriptors):
+    exec(program, {"descriptors": descriptors})
+
+
 class Troubled(gymnasium.Env):
     """Pays 1 for action 1, for five steps.
 

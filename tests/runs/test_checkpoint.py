@@ -37,6 +37,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 def test_a_checkpoint_is_plain_data_and_complete(latest):
     saved = torch.load(latest, weights_only=True)
     assert saved["format_version"] == FORMAT_VERSION
@@ -47,11 +48,13 @@ def test_a_checkpoint_is_plain_data_and_complete(latest):
     assert saved["seconds"] > 0
 
 
+@pytest.mark.slow
 def test_only_the_newest_numbered_checkpoints_are_kept(latest):
     numbered = [f"step-{steps:012}.pt" for steps in (768, 1024, 1280)]
     assert sorted(path.name for path in latest.parent.iterdir()) == ["best.pt", "latest.pt", *numbered]
 
 
+@pytest.mark.slow
 def test_the_first_best_checkpoint_makes_a_run_worth_resuming_at_once(latest):
     saver = Saver(lambda: RunFolder(latest.parents[1]), None, every_seconds=60, every_steps=None, keep=3)
     assert not saver.due(1280, 10)
@@ -67,6 +70,7 @@ def test_a_file_is_synced_before_it_replaces_the_old_one(tmp_path, monkeypatch):
     assert seen == [(path.stat().st_ino, b"old"), (tmp_path.stat().st_ino, b"new")]
 
 
+@pytest.mark.slow
 def test_repeating_a_finished_run_restores_everything_and_changes_nothing(train, latest, folder):
     before, steps = read_checkpoint(latest), logged_steps(folder)
     assert train(**SETTINGS)["resumed_from_step"] == 1280
@@ -78,6 +82,7 @@ def test_repeating_a_finished_run_restores_everything_and_changes_nothing(train,
     assert logged_steps(folder) == steps
 
 
+@pytest.mark.slow
 def test_more_steps_extend_a_run_with_any_number_of_workers(train, latest, folder):
     result = train(**SETTINGS | {"steps": 3000, "num_processes": 3, "log_seconds": 0.001})
     assert result["resumed_from_step"] == 1280 and result["env_steps"] >= 3000
@@ -85,6 +90,7 @@ def test_more_steps_extend_a_run_with_any_number_of_workers(train, latest, folde
     assert logged_steps(folder) == sorted(set(logged_steps(folder)))
 
 
+@pytest.mark.slow
 def test_a_conflicting_config_is_refused_by_name_and_touches_nothing(train, latest, folder):
     before = contents(folder)
     with pytest.raises(
@@ -94,6 +100,7 @@ def test_a_conflicting_config_is_refused_by_name_and_touches_nothing(train, late
     assert contents(folder) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [
@@ -112,6 +119,7 @@ def test_a_damaged_latest_falls_back_to_the_newest_whole_checkpoint(train, lates
     assert logged_steps(folder) == sorted(set(logged_steps(folder)))
 
 
+@pytest.mark.slow
 def test_a_run_with_no_whole_checkpoint_is_not_overwritten(train, latest, folder):
     for path in latest.parent.iterdir():
         path.write_bytes(b"rubbish")
@@ -121,6 +129,7 @@ def test_a_run_with_no_whole_checkpoint_is_not_overwritten(train, latest, folder
     assert contents(folder) == before
 
 
+@pytest.mark.slow
 def test_no_flipped_bit_changes_what_is_loaded(latest):
     whole, original, chance, refused = latest.read_bytes(), read_checkpoint(latest), random.Random(0), 0
     for position in chance.sample(range(len(whole)), 300):
@@ -137,6 +146,7 @@ def test_no_flipped_bit_changes_what_is_loaded(latest):
     assert refused > 100
 
 
+@pytest.mark.slow
 def test_a_tensor_marked_as_a_folder_is_refused(latest):
     """No checksum covers the bit, and torch would return the tensor's memory unfilled."""
     flipped = bytearray(latest.read_bytes())
@@ -146,6 +156,7 @@ def test_a_tensor_marked_as_a_folder_is_refused(latest):
         read_checkpoint(latest)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_that_would_run_code_is_refused(latest, tmp_path):
     class Trap:
         def __reduce__(self):
@@ -157,12 +168,14 @@ def test_a_checkpoint_that_would_run_code_is_refused(latest, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+@pytest.mark.slow
 def test_a_newer_format_is_refused_and_not_passed_over(train, latest):
     torch.save(torch.load(latest) | {"format_version": FORMAT_VERSION + 1}, latest)
     with pytest.raises(hogwild.InputError, match=rf"format version {FORMAT_VERSION + 1}.*Upgrade"):
         train(**SETTINGS)
 
 
+@pytest.mark.slow
 def test_fine_tuning_starts_from_the_weights_with_fresh_counters(train, finished_run, folder):
     result = train(checkpoint=finished_run, steps=128, num_processes=0, lr=1e-9, seed=5)
     assert (result["resumed_from_step"], result["env_steps"], result["updates"]) == (0, 128, 1)
@@ -170,6 +183,7 @@ def test_fine_tuning_starts_from_the_weights_with_fresh_counters(train, finished
     torch.testing.assert_close(tuned.model["layer.weight"], source.model["layer.weight"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "model", "explanation"),
     [
@@ -184,6 +198,7 @@ def test_weights_that_do_not_fit_are_explained(train, finished_run, folder, chan
     assert not folder.exists()
 
 
+@pytest.mark.slow
 def test_fine_tuning_with_other_sensors_is_explained(train, folder, tmp_path):
     navigation = {"task": "pointnav", "steps": 1, "num_processes": 0, "envs_per_worker": 1, "mode": "train"}
     train(**navigation)

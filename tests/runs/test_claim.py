@@ -30,6 +30,7 @@ def leave_claim(folder, *, host, pid=1, started=0.0):
     return folder / claim.CLAIM_NAME
 
 
+@pytest.mark.slow
 def test_a_folder_in_use_is_refused_until_its_run_dies(start, train, monkeypatch):
     run = start("--num-processes", 0)
     run.advance()
@@ -46,6 +47,7 @@ def test_a_folder_in_use_is_refused_until_its_run_dies(start, train, monkeypatch
     assert train(**BRIEF)["status"] == "finished"
 
 
+@pytest.mark.slow
 def test_a_dead_claim_is_ignored_when_its_process_id_has_been_reused(train, folder, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", refuse_locks)
     leave_claim(
@@ -54,6 +56,7 @@ def test_a_dead_claim_is_ignored_when_its_process_id_has_been_reused(train, fold
     assert train(**BRIEF)["status"] == "finished"
 
 
+@pytest.mark.slow
 def test_a_claim_from_another_host_holds_while_it_is_touched(train, folder):
     path = leave_claim(folder, host="node7")
     with subprocess.Popen(["sh", "-c", 'while touch "$0"; do sleep 0.1; done', path]) as holder:

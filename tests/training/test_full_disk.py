@@ -11,6 +11,8 @@ import hogwild
 from hogwild.runs.checkpoint import read_checkpoint
 from processes.live import after_mounting, logged_steps
 
+pytestmark = pytest.mark.slow
+
 
 def fill(folder):
     with pytest.raises(OSError, match="No space"), (folder / "ballast").open("ab", buffering=0) as ballast:

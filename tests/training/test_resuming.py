@@ -40,6 +40,7 @@ def rewrite(folder, change):
         torch.save(content, path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "resume",
     [
@@ -57,6 +58,7 @@ def test_a_plain_resume_keeps_every_setting_and_checkpoint(train, folder, resume
     assert settings(folder) == before and summary(folder)["resumed_from_step"] == 1280
 
 
+@pytest.mark.slow
 def test_a_run_that_saved_no_steps_passes_on_its_settings_but_binds_nobody(train, folder):
     train(**OWN | {"save_steps": None, "keep_checkpoints": 0})
     before = settings(folder)
@@ -69,6 +71,7 @@ def test_a_run_that_saved_no_steps_passes_on_its_settings_but_binds_nobody(train
         assert settings(folder).items() >= expected.items()
 
 
+@pytest.mark.slow
 def test_a_default_that_is_given_by_name_counts(train, folder, capfd):
     train(**OWN)
     before = settings(folder)
@@ -81,6 +84,7 @@ def test_a_default_that_is_given_by_name_counts(train, folder, capfd):
     assert "is now pointnav; --seed was 5 and is now 0" in capfd.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("minutes", [1e-9, 0.002])
 def test_minutes_on_a_resume_pause_the_run_and_keep_its_budget(train, folder, minutes):
     train(**OWN)
@@ -92,6 +96,7 @@ def test_minutes_on_a_resume_pause_the_run_and_keep_its_budget(train, folder, mi
     assert hogwild.train(run_dir=folder, steps=result["env_steps"] + 1)["env_steps"] > result["env_steps"]
 
 
+@pytest.mark.slow
 def test_a_limit_that_has_been_reached_gives_way_to_one_of_the_other_kind(train, folder):
     first = train(**OWN | {"save_steps": None})
     by_time = hogwild.train(run_dir=folder, minutes=(first["seconds"] + 0.05) / 60)
@@ -111,6 +116,7 @@ def maps(tmp_path, folder):
     return (tmp_path / "before").rename(tmp_path / "after")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_config", [False, True])
 def test_scenes_that_have_moved_are_known_by_their_content(maps, folder, with_config):
     with pytest.raises(hogwild.InputError, match=r"--scenes is no longer at .*before"):
@@ -121,6 +127,7 @@ def test_scenes_that_have_moved_are_known_by_their_content(maps, folder, with_co
     assert settings(folder)["scenes"] == settings(folder)["eval_scenes"] == str(maps)
 
 
+@pytest.mark.slow
 def test_other_scenes_are_refused_even_if_only_a_maps_image_differs(maps, folder):
     image = bytearray((maps / "map.png").read_bytes())
     image[-1] ^= 1
@@ -129,6 +136,7 @@ def test_other_scenes_are_refused_even_if_only_a_maps_image_differs(maps, folder
         hogwild.train(run_dir=folder, scenes=maps, steps=64)
 
 
+@pytest.mark.slow
 def test_a_run_without_digests_takes_the_users_word(maps, folder, caplog):
     rewrite(folder, lambda content: content.pop("inputs"))
     assert hogwild.train(run_dir=folder, scenes=maps, steps=64)["resumed_from_step"] == 32

@@ -10,6 +10,8 @@ from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
 from hogwild.training.validation import GREATEST_SHARE, EvaluationSchedule
 
+pytestmark = pytest.mark.slow
+
 REQUEST_SECONDS = 0.01
 
 
