@@ -57,7 +57,7 @@ class Agent:
             return np.arange(len(self._trained.moves)) == self._last_action
         if self._last_action is None:
             return np.zeros(2)
-        return self._last_action / self._trained.config.sim.top_speeds
+        return self._last_action / self._trained.sim.top_speeds
 
     def _part(self, observation: Any, name: str) -> np.ndarray:
         space, entry = self._spaces.parts[name], self.description["inputs"][input_name(name)]

@@ -1,86 +1,63 @@
-"""From a config to a task, a model and an algorithm."""
+"""From a resolved config to its task, its model and its algorithm, each through its spec."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
 
+from gymnasium.spaces import Box, Discrete
 from torch import nn
 
-from hogwild.config.run import TrainConfig, flag
-from hogwild.config.typed import filled, plain
+from hogwild import registry
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
+from hogwild.config.resolve import specs_of
+from hogwild.config.run import TrainConfig
+from hogwild.engine.config import OptimizerConfig
 from hogwild.engine.devices import OnDevices, gpus_for
+from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Policy
 from hogwild.networks.actor_critic import ModelPolicy
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.eqa.task import Eqa
-from hogwild.tasks.explore.task import Explore
-from hogwild.tasks.gymnasium.task import GymnasiumTask
+from hogwild.specs import Offer
+from hogwild.tasks.models import actor_critic_maker
 from hogwild.tasks.navigation.backend import on_backend
-from hogwild.tasks.none.task import NoTask
-from hogwild.tasks.objectnav.task import ObjectNav
-from hogwild.tasks.pairs import check_pair
-from hogwild.tasks.pointnav.task import PointNav
-from hogwild.tasks.recipes import Recipe, a3c, dqn, efficientzero, imitation, own, ppo, sac
 from hogwild.tasks.task import Task
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
-TASKS: dict[str, type[Task]] = {
-    "pointnav": PointNav,
-    "objectnav": ObjectNav,
-    "eqa": Eqa,
-    "explore": Explore,
-}
-RECIPES: dict[str, Recipe] = {
-    "a3c": a3c,
-    "imitation": imitation,
-    "ppo": ppo,
-    "dqn": dqn,
-    "rainbow": dqn,
-    "sac": sac,
-    "svg": sac,
-    "efficientzero": efficientzero,
-}
-# Sections of the config that only some algorithms read.
-READERS = {
-    "a3c": ("a3c", "imitation"),
-    "imitation": ("imitation",),
-    "ppo": ("ppo",),
-    "replay": ("dqn", "rainbow", "sac", "svg", "efficientzero"),
-    "dqn": ("dqn", "rainbow"),
-    "sac": ("sac", "svg"),
-    "svg": ("svg",),
-    "efficientzero": ("efficientzero",),
-}
-SCENE_CACHE_MB = 16.0
 ACTIVE_WORKERS_PER_GRADIENT = 4  # so a gradient is never much more than this many optimizer steps old
-LOOK_AHEAD = {("pointnav", "a3c"): 3.0}  # where it has been measured to help
+ACTION_SPACES = {Offer.DISCRETE_ACTIONS: Discrete, Offer.CONTINUOUS_ACTIONS: Box}
 
 
-def task_type(name: str) -> type[Task]:
-    return NoTask if name == "none" else TASKS.get(name, GymnasiumTask)
-
-
-def with_defaults(config: TrainConfig) -> TrainConfig:
-    """Fill in the tuned values; those that depend on the machine stay unset."""
-    task, steps = task_type(config.task), config.steps
-    config = filled(config, {"algo": task.defaults(config).get("algo", "a3c")})
-    check_pair(config)
-    unread = _unread_sections(config)
-    _check_unset(config, unread)
-    config = filled(config, _recipe(config).defaults(config))
-    config = filled(
-        config, {name: part for name, part in task.defaults(config).items() if name not in unread}
-    )
-    config = filled(config, {"cache_mb": SCENE_CACHE_MB})
-    if config.task in TASKS:
-        config = filled(config, {"sim": plain(SimConfig(**plain(config.sim)))})
-    return config if config.minutes is None else dataclasses.replace(config, steps=steps)
+def task_type(task: str) -> type[Task]:
+    return registry.load(registry.task_spec(task).build)
 
 
 def build_task(config: TrainConfig) -> Task:
     return on_backend(task_type(config.task), config)(config)
+
+
+def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:
+    """A function that builds all that a checkpoint holds, and that children can be sent."""
+    return functools.partial(registry.load(specs_of(config)[1].build_model), _context(config, task, spaces))
+
+
+def build_algorithm(
+    config: TrainConfig, task: Task, spaces: Spaces, active_workers: int, workers: int = 1
+) -> Algorithm:
+    """Both counts of workers are over all nodes."""
+    if gpus := gpus_for(config.device):
+        config = dataclasses.replace(config, fused=False)
+    spec, context = specs_of(config)[1], _context(config, task, spaces, active_workers, workers)
+    make_model = functools.partial(registry.load(spec.build_model), context)
+    algorithm = registry.load(spec.build)(context, make_model)
+    return OnDevices(algorithm, gpus) if gpus else algorithm
+
+
+def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
+    if isinstance(model, ModelWithPolicy):
+        return model.own_policy(greedy=greedy)
+    return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
 
 
 def gradients_per_step(config: TrainConfig, active_workers: int) -> int:
@@ -91,41 +68,52 @@ def look_ahead(config: TrainConfig, active_workers: int) -> float:
     if config.look_ahead is not None:
         return config.look_ahead
     is_stale = 1 < gradients_per_step(config, active_workers) < active_workers
-    return LOOK_AHEAD.get((config.task, config.algo or ""), 0.0) if is_stale else 0.0
+    return specs_of(config)[1].look_ahead.get(config.task, 0.0) if is_stale else 0.0
 
 
-def build_algorithm(config: TrainConfig, task: Task, spaces: Spaces, active_workers: int) -> Algorithm:
-    if gpus := gpus_for(config.device):
-        config = dataclasses.replace(config, fused=False)
-    algorithm = _recipe(config).build(config, task, spaces, active_workers)
-    return OnDevices(algorithm, gpus) if gpus else algorithm
+def _context(
+    config: TrainConfig, task: Task, spaces: Spaces, active_workers: int = 1, workers: int = 1
+) -> BuildContext:
+    task_spec, spec = specs_of(config)
+    assert config.algo and config.model and config.lr
+    _check_actions(config.algo, config.task, spaces, spec.needs)
+    if spec.models and config.model not in spec.models:
+        raise InputError(
+            f"--algo {config.algo} has a network of its own, sized by --network.widths, and no --model "
+            f"{config.model}. Choose --model {' or '.join(spec.models)}, or --algo a3c or ppo."
+        )
+    network = config.get(NetworkConfig)
+    return BuildContext(
+        algo=config.algo,
+        sections={kind: config.get(kind) for kind in spec.sections},
+        spaces=spaces,
+        offers=task_spec.offers,
+        model=config.model,
+        network=network,
+        features=functools.partial(task.features, spaces),
+        actor_critic=actor_critic_maker("mlp" if spec.models else config.model, network, task, spaces),
+        training_envs=task.training_envs,
+        demonstrations=task.demonstrations,
+        optimizer=Optimizer(lr=config.lr, **vars(config.get(OptimizerConfig))),
+        envs_per_worker=config.envs_per_worker or task.batch_size(active_workers),
+        workers=workers,
+        steps=config.steps,
+        cache_mb=config.cache_mb,
+        fused=config.fused,
+        bfloat16=config.bfloat16,
+    )
 
 
-def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[], nn.Module]:
-    """A function that children can be sent."""
-    return _recipe(config).model_maker(config, task, spaces)
+def _check_actions(algo: str, task: str, spaces: Spaces, needs: tuple[Offer, ...]) -> None:
+    """A task that offers both kinds of action has only one in any run."""
+    unmet = {need for need, space in ACTION_SPACES.items() if not isinstance(spaces.action, space)}
+    for need in unmet.intersection(needs):
+        others = [name for name in registry.ALGORITHMS if _fits(name, task, unmet)]
+        raise InputError(
+            f"--algo {algo} cannot train {task}, which takes {spaces.action}: {need.value}. "
+            f"Choose --algo {' or '.join(others)}."
+        )
 
 
-def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
-    if isinstance(model, ModelWithPolicy):
-        return model.own_policy(greedy=greedy)
-    return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
-
-
-def _unread_sections(config: TrainConfig) -> list[str]:
-    by_task = ("imitation",) if config.task == "eqa" else ()  # it trims the walks of any algorithm
-    return [name for name, readers in READERS.items() if config.algo not in readers and name not in by_task]
-
-
-def _check_unset(config: TrainConfig, sections: list[str]) -> None:
-    for section in sections:
-        if given := plain(getattr(config, section)):
-            raise InputError(
-                f"{flag(f'{section}.{next(iter(given))}')} has no effect with --algo {config.algo}. "
-                f"Leave it out, or choose --algo {' or '.join(READERS[section])}."
-            )
-
-
-def _recipe(config: TrainConfig) -> Recipe:
-    assert config.algo
-    return RECIPES.get(config.algo, own)
+def _fits(algo: str, task: str, unmet: set[Offer]) -> bool:
+    return (registry.task_spec(task).offers - unmet).issuperset(registry.algorithm_spec(algo).needs)

@@ -8,6 +8,7 @@ import torch
 
 from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, train_navigator
 from hogwild import builders
+from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.config.typed import plain, updated
 from hogwild.runs.checkpoint import Checkpoint
@@ -41,7 +42,7 @@ def opinionated(tmp_path_factory):
     """Makes a run folder whose untrained policy has strong preferences, which depend on its memory."""
 
     def make(**settings):
-        config = builders.with_defaults(updated(TrainConfig(num_processes=0), settings))
+        config = with_defaults(updated(TrainConfig(num_processes=0), settings))
         task = builders.build_task(config)
         spaces = task.find_spaces()
         with torch.random.fork_rng(devices=[]), torch.no_grad():

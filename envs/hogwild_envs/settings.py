@@ -12,11 +12,12 @@ import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 import numpy as np
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.files import absolute_path
 
 Value = TypeVar("Value")
 
@@ -43,9 +44,13 @@ class Setting:
     length: tuple[int, int] | None = None  # the fewest and the most items
     resumable: bool = False  # may change when a run resumes
     shapes_weights: bool = False  # a run that starts from a checkpoint takes it from there
+    is_input: bool = False  # names a file that the run reads, which its checkpoints know by content
     per_node: bool = False  # each node of a run keeps its own
     needs: Condition | None = None
     positional: bool = False  # on the command line, it has no flag
+
+
+ALWAYS = Condition(lambda settings: True, "")
 
 
 def setting(default: Value, help: str = "", **facts: Any) -> Value:
@@ -73,11 +78,21 @@ class Section:
     """Settings that belong together. Each is checked, and given its declared type: 2e6 becomes an int."""
 
     section: ClassVar[str] = ""  # its table in TOML, and what stands before the dot in its flags
+    needs: ClassVar[Condition | None] = None  # for those of its settings that name no condition
 
     def __post_init__(self) -> None:
         for name, field in declared(type(self)).items():
             if (value := vars(self)[name]) is not field.default:
                 object.__setattr__(self, name, field.checked(value))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """By dotted name, without those that are None."""
+        named = {field.name: vars(self)[name] for name, field in declared(type(self)).items()}
+        return {name: value for name, value in named.items() if value is not None}
+
+    def changed(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,10 +112,12 @@ class Field:
         try:
             if isinstance(given, str) and "\0" in given:
                 raise ValueError
-            return self._adapter.validate_python(given)
+            valid = self._adapter.validate_python(given)
         except ValueError:
             name = self.name if "." in self.name else flag(self.name)
             raise InputError(f"{name} is {value!r:.80}; set it to {self.wanted}.") from None
+        # A resumed run must find its files from any working folder.
+        return absolute_path(valid) if self.facts.is_input and isinstance(valid, Path) else valid
 
     @property
     def options(self) -> list[Any]:
@@ -114,6 +131,11 @@ class Field:
         return typing.get_origin(self.options[0]) is tuple
 
     @property
+    def range(self) -> str:
+        bounds = {"above": self.facts.gt, "at least": self.facts.ge, "at most": self.facts.le}
+        return " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
+
+    @property
     def wanted(self) -> str:
         return " or ".join(map(self._wanted, self.options))
 
@@ -124,10 +146,7 @@ class Field:
         if typing.get_origin(kind) is tuple:
             count = f" of {' to '.join(map(str, dict.fromkeys(facts.length)))} items" if facts.length else ""
             return f"a list{count}, each {self._wanted(typing.get_args(kind)[0])}"
-        bounds = (
-            {"above": facts.gt, "at least": facts.ge, "at most": facts.le} if kind in (int, float) else {}
-        )
-        allowed = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
+        allowed = self.range if kind in (int, float) else ""
         return f"{_WANTED.get(kind, 'a table')} {allowed}".strip()
 
     @functools.cached_property

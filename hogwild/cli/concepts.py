@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hogwild.cli.flags import parse, split_flags
+from hogwild.cli.tyro_flags import parse, split_flags
 from hogwild.config.run import MAX_SEED
 from hogwild.config.typed import plain
 from hogwild_envs.errors import check_range

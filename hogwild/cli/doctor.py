@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from hogwild.cli.flags import parse, split_flags
+from hogwild.cli.tyro_flags import parse, split_flags
 from hogwild.config.run import MAX_PROCESSES
 from hogwild_envs.errors import check_range
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import numpy as np
 import tyro
 
-from hogwild.cli.flags import parse, split_flags
+from hogwild.cli.tyro_flags import parse, split_flags
 from hogwild.config.run import TrainConfig
 from hogwild.config.sim import SimSettings
 from hogwild.tasks.eqa.config import EqaConfig, QuestionsConfig
@@ -106,7 +106,7 @@ def _read(folder: Path) -> dict[str, QuestionSplit]:
 
 
 def _build(flags: Build) -> Mapping[str, QuestionSplit]:
-    from hogwild.builders import with_defaults  # these load torch
+    from hogwild.config.resolve import with_defaults  # these load torch
     from hogwild.tasks.eqa.cache import EqaCache
 
     workshop = EqaCache(

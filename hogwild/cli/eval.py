@@ -8,59 +8,71 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tyro
-
-from hogwild.cli.flags import TrustCode, parse, positive, split_flags, take
-from hogwild.config.modes import as_eval_config
-from hogwild.config.run import EvalConfig, TrainConfig, flag
-from hogwild.config.sim import SimSettings
-from hogwild.config.toml import read_values
-from hogwild.config.typed import flattened, plain, updated
+from hogwild.cli.flags import parse_values, split_flags, take, trust_code_flag
+from hogwild.config.inherit import as_eval_config
+from hogwild.config.request import Request
+from hogwild.config.run import EvalConfig, TrainConfig
+from hogwild.config.values import flatten, read_values
 from hogwild.errors import RunError
 from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import errors_about
+from hogwild_envs.settings import Field, Section, declared, setting
 
 NAME_WIDTH, CURVE_COLUMNS = 22, 5
 
 
+DESCRIPTION = (
+    "Score a checkpoint or a scripted baseline. --config FILE reads settings from TOML. "
+    "The --sim, --objectnav and --eqa flags change the settings that are stored in the checkpoint."
+)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Flags(EvalConfig):
-    """Score a checkpoint or a scripted baseline. --sim flags change the checkpoint's settings."""
+class EvalFlags(Section):
+    """Those that are not settings of an `EvalConfig`."""
 
-    sim: SimSettings = field(default_factory=SimSettings)  # type: ignore[assignment]
-    json: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Print one JSON object, and nothing else, on standard output."""
-    watch: Path | None = None
-    """Follow this run folder: score each new checkpoint, by default on its validation episodes."""
-    patience_minutes: float = 60.0
-    """How long --watch waits for a run that has not started, has died, or may be requeued."""
-    trust_code: TrustCode = False
+    json: bool = setting(False, "Print one JSON object, and nothing else, on standard output.")
+    watch: Path | None = setting(
+        None, "Follow this run folder: score each new checkpoint, by default on its validation episodes."
+    )
+    patience_minutes: float = setting(
+        60.0, "How long --watch waits for a run that has not started, has died, or may be requeued.", ge=0
+    )
+    trust_code: bool = trust_code_flag()
 
 
-def read_flags(arguments: list[str], training: TrainConfig | None = None) -> tuple[Flags, EvalConfig]:
+def fields() -> dict[str, Field]:
+    """A section's defaults are the checkpoint's, so the help shows none."""
+    settings = {
+        name: dataclasses.replace(field, default=None) if "." in name else field
+        for name, field in EvalConfig.fields().items()
+    }
+    return declared(EvalFlags) | settings
+
+
+def read_flags(arguments: list[str], training: Request | None = None) -> tuple[EvalFlags, EvalConfig]:
+    """With `training`, the flags of `hogwild train` are read too, so that one command line serves both."""
     words = split_flags(arguments)
-    if training:
-        config = _from_training_flags(words, training)
-    else:
-        if take(words, "--mode") not in (None, "eval"):
-            raise InputError("`hogwild eval` is --mode eval; for another mode, use `hogwild train`.")
-        config = _from_file(take(words, "--config"))
-    values: dict[str, Any] = vars(config) | {"sim": updated(SimSettings(), config.sim, "sim.")}
-    flags = parse(Flags(**values), words, "hogwild eval")
-    chosen = {name: getattr(flags, name) for name in values if name != "sim"}
-    return flags, EvalConfig(**chosen, sim=plain(flags.sim))
+    if not training and take(words, "--mode") not in (None, "eval"):
+        raise InputError("`hogwild eval` is --mode eval; for another mode, use `hogwild train`.")
+    file = None if training else take(words, "--config")
+    known = {**(TrainConfig.fields() if training else {}), **fields()}
+    given = parse_values(known.values(), words, "hogwild eval", DESCRIPTION)
+    flags = EvalFlags(**{name: given.pop(name) for name in declared(EvalFlags) if name in given})
+    values = _from_training(training, given) if training else _from_file(file) | given
+    return flags, EvalConfig.of(values)
 
 
-def main(arguments: list[str], training: TrainConfig | None = None) -> None:
+def main(arguments: list[str], training: Request | None = None) -> None:
     flags, config = read_flags(arguments, training)
-    with printing_rescued_scores(as_json=flags.json), _stdout_to_stderr(), ExitStack() as stack:
+    with printing_rescued_scores(as_json=flags.json), stdout_to_stderr(), ExitStack() as stack:
         if config.num_processes == 0:
             stack.enter_context(reaping_subprocesses())
         else:
@@ -109,37 +121,29 @@ def table(scores: dict[str, Any]) -> str:
     return "\n".join([*lines, *remarks(scores)])
 
 
-def _from_file(name: str | None) -> EvalConfig:
+def _from_file(name: str | None) -> dict[str, Any]:
     if name is None:
-        return EvalConfig()
+        return {}
     path = Path(name).expanduser()
-    values = read_values(path)
-    if for_training := values.keys() & (vars(TrainConfig()).keys() - vars(EvalConfig()).keys()):
+    values = flatten(read_values(path))
+    if for_training := values.keys() & (TrainConfig.fields().keys() - EvalConfig.fields().keys()):
         raise InputError(
             f"{name} sets {min(for_training)}, so it is a config for training. To score its run, give "
             "--checkpoint the run's folder; the settings come with the weights."
         )
     with errors_about(path):
-        return updated(EvalConfig(), values)
+        EvalConfig.of(values)
+    return values
 
 
-def _from_training_flags(words: list[str], config: TrainConfig) -> EvalConfig:
-    """Take out of `words` the flags that only `hogwild train` has, so that one command line serves both."""
-    training = {flag(name) for name in flattened(config)} - {flag(name) for name in flattened(Flags())}
-    training.add("--checkpoint")
-    kept: list[str] = []
-    taken: list[str] = []
-    target = kept
-    for word in words:
-        if word.startswith("--"):
-            target = taken if positive(word) in training else kept
-        target.append(word)
-    words[:] = kept
-    if "--eval-scenes" in taken:
-        take(words, "--scenes")
-    if "--policy" in words:
-        take(taken, "--run-dir")
-    return as_eval_config(parse(config, taken, "hogwild train"))
+def _from_training(training: Request, given: dict[str, Any]) -> dict[str, Any]:
+    own = {name: v for name, v in given.items() if name in EvalConfig.fields() and name != "checkpoint"}
+    rest = {name: value for name, value in given.items() if name not in own}
+    if "eval_scenes" in rest:
+        own.pop("scenes", None)
+    if "policy" in own:
+        rest.pop("run_dir", None)
+    return as_eval_config(training.overridden(rest)).values | own
 
 
 def _default_out(config: EvalConfig) -> Path | None:
@@ -156,7 +160,7 @@ def _default_out(config: EvalConfig) -> Path | None:
 
 
 @contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """Environments print banners when imported, some of them from C."""
     saved = os.dup(1)
     os.dup2(2, 1)

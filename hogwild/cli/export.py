@@ -6,7 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from hogwild.cli.flags import TrustCode, split_flags
+from hogwild.cli.tyro_flags import TrustCode, split_flags
 
 
 @dataclass(frozen=True)

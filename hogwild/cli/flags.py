@@ -1,25 +1,55 @@
-"""Flags from config dataclasses."""
+"""Flags from declared settings, through argparse."""
 
-import dataclasses
+import argparse
 import re
 import typing
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Literal, NoReturn, TypeVar
 
-import tyro
+from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.settings import REQUIRED, Field, Section, declared, flag, setting
 
-from hogwild.config.typed import Config
-from hogwild_envs.errors import InputError
+Flags = TypeVar("Flags", bound=Section)
 
-_WHOLE_NUMBER = re.compile(r"(\d+(?:\.\d+)?)(?:e\+?(\d{1,2})|([kM]))")
-_COUNTS = ("--steps", "--save-steps", "--episodes", "--eval-episodes")
+_SHORT_COUNT = re.compile(r"(\d+(?:\.\d+)?)([kM])")
+_NEGATIVE = re.compile(r"-[\d.]+e[-+]?\d+|-inf")
+_TRUTHS = {"True": True, "False": False, "None": None}
 
-TRUST_CODE_HELP = "Allow importing a module that lies inside the run folder being opened."
-TrustCode = Annotated[tyro.conf.FlagCreatePairsOff[bool], tyro.conf.arg(help=TRUST_CODE_HELP)]
+
+def trust_code_flag() -> bool:
+    return setting(False, "Allow importing a module that lies inside the run folder being opened.")
+
+
+def parse(kind: type[Flags], words: Sequence[str], prog: str) -> Flags:
+    """The flags of a command whose settings are one section. Its docstring describes the command."""
+    return kind(**parse_values(declared(kind).values(), words, prog, kind.__doc__ or ""))
+
+
+def parse_values(
+    fields: Iterable[Field], words: Sequence[str], prog: str, description: str = ""
+) -> dict[str, Any]:
+    """The settings that `words` give, by dotted name. They are converted from text, but not yet checked."""
+    by_name = {field.name: field for field in fields}
+    parser = _Parser(prog, description=description, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+    for field in by_name.values():
+        _add(parser, field)
+    switches = {flag(name) for name, field in by_name.items() if field.options == [bool]}
+    found, rest = parser.parse_known_intermixed_args(_with_switch_values(split_flags(words), switches))
+    if unknown := next((word for word in rest if word.startswith("-")), None):
+        hint = suggest(unknown, map(flag, by_name))
+        raise UnknownFlag(f"There is no flag {unknown}. {hint if 'Did' in hint else f'See `{prog} --help`.'}")
+    if rest:
+        raise InputError(f"{rest[0].strip()!r} follows no flag that takes it. See `{prog} --help`.")
+    return {name: _from_text(by_name[name], given) for name, given in vars(found).items()}
+
+
+class UnknownFlag(InputError):
+    pass
 
 
 def split_flags(arguments: Sequence[str]) -> list[str]:
-    """`--a_b=c` as `--a-b c`, and counts like 2e7 or 20M written out."""
+    """`--a_b=c` as `--a-b c`."""
     words: list[str] = []
     for word in arguments:
         if word.startswith("--"):
@@ -27,10 +57,6 @@ def split_flags(arguments: Sequence[str]) -> list[str]:
             words += [name.replace("_", "-"), *([value] if equals else [])]
         else:
             words.append(word)
-    for index in range(1, len(words)):
-        if words[index - 1] in _COUNTS and (match := _WHOLE_NUMBER.fullmatch(words[index])):
-            exponent = int(match[2] or {"k": 3, "M": 6}[match[3]])
-            words[index] = str(round(float(match[1]) * 10**exponent))
     return words
 
 
@@ -46,35 +72,82 @@ def take(words: list[str], name: str) -> str | None:
     return value
 
 
-def parse(default: Config, words: Sequence[str], prog: str, **options: Any) -> Config:
-    try:
-        return tyro.cli(
-            type(default), default=default, args=_with_switch_values(default, words), prog=prog, **options
+def shown(value: Any) -> str:
+    """A value as it would be typed after its flag."""
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, tuple):
+        return " ".join(map(shown, value))
+    if isinstance(value, int) and value and value % 10**6 == 0:
+        return f"{value // 10**6}M"
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def _add(parser: argparse.ArgumentParser, field: Field) -> None:
+    kind, is_required = field.options[0], field.default is REQUIRED
+    default = "" if is_required or field.default in (None, ()) else f" (default: {shown(field.default)})"
+    help_text = (field.facts.help + default).replace("%", "%%")
+    metavar = field.name.rpartition(".")[2].upper()
+    if typing.get_origin(kind) is Literal:
+        metavar = "{" + ",".join(typing.get_args(kind)) + "}"
+    if field.facts.positional:
+        counts = ("+", "*") if field.is_list else (None, "?")
+        parser.add_argument(field.name, nargs=counts[not is_required], metavar=metavar, help=help_text)  # type: ignore[arg-type]
+    elif field.options == [bool]:
+        on, off = flag(field.name), _negated(flag(field.name))
+        parser.add_argument(on, dest=field.name, action="store_const", const="True", help=help_text)
+        off_help = f"Turn {on} off." if field.default is not False else argparse.SUPPRESS
+        parser.add_argument(off, dest=field.name, action="store_const", const="False", help=off_help)
+        parser.add_argument(f"{on}-is", dest=field.name, help=argparse.SUPPRESS)
+    else:
+        nargs: Any = "*" if field.is_list else None
+        parser.add_argument(
+            flag(field.name),
+            dest=field.name,
+            nargs=nargs,
+            required=is_required,
+            metavar=metavar,
+            help=help_text,
         )
-    except ValueError as error:  # tyro wraps what a config's own checks raise
-        raise InputError(str(error)) from None
 
 
-def positive(word: str) -> str:
-    """A flag without its `no-`."""
-    return re.sub(r"(?<=^--)no-|(?<=\.)no-", "", word, count=1)
+def _negated(switch: str) -> str:
+    section, dot, name = switch.removeprefix("--").rpartition(".")
+    return f"--{section}{dot}no-{name}"
 
 
-def _with_switch_values(default: Any, words: Sequence[str]) -> list[str]:
-    """A switch that may also be unset has a third state, so tyro wants a value after it."""
-    switches, spelt = set(_optional_switches(type(default))), []
-    for word, following in zip(words, [*words[1:], ""], strict=False):
-        if positive(word) in switches and following not in ("True", "False", "None"):
-            spelt += [positive(word), str(positive(word) == word)]
-        else:
-            spelt.append(word)
-    return spelt
+def _with_switch_values(words: list[str], switches: set[str]) -> list[str]:
+    """A switch may be followed by True, False or None. argparse takes -1e3 for a flag, unless it is padded."""
+    return [
+        f"{word}-is"
+        if word in switches and after in _TRUTHS
+        else f" {word}"
+        if _NEGATIVE.fullmatch(word)
+        else word
+        for word, after in zip(words, [*words[1:], ""], strict=False)
+    ]
 
 
-def _optional_switches(kind: type, prefix: str = "--") -> Iterator[str]:
-    for name, hint in typing.get_type_hints(kind).items():
-        flag = prefix + name.replace("_", "-")
-        if hint == bool | None:
-            yield flag
-        elif isinstance(hint, type) and dataclasses.is_dataclass(hint):
-            yield from _optional_switches(hint, f"{flag}.")
+def _from_text(field: Field, given: str | list[str]) -> Any:
+    if given in ("None", ["None"]):
+        return None
+    if isinstance(given, list):
+        return tuple(_converted(word, typing.get_args(field.options[0])[:1]) for word in given)
+    return _converted(given, field.options)
+
+
+def _converted(word: str, kinds: Sequence[Any]) -> Any:
+    """What is not of the declared kind stays text, and is refused when it is checked."""
+    if bool in kinds:
+        return _TRUTHS[word]
+    if int in kinds and (count := _SHORT_COUNT.fullmatch(word)):
+        return round(float(count[1]) * (1000 if count[2] == "k" else 10**6))
+    for number in (int, float) if int in kinds or float in kinds else ():
+        with suppress(ValueError):
+            return number(word)
+    return word

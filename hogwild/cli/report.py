@@ -7,7 +7,7 @@ from typing import Annotated
 
 import tyro
 
-from hogwild.cli.flags import TrustCode
+from hogwild.cli.tyro_flags import TrustCode
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")

@@ -1,6 +1,5 @@
 """`hogwild submit`."""
 
-import dataclasses
 import logging
 import shlex
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from hogwild.cli import eval as eval_command
 from hogwild.cli import train as train_command
-from hogwild.cli.flags import parse, split_flags, take
+from hogwild.cli.flags import parse_values, split_flags, take
 from hogwild.cli.original_flags import translated
 from hogwild.cluster import slurm
 from hogwild.cluster.config import ClusterConfig, read_profile, signal_name
@@ -28,11 +27,12 @@ from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
+from hogwild_envs.settings import declared
 
 log = logging.getLogger("hogwild")
 
 REPEATED = ("setup", "sbatch", "sweep")
-COMMANDS = {"train": TrainConfig, "eval": eval_command.Flags}
+COMMANDS = {"train": TrainConfig.fields, "eval": eval_command.fields}
 
 
 def main(arguments: list[str]) -> None:
@@ -86,13 +86,15 @@ def _read_cluster_flags(arguments: list[str]) -> ClusterConfig:
     profile = take(words, "--profile")
     if warning := take(words, "--signal"):
         words += ["--signal", signal_name(warning)]
-    cluster = parse(read_profile(Path(profile)) if profile else ClusterConfig(), words, "hogwild submit")
-    longer = {name: (*getattr(cluster, name), *values) for name, values in listed.items()}
-    return dataclasses.replace(cluster, **longer)  # type: ignore[arg-type]
+    given = parse_values(
+        declared(ClusterConfig).values(), words, "hogwild submit", ClusterConfig.__doc__ or ""
+    )
+    cluster = (read_profile(Path(profile)) if profile else ClusterConfig()).changed(**given)
+    return cluster.changed(**{name: (*cluster.values[name], *values) for name, values in listed.items()})
 
 
 def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
-    sweep = variants(cluster.sweep, COMMANDS[command])
+    sweep = variants(cluster.sweep, COMMANDS[command]())
     first = _read(command, [*flags, *sweep[0].flags])
     if isinstance(first, TrainConfig):
         take(flags, "--run-dir")
@@ -134,4 +136,6 @@ def _share_of_this_machine(cluster: ClusterConfig, config: TrainConfig | EvalCon
         return []
     cpus = str(cluster.cpus or max(1, usable_cores() // ((cluster.parallel or 1) * nodes)))
     flags = ["--num-processes", cpus] if config.num_processes is None else []
-    return flags + (["--max-active", cpus] if getattr(config, "max_active", 0) is None else [])
+    return flags + (
+        ["--max-active", cpus] if isinstance(config, TrainConfig) and not config.max_active else []
+    )

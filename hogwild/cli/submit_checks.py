@@ -9,7 +9,6 @@ from hogwild.cluster.staging import scenes_to_stage
 from hogwild.cluster.submission import PlannedJob, Submission
 from hogwild.config.request import Request
 from hogwild.config.run import EvalConfig, TrainConfig
-from hogwild.config.typed import plain
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import absolute, prepare
@@ -21,7 +20,7 @@ def check_files(submission: Submission) -> None:
     seen = []
     for member in submission.members:
         config, folder = member.config, RunFolder(member.folder)
-        essence = plain(config) | {"seed": None, "lr": None}
+        essence = config.values | {"seed": None, "lr": None}
         if essence in seen and not folder.checkpoints.exists():
             continue
         seen.append(essence)
@@ -39,10 +38,10 @@ def _request(submission: Submission, member: PlannedJob) -> Request:
 
 def _check_training(request: Request, folder: RunFolder) -> None:
     # A login node may have no GPU, and one episode shows that episodes can be drawn.
-    config = dataclasses.replace(request.config, run_dir=folder.path, device="cpu")
-    if not folder.checkpoints.exists():
-        config = dataclasses.replace(config, eval_episodes=1)
-    request = absolute(dataclasses.replace(request, config=config, given=request.given | {"device"}))
+    changes = {"run_dir": folder.path, "device": "cpu"}
+    request = absolute(
+        request.overridden(changes if folder.checkpoints.exists() else changes | {"eval_episodes": 1})
+    )
     folder.check_overwrites()
     scenes_to_stage(prepare(request, folder if folder.path.is_dir() else None).config)
 

@@ -1,52 +1,60 @@
 """`hogwild train`."""
 
+import dataclasses
 import gc
 from typing import Any
 
+from hogwild import registry
 from hogwild.cli import eval as eval_command
-from hogwild.cli.flags import TRUST_CODE_HELP, parse, positive, split_flags, take
+from hogwild.cli.flags import UnknownFlag, parse_values, split_flags, take
 from hogwild.cli.original_flags import translated
+from hogwild.cli.train_help import help_text
 from hogwild.cluster.launch import needs_launching, train_on_nodes
 from hogwild.config.request import Request
-from hogwild.config.run import flag
-from hogwild.config.typed import flattened
+from hogwild.config.run import TrainConfig, fields_of
+from hogwild.config.values import to_toml
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
 from hogwild.runs.folder import opening
 
-DESCRIPTION = (
-    "Train an agent. A setting shown as None takes the task's tuned value. "
-    "--config FILE reads settings from TOML, and flags override it. "
-    f"--trust-code: {TRUST_CODE_HELP}"
-)
+SWITCHES = ("--trust-code", "--print-config")  # they are not settings, so no config holds them
 
 
 def main(arguments: list[str]) -> None:
     words = split_flags(translated(arguments))
     request = read_file_and_mode(words)
-    if request.config.mode == "eval":
-        with opening(request.file, trust_code="--trust-code" in words):
-            eval_command.main(words, request.config)
-        return
-    request = read_flags(words, request)
-    with eval_command.printing_rescued_scores(as_json=False):
-        scores = _train(request)["eval"]
-    if scores:
-        print(eval_command.table(scores))
+    if request.config.mode == "eval" and "--print-config" not in words:
+        with opening(request.file, trust_code=request.trust_code):
+            eval_command.main(words, request)
+    elif {"-h", "--help"} & set(words):
+        _print_help(words, request)
+    elif "--print-config" in words:
+        _print_config(read_flags(words, request))
+    else:
+        request = read_flags(words, request)
+        with eval_command.printing_rescued_scores(as_json=False):
+            scores = _train(request)["eval"]
+        if scores:
+            print(eval_command.table(scores))
 
 
 def read_file_and_mode(words: list[str]) -> Request:
     """Take --config and --mode out of `words`, as they decide which other flags there are."""
     file, mode = take(words, "--config"), take(words, "--mode")
-    return Request.of(file, {"mode": mode} if mode else {})
+    request = dataclasses.replace(Request.of(file), trust_code="--trust-code" in words)
+    return request.overridden({"mode": mode} if mode else {})
 
 
 def read_flags(words: list[str], request: Request) -> Request:
-    settings = [word for word in words if word != "--trust-code"]
-    config = parse(request.config, settings, "hogwild train", description=DESCRIPTION)
-    typed = {positive(word) for word in settings}
-    given = request.given | {name for name in flattened(config) if flag(name) in typed}
-    return Request(config, given, request.file, trust_code=settings != words)
+    settings, fields = [word for word in words if word not in SWITCHES], TrainConfig.fields()
+    try:
+        values = parse_values(fields.values(), settings, "hogwild train")
+    except UnknownFlag:  # a user's algorithm may have flags of its own
+        named = take(list(words), "--algo")
+        with opening(None if named else request.file, trust_code=request.trust_code):
+            own = fields_of(registry.algorithm_spec(named or request.config.algo or "a3c").sections)
+        values = parse_values({**fields, **own}.values(), settings, "hogwild train")
+    return request.overridden(values)
 
 
 def _train(request: Request) -> dict[str, Any]:
@@ -64,3 +72,19 @@ def _train(request: Request) -> dict[str, Any]:
 
     with reaping_subprocesses():  # for environments in this process; children see to their own
         return carry_out(request)
+
+
+def _print_help(words: list[str], request: Request) -> None:
+    index = words.index("--help" if "--help" in words else "-h")
+    topic = [word for word in words[index + 1 : index + 2] if not word.startswith("-")]
+    request = read_flags(words[:index] + words[index + 1 + len(topic) :], request)
+    with opening(request.file, trust_code=request.trust_code):
+        print(help_text(request.values, *topic))
+
+
+def _print_config(request: Request) -> None:
+    with eval_command.stdout_to_stderr():  # a user's module may print as it is imported
+        from hogwild.training.preparation import settings_of  # a resumed run's are in its checkpoint
+
+        config = settings_of(request)
+    print(to_toml(config.plain()), end="")

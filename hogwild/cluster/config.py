@@ -1,4 +1,4 @@
-"""What `hogwild submit` asks of the cluster. Each field is a flag, and a key of a TOML profile."""
+"""The settings of a run on several nodes, and what `hogwild submit` asks of the cluster."""
 
 import datetime
 import re
@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from hogwild.config.nodes import MAX_NODES
-from hogwild.config.toml import read_values
-from hogwild.config.typed import conform, updated
-from hogwild_envs.errors import InputError, check_range
+from hogwild.config.run import MAX_NODES
+from hogwild.config.values import read_values
+from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.reading import errors_about
+from hogwild_envs.settings import Condition, Section, declared, setting
 
+MOST_CPUS = 65_533
 USUAL_WARNING_SECONDS = 120
 UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 FORMS = {
@@ -21,60 +22,90 @@ FORMS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClusterConfig:
+class SyncConfig(Section):
+    """How several nodes merge their progress."""
+
+    section = "sync"
+    needs = Condition(lambda settings: (settings["nodes"] or 1) > 1, "several --nodes")
+
+    updates: int = setting(
+        4,
+        "Optimizer steps on each node between merges, where the network keeps up.",
+        ge=1,
+        le=10**6,
+        resumable=True,
+    )
+    interface: str | None = setting(
+        None,
+        "Such as eth0 or ib0. By default, loopback on one machine, or else the one with the host's address.",
+        resumable=True,
+    )
+    timeout_seconds: float = setting(
+        60.0, "A node that does not answer for this long is lost.", ge=1, le=86_400, resumable=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterConfig(Section):
     """Queue `hogwild train` or `hogwild eval` with Slurm: hogwild submit FLAGS -- train|eval ITS_FLAGS.
 
     --profile FILE reads these settings from TOML. Flags override it, or add to its lists.
     """
 
-    partition: str | None = None
-    account: str | None = None
-    time: str | None = None
-    """The limit of each start, as 90 (minutes), 12:00:00, 2-00:00:00 or 12h. Training goes on after it."""
-    cpus: int | None = None
-    """Cores on each node, and so the number of workers; by default, what Slurm gives, which is often 1."""
-    mem: str | None = None
-    """Memory on each node, such as 16G."""
-    gpus: str | None = None
-    """GPUs on each node, as 1 or a100:2."""
-    nodes: int | None = None
-    name: str | None = None
-    """The job's name; by default, the run folder's."""
-    setup: tuple[str, ...] = ()
-    """A shell line to run first, such as "module load gcc". Repeat the flag for more."""
-    sbatch: tuple[str, ...] = ()
-    """Another option of sbatch, such as qos=high. Repeat the flag for more."""
-    python: str | None = None
-    """The interpreter on the nodes; by default, this one."""
-    signal: Literal["USR1", "USR2", "INT", "TERM"] = "USR1"
-    """The warning on which a job saves and requeues."""
-    warning_seconds: int | None = None
-    """How long before the time limit it comes; by default 120, or a quarter of a short limit."""
-    stage_scenes: bool = False
-    """Copy the training scenes to each node's own disk."""
-    sweep: tuple[str, ...] = ()
-    """NAME=A,B,C makes a run for each value. Repeat the flag for every combination."""
-    parallel: int | None = None
-    """The most runs of a sweep at once; with --local, by default as many as --cpus allows."""
-    with_eval: bool = False
-    """Add a job for each run that scores its checkpoints as they come."""
-    eval_cpus: int = 1
-    """Cores of that job."""
-    local: bool = False
-    """Run on this machine, with no Slurm, and wait for the end."""
-    dry_run: bool = False
-    """Print the job's script, and queue nothing."""
-    check: bool = True
-    """Open the scenes and checkpoints first. Turn it off for what exists only on the nodes."""
+    partition: str | None = setting(None, "Slurm's partition.")
+    account: str | None = setting(None, "The account to charge.")
+    time: str | None = setting(
+        None,
+        "The limit of each start, as 90 (minutes), 12:00:00, 2-00:00:00 or 12h. Training goes on after it.",
+    )
+    cpus: int | None = setting(
+        None,
+        "Cores on each node, and so the number of workers; by default, what Slurm gives, which is often 1.",
+        ge=1,
+        le=MOST_CPUS,
+    )
+    mem: str | None = setting(None, "Memory on each node, such as 16G.")
+    gpus: str | None = setting(None, "GPUs on each node, as 1 or a100:2.")
+    nodes: int | None = setting(None, "Nodes that train together.", ge=1, le=MAX_NODES)
+    name: str | None = setting(None, "The job's name; by default, the run folder's.")
+    setup: tuple[str, ...] = setting(
+        (), 'A shell line to run first, such as "module load gcc". Repeat the flag for more.'
+    )
+    sbatch: tuple[str, ...] = setting(
+        (), "Another option of sbatch, such as qos=high. Repeat the flag for more."
+    )
+    python: str | None = setting(None, "The interpreter on the nodes; by default, this one.")
+    signal: Literal["USR1", "USR2", "INT", "TERM"] = setting(
+        "USR1", "The warning on which a job saves and requeues."
+    )
+    warning_seconds: int | None = setting(
+        None,
+        "How long before the time limit it comes; by default 120, or a quarter of a short limit.",
+        ge=1,
+        le=65_535,
+    )
+    stage_scenes: bool = setting(False, "Copy the training scenes to each node's own disk.")
+    sweep: tuple[str, ...] = setting(
+        (), "NAME=A,B,C makes a run for each value. Repeat the flag for every combination."
+    )
+    parallel: int | None = setting(
+        None,
+        "The most runs of a sweep at once; with --local, by default as many as --cpus allows.",
+        ge=1,
+        le=MOST_CPUS,
+    )
+    with_eval: bool = setting(False, "Add a job for each run that scores its checkpoints as they come.")
+    eval_cpus: int = setting(1, "Cores of that job.", ge=1, le=MOST_CPUS)
+    local: bool = setting(False, "Run on this machine, with no Slurm, and wait for the end.")
+    dry_run: bool = setting(False, "Print the job's script, and queue nothing.")
+    check: bool = setting(
+        True, "Open the scenes and checkpoints first. Turn it off for what exists only on the nodes."
+    )
 
     def __post_init__(self) -> None:
-        conform(self)
-        check_range("--nodes", self.nodes, 1, MAX_NODES)
-        check_range("--warning-seconds", self.warning_seconds, 1, 65_535)
-        for name in ("cpus", "eval_cpus", "parallel"):
-            check_range("--" + name.replace("_", "-"), getattr(self, name), 1, 65_533)
+        super().__post_init__()
         for name, (pattern, form) in FORMS.items():
-            if (value := getattr(self, name)) is not None and not re.fullmatch(pattern, value):
+            if (value := vars(self)[name]) is not None and not re.fullmatch(pattern, value):
                 raise InputError(f"--{name} is {value!r}; give {form}.")
         if self.limit_seconds and self.notice_seconds >= self.limit_seconds:
             raise InputError(
@@ -98,9 +129,12 @@ def signal_name(text: str) -> str:
 
 
 def read_profile(path: Path) -> ClusterConfig:
-    values = read_values(path.expanduser())
+    values = {key.replace("-", "_"): value for key, value in read_values(path.expanduser()).items()}
     with errors_about(path):
-        return updated(ClusterConfig(), {key: _as_meant(key, value) for key, value in values.items()})
+        known = declared(ClusterConfig)
+        for name in values.keys() - known:
+            raise InputError(f"There is no setting {name!r}. {suggest(name, known)}")
+        return ClusterConfig(**{name: _as_meant(name, value) for name, value in values.items()})
 
 
 def _as_meant(key: str, value: Any) -> Any:

@@ -24,8 +24,8 @@ import psutil
 import torch
 import torch.distributed as dist
 
+from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.rank import NodeRank
-from hogwild.config.nodes import SyncConfig
 from hogwild.errors import NodeLost, RunError
 from hogwild_envs.errors import InputError, suggest
 

@@ -20,11 +20,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from hogwild.cluster.rank import NodeRank, find_rank
-from hogwild.config.request import Request
-from hogwild.config.run import TrainConfig, flag
-from hogwild.config.toml import to_toml
-from hogwild.config.typed import flattened, plain
+from hogwild.config.request import Request, modules_of
+from hogwild.config.resolve import without_ignored
+from hogwild.config.run import TrainConfig
+from hogwild.config.values import nest
 from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
 from hogwild.imports import import_user_module
 from hogwild.metrics.collector import last_row
@@ -33,6 +35,7 @@ from hogwild.runs.claim import try_lock
 from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
+from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
 
@@ -53,18 +56,16 @@ def train_on_nodes(request: Request) -> dict[str, Any]:
     """Like `train`. The nodes share out the cores."""
     config, size = request.config, request.config.nodes or 1
     with opening(request.file, trust_code=request.trust_code):  # the nodes do not learn where it lies
-        for module in request.modules if request.file else ():
+        for module in modules_of(config.values) if request.file else ():
             import_user_module(module, f"--config {request.file}")
-    names = request.names  # a resumed run keeps the other settings
-    asked = {name: value for name, value in flattened(config).items() if name in names}
+        asked = without_ignored(request).checked_values  # a resumed run keeps the other settings
+    asked.pop("run_dir", None)
     folder = RunFolder(absolute_path(config.run_dir)) if config.run_dir else RunFolder.new(config.task)
     with recording_signals() as received, scratch_folder() as scratch:
         settings = scratch / "config.toml"
-        settings.write_text(to_toml(plain(config, only=names)), encoding="utf-8")
+        settings.write_text(tomli_w.dumps(nest(asked)), encoding="utf-8")
         command = [*HOGWILD, "train", f"--config={settings}", f"--run-dir={folder.path}"]
-        command += [
-            f"{flag(name)}=None" for name, value in asked.items() if value is None and name != "run_dir"
-        ]
+        command += [f"{flag(name)}=None" for name, value in asked.items() if value is None]
         command += ["--trust-code"] if request.trust_code else []
         status = restart_after_lost_nodes(lambda: _run_nodes(command, size, received), folder, received)
     if status - 128 in STOP_SIGNALS:
@@ -140,7 +141,7 @@ def logged_steps(folder: RunFolder) -> int:
 
 @contextmanager
 def recording_signals() -> Iterator[list[int]]:
-    """Yields a list, to which each stop signal is added in node_rank of its usual effect."""
+    """Yields a list, to which each stop signal is added in place of its usual effect."""
     received: list[int] = []
     previous = {}
     if threading.current_thread() is threading.main_thread():

@@ -6,7 +6,7 @@ from typing import Any
 
 from hogwild.cluster import slurm
 from hogwild.cluster.job_record import EVAL_JOB, MAIN_JOB, JobRecord, read_job_record
-from hogwild.config.toml import read_values
+from hogwild.config.values import read_values
 from hogwild.errors import RunError
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS

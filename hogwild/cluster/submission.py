@@ -19,7 +19,7 @@ from hogwild.cluster import launch, slurm
 from hogwild.cluster.config import ClusterConfig
 from hogwild.cluster.job_record import EVAL_JOB, MAIN_JOB, JobRecord, read_job_record
 from hogwild.cluster.launch import scratch_folder
-from hogwild.config.request import Request
+from hogwild.config.request import modules_of
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.errors import Interrupted, RunError
 from hogwild.runs.claim import is_claimed, this_process
@@ -105,7 +105,7 @@ def job_script(cluster: ClusterConfig, submission: Submission) -> str:
     if cluster.with_eval:
         extra = f" --num-processes {cluster.eval_cpus}" if cluster.local else ""
         configs = [member.config for member in submission.members if isinstance(member.config, TrainConfig)]
-        if "--trust-code" in submission.flags or any(Request(config).modules for config in configs):
+        if "--trust-code" in submission.flags or any(modules_of(config.values) for config in configs):
             extra += " --trust-code"  # as training does
         backends = [member.config.backend for member in submission.members]
         backend: str = backends[0]

@@ -1,18 +1,15 @@
 """`--sweep`: every combination of some settings' values, each with its flags and a folder's name."""
 
 import csv
-import dataclasses
 import itertools
 import math
 import re
-import typing
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from hogwild.config.run import flag
 from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.settings import Field, flag
 
 MOST_RUNS = 1000  # Slurm's usual limit on an array
 LONGEST_NAME = 120
@@ -26,16 +23,15 @@ class SweepPoint:
     flags: tuple[str, ...]
 
 
-def variants(sweeps: Sequence[str], settings: type) -> list[SweepPoint]:
-    """`settings` is the dataclass whose fields may be swept. The last sweep varies fastest."""
-    kinds = dict(_kinds(settings))
+def variants(sweeps: Sequence[str], fields: Mapping[str, Field]) -> list[SweepPoint]:
+    """`fields` are the settings that may be swept. The last sweep varies fastest."""
     axes: dict[str, list[SweepPoint]] = {}
     for sweep in sweeps:
-        name, values = _split(sweep, kinds)
+        name, values = _split(sweep, fields)
         if name in axes:
             raise InputError(f"{name} is swept twice; list all its values in one --sweep.")
         axes[name] = [
-            SweepPoint(f"{name}={_label(value)}", _flags(name, value, kinds[name])) for value in values
+            SweepPoint(f"{name}={_label(value)}", _flags(name, value, fields[name])) for value in values
         ]
     if (count := math.prod(map(len, axes.values()))) > MOST_RUNS:
         raise InputError(f"This sweep has {count:,} runs, and the most is {MOST_RUNS:,}. Split it.")
@@ -51,15 +47,7 @@ def variants(sweeps: Sequence[str], settings: type) -> list[SweepPoint]:
     ]
 
 
-def _kinds(settings: type, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, kind in typing.get_type_hints(settings).items():
-        if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-            yield from _kinds(kind, f"{prefix}{name}.")
-        else:
-            yield prefix + name, kind
-
-
-def _split(sweep: str, kinds: dict[str, Any]) -> tuple[str, list[str]]:
+def _split(sweep: str, fields: Mapping[str, Field]) -> tuple[str, list[str]]:
     written, _, listed = sweep.partition("=")
     name = written.strip().lstrip("-").replace("-", "_")
     try:
@@ -68,8 +56,8 @@ def _split(sweep: str, kinds: dict[str, Any]) -> tuple[str, list[str]]:
         values = []
     if not values or "" in values:
         raise InputError(f"--sweep {sweep!r} lacks a value. Write it like seed=1,2,3.")
-    if name not in kinds:
-        raise InputError(f"--sweep: there is no setting {written!r}. {suggest(name, kinds)}")
+    if name not in fields:
+        raise InputError(f"--sweep: there is no setting {written!r}. {suggest(name, fields)}")
     if name in FIXED:
         raise InputError(f"{flag(name)} cannot be swept. Submit once for each value.")
     if repeated := [value for value, count in Counter(values).items() if count > 1]:
@@ -77,15 +65,13 @@ def _split(sweep: str, kinds: dict[str, Any]) -> tuple[str, list[str]]:
     return name, values
 
 
-def _flags(name: str, value: str, kind: Any) -> tuple[str, ...]:
-    options = (kind, *typing.get_args(kind))
-    if bool in options:
+def _flags(name: str, value: str, field: Field) -> tuple[str, ...]:
+    if bool in field.options:
         if value.lower() not in TRUTHS:
             raise InputError(f"--sweep {name} has {value!r}; give true or false.")
         section, dot, switch = name.rpartition(".")
         return (flag(name if TRUTHS[value.lower()] else f"{section}{dot}no_{switch}"),)
-    is_list = any(typing.get_origin(option) is tuple for option in options)
-    return (flag(name), *(value.split() if is_list else [value]))
+    return (flag(name), *(value.split() if field.is_list else [value]))
 
 
 def _label(value: str) -> str:

@@ -1,49 +1,64 @@
-"""A training config, and which of its settings the user gave. A resumed run keeps the others as they were."""
+"""What the user asked for, in flags, a TOML file or Python, before any default is filled in."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.run import TrainConfig
-from hogwild.config.toml import Settings, config_from, read_values
-from hogwild.config.typed import flattened, updated
+from hogwild.config.run import EvalConfig, TrainConfig
+from hogwild.config.values import Values, flatten, read_toml
+from hogwild_envs.errors import InputError
+from hogwild_envs.reading import errors_about
+
+Source = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
 
 
 @dataclass(frozen=True)
 class Request:
-    config: TrainConfig
-    given: frozenset[str] = frozenset()  # by dotted name; `names` adds those that show by their values
-    file: Path | None = None  # that the settings were read from
+    values: Values = field(default_factory=dict)  # None asks for the default, even on a resume
+    file: Path | None = None  # that some were read from
+    stored: frozenset[str] = frozenset()  # those that are from a config that hogwild wrote
     trust_code: bool = False
 
     @classmethod
-    def of(cls, source: TrainConfig | Settings | None, settings: Mapping[str, Any]) -> "Request":
-        """`settings` override `source`."""
-        config = updated(config_from(source, TrainConfig()), settings)
-        if source is None or isinstance(source, TrainConfig):
-            return cls(config, frozenset(_dotted(settings)))
-        file = None if isinstance(source, Mapping) else Path(source).expanduser()
-        values = source if isinstance(source, Mapping) else read_values(Path(source).expanduser())
-        return cls(config, frozenset([*_dotted(values), *_dotted(settings)]), file)
+    def of(
+        cls,
+        source: TrainConfig | EvalConfig | Source | None,
+        kind: type[TrainConfig | EvalConfig] = TrainConfig,
+    ) -> "Request":
+        if isinstance(source, kind):  # it has a value for every field, so a default counts as not given
+            defaults = kind().values
+            return cls({name: value for name, value in source.values.items() if value != defaults.get(name)})
+        if source is None or isinstance(source, Mapping):
+            return cls(flatten(source or {}))
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(f"The config is {source!r:.60}; give a {kind.__name__}, a dict or a TOML file.")
+        file = Path(source).expanduser()
+        nested, is_stored = read_toml(file)
+        with errors_about(file):
+            values = flatten(nested)
+            kind.of(values)
+        return cls(values, file, frozenset(values if is_stored else ()))
+
+    def overridden(self, values: Values) -> "Request":
+        return dataclasses.replace(self, values={**self.values, **values}, stored=self.stored - set(values))
+
+    @functools.cached_property
+    def config(self) -> TrainConfig:
+        """Checked, but not resolved."""
+        return TrainConfig.of(self.values)
 
     @property
-    def names(self) -> frozenset[str]:
-        """A default counts only where it was given by name: a `TrainConfig` has a value for everything."""
-        defaults, values = flattened(TrainConfig()), flattened(self.config)
-        return frozenset(name for name in values if name in self.given or values[name] != defaults[name])
-
-    @property
-    def modules(self) -> set[str]:
-        return modules_of(self.config.task, self.config.model, self.config.algo)
+    def checked_values(self) -> dict[str, Any]:
+        """`values` in their declared types and usual spelling."""
+        checked = self.config.values
+        return {name: checked.get(name) for name in self.values}
 
 
-def modules_of(*settings: str | None) -> set[str]:
-    """Those that are named by settings of the form module:name."""
-    return {value.partition(":")[0] for value in settings if value and ":" in value}
-
-
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
-    for key, value in values.items():
-        name = prefix + key.replace("-", "_")
-        yield from _dotted(value, f"{name}.") if isinstance(value, Mapping) else [name]
+def modules_of(values: Values) -> set[str]:
+    """The user's modules that these settings name, in the form module:name."""
+    names = [*map(values.get, ("task", "model", "algo", "sim.control")), *(values.get("sensors") or ())]
+    return {name.partition(":")[0] for name in names if name and ":" in name}

@@ -1,223 +1,306 @@
-"""Every setting. Each field is a flag and a TOML key; one left unset takes the task's tuned value."""
+"""The run's own settings. Those of a task or an algorithm are declared in its folder."""
 
+import functools
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeVar
 
-from hogwild.algorithms.a3c.config import A3CConfig
-from hogwild.algorithms.common.config import ReplayConfig
-from hogwild.algorithms.dqn.config import DQNConfig
-from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
-from hogwild.algorithms.imitation.config import ImitationConfig
-from hogwild.algorithms.ppo.config import PPOConfig
-from hogwild.algorithms.rewards.config import CuriosityConfig, ReconstructionConfig, check_reward
-from hogwild.algorithms.sac.config import SACConfig, SVGConfig
-from hogwild.config.atari import AtariConfig
-from hogwild.config.explore import ExploreConfig
-from hogwild.config.habitat import HabitatConfig
-from hogwild.config.nodes import MAX_NODES, SyncConfig
-from hogwild.config.objectnav import ObjectNavConfig
-from hogwild.config.sim import SimSettings
-from hogwild.config.typed import conform
-from hogwild.networks.config import NetworkConfig, OptimizerConfig
-from hogwild.tasks.eqa.config import EqaConfig
+from hogwild import registry
+from hogwild.config.values import Values, flatten, nest
+from hogwild.specs import NAVIGATION, Offer, offered
 from hogwild_envs.config import check_sensors
-from hogwild_envs.errors import InputError, check_range, suggest
+from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.settings import Field, Section, declared, setting
 
-ALGORITHMS = ("a3c", "ppo", "imitation", "dqn", "rainbow", "sac", "svg", "efficientzero")
+Kind = TypeVar("Kind", bound=Section)
+
 MAX_PROCESSES = 4096
+MAX_NODES = 1024
 MAX_SEED = 2**32 - 1
+EVAL_SECTIONS = ("sim", "objectnav", "eqa")  # what scoring may change in a checkpoint's settings
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrainConfig:
-    """Train an agent. A setting that is left unset (None) takes the task's tuned value."""
+@dataclass(frozen=True, kw_only=True, init=False)
+class _Config(Section):
+    """What training and scoring share: top-level settings as fields, and sections as dicts of values."""
 
-    task: str = "pointnav"
-    """pointnav, objectnav, eqa, explore, a Gymnasium id (CartPole-v1, my_module:MyEnv-v0), or none."""
-    algo: str | None = None
-    """a3c, ppo, imitation, dqn, rainbow, sac, svg, efficientzero, or your module:function."""
-    model: str | None = None
-    """gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman."""
-    sensors: tuple[str, ...] | None = None
-    """Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass, map (explore); or blind."""
-    backend: Literal["builtin", "habitat"] = "builtin"
-    """The simulator; habitat needs habitat-sim."""
-    reward: tuple[str, ...] | None = None
-    """Any of area, coverage, novelty, curiosity and reconstruction, with weights: area novelty=0.1."""
-    reward_scale: float | None = None
-    """The share s of --reward, by default 1; the task's own reward has the share 1 - s."""
-    scenes: str | None = None
-    """A pack, a scene file or a folder of them; by default, generated houses."""
-    eval_scenes: str | None = None
-    """Scenes that decide best.pt; by default your own --scenes, or else the generated validation houses."""
-    steps: int | None = None
-    """Stop after this many environment steps, over all workers."""
-    minutes: float | None = None
-    """Stop after this much training time."""
-    epochs: int | None = None
-    """In place of --steps: as many as there are in so many passes over eqa's demonstrations."""
-    seed: int = 0
-    lr: float | None = None
-    """Learning rate."""
-    mode: Literal["train+eval", "train", "eval"] = "train+eval"
-    """train leaves out the evaluator; eval is `hogwild eval`."""
-    run_dir: Path | None = None
-    """Where the run is kept; a run that is already there is resumed. By default, a new one in runs/."""
-    checkpoint: Path | None = None
-    """Start a new run from these weights: a file, a run folder, or pretrained."""
+    seed: int = setting(0, "Chooses all random numbers.", ge=0, le=MAX_SEED)
+    sensors: tuple[str, ...] | None = setting(
+        None,
+        "Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass and map; or blind.",
+        shapes_weights=True,
+        needs=NAVIGATION,
+    )
+    backend: Literal["builtin", "habitat"] = setting(
+        "builtin", "The simulator; habitat needs habitat-sim.", resumable=True
+    )
+    num_processes: int | None = setting(
+        None,
+        "Workers; by default, one for each usable core. 0 runs one in this process, deterministically.",
+        ge=0,
+        le=MAX_PROCESSES,
+        resumable=True,
+        per_node=True,
+    )
+    eval_max_steps: int = setting(
+        10_000,
+        "Cuts short the evaluation episodes of a Gymnasium environment that has no limit of its own.",
+        ge=1,
+    )
+    hang_seconds: float = setting(
+        60.0, "A child that shows no progress for this long is replaced.", ge=1, resumable=True
+    )
+    section_values: Values  # by dotted name
 
-    num_processes: int | None = None
-    """Workers; by default, one for each usable core. 0 runs one in this process, deterministically."""
-    max_active: int | None = None
-    """Workers that compute at once; by default, the usable cores."""
-    envs_per_worker: int | None = None
-    """Environments in a worker's batch; by default, fewer as more workers are active."""
-    gradients_per_step: int | None = None
-    """Gradients averaged for one optimizer step; by default, more as more workers are active."""
-    look_ahead: float | None = None
-    """Workers pull the weights as if the last step had been repeated so often; it offsets staleness."""
-    device: str = "cpu"
-    """cuda puts the workers' own models on the GPUs in turn, and cuda:N on one; the shared model stays."""
-    fused: bool = True
-    """Use the compiled forward and backward passes where the model allows."""
-    bfloat16: bool = True
-    """Round the factors of A3C's compiled products to bfloat16, on processors where that is faster."""
-    cache_mb: float | None = None
-    """Memory for each worker's scenes (16), or for its frame features in eqa's imitation (512)."""
-    stage_scenes: bool = False
-    """Train from a copy of the --scenes pack or folder in $SLURM_TMPDIR or $TMPDIR."""
-    nodes: int | None = None
-    """Nodes that train together: the tasks of an srun, or else as many on this machine."""
-
-    eval_episodes: int | None = None
-    """Episodes in each of the evaluator's passes."""
-    eval_seconds: float = 10.0
-    """Least time between those passes."""
-    eval_max_steps: int = 10_000
-    """Cuts short the evaluation episodes of a Gymnasium environment that has no limit of its own."""
-    save_seconds: float = 60.0
-    """Time between writes of latest.pt."""
-    save_steps: int | None = None
-    """Steps between numbered checkpoints; by default, one goes with each latest.pt."""
-    keep_checkpoints: int = 3
-    """How many of the newest numbered checkpoints to keep."""
-    hang_seconds: float = 60.0
-    """A child that shows no progress for this long is replaced."""
-    log_seconds: float = 5.0
-    """Time between rows of metrics."""
-    debug_histograms: bool = False
-    """Also log histograms of each layer's weights and gradients."""
-    trace: bool = False
-    """Record the time and memory of each stage in each process, and write trace.json."""
-    wandb: str | None = None
-    """Also log to this Weights & Biases project."""
-
-    sim: SimSettings = field(default_factory=SimSettings)
-    atari: AtariConfig = field(default_factory=AtariConfig)
-    explore: ExploreConfig = field(default_factory=ExploreConfig)
-    habitat: HabitatConfig = field(default_factory=HabitatConfig)
-    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
-    network: NetworkConfig = field(default_factory=NetworkConfig)
-    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
-    sync: SyncConfig = field(default_factory=SyncConfig)
-    a3c: A3CConfig = field(default_factory=A3CConfig)
-    imitation: ImitationConfig = field(default_factory=ImitationConfig)
-    eqa: EqaConfig = field(default_factory=EqaConfig)
-    ppo: PPOConfig = field(default_factory=PPOConfig)
-    replay: ReplayConfig = field(default_factory=ReplayConfig)
-    dqn: DQNConfig = field(default_factory=DQNConfig)
-    sac: SACConfig = field(default_factory=SACConfig)
-    svg: SVGConfig = field(default_factory=SVGConfig)
-    efficientzero: EfficientZeroConfig = field(default_factory=EfficientZeroConfig)
-    curiosity: CuriosityConfig = field(default_factory=CuriosityConfig)
-    reconstruction: ReconstructionConfig = field(default_factory=ReconstructionConfig)
+    def __init__(self, *, section_values: Values | None = None, **settings: Any) -> None:
+        own, given = declared(type(self)), {**(section_values or {}), **flatten(settings)}
+        for name, field in own.items():
+            object.__setattr__(self, name, given.pop(name, field.default))
+        rest = {name: self._checked(name, value) for name, value in given.items()}
+        object.__setattr__(self, "section_values", {k: v for k, v in rest.items() if v is not None})
+        self.__post_init__()
 
     def __post_init__(self) -> None:
-        conform(self)
-        _check_common(self)
-        if self.algo is not None and self.algo not in ALGORITHMS and ":" not in self.algo:
-            raise InputError(
-                f"There is no --algo {self.algo!r}. {suggest(self.algo, ALGORITHMS)} "
-                "Name your own as module:function."
-            )
+        super().__post_init__()
+        if self.sensors is not None:
+            object.__setattr__(self, "sensors", check_sensors(self.sensors))
+
+    @classmethod
+    def of(cls, values: Values) -> Self:
+        return cls(section_values=values)
+
+    @classmethod
+    def fields(cls) -> Mapping[str, Field]:
+        """Every built-in setting that it takes, by dotted name."""
+        raise NotImplementedError
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {**super().values, **self.section_values}
+
+    def plain(self) -> dict[str, Any]:
+        """Nested dicts of strings, numbers and lists, as a TOML file or a checkpoint holds them."""
+        return nest(self.values)
+
+    def get(self, kind: type[Kind]) -> Kind:
+        """One section. A setting that the config does not hold has its declared default."""
+        values = self.section_values
+        return kind(**{name: values[f.name] for name, f in declared(kind).items() if f.name in values})
+
+    def _checked(self, name: str, value: Any) -> Any:
+        if field := self.fields().get(name):
+            return None if value is None else field.checked(value)
+        raise unknown_setting(name, value, self.fields())
+
+
+@dataclass(frozen=True, kw_only=True, init=False)
+class TrainConfig(_Config):
+    """Train an agent. Give a section as a dict, as in `TrainConfig(steps=1e6, sim={"sliding": False})`.
+
+    What is left out takes the tuned value for the task and the algorithm, once the config is resolved.
+    """
+
+    task: str = setting(
+        "pointnav",
+        "pointnav, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, my_module:MyEnv-v0), or none.",
+    )
+    algo: str | None = setting(None, f"{', '.join(registry.ALGORITHMS)}, or your module:name.")
+    model: str | None = setting(
+        None,
+        "gru, lstm, mlp or your module:Class; for eqa, cnn, cnn+q, lstm, lstm+q, lstm-mult+q or pacman.",
+        shapes_weights=True,
+    )
+    scenes: str | None = setting(
+        None, "A pack, a scene file or a folder of them.", is_input=True, needs=NAVIGATION
+    )
+    eval_scenes: str | None = setting(
+        None,
+        "The scenes that decide best.pt. If you give your own --scenes, the default is those.",
+        is_input=True,
+        needs=NAVIGATION,
+    )
+    steps: int | None = setting(
+        None, "Stop after this many environment steps, over all workers.", ge=1, le=10**15, resumable=True
+    )
+    minutes: float | None = setting(None, "Stop after this much training time.", gt=0, resumable=True)
+    epochs: int | None = setting(
+        None,
+        "Stop after this many passes over the demonstrations, in place of --steps.",
+        ge=1,
+        le=10**6,
+        resumable=True,
+        needs=offered(Offer.DEMONSTRATIONS, "stored demonstrations, as in imitation on eqa"),
+    )
+    lr: float | None = setting(None, "The learning rate.", gt=0, le=100)
+    mode: Literal["train+eval", "train", "eval"] = setting(
+        "train+eval", "train leaves out the evaluator, and eval is `hogwild eval`.", resumable=True
+    )
+    run_dir: Path | None = setting(
+        None,
+        "Where the run is kept; by default, a new folder in runs/. A run there is resumed.",
+        resumable=True,
+    )
+    checkpoint: Path | None = setting(
+        None, "Start a new run from these weights: a file, a run folder, or pretrained."
+    )
+
+    max_active: int | None = setting(
+        None,
+        "Workers that compute at once; by default, the usable cores.",
+        ge=1,
+        le=MAX_PROCESSES,
+        resumable=True,
+        per_node=True,
+    )
+    envs_per_worker: int | None = setting(
+        None,
+        "Environments in a worker's batch; by default, fewer as more workers are active.",
+        ge=1,
+        le=65536,
+        resumable=True,
+    )
+    gradients_per_step: int | None = setting(
+        None,
+        "Gradients averaged for one optimizer step; by default, more as more workers are active.",
+        ge=1,
+        le=MAX_PROCESSES,
+        resumable=True,
+        per_node=True,
+    )
+    look_ahead: float | None = setting(
+        None,
+        "Workers pull the weights as if the last step had been repeated so often, which offsets staleness.",
+        ge=0,
+        le=1000,
+        resumable=True,
+        per_node=True,
+    )
+    device: str = setting(
+        "cpu",
+        "cuda puts the workers' own models on the GPUs in turn, and cuda:N on one. The shared model stays.",
+        resumable=True,
+        per_node=True,
+    )
+    fused: bool = setting(
+        True, "Use the compiled forward and backward passes where the model allows.", resumable=True
+    )
+    bfloat16: bool = setting(
+        True,
+        "Round the factors of A3C's compiled products to bfloat16, on processors where that is faster.",
+        resumable=True,
+    )
+    cache_mb: float | None = setting(
+        None,
+        "Memory for each worker's scenes, or for its frame features in imitation on eqa.",
+        gt=0,
+        resumable=True,
+        per_node=True,
+        needs=NAVIGATION,
+    )
+    stage_scenes: bool = setting(
+        False,
+        "Train from a copy of the --scenes pack or folder in $SLURM_TMPDIR or $TMPDIR.",
+        resumable=True,
+        per_node=True,
+    )
+    nodes: int | None = setting(
+        None,
+        "Nodes that train together: the tasks of an srun, or else as many on this machine.",
+        ge=1,
+        le=MAX_NODES,
+        resumable=True,
+    )
+
+    eval_episodes: int | None = setting(None, "Episodes in each of the evaluator's passes.", ge=1, le=10**6)
+    eval_seconds: float = setting(10.0, "The least time between those passes.", gt=0, resumable=True)
+    save_seconds: float = setting(60.0, "The time between writes of latest.pt.", gt=0, resumable=True)
+    save_steps: int | None = setting(
+        None,
+        "Steps between numbered checkpoints; by default, one goes with each latest.pt.",
+        gt=0,
+        resumable=True,
+    )
+    keep_checkpoints: int = setting(
+        3, "How many of the newest numbered checkpoints to keep.", ge=0, resumable=True
+    )
+    log_seconds: float = setting(5.0, "The time between rows of metrics.", gt=0, resumable=True)
+    debug_histograms: bool = setting(
+        False, "Also log histograms of each layer's weights and gradients.", resumable=True
+    )
+    trace: bool = setting(
+        False, "Record the time and memory of each stage, and write trace.json.", resumable=True
+    )
+    wandb: str | None = setting(None, "Also log to this Weights & Biases project.", resumable=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.algo is not None:
+            registry.algorithm_spec(self.algo, may_import=False)
         if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
             raise InputError(f"There is no --device {self.device!r}; choose cpu, cuda or cuda:N.")
-        object.__setattr__(self, "reward", check_reward(self.reward, self.algo))
-        check_range("--reward-scale", self.reward_scale, 0, 1)
-        check_range("--steps", self.steps, 1, 10**15)
-        check_range("--nodes", self.nodes, 1, MAX_NODES)
-        check_range("--epochs", self.epochs, 1, 10**6)
-        check_range("--lr", self.lr, 0, 100, above=True)
-        check_range("--look-ahead", self.look_ahead, 0, 1000)
-        check_range("--keep-checkpoints", self.keep_checkpoints, 0)
-        check_range("--envs-per-worker", self.envs_per_worker, 1, 65536)
-        check_range("--eval-episodes", self.eval_episodes, 1, 10**6)
-        for name in ("max_active", "gradients_per_step"):
-            check_range(flag(name), getattr(self, name), 1, MAX_PROCESSES)
-        for name in ("minutes", "cache_mb", "eval_seconds", "save_seconds", "save_steps", "log_seconds"):
-            check_range(flag(name), getattr(self, name), 0, above=True)
+
+    @classmethod
+    @functools.cache
+    def fields(cls) -> Mapping[str, Field]:
+        return fields_of([cls, *registry.all_sections()])
+
+    def _checked(self, name: str, value: Any) -> Any:
+        """A section that is not built in may be that of a user's algorithm, so `resolve` checks it."""
+        section, dot, _ = name.partition(".")
+        is_built_in = section in self.fields() or section in {
+            kind.section for kind in registry.all_sections()
+        }
+        return super()._checked(name, value) if is_built_in or not dot else value
 
 
-@dataclass(frozen=True, kw_only=True)
-class EvalConfig:
-    """Score a checkpoint or a scripted baseline."""
+@dataclass(frozen=True, kw_only=True, init=False)
+class EvalConfig(_Config):
+    """Score a checkpoint or a scripted baseline. What is left out comes from the checkpoint."""
 
-    checkpoint: Path | None = None
-    """A checkpoint, or a run folder for its latest weights."""
-    policy: str | None = None
-    """In place of a checkpoint: pretrained, or a scripted baseline such as random or oracle."""
-    task: str | None = None
-    """By default, the checkpoint's, or else pointnav."""
-    sensors: tuple[str, ...] | None = None
-    """By default, the checkpoint's."""
-    backend: Literal["builtin", "habitat"] = "builtin"
-    """The simulator, whichever the checkpoint was trained on; habitat needs habitat-sim."""
-    scenes: str | None = None
-    """A pack, a scene file or a folder of them; by default, the generated test houses."""
-    episodes: int | Path | None = None
-    """How many, or an episode file; by default the task's own number, 1,000 for pointnav."""
-    seed: int = 0
-    """Chooses the episodes and the policy's random draws."""
-    greedy: bool | None = None
-    """Take the likeliest action; by default, navigation policies sample and others do not."""
-    num_processes: int | None = None
-    """By default, one for each usable core. The scores do not depend on it."""
-    out: Path | None = None
-    """A CSV file for one row per episode."""
-    video: Path | None = None
-    """A folder for videos of some of the episodes."""
-    video_count: int = 4
-    """How many episodes to film."""
-    video_format: Literal["gif", "mp4"] = "gif"
-    eval_max_steps: int = 10_000
-    """Cuts short the episodes of a Gymnasium environment that has no limit of its own."""
-    hang_seconds: float = 60.0
-    """A child that shows no progress for this long is replaced."""
-    sim: dict[str, Any] = field(default_factory=dict)
-    """Changes to the checkpoint's simulator settings."""
-    objectnav: ObjectNavConfig = field(default_factory=ObjectNavConfig)
-    eqa: EqaConfig = field(default_factory=EqaConfig)
+    checkpoint: Path | None = setting(None, "A checkpoint, or a run folder for its latest weights.")
+    policy: str | None = setting(
+        None, "In place of a checkpoint: pretrained, or a scripted baseline such as random or oracle."
+    )
+    task: str | None = setting(None, "By default, the checkpoint's, or else pointnav.")
+    scenes: str | None = setting(
+        None, "A pack, a scene file or a folder of them; by default, the generated test houses."
+    )
+    episodes: int | Path | None = setting(
+        None, "How many, or an episode file; by default the task's own number.", ge=1, le=10**6
+    )
+    greedy: bool | None = setting(
+        None, "Take the likeliest action; by default, navigation policies sample and others do not."
+    )
+    out: Path | None = setting(None, "A CSV file for one row per episode.")
+    video: Path | None = setting(None, "A folder for videos of some of the episodes.")
+    video_count: int = setting(4, "How many episodes to film.", ge=1)
+    video_format: Literal["gif", "mp4"] = setting("gif", "mp4 needs the extra of that name.")
 
     def __post_init__(self) -> None:
-        conform(self)
-        _check_common(self)
-        check_range("--video-count", self.video_count, 1)
-        if isinstance(self.episodes, int):
-            check_range("--episodes", self.episodes, 1, 10**6)
+        super().__post_init__()
         if self.checkpoint is not None and self.policy is not None:
             raise InputError("--checkpoint and --policy both say what to score; give only one.")
 
+    @classmethod
+    @functools.cache
+    def fields(cls) -> Mapping[str, Field]:
+        return fields_of([cls, *(kind for kind in registry.all_sections() if kind.section in EVAL_SECTIONS)])
 
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+
+def fields_of(kinds: Iterable[type[Section]]) -> dict[str, Field]:
+    return {field.name: field for kind in kinds for field in declared(kind).values()}
 
 
-def _check_common(config: TrainConfig | EvalConfig) -> None:
-    check_range("--seed", config.seed, 0, MAX_SEED)
-    check_range("--num-processes", config.num_processes, 0, MAX_PROCESSES)
-    check_range("--eval-max-steps", config.eval_max_steps, 1)
-    check_range("--hang-seconds", config.hang_seconds, 1)
-    if config.sensors is not None:
-        object.__setattr__(config, "sensors", check_sensors(config.sensors))
+def unknown_setting(name: str, value: Any, known: Iterable[str]) -> InputError:
+    names, last = list(known), name.rpartition(".")[2]
+    if any(other.startswith(f"{name}.") for other in names):
+        return InputError(f"{name} is {value!r:.80}; set it to a table of settings.")
+    if last in names:
+        advice = f"Move {last} above the first [section]."
+    elif elsewhere := [other for other in names if other.endswith(f".{last}")]:
+        advice = f"Did you mean {elsewhere[0]!r}?"
+    elif not (advice := suggest(name, names)).startswith("Did"):  # they are too many to list
+        advice = "`hogwild train --help all` lists them."
+    return InputError(f"There is no setting {name!r}. {advice}")

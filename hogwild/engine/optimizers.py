@@ -6,10 +6,10 @@ weight or a moment; that is the race that Hogwild accepts.
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
+from hogwild.engine.config import OptimizerConfig
 from hogwild.engine.soap import SoapBases
 from hogwild_envs.jit import FAST_MATH, kernel
 
@@ -20,17 +20,8 @@ STEP_PROGRESS, STEP_FACTOR = 5 / 6, 0.1  # when the "step" schedule lowers the r
 
 
 @dataclass(frozen=True, kw_only=True)
-class Optimizer:
-    kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"]
+class Optimizer(OptimizerConfig):
     lr: float
-    beta1: float = 0.9
-    beta2: float = 0.99  # also RMSprop's decay, and that of Adamax's greatest gradient
-    eps: float = 1e-8
-    max_norm: float = math.inf
-    schedule: Literal["linear", "constant", "step"] = "constant"
-    warmup_updates: int = 0
-    momentum: float = 0.0  # SGD's
-    weight_decay: float = 0.0
 
     def lr_at(self, progress: float, count: float = math.inf) -> float:
         """The rate of step number `count`, when the share `progress` of the run is spent."""
@@ -51,7 +42,7 @@ class Optimizer:
         soap: SoapBases,
     ) -> None:
         """Take step number `count` (from 1) on `gradient`, which is clipped and may be overwritten."""
-        scale = self.max_norm / norm if norm > self.max_norm else 1.0
+        scale = self.max_norm / norm if self.max_norm and norm > self.max_norm else 1.0
         lr = self.lr_at(progress, count)
         if self.weight_decay and self.kind != "sgd":
             weights *= np.float32(1 - lr * self.weight_decay)

@@ -1,6 +1,5 @@
 """`hogwild.evaluate`: score a checkpoint or a scripted baseline, with episodes spread over workers."""
 
-import dataclasses
 import functools
 import logging
 import os
@@ -11,13 +10,11 @@ from typing import Any
 
 from hogwild import builders
 from hogwild.config import pretrained
-from hogwild.config.atari import AtariConfig
-from hogwild.config.habitat import HabitatConfig
-from hogwild.config.request import modules_of
+from hogwild.config.inherit import for_scoring
+from hogwild.config.request import Request, Source, modules_of
+from hogwild.config.resolve import navigates, with_defaults
 from hogwild.config.run import EvalConfig, TrainConfig
-from hogwild.config.sim import SimSettings
-from hogwild.config.toml import Settings, config_from
-from hogwild.config.typed import plain, updated
+from hogwild.config.values import flatten
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import VideoWriter, film
@@ -34,8 +31,7 @@ from hogwild.runs.checkpoint import Checkpoint, find_checkpoint
 from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, opening, write_episode_table
 from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
-from hogwild.tasks.gymnasium.atari import is_atari
-from hogwild.tasks.task import NeedsTrainingSettings, Row, Task
+from hogwild.tasks.task import Row, Task
 from hogwild.video.encoding import import_mp4_writer
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.files import explaining_failure, make_writable_folder
@@ -77,7 +73,7 @@ class Evaluation:
 
 
 def evaluate(
-    config: EvalConfig | Settings | None = None, *, trust_code: bool = False, **settings: Any
+    config: EvalConfig | Source | None = None, *, trust_code: bool = False, **settings: Any
 ) -> dict[str, Any]:
     """Return the task's metrics by name, `episodes`, `scenes`, and 95% intervals under `ci95`.
 
@@ -86,7 +82,8 @@ def evaluate(
     """
     if isinstance(config, str | os.PathLike) and Path(config).suffix.lower() != ".toml":
         config = EvalConfig(checkpoint=Path(config))
-    return score(updated(config_from(config, EvalConfig()), settings), trust_code=trust_code)
+    request = Request.of(config, EvalConfig).overridden(flatten(settings))
+    return score(EvalConfig.of(request.values), trust_code=trust_code)
 
 
 def score(config: EvalConfig, *, trust_code: bool, default_out: Path | None = None) -> dict[str, Any]:
@@ -126,7 +123,7 @@ def prepare_evaluation(
 ) -> Evaluation:
     """`found` is a checkpoint that has been read already, in place of the config's."""
     source = found[0] if found else config.checkpoint
-    with opening(source, trust_code=trust_code, named=modules_of(config.task)):
+    with opening(source, trust_code=trust_code, named=modules_of(config.values)):
         return _prepare(config, found)
 
 
@@ -139,15 +136,15 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
         raise InputError(
             "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
         )
-    settings = _task_settings(config, found[1].train_config() if found else TrainConfig())
+    trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
+    settings = for_scoring(config, trained or TrainConfig())
     task = builders.build_task(settings)
     policy: Callable[[Any], Policy]
     weights = None
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
-        if isinstance(task, NeedsTrainingSettings):
-            task.trained_with(builders.with_defaults(found[1].train_config()))
+        task.trained_with(with_defaults(found[1].train_config()))
         make_model = builders.model_maker(settings, task, spaces)
         load_weights(*found, make_model())
         greedy = task.greedy if config.greedy is None else config.greedy
@@ -163,35 +160,10 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
-    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if settings.task in builders.TASKS else None)
-    trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
+    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if navigates(settings.task) else None)
     episode_file = config.episodes if isinstance(config.episodes, Path) else None
     origin = origin_of(scenes, episode_file, settings.task, trained, digests)
     return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject, origin)
-
-
-def _task_settings(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
-    if config.task not in (None, trained.task):
-        trained = TrainConfig(
-            task=config.task or "",
-            algo=trained.algo,
-            model=trained.model,
-            network=trained.network,
-            atari=trained.atari if is_atari(config.task or "") else AtariConfig(),
-        )
-    settings = dataclasses.replace(
-        trained,
-        sensors=trained.sensors if config.sensors is None else config.sensors,
-        sim=updated(SimSettings(), config.sim, "sim.").over(trained.sim),
-        objectnav=updated(trained.objectnav, plain(config.objectnav)),
-        eqa=updated(trained.eqa, plain(config.eqa)),
-        backend=config.backend,
-        habitat=HabitatConfig(),  # its files were for the run's own scenes
-        num_processes=config.num_processes,
-        eval_max_steps=config.eval_max_steps,
-        hang_seconds=config.hang_seconds,
-    )
-    return builders.with_defaults(settings)
 
 
 def _checked_out(out: Path) -> Path:

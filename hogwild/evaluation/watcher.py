@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.config.request import modules_of
-from hogwild.config.run import EvalConfig, flag
-from hogwild.config.typed import plain
+from hogwild.config.run import EVAL_SECTIONS, EvalConfig
 from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import as_weights
@@ -21,6 +20,7 @@ from hogwild.runs.eval_log import EvalLog
 from hogwild.runs.folder import RunFolder, opening
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import absolute_path
+from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
 
@@ -153,11 +153,13 @@ class _Scorer:
     def __init__(
         self, folder: RunFolder, config: EvalConfig, first: tuple[Path, Checkpoint], trust_code: bool
     ) -> None:
-        with opening(folder.path, trust_code=trust_code, named=modules_of(config.task)):
+        with opening(folder.path, trust_code=trust_code, named=modules_of(config.values)):
             config = on_validation_episodes(config, first[1].config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
         settings = {
-            name: value for name, value in plain(config).items() if name in SETTINGS_THAT_DECIDE_SCORES
+            name: value
+            for name, value in ({section: {} for section in EVAL_SECTIONS} | config.plain()).items()
+            if name in SETTINGS_THAT_DECIDE_SCORES
         }
         self.book, self.origin = EvalLog(folder, settings), self._evaluation.origin
 

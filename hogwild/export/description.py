@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
+from hogwild import registry
 from hogwild.export import navigation
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import Trained
-from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.none.task import NO_ENVIRONMENT
 from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
@@ -33,7 +33,7 @@ def describe(trained: Trained) -> Entry:
     if not spaces.parts:
         raise InputError(NO_ENVIRONMENT)
     notes = navigation.inputs(config) if trained.navigates else {}
-    if is_atari(config.task):
+    if registry.task_name(config.task) == "atari":
         notes = {SINGLE_KEY: {"meaning": ATARI_FRAMES}}
     inputs = {
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
@@ -55,7 +55,7 @@ def describe(trained: Trained) -> Entry:
         "actions": actions | {"selection": "greedy" if trained.greedy else "sample"},
     }
     if trained.navigates:
-        sim = config.sim
+        sim = trained.sim
         description["actions"] |= navigation.actions(sim, trained.moves)
         description["body"] = {"radius_m": sim.radius_m, "height_m": sim.height_m, "sliding": sim.sliding}
         description["episode"] = {"success_m": sim.success_m, "max_steps": sim.max_steps}

@@ -7,9 +7,10 @@ import numpy as np
 
 from hogwild.config.run import TrainConfig
 from hogwild_envs.categories import CATEGORIES
-from hogwild_envs.config import SimConfig
+from hogwild_envs.config import ObjectNavConfig, SimConfig
 from hogwild_envs.sim.body import LOOK_UP, MOVE_NAMES
 from hogwild_envs.sim.rays import lidar_fan, scan_fan
+from hogwild_envs.tasks.explore.config import ExploreConfig
 
 CLIPPED = "Clipped to max_m, so infinity will do. Angles are anticlockwise from straight ahead."
 CROP = (
@@ -38,7 +39,7 @@ def camera(sim: SimConfig) -> dict[str, Any]:
 
 
 def inputs(config: TrainConfig) -> dict[str, dict[str, Any]]:
-    sim = config.sim
+    sim = config.get(SimConfig)
 
     def rays(fan: Any, meaning: str) -> dict[str, Any]:
         angles = np.arctan2(fan.left, fan.forward).ravel()[: fan.rays].astype(float).round(6)
@@ -62,15 +63,15 @@ def inputs(config: TrainConfig) -> dict[str, dict[str, Any]]:
         },
         "gps": {"meaning": "Ahead of the starting pose, and to its right.", "unit": "m"},
         "compass": {"meaning": "Anticlockwise from the starting heading.", "unit": "rad"},
-        "map_fine": {"meaning": CROP, "width_m": config.explore.fine_m},
-        "map_coarse": {"meaning": CROP, "width_m": config.explore.coarse_m},
+        "map_fine": {"meaning": CROP, "width_m": config.get(ExploreConfig).fine_m},
+        "map_coarse": {"meaning": CROP, "width_m": config.get(ExploreConfig).coarse_m},
         "goal": {
             "meaning": "Straight-line distance to the goal, and bearing anticlockwise from ahead.",
             "unit": ["m", "rad"],
         },
         "object_goal": {
             "meaning": "One-hot over categories.",
-            "categories": list(config.objectnav.categories or ()),
+            "categories": list(config.get(ObjectNavConfig).categories or ()),
         },
         "previous_action": {
             "meaning": f"{PREVIOUS_ACTION[sim.control]}; all zeros at the start of an episode."

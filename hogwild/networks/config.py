@@ -1,66 +1,80 @@
-"""The settings of the built-in models and of their optimizer."""
+"""The settings of the built-in models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from hogwild.config.typed import conform
-from hogwild_envs.errors import check_range
+from hogwild.specs import Offer
+from hogwild_envs.config import CAMERAS
+from hogwild_envs.settings import Condition, Section, setting
+
+IMAGENET = "resnet18-imagenet"
+MAX_WIDTH = 16384
 
 
-@dataclass(frozen=True, kw_only=True)
-class NetworkConfig:
-    """Sizes of the built-in models."""
+def _is_built_in(settings: Mapping[str, Any]) -> bool:
+    return ":" not in (settings["model"] or "")
 
-    widths: tuple[int, ...] | None = None
-    """Widths of the layers before the memory or the heads."""
-    memory: int | None = None
-    """Size of the recurrent state."""
-    encoder: Literal["cnn", "resnet", "resnet18-imagenet"] | None = None
-    """For a navigator's images: a small fast CNN, a ResNet, or for rgb a frozen pretrained ResNet-18."""
-    channels: tuple[int, ...] | None = None
-    """Channels of each stage of the cnn or the resnet."""
-    pretrained: str | None = None
-    """A folder or a Hugging Face name with the ResNet-18's weights; by default timm/resnet18.a1_in1k."""
 
-    def __post_init__(self) -> None:
-        conform(self, "network.")
-        for name, sizes in (("widths", self.widths), ("channels", self.channels)):
-            if sizes is not None:
-                check_range(f"The number of network.{name}", len(sizes), 1, 16)
-                for size in sizes:
-                    check_range(f"network.{name}", size, 1, 16384)
-        check_range("network.memory", self.memory, 1, 16384)
+def _images(settings: Mapping[str, Any]) -> set[str]:
+    """Those of a navigator that a built-in model reads. A user's sensor may be an image."""
+    sensors = (settings["sensors"] or ()) if _is_built_in(settings) else ()
+    return {name for name in sensors if name in (*CAMERAS, "map") or ":" in name}
+
+
+_IMAGES = "a built-in navigator that sees images (--sensors depth, rgb, semantic or map)"
 
 
 @dataclass(frozen=True, kw_only=True)
-class OptimizerConfig:
-    """The shared optimizer; its learning rate is --lr."""
+class NetworkConfig(Section):
+    """The sizes of the built-in models."""
 
-    kind: Literal["adam", "adamax", "soap", "rmsprop", "sgd"] | None = None
-    """soap is Adam in the eigenbasis of each weight matrix's gradients."""
-    schedule: Literal["linear", "constant", "step"] | None = None
-    """linear lowers the learning rate to zero over the run, and step to a tenth for its last sixth."""
-    warmup_updates: int | None = None
-    """The learning rate rises from zero over so many updates."""
-    momentum: float | None = None
-    """SGD's."""
-    weight_decay: float | None = None
-    """Times the weights: SGD adds it to the clipped gradient, and the others to their step, as AdamW does."""
-    beta1: float | None = None
-    """Adam's decay of the mean gradient."""
-    beta2: float | None = None
-    """Adam's or RMSprop's decay of the squared gradient."""
-    eps: float | None = None
-    """Added outside Adam's square root, and inside RMSprop's."""
-    max_norm: float | None = None
-    """Longer gradients are shortened to this."""
+    section = "network"
 
-    def __post_init__(self) -> None:
-        conform(self, "optimizer.")
-        check_range("optimizer.warmup_updates", self.warmup_updates, 0)
-        check_range("optimizer.momentum", self.momentum, 0, 0.9999)
-        check_range("optimizer.weight_decay", self.weight_decay, 0, 1)
-        check_range("optimizer.beta1", self.beta1, 0, 0.9999)
-        check_range("optimizer.beta2", self.beta2, 0, 0.999999)
-        check_range("optimizer.eps", self.eps, 1e-30, 1e3)
-        check_range("optimizer.max_norm", self.max_norm, 0, above=True)
+    widths: tuple[int, ...] = setting(
+        (128, 64),
+        "The widths of the layers before the memory or the heads.",
+        ge=1,
+        le=MAX_WIDTH,
+        length=(1, 16),
+        shapes_weights=True,
+        needs=Condition(_is_built_in, "a built-in --model"),
+    )
+    memory: int = setting(
+        64,
+        "The size of the recurrent state.",
+        ge=1,
+        le=MAX_WIDTH,
+        shapes_weights=True,
+        needs=Condition(
+            lambda settings: _is_built_in(settings) and settings["model"] != "mlp",
+            "a built-in recurrent --model, such as gru or lstm",
+        ),
+    )
+    encoder: Literal["cnn", "resnet", "resnet18-imagenet"] = setting(
+        "cnn",
+        "For a navigator's images: a small fast CNN, a ResNet, or for rgb a frozen pretrained ResNet-18.",
+        shapes_weights=True,
+        needs=Condition(lambda settings: _images(settings) and Offer.FEATURES in settings["offers"], _IMAGES),
+    )
+    channels: tuple[int, ...] | None = setting(
+        None,
+        "The channels of each stage of the cnn or the resnet; by default, that encoder's own.",
+        ge=1,
+        le=MAX_WIDTH,
+        length=(1, 16),
+        shapes_weights=True,
+        needs=Condition(
+            lambda settings: _images(settings) - {"rgb" if settings["network.encoder"] == IMAGENET else ""},
+            f"{_IMAGES} through a cnn or a resnet",
+        ),
+    )
+    pretrained: str | None = setting(
+        None,
+        "A folder or a Hugging Face name with the ResNet-18's weights; by default timm/resnet18.a1_in1k.",
+        shapes_weights=True,
+        needs=Condition(
+            lambda settings: IMAGENET in (settings["network.encoder"], settings.get("curiosity.features")),
+            f"--network.encoder or --curiosity.features {IMAGENET}",
+        ),
+    )

@@ -155,10 +155,6 @@ def navigator_features(
             raise InputError("--network.encoder resnet18-imagenet reads colour images; add rgb to --sensors.")
         images.remove("rgb")
         networks.append(ImageNetFeatures(network.pretrained))
-    elif (network.encoder or network.channels) and not images:
-        raise InputError(
-            f"--network.encoder and channels are for images; add one of {', '.join(CAMERAS)} to --sensors."
-        )
     for names in (CAMERAS, *([name] for name in MAPS)):
         if stacked := {name: shapes[name] for name in names if name in images}:
             pixels = Pixels(stacked, goal_categories)

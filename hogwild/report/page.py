@@ -9,7 +9,8 @@ from typing import Any
 
 import jinja2
 
-from hogwild.builders import TASKS, task_type
+from hogwild.builders import task_type
+from hogwild.config.resolve import navigates
 from hogwild.errors import Interrupted
 from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.report import labels
@@ -69,7 +70,7 @@ def write_report_after_training(
             results.notes.append(
                 "This page is from the run's files alone. hogwild report plays its episodes too."
             )
-        elif run.task not in TASKS and run.config.get("num_processes") == 0:
+        elif not navigates(run.task) and run.config.get("num_processes") == 0:
             # The environment may only be run in a child, and this run asked for none.
             results.notes.append("hogwild report adds the baselines.")
         else:

@@ -15,8 +15,8 @@ from typing import Any
 import torch
 
 from hogwild import builders
+from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import updated
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import SceneEpisodes, record_trajectories
@@ -31,6 +31,7 @@ from hogwild.report.run_files import RunFiles
 from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import OutputKind, starts_with
 
@@ -127,7 +128,7 @@ class ResultsBuilder:
             if env_steps != results.env_steps:
                 results.notes.append(f"The pictures show the weights of step {env_steps:,}.")
             lead = next(name for name in self._run.metrics if name in (results.scores or {}))
-            chosen = choose_episodes(results.rows, self._config.sim.step_m, lead)
+            chosen = choose_episodes(results.rows, self._config.get(SimConfig).step_m, lead)
             roles, indices = zip(*chosen, strict=True)
             (trajectories,) = self._run_requests(
                 functools.partial(record_trajectories, player, weights), [indices]
@@ -141,7 +142,7 @@ class ResultsBuilder:
     @functools.cached_property
     def _config(self) -> TrainConfig:
         """Never with zero processes, which would have a Gymnasium task build its environment here."""
-        return builders.with_defaults(updated(TrainConfig(), self._run.config | {"num_processes": None}))
+        return with_defaults(TrainConfig(**self._run.config | {"num_processes": None}))
 
     @functools.cached_property
     def _episodes(self) -> EpisodeSet:

@@ -13,15 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.builders import TASKS
-from hogwild.config.toml import read_values
+from hogwild.builders import task_type
+from hogwild.config.resolve import navigates
+from hogwild.config.values import read_values
 from hogwild.metrics.collector import parsed_row
 from hogwild.metrics.trace_log import STAGES_VERSION
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.eval_log import read_eval_logs
 from hogwild.runs.folder import RunFolder, read_episode_table
 from hogwild.runs.inputs import validation_origin
-from hogwild.tasks.gymnasium.task import GymnasiumTask
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -78,12 +78,12 @@ class RunFiles:
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return TASKS.get(self.task, GymnasiumTask).metrics
+        return task_type(self.task).metrics
 
     @property
     def settings(self) -> dict[str, Any]:
         """The config by dotted names, without the simulator's section for a task that has no use for it."""
-        return dict(_dotted(self.config if self.task in TASKS else self.config | {"sim": {}}))
+        return dict(_dotted(self.config if navigates(self.task) else self.config | {"sim": {}}))
 
     @property
     def step_m(self) -> float:

@@ -12,7 +12,6 @@ import torch
 
 from hogwild.config import pretrained
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import updated
 from hogwild.runs.folder import RunFolder
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError, check_version
@@ -45,7 +44,7 @@ class Checkpoint:
         return self.counters["env_steps"]
 
     def train_config(self) -> TrainConfig:
-        return updated(TrainConfig(), self.config)
+        return TrainConfig(**self.config)
 
     def is_finite(self) -> bool:
         return all(bool(tensor.isfinite().all()) for tensor in _tensors([self.model, self.optimizer]))

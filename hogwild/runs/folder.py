@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.toml import HEADER
+from hogwild.config.values import HEADER
 from hogwild.imports import distrusting
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import PARTIAL_SUFFIX, OutputKind, starts_with, write_atomically

@@ -6,38 +6,34 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hogwild.config.run import TrainConfig, flag
-from hogwild.config.typed import flattened, updated
-from hogwild.tasks.eqa.config import FILE_SETTINGS
+from hogwild.config.run import TrainConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
 from hogwild_envs.scenes.discovery import content_digest, scene_files
 from hogwild_envs.scenes.importers import with_referenced_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.scenes.pack import is_pack_file
+from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
 
 SCENES = ("scenes", "eval_scenes")
-FILES = (
-    *(f"eqa.{name}" for name in FILE_SETTINGS),
-    *("habitat.train_episodes", "habitat.val_episodes", "reconstruction.predictor"),
-)
+INPUTS = [name for name, field in TrainConfig.fields().items() if field.facts.is_input]
 
 
 def input_digests(config: TrainConfig) -> dict[str, str]:
     """By setting, for those that name files that are there."""
-    values = flattened(config)
-    by_path = {str(values[name]): name for name in (*SCENES, *FILES) if values[name]}  # each is read once
+    values = config.values
+    by_path = {str(values.get(name)): name for name in INPUTS if values.get(name)}  # each is read once
     digests = {path: _digest_of(name, path) for path, name in by_path.items()}
-    return {name: found for name in (*SCENES, *FILES) if (found := digests.get(str(values[name])))}
+    return {name: found for name in INPUTS if (found := digests.get(str(values.get(name))))}
 
 
 def is_same_input(stored: Mapping[str, str], name: str, old: Any, new: Any) -> bool:
     """`stored` is from `input_digests`."""
     if name == "checkpoint":  # where the run began, which is not read again
         return old is not None and not Path(old).exists() and Path(old).name == Path(new).name
-    if name not in (*SCENES, *FILES) or old is None or _is_generated(old) or _is_generated(new):
+    if name not in INPUTS or old is None or _is_generated(old) or _is_generated(new):
         return False
     if (found := _digest_of(name, str(new))) is None:
         return False
@@ -49,9 +45,9 @@ def is_same_input(stored: Mapping[str, str], name: str, old: Any, new: Any) -> b
 
 def check_inputs(config: TrainConfig, stored: Mapping[str, str], found: Mapping[str, str]) -> None:
     """For a run that resumes. Both mappings are from `input_digests`."""
-    values = flattened(config)
-    for name in (*SCENES, *FILES):
-        path, needed = values[name], name != "eval_scenes" or config.mode != "train"
+    values = config.values
+    for name in INPUTS:
+        path, needed = values.get(name), name != "eval_scenes" or config.mode != "train"
         if path and needed and not _is_generated(path) and not Path(path).exists():
             raise InputError(
                 f"The run's {flag(name)} is no longer at {path}. Give {flag(name)} its new place."
@@ -73,18 +69,22 @@ def origin_of(
     seen = trained and _were_trained_on(scenes, trained, digests)
     if episode_file is None:
         return {"scenes": scenes, "seen_in_training": seen}
-    if seen and trained and (train_file := trained.habitat.train_episodes or trained.eqa.train_file):
+    if seen and trained and (train_file := _any_of(trained, "habitat.train_episodes", "eqa.train_file")):
         seen = absolute_path(episode_file) == train_file or None  # splits often share a folder of scenes
     return {"scenes": scenes, "seen_in_training": seen, "episode_file": str(episode_file)}
 
 
 def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -> dict[str, Any]:
     """`origin_of` the evaluator's scores, from a run's plain settings."""
-    config = updated(TrainConfig(), settings)
-    if config.imitation.overfit:  # it is scored on the walks that it learns
+    config = TrainConfig(**settings)
+    if config.values.get("imitation.overfit"):  # it is scored on the walks that it learns
         return {"scenes": config.scenes, "seen_in_training": True}
-    file = config.habitat.val_episodes or config.eqa.eval_file
+    file = _any_of(config, "habitat.val_episodes", "eqa.eval_file")
     return origin_of(config.eval_scenes, file, config.task, config, digests)
+
+
+def _any_of(config: TrainConfig, *names: str) -> Path | None:
+    return next(filter(None, map(config.values.get, names)), None)
 
 
 def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, str]) -> bool | None:

@@ -7,13 +7,12 @@ from typing import Any
 from torch import Tensor, nn
 
 from hogwild.algorithms.rewards.curiosity import CURIOSITY
-from hogwild.config.run import flag
-from hogwild.config.typed import plain
+from hogwild.config.run import TrainConfig
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
 
@@ -35,13 +34,13 @@ def check_spaces(path: Path, checkpoint: Checkpoint, spaces: Spaces) -> None:
         )
 
 
-def warn_of_another_body(path: Path, checkpoint: Checkpoint, sim: SimConfig) -> None:
+def warn_of_another_body(path: Path, checkpoint: Checkpoint, config: TrainConfig) -> None:
     """The weights fit, but what they see and do has changed its meaning."""
-    trained = checkpoint.config["sim"]
+    trained = checkpoint.train_config().values
     differences = [
-        f"{flag(f'sim.{name}')} was {trained[name]} and is now {value}"
-        for name, value in plain(sim).items()
-        if trained.get(name, value) != value
+        f"{flag(name)} was {trained[name]} and is now {value}"
+        for name, value in config.values.items()
+        if name.startswith("sim.") and trained.get(name, value) != value
     ]
     if differences:
         log.warning("%s was trained with other settings, and must adapt: %s", path, "; ".join(differences))
@@ -57,7 +56,7 @@ def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
                 f"{path} holds another network: {name} is {stored.get(name, 'absent')} there and "
                 f"{wanted.get(name, 'absent')} here. It was trained with --algo "
                 f"{checkpoint.config['algo']}, --model {checkpoint.config['model']} and the network settings "
-                f"{checkpoint.config['network']}; give that --algo and leave out what shapes the network."
+                f"{checkpoint.config.get('network', {})}; give that --algo and leave out what shapes the network."
             )
     model.load_state_dict(weights)
 

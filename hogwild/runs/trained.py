@@ -1,17 +1,20 @@
 """A checkpoint's model, rebuilt without its environment or its scenes."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 
 from torch import nn
 
 from hogwild import builders
+from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import opening
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.navigation.task import NavigationTask
+from hogwild_envs.config import SimConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,21 +29,26 @@ class Trained:
 
     @property
     def navigates(self) -> bool:
-        """Whether it has the simulator's body and sensors, as set in `config.sim`."""
+        """Whether it has the simulator's body and sensors, as set in `sim`."""
         return bool(self.moves)
+
+    @functools.cached_property
+    def sim(self) -> SimConfig:
+        return self.config.get(SimConfig)
 
     @property
     def drives(self) -> bool:
         """Whether it navigates by velocity commands, in place of `moves`."""
-        return self.config.sim.control == "velocity"
+        return self.sim.control == "velocity"
 
 
 def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
     """From a checkpoint, or a run folder's latest."""
     file, checkpoint = find_checkpoint(path)
-    config = builders.with_defaults(checkpoint.train_config())
-    task, spaces = builders.build_task(config), Spaces.from_description(checkpoint.spaces)
+    spaces = Spaces.from_description(checkpoint.spaces)
     with opening(path, trust_code=trust_code):
+        config = with_defaults(checkpoint.train_config())
+        task = builders.build_task(config)
         model = builders.model_maker(config, task, spaces)()
     load_weights(file, checkpoint, model)
     return Trained(

@@ -1,15 +1,15 @@
 """`--model`: a task's own, a built-in actor-critic, or a user's."""
 
 import functools
-from collections.abc import Callable, Mapping
 
 import numpy as np
 import torch
 from torch import nn
 
-from hogwild.config.run import TrainConfig
+from hogwild.algorithms.common.context import ModelMaker
 from hogwild.imports import import_user_module
 from hogwild.networks.actor_critic import FeedForwardActorCritic, RecurrentActorCritic, state_size
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.task import Task
@@ -18,14 +18,13 @@ from hogwild_envs.errors import InputError, suggest
 MODELS = ("gru", "lstm", "mlp")
 
 
-def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[], nn.Module]:
+def actor_critic_maker(name: str, network: NetworkConfig, task: Task, spaces: Spaces) -> ModelMaker:
     """A function that children can be sent."""
-    name = config.model or ""
-    special: Mapping[str, Callable[[Spaces], nn.Module]] = getattr(task, "models", {})
+    special = task.models()
     if name in special:
         return functools.partial(special[name], spaces)
     if name in MODELS:
-        return functools.partial(_built_in_model, config, task, spaces)
+        return functools.partial(_built_in_model, name, network, task, spaces)
     if ":" not in name:
         raise InputError(
             f"There is no model {name!r}. {suggest(name, [*special, *MODELS])} Name your own as module:Class."
@@ -39,16 +38,14 @@ def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> Callable[[],
     )
 
 
-def _built_in_model(config: TrainConfig, task: Task, spaces: Spaces) -> nn.Module:
+def _built_in_model(name: str, network: NetworkConfig, task: Task, spaces: Spaces) -> nn.Module:
     features, distribution = task.features(spaces), distribution_for(spaces.action)
-    widths, memory = config.network.widths, config.network.memory
-    assert widths and memory
     model: nn.Module
-    if config.model == "mlp":
-        model = FeedForwardActorCritic(features, distribution, widths=widths)
+    if name == "mlp":
+        model = FeedForwardActorCritic(features, distribution, widths=network.widths)
     else:
         model = RecurrentActorCritic(
-            features, distribution, widths=widths, memory=memory, lstm=config.model == "lstm"
+            features, distribution, widths=network.widths, memory=network.memory, lstm=name == "lstm"
         )
     task.prepare_model(model)
     return model

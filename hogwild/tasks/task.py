@@ -1,8 +1,9 @@
 """What training and evaluation need from a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 from torch import nn
@@ -42,51 +43,47 @@ class EpisodeSet(Protocol):
     def open(self, indices: range, heartbeat: Callable[[], None]) -> EpisodeBatch: ...
 
 
-class Task(Protocol):
-    """Built from a `TrainConfig` without touching a file or an environment.
-
-    One with networks of its own also has `models`: by name, functions from `Spaces` to a module.
-    """
+class Task(ABC):
+    """Built from a resolved `TrainConfig` without touching a file or an environment."""
 
     metrics: tuple[str, ...]  # averaged over episodes; the first decides best.pt
     greedy: bool  # how policies act in evaluation, unless told otherwise
     test_episodes: int
 
-    @staticmethod
-    def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        """The tuned values of the settings that `config` leaves unset, `algo` and `sim` among them."""
-        ...
-
-    def __init__(self, config: TrainConfig) -> None: ...
-
+    @abstractmethod
     def batch_size(self, active_workers: int) -> int:
         """The tuned number of environments in a worker."""
-        ...
 
+    @abstractmethod
     def find_spaces(self) -> Spaces: ...
 
+    @abstractmethod
     def features(self, spaces: Spaces) -> Features: ...
 
-    def prepare_model(self, model: nn.Module) -> None:
-        """Adjust a built-in model's initial weights."""
-        ...
-
+    @abstractmethod
     def training_envs(self) -> EnvFactory:
         """Raises InputError if the training data is unusable."""
-        ...
 
+    @abstractmethod
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EpisodeSet: ...
 
+    @abstractmethod
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         """Scripted policies by name, each built for one `EpisodeBatch`."""
-        ...
 
+    def models(self) -> Mapping[str, Callable[[Spaces], nn.Module]]:
+        """Networks of its own, by their names for --model."""
+        return {}
 
-@runtime_checkable
-class NeedsTrainingSettings(Protocol):
-    """A task whose scores depend on how the run was set up, besides its weights."""
+    def prepare_model(self, model: nn.Module) -> None:  # noqa: B027
+        """Adjust a built-in model's initial weights."""
 
-    def trained_with(self, trained: TrainConfig) -> None: ...
+    def demonstrations(self) -> Any:
+        """For a task that offers them."""
+        raise NotImplementedError
+
+    def trained_with(self, trained: TrainConfig) -> None:  # noqa: B027
+        """Called before a checkpoint is scored, for a task whose scores depend on how its run was set up."""
 
 
 def in_batches(count: int, size: int) -> list[range]:

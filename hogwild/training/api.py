@@ -6,14 +6,15 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, nullcontext
 from typing import Any
 
+from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.launch import needs_launching, train_on_nodes
 from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.cluster.staging import staged
-from hogwild.config.modes import as_eval_config
-from hogwild.config.request import Request
+from hogwild.config.inherit import as_eval_config
+from hogwild.config.request import Request, Source
 from hogwild.config.run import TrainConfig
-from hogwild.config.toml import Settings, to_toml
+from hogwild.config.values import flatten, to_toml
 from hogwild.evaluation.api import evaluate
 from hogwild.metrics.console import logging_to_file, logging_to_terminal
 from hogwild.processes.forkserver import start_server
@@ -28,7 +29,7 @@ from hogwild_envs.errors import InputError
 
 
 def train(
-    config: TrainConfig | Settings | None = None, *, trust_code: bool = False, **settings: Any
+    config: TrainConfig | Source | None = None, *, trust_code: bool = False, **settings: Any
 ) -> dict[str, Any]:
     """Train, or resume the run in `run_dir`, and return its summary.
 
@@ -36,7 +37,8 @@ def train(
     setting or file, and after saving, `RunError` for a failure or `Interrupted` for a signal.
     `trust_code` allows importing a module from inside a run folder that is being opened.
     """
-    return carry_out(dataclasses.replace(Request.of(config, settings), trust_code=trust_code))
+    request = Request.of(config).overridden(flatten(settings))
+    return carry_out(dataclasses.replace(request, trust_code=trust_code))
 
 
 def carry_out(request: Request) -> dict[str, Any]:
@@ -44,7 +46,7 @@ def carry_out(request: Request) -> dict[str, Any]:
     config = request.config
     if config.mode == "eval":
         with opening(request.file, trust_code=request.trust_code):
-            return evaluate(as_eval_config(config), trust_code=request.trust_code)
+            return evaluate(as_eval_config(request), trust_code=request.trust_code)
     if needs_launching(config):
         with logging_to_terminal():
             return train_on_nodes(request)
@@ -55,8 +57,7 @@ def carry_out(request: Request) -> dict[str, Any]:
             start_server()
         locate, link = functools.partial(staged, stack), None
         if place := find_rank(config.nodes):
-            config = dataclasses.replace(config, nodes=place.size)
-            request = dataclasses.replace(request, config=config)
+            request = request.overridden({"nodes": place.size})
             link = _meet(stack, place, config) if place.size > 1 else None
         if link and link.rank:
             return follow(link, request, signals, locate)
@@ -71,7 +72,7 @@ def _meet(stack: ExitStack, place: NodeRank, config: TrainConfig) -> NodeLink:
     if config.run_dir is None:
         raise InputError("Several nodes need a --run-dir, to meet in and to resume from.")
     RunFolder(config.run_dir).create()
-    return stack.enter_context(closing(NodeLink(place, config.sync, config.run_dir)))
+    return stack.enter_context(closing(NodeLink(place, config.get(SyncConfig), config.run_dir)))
 
 
 def _open_run(stack: ExitStack, request: Request, locate: Callable[[TrainConfig], TrainConfig]) -> Run:
@@ -88,9 +89,9 @@ def _open_run(stack: ExitStack, request: Request, locate: Callable[[TrainConfig]
         claim = _claim(stack, folder)
         if not created:  # another run has come and gone in the meantime
             setup = prepare(request, folder, locate)
-    held = HeldFolder(folder, claim, to_toml(setup.config), stack)
+    held = HeldFolder(folder, claim, to_toml(setup.config.plain()), stack)
     run = Run(setup, held)
-    folder = held.begin(to_toml(setup.earlier_config or setup.config))
+    folder = held.begin(to_toml(setup.earlier_config or setup.config.plain()))
     try:
         stack.enter_context(logging_to_file(folder.log))
     except OSError as error:

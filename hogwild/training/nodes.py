@@ -1,6 +1,5 @@
 """A run on several nodes. Node 0 is a whole run, which writes the folder; the others only train."""
 
-import dataclasses
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
@@ -10,7 +9,6 @@ from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import plain, updated
 from hogwild.engine.store import Store
 from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
@@ -20,16 +18,6 @@ from hogwild.training.preparation import Setup, new_store, prepare, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
-
-OWN_SETTINGS = (
-    "num_processes",
-    "max_active",
-    "gradients_per_step",
-    "look_ahead",
-    "device",
-    "cache_mb",
-    "stage_scenes",
-)
 
 
 @contextmanager
@@ -44,7 +32,7 @@ def calling_off_on_error(link: NodeLink) -> Iterator[None]:
 
 
 def lead(link: NodeLink, setup: Setup, store: Store) -> NodeSync:
-    link.exchange(plain(setup.config))
+    link.exchange(setup.config.plain())
     answers = link.exchange(max(1, setup.workers))
     for rank, answer in enumerate(answers):
         if isinstance(answer, str):
@@ -62,18 +50,18 @@ def follow(
     summary = {"node": link.rank, "eval": None}
     if (settings := link.exchange(None)[0]) is None:
         return summary
-    config = dataclasses.replace(
-        updated(TrainConfig(), settings),
-        **{name: getattr(own.config, name) for name in own.names.intersection(OWN_SETTINGS)},
-        mode="train",
-        checkpoint=None,
-        wandb=None,
-        trace=False,
-        debug_histograms=False,
+    fields = TrainConfig.fields()
+    per_node = {name: v for name, v in own.values.items() if name in fields and fields[name].facts.per_node}
+    leaders_alone = dict.fromkeys(("checkpoint", "wandb")) | dict.fromkeys(
+        ("trace", "debug_histograms"), False
     )
+    request = Request.of(settings).overridden(per_node | leaders_alone | {"mode": "train"})
     try:
-        setup = prepare(config, None, locate)
-        store, supervisor = new_store(setup), Supervisor(setup.workers + 1, hang_seconds=config.hang_seconds)
+        setup = prepare(request, None, locate)
+        store, supervisor = (
+            new_store(setup),
+            Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds),
+        )
     except InputError as error:
         link.exchange(str(error))
         return summary

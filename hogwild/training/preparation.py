@@ -3,7 +3,8 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,11 +17,11 @@ from hogwild.algorithms.common.replay.buffer import Replay
 from hogwild.builders import gradients_per_step, look_ahead
 from hogwild.cluster.rank import find_rank
 from hogwild.cluster.sync import NodeSync
-from hogwild.config.inherit import budgeted, continued
+from hogwild.config import inherit
 from hogwild.config.pretrained import anchored_checkpoint
-from hogwild.config.request import Request
+from hogwild.config.request import Request, modules_of
+from hogwild.config.resolve import resolve, without_ignored
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import filled, plain
 from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
@@ -35,8 +36,6 @@ from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, find_checkpoint
 from hogwild.runs.folder import RunFolder, opening
 from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
-from hogwild.tasks.eqa.config import FILE_SETTINGS
-from hogwild.tasks.gymnasium.atari import is_atari
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
@@ -44,17 +43,12 @@ from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
-# Those of an algorithm's settings that give its weights their shape or their meaning.
-SHAPING_SETTINGS = {
-    "dqn": ("dueling", "distributional", "noisy", "atoms", "return_range"),
-    "svg": ("width",),
-    "efficientzero": ("support", "bins", "latent", "projector", "value_prefix", "prefix_steps"),
-}
+Found = tuple[Path, Checkpoint]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    config: TrainConfig  # with the tuned defaults filled in
+    config: TrainConfig  # resolved
     task: Task
     spaces: Spaces
     algorithm: Algorithm
@@ -79,47 +73,77 @@ class Setup:
 def absolute(request: Request) -> Request:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
     config = request.config
-    paths = {
+    paths: dict[str, Path] = {
         name: absolute_path(value)
         for name in ("scenes", "eval_scenes", "run_dir")
-        if (value := getattr(config, name)) is not None and not str(value).startswith(GENERATED_PREFIX)
+        if (value := config.values.get(name)) is not None and not str(value).startswith(GENERATED_PREFIX)
     }
     if config.checkpoint:
         paths["checkpoint"] = anchored_checkpoint(config.checkpoint)
-    return dataclasses.replace(request, config=dataclasses.replace(config, **paths))  # type: ignore[arg-type]
+    return dataclasses.replace(request, values={**request.values, **paths})
+
+
+def settings_of(request: Request) -> TrainConfig:
+    """The config that training would use, for --print-config."""
+    request = absolute(request)
+    run_dir = request.config.run_dir
+    found = _newest_checkpoint(RunFolder(run_dir)) if run_dir and run_dir.is_dir() else None
+    with _opening_inputs(request, run_dir if found else None):
+        return _resolve(request, found)[0]
 
 
 def prepare(
-    asked: Request | TrainConfig,
-    folder: RunFolder | None,
-    locate: Callable[[TrainConfig], TrainConfig] | None = None,
+    request: Request, folder: RunFolder | None, locate: Callable[[TrainConfig], TrainConfig] | None = None
 ) -> Setup:
     """`locate` gives the config with its scenes where this node reads them."""
-    request = asked if isinstance(asked, Request) else Request(asked)
     found = _newest_checkpoint(folder) if folder else None
-    here = folder.path if folder and found else None
-    with (
-        opening(request.file, trust_code=request.trust_code),
-        opening(here, request.config.checkpoint, trust_code=request.trust_code, named=request.modules),
-    ):
+    with _opening_inputs(request, folder.path if folder and found else None):
         return _prepare(request, found, locate)
 
 
+@contextmanager
+def _opening_inputs(request: Request, run_dir: Path | None) -> Iterator[None]:
+    trust_code, named = request.trust_code, modules_of(request.config.values)
+    with (
+        opening(request.file, trust_code=trust_code),
+        opening(run_dir, request.config.checkpoint, trust_code=trust_code, named=named),
+    ):
+        yield
+
+
+def _resolve(request: Request, found: Found | None) -> tuple[TrainConfig, Found | None, float | None]:
+    """The config, the checkpoint whose weights the run starts from, and the minutes at which it pauses."""
+    request = without_ignored(request)
+    if found:
+        last, stored = found[1], found[1].train_config()
+        try:
+            config = inherit.resumed(request, stored, functools.partial(is_same_input, last.inputs))
+        except InputError:
+            if last.env_steps:
+                raise
+            log.warning("The earlier run in this folder saved no steps; this one takes none of its settings")
+        else:
+            if not last.env_steps:
+                return config, find_checkpoint(config.checkpoint) if config.checkpoint else None, None
+            if config.backend != stored.backend:
+                log.warning(
+                    "The run was on --backend %s, and now goes on with %s", stored.backend, config.backend
+                )
+            config, pause_minutes = inherit.with_budget_settled(
+                request, config, stored, env_steps=last.env_steps, seconds=last.seconds
+            )
+            return config, found, pause_minutes
+    if request.config.checkpoint is None:
+        return resolve(request.values), None, None
+    initial = find_checkpoint(request.config.checkpoint)
+    return inherit.fine_tuning(request, initial[1].train_config()), initial, None
+
+
 def _prepare(
-    request: Request,
-    found: tuple[Path, Checkpoint] | None,
-    locate: Callable[[TrainConfig], TrainConfig] | None,
+    request: Request, found: Found | None, locate: Callable[[TrainConfig], TrainConfig] | None
 ) -> Setup:
+    config, initial, pause_minutes = _resolve(request, found)
     resumed = found if found and found[1].env_steps else None
-    config, initial, pause_minutes = request.config, resumed, None
-    if found and not resumed:
-        config = _starting_again(request, found[1])
-    if resumed:
-        config, pause_minutes = _resuming(request, resumed[1])
-    elif config.checkpoint:
-        initial = find_checkpoint(config.checkpoint)
-        config = _with_network_of(config, initial[1])
-    config = builders.with_defaults(_validated_in_own_scenes(config))
     check_wandb(config.wandb)
     inputs = input_digests(config)
     if resumed:
@@ -131,7 +155,8 @@ def _prepare(
     active = max(1, min(workers, config.max_active or cores))
     task = builders.build_task(locate(config) if locate else config)
     spaces = task.find_spaces()
-    algorithm = builders.build_algorithm(config, task, spaces, active * (config.nodes or 1))
+    nodes = config.nodes or 1
+    algorithm = builders.build_algorithm(config, task, spaces, active * nodes, workers * nodes)
     config = _with_epochs_as_steps(config, algorithm)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
@@ -139,7 +164,7 @@ def _prepare(
     if initial:
         check_spaces(*initial, spaces)
         load_weights(*initial, model)
-        warn_of_another_body(*initial, config.sim)
+        warn_of_another_body(*initial, config)
     else:
         load_pretrained(model)
 
@@ -159,7 +184,7 @@ def _prepare(
         model=model,
         replay=algorithm.build_replay(model, max(1, workers)),
         player=player,
-        origin=validation_origin(plain(config), inputs),
+        origin=validation_origin(config.plain(), inputs),
         inputs=inputs,
         resumed=resumed[1] if resumed else None,
         pause_minutes=pause_minutes,
@@ -167,16 +192,6 @@ def _prepare(
         active=active,
         earlier_config=found[1].config if found else None,
     )
-
-
-def _validated_in_own_scenes(config: TrainConfig) -> TrainConfig:
-    """By default, unless they are generated and so have a held-out split."""
-    if config.eval_scenes or config.scenes is None or config.scenes.startswith(GENERATED_PREFIX):
-        return config
-    files = config.habitat
-    if config.task == "objectnav" and files.train_episodes and not files.val_episodes:
-        return config  # in scans, its goals come only from a file
-    return dataclasses.replace(config, eval_scenes=config.scenes)
 
 
 def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainConfig:
@@ -189,7 +204,7 @@ def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainCon
     return dataclasses.replace(config, steps=config.epochs * steps, epochs=None)
 
 
-def _newest_checkpoint(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
+def _newest_checkpoint(folder: RunFolder) -> Found | None:
     found = CheckpointDir(folder.checkpoints).newest()
     if found is None and any(
         path.exists() and path.stat().st_size for path in (folder.metrics, folder.summary)
@@ -198,41 +213,6 @@ def _newest_checkpoint(folder: RunFolder) -> tuple[Path, Checkpoint] | None:
             f"{folder.path} holds a run's results but no checkpoint to resume from. Choose another --run-dir."
         )
     return found
-
-
-def _resuming(request: Request, last: Checkpoint) -> tuple[TrainConfig, float | None]:
-    stored = last.train_config()
-    config = continued(request, stored, functools.partial(is_same_input, last.inputs))
-    if config.backend != stored.backend:
-        log.warning("The run was on --backend %s, and now goes on with %s", stored.backend, config.backend)
-    return budgeted(request, config, stored, env_steps=last.env_steps, seconds=last.seconds)
-
-
-def _starting_again(request: Request, first: Checkpoint) -> TrainConfig:
-    """A run that saved no steps passes on its settings, but binds nobody to them."""
-    try:
-        return continued(request, first.train_config(), functools.partial(is_same_input, first.inputs))
-    except InputError:
-        log.warning("The earlier run in this folder saved no steps; this one takes none of its settings")
-        return request.config
-
-
-def _with_network_of(config: TrainConfig, checkpoint: Checkpoint) -> TrainConfig:
-    names = ["model", "network", "explore", "objectnav"]
-    names += ["atari"] if is_atari(config.task) else []
-    if config.task == checkpoint.config["task"]:
-        names += ["sensors"]
-        config = dataclasses.replace(config, sim=config.sim.over(checkpoint.train_config().sim))
-    eqa = {
-        name: value for name, value in checkpoint.config.get("eqa", {}).items() if name not in FILE_SETTINGS
-    }
-    inherited = {name: checkpoint.config[name] for name in names if name in checkpoint.config}
-    if checkpoint.config.get("replay") and config.algo in (None, checkpoint.config["algo"]):
-        inherited["algo"] = checkpoint.config["algo"]  # each with a replay has a network of its own
-        for section, shaping in SHAPING_SETTINGS.items():
-            stored = checkpoint.config.get(section, {})
-            inherited[section] = {name: stored[name] for name in shaping if name in stored}
-    return filled(config, inherited | {"eqa": eqa})
 
 
 def new_store(setup: Setup) -> Store:

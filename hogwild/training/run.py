@@ -14,7 +14,6 @@ import psutil
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import plain
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
@@ -177,7 +176,7 @@ class Run:
             self._saver.save(final)
         if self._team:
             complete = self._share_spent() >= 1 and not self._saver.problem
-            self._saver.save_replay(discard=complete and not self._config.replay.keep)
+            self._saver.save_replay(discard=complete and not self._config.values.get("replay.keep"))
         scores = None
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again
@@ -312,7 +311,7 @@ class Run:
             seconds=self._seconds,
             totals=self._totals(),
             best=self._saver.best,
-            config=plain(self._config),
+            config=self._config.plain(),
             spaces=self._setup.spaces.describe(),
             inputs=self._setup.inputs,
         )
@@ -329,7 +328,7 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
     sinks: list[Sink] = [rows, TensorBoardSink(folder.path / "tensorboard", rows.last_record())]
     if config.wandb:
         try:
-            sinks.append(WandbSink(folder.path.resolve(), config.wandb, plain(config)))
+            sinks.append(WandbSink(folder.path.resolve(), config.wandb, config.plain()))
         except OSError as error:
             log.warning("Weights & Biases could not be started (%s); training goes on", error)
     return Metrics(

@@ -21,10 +21,10 @@ import torch
 import tyro
 from common import HOUSEEXPO, Results, command, evaluate, spread, table, train
 
+from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.rank import NodeRank
 from hogwild.cluster.sync import REPORTS_DUE, WeightMerge
-from hogwild.config.nodes import SyncConfig
 from hogwild.config.run import TrainConfig
 from hogwild.engine.store import Store
 from hogwild.metrics.collector import read_metrics

@@ -8,7 +8,8 @@ from typing import Any
 
 from common import Results, evaluate, spread, table, train
 
-from hogwild import TrainConfig, builders
+from hogwild import TrainConfig
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import updated
 from hogwild.processes.machine import usable_cores
 
@@ -43,7 +44,7 @@ def race(run: Path, model: str, seconds: float) -> dict[str, Any]:
 
     cores = usable_cores()
     settings = {"algo": "ppo", "model": model, "envs_per_worker": ENVS_PER_WORKER}
-    config = builders.with_defaults(updated(TrainConfig(), settings))
+    config = with_defaults(updated(TrainConfig(), settings))
     peer = {
         threads: steps_per_second(config, workers=cores, threads=threads, seconds=seconds / 2)
         for threads in {1, cores}

@@ -10,8 +10,8 @@ from gymnasium.spaces import Box, Discrete
 from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
-from hogwild.tasks.recipes.off_policy import layered
 from hogwild.training.preparation import new_store, prepare
+from release.small import layered
 
 ALGORITHMS = ("dqn", "rainbow", "sac", "svg")
 TICKS = 5

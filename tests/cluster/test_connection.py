@@ -13,9 +13,9 @@ import torch.distributed as dist
 
 from cluster.threads import together
 from hogwild.cluster import connection
+from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink, Rendezvous
 from hogwild.cluster.rank import NodeRank, find_rank
-from hogwild.config.nodes import SyncConfig
 from hogwild.errors import RunError
 
 GLOO = dist.ProcessGroupGloo

@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 from cluster.threads import together
+from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink, fresh_namespace
 from hogwild.cluster.rank import NodeRank, find_rank
 from hogwild.cluster.sync import BufferMerge, NodeSync, WeightMerge
-from hogwild.config.nodes import SyncConfig
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group
 from hogwild.engine.replica import Replica

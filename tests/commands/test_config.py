@@ -3,14 +3,16 @@ import dataclasses
 from pathlib import Path
 
 import pytest
+from hogwild.config.toml import read_config
 from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import InputError, TrainConfig, builders
 from hogwild.cli.eval import read_flags
 from hogwild.cli.flags import parse, split_flags
-from hogwild.config.toml import read_config, to_toml
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import flattened, updated
+from hogwild.config.values import to_toml
 
 CLEAN = 'steps = 2000000\nlr = 1.0\nscenes = "plans/café 1"\n\n[sim]\nturn_deg = 30.0\nsliding = false\n'
 
@@ -144,13 +146,11 @@ def test_counts_may_be_written_short():
 
 
 def test_sections_may_be_dicts_and_each_task_has_its_own_body():
-    config = builders.with_defaults(
-        TrainConfig(task="objectnav", algo="ppo", sim={"turn_deg": 15}, ppo={"epochs": 7})
-    )
+    config = with_defaults(TrainConfig(task="objectnav", algo="ppo", sim={"turn_deg": 15}, ppo={"epochs": 7}))
     assert (config.sim.turn_deg, config.sim.radius_m, config.sim.sliding) == (15, 0.18, False)
     assert config.ppo.epochs == 7
-    assert builders.with_defaults(TrainConfig()).sim.radius_m == 0.1
-    sighted = builders.with_defaults(TrainConfig(sensors=["depth"], sim={"image_width": 48}))
+    assert with_defaults(TrainConfig()).sim.radius_m == 0.1
+    sighted = with_defaults(TrainConfig(sensors=["depth"], sim={"image_width": 48}))
     assert (sighted.sim.image_width, sighted.sim.image_height, sighted.steps) == (48, 32, 20_000_000)
 
 
@@ -175,7 +175,7 @@ def test_eval_changes_only_the_settings_that_are_named(tmp_path):
     assert config.sim == {"turn_deg": 15, "sliding": False, "radius_m": 0.1}
 
 
-@pytest.mark.parametrize("text", [to_toml(builders.with_defaults(TrainConfig())), "lr = 0.1"])
+@pytest.mark.parametrize("text", [to_toml(with_defaults(TrainConfig())), "lr = 0.1"])
 def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path, text):
     (tmp_path / "config.toml").write_text(text)
     with pytest.raises(InputError, match=r"for training.*--checkpoint"):
@@ -194,4 +194,4 @@ def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path, text):
     ],
 )
 def test_only_many_workers_of_the_main_job_look_ahead_unasked(settings, active, looks):
-    assert bool(builders.look_ahead(builders.with_defaults(TrainConfig(**settings)), active)) == looks
+    assert bool(builders.look_ahead(with_defaults(TrainConfig(**settings)), active)) == looks

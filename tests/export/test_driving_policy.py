@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 
 import hogwild
-from hogwild.builders import with_defaults
+from hogwild.config.resolve import with_defaults
 from hogwild.config.sim import SimSettings
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import TrainConfig, builders
-from hogwild import builders as build
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.fused import bfloat16
@@ -20,7 +20,7 @@ from hogwild_envs.jit import kernel
 
 
 def build(**settings):
-    config = builders.with_defaults(updated(TrainConfig(num_processes=0), settings))
+    config = with_defaults(updated(TrainConfig(num_processes=0), settings))
     task = builders.build_task(config)
     return builders.build_algorithm(config, task, task.find_spaces(), 1)
 

@@ -18,17 +18,16 @@ import torch
 import hogwild
 from hogwild.algorithms.rewards.concept_predictor import read_predictor
 from hogwild.cli.main import main
-from hogwild.config.run import ALGORITHMS
 from hogwild.export.description import describe
 from hogwild.export.onnx_file import PolicyGraph
+from hogwild.registry import ALGORITHMS
 from hogwild.runs.eval_log import read_eval_logs
 from hogwild.runs.folder import RunFolder
 from hogwild.runs.trained import load_trained
-from hogwild.tasks.pairs import GYMNASIUM
 from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.files import read_split
-from release.small import small
+from release.small import GYMNASIUM, small
 
 GENERATED = {"scenes": "generated:train:2", "eval_scenes": "generated:val:2"}
 RUN = small("pointnav", "dqn") | GENERATED

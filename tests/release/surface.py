@@ -12,12 +12,12 @@ import gymnasium
 import tyro
 
 import hogwild
-from hogwild.builders import TASKS
 from hogwild.cli import concepts, doctor, eqa, export, report, scenes, status
 from hogwild.cli.eval import Flags as EvalFlags
 from hogwild.cli.main import COMMANDS
 from hogwild.cluster.config import ClusterConfig
-from hogwild.config.run import ALGORITHMS, flag
+from hogwild.config.run import flag
+from hogwild.registry import ALGORITHMS, TASKS
 
 FLAGS = {
     "train": hogwild.TrainConfig,

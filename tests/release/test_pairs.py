@@ -1,17 +1,24 @@
 import itertools
-from pathlib import Path
 
 import pytest
 import torch
 
 import hogwild
-from hogwild import builders
-from hogwild.config.run import ALGORITHMS
+from hogwild import registry
+from hogwild.cli.eval import table
 from hogwild.report.page import write_report
-from hogwild.tasks.pairs import GYMNASIUM, OBSTACLES, TASK_KINDS, table
-from release.small import small
+from hogwild.tasks.pairs import table
+from release.small import GYMNASIUM, small
 
-PAIRS = list(itertools.product(TASK_KINDS, ALGORITHMS))
+TASKS = ("pointnav", "objectnav", "explore", "eqa", GYMNASIUM)
+PAIRS = list(itertools.product(TASKS, registry.ALGORITHMS))
+# Written out, so that a slip in a spec's offers or needs shows.
+OBSTACLES = {
+    **{(task, "imitation"): "no expert" for task in ("explore", GYMNASIUM)},
+    ("explore", "efficientzero"): "depends on the whole past",
+    **{(task, algo): "continuous" for task in ("objectnav", "explore") for algo in ("sac", "svg")},
+    **{("eqa", algo): "own networks" for algo in ("dqn", "rainbow", "sac", "svg", "efficientzero")},
+}
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +30,7 @@ def weights(run):
     return torch.nn.utils.parameters_to_vector(hogwild.load_model(run).parameters())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "algo"), [pair for pair in PAIRS if pair not in OBSTACLES])
 def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp_path, monkeypatch):
     monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
@@ -50,6 +58,8 @@ def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo
     assert not (tmp_path / "run").exists()
 
 
-def test_the_table_covers_the_catalogue_and_is_the_manuals():
-    assert set(ALGORITHMS) == set(builders.RECIPES) and set(TASK_KINDS) == {*builders.TASKS, GYMNASIUM}
-    assert table() in (Path(__file__).resolve().parents[2] / "docs/algorithms.md").read_text()
+def test_the_table_follows_the_specs():
+    rows = table().splitlines()
+    assert rows[0] == "| `--algo` | pointnav | objectnav | explore | eqa | gymnasium | atari |"
+    assert "| `imitation` | with discrete actions | yes | no | yes | no | no |" in rows
+    assert "| `ppo` | yes | yes | yes | yes | yes | yes |" in rows

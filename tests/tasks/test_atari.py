@@ -10,6 +10,7 @@ from gymnasium.wrappers import AtariPreprocessing
 import hogwild
 from hogwild import builders
 from hogwild.algorithms.common.rollout import Collector
+from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
 from hogwild.export.onnx_file import write_onnx
@@ -30,7 +31,7 @@ def one_thread_of_torch():
 
 def task_for(task, **settings):
     config = updated(TrainConfig(task=task, num_processes=0), settings)
-    return builders.build_task(builders.with_defaults(config))
+    return builders.build_task(with_defaults(config))
 
 
 def game(task):

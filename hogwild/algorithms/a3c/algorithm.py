@@ -7,13 +7,28 @@ import numpy as np
 import torch
 from torch import nn
 
+from hogwild.algorithms.a3c.config import A3CConfig
 from hogwild.algorithms.a3c.loss import loss_gradient, loss_terms
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
+from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate, record_losses
 from hogwild.algorithms.common.rollout import Rollout
+from hogwild.algorithms.rewards.build import build_mixture
 from hogwild.engine.protocols import WorkerContext
+from hogwild.fused import bfloat16
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
+
+
+def build(context: BuildContext, make_model: ModelMaker) -> "A3C":
+    return A3C.of(
+        context,
+        make_model,
+        settings=context.get(A3CConfig),
+        mixture=build_mixture(context),
+        bfloat16=context.bfloat16 and bfloat16.is_faster(),
+    )
 
 
 class A3C(OnPolicy):
@@ -25,7 +40,7 @@ class A3C(OnPolicy):
 
 @dataclass(frozen=True)
 class A3CLearner:
-    settings: Settings
+    settings: OnPolicyConfig
     actor: AutogradActor | FusedActor
     distribution: Distribution
     telemetry: Telemetry

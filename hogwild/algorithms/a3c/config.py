@@ -1,13 +1,32 @@
-"""A3C's settings."""
+"""A3C's settings, presets and spec."""
 
 from dataclasses import dataclass
 
-from hogwild.config.on_policy import OnPolicyConfig
+from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.rewards.config import REWARD_SECTIONS
+from hogwild.specs import AlgorithmSpec, preset
 
 
 @dataclass(frozen=True, kw_only=True)
 class A3CConfig(OnPolicyConfig):
     """A3C's rollouts and loss."""
 
-    def __post_init__(self) -> None:
-        self._check("a3c.")
+    section = "a3c"
+
+
+A3C_SPEC = AlgorithmSpec(
+    build_model="hogwild.algorithms.rewards.build:actor_critic_with_curiosity",
+    build="hogwild.algorithms.a3c.algorithm:build",
+    sections=(A3CConfig, *REWARD_SECTIONS),
+    presets=(
+        preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
+        preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
+        # Tuned on CartPole alone. No Atari game has been trained to the end with them.
+        preset(
+            "gymnasium",
+            "atari",
+            a3c={"rollout_steps": 16, "gae_lambda": 0.95, "value_lambda": 1.0, "entropy_weight": 0.01},
+        ),
+    ),
+    look_ahead={"pointnav": 3.0},
+)

@@ -1,13 +1,16 @@
 """What the algorithms with a replay share: workers that act, store, and then learn from anyone's steps."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from gymnasium.spaces import Box
 from torch import nn
 
+from hogwild.algorithms.common.config import ReplayConfig
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environments
 from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
 from hogwild.algorithms.common.replay.layout import Contents, Layout
@@ -19,19 +22,10 @@ from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.shared_memory import Shape
 
+log = logging.getLogger("hogwild")
 
-@dataclass(frozen=True, kw_only=True)
-class ReplaySettings:
-    """See `hogwild.algorithms.common.config`, from which these come with every default filled in."""
-
-    capacity: int
-    memory_mb: float | None = None
-    seed_steps: int
-    batch_size: int
-    updates_per_step: float
-    prioritised: bool
-    priority_exponent: float
-    priority_beta: float
+CAPACITY = 1_000_000
+UNEVEN_SHARDS = 2  # one worker may take this many times its share of a run's steps
 
 
 class Student(Protocol):
@@ -49,7 +43,7 @@ class Student(Protocol):
 class Batches:
     """A worker's draws from the replay, traced."""
 
-    def __init__(self, settings: ReplaySettings, context: WorkerContext) -> None:
+    def __init__(self, settings: ReplayConfig, context: WorkerContext) -> None:
         self.replay: Replay = context.replay
         self._settings, self._context = settings, context
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
@@ -71,12 +65,32 @@ class Batches:
 class OffPolicy(Algorithm):
     """An `Algorithm`, once a subclass has given it groups and a student."""
 
-    replay: ReplaySettings
+    replay: ReplayConfig
     spaces: Spaces
     make_model: Callable[[], nn.Module]
     envs: EnvFactory
     envs_per_worker: int
     fused: bool = False
+
+    @classmethod
+    def of(cls, context: BuildContext, make_model: ModelMaker, **fields: Any) -> Self:
+        replay, steps = context.get(ReplayConfig), context.steps
+        if steps and steps <= replay.seed_steps:
+            log.warning(
+                "Nothing will be learned: all %s steps are random, as --replay.seed-steps is %s",
+                *(f"{count:,}" for count in (steps, replay.seed_steps)),
+            )
+        return cls(
+            replay=replay.changed(
+                capacity=replay.capacity or min(CAPACITY, UNEVEN_SHARDS * (steps or CAPACITY))
+            ),
+            spaces=context.spaces,
+            make_model=make_model,
+            envs=context.training_envs(),
+            envs_per_worker=context.envs_per_worker,
+            fused=context.fused,
+            **fields,
+        )
 
     def extra_columns(self) -> Mapping[str, Shape]:
         """What `Student.choose` stores with each step."""
@@ -102,7 +116,7 @@ class OffPolicy(Algorithm):
     def build_replay(self, model: nn.Module, workers: int) -> Replay:
         settings = self.replay
         layout = Layout.holding(
-            settings.capacity,
+            settings.capacity or CAPACITY,
             Contents.of(self.spaces, stacked_frames=self.envs.stacked_frames, extras=self.extra_columns()),
             shards=workers,
             envs_per_shard=self.envs_per_worker,
@@ -173,7 +187,7 @@ class Gatherer:
 class Pacer:
     """The `Learner`: each worker pays for its own steps in updates, so the ratio holds for any number."""
 
-    def __init__(self, settings: ReplaySettings, student: Student, context: WorkerContext) -> None:
+    def __init__(self, settings: ReplayConfig, student: Student, context: WorkerContext) -> None:
         self._settings, self._student, self._context = settings, student, context
         self._begun, self._owed = False, 0.0
 
@@ -188,5 +202,10 @@ class Pacer:
     def _is_stocked(self) -> bool:
         """A resumed run may have lost its replay. Time limits and other nodes take some of the seed steps."""
         settings, context = self._settings, self._context
-        least = min(settings.seed_steps, settings.capacity) * context.replay.layout.shards / context.count / 4
+        least = (
+            min(settings.seed_steps, settings.capacity or CAPACITY)
+            * context.replay.layout.shards
+            / context.count
+            / 4
+        )
         return context.env_steps() >= settings.seed_steps and len(context.replay) > least

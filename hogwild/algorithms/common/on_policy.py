@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from gymnasium.spaces import Discrete
 from torch import nn
 
 from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
+from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import EnvFactory, Environments
 from hogwild.algorithms.common.rollout import Collector, Rollout, advantages, explained_variance, next_values
 from hogwild.algorithms.rewards.mixture import Mixer, Mixture
@@ -24,22 +26,10 @@ GROUP = "model"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """See `hogwild.config.on_policy`, from which these come with every default filled in."""
-
-    rollout_steps: int
-    gamma: float
-    gae_lambda: float
-    value_lambda: float
-    value_weight: float
-    entropy_weight: float
-
-
-@dataclass(frozen=True, kw_only=True)
 class OnPolicy(Algorithm):
     """An `Algorithm`, once a subclass has given it a learner."""
 
-    settings: Settings
+    settings: OnPolicyConfig
     optimizer: Optimizer
     spaces: Spaces
     make_model: Callable[[], nn.Module]
@@ -50,6 +40,18 @@ class OnPolicy(Algorithm):
     mixture: Mixture | None = None
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
+
+    @classmethod
+    def of(cls, context: BuildContext, make_model: ModelMaker, **fields: Any) -> Self:
+        return cls(
+            optimizer=context.optimizer,
+            spaces=context.spaces,
+            make_model=make_model,
+            envs=context.training_envs(),
+            envs_per_worker=context.envs_per_worker,
+            fused=context.fused,
+            **fields,
+        )
 
     @property
     def distribution(self) -> Distribution:
@@ -95,7 +97,7 @@ class Estimates(NamedTuple):
     targets: np.ndarray  # for the values
 
 
-def estimate(rollout: Rollout, actor: Actor, settings: Settings, telemetry: Telemetry) -> Estimates:
+def estimate(rollout: Rollout, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry) -> Estimates:
     """Call it before the first update, while the model still has the weights that acted."""
     values = actor.values()
     following = next_values(rollout, actor, values)

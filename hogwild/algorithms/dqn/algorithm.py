@@ -9,37 +9,41 @@ import torch
 from torch import Tensor
 
 from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import Batches, OffPolicy
+from hogwild.algorithms.dqn.config import DQNConfig
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses
-from hogwild.algorithms.dqn.networks import QModel, expected_returns
+from hogwild.algorithms.dqn.networks import QModel, QNetwork, expected_returns
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
+from hogwild.networks.distributions import distribution_for
 
 GROUP = "online"
 
 
-@dataclass(frozen=True, kw_only=True)
-class DQNSettings:
-    """Those of `hogwild.algorithms.dqn.config` that are not built into the model."""
+def build_model(context: BuildContext) -> QModel:
+    dqn = context.get(DQNConfig)
+    low, high = dqn.return_range
+    support = torch.linspace(low, high, dqn.atoms) if dqn.distributional else None
+    online = QNetwork(
+        context.features(),
+        distribution_for(context.spaces.action).size,
+        widths=context.network.widths,
+        atoms=1 if support is None else len(support),
+        dueling=dqn.dueling,
+        noise_scale=dqn.noise_scale if dqn.noisy else None,
+    )
+    return QModel(online, support, temperature=dqn.temperature)
 
-    double: bool
-    noisy: bool
-    n_step: int
-    gamma: float
-    huber_delta: float = 1.0
-    target_period: int
-    epsilon: float
-    epsilon_steps: int
 
-    def epsilon_at(self, env_steps: int) -> float:
-        left = max(0.0, 1 - env_steps / self.epsilon_steps)
-        return 0.0 if self.noisy else self.epsilon + (1 - self.epsilon) * left
+def build(context: BuildContext, make_model: ModelMaker) -> "DQN":
+    return DQN.of(context, make_model, settings=context.get(DQNConfig), optimizer=context.optimizer)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DQN(OffPolicy):
-    settings: DQNSettings
+    settings: DQNConfig
     optimizer: Optimizer
 
     def groups(self) -> dict[str, Group]:
@@ -51,9 +55,7 @@ class DQN(OffPolicy):
 
 
 class QStudent:
-    def __init__(
-        self, settings: DQNSettings, model: QModel, batches: Batches, context: WorkerContext
-    ) -> None:
+    def __init__(self, settings: DQNConfig, model: QModel, batches: Batches, context: WorkerContext) -> None:
         self._settings, self._model, self._batches, self._context = settings, model, batches, context
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self._latest_values: Tensor | None = None

@@ -1,89 +1,158 @@
-"""EfficientZero's settings."""
+"""EfficientZero's settings, presets and spec."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from hogwild.config.typed import conform
-from hogwild_envs.errors import check_range
+from hogwild.algorithms.common.config import ReplayConfig
+from hogwild.specs import AlgorithmSpec, Offer, preset
+from hogwild_envs.settings import ALWAYS, Section, setting, when
+
+CORRECTION_SHARE = 0.3  # of a run's steps
+_GUMBEL, _PUCT = (when("efficientzero.search", rule) for rule in ("gumbel", "puct"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class EfficientZeroConfig:
+class EfficientZeroConfig(Section):
     """EfficientZero's search, targets, losses and networks."""
 
-    search: Literal["gumbel", "puct"] | None = None
-    """How actions are tried; puct is MuZero's rule, and needs more simulations."""
-    simulations: int | None = None
-    """Imagined steps in each search."""
-    candidates: int | None = None
-    """For gumbel, the most actions that a root tries."""
-    value_scale: float | None = None
-    """For gumbel, the weight of what the search found against the priors."""
-    noise_share: float | None = None
-    """For puct, the share of Dirichlet noise in a root's priors."""
-    temperatures: tuple[float, ...] | None = None
-    """Of self-play, each for an equal part of the run."""
+    section = "efficientzero"
 
-    gamma: float | None = None
-    """Discount."""
-    unroll_steps: int | None = None
-    """Imagined steps in each training sample."""
-    td_steps: int | None = None
-    """Real rewards in a value target, before it bootstraps."""
-    reanalyse_share: float | None = None
-    """The share of each batch whose policy targets come from a new search."""
-    search_values: bool | None = None
-    """Bootstrap from a new search, in place of the target network's value."""
-    target_period: int | None = None
-    """Updates between copies to the target network."""
+    search: Literal["gumbel", "puct"] = setting(
+        "gumbel", "How actions are tried; puct is MuZero's rule, and needs more simulations."
+    )
+    simulations: int = setting(8, "Imagined steps in each search.", ge=1, le=10_000)
+    candidates: int = setting(16, "The most actions that a root tries.", ge=2, le=10_000, needs=_GUMBEL)
+    value_scale: float = setting(
+        0.01, "The weight of what the search found against the priors.", ge=0, le=1000, needs=_GUMBEL
+    )
+    noise_share: float = setting(
+        0.25, "The share of Dirichlet noise in a root's priors.", ge=0, le=1, needs=_PUCT
+    )
+    temperatures: tuple[float, ...] = setting(
+        (1.0, 1.0, 0.5, 0.25),
+        "The temperatures of self-play, each for an equal part of the run.",
+        ge=0,
+        le=100,
+        length=(1, 16),
+    )
 
-    value_prefix: bool | None = None
-    """Predict sums of rewards with an LSTM; without it, single rewards."""
-    prefix_steps: int | None = None
-    """Steps after which that sum and the LSTM start again."""
-    consistency: bool | None = None
-    """Make imagined states resemble the encodings of the real ones."""
-    correction: bool | None = None
-    """Give older steps fewer real rewards in their value targets."""
-    correction_age: int | None = None
-    """The age, in environment steps, that costs a target one reward; by default 30% of --steps."""
-    augment: bool | None = None
-    """Shift images and vary their brightness in training."""
-    value_weight: float | None = None
-    consistency_weight: float | None = None
+    gamma: float = setting(0.997, "The discount.", ge=0, le=1)
+    unroll_steps: int = setting(5, "Imagined steps in each training sample.", ge=1, le=100)
+    td_steps: int = setting(15, "Real rewards in a value target, before it bootstraps.", ge=1, le=100)
+    reanalyse_share: float = setting(
+        1.0, "The share of each batch whose policy targets come from a new search.", ge=0, le=1
+    )
+    search_values: bool = setting(
+        False, "Bootstrap from a new search, in place of the target network's value."
+    )
+    target_period: int = setting(5, "Updates between copies to the target network.", ge=1, le=10**9)
 
-    support: float | None = None
-    """The largest value after the transform, about its square root: 20 stands for 423."""
-    bins: int | None = None
-    """Classes of a value or a value prefix, evenly spaced from -support to support."""
-    latent: int | None = None
-    """Size of an imagined state; for --model resnet, its channels."""
-    projector: tuple[int, ...] | None = None
-    """Widths of the consistency loss's projector; its predictor's hidden layer is half the last."""
+    value_prefix: bool = setting(
+        True, "Predict sums of rewards with an LSTM, in place of single rewards.", shapes_weights=True
+    )
+    prefix_steps: int = setting(
+        5,
+        "Steps after which that sum and the LSTM start again.",
+        ge=1,
+        le=100,
+        shapes_weights=True,
+        needs=when("efficientzero.value_prefix"),
+    )
+    consistency: bool = setting(True, "Make imagined states resemble the encodings of the real ones.")
+    correction: bool = setting(True, "Give older steps fewer real rewards in their value targets.")
+    correction_age: int = setting(
+        30_000,
+        "The age, in environment steps, that costs a target one reward; by default 30% of --steps.",
+        ge=1,
+        le=10**15,
+        needs=when("efficientzero.correction"),
+    )
+    augment: bool = setting(True, "Shift images and vary their brightness in training.")
+    value_weight: float = setting(1.0, "The weight of the value loss.", ge=0, le=1e6)
+    consistency_weight: float = setting(
+        2.0, "The weight of the consistency loss.", ge=0, le=1e6, needs=when("efficientzero.consistency")
+    )
 
-    def __post_init__(self) -> None:
-        conform(self, "efficientzero.")
-        for name, low, high in (
-            ("simulations", 1, 10_000),
-            ("candidates", 2, 10_000),
-            ("value_scale", 0, 1000),
-            ("noise_share", 0, 1),
-            ("gamma", 0, 1),
-            ("unroll_steps", 1, 100),
-            ("td_steps", 1, 100),
-            ("reanalyse_share", 0, 1),
-            ("target_period", 1, 10**9),
-            ("prefix_steps", 1, 100),
-            ("correction_age", 1, 10**15),
-            ("value_weight", 0, 1e6),
-            ("consistency_weight", 0, 1e6),
-            ("support", 0.1, 10_000),
-            ("bins", 2, 16384),
-            ("latent", 2, 16384),
-        ):
-            check_range(f"efficientzero.{name}", getattr(self, name), low, high)
-        for name, low, high in (("temperatures", 0, 100), ("projector", 2, 16384)):
-            if (values := getattr(self, name)) is not None:
-                check_range(f"The number of efficientzero.{name}", len(values), 1, 16)
-                for value in values:
-                    check_range(f"efficientzero.{name}", value, low, high)
+    support: float = setting(
+        20.0,
+        "The largest value after the transform, which is about a square root: 20 stands for 423.",
+        ge=0.1,
+        le=10_000,
+        shapes_weights=True,
+    )
+    bins: int = setting(
+        41,
+        "Classes of a value or a value prefix, evenly spaced from -support to support.",
+        ge=2,
+        le=16384,
+        shapes_weights=True,
+    )
+    latent: int = setting(
+        32,
+        "The size of an imagined state; for --model resnet, its channels.",
+        ge=2,
+        le=16384,
+        shapes_weights=True,
+    )
+    projector: tuple[int, ...] = setting(
+        (32,),
+        "The widths of the consistency loss's projector. Its predictor's hidden layer is half the last.",
+        ge=2,
+        le=16384,
+        length=(1, 16),
+        shapes_weights=True,
+    )
+
+
+EFFICIENTZERO_SPEC = AlgorithmSpec(
+    build_model="hogwild.algorithms.efficientzero.build:build_model",
+    build="hogwild.algorithms.efficientzero.build:build",
+    sections=(ReplayConfig, EfficientZeroConfig),
+    needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.DISCRETE_ACTIONS, Offer.MARKOV_REWARDS),
+    presets=(
+        preset(
+            model="mlp",
+            steps=100_000,
+            lr=4e-3,
+            envs_per_worker=2,
+            network={"widths": (64,), "memory": 16},
+            optimizer={
+                "kind": "soap",
+                "schedule": "linear",
+                "beta1": 0.9,
+                "max_norm": 5.0,
+                "weight_decay": 0.01,
+            },
+            replay={
+                "seed_steps": 500,
+                "batch_size": 64,
+                "updates_per_step": 0.3,
+                "prioritised": True,
+                "priority_exponent": 0.3,
+            },
+            efficientzero={"correction_age": lambda run: max(1, round(CORRECTION_SHARE * run["steps"]))},
+        ),
+        preset(
+            Offer.GOAL,
+            steps=200_000,
+            lr=2e-3,
+            envs_per_worker=64,
+            network={"widths": (128, 64)},
+            optimizer={"weight_decay": 0.1},
+            replay={"seed_steps": 2000, "updates_per_step": 0.07},
+            efficientzero={
+                "value_scale": 0.1,
+                "gamma": 0.97,
+                "td_steps": 10,
+                "target_period": 25,
+                "augment": False,  # a shifted view would disagree with the goal's bearing
+                "support": 3.0,
+                "bins": 28,
+            },
+        ),
+        preset(_PUCT, efficientzero={"simulations": 50}),
+    ),
+    models=("mlp", "resnet"),
+    reads_when={"network.memory": ALWAYS},  # it is the size of the value prefix's LSTM
+    acts_on_values=True,
+)

@@ -12,10 +12,13 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, Settings, estimate, record_losses
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate, record_losses
 from hogwild.algorithms.common.rollout import Rollout
+from hogwild.algorithms.ppo.config import PPOConfig
 from hogwild.algorithms.ppo.loss import Coefficients, Lesson
 from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass, Sequences
+from hogwild.algorithms.rewards.build import build_mixture
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
@@ -23,19 +26,13 @@ from hogwild.networks.distributions import Distribution
 LEAST_DEVIATION = 1e-6
 
 
-@dataclass(frozen=True, kw_only=True)
-class PPOSettings(Settings):
-    """See `hogwild.algorithms.ppo.config`."""
-
-    epochs: int
-    minibatches: int
-    clip: float
-    max_kl: float
+def build(context: BuildContext, make_model: ModelMaker) -> "PPO":
+    return PPO.of(context, make_model, settings=context.get(PPOConfig), mixture=build_mixture(context))
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPO(OnPolicy):
-    settings: PPOSettings
+    settings: PPOConfig
 
     keeps_graph = False
 
@@ -49,7 +46,7 @@ class PPO(OnPolicy):
 
 @dataclass(frozen=True)
 class PPOLearner:
-    settings: PPOSettings
+    settings: PPOConfig
     actor: Actor
     passes: AutogradPass | FusedPass
     distribution: Distribution

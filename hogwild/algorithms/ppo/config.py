@@ -1,27 +1,59 @@
-"""PPO's settings."""
+"""PPO's settings, presets and spec."""
 
 from dataclasses import dataclass
 
-from hogwild.config.on_policy import OnPolicyConfig
-from hogwild_envs.errors import check_range
+from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.rewards.config import REWARD_SECTIONS
+from hogwild.specs import AlgorithmSpec, preset
+from hogwild_envs.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
 class PPOConfig(OnPolicyConfig):
     """PPO's rollouts, epochs and loss."""
 
-    epochs: int | None = None
-    """Passes over each rollout, at most."""
-    minibatches: int | None = None
-    """Updates in an epoch, each from whole sequences; at most one for each environment of a worker."""
-    clip: float | None = None
-    """How far from 1 an action's probability ratio is pushed."""
-    max_kl: float | None = None
-    """After its first epoch, a rollout is dropped once the policy is this far from the one that acted."""
+    section = "ppo"
 
-    def __post_init__(self) -> None:
-        self._check("ppo.")
-        check_range("ppo.epochs", self.epochs, 1, 1000)
-        check_range("ppo.minibatches", self.minibatches, 1)
-        check_range("ppo.clip", self.clip, 0, 1, above=True)
-        check_range("ppo.max_kl", self.max_kl, 0)
+    epochs: int = setting(2, "The most passes over each rollout.", ge=1, le=1000)
+    minibatches: int = setting(
+        2, "Updates in an epoch, each from whole sequences; at most one for each environment.", ge=1
+    )
+    clip: float = setting(0.2, "How far from 1 an action's probability ratio is pushed.", gt=0, le=1)
+    max_kl: float = setting(
+        0.05,
+        "After its first epoch, a rollout is dropped once the policy is this far from the one that acted.",
+        ge=0,
+    )
+
+
+PPO_SPEC = AlgorithmSpec(
+    build_model="hogwild.algorithms.rewards.build:actor_critic_with_curiosity",
+    build="hogwild.algorithms.ppo.algorithm:build",
+    sections=(PPOConfig, *REWARD_SECTIONS),
+    presets=(
+        preset(ppo={"rollout_steps": 64}),
+        preset(
+            "explore", ppo={"rollout_steps": 32, "gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}
+        ),
+        # Tuned on the classic control tasks.
+        preset(
+            "gymnasium",
+            lr=3e-3,
+            optimizer={"kind": "soap", "beta1": 0.9},
+            ppo={"epochs": 6, "gamma": 0.98, "entropy_weight": 0.001},
+        ),
+        # After the paper. No game has been trained to the end with them.
+        preset(
+            "atari",
+            optimizer={"max_norm": 0.5},
+            ppo={
+                "rollout_steps": 128,
+                "epochs": 3,
+                "minibatches": 4,
+                "clip": 0.1,
+                "gae_lambda": 0.95,
+                "entropy_weight": 0.01,
+            },
+        ),
+    ),
+)

@@ -1,4 +1,4 @@
-"""The settings of the exploration rewards."""
+"""The settings of the exploration rewards, which A3C and PPO can blend with a task's own."""
 
 import math
 import re
@@ -7,51 +7,65 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hogwild.config.typed import conform
-from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.files import absolute_path
+from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.settings import Condition, Section, setting, when
 
 REWARDS = ("area", "coverage", "novelty", "curiosity", "reconstruction")
 
 
-@dataclass(frozen=True, kw_only=True)
-class CuriosityConfig:
-    """The forward model of --reward curiosity."""
+def _rewarded(name: str) -> Condition:
+    return Condition(lambda settings: name in reward_weights(settings["reward"]), f"--reward {name}")
 
-    features: Literal["sensors", "resnet18-imagenet"] | None = None
-    """What it predicts: a fixed summary of the sensors, or a frozen ResNet-18's features of rgb."""
-    width: int | None = None
-    blocks: int | None = None
-    """Its residual blocks."""
-    lr: float | None = None
+
+@dataclass(frozen=True, kw_only=True)
+class RewardConfig(Section):
+    """Which exploration rewards are paid."""
+
+    reward: tuple[str, ...] | None = setting(
+        None, "Any of area, coverage, novelty, curiosity and reconstruction, with weights: area novelty=0.1."
+    )
+    reward_scale: float = setting(
+        1.0, "The share s of --reward. The task's own reward has 1 - s.", ge=0, le=1, needs=when("reward")
+    )
 
     def __post_init__(self) -> None:
-        conform(self, "curiosity.")
-        check_range("curiosity.width", self.width, 1, 16384)
-        check_range("curiosity.blocks", self.blocks, 1, 16)
-        check_range("curiosity.lr", self.lr, 0, 100, above=True)
+        super().__post_init__()
+        # In one spelling, so that a resumed run recognises it.
+        weights = reward_weights(self.reward).items()
+        words = tuple(name if weight == 1 else f"{name}={weight}" for name, weight in weights)
+        object.__setattr__(self, "reward", words or None)
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReconstructionConfig:
+class CuriosityConfig(Section):
+    """The forward model of --reward curiosity. If a checkpoint's does not fit, a new one is made."""
+
+    section = "curiosity"
+    needs = _rewarded("curiosity")
+
+    features: Literal["sensors", "resnet18-imagenet"] = setting(
+        "sensors",
+        "What it predicts: a fixed summary of the sensors, or a frozen ResNet-18's features of rgb.",
+    )
+    width: int = setting(64, "The width of its layers.", ge=1, le=16384)
+    blocks: int = setting(2, "Its residual blocks.", ge=1, le=16)
+    lr: float = setting(1e-3, "Its learning rate.", gt=0, le=100)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReconstructionConfig(Section):
     """The payments of --reward reconstruction."""
 
-    predictor: Path | None = None
-    """A file from `hogwild concepts`."""
-    queries: int | None = None
-    """Poses whose views are predicted, drawn anew for each episode."""
-    every: int | None = None
-    """Steps between the views that the predictor gets, and so between payments."""
-    skip: int | None = None
-    """Nothing is paid in this many steps at the start of an episode."""
+    section = "reconstruction"
+    needs = _rewarded("reconstruction")
 
-    def __post_init__(self) -> None:
-        conform(self, "reconstruction.")
-        if self.predictor is not None:  # a resumed run must find it from any working folder
-            object.__setattr__(self, "predictor", absolute_path(self.predictor))
-        check_range("reconstruction.queries", self.queries, 1, 10_000)
-        check_range("reconstruction.every", self.every, 1)
-        check_range("reconstruction.skip", self.skip, 0)
+    predictor: Path | None = setting(None, "A file from `hogwild concepts`.", is_input=True)
+    queries: int = setting(100, "Poses whose views are predicted, drawn for each episode.", ge=1, le=10_000)
+    every: int = setting(5, "Steps between the views that the predictor gets, and so between payments.", ge=1)
+    skip: int = setting(20, "Nothing is paid in this many steps at the start of an episode.", ge=0)
+
+
+REWARD_SECTIONS = (RewardConfig, CuriosityConfig, ReconstructionConfig)
 
 
 def reward_weights(reward: Sequence[str] | None) -> dict[str, float]:
@@ -71,11 +85,3 @@ def reward_weights(reward: Sequence[str] | None) -> dict[str, float]:
         if not abs(weights[name]) <= 1e6:
             raise InputError(f"--reward {word}: give a weight between -1e6 and 1e6, as in {name}=0.5.")
     return {name: weights[name] for name in REWARDS if name in weights}
-
-
-def check_reward(reward: Sequence[str] | None, algo: str | None) -> tuple[str, ...] | None:
-    """`reward` in one spelling, so that a resumed run recognises it."""
-    weights = reward_weights(reward)
-    if weights and algo not in (None, "a3c", "ppo"):
-        raise InputError(f"--algo {algo} has no use for --reward; leave it out, or choose ppo or a3c.")
-    return tuple(name if weight == 1 else f"{name}={weight}" for name, weight in weights.items()) or None

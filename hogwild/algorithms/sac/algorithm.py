@@ -4,43 +4,55 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
+from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import Batches, OffPolicy
 from hogwild.algorithms.common.replay.buffer import Moments, Sample
 from hogwild.algorithms.sac import loss
+from hogwild.algorithms.sac.config import SACConfig
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
 from hogwild.networks.blocks import frozen
+from hogwild.networks.distributions import Gaussian
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
 
 
-@dataclass(frozen=True, kw_only=True)
-class SACSettings:
-    """Those of `hogwild.algorithms.sac.config` that are not built into the model or the environments."""
+def build_model(context: BuildContext, world_width: int | None = None) -> SoftActorCritic:
+    assert isinstance(context.spaces.action, Box)
+    return SoftActorCritic(
+        context.features(),
+        Gaussian(context.spaces.action),
+        widths=context.network.widths,
+        temperature=context.get(SACConfig).temperature,
+        world_width=world_width,
+    )
 
-    gamma: float
-    n_step: int
-    target_rate: float
-    temperature_lr: float
-    entropy_start: float
-    entropy_end: float
-    entropy_decay: float
-    normalise: bool
+
+def build(context: BuildContext, make_model: ModelMaker) -> "SAC":
+    return SAC.of(context, make_model)
 
 
 @dataclass(frozen=True, kw_only=True)
 class SAC(OffPolicy):
-    settings: SACSettings
+    settings: SACConfig
     optimizer: Optimizer
+
+    @classmethod
+    def of(cls, context: BuildContext, make_model: ModelMaker, **fields: Any) -> Self:
+        settings = context.get(SACConfig)
+        sac = super().of(context, make_model, settings=settings, optimizer=context.optimizer, **fields)
+        envs = dataclasses.replace(sac.envs, initial_states=settings.num_initial_states)
+        return dataclasses.replace(sac, envs=envs)
 
     def groups(self) -> dict[str, Group]:
         target = Target(module="target", rate=self.settings.target_rate)
@@ -72,7 +84,7 @@ def _save_moments(moments: Moments, _: nn.Module, state: dict[str, Tensor], pref
 
 class SoftStudent:
     def __init__(
-        self, settings: SACSettings, model: SoftActorCritic, batches: Batches, context: WorkerContext
+        self, settings: SACConfig, model: SoftActorCritic, batches: Batches, context: WorkerContext
     ) -> None:
         self._settings, self._model, self._batches, self._context = settings, model, batches, context
         self._telemetry, self._moments = context.telemetry, batches.replay.moments

@@ -1,69 +1,95 @@
-"""The settings of SAC and SAC-SVG."""
+"""The settings, presets and specs of SAC and SAC-SVG."""
 
+import dataclasses
 from dataclasses import dataclass
 
-from hogwild.config.typed import conform
-from hogwild_envs.errors import check_range
+from hogwild.algorithms.common.config import OFF_POLICY_PRESETS, ReplayConfig
+from hogwild.specs import AlgorithmSpec, Offer, not_offered, preset
+from hogwild_envs.settings import ALWAYS, Section, setting
+
+MAX_ENTROPY = 0.69  # a uniform action's is log 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class SACConfig:
-    """The actor, critics and temperature of sac and svg."""
+class SACConfig(Section):
+    """The actor, the critics and the temperature of SAC and SAC-SVG."""
 
-    gamma: float | None = None
-    """Discount."""
-    n_step: int | None = None
-    """Rewards in a critic's target. Above 1, the entropy of the steps between is left out."""
-    target_rate: float | None = None
-    """The share of the way that the target critics move at each update."""
-    temperature: float | None = None
-    """The first weight of the entropy; it is then learned."""
-    temperature_lr: float | None = None
-    entropy_start: float | None = None
-    """The entropy that the temperature aims for at first, for each dimension of the action."""
-    entropy_end: float | None = None
-    """The same at the end of the run."""
-    entropy_decay: float | None = None
-    """The aim is end + (start - end) * (the share of the run that is left) ** decay."""
-    normalise: bool | None = None
-    """Scale observations by their running mean and deviation, over all workers."""
-    num_initial_states: int | None = None
-    """Seed each training episode of a Gymnasium task with its number modulo this; by default, never."""
+    section = "sac"
 
-    def __post_init__(self) -> None:
-        conform(self, "sac.")
-        check_range("sac.gamma", self.gamma, 0, 1)
-        check_range("sac.n_step", self.n_step, 1, 1000)
-        check_range("sac.target_rate", self.target_rate, 0, 1, above=True)
-        check_range("sac.num_initial_states", self.num_initial_states, 1, 2**31)
-        for name in ("temperature", "temperature_lr", "entropy_decay"):
-            check_range(f"sac.{name}", getattr(self, name), 0, 1e6, above=True)
-        for name in ("entropy_start", "entropy_end"):
-            check_range(f"sac.{name}", getattr(self, name), -20, 0.69)  # a uniform action's is log 2
+    gamma: float = setting(0.99, "The discount.", ge=0, le=1)
+    n_step: int = setting(
+        1, "Rewards in a critic's target. The entropy of the steps between is left out.", ge=1, le=1000
+    )
+    target_rate: float = setting(
+        0.02, "The share of the way that the target critics move at each update.", gt=0, le=1
+    )
+    temperature: float = setting(0.1, "The first weight of the entropy; it is then learned.", gt=0, le=1e6)
+    temperature_lr: float = setting(1e-3, "The temperature's learning rate.", gt=0, le=1e6)
+    entropy_start: float = setting(
+        -1.0,
+        "The entropy that the temperature aims for at first, for each dimension of the action.",
+        ge=-20,
+        le=MAX_ENTROPY,
+    )
+    entropy_end: float = setting(-1.0, "The same at the end of the run.", ge=-20, le=MAX_ENTROPY)
+    entropy_decay: float = setting(
+        1.0, "The aim is end + (start - end) * (the share of the run that is left) ** decay.", gt=0, le=1e6
+    )
+    normalise: bool = setting(
+        True, "Scale observations by their running mean and deviation, over all workers."
+    )
+    num_initial_states: int | None = setting(
+        None,
+        "Seed each training episode with its number modulo this; by default, never.",
+        ge=1,
+        le=2**31,
+        needs=not_offered(Offer.SCENES, "a Gymnasium task (in navigation, narrow --scenes instead)"),
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class SVGConfig:
-    """The world model of svg, through which the actor is trained."""
+class SVGConfig(Section):
+    """The world model of SAC-SVG, through which the actor is trained."""
 
-    horizon: int | None = None
-    """H: the actor's loss spans H - 1 imagined steps, so 1 is sac."""
-    model_free_steps: int | None = None
-    """For so many environment steps the actor has sac's loss, while the model learns."""
-    width: int | None = None
-    """Of the dynamics' GRUs and of every other layer of the model."""
-    lr: float | None = None
-    """The model's learning rate."""
-    batch_size: int | None = None
-    """Sequences in an update of the dynamics."""
-    dynamics_updates: int | None = None
-    """For each update of the actor."""
+    section = "svg"
 
-    def __post_init__(self) -> None:
-        conform(self, "svg.")
-        check_range("svg.horizon", self.horizon, 1, 100)
-        check_range("svg.model_free_steps", self.model_free_steps, 0)
-        check_range("svg.width", self.width, 1, 16384)
-        check_range("svg.lr", self.lr, 0, 100, above=True)
-        check_range("svg.batch_size", self.batch_size, 1, 2**20)
-        check_range("svg.dynamics_updates", self.dynamics_updates, 1, 1000)
+    horizon: int = setting(3, "H: the actor's loss spans H - 1 imagined steps, so 1 is SAC.", ge=1, le=100)
+    model_free_steps: int = setting(
+        0, "For so many environment steps the actor has SAC's loss, while the model learns.", ge=0
+    )
+    width: int = setting(64, "The width of every layer of the model.", ge=1, le=16384, shapes_weights=True)
+    lr: float = setting(2e-3, "The model's learning rate.", gt=0, le=100)
+    batch_size: int = setting(128, "Sequences in an update of the dynamics.", ge=1, le=2**20)
+    dynamics_updates: int = setting(1, "Updates of the dynamics for each of the actor.", ge=1, le=1000)
+
+
+SAC_SPEC = AlgorithmSpec(
+    build_model="hogwild.algorithms.sac.algorithm:build_model",
+    build="hogwild.algorithms.sac.algorithm:build",
+    sections=(ReplayConfig, SACConfig),
+    needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.CONTINUOUS_ACTIONS),
+    presets=(
+        preset(
+            lr=3e-3,
+            envs_per_worker=2,
+            optimizer={"eps": 1e-8, "max_norm": 1e4},
+            replay={"updates_per_step": 0.25},
+        ),
+        *OFF_POLICY_PRESETS,
+        preset(
+            Offer.SCENES,
+            envs_per_worker=64,
+            sim={"control": "velocity"},
+            sac={"n_step": 8, "target_rate": 0.05, "temperature": 0.02},
+        ),
+    ),
+    models=("mlp",),
+    # The temperature always has Adam.
+    reads_when=dict.fromkeys(("optimizer.beta1", "optimizer.beta2", "optimizer.eps"), ALWAYS),
+)
+SVG_SPEC = dataclasses.replace(
+    SAC_SPEC,
+    build_model="hogwild.algorithms.sac.svg:build_model",
+    build="hogwild.algorithms.sac.svg:build",
+    sections=(ReplayConfig, SACConfig, SVGConfig),
+)

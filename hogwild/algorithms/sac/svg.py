@@ -9,10 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.off_policy import Batches
 from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.sac import algorithm as sac
 from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.algorithm import SAC, SoftStudent
+from hogwild.algorithms.sac.config import SVGConfig
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.protocols import Group, WorkerContext
 
@@ -20,20 +23,17 @@ DYNAMICS, OUTCOMES = "dynamics", "outcomes"
 DYNAMICS_MAX_NORM = 1.0
 
 
-@dataclass(frozen=True, kw_only=True)
-class SVGSettings:
-    """Those of `hogwild.algorithms.sac.config` that are not built into the model."""
+def build_model(context: BuildContext) -> SoftActorCritic:
+    return sac.build_model(context, world_width=context.get(SVGConfig).width)
 
-    horizon: int
-    model_free_steps: int
-    lr: float
-    batch_size: int
-    dynamics_updates: int
+
+def build(context: BuildContext, make_model: ModelMaker) -> "SVG":
+    return SVG.of(context, make_model, world=context.get(SVGConfig))
 
 
 @dataclass(frozen=True, kw_only=True)
 class SVG(SAC):
-    world: SVGSettings
+    world: SVGConfig
 
     def groups(self) -> dict[str, Group]:
         optimizer = dataclasses.replace(self.optimizer, lr=self.world.lr)

@@ -16,12 +16,15 @@ from torch import nn
 from hogwild.algorithms.common.fitting import repeatably, track
 from hogwild.algorithms.imitation.loader import FEATURE_FILES
 from hogwild.config.run import TrainConfig
+from hogwild.networks.config import NetworkConfig
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
+from hogwild.tasks.eqa.config import EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder
 from hogwild.tasks.eqa.navigators import check_vocabulary
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.caching import HEX, evict, mark_used
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.library import open_scenes
@@ -51,14 +54,15 @@ class EqaCache:
     """Holds only settings, so that it can be sent to a child."""
 
     def __init__(self, config: TrainConfig) -> None:
-        self._scenes, self._sim, self._eqa = config.scenes, config.sim, config.eqa
+        self._scenes, self._sim, self._eqa = config.scenes, config.get(SimConfig), config.get(EqaConfig)
         cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
         self._folder = self._eqa.data or cache / "hogwild" / "eqa"
-        assert config.network.channels
+        channels = config.get(NetworkConfig).channels
+        assert channels
         self.shape = EncoderShape(
             height=self._sim.image_height,
             width=self._sim.image_width,
-            channels=config.network.channels,
+            channels=channels,
             pooling=bool(self._eqa.pooling),
         )
 

@@ -1,66 +1,93 @@
-"""The settings of `--task eqa`."""
+"""The settings, presets and spec of embodied question answering."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from hogwild.config.typed import conform
-from hogwild_envs.errors import check_range
+from hogwild.specs import Offer, TaskSpec, preset
+from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET
+from hogwild_envs.config import SimConfig
 from hogwild_envs.files import absolute_path
+from hogwild_envs.settings import Section, setting
 
-FILE_SETTINGS = ("train_file", "eval_file", "data_json", "vocab_json")
+MOST = 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuestionsConfig:
+class QuestionsConfig(Section):
     """The questions that are asked."""
 
-    data: Path | None = None
-    """Where questions, the encoder and the answerer are kept once built; by default ~/.cache/hogwild/eqa."""
-    houses: int | None = None
-    """Ask about only the first so many scenes."""
-    questions_per_house: int | None = None
-    min_occurrences: int | None = None
-    """Drop a question that fewer houses than this can be asked."""
-    min_entropy: float | None = None
-    """Drop a question whose answers' normalised entropy is below this."""
+    section = "eqa"
+
+    data: Path | None = setting(
+        None,
+        "Where questions, the encoder and the answerer are kept once built; by default ~/.cache/hogwild/eqa.",
+        resumable=True,
+    )
+    houses: int = setting(2000, "Ask about only the first so many scenes.", ge=1, le=MOST)
+    questions_per_house: int = setting(8, "The most questions about one house.", ge=1, le=MOST)
+    min_occurrences: int = setting(
+        4, "Drop a question that fewer houses than this can be asked.", ge=1, le=MOST
+    )
+    min_entropy: float = setting(
+        0.5, "Drop a question whose answers' normalised entropy is below this.", ge=0, le=1
+    )
 
     def __post_init__(self) -> None:
-        conform(self, "eqa.")
+        super().__post_init__()
         if self.data:
             object.__setattr__(self, "data", absolute_path(self.data))
-        for name in ("houses", "questions_per_house", "min_occurrences"):
-            check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
-        check_range("eqa.min_entropy", self.min_entropy, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class EqaConfig(QuestionsConfig):
     """Embodied question answering: its questions, its frozen networks and its navigators."""
 
-    train_file: Path | None = None
-    """Train on this question file, ours or the original's. Its houses must be in --scenes."""
-    eval_file: Path | None = None
-    """Validate on this one. Its houses must be in --eval-scenes or --scenes."""
-    data_json: Path | None = None
-    """For the original's layout; by default, data.json beside the question file."""
-    vocab_json: Path | None = None
-    """For the original's layout; by default, vocab.json beside the question file."""
-    encoder_steps: int | None = None
-    """Updates that pretrain the frame encoder."""
-    answerer_steps: int | None = None
-    """Updates that train the answerer."""
-    pooling: bool | None = None
-    """Give the encoder the original's blocks, 5×5 with max-pooling, in place of strided ones."""
-    dropout: float | None = None
-    """After the navigators' projections of the frame and the question."""
-    max_controller_actions: int | None = None
-    """The most times in a row that PACMAN takes an action without asking its planner."""
+    train_file: Path | None = setting(
+        None,
+        "Train on this question file, ours or the original's. Its houses must be in --scenes.",
+        is_input=True,
+    )
+    eval_file: Path | None = setting(
+        None, "Validate on this one. Its houses must be in --eval-scenes or --scenes.", is_input=True
+    )
+    data_json: Path | None = setting(
+        None, "For the original's layout; by default, data.json beside the question file.", is_input=True
+    )
+    vocab_json: Path | None = setting(
+        None, "For the original's layout; by default, vocab.json beside the question file.", is_input=True
+    )
+    encoder_steps: int = setting(8000, "Updates that pretrain the frame encoder.", ge=1, le=MOST)
+    answerer_steps: int = setting(3000, "Updates that train the answerer.", ge=1, le=MOST)
+    pooling: bool = setting(
+        False,
+        "Give the encoder the original's blocks, 5×5 with max-pooling, in place of strided ones.",
+        shapes_weights=True,
+    )
+    dropout: float = setting(
+        0.0, "Dropout after the navigators' projections of the frame and the question.", ge=0, le=0.95
+    )
+    max_controller_actions: int = setting(
+        5, "The most times in a row that PACMAN takes an action without asking its planner.", ge=1, le=MOST
+    )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for name in FILE_SETTINGS:
-            if path := getattr(self, name):
-                object.__setattr__(self, name, absolute_path(path))
-        for name in ("encoder_steps", "answerer_steps", "max_controller_actions"):
-            check_range(f"eqa.{name}", getattr(self, name), 1, 10**9)
-        check_range("eqa.dropout", self.dropout, 0, 0.95)
+
+EQA_SPEC = TaskSpec(
+    build="hogwild.tasks.eqa.task:Eqa",
+    unused_settings="hogwild.tasks.eqa.task:Eqa.unused_settings",
+    offers=NAVIGATION_OFFERS | {Offer.GOAL, Offer.EXPERT, Offer.DEMONSTRATIONS},
+    sections=(SimConfig, EqaConfig),
+    also_reads=("imitation.max_actions", "imitation.overfit"),  # they trim the walks for any algorithm
+    presets=(
+        NAVIGATION_PRESET,
+        preset(
+            algo="imitation",
+            model="lstm+q",
+            sensors=("rgb",),
+            eval_episodes=300,
+            sim={"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100},
+            network={"widths": (128,), "memory": 128, "channels": (24, 48, 32)},
+        ),
+        # For fine-tuning by reinforcement learning; imitation has its own.
+        preset(steps=1_000_000, lr=2e-4, optimizer={"kind": "adam", "beta1": 0.9}),
+    ),
+)

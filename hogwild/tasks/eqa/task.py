@@ -1,6 +1,5 @@
 """Embodied question answering on the built-in simulator."""
 
-import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -9,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.config.run import TrainConfig
-from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.cache import EqaCache
+from hogwild.tasks.eqa.config import EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.navigators import NAVIGATORS, EqaAgent, NavigatorSizes
 from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
@@ -24,7 +25,7 @@ from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.tasks.eqa.baselines import BASELINES
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
 from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpisodes
-from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode, EqaVectorEnv, TrainingWalks
+from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv, TrainingWalks
 
 log = logging.getLogger("hogwild")
 
@@ -48,63 +49,24 @@ class Eqa(NavigationTask):
     greedy = True
     test_episodes = 1500
 
-    @staticmethod
-    def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        """The rate, the steps and the optimizer are for fine-tuning; imitation's recipe has its own."""
-        return {
-            "algo": "imitation",
-            "model": "lstm+q",
-            "sensors": ("rgb",),
-            "scenes": "generated:train",
-            "eval_scenes": "generated:val",
-            "eval_episodes": 300,
-            "steps": 1_000_000,
-            "lr": 2e-4,
-            "cache_mb": 512.0 if config.algo in (None, "imitation") else 16.0,
-            "sim": plain(EQA_CONFIG),
-            "network": {"widths": (128,), "memory": 128, "channels": (24, 48, 32)},
-            "optimizer": {
-                "kind": "adam",
-                "schedule": "linear",
-                "beta1": 0.9,
-                "beta2": 0.99,
-                "eps": 1e-8,
-                "max_norm": 0.5,
-            },
-            "a3c": {
-                "rollout_steps": 16,
-                "gamma": 0.98,
-                "gae_lambda": 0.9,
-                "value_lambda": 0.95,
-                "value_weight": 0.5,
-                "entropy_weight": 0.005,
-            },
-            "eqa": {
-                "houses": 2000,
-                "questions_per_house": 8,
-                "min_occurrences": 4,
-                "min_entropy": 0.5,
-                "encoder_steps": 8000,
-                "answerer_steps": 3000,
-                "pooling": False,
-                "dropout": 0.0,
-                "max_controller_actions": 5,
-            },
-        }
-
     def __init__(self, config: TrainConfig) -> None:
         if config.sensors != ("rgb",):
             raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
         super().__init__(config)
         self._config, self.workshop = config, EqaCache(config)
         self._origin = self.workshop  # of the training questions and the answerer
-        self.models = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+        self._eqa, self._imitation = config.get(EqaConfig), config.get(ImitationConfig)
+
+    def models(self) -> Mapping[str, Callable[[Spaces], nn.Module]]:
+        return {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+
+    def demonstrations(self) -> "Eqa":
+        return self
 
     def trained_with(self, trained: TrainConfig) -> None:
         """Settings given for scoring choose the questions to ask, and leave the run's answerer as it was."""
-        if trained.task == self._config.task and trained.eqa.train_file == self._config.eqa.train_file:
-            eqa = dataclasses.replace(trained.eqa, data=self._config.eqa.data)
-            self._origin = EqaCache(dataclasses.replace(trained, eqa=eqa))
+        if trained.task == self._config.task and trained.get(EqaConfig).train_file == self._eqa.train_file:
+            self._origin = EqaCache(TrainConfig.of(trained.values | {"eqa.data": self._eqa.data}))
 
     def batch_size(self, active_workers: int) -> int:
         return 32 if active_workers <= 4 else 16
@@ -119,7 +81,7 @@ class Eqa(NavigationTask):
 
     def open_dataset(self) -> EqaDataset:
         shown = self._training_demonstrations()
-        if kept := self._config.imitation.max_actions:
+        if kept := self._imitation.max_actions:
             shown = [one.ending(kept) for one in shown]
         return EqaDataset(shown, [self._scenes], self._sim)
 
@@ -146,7 +108,7 @@ class Eqa(NavigationTask):
             log.warning(
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
-        if not (config.imitation.overfit and scenes == config.eval_scenes):
+        if not (self._imitation.overfit and scenes == config.eval_scenes):
             _warn_of_known_houses(shown, self._origin.training_split().demonstrations)
         return EqaEpisodeSet(
             houses, cases, self._sensors, self._sim, seed, EqaEpisodes, None, self._origin.answerer()
@@ -154,19 +116,19 @@ class Eqa(NavigationTask):
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
         config = self._config
-        if config.imitation.overfit and scenes == config.eval_scenes:
+        if self._imitation.overfit and scenes == config.eval_scenes:
             return self._training_demonstrations()
-        if config.eqa.eval_file and scenes in (None, config.eval_scenes, config.scenes):
-            return self.workshop.read(config.eqa.eval_file).demonstrations
+        if self._eqa.eval_file and scenes in (None, config.eval_scenes, config.scenes):
+            return self.workshop.read(self._eqa.eval_file).demonstrations
         if scenes == config.eval_scenes == config.scenes:  # not the walks that were trained on
             return self.workshop.questions(scenes, "validation").demonstrations
         return self.workshop.questions(scenes).demonstrations
 
     def _training_demonstrations(self) -> Sequence[Demonstration]:
-        return self._origin.training_split().demonstrations[: self._config.imitation.overfit]
+        return self._origin.training_split().demonstrations[: self._imitation.overfit]
 
     def _agent(self, name: str, spaces: Spaces) -> EqaAgent:
-        network, eqa, shape = self._config.network, self._config.eqa, self.workshop.shape
+        network, eqa, shape = self._network, self._eqa, self.workshop.shape
         assert network.widths and network.memory and eqa.max_controller_actions
         sizes = NavigatorSizes(
             features=shape.size,

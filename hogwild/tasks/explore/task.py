@@ -7,10 +7,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from hogwild.config.run import TrainConfig
-from hogwild.config.typed import plain
 from hogwild.engine.protocols import Policy
-from hogwild.tasks.navigation.task import TUNED_OPTIMIZER, NavigationEpisodes, NavigationTask
+from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import in_batches
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.config import ExploreConfig
@@ -30,34 +28,10 @@ class _InSmallBatches(NavigationEpisodes):
 class Explore(NavigationTask):
     vector = ExploreTrainingEnv
     fixed = ExploreEpisodes
+    own_section = ExploreConfig
     metrics = METRICS
     episode_metrics = ("area_m2", "collisions")
     test_episodes = 200
-
-    @staticmethod
-    def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        returns = {"gamma": 0.98, "gae_lambda": 0.9, "value_lambda": 0.95}
-        weights = {"value_weight": 0.1, "entropy_weight": 0.01}
-        return {
-            "algo": "ppo",
-            "model": "gru",
-            "sensors": ("scan", "map"),
-            "scenes": "generated:train",
-            "eval_scenes": "generated:val",
-            "eval_episodes": 100,
-            "steps": 8_000_000,
-            "lr": 4e-3,
-            "explore": plain(ExploreConfig()),
-            "network": {"widths": (128, 64), "memory": 64},
-            "optimizer": dict(TUNED_OPTIMIZER),
-            "a3c": {"rollout_steps": 32, **returns, **weights},
-            "ppo": {"rollout_steps": 32, "epochs": 2, "minibatches": 2, "clip": 0.2, "max_kl": 0.05}
-            | returns
-            | weights,
-        }
-
-    def __init__(self, config: TrainConfig) -> None:
-        super().__init__(config, ExploreConfig(**plain(config.explore)))
 
     def prepare_model(self, model: nn.Module) -> None:
         with torch.no_grad():

@@ -1,7 +1,6 @@
 """Atari games through ale-py, with the standard preprocessing (Mnih et al., 2015)."""
 
 import functools
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -9,37 +8,40 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from hogwild.config.atari import AtariConfig
-from hogwild.config.run import TrainConfig, flag
-from hogwild.config.typed import plain
-from hogwild_envs.errors import InputError, import_extra
+from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.config.resolve import specs_of
+from hogwild.config.run import TrainConfig
+from hogwild.tasks.gymnasium.config import AtariConfig
+from hogwild.tasks.gymnasium.task import GymnasiumTask
+from hogwild_envs.errors import import_extra
 
 FRAME_SKIP, MAX_NOOPS = 4, 30
 FRAMES_PER_SECOND, MAX_FRAMES = 60, 108_000  # half an hour
 MAX_STEPS = MAX_FRAMES // FRAME_SKIP
 
-_ID = re.compile(r"ALE/.+|\w+NoFrameskip(-v\d+)?")
+
+class AtariTask(GymnasiumTask):
+    test_episodes = 30
+
+    def __init__(self, config: TrainConfig) -> None:
+        super().__init__(config)
+        self._atari, self._max_steps = config.get(AtariConfig), MAX_STEPS
+        self.greedy = specs_of(config)[1].acts_on_values  # a greedy policy network might never serve the ball
+
+    def _look_up(self) -> EnvSpec:
+        for module in ("ale_py", "cv2"):
+            import_extra(module, extra="atari", needed_for=f"--task {self._id}")
+        return _preprocessed(super()._look_up(), self._atari)
+
+    def batch_size(self, active_workers: int) -> int:
+        return min(8, super().batch_size(active_workers))
+
+    def training_envs(self) -> EnvFactory:
+        clips, frames = self._atari.clip_rewards, self._atari.frames
+        return replace(super().training_envs(), finite=True, clip_rewards=clips, stacked_frames=frames)
 
 
-def is_atari(task_id: str) -> bool:
-    """Whether this names a game, like ALE/Pong-v5 or PongNoFrameskip-v4. It needs no ale-py."""
-    return bool(_ID.fullmatch(task_id.removeprefix("ale_py:")))
-
-
-def check_atari_settings(config: TrainConfig) -> None:
-    if (given := plain(config.atari)) and not is_atari(config.task):
-        raise InputError(
-            f"{flag(f'atari.{next(iter(given))}')} is for Atari games, such as ALE/Pong-v5, "
-            f"and {config.task} has no use for it; leave it out."
-        )
-
-
-def register_games(task_id: str) -> None:
-    for module in ("ale_py", "cv2"):
-        import_extra(module, extra="atari", needed_for=f"--task {task_id}")
-
-
-def preprocessed(spec: EnvSpec, settings: AtariConfig) -> EnvSpec:
+def _preprocessed(spec: EnvSpec, settings: AtariConfig) -> EnvSpec:
     """A registered game, as the agent plays it."""
     emulator = spec.kwargs | {
         "frameskip": 1,  # the preprocessing skips, since it needs the last two frames
@@ -56,7 +58,6 @@ def _make_game(settings: AtariConfig, **emulator: Any) -> gymnasium.Env:
     import ale_py
     import cv2
 
-    assert settings.screen_size and settings.frames
     cv2.setNumThreads(0)  # a worker has one compute thread
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)  # or each process prints a banner
     raw = ale_py.AtariEnv(**emulator)

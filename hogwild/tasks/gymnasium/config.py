@@ -1,83 +1,62 @@
-"""Each algorithm's settings for Gymnasium ids, tuned on the classic control tasks. Atari has its own."""
+"""The settings, presets and specs of Gymnasium ids, and of the Atari games among them."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from hogwild.config.run import TrainConfig
-from hogwild.tasks.gymnasium.atari import is_atari
+from hogwild.specs import Offer, TaskSpec, preset
+from hogwild_envs.settings import Section, setting
 
-_OPTIMIZER = {
-    "kind": "adam",
-    "schedule": "linear",
-    "beta1": 0.5,
-    "beta2": 0.99,
-    "eps": 1e-8,
-    "max_norm": 40.0,
-}
-
-SHARED_DEFAULTS: dict[str, Any] = {
-    "model": "mlp",
-    "eval_episodes": 20,
-    "steps": 500_000,
-    "network": {"widths": (64, 64), "memory": 64},
-}
-A3C_DEFAULTS: dict[str, Any] = {
-    "lr": 1e-3,
-    "optimizer": _OPTIMIZER,
-    "a3c": {
-        "rollout_steps": 16,
-        "gamma": 0.99,
-        "gae_lambda": 0.95,
-        "value_lambda": 1.0,
-        "value_weight": 0.5,
-        "entropy_weight": 0.01,
-    },
-}
-PPO_DEFAULTS: dict[str, Any] = {
-    "lr": 3e-3,
-    "optimizer": _OPTIMIZER | {"kind": "soap", "beta1": 0.9},
-    "ppo": {
-        "rollout_steps": 64,
-        "epochs": 6,
-        "minibatches": 2,
-        "clip": 0.2,
-        "max_kl": 0.05,
-        "gamma": 0.98,
-        "gae_lambda": 0.9,
-        "value_lambda": 0.95,
-        "value_weight": 0.5,
-        "entropy_weight": 0.001,
-    },
-}
-
-# Conventional values, after the A3C and PPO papers. No game has been trained to the end with them.
-ATARI_DEFAULTS: dict[str, Any] = {
-    "model": "mlp",
-    "eval_episodes": 10,
-    "steps": 10_000_000,
-    "lr": 2.5e-4,
-    "network": {"widths": (256,), "memory": 256},
-    "atari": {"screen_size": 84, "colour": False, "frames": 4, "clip_rewards": True},
-}
-ATARI_A3C_DEFAULTS: dict[str, Any] = {
-    "optimizer": _OPTIMIZER | {"beta1": 0.9},
-    "a3c": A3C_DEFAULTS["a3c"],
-}
-ATARI_PPO_DEFAULTS: dict[str, Any] = {
-    "optimizer": _OPTIMIZER | {"beta1": 0.9, "max_norm": 0.5},
-    "ppo": PPO_DEFAULTS["ppo"]
-    | {
-        "rollout_steps": 128,
-        "epochs": 3,
-        "minibatches": 4,
-        "clip": 0.1,
-        "gamma": 0.99,
-        "gae_lambda": 0.95,
-        "entropy_weight": 0.01,
-    },
-}
+_OFFERS = frozenset({Offer.ENVIRONMENT, Offer.FEATURES, Offer.MARKOV_REWARDS, Offer.DISCRETE_ACTIONS})
 
 
-def defaults_for(config: TrainConfig) -> dict[str, Any]:
-    if is_atari(config.task):
-        return ATARI_DEFAULTS | (ATARI_PPO_DEFAULTS if config.algo == "ppo" else ATARI_A3C_DEFAULTS)
-    return SHARED_DEFAULTS | (PPO_DEFAULTS if config.algo == "ppo" else A3C_DEFAULTS)
+@dataclass(frozen=True, kw_only=True)
+class AtariConfig(Section):
+    """How Atari games, such as --task ALE/Pong-v5, are played and shown to the agent."""
+
+    section = "atari"
+
+    screen_size: int = setting(84, "Pixels along each side of a frame.", ge=32, le=210, shapes_weights=True)
+    colour: bool = setting(False, "RGB frames in place of grey ones.", shapes_weights=True)
+    frames: int = setting(
+        4, "How many of the latest frames make an observation.", ge=1, le=32, shapes_weights=True
+    )
+    sticky_actions: float | None = setting(
+        None,
+        "The chance on each emulator frame that the last action stays; by default 0 for v4 ids, or else 0.25.",
+        ge=0,
+        le=0.99,
+    )
+    clip_rewards: bool = setting(
+        True, "Learn from rewards within ±1. Reported returns are the game's own score either way."
+    )
+
+
+# An algorithm's own presets override the rate and the optimizer, which are A3C's.
+GYMNASIUM_SPEC = TaskSpec(
+    build="hogwild.tasks.gymnasium.task:GymnasiumTask",
+    offers=_OFFERS | {Offer.CONTINUOUS_ACTIONS},
+    presets=(
+        preset(
+            model="mlp",
+            steps=500_000,
+            lr=1e-3,
+            eval_episodes=20,
+            network={"widths": (64, 64)},
+            optimizer={"schedule": "linear", "beta1": 0.5, "max_norm": 40.0},
+        ),
+    ),
+)
+ATARI_SPEC = TaskSpec(
+    build="hogwild.tasks.gymnasium.atari:AtariTask",
+    offers=_OFFERS,
+    sections=(AtariConfig,),
+    presets=(
+        preset(
+            model="mlp",
+            steps=10_000_000,
+            lr=2.5e-4,
+            eval_episodes=10,
+            network={"widths": (256,), "memory": 256},
+            optimizer={"schedule": "linear", "max_norm": 40.0},
+        ),
+    ),
+)

@@ -11,19 +11,16 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
-from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
-from hogwild.config.run import TrainConfig, flag
+from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Observation, Policy, WorkerContext
 from hogwild.imports import import_user_module
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.processes.pool import run_requests
-from hogwild.tasks.gymnasium import atari
-from hogwild.tasks.gymnasium.config import defaults_for
-from hogwild.tasks.task import NON_FINITE_REWARD, Row, in_batches
+from hogwild.tasks.task import NON_FINITE_REWARD, Row, Task, in_batches
 from hogwild_envs.errors import InputError, import_extra, suggest
 
 EVAL_BATCH = 10
@@ -33,41 +30,23 @@ GOLDEN_RATIO = 0x9E3779B97F4A7C15  # its fraction, in 64 bits
 MUJOCO = "gymnasium.envs.mujoco"
 
 
-def refuse_navigation_settings(config: TrainConfig) -> None:
-    unset = TrainConfig()
-    for name in ("scenes", "eval_scenes", "sensors", "sim", "backend"):
-        if getattr(config, name) != getattr(unset, name):
-            raise InputError(
-                f"{flag(name)} is for navigation, and {config.task} has no use for it; leave it out."
-            )
-
-
-class GymnasiumTask:
+class GymnasiumTask(Task):
     metrics: tuple[str, ...] = ("return", "steps")
     greedy = True
     test_episodes = 100
 
-    @staticmethod
-    def defaults(config: TrainConfig) -> Mapping[str, Any]:
-        return defaults_for(config)
-
     def __init__(self, config: TrainConfig) -> None:
-        refuse_navigation_settings(config)
-        atari.check_atari_settings(config)
         self._id, self._max_steps = config.task, config.eval_max_steps
         self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0
-        self._atari = config.atari if atari.is_atari(config.task) else None
-        if self._atari:
-            self._max_steps, self.test_episodes = atari.MAX_STEPS, 30
-            self.greedy = config.algo in ("dqn", "rainbow", "efficientzero")  # others might never serve
 
     @functools.cached_property
     def _spec(self) -> EnvSpec:
-        """Looked up in the parent, which knows the ids that a script or a notebook has registered."""
+        return self._look_up()
+
+    def _look_up(self) -> EnvSpec:
+        """This runs in the parent, which knows the ids that a script or a notebook has registered."""
         module, _, name = self._id.rpartition(":")
-        if self._atari:
-            atari.register_games(self._id)
-        elif module:
+        if module:
             import_user_module(module, f"--task {self._id}")
         versions = [
             spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
@@ -87,10 +66,10 @@ class GymnasiumTask:
         if str(spec.entry_point).startswith(MUJOCO):
             for needed in ("mujoco", MUJOCO):
                 import_extra(needed, extra="mujoco", needed_for=f"--task {self._id}")
-        return atari.preprocessed(spec, self._atari) if self._atari else spec
+        return spec
 
     def batch_size(self, active_workers: int) -> int:
-        return 4 if active_workers > 4 else 8 if self._atari else 16
+        return 4 if active_workers > 4 else 16
 
     def find_spaces(self) -> Spaces:
         names = [] if self._inline else ["environment check"]
@@ -99,15 +78,8 @@ class GymnasiumTask:
     def features(self, spaces: Spaces) -> Features:
         return features_for(spaces)
 
-    def prepare_model(self, model: nn.Module) -> None:
-        pass
-
     def training_envs(self) -> EnvFactory:
-        make = functools.partial(_training_envs, self._spec)
-        if not self._atari:
-            return EnvFactory(make)
-        clips, frames = bool(self._atari.clip_rewards), self._atari.frames or 1
-        return EnvFactory(make, finite=True, clip_rewards=clips, stacked_frames=frames)
+        return EnvFactory(functools.partial(_training_envs, self._spec))
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> "GymnasiumEpisodes":
         if scenes is not None or not isinstance(episodes, int):

@@ -15,6 +15,7 @@ from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Policy, WorkerContext
 from hogwild.processes.failures import quarantine
+from hogwild.tasks.navigation.config import HabitatConfig
 from hogwild.tasks.navigation.task import EVAL_BATCH, NavigationEpisodes, NavigationTask
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
@@ -69,7 +70,7 @@ class HabitatTask(NavigationTask):
 
     def __init__(self, config: TrainConfig) -> None:
         super().__init__(config)
-        self._files, self._eval_scenes = config.habitat, config.eval_scenes
+        self._files, self._eval_scenes = config.get(HabitatConfig), config.eval_scenes
 
     def batch_size(self, active_workers: int) -> int:
         return min(ENVS_PER_WORKER, super().batch_size(active_workers))

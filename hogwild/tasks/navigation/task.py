@@ -14,14 +14,15 @@ from torch import nn
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.gymnasium.atari import check_atari_settings
-from hogwild.tasks.task import in_batches
+from hogwild.tasks.task import Task, in_batches
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
+from hogwild_envs.settings import Section
 from hogwild_envs.sim.body import STOP
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
@@ -30,14 +31,6 @@ from hogwild_envs.tasks.pointnav import PointNavEpisodes
 STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere
 SPEED_BIAS = 0.5  # likewise under velocity control, where -1 is standing still
 EVAL_BATCH = 128
-TUNED_OPTIMIZER = {
-    "kind": "soap",
-    "schedule": "linear",
-    "beta1": 0.8,
-    "beta2": 0.99,
-    "eps": 1e-8,
-    "max_norm": 0.5,
-}
 
 
 @dataclass(frozen=True)
@@ -67,11 +60,12 @@ class NavigationEpisodes:
         )
 
 
-class NavigationTask:
-    """A subclass names its environments, and adds `defaults` and `baselines`."""
+class NavigationTask(Task):
+    """A subclass names its environments, and adds `baselines`."""
 
     vector: ClassVar[type[NavigationVectorEnv]]
     fixed: ClassVar[type[FixedEpisodes]]
+    own_section: ClassVar[type[Section] | None] = None  # of the settings that its rules take
     seeks_objects = False
     episode_metrics: tuple[str, ...] = ("success", "spl")  # logged from the training episodes
     metrics: tuple[str, ...] = (
@@ -86,12 +80,16 @@ class NavigationTask:
     greedy = False  # greedy navigators get stuck
     test_episodes = 1000
 
-    def __init__(self, config: TrainConfig, settings: Any = None) -> None:
-        self._settings, self._network = settings, config.network
+    def __init__(self, config: TrainConfig) -> None:
+        self._settings: Any = config.get(self.own_section) if self.own_section else None
         self._scenes, self._sensors = config.scenes, config.sensors or ()
-        self._sim, self._cache_mb = config.sim, config.cache_mb
+        self._sim, self._network = config.get(SimConfig), config.get(NetworkConfig)
+        self._cache_mb = config.cache_mb
         self.vector.rules.check_control(self._sim)
-        check_atari_settings(config)
+
+    @classmethod
+    def unused_settings(cls, config: TrainConfig) -> dict[str, str]:
+        return {}
 
     def batch_size(self, active_workers: int) -> int:
         return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16

@@ -16,6 +16,7 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from torch import Tensor
 
 from hogwild import TrainConfig, builders
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import updated
 from hogwild.networks.navigation_features import NavigationFeatures
 from hogwild.networks.spaces import Spaces
@@ -34,7 +35,7 @@ def read_settings() -> SimpleNamespace:
 
 def config_for(model: str) -> TrainConfig:
     sizes = {"network": {"widths": WIDTHS_WITHOUT_MEMORY}} if model == "mlp" else {}
-    return builders.with_defaults(updated(TrainConfig(), {"model": model, **sizes}))
+    return with_defaults(updated(TrainConfig(), {"model": model, **sizes}))
 
 
 def new_model(model: str) -> Any:

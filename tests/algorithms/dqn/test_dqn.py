@@ -11,7 +11,7 @@ from algorithms.off_policy_helpers import Rig, clock
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
 from hogwild.algorithms.dqn.networks import expected_returns
-from hogwild.builders import with_defaults
+from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.networks.blocks import NoisyLinear
 

@@ -18,7 +18,7 @@ from hogwild import builders
 from hogwild.export.onnx_file import write_onnx
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.trained import load_trained
-from hogwild.tasks.recipes.off_policy import layered
+from release.small import layered
 
 ROOT = Path(__file__).parents[3]
 HOUSES = str(ROOT / "data/samples/houses.h5")

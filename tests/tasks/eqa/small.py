@@ -1,7 +1,7 @@
 """A small EQA: a few houses, and networks that are hardly pretrained."""
 
 from hogwild import TrainConfig
-from hogwild.builders import with_defaults
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import updated
 from hogwild.tasks.eqa.cache import EqaCache
 

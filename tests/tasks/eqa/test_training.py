@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 import tomli_w
 import torch
+from hogwild.config.toml import config_from
 
 import hogwild
 from hogwild import builders
-from hogwild.config.toml import config_from
+from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import plain
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.tasks.eqa.task import Eqa
@@ -79,7 +80,7 @@ def test_reward_carries_on_from_imitation_and_the_encoder_stays_frozen(algo, run
 def test_validation_in_the_training_houses_takes_other_walks(settings, tmp_path):
     houses = "generated:train:3"
     changes = {"scenes": houses, "eval_scenes": houses, "eqa": {"data": tmp_path}}
-    task = Eqa(builders.with_defaults(config_of(settings, changes)))
+    task = Eqa(with_defaults(config_of(settings, changes)))
     trained = {demo.poses[0].tobytes() for demo in task.workshop.training_split().demonstrations}
     asked = {demo.poses[0].tobytes() for demo in task._held_out(houses)}
     assert trained and asked and not trained & asked
@@ -103,9 +104,7 @@ def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_pat
 
 
 def test_the_original_sizes_are_a_config_file():
-    config = builders.with_defaults(
-        config_from(ROOT / "configs" / "eqa_original.toml", hogwild.TrainConfig())
-    )
+    config = with_defaults(config_from(ROOT / "configs" / "eqa_original.toml", hogwild.TrainConfig()))
     task = builders.build_task(config)
     model = builders.model_maker(config, task, task.find_spaces())()
     assert (model.encoder.size, model.navigator.core.hidden_size, config.sim.turn_deg) == (3200, 1024, 9)

@@ -1,0 +1,51 @@
+"""What an algorithm is built from. `hogwild.builders` fills it in from the run's config and its task."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from torch import nn
+
+from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.engine.optimizers import Optimizer
+from hogwild.networks.config import NetworkConfig
+from hogwild.networks.features import Features
+from hogwild.networks.spaces import Spaces
+from hogwild.specs import Offer
+from hogwild_envs.settings import Section
+
+Kind = TypeVar("Kind", bound=Section)
+ModelMaker = Callable[[], nn.Module]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildContext:
+    """An algorithm knows its task only through this, and never by name."""
+
+    algo: str
+    sections: Mapping[type, Any]  # those of the algorithm's spec
+    spaces: Spaces
+    offers: frozenset[Offer]
+
+    model: str  # --model
+    network: NetworkConfig
+    features: Callable[[], Features]  # makes the task's first layer: observations in, one vector out
+    actor_critic: ModelMaker  # makes what --model names, unless the spec has `models` of its own
+
+    training_envs: Callable[[], EnvFactory]  # reads the scenes, and raises InputError if they are unusable
+    demonstrations: Callable[[], Any]
+    optimizer: Optimizer
+    envs_per_worker: int
+    workers: int  # over all nodes
+    steps: int | None
+    cache_mb: float | None
+    fused: bool
+    bfloat16: bool
+
+    def get(self, kind: type[Kind]) -> Kind:
+        return self.sections[kind]
+
+
+def actor_critic(context: BuildContext) -> nn.Module:
+    """The `build_model` of an algorithm that trains any --model."""
+    return context.actor_critic()

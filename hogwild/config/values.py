@@ -1,0 +1,72 @@
+"""Settings as plain values. Inside the program they are flat, by dotted name; in files they are nested."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from hogwild_envs.errors import InputError, check_version
+from hogwild_envs.reading import read_text
+
+Values = Mapping[str, Any]  # by dotted name, such as "sim.sliding"
+
+FORMAT_VERSION = 1
+MAX_BYTES = 1 << 20
+MAX_DOTS_IN_A_LINE = 200  # the parser's memory grows with the square of a dotted key's length
+HEADER = "# Written by hogwild. To train the same way again, pass this file to --config.\n"
+
+
+def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys may be spelt like flags, with - for _."""
+    values: dict[str, Any] = {}
+    for key, value in nested.items():
+        table = {f"{key}.{k}": v for k, v in value.items()} if isinstance(value, Mapping) else {key: value}
+        for written, item in table.items():
+            if (name := written.replace("-", "_")) in values:
+                raise InputError(f"{name} is set twice, with - and with _; keep one.")
+            values[name] = item
+    return values
+
+
+def nest(values: Values) -> dict[str, Any]:
+    """Nested dicts of strings, numbers and lists, without what is None."""
+    nested: dict[str, Any] = {}
+    for dotted, value in values.items():
+        section, _, name = dotted.rpartition(".")
+        if value is not None:
+            plain = list(value) if isinstance(value, tuple) else value
+            table = nested.setdefault(section, {}) if section else nested
+            table[name] = os.fspath(plain) if isinstance(plain, os.PathLike) else plain
+    return nested
+
+
+def read_toml(path: Path) -> tuple[dict[str, Any], bool]:
+    """The nested values, and whether the file has a format version, as those that hogwild writes do."""
+    text = read_text(path, what="config file", max_bytes=MAX_BYTES)
+    try:
+        if any(line.partition("#")[0].count(".") > MAX_DOTS_IN_A_LINE for line in text.splitlines()):
+            raise RecursionError
+        values = tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(
+            f'{path} is not valid TOML: {error}. Write lines like steps = 1000000 or task = "pointnav", '
+            "with Windows paths in single quotes."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply; a config has sections and plain values.") from None
+    is_stored = "format_version" in values
+    check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
+    return values, is_stored
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    return read_toml(path)[0]
+
+
+def to_toml(nested: Mapping[str, Any]) -> str:
+    """A stored config. It leaves out the run folder, so that the file can start another run."""
+    values = {name: value for name, value in nested.items() if name != "run_dir"}
+    return HEADER + tomli_w.dumps({"format_version": FORMAT_VERSION, **values})

@@ -1,0 +1,85 @@
+"""Every algorithm and task, by name. Adding one takes its folder and one line here."""
+
+import functools
+import pkgutil
+import re
+import sys
+from typing import Any
+
+from hogwild.imports import import_user_module
+from hogwild.specs import AlgorithmSpec, Code, TaskSpec
+from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.settings import Section
+
+ALGORITHMS = {
+    "a3c": "hogwild.algorithms.a3c.config:A3C_SPEC",
+    "ppo": "hogwild.algorithms.ppo.config:PPO_SPEC",
+    "imitation": "hogwild.algorithms.imitation.config:IMITATION_SPEC",
+    "dqn": "hogwild.algorithms.dqn.config:DQN_SPEC",
+    "rainbow": "hogwild.algorithms.dqn.config:RAINBOW_SPEC",
+    "sac": "hogwild.algorithms.sac.config:SAC_SPEC",
+    "svg": "hogwild.algorithms.sac.config:SVG_SPEC",
+    "efficientzero": "hogwild.algorithms.efficientzero.config:EFFICIENTZERO_SPEC",
+}
+TASKS = {
+    "pointnav": "hogwild.tasks.pointnav.config:POINTNAV_SPEC",
+    "objectnav": "hogwild.tasks.objectnav.config:OBJECTNAV_SPEC",
+    "explore": "hogwild.tasks.explore.config:EXPLORE_SPEC",
+    "eqa": "hogwild.tasks.eqa.config:EQA_SPEC",
+    "gymnasium": "hogwild.tasks.gymnasium.config:GYMNASIUM_SPEC",
+    "atari": "hogwild.tasks.gymnasium.config:ATARI_SPEC",
+    "none": "hogwild.tasks.none.config:NO_TASK_SPEC",
+}
+# These tasks are chosen by a Gymnasium id, and not by their name. The first pattern that matches decides.
+TASK_IDS = {"atari": r"(ale_py:)?(ALE/.+|\w+NoFrameskip(-v\d+)?)", "gymnasium": r"(?s).*"}
+GENERATOR_FUNCTION = "hogwild.algorithms.custom.config:GENERATOR_FUNCTION_SPEC"
+# Every run has these sections, whatever its task and algorithm.
+RUN_SECTIONS = (
+    "hogwild.networks.config:NetworkConfig",
+    "hogwild.engine.config:OptimizerConfig",
+    "hogwild.cluster.config:SyncConfig",
+)
+
+
+def load(code: Code) -> Any:
+    return pkgutil.resolve_name(code) if isinstance(code, str) else code
+
+
+def task_name(task: str) -> str:
+    """The key in `TASKS` for a value of --task."""
+    if task in TASKS and task not in TASK_IDS:
+        return task
+    return next(name for name, pattern in TASK_IDS.items() if re.fullmatch(pattern, task))
+
+
+def task_spec(task: str) -> TaskSpec:
+    return load(TASKS[task_name(task)])
+
+
+def algorithm_spec(algo: str, *, may_import: bool = True) -> AlgorithmSpec:
+    """A user's module:name is a spec or a generator function. Unless it is imported, it is the latter."""
+    if algo in ALGORITHMS:
+        return load(ALGORITHMS[algo])
+    module, colon, name = algo.partition(":")
+    if not colon:
+        raise InputError(
+            f"There is no --algo {algo!r}. {suggest(algo, ALGORITHMS)} Name your own as module:function."
+        )
+    is_at_hand = may_import or module in sys.modules
+    own = vars(import_user_module(module, f"--algo {algo}")).get(name) if is_at_hand else None
+    if not isinstance(own, AlgorithmSpec):
+        return load(GENERATOR_FUNCTION)
+    if not own.sections:  # its stored settings are what tells a spec's checkpoint from a function's
+        raise InputError(f"--algo {algo} has no sections. Give it one, or write it as a generator function.")
+    return own
+
+
+def run_sections() -> list[type[Section]]:
+    return list(map(load, RUN_SECTIONS))
+
+
+@functools.cache
+def all_sections() -> tuple[type[Section], ...]:
+    """Those of the run and of every built-in task and algorithm."""
+    specs = [*map(load, TASKS.values()), *map(load, ALGORITHMS.values())]
+    return tuple(dict.fromkeys([*run_sections(), *(kind for spec in specs for kind in spec.sections)]))

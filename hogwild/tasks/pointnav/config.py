@@ -1,0 +1,24 @@
+"""PointNav's presets and spec."""
+
+from hogwild.specs import Offer, TaskSpec, preset
+from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
+from hogwild_envs.config import CAMERAS, SimConfig
+from hogwild_envs.settings import Condition
+
+_SMALL_CNN = Condition(
+    lambda settings: settings["network.encoder"] == "cnn" and set(settings["sensors"]) & set(CAMERAS),
+    "a camera that the cnn reads",
+)
+
+POINTNAV_SPEC = TaskSpec(
+    build="hogwild.tasks.pointnav.task:PointNav",
+    unused_settings="hogwild.tasks.pointnav.task:PointNav.unused_settings",
+    offers=NAVIGATION_OFFERS
+    | {Offer.GOAL, Offer.EXPERT, Offer.FEATURES, Offer.MARKOV_REWARDS, Offer.CONTINUOUS_ACTIONS},
+    sections=(SimConfig, HabitatConfig),
+    presets=(
+        NAVIGATION_PRESET,
+        preset(sensors=("scan",), steps=60_000_000, eval_episodes=500),
+        preset(_SMALL_CNN, steps=20_000_000, sim={"image_width": 32, "image_height": 32}),
+    ),
+)
