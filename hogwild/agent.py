@@ -15,6 +15,7 @@ from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import Trained, load_trained
 from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.eqa.questions import as_bytes
 
 
@@ -42,8 +43,8 @@ class Agent:
         A navigator needs only its sensors and its goal. Unless told otherwise, it takes `previous_action`
         to be the one that it chose, and `collided` to be false.
         """
-        if self._trained.navigates and isinstance(observation, Mapping):
-            observation = {"previous_action": self._previous_action(), "collided": False, **observation}
+        if (parts := self._trained.embodiment) and isinstance(observation, Mapping):
+            observation = {"previous_action": self._previous_action(parts), "collided": False, **observation}
             if isinstance(question := observation.get("question"), str):
                 observation["question"] = as_bytes([question])[0]
         batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
@@ -52,12 +53,10 @@ class Agent:
         self._last_action = actions[0].copy()
         return int(actions[0]) if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
 
-    def _previous_action(self) -> np.ndarray:
-        if not self._trained.drives:
-            return np.arange(len(self._trained.moves)) == self._last_action
+    def _previous_action(self, parts: Embodiment) -> np.ndarray:
         if self._last_action is None:
-            return np.zeros(2)
-        return self._last_action / self._trained.sim.top_speeds
+            return np.zeros(len(parts.body.action_names))
+        return parts.body.as_observation(parts.config, self._last_action)
 
     def _part(self, observation: Any, name: str) -> np.ndarray:
         space, entry = self._spaces.parts[name], self.description["inputs"][input_name(name)]
@@ -76,7 +75,7 @@ class Agent:
             )
         if entry["dtype"] != "float32" and not _is_member(part, space):
             raise InputError(f"The observation's {name!r} is outside {space}; give whole numbers within it.")
-        if self._trained.navigates and name == "goal":
+        if self._trained.embodiment and name == "goal":
             part = _checked_goal(*part)
         return part.astype(entry["dtype"])
 

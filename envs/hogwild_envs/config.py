@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,16 +10,28 @@ from hogwild_envs.categories import CATEGORIES, OTHER, standard_spelling
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.settings import Section, setting
 
+# The built-in sensors and bodies. Each name is short for MODULE:NAME, which is how a user's own are given.
+SENSORS = {
+    "scan": "hogwild_envs.sim.sensors:SCAN",
+    "lidar": "hogwild_envs.sim.sensors:LIDAR",
+    "depth": "hogwild_envs.sim.sensors:DEPTH",
+    "rgb": "hogwild_envs.sim.sensors:RGB",
+    "semantic": "hogwild_envs.sim.sensors:SEMANTIC",
+    "gps": "hogwild_envs.sim.sensors:GPS",
+    "compass": "hogwild_envs.sim.sensors:COMPASS",
+}
+BODIES = {
+    "steps": "hogwild_envs.sim.body:STEPS",
+    "velocity": "hogwild_envs.sim.driving:VELOCITY",
+}
 CAMERAS = ("depth", "rgb", "semantic")
-SENSORS = ("scan", "lidar", *CAMERAS, "gps", "compass", "map", "blind")
+MAP, BLIND = "map", "blind"  # the agent's own map, in tasks that keep one; and no sensor at all
+SENSOR_NAMES = (*SENSORS, MAP, BLIND)
+
 MAX_RAYS = 4096
 MAX_PITCH_DEG = 90
 HABITAT_STEPS, MOST_STEPS = 500, 10**9  # of an episode
 DERIVED: Any = None  # a default that is worked out from the other settings
-CONTROL_SETTINGS = {
-    "steps": ("forward_m", "turn_deg"),
-    "velocity": ("max_speed_m_s", "max_turn_deg_s", "period_s", "stop_share"),
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,8 +118,7 @@ class SimConfig(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.control not in CONTROL_SETTINGS:
-            raise InputError(f"There is no control {self.control!r}; choose 'steps' or 'velocity'.")
+        _check_name(self.control, BODIES, "control")
         check_range("sim.max_depth_m", self.max_depth_m, self.min_depth_m, above=True)
         check_range("sim.max_episode_m", self.max_episode_m, self.min_episode_m, above=True)
         if self.max_steps is DERIVED:
@@ -122,9 +133,14 @@ class SimConfig(Section):
         return config
 
     @property
+    def _is_velocity(self) -> bool:
+        """By name, because reading a config must neither load the compiler nor import a user's module."""
+        return self.control == "velocity"
+
+    @property
     def _default_steps(self) -> int:
         """Enough velocity commands to go as far, and to turn as much, as Habitat's steps allow."""
-        if self.control == "steps":
+        if not self._is_velocity:
             return HABITAT_STEPS
         slowness = max(1, SimConfig.forward_m / self.step_m, SimConfig.turn_deg / self.step_deg)
         return min(round(HABITAT_STEPS * slowness), MOST_STEPS)
@@ -136,13 +152,13 @@ class SimConfig(Section):
 
     @property
     def step_m(self) -> float:
-        """The farthest that one action moves the agent, under either control."""
-        return self.max_speed_m_s * self.period_s if self.control == "velocity" else self.forward_m
+        """The farthest that one action moves the agent; for a user's body, forward_m."""
+        return self.max_speed_m_s * self.period_s if self._is_velocity else self.forward_m
 
     @property
     def step_deg(self) -> float:
         """The most that one action turns it."""
-        return self.max_turn_deg_s * self.period_s if self.control == "velocity" else self.turn_deg
+        return self.max_turn_deg_s * self.period_s if self._is_velocity else self.turn_deg
 
 
 # Habitat's for ObjectNav on HM3D, but for the images, which have a twentieth of its 640 by 480 pixels a side.
@@ -193,11 +209,23 @@ def _split_names(names: str | Sequence[str]) -> list[str]:
 
 
 def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
-    """The chosen sensors, once each and in the order of `SENSORS`. Commas or plus signs may join names."""
-    chosen = _split_names(sensors)
-    for name in chosen:
-        if name not in SENSORS:
-            raise InputError(f"There is no sensor {name!r}. {suggest(name, SENSORS)}")
-    if "blind" in chosen and len(set(chosen)) > 1:
-        raise InputError(f"The sensors are {', '.join(chosen)}, but 'blind' means none; give it alone.")
-    return tuple(name for name in SENSORS if name in chosen)
+    """The chosen sensors, once each and in a fixed order. Commas or plus signs may join names."""
+    chosen = set(_split_names(sensors))
+    for name in sorted(chosen):
+        _check_name(name, SENSOR_NAMES, "sensor")
+    ordered = (*(name for name in SENSOR_NAMES if name in chosen), *sorted(chosen.difference(SENSOR_NAMES)))
+    if BLIND in chosen and len(chosen) > 1:
+        raise InputError(f"The sensors are {', '.join(ordered)}, but 'blind' means none; give it alone.")
+    return ordered
+
+
+def user_modules(sensors: str | Sequence[str], control: str) -> list[str]:
+    """The modules that hold a user's own sensors and body. Nothing is imported."""
+    return [name.partition(":")[0] for name in (*_split_names(sensors), control) if ":" in name]
+
+
+def _check_name(name: str, built_in: Collection[str], what: str) -> None:
+    if name not in built_in and not re.fullmatch(r"[\w.]+:[\w.]+", name):
+        raise InputError(
+            f"There is no {what} {name!r}. {suggest(name, built_in)} Name one of your own as MODULE:NAME."
+        )

@@ -7,10 +7,12 @@ compiled signature is one file, written atomically and named by a hash of all th
 
 import functools
 import hashlib
+import inspect
 import os
 import pickle
 import sys
 import tempfile
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,6 +20,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import numba
+import numpy as np
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
 from numba.core.runtime import rtsys
@@ -31,6 +34,7 @@ CACHE_BYTES = 256 * 2**20
 
 _kernels: list[Any] = []
 _journals: list[IO[bytes]] = []
+_sources: dict[str, str] = {}  # by module
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -38,11 +42,20 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
-    if not numba.config.DISABLE_JIT and Path(function.__code__.co_filename).is_file():  # not a notebook's
-        _source_text(function.__module__)
+    file = Path(function.__code__.co_filename)
+    # A notebook's cell has no file, and a closure holds values that its source does not show.
+    has_source = file.is_file() and function.__module__ in sys.modules and not function.__closure__
+    if has_source and not numba.config.DISABLE_JIT:
+        _note_source(function.__module__, file)
         compiled._cache = _KernelCache(function, compiled.targetctx)
         _kernels.append(compiled)
     return compiled
+
+
+@functools.cache
+def kernel_key(compiled: Any) -> str:
+    """A name that changes whenever the kernel's code may have, and otherwise is the same in every process."""
+    return compiled._cache.stem if compiled in _kernels else uuid.uuid4().hex
 
 
 class KernelSharing:
@@ -78,26 +91,33 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
-@functools.cache
-def _source_text(module_name: str) -> str:
+def _note_source(module_name: str, file: Path) -> None:
     """Read when a kernel is defined: by its first call, the file may have been edited or upgraded."""
-    file = getattr(sys.modules[module_name], "__file__", None)
-    return Path(file).read_text(encoding="utf-8") if file else ""
+    text = file.read_text(encoding="utf-8")
+    if _sources.setdefault(module_name, text) != text:  # it is being reloaded
+        _sources[module_name] = text
+        _source_digest.cache_clear()
 
 
 @functools.cache
 def _source_digest(module_name: str) -> str:
     """A hash of a module's text, its constants and the modules whose functions it imports."""
     module = sys.modules[module_name]
-    parts = [_source_text(module_name)]
+    parts = [_sources.get(module_name) or inspect.getsource(module)]
     for name, value in sorted(vars(module).items()):
         origin = getattr(value, "__module__", None) or ""
         ours = origin.startswith("hogwild") or any(value is compiled for compiled in _kernels)
         if origin != module_name and ours and _holds_compiled_code(value):
             parts.append(_source_digest(origin))
-        elif name.isupper() and isinstance(value, int | float):
-            parts.append(f"{name}={value}")
+        elif _is_frozen_into_kernels(value):
+            parts.append(f"{name}={value.tobytes().hex() if isinstance(value, np.ndarray) else value}")
     return _digest(*parts)
+
+
+def _is_frozen_into_kernels(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_frozen_into_kernels, value))
+    return isinstance(value, int | float | np.number | np.ndarray)
 
 
 def _holds_compiled_code(value: object) -> bool:
@@ -112,15 +132,17 @@ class _KernelCache(NullCache):
         self._read: set[Path] = set()
 
     @functools.cached_property
-    def _stem(self) -> str:
+    def stem(self) -> str:
         processor = self._context.codegen().magic_tuple()
         source = _source_digest(self._function.__module__)
         versions = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
-        return f"{self._function.__name__}-{_digest(source, processor, versions)}"
+        return (
+            f"{self._function.__name__}-{_digest(self._function.__qualname__, source, processor, versions)}"
+        )
 
     def _path(self, signature: Any) -> Path | None:
         folder = private_cache_folder()
-        return folder and folder / f"{self._stem}-{_digest(str(signature))}.kernel"
+        return folder and folder / f"{self.stem}-{_digest(str(signature))}.kernel"
 
     def _load(self, path: Path | None) -> Any:
         if path is None or not path.exists():
@@ -138,7 +160,7 @@ class _KernelCache(NullCache):
             return None
 
     def unread(self, files: Mapping[str, list[Path]]) -> list[Any]:
-        paths = [path for path in files.get(self._stem, []) if path not in self._read]
+        paths = [path for path in files.get(self.stem, []) if path not in self._read]
         return [result for path in paths if (result := self._load(path))]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -25,6 +25,7 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.mapping import Occupancy
+from hogwild_envs.tasks.core.fixed import FixedEpisodes
 
 MAPS_KEPT = 250
 MAX_FRAMES = 250  # a longer episode skips steps
@@ -54,22 +55,18 @@ def record_trajectories(
     """
     episode_set: Any = player.episodes
     chosen = dataclasses.replace(episode_set, episodes=[episode_set.episodes[index] for index in indices])
-    batch = chosen.open(range(len(indices)), heartbeat)
+    batch: FixedEpisodes = chosen.open(range(len(indices)), heartbeat)
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
-    own_maps: list[list[Occupancy]] = []
+    own_maps: list[list[Occupancy | None]] = []
     stride = max(1, episode_set.sim.max_steps // MAPS_KEPT)
 
     def keep(observation: Observation) -> None:
-        if hasattr(batch, "own_map"):
-            is_due = len(poses) % stride == 0 or len(poses) == episode_set.sim.max_steps
-            own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
+        is_due = len(poses) % stride == 0 or len(poses) == episode_set.sim.max_steps
+        own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
         poses.append(batch.poses())
         observations.append(observation)
         heartbeat()
-
-    def offered(name: str, row: int, otherwise: Any) -> Any:
-        return getattr(batch, name)(row) if hasattr(batch, name) else otherwise
 
     keep(batch.reset())
     policy = _RecordingPolicy(player.policy(batch if weights is None else weights))
@@ -79,19 +76,19 @@ def record_trajectories(
         if "invalid" not in row and (scene := episode_set.library.index(row["scene"])) is not None:
             end, led = row["steps"] + 1, row.get("history", 0)  # while led, the policy's actions are ignored
             trajectory = Trajectory(
-                scene=offered("plan", k, None) or episode_set.library.load(scene),
+                scene=batch.floor_plan(k) or episode_set.library.load(scene),
                 sim=episode_set.sim,
                 poses=np.array([pose[k] for pose in poses[:end]]),
                 observations=[{name: part[k] for name, part in seen.items()} for seen in observations[:end]],
                 actions=[int(seen["previous_action"][k].argmax()) for seen in observations[1 : led + 1]]
                 + [actions[k].tolist() for actions in policy.actions[led : end - 1]],
-                action_names=batch.action_names,
+                body=batch.task.body,
                 row=row,
-                shortest_path=offered("shortest_path", k, np.zeros((0, 2))),
-                goal_outlines=offered("goal_outlines", k, ()),
-                own_maps=[maps[k] for maps in own_maps[:end]],
-                caption=offered("caption", k, ""),
-                verdict=offered("verdict", k, _verdict(row, episode_set.sim.step_m)),
+                shortest_path=batch.shortest_path(k),
+                goal_outlines=batch.goal_outlines(k),
+                own_maps=[own for maps in own_maps[:end] if (own := maps[k]) is not None],
+                caption=batch.caption(k),
+                verdict=batch.verdict(k) or _verdict(row, episode_set.sim.step_m),
             )
             trajectories.append(trajectory)
     return trajectories

@@ -6,12 +6,10 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 
 from hogwild import registry
-from hogwild.export import navigation
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import Trained
 from hogwild.tasks.none.task import NO_ENVIRONMENT
-from hogwild_envs.config import CAMERAS
 from hogwild_envs.errors import InputError
 
 FORMAT, FORMAT_VERSION = "hogwild policy", 1
@@ -32,7 +30,7 @@ def describe(trained: Trained) -> Entry:
     config, spaces = trained.config, trained.spaces
     if not spaces.parts:
         raise InputError(NO_ENVIRONMENT)
-    notes = navigation.inputs(config) if trained.navigates else {}
+    notes = trained.embodiment.describe_inputs() if trained.embodiment else {}
     if registry.task_name(config.task) == "atari":
         notes = {SINGLE_KEY: {"meaning": ATARI_FRAMES}}
     inputs = {
@@ -54,13 +52,9 @@ def describe(trained: Trained) -> Entry:
         "outputs": outputs,
         "actions": actions | {"selection": "greedy" if trained.greedy else "sample"},
     }
-    if trained.navigates:
-        sim = trained.sim
-        description["actions"] |= navigation.actions(sim, trained.moves)
-        description["body"] = {"radius_m": sim.radius_m, "height_m": sim.height_m, "sliding": sim.sliding}
-        description["episode"] = {"success_m": sim.success_m, "max_steps": sim.max_steps}
-        if any(name in CAMERAS for name in spaces.parts):
-            description["camera"] = navigation.camera(sim)
+    if parts := trained.embodiment:
+        description["actions"] |= parts.body.describe(parts.config)
+        description |= parts.describe_setup()
     return description
 
 

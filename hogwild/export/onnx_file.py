@@ -124,7 +124,7 @@ class PolicyGraph(nn.Module):
             return torch.cat(hot, 1).float()
         if "max_m" in entry:
             return tensor.clamp(0, entry["max_m"])
-        if self._trained.navigates and entry["observation"] == "goal":
+        if self._trained.embodiment and entry["observation"] == "goal":
             distance, bearing = tensor.unbind(1)
             turns = torch.where(bearing.abs() > math.pi, (bearing / math.tau).round(), 0.0)
             return torch.stack([distance, bearing - math.tau * turns], 1)

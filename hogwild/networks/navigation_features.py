@@ -1,4 +1,4 @@
-"""Range readings, a goal and odometry, rescaled so that a small network learns from them quickly."""
+"""A navigator's observations as a network's input. Each sensor's `Encoding` says which way."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,89 +11,78 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features, FixedFeatures
 from hogwild.networks.pretrained import ImageNetFeatures
 from hogwild.networks.spaces import Spaces
-from hogwild.networks.vision import (
-    MAPS,
-    PATCH_CNN_CHANNELS,
-    RESNET_CHANNELS,
-    PatchCNN,
-    Pixels,
-    ResNetFeatures,
-)
-from hogwild_envs.config import CAMERAS
+from hogwild.networks.vision import PATCH_CNN_CHANNELS, RESNET_CHANNELS, PatchCNN, Pixels, ResNetFeatures
 from hogwild_envs.errors import InputError
 from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild_envs.sim.encodings import UNCHANGED, Encoding, EncodingKind
 
-RANGE_SENSORS = ("scan", "lidar")
 GOAL_FEATURES = 6
 RANGE_CENTRE = 1.4  # about the mean square root of an indoor range in metres
 GOAL_OFFSET_M = 0.1
 FINE_BEARING_RAD = 0.35
-GPS_SCALE = 0.2  # per metre
-PLAIN, GOAL, RANGES, ANGLE, POSITION = range(5)
-_KINDS = {"goal": GOAL, "scan": RANGES, "lidar": RANGES, "compass": ANGLE, "gps": POSITION}
+_GOAL, _RANGES, _ANGLES = map(int, (EncodingKind.GOAL, EncodingKind.RANGES, EncodingKind.ANGLES))
 
 
 class NavigationFeatures(FixedFeatures):
-    """Observations that it does not know, such as one-hot ones, pass as they are."""
+    """The observations that are not images, rescaled so that a small network learns from them quickly."""
 
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]], success_m: float) -> None:
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], encodings: Mapping[str, Encoding]) -> None:
         super().__init__()
-        self.success_m = success_m
+        self._encodings = {name: encodings.get(name, UNCHANGED) for name in shapes}
+        kinds = {name: encoding.kind for name, encoding in self._encodings.items()}
         self.starts, self.size = {}, 0
-        for name in sorted(shapes, key=lambda name: (name != "goal", name in RANGE_SENSORS, name)):
-            self.starts[name] = self.size
-            self.size += {"goal": GOAL_FEATURES, "compass": 2}.get(name, math.prod(shapes[name]))
+        # Stored weights rely on this order: the goal first, the ranges last, and otherwise by name.
+        for name in sorted(shapes, key=lambda name: (kinds[name] != _GOAL, kinds[name] == _RANGES, name)):
+            self.starts[name], values = self.size, math.prod(shapes[name])
+            self.size += {_GOAL: GOAL_FEATURES, _ANGLES: 2 * values}.get(kinds[name], values)
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
-        return torch.cat([self._scaled(name, observation[name].flatten(1)) for name in self.starts], 1)
+        return torch.cat(
+            [_encoded(observation[name].flatten(1), *self._encodings[name]) for name in self.starts], 1
+        )
 
-    def _scaled(self, name: str, values: Tensor) -> Tensor:
-        if name in RANGE_SENSORS:
-            return values.sqrt() - RANGE_CENTRE
-        if name == "compass":
-            return torch.cat([values.sin(), values.cos()], 1)
-        if name != "goal":
-            return values * GPS_SCALE if name == "gps" else values.float()
+    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
+        for name, start in self.starts.items():
+            values, (kind, parameter) = observation[name], self._encodings[name]
+            flat = values if values.ndim == 2 else values.reshape(len(values), -1)
+            write_encoded(int(kind), parameter, flat, first + start, out)
+
+    def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each observation's kind, parameter and start, for compiled callers of `write_encoded`."""
+        kinds, parameters = zip(*(self._encodings[name] for name in self.starts), strict=True)
+        return np.array(kinds, np.int64), np.array(parameters), np.array(list(self.starts.values()))
+
+
+def _encoded(values: Tensor, kind: EncodingKind, parameter: float) -> Tensor:
+    if kind == _GOAL:
         distance, bearing = values.unbind(1)
         goal = [
             (distance + GOAL_OFFSET_M).log() - 1,
-            (distance < self.success_m).float(),
+            (distance < parameter).float(),
             distance.clamp(max=1) - 1,
             bearing.sin(),
             bearing.cos(),
             (bearing / FINE_BEARING_RAD).clamp(-1, 1),
         ]
         return torch.stack(goal, 1)
-
-    def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
-        for name, start in self.starts.items():
-            values = observation[name]
-            if name == "goal":
-                _write_goal(values, self.success_m, first + start, out)
-            elif name in RANGE_SENSORS:
-                _write_ranges(values, first + start, out)
-            elif name == "compass":
-                _write_angle(values, first + start, out)
-            else:
-                flat = values if values.ndim == 2 else values.reshape(len(values), -1)
-                _write_scaled(flat, GPS_SCALE if name == "gps" else 1.0, first + start, out)
-
-    def parts(self) -> np.ndarray:
-        """[N, 2]: the kind and start of each observation, for `write_part`."""
-        return np.array([(_KINDS.get(name, PLAIN), start) for name, start in self.starts.items()])
+    if kind == _RANGES:
+        return values.sqrt() - RANGE_CENTRE
+    if kind == _ANGLES:
+        return torch.cat([values.sin(), values.cos()], 1)
+    return values.float() if parameter == 1 else values * parameter
 
 
 @kernel
-def write_part(kind: int, values: np.ndarray, success_m: float, start: int, out: np.ndarray) -> None:
-    """One round of `NavigationFeatures.write`, for compiled callers."""
-    if kind == GOAL:
-        _write_goal(values, success_m, start, out)
-    elif kind == RANGES:
+def write_encoded(kind: int, parameter: float, values: np.ndarray, start: int, out: np.ndarray) -> None:
+    """The compiled twin of `_encoded`, which writes the columns of `out` from `start` on."""
+    if kind == _GOAL:
+        _write_goal(values, parameter, start, out)
+    elif kind == _RANGES:
         _write_ranges(values, start, out)
-    elif kind == ANGLE:
-        _write_angle(values, start, out)
+    elif kind == _ANGLES:
+        _write_angles(values, start, out)
     else:
-        _write_scaled(values, GPS_SCALE if kind == POSITION else 1.0, start, out)
+        _write_scaled(values, parameter, start, out)
 
 
 @kernel(fastmath=FAST_MATH)
@@ -117,9 +106,12 @@ def _write_ranges(ranges: np.ndarray, start: int, out: np.ndarray) -> None:
 
 
 @kernel(fastmath=FAST_MATH)
-def _write_angle(angles_rad: np.ndarray, start: int, out: np.ndarray) -> None:
+def _write_angles(angles_rad: np.ndarray, start: int, out: np.ndarray) -> None:
+    count = angles_rad.shape[1]
     for row in range(len(angles_rad)):
-        out[row, start], out[row, start + 1] = math.sin(angles_rad[row, 0]), math.cos(angles_rad[row, 0])
+        for column in range(count):
+            out[row, start + column] = math.sin(angles_rad[row, column])
+            out[row, start + count + column] = math.cos(angles_rad[row, column])
 
 
 @kernel
@@ -143,19 +135,27 @@ class ImageAndVectorFeatures(Features):
 
 
 def navigator_features(
-    spaces: Spaces, network: NetworkConfig, *, success_m: float = 0.0, goal_categories: Sequence[int] = ()
+    spaces: Spaces,
+    network: NetworkConfig,
+    encodings: Mapping[str, Encoding],
+    *,
+    goal_categories: Sequence[int] = (),
 ) -> Features:
     """`goal_categories` has the semantic id of each entry of `object_goal`."""
     shapes = spaces.shapes
-    images = [name for name in (*CAMERAS, *MAPS) if name in shapes]
-    vectors = NavigationFeatures({name: shapes[name] for name in shapes if name not in images}, success_m)
+    cameras, maps = (
+        [name for name, encoding in encodings.items() if encoding.kind == kind and name in shapes]
+        for kind in (EncodingKind.CAMERA, EncodingKind.MAP)
+    )
+    images = cameras + maps
+    vectors = NavigationFeatures({name: shapes[name] for name in shapes if name not in images}, encodings)
     networks: list[Features] = []
     if network.encoder == "resnet18-imagenet":
         if "rgb" not in images:
             raise InputError("--network.encoder resnet18-imagenet reads colour images; add rgb to --sensors.")
         images.remove("rgb")
         networks.append(ImageNetFeatures(network.pretrained))
-    for names in (CAMERAS, *([name] for name in MAPS)):
+    for names in (cameras, *([name] for name in maps)):
         if stacked := {name: shapes[name] for name in names if name in images}:
             pixels = Pixels(stacked, goal_categories)
             if network.encoder == "resnet":

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 
 from hogwild.networks.features import Features
 
-MAPS = ("map_fine", "map_coarse")
 # The square root of a depth in 0-1 spends the range on what is near.
 DEPTH_GAIN, DEPTH_CENTRE = 3.0, 1.4
 BYTE_GAIN, BYTE_CENTRE = 2 / 255, 1.0

@@ -1,6 +1,5 @@
 """A checkpoint's model, rebuilt without its environment or its scenes."""
 
-import functools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import opening
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.navigation.task import NavigationTask
-from hogwild_envs.config import SimConfig
+from hogwild_envs.tasks.core.embodiment import Embodiment
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,21 +24,7 @@ class Trained:
     spaces: Spaces
     model: nn.Module
     greedy: bool  # how it acts in evaluation
-    moves: tuple[int, ...]  # what the body does for each action; none for a Gymnasium task
-
-    @property
-    def navigates(self) -> bool:
-        """Whether it has the simulator's body and sensors, as set in `sim`."""
-        return bool(self.moves)
-
-    @functools.cached_property
-    def sim(self) -> SimConfig:
-        return self.config.get(SimConfig)
-
-    @property
-    def drives(self) -> bool:
-        """Whether it navigates by velocity commands, in place of `moves`."""
-        return self.sim.control == "velocity"
+    embodiment: Embodiment | None  # its body and sensors in the simulator; none for a Gymnasium task
 
 
 def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
@@ -58,5 +43,5 @@ def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
         spaces=spaces,
         model=model.eval(),
         greedy=task.greedy,
-        moves=task.vector.rules.moves if isinstance(task, NavigationTask) else (),
+        embodiment=task.embodiment if isinstance(task, NavigationTask) else None,
     )

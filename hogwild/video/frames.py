@@ -15,6 +15,8 @@ from hogwild.video import top_down
 from hogwild.video.trajectory import Trajectory
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.drawing import PAPER, Canvas
+from hogwild_envs.sim.body import ContinuousBody
+from hogwild_envs.sim.driving import VelocityBody
 
 NEAR, FAR = np.array([26, 38, 72]), np.array([226, 236, 250])
 Colourings = Mapping[str, Callable[[np.ndarray], np.ndarray]]
@@ -104,7 +106,7 @@ def draw_panel(trajectory: Trajectory, step: int) -> Image.Image:
     if cameras:
         _draw_cameras(picture, cameras, *((WIDTH, 8, HEIGHT - MARGIN) if has_column else (MARGIN, 62, 424)))
     if step < len(trajectory.actions):
-        (_draw_command if trajectory.sim.control == "velocity" else _draw_actions)(panel, trajectory, step)
+        _draw_action(panel, trajectory, step)
     elif not trajectory.caption:
         panel.text((WIDTH / 2, -448), trajectory.verdict[0], _verdict_colour(trajectory), 18)
     return picture
@@ -165,7 +167,18 @@ def _draw_dial(panel: Canvas, observation: Observation, sim: SimConfig) -> None:
     top_down.draw_agent(panel, facing_up, 1.1)
 
 
-def _draw_command(panel: Canvas, trajectory: Trajectory, step: int) -> None:
+def _draw_action(panel: Canvas, trajectory: Trajectory, step: int) -> None:
+    body = trajectory.body
+    if isinstance(body, VelocityBody):
+        _draw_speeds(panel, trajectory, step)
+    elif isinstance(body, ContinuousBody):
+        parts = zip(trajectory.actions[step], body.units, strict=True)
+        panel.text((WIDTH / 2, -448), ", ".join(f"{value:.2f} {unit}" for value, unit in parts), MUTED, 12)
+    else:
+        _draw_choices(panel, trajectory, step)
+
+
+def _draw_speeds(panel: Canvas, trajectory: Trajectory, step: int) -> None:
     """A gauge for each speed, filled from its zero."""
     speed_m_s, turn_rad_s = trajectory.actions[step]
     ahead, left = trajectory.observations[step + 1]["previous_action"].tolist()
@@ -178,8 +191,8 @@ def _draw_command(panel: Canvas, trajectory: Trajectory, step: int) -> None:
         panel.text((centre, -458), label, MUTED, 12)
 
 
-def _draw_actions(panel: Canvas, trajectory: Trajectory, step: int) -> None:
-    names = [name.removeprefix("look ") for name in trajectory.action_names]
+def _draw_choices(panel: Canvas, trajectory: Trajectory, step: int) -> None:
+    names = [name.removeprefix("look ") for name in trajectory.body.action_names]
     width, size = INNER / len(names), 12 if len(names) < 5 else 10
     for action, name in enumerate(names):
         x, is_taken = MARGIN + (action + 0.5) * width, action == trajectory.actions[step]

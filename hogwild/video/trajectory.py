@@ -10,6 +10,7 @@ from hogwild.engine.protocols import Observation
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.body import Body
 from hogwild_envs.sim.mapping import Occupancy
 
 STOPPED_EARLY, STUCK, TIMED_OUT = "stopped early", "stuck", "timed out"
@@ -25,7 +26,7 @@ class Trajectory:
     poses: np.ndarray  # [T + 1, 3]: x, y and heading
     observations: list[Observation]  # T + 1, without a batch axis
     actions: list[Any]  # T: numbers of moves, or velocity commands
-    action_names: Sequence[str]
+    body: Body
     row: Row  # the episode's results
     shortest_path: np.ndarray  # [K, 2], ending at the goal; empty if there is none
     goal_outlines: Sequence[np.ndarray]

@@ -11,8 +11,7 @@ from hogwild.config.run import EvalConfig
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import play
 from hogwild.processes.child import one_thread
-from hogwild_envs.habitat.body import position
-from hogwild_envs.habitat.pathfinder import to_habitat
+from hogwild_envs.habitat.pathfinder import position, to_habitat
 from hogwild_envs.scenes.episodes import habitat_rotation
 
 MEASURES = ("success", "spl", "soft_spl", "distance_to_goal")

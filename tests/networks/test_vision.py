@@ -10,9 +10,15 @@ from hogwild.networks.distributions import distribution_for
 from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
 from hogwild.networks.vision import GOAL_GAIN, Pixels
+from hogwild_envs.config import SENSORS, SimConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.explore.rules import ExploreRules
+from hogwild_envs.tasks.pointnav import PointNavRules
 
 STEPS, BATCH, ACTIONS, GOALS = 3, 5, 6, (7, 9, 12)
+ENCODINGS = (
+    PointNavRules.embody(list(SENSORS), SimConfig(success_m=0.5)).encodings | ExploreRules.embody().encodings
+)
 
 
 def boxes(names, height, width):
@@ -35,7 +41,7 @@ def model_for(space, **network):
     torch.manual_seed(0)
     spaces = Spaces.of(space, Discrete(ACTIONS))
     goals = GOALS if "object_goal" in spaces.parts else ()
-    features = navigator_features(spaces, NetworkConfig(**network), success_m=0.5, goal_categories=goals)
+    features = navigator_features(spaces, NetworkConfig(**network), ENCODINGS, goal_categories=goals)
     return RecurrentActorCritic(features, distribution_for(spaces.action), widths=(32,), memory=16)
 
 

@@ -17,6 +17,8 @@ Point = tuple[float, float, float]
 # Our scenes are exact and flat, so they get finer cells than Habitat's 5 by 20 cm, and nothing to climb.
 EXPORTED_NAVMESH = {"cell_size": 0.025, "cell_height": 0.05, "agent_max_climb": 0.05}
 SNAP_HEIGHT_M = 0.5
+# An agent's `triangle` says which layer of the navmesh it is on. Here that is its height, in micrometres.
+LAYERS_PER_M = 1e6
 _SAME_SIZE_M = 1e-4
 _POINTS_TRIED = 100
 _HAIR_M, _STANDOFF_M = 1e-4, 1e-3
@@ -26,8 +28,16 @@ def to_habitat(points: Any) -> np.ndarray:
     return np.asarray(points, np.float32)[..., [0, 2, 1]] * np.array([1, 1, -1], np.float32)
 
 
-def from_habitat(position: Any) -> Point:
-    return float(position[0]), -float(position[2]), float(position[1])
+def from_habitat(vector: Any) -> Point:
+    return float(vector[0]), -float(vector[2]), float(vector[1])
+
+
+def position(agent: Any) -> Point:
+    return float(agent["x"]), float(agent["y"]), int(agent["triangle"]) / LAYERS_PER_M
+
+
+def set_position(agent: Any, point: Point) -> None:
+    agent["x"], agent["y"], agent["triangle"] = point[0], point[1], round(point[2] * LAYERS_PER_M)
 
 
 def fit_navmesh(simulator: Any, config: SimConfig, changes: Mapping[str, float]) -> bool:
@@ -53,7 +63,7 @@ def fit_navmesh(simulator: Any, config: SimConfig, changes: Mapping[str, float])
 
 
 class Pathfinder:
-    """It outlives its simulator."""
+    """habitat-sim's own, in the plan's axes. It outlives its simulator."""
 
     def __init__(self, pathfinder: Any, *, sliding: bool) -> None:
         self.pathfinder, self._sliding = pathfinder, sliding
@@ -86,9 +96,9 @@ class Pathfinder:
         """Anywhere on an island that is large enough for Habitat's episodes."""
         self.pathfinder.seed(seed)
         for _ in range(_POINTS_TRIED):
-            position = self.pathfinder.get_random_navigable_point()
-            if self.pathfinder.island_radius(position) >= MIN_ISLAND_RADIUS_M:
-                return from_habitat(position)
+            vector = self.pathfinder.get_random_navigable_point()
+            if self.pathfinder.island_radius(vector) >= MIN_ISLAND_RADIUS_M:
+                return from_habitat(vector)
         return None
 
     def island_at(self, point: Point) -> int:

@@ -1,4 +1,7 @@
-"""Rows of depths and lidar ranges, cut from habitat-sim's depth camera."""
+"""The sensors that look at the scene, rendered by habitat-sim with the built-in units and noise.
+
+Rows of depths and lidar ranges are cut from its depth camera.
+"""
 
 import math
 from collections.abc import Mapping
@@ -7,14 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hogwild_envs.config import CAMERAS, SimConfig
-from hogwild_envs.habitat.body import position
-from hogwild_envs.habitat.pathfinder import SNAP_HEIGHT_M, Point
+from hogwild_envs.config import SimConfig
+from hogwild_envs.habitat.pathfinder import SNAP_HEIGHT_M, Point, position
 from hogwild_envs.habitat.simulators import camera_spec
 from hogwild_envs.habitat.world import HabitatScene
-from hogwild_envs.sim.bundle import Ints
+from hogwild_envs.sim.bundle import Flags, Ints
+from hogwild_envs.sim.sensors import DEPTH, LIDAR, RGB, SCAN, SEMANTIC
 from hogwild_envs.sim.streams import uniform
-from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.views import ISLAND_TRIES, VIEW_DEPTH_M, VIEW_HFOV_DEG, VIEW_RAYS, TrueViews
 
 # The camera is at half the body's height, and tall, so that it sees low things beside the body.
@@ -23,6 +25,9 @@ LEAST_PIXELS_PER_SLOPE = 16  # or thin things, such as table tops, slip between 
 MAX_ROWS = 1024
 LIDAR_COLUMNS = 128  # for each quarter of the circle, at least
 EDGE_RATIO = 1.1  # neighbouring depths that differ by more belong to two surfaces
+
+_CAMERA_TYPES = {DEPTH.name: "DEPTH", RGB.name: "COLOR", SEMANTIC.name: "SEMANTIC"}
+RENDERED = (SCAN.name, LIDAR.name, *_CAMERA_TYPES)
 
 
 class DepthRow:
@@ -78,24 +83,21 @@ class HabitatLidar:
         return np.minimum(1 / (left + shares * (right - left)) / self._cosines, limit_m)
 
 
-_KINDS = {"depth": "DEPTH", "rgb": "COLOR", "semantic": "SEMANTIC"}
-
-
 class HabitatSensors:
     """Fills whichever of `readings` need a renderer."""
 
     def __init__(self, config: SimConfig, readings: Mapping[str, np.ndarray]) -> None:
         self._config, self._readings = config, readings
         self.stages: dict[int, Any] = {}  # each slot's HabitatScene, or None
-        self._cameras = [name for name in CAMERAS if name in readings]
+        self._cameras = [name for name in _CAMERA_TYPES if name in readings]
         self._rigs: list[Any] = [self._camera_specs] if self._cameras else []
         self._rows: dict[tuple[int, float], DepthRow] = {}
         self._ranges: dict[str, DepthRow | HabitatLidar] = {}
-        if "scan" in readings:
-            self._ranges["scan"] = self.row_of(config.scan_rays)
-        if "lidar" in readings:
-            self._ranges["lidar"] = HabitatLidar(len(self._rigs), config.lidar_rays, config.height_m)
-            self._rigs.append(self._ranges["lidar"].specs)
+        if SCAN.name in readings:
+            self._ranges[SCAN.name] = self.row_of(config.scan_rays)
+        if LIDAR.name in readings:
+            self._ranges[LIDAR.name] = HabitatLidar(len(self._rigs), config.lidar_rays, config.height_m)
+            self._rigs.append(self._ranges[LIDAR.name].specs)
 
     def row_of(self, rays: int, hfov_deg: float | None = None) -> DepthRow:
         """Ask before any scene is opened."""
@@ -108,11 +110,11 @@ class HabitatSensors:
     def rigs(self) -> list[list[Any]]:
         return [specs() for specs in self._rigs]
 
-    def update(self, batch: Batch) -> None:
-        """Render for the agents that have acted since their last frame."""
-        for row in np.flatnonzero(batch.stale).tolist():
-            self._sense(row, batch.agents[row])
-        batch.stale[:] = False
+    def update(self, agents: np.ndarray, stale: Flags) -> None:
+        """As `AgentCameras.update`."""
+        for row in np.flatnonzero(stale).tolist():
+            self._sense(row, agents[row])
+        stale[:] = False
 
     def _sense(self, row: int, agent: Any) -> None:
         config, world = self._config, self.stages[agent["slot"]]
@@ -123,18 +125,17 @@ class HabitatSensors:
         if not self._cameras:
             return
         frames = world.look(0, point, config.camera_height_m, heading_rad, float(agent["pitch_rad"]))
-        if "depth" in frames:
+        if DEPTH.name in frames:
             near_m, far_m = config.min_depth_m, config.max_depth_m
-            depths_m = np.where(frames["depth"] > 0, frames["depth"], far_m).clip(
-                near_m, far_m
-            )  # 0 is a miss
+            is_hit = frames[DEPTH.name] > 0
+            depths_m = np.where(is_hit, frames[DEPTH.name], far_m).clip(near_m, far_m)
             shares = (self._noisy(depths_m, agent) - near_m) / (far_m - near_m)
-            self._readings["depth"][row, ..., 0] = shares.clip(0, 1)
-        if "rgb" in frames:
-            self._readings["rgb"][row] = frames["rgb"][..., :3]
-        if "semantic" in frames:
-            ids = frames["semantic"]
-            self._readings["semantic"][row] = world.labels[np.where(ids < len(world.labels), ids, 0)]
+            self._readings[DEPTH.name][row, ..., 0] = shares.clip(0, 1)
+        if RGB.name in frames:
+            self._readings[RGB.name][row] = frames[RGB.name][..., :3]
+        if SEMANTIC.name in frames:
+            ids = frames[SEMANTIC.name]
+            self._readings[SEMANTIC.name][row] = world.labels[np.where(ids < len(world.labels), ids, 0)]
 
     def _noisy(self, metres: np.ndarray, agent: Any) -> np.ndarray:
         if not self._config.depth_noise:
@@ -145,7 +146,9 @@ class HabitatSensors:
     def _camera_specs(self) -> list[Any]:
         config = self._config
         size = {"width": config.image_width, "height": config.image_height}
-        return [camera_spec(name, _KINDS[name], hfov_deg=config.hfov_deg, **size) for name in self._cameras]
+        return [
+            camera_spec(name, _CAMERA_TYPES[name], hfov_deg=config.hfov_deg, **size) for name in self._cameras
+        ]
 
 
 class HabitatViews(TrueViews):
@@ -155,7 +158,7 @@ class HabitatViews(TrueViews):
 
     def __init__(self, task: Any, seed: int) -> None:
         super().__init__(task, seed)
-        self._sensor, self._rng = task.renderer.row_of(VIEW_RAYS, VIEW_HFOV_DEG), np.random.default_rng(seed)
+        self._sensor, self._rng = task.camera.row_of(VIEW_RAYS, VIEW_HFOV_DEG), np.random.default_rng(seed)
 
     def random_poses(self, rows: Ints, count: int) -> NDArray[np.float64]:
         points = np.reshape([self._random_point(row) for row in rows.repeat(count).tolist()], (-1, count, 3))
@@ -173,13 +176,13 @@ class HabitatViews(TrueViews):
     def _random_point(self, row: int) -> Point:
         world, here = self._task.world(row), position(self._task.batch.agents[row])
         with world.guarded():
-            island = world.floor.island_at(here)
+            island = world.pathfinder.island_at(here)
             for _ in range(ISLAND_TRIES):
-                point = world.floor.random_point(int(self._rng.integers(2**31)))
+                point = world.pathfinder.random_point(int(self._rng.integers(2**31)))
                 if (
                     point
                     and abs(point[2] - here[2]) <= SNAP_HEIGHT_M
-                    and world.floor.island_at(point) == island
+                    and world.pathfinder.island_at(point) == island
                 ):
                     return point
         return here

@@ -11,16 +11,19 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat import body
-from hogwild_envs.habitat.pathfinder import Point
-from hogwild_envs.habitat.rendering import HabitatSensors, HabitatViews
+from hogwild_envs.habitat.pathfinder import Point, position, set_position
+from hogwild_envs.habitat.rendering import RENDERED, HabitatSensors, HabitatViews
 from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.world import HabitatHost, HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
+from hogwild_envs.sim.body import COLLISION_M2, FORWARD, STOP, reckon_step, turn_or_look
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
-from hogwild_envs.sim.streams import uniform
+from hogwild_envs.sim.sensors import Sensor
+from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, PreparedScene, Rules
+from hogwild_envs.tasks.core.steps import count_step, read_sensors
+from hogwild_envs.tasks.core.views import DepthRowReader
 
 EPISODES_TRIED = 50
 
@@ -32,24 +35,35 @@ class PendingEpisode:
     episode_id: str
     scene: str
     heading_rad: float = 0.0
+    problem: str = ""
+    geodesic_m: float | None = None
 
 
 class OnHabitat(Rules):
-    """Goes before a task's built-in rules in a subclass's bases; see `on_habitat`."""
+    """Goes before a task's `builtin` rules in a subclass's bases, and replaces their use of the simulator."""
 
     builtin: ClassVar[type[Rules]]
-    host: ClassVar[HabitatHost]
-    views = HabitatViews
-    can_drive = False
+    takes_any_body = False
+    camera: HabitatSensors
 
-    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+    def __init__(self, size: int = 1, slots: int = 1, *, host: HabitatHost, **setup: Any) -> None:
+        self.host = host
         super().__init__(size, slots, **setup)
-        self.camera: Any = self.renderer
 
-    @functools.cached_property
-    def renderer(self) -> HabitatSensors:
-        """Made on first use, as a task may ask for `depth_rows` while it is being built."""
+    def _compiled_sensors(self) -> list[Sensor]:
+        own = [sensor for sensor in super()._compiled_sensors() if sensor.name not in RENDERED]
+        for sensor in own:
+            if sensor.needs_scene:
+                raise InputError(
+                    f"The sensor {sensor.name} reads the built-in simulator's scenes; use --backend builtin."
+                )
+        return own
+
+    def _make_camera(self, slots: int) -> HabitatSensors:
         return HabitatSensors(self.config, self.readings)
+
+    def _another(self, **setup: Any) -> Rules:
+        return super()._another(host=self.host, **setup)
 
     @functools.cached_property
     def _planner(self) -> Rules:
@@ -76,21 +90,21 @@ class OnHabitat(Rules):
     def _opened(
         self, scene: Scene, prepare: Callable[[Scene], PreparedScene], episodes: Sequence[Episode] = ()
     ) -> PreparedScene:
-        """Its stage is a HabitatScene. A native scene has no level and no survey."""
+        """Its stage is a HabitatScene. A native scene has no level and no task data."""
         plan: Any = None if isinstance(scene, NativeScene) else prepare(scene)
-        world: Any = HabitatScene(scene, self.config, self.renderer.rigs, self.host, episodes)
+        world: Any = HabitatScene(scene, self.config, self.camera.rigs, self.host, episodes)
         return PreparedScene(plan and plan.level, world, plan and plan.task_data)
 
     def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
         super().load_scene(slot, prepared if prepared and prepared.level else None)
-        self.scenes[slot], self.renderer.stages[slot] = prepared, prepared and prepared.stage
+        self.scenes[slot], self.camera.stages[slot] = prepared, prepared and prepared.stage
 
     def world(self, row: int) -> HabitatScene:
-        return self.renderer.stages[self.batch.agents[row]["slot"]]
+        return self.camera.stages[self.batch.agents[row]["slot"]]
 
     def release(self) -> None:
         """Close the simulators until a frame is next needed."""
-        for world in filter(None, self.renderer.stages.values()):
+        for world in filter(None, self.camera.stages.values()):
             world.release()
 
     def draw(self, row: int) -> bool:
@@ -121,7 +135,7 @@ class OnHabitat(Rules):
         """Try to draw an episode on the navmesh of a native scene."""
 
     def random_point(self, row: int) -> Point | None:
-        return self.world(row).floor.random_point(int(uniform(self.batch.agents[row]) * 2**31))
+        return self.world(row).pathfinder.random_point(int(uniform(self.batch.agents[row]) * 2**31))
 
     def random_episode(self, row: int, start: Point, goal: Point) -> Episode:
         heading_rad = math.pi * (2 * uniform(self.batch.agents[row]) - 1)
@@ -134,29 +148,53 @@ class OnHabitat(Rules):
             return
         agent, world = self.batch.agents[row], self.world(row)
         with world.guarded():
-            start = world.floor.snap((*episode.start, episode.start_height_m), SNAP_M)
+            start = world.pathfinder.snap((*episode.start, episode.start_height_m), SNAP_M)
         if start is None:
             raise InvalidEpisode("start off the floor")
-        body.put(agent, start)
+        set_position(agent, start)
         agent["heading_rad"] = episode.heading_rad
 
     def restart(self, rows: Flags) -> None:
         Rules.restart(self, rows)
 
-    def move(self, row: int) -> float:
-        """Carry out the row's action, and return the metres moved."""
-        world = self.world(row)
-        with world.guarded():
-            return body.take_action(self.batch, row, world.floor)
+    def take_action(self, row: int) -> float:
+        """As the kernel of that name, but habitat-sim's navmesh decides where a step ends."""
+        batch, agent = self.batch, self.batch.agents[row]
+        agent["collided"], moved_m, move = False, 0.0, self.moves[batch.actions[row]]
+        if move == FORWARD:
+            moved_m = self._step_forward(row)
+        else:
+            turn_or_look(self.robot.body.state, batch.chassis, agent, move)
+        count_step(batch, row, moved_m, move == STOP)
+        read_sensors(batch, self.robot, row)
+        return moved_m
 
-    def depth_rows(self, rays: int, limit_m: float) -> Callable[[Flags, SingleRows, DoubleRows], None]:
-        """A noiseless sensor for surveys, which writes the chosen rows' depths and true poses."""
-        sensor = self.renderer.row_of(rays)
+    def _step_forward(self, row: int) -> float:
+        agent, world, noise = self.batch.agents[row], self.world(row), self.config.actuation_noise
+        effort, slip = (1 + noise * normal(agent), noise * normal(agent)) if noise else (1.0, 0.0)
+        ahead_m, aside_m = self.config.forward_m * effort, self.config.forward_m * slip
+        cos, sin, start = math.cos(agent["heading_rad"]), math.sin(agent["heading_rad"]), position(agent)
+        with world.guarded():
+            end = world.pathfinder.step(start, ahead_m * cos - aside_m * sin, ahead_m * sin + aside_m * cos)
+        dx, dy, moved_m = end[0] - start[0], end[1] - start[1], math.dist(start, end)
+        reckon_step(self.batch.chassis, agent, dx * cos + dy * sin, dy * cos - dx * sin)
+        set_position(agent, end)
+        agent["collided"] = moved_m**2 + COLLISION_M2 < ahead_m**2 + aside_m**2
+        return moved_m
+
+    def floor_plan(self, start: Any) -> Scene:
+        return self.camera.stages[start["slot"]].plan(position(start), self.config.radius_m)
+
+    def true_views(self, seed: int) -> HabitatViews:
+        return HabitatViews(self, seed)
+
+    def depth_rows(self, rays: int, limit_m: float) -> DepthRowReader:
+        sensor = self.camera.row_of(rays)
 
         def read(rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
             for row in np.flatnonzero(rows).tolist():
                 agent = self.batch.agents[row]
                 poses[row] = agent[["x", "y", "heading_rad"]].item()
-                depths_m[row] = sensor.read(self.world(row), body.position(agent), poses[row, 2], limit_m)
+                depths_m[row] = sensor.read(self.world(row), position(agent), poses[row, 2], limit_m)
 
         return read

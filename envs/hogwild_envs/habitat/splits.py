@@ -1,4 +1,4 @@
-"""Lists of episodes in native scenes."""
+"""Lists of episodes for habitat-sim: in native scenes, and splits to train on."""
 
 import dataclasses
 import functools
@@ -19,6 +19,8 @@ from hogwild_envs.scenes.episodes.files import no_episodes, read_index, read_par
 from hogwild_envs.scenes.episodes.placing import check_task
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene_names import path_parts
+
+logger = logging.getLogger("hogwild_envs")
 
 
 def read_native_split(path: Path, library: SceneLibrary, *, objects: bool) -> list[Episode]:
@@ -66,9 +68,6 @@ def by_scene(episodes: Iterable[Episode]) -> dict[str, list[Episode]]:
     for episode in episodes:
         groups[episode.scene].append(episode)
     return dict(groups)
-
-
-logger = logging.getLogger("hogwild_envs")
 
 
 class TrainingSplit(Mapping[str, list[Episode]]):

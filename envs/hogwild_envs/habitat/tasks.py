@@ -1,27 +1,25 @@
-"""PointNav and ObjectNav on habitat-sim."""
+"""PointNav, ObjectNav and exploration on habitat-sim."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.habitat import body
-from hogwild_envs.habitat.pathfinder import Point, Route
+from hogwild_envs.habitat.pathfinder import LAYERS_PER_M, Point, Route, position
 from hogwild_envs.habitat.rules import OnHabitat, PendingEpisode
 from hogwild_envs.habitat.world import HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags
-from hogwild_envs.sim.mapping import RANGE_M
 from hogwild_envs.sim.navmesh import nearest_point
-from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode
+from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, Rules
 from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
-from hogwild_envs.tasks.core.steps import BAD_ACTION, has_bad_action, is_idle
-from hogwild_envs.tasks.explore.coverage import RAYS, CoverageGrid
+from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle
+from hogwild_envs.tasks.explore.coverage import LIMIT_M, RAYS, CoverageGrid
 from hogwild_envs.tasks.explore.metrics import SPACING_M
 from hogwild_envs.tasks.explore.rules import ExploreRules, ScoredExploreRules
 from hogwild_envs.tasks.objectnav.rules import ObjectNavRules
@@ -31,7 +29,7 @@ HEIGHT_GAP_M = 0.5  # Habitat draws a start and its goal on one storey
 GOALS_TRIED = 20
 
 
-class SeekingOnHabitat(OnHabitat, GoalRules):
+class GoalsOnHabitat(OnHabitat, GoalRules):
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         self._routes: dict[int, Route] = {}
@@ -49,18 +47,18 @@ class SeekingOnHabitat(OnHabitat, GoalRules):
             return
         agent, world = self.batch.agents[row], self.world(row)
         with world.guarded():
-            ends = [end for point in self.ends(row, episode) if (end := world.floor.snap(point, SNAP_M))]
+            ends = [end for point in self.ends(row, episode) if (end := world.pathfinder.snap(point, SNAP_M))]
             if not ends:
                 raise InvalidEpisode("goal off the floor")
-            self._routes[row] = Route(world.floor, ends)
-            agent["distance_m"] = self._routes[row].distance_m(body.position(agent))
+            self._routes[row] = Route(world.pathfinder, ends)
+            agent["distance_m"] = self._routes[row].distance_m(position(agent))
         if not math.isfinite(agent["distance_m"]):
             raise InvalidEpisode("goal unreachable")
 
     def begin(self, rows: Flags) -> None:
         for row in np.flatnonzero(rows).tolist():
             self._routes[row].forget()
-            body.begin_episode(self.batch, row)
+            begin_episode(self.batch, self.robot, row)
             self.show_goal(row)
 
     def step(self) -> int:
@@ -72,7 +70,7 @@ class SeekingOnHabitat(OnHabitat, GoalRules):
                 continue
             distance_m = float(agent["distance_m"])
             # habitat-sim's search gives up on very long paths; the last distance then stands.
-            if self.move(row) and math.isfinite(found_m := self._distance_m(row, body.position(agent))):
+            if self.take_action(row) and math.isfinite(found_m := self._distance_m(row, position(agent))):
                 distance_m = found_m
             self.show_goal(row)
             ended += reward_progress(batch, row, distance_m)
@@ -81,34 +79,38 @@ class SeekingOnHabitat(OnHabitat, GoalRules):
     def try_steps(
         self, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
     ) -> None:
-        world, step_m, start = self.world(row), self.config.forward_m, (x, y, triangle / body.LAYERS_PER_M)
+        world, step_m, start = self.world(row), self.config.forward_m, (x, y, triangle / LAYERS_PER_M)
         with world.guarded():
             for place, heading_rad in zip(out, headings_rad.tolist(), strict=True):
-                end = world.floor.step(start, step_m * math.cos(heading_rad), step_m * math.sin(heading_rad))
-                place[1:] = round(end[2] * body.LAYERS_PER_M), end[0], end[1]
+                end = world.pathfinder.step(
+                    start, step_m * math.cos(heading_rad), step_m * math.sin(heading_rad)
+                )
+                place[1:] = round(end[2] * LAYERS_PER_M), end[0], end[1]
         self.measure(row, out)
 
     def measure(self, row: int, places: DoubleRows) -> None:
         for place in places:
-            place[0] = self._distance_m(row, (place[2], place[3], place[1] / body.LAYERS_PER_M))
+            place[0] = self._distance_m(row, (place[2], place[3], place[1] / LAYERS_PER_M))
 
     def goal_points(self, row: int) -> Floats:
         return self._routes[row].ends[:, :2]
 
     def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
-        return self._routes[row].corners((x, y, triangle / body.LAYERS_PER_M))
+        return self._routes[row].corners((x, y, triangle / LAYERS_PER_M))
 
     def _distance_m(self, row: int, point: Point) -> float:
         with self.world(row).guarded():
             return self._routes[row].distance_m(point)
 
 
-class PointNavOnHabitat(SeekingOnHabitat, PointNavRules):
+class PointNavOnHabitat(GoalsOnHabitat, PointNavRules):
+    builtin = PointNavRules
+
     def draw_on_navmesh(self, row: int) -> Episode | None:
         for _ in range(GOALS_TRIED):
             if (goal := self.random_point(row)) is None:
                 break
-            route = Route(self.world(row).floor, [goal])
+            route = Route(self.world(row).pathfinder, [goal])
             for _ in range(STARTS_PER_GOAL):
                 start = self.random_point(row)
                 if start and abs(start[2] - goal[2]) <= HEIGHT_GAP_M:
@@ -126,7 +128,9 @@ class PointNavOnHabitat(SeekingOnHabitat, PointNavRules):
         sense_goal(self.batch, self.goals, row)
 
 
-class ObjectNavOnHabitat(SeekingOnHabitat, ObjectNavRules):
+class ObjectNavOnHabitat(GoalsOnHabitat, ObjectNavRules):
+    builtin = ObjectNavRules
+
     def draw_on_navmesh(self, row: int) -> Episode | None:
         raise InputError("ObjectNav in habitat-sim's own scenes needs an episode file, for the viewpoints.")
 
@@ -147,13 +151,15 @@ class ObjectNavOnHabitat(SeekingOnHabitat, ObjectNavRules):
 
 
 class ExploreOnHabitat(OnHabitat, ExploreRules):
+    builtin: ClassVar[type[Rules]] = ExploreRules
+
     def draw_on_navmesh(self, row: int) -> Episode | None:
         start = self.random_point(row)
         return self.random_episode(row, start, start) if start else None
 
     def start_episodes(self, rows: Flags) -> None:
         for row in np.flatnonzero(rows).tolist():
-            body.begin_episode(self.batch, row)
+            begin_episode(self.batch, self.robot, row)
         self._sense()
 
     def take_actions(self) -> bool:
@@ -161,7 +167,7 @@ class ExploreOnHabitat(OnHabitat, ExploreRules):
             return False
         for row in range(len(self.batch.done)):
             if not is_idle(self.batch, row):
-                self.move(row)
+                self.take_action(row)
         self._sense()
         return True
 
@@ -174,6 +180,8 @@ class ExploreOnHabitat(OnHabitat, ExploreRules):
 class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
     """Our scenes are scored against their plans. A native one, like an imported mesh, has no objects."""
 
+    builtin = ScoredExploreRules
+
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         self._islands_m2: dict[tuple[str, int], float] = {}
@@ -183,9 +191,9 @@ class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
         if not world.is_native:
             with self._on_the_plan([row]):
                 return super().seeable(row)
-        island = world.floor.island_at(body.position(self.batch.agents[row]))
+        island = world.pathfinder.island_at(position(self.batch.agents[row]))
         if (key := (world.scene.name, island)) not in self._islands_m2:
-            self._islands_m2[key] = self._survey_island(world, island)
+            self._islands_m2[key] = self._seeable_on_island(world, island)
         return self._islands_m2[key]
 
     def note_sightings(self, rows: Flags) -> None:
@@ -212,16 +220,16 @@ class ScoredExploreOnHabitat(ExploreOnHabitat, ScoredExploreRules):
         finally:
             agents["triangle"] = layers
 
-    def _survey_island(self, world: HabitatScene, island: int) -> float:
+    def _seeable_on_island(self, world: HabitatScene, island: int) -> float:
         """The area found by looking all round from places about SPACING_M apart."""
         rng, hfov_deg = np.random.default_rng(0), self.config.hfov_deg
-        survey, turns = CoverageGrid(1, hfov_deg=hfov_deg), math.ceil(360 / hfov_deg)
-        sensor = self.renderer.row_of(RAYS)
-        for x, y, z in _spread_over(world.floor.triangles(island), rng).tolist():
+        grid, turns = CoverageGrid(1, hfov_deg=hfov_deg), math.ceil(360 / hfov_deg)
+        sensor = self.camera.row_of(RAYS)
+        for x, y, z in _spread_over(world.pathfinder.triangles(island), rng).tolist():
             for heading_rad in 2 * math.pi * (rng.random() + np.arange(turns)) / turns:
-                depths_m = sensor.read(world, (x, y, z), heading_rad, RANGE_M + 0.01)
-                survey.update([depths_m], [(x, y, heading_rad)], [True])
-        return float(survey.area_m2[0])
+                depths_m = sensor.read(world, (x, y, z), heading_rad, LIMIT_M)
+                grid.update([depths_m], [(x, y, heading_rad)], [True])
+        return float(grid.area_m2[0])
 
 
 def _spread_over(triangles: Floats, rng: np.random.Generator) -> Floats:
@@ -230,3 +238,10 @@ def _spread_over(triangles: Floats, rng: np.random.Generator) -> Floats:
     points = np.einsum("nc,ncd->nd", rng.dirichlet((1, 1, 1), len(chosen)), chosen)
     points = np.concatenate([triangles.reshape(-1, 3), points])
     return points[np.unique(np.floor(points / SPACING_M), axis=0, return_index=True)[1]]
+
+
+# By the built-in rules that each stands in for.
+PORTS = {
+    port.builtin: port
+    for port in (PointNavOnHabitat, ObjectNavOnHabitat, ExploreOnHabitat, ScoredExploreOnHabitat)
+}

@@ -80,7 +80,7 @@ class HabitatScene:
         with self.guarded():
             changes = {} if self.is_native else host.exported_navmesh
             self.is_rebuilt = fit_navmesh(self._simulator, config, changes)
-        self.floor = Pathfinder(self._simulator.pathfinder, sliding=config.sliding)
+        self.pathfinder = Pathfinder(self._simulator.pathfinder, sliding=config.sliding)
         if not self._tripods:
             self.release()
 
@@ -114,7 +114,7 @@ class HabitatScene:
         """For a native scene, the navmesh around a point and on its storey, grown by the body's radius."""
         if not self.is_native:
             return self.scene
-        triangles = self.floor.triangles(self.floor.island_at(point))
+        triangles = self.pathfinder.triangles(self.pathfinder.island_at(point))
         storey = triangles[np.abs(triangles[..., 2] - point[2]).min(axis=1) <= SNAP_HEIGHT_M]
         shape = shapely.union_all(shapely.buffer(shapely.polygons(storey[..., :2]), radius_m, quad_segs=2))
         rings = tuple(np.array(ring.coords)[:-1] for ring in shapely.get_rings(shapely.get_parts(shape)))

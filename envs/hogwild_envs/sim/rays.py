@@ -9,6 +9,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Bundle, Indices, SingleRows, Singles, lean_kernel
@@ -51,6 +52,11 @@ def lidar_fan(rays: int, max_depth_m: float) -> Fan:
     """A full turn, anticlockwise from straight ahead; readings are ranges."""
     angles = np.linspace(0, 2 * math.pi, rays, endpoint=False)
     return _fan(np.exp(1j * angles), max_depth_m, is_narrow=rays >= 2 * LANES)
+
+
+def ray_fan(angles_rad: ArrayLike, max_depth_m: float) -> Fan:
+    """Rays at any angles, anticlockwise from straight ahead; readings are ranges."""
+    return _fan(np.exp(1j * np.ravel(angles_rad)), max_depth_m, is_narrow=False)
 
 
 def _fan(directions: np.ndarray, max_depth_m: float, *, is_narrow: bool) -> Fan:

@@ -40,7 +40,9 @@ class EnvFactory:
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
-    stretch_for: Callable[..., Any] | None = None  # (environments, actor, rollout) → a `Stretch`, or None
+    fused_rollout_for: Callable[..., Any] | None = (
+        None  # (environments, actor, rollout) → a `FastPath`, or None
+    )
 
 
 class Environments:
@@ -66,7 +68,7 @@ class Environments:
         self._cache_totals = {"hits": 0.0, "loads": 0.0}
         if factory.caches_scenes:
             self._telemetry.before_report(self._record_cache)
-        self.clip_rewards, self.stretch_for = factory.clip_rewards, factory.stretch_for
+        self.clip_rewards, self.fused_rollout_for = factory.clip_rewards, factory.fused_rollout_for
         self.count, self._initial_states = count, factory.initial_states
         self._episode_numbers = context.index * count + np.arange(count)
         if self._initial_states and self._mode is not AutoresetMode.DISABLED:

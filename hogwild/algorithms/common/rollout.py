@@ -32,8 +32,8 @@ class Rollout:
         return {name: array[t] for name, array in self.observations.items()}
 
 
-class Stretch(Protocol):
-    """Acts and simulates in one compiled loop. `EnvFactory.stretch_for` makes it."""
+class FastPath(Protocol):
+    """Acts and simulates in one compiled loop. `EnvFactory.fused_rollout_for` makes it."""
 
     def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
         """Play as many steps from `first` as it can, and update `ended`. Returns the first that is left."""
@@ -68,8 +68,8 @@ class Collector:
             valid=np.ones(shape, bool),
         )
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
-        make = environments.stretch_for
-        self._fast_path: Stretch | None = make(environments, actor, self._rollout) if make else None
+        make = environments.fused_rollout_for
+        self._fast_path: FastPath | None = make(environments, actor, self._rollout) if make else None
 
     def collect(self) -> Rollout:
         rollout, staged = self._rollout, self._telemetry.staged

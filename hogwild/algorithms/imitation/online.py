@@ -43,8 +43,8 @@ class OnlineImitation(OnPolicy):
             else AutogradActor(model, self.distribution, batch)
         )
         envs = self.envs.make(batch, context)
-        # A compiled stretch would play its steps without asking the expert.
-        stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, stretch_for=None)
+        # A fused rollout would play its steps without asking the expert.
+        stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, fused_rollout_for=None)
         environments = Environments(stepwise, batch, context)
         expert = cast(HasExpert, envs.unwrapped)
         collector = _LabellingCollector(

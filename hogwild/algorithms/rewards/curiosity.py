@@ -15,13 +15,14 @@ from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.rollout import Rollout
 from hogwild.networks.distributions import Distribution
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
-from hogwild.networks.navigation_features import RANGE_SENSORS
 from hogwild.networks.pretrained import FrozenResNet18
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.config import CAMERAS
+from hogwild_envs.sim.sensors import LIDAR, SCAN
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group
 MAP = "map_fine"
+RANGE_SENSORS = (SCAN.name, LIDAR.name)
 VIEWS = (*RANGE_SENSORS, *CAMERAS)
 RING_RADII = (0.0, 0.25, 0.5, 0.75)  # as shares of half a map's side
 RING_WIDTH = 0.2

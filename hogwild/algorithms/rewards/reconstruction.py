@@ -7,7 +7,6 @@ import torch
 
 from hogwild.algorithms.rewards.concept_predictor import TOP_CONCEPTS, WIDTH, ConceptPredictor, divergence
 from hogwild_envs.tasks.core.rules import Rules
-from hogwild_envs.tasks.core.views import TrueViews
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +22,7 @@ class Reconstruction:
     """An observer of a navigation environment. After each step, `rewards` [B] holds the rise in `scores`."""
 
     def __init__(self, task: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
-        self._task, self._views = (
-            task,
-            getattr(task, "views", TrueViews)(task, seed),
-        )  # habitat-sim has its own
+        self._task, self._views = task, task.true_views(seed)
         self._predictor, self._payments = predictor, payments
         shape = len(task.batch.agents), payments.queries
         self.queries = torch.zeros(*shape, 3)

@@ -23,13 +23,11 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import open_split
 from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
 from hogwild_envs.settings import Section
-from hogwild_envs.sim.body import STOP
+from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
-STOP_BIAS = -3.0  # a new policy that stopped one step in four would never get anywhere
-SPEED_BIAS = 0.5  # likewise under velocity control, where -1 is standing still
 EVAL_BATCH = 128
 
 
@@ -94,18 +92,21 @@ class NavigationTask(Task):
     def batch_size(self, active_workers: int) -> int:
         return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16
 
+    @property
+    def embodiment(self) -> Embodiment:
+        return self.vector.rules.embody(self._sensors, self._sim, self._settings)
+
     def find_spaces(self) -> Spaces:
-        game = self.vector.rules(sensors=self._sensors, config=self._sim, settings=self._settings)
-        return Spaces.of(game.observation_space, game.action_space)
+        parts = self.embodiment
+        return Spaces.of(parts.observation_space, parts.action_space)
 
     def features(self, spaces: Spaces) -> Features:
-        return navigator_features(spaces, self._network, success_m=self._sim.success_m)
+        return navigator_features(spaces, self._network, self.embodiment.encodings)
 
     def prepare_model(self, model: nn.Module) -> None:
-        if self.vector.rules.moves[0] == STOP:
-            drives = self._sim.control == "velocity"
+        if bias := self.embodiment.body.first_action_bias:
             with torch.no_grad():
-                model.get_parameter("heads.policy.bias")[0] = SPEED_BIAS if drives else STOP_BIAS
+                model.get_parameter("heads.policy.bias")[0] = bias
 
     def training_envs(self) -> EnvFactory:
         library = open_scenes(self._scenes)

@@ -21,7 +21,7 @@ class ObjectNav(NavigationTask):
 
     def features(self, spaces: Spaces) -> Features:
         goals = tuple(category_id(name) for name in self._settings.categories)
-        return navigator_features(spaces, self._network, success_m=self._sim.success_m, goal_categories=goals)
+        return navigator_features(spaces, self._network, self.embodiment.encodings, goal_categories=goals)
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return objectnav.BASELINES

@@ -7,49 +7,65 @@ fall, and every step of a rollout whose stages are timed.
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import VectorEnv
 
 from hogwild.algorithms.common.actors import Actor, FusedActor, sample
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.rollout import Rollout, Stretch
-from hogwild.fused.network import carry, forward
-from hogwild.networks.navigation_features import NavigationFeatures, write_part
+from hogwild.algorithms.common.episode_log import EpisodeLog
+from hogwild.algorithms.common.rollout import Rollout
+from hogwild.fused.network import FusedNetwork, carry, forward
+from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.body import DiscreteBody
 from hogwild_envs.tasks.core.steps import take_slots
 from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
 from hogwild_envs.tasks.pointnav.rules import begin, step
 
 
-def stretch_for(environments: Environments, actor: Actor, rollout: Rollout) -> Stretch | None:
-    """None unless the fused network plays the plain task without a camera."""
-    envs: VectorEnv = environments.batch
+def fused_rollout_for(environments: Environments, actor: Actor, rollout: Rollout) -> "FusedRollout | None":
+    """None unless the fused network plays the plain task, with discrete actions and no camera."""
+    envs = environments.batch
     if not (isinstance(actor, FusedActor) and type(envs) is PointNavVectorEnv):
         return None
-    task, network, features = envs.task, actor.network, actor.network.fixed_features
-    if envs.observers or task.camera or task.wheels or not isinstance(features, NavigationFeatures):
+    if envs.observers or envs.task.camera or not isinstance(envs.task.body, DiscreteBody):
         return None
-    assert isinstance(task, PointNavRules)
-    observations = tuple(rollout.observations[name] for name in features.starts)
-    seen = (tuple(task.observation[name] for name in features.starts), observations)
-    reading = (features.parts(), features.success_m)
-    record = (rollout.choices, rollout.rewards, rollout.terminated)
-    scores = np.zeros((len(task.metrics), rollout.rewards.size))
-    scores_by_name = dict(zip(task.metrics, scores, strict=True))
+    features = actor.network.fixed_features
+    if not isinstance(features, NavigationFeatures):
+        return None
+    return FusedRollout(envs, environments.episodes, actor.network, features, rollout)
 
-    def play(first: int, ended: np.ndarray, noise: np.ndarray) -> int:
-        end = min(len(noise), first + envs.uneventful_steps())
+
+class FusedRollout:
+    def __init__(
+        self,
+        envs: PointNavVectorEnv,
+        episodes: EpisodeLog,
+        network: FusedNetwork,
+        features: NavigationFeatures,
+        rollout: Rollout,
+    ) -> None:
+        assert isinstance(envs.task, PointNavRules)
+        self._envs, self._task, self._episodes = envs, envs.task, episodes
+        self._network, self._rollout = network, rollout
+        readings = tuple(envs.task.observation[name] for name in features.starts)
+        observations = tuple(rollout.observations[name] for name in features.starts)
+        self._seen = (readings, observations, *features.layout())
+        scores = np.zeros((len(envs.task.metrics), rollout.rewards.size))
+        self._record = (rollout.choices, rollout.rewards, rollout.terminated, scores)
+        self._scores = dict(zip(envs.task.metrics, scores, strict=True))
+
+    def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
+        """Play on from step `first` for as long as it can, and return the step that it has reached."""
+        task, window = self._task, self._envs.window
+        end = min(len(noise), first + self._envs.uneventful_steps())
         if end > first:
-            window = envs.window
-            world = (task.batch, task.goals, window.open, window.running, window.steps_left)
-            episodes, finished = _play(
-                first, end, ended, noise, *world, *seen, *reading, *network.buffers, *record, scores
+            world = (task.batch, task.robot, task.goals, window.open, window.running, window.steps_left)
+            began, finished = _play(
+                first, end, ended, noise, *world, *self._seen, *self._network.buffers, *self._record
             )
-            rollout.truncated[first:end], rollout.valid[first:end] = False, True
-            envs.count_steps(end - first, episodes)
-            environments.episodes.add_scores(scores_by_name, slice(finished))
+            self._rollout.truncated[first:end], self._rollout.valid[first:end] = False, True
+            self._envs.count_steps(end - first, began)
+            self._episodes.add_scores(self._scores, slice(finished))
         return end
-
-    return play
 
 
 @kernel
@@ -59,14 +75,16 @@ def _play(
     ended: np.ndarray,
     noise: np.ndarray,
     batch: Any,
+    robot: Any,
     goals: Any,
     is_open: np.ndarray,
     running: np.ndarray,
     steps_left: np.ndarray,
     readings: tuple[np.ndarray, ...],
     observations: tuple[np.ndarray, ...],
-    parts: np.ndarray,
-    success_m: float,
+    kinds: np.ndarray,
+    parameters: np.ndarray,
+    starts: np.ndarray,
     sizes: np.ndarray,
     weights: tuple[np.ndarray, ...],
     inputs: tuple[np.ndarray, ...],
@@ -86,13 +104,13 @@ def _play(
     rows, episodes, finished = len(ended), 0, 0
     for t in range(first, end):
         carry(inputs[-1][(t - 1) % len(noise)], inputs[-2][t], ended)
-        for part in range(len(parts)):
-            write_part(parts[part, 0], readings[part], success_m, parts[part, 1], inputs[0][t])
+        for part in range(len(kinds)):
+            write_encoded(kinds[part], parameters[part], readings[part], starts[part], inputs[0][t])
         forward(sizes, weights, inputs, gates, outputs, scratch, pairs, t, rows)
-        sample(outputs, t, len(batch.moves), noise[t], choices[t])
+        sample(outputs, t, batch.action_count, noise[t], choices[t])
         for row in range(rows):
             batch.actions[row] = choices[t, row, 0]
-        step(batch, goals)
+        step(batch, robot, goals)
         for row in range(rows):
             rewards[t, row] = batch.rewards[row]
             terminated[t, row] = ended[row] = batch.terminated[row]
@@ -100,8 +118,8 @@ def _play(
                 scores[metric, finished] = batch.scores[metric, row]
             finished += ended[row]
         episodes += take_slots(batch, ended, is_open, running, steps_left)
-        begin(batch, goals, ended, np.bool_(True))
-        for part in range(len(parts)):
+        begin(batch, robot, goals, ended, np.bool_(True))
+        for part in range(len(kinds)):
             _copy(readings[part], observations[part][t + 1])
     return episodes, finished
 

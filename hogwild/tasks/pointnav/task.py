@@ -7,8 +7,9 @@ from typing import Any
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.engine.protocols import Policy
 from hogwild.tasks.navigation.task import NavigationTask
-from hogwild.tasks.pointnav.rollout import stretch_for
+from hogwild.tasks.pointnav.rollout import fused_rollout_for
 from hogwild_envs.tasks import pointnav
+from hogwild_envs.tasks.pointnav.baselines import baselines_for
 
 
 class PointNav(NavigationTask):
@@ -16,7 +17,7 @@ class PointNav(NavigationTask):
     fixed = pointnav.PointNavEpisodes
 
     def training_envs(self) -> EnvFactory:
-        return dataclasses.replace(super().training_envs(), stretch_for=stretch_for)
+        return dataclasses.replace(super().training_envs(), fused_rollout_for=fused_rollout_for)
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
-        return pointnav.BASELINES
+        return baselines_for(self.embodiment.body)

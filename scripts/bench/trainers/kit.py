@@ -51,7 +51,7 @@ class FeatureEnvs(VectorWrapper):
         envs = PointNavVectorEnv(count, autoreset_mode=AutoresetMode.SAME_STEP, copy=False, shard=shard)
         super().__init__(envs)
         shapes = Spaces.of(envs.single_observation_space, envs.single_action_space).shapes
-        self._features = NavigationFeatures(shapes, envs.config.success_m)
+        self._features = NavigationFeatures(shapes, envs.task.embodiment.encodings)
         self.single_observation_space = Box(-np.inf, np.inf, (self._features.size,), np.float32)
 
     def reset(self, **options: Any) -> Any:

@@ -14,7 +14,6 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav
-from hogwild_envs.tasks.core.views import TrueViews
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, with_exploration
 
 LOOK_UP, LOOK_DOWN = 4, 5
@@ -140,7 +139,7 @@ def test_images(episode):
 
 def test_views_from_elsewhere_are_on_the_agents_own_floor(on_backend):
     envs = on_backend(pointnav.PointNavVectorEnv)(1, room(walls=[(4, 0, 4, 6)]), sensors=())
-    views, rows = getattr(envs.task, "views", TrueViews)(envs.task, 0), np.arange(1)
+    views, rows = envs.task.true_views(0), np.arange(1)
     envs.reset(seed=0)
     poses = views.random_poses(rows, 30)[0]
     assert ((poses[:, 0] < 4) == (views.own_poses(rows)[0, 0, 0] < 4)).all() and poses.std(axis=0).min() > 0.5

@@ -1,4 +1,4 @@
-"""What scripted policies have in common."""
+"""Scripted policies that any task can use: random actions, and an oracle for tasks with a goal."""
 
 import heapq
 import math
@@ -14,7 +14,14 @@ from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.seeking import GoalRules, strides
 
-Actions = np.ndarray  # [B] moves, or [B, 2] velocity commands
+Actions = np.ndarray  # [B] actions, or [B, N] commands
+
+HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
+EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
+ACTION_COST = 0.04  # of any action, in steps' worth of path
+GREED = 1.3  # weight of the distance that remains against the cost so far
+CELLS_PER_STEP = 12  # places closer together than this share of a step count as one
+MAX_EXPANSIONS = 3000
 
 
 class Baseline(Protocol):
@@ -55,15 +62,7 @@ class RandomActions(ScriptedPolicy):
     noise_size = 1
 
     def choose(self, noise: np.ndarray) -> Actions:
-        return (noise[:, 0].astype(np.float64) * len(self.episodes.task.moves)).astype(np.int64)
-
-
-HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
-EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
-ACTION_COST = 0.04  # of any action, in steps' worth of path
-GREED = 1.3  # weight of the distance that remains against the cost so far
-CELLS_PER_STEP = 12  # places closer together than this share of a step count as one
-MAX_EXPANSIONS = 3000
+        return (noise[:, 0].astype(np.float64) * self.episodes.batch.action_count).astype(np.int64)
 
 
 class _Node(NamedTuple):
@@ -78,13 +77,19 @@ class _Node(NamedTuple):
 
 
 class Oracle:
+    """Knows the map, and searches the real moves, guided by the geodesic distance.
+
+    Steering at the next corner of the shortest path is not enough. With coarse turns and no sliding that
+    jams in doorways, which a search gets through by stepping aside or back.
+    """
+
     noise_size = 0
 
     def __init__(self, episodes: Any, horizon_steps: float = HORIZON_STEPS) -> None:
         """Plays `episodes.task`, of fixed episodes or of a vector environment."""
         self._task: GoalRules = episodes.task
         self._config, self._horizon_steps = self._task.config, horizon_steps
-        self._step, self._turn = strides(self._config)
+        self._step, self._turn = strides(self._task.body, self._config)
         turn_deg = math.prod(self._turn) * self._config.step_deg
         half_circle = min(math.ceil(180 / turn_deg), self._config.max_steps)
         self._turn_cost = min(1, turn_deg / SimConfig.turn_deg)  # at full cost, it would shun fine turns

@@ -1,6 +1,6 @@
 """The state that every task keeps for a batch of agents, as the kernels see it."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.body import BODY_FIELDS, Robot
+from hogwild_envs.sim.body import BODY_FIELDS, Body, Chassis, ContinuousBody
 from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Doubles, Flags, Ints, SingleRows
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.visibility import Workspace, workspace_for
@@ -22,20 +22,18 @@ AGENT = np.dtype(
         ("geodesic_m", np.float64),  # the same, at the start
         ("path_m", np.float64),
         ("total_reward", np.float64),
-        ("steps", np.int64),
         ("collisions", np.int64),
     ]
 )
 Agents = Annotated[NDArray[np.void], numba.from_dtype(AGENT)[::1]]
-_READINGS = ("scan", "lidar", "gps", "compass", "previous_action", "collided")
 
 
 @dataclass(frozen=True, eq=False)
 class Batch(Bundle):
-    """Arrays have a row for each agent, unless noted. A sensor that is off has no columns."""
+    """Arrays have a row for each agent, unless noted. Its type is the same whatever the body and sensors."""
 
-    robot: Robot
-    moves: Ints  # the body's move for each action
+    chassis: Chassis
+    start_pitch_rad: float
     max_steps: int
     success_m: float
     min_episode_m: float
@@ -46,14 +44,13 @@ class Batch(Bundle):
     agents: Agents
     done: Flags  # no episode is under way
     stale: Flags  # the camera has moved since its last frame
-    actions: Ints
 
-    scan: SingleRows
-    lidar: SingleRows
-    gps: SingleRows
-    compass: SingleRows
+    action_count: int
+    actions: Ints  # of a discrete body
+    commands: DoubleRows  # of a continuous body; for a discrete one, no columns
+    command_limits: DoubleRows  # three rows: the lowest, the highest, and the scale in previous_action
     previous_action: SingleRows
-    collided: SingleRows
+
     rewards: Doubles
     terminated: Flags
     truncated: Flags
@@ -61,18 +58,14 @@ class Batch(Bundle):
 
 
 def new_batch(
-    slots: int,
-    robot: Robot,
-    config: SimConfig,
-    readings: Mapping[str, np.ndarray],
-    moves: tuple[int, ...],
-    metrics: int,
+    slots: int, config: SimConfig, body: Body, chassis: Chassis, previous_action: np.ndarray, metrics: int
 ) -> Batch:
-    """`readings` has the array to fill for each sensor that is on."""
-    size = len(readings["collided"])
+    size, limits = len(previous_action), np.zeros((3, 0))
+    if isinstance(body, ContinuousBody):
+        limits = np.array([*body.limits(config), body.scales(config)], np.float64)
     return Batch(
-        robot=robot,
-        moves=np.array(moves),
+        chassis=chassis,
+        start_pitch_rad=math.radians(config.pitch_deg),
         max_steps=config.max_steps,
         success_m=config.success_m,
         min_episode_m=config.min_episode_m,
@@ -82,10 +75,13 @@ def new_batch(
         agents=np.zeros(size, AGENT),
         done=np.ones(size, np.bool_),
         stale=np.zeros(size, np.bool_),
+        action_count=len(body.action_names),
         actions=np.zeros(size, np.int64),
+        commands=np.zeros((size, limits.shape[1])),
+        command_limits=limits,
+        previous_action=previous_action,
         rewards=np.zeros(size),
         terminated=np.zeros(size, np.bool_),
         truncated=np.zeros(size, np.bool_),
         scores=np.zeros((metrics, size)),
-        **{name: readings.get(name, np.zeros((size, 0), np.float32)) for name in _READINGS},
     )

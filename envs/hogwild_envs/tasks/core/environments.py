@@ -1,4 +1,4 @@
-"""A task as a natively batched Gymnasium environment."""
+"""A task as a Gymnasium environment: a natively batched one, and a single one."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -18,16 +18,23 @@ from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import SceneWindow
+from hogwild_envs.sim.body import Body, ContinuousBody, StepBody
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Oracle
-from hogwild_envs.tasks.core.rules import PreparedScene, Rules
+from hogwild_envs.tasks.core.embodiment import SensorChoice
+from hogwild_envs.tasks.core.rules import BUILT_IN, Backend, PreparedScene, Rules
 from hogwild_envs.tasks.core.seeking import GoalRules
-from hogwild_envs.tasks.core.steps import COMMAND, take_slots
+from hogwild_envs.tasks.core.steps import take_slots
 
 RENDERING = {"render_modes": ["rgb_array"], "render_fps": 10}
 ROTATE_STEPS = 2048  # environment steps between looks at the scene window
 NO_SLOT = -1
+
+PIXELS = 512
+KEPT_BACKGROUNDS = 20
+AGENT_COLOUR = (31, 111, 235)
+GOAL_COLOUR = (214, 48, 49)
 
 
 class Observer(Protocol):
@@ -42,6 +49,7 @@ class Observer(Protocol):
 class NavigationVectorEnv(VectorEnv):
     """Endless random episodes. Other keyword arguments replace fields of `config` or of `settings`.
 
+    `sensors` may hold `Sensor` objects, and `control` may be a `Body`.
     `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the
     observations are the same arrays on every step. Nothing is loaded before the first `reset`.
     """
@@ -54,9 +62,10 @@ class NavigationVectorEnv(VectorEnv):
         num_envs: int,
         scenes: SceneSource = None,
         *,
-        sensors: Sequence[str] | None = None,
+        sensors: SensorChoice | None = None,
         config: SimConfig | None = None,
         settings: Any = None,
+        backend: Backend = BUILT_IN,
         cache_mb: float = 32.0,
         shard: tuple[int, int] = (0, 1),
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
@@ -68,6 +77,9 @@ class NavigationVectorEnv(VectorEnv):
         check_range("num_envs", num_envs, 1)
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"There is no render_mode {render_mode!r}; choose 'rgb_array' or None.")
+        body = overrides["control"] if isinstance(overrides.get("control"), Body) else None
+        if body:
+            overrides["control"] = body.name
         self.config, settings = _overridden(self.rules, config, settings, overrides)
         self.num_envs, self.copy, self.render_mode = num_envs, copy, render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)
@@ -82,7 +94,9 @@ class NavigationVectorEnv(VectorEnv):
         )
         self._worker = shard[0]
         slots = len(self.window.open)
-        self.task = self.rules(num_envs, slots, sensors=sensors, config=self.config, settings=settings)
+        self.task = backend.make_task(
+            self.rules, num_envs, slots, sensors=sensors, config=self.config, settings=settings, body=body
+        )
         self.single_observation_space = self.task.observation_space
         self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -174,8 +188,10 @@ class NavigationVectorEnv(VectorEnv):
             raise ResetNeeded("Call reset() before expert_actions().")
         if not isinstance(self.task, GoalRules):
             raise InputError(f"{self.task.name} has no goal, and so no expert to imitate.")
-        if self.task.wheels:
-            raise InputError("The expert teaches steps, not velocity commands; set control to steps.")
+        if not isinstance(self.task.body, StepBody):
+            raise InputError(
+                "The expert teaches steps, not velocity commands or other actions; set control to steps."
+            )
         self._expert = self._expert or Oracle(self, EXPERT_HORIZON_STEPS)
         return self._expert.advise()
 
@@ -225,9 +241,9 @@ class NavigationVectorEnv(VectorEnv):
 
     def _load_scenes(self) -> None:
         window = self.window
-        for slot, seated in enumerate(self.task.scenes):
+        for slot, loaded in enumerate(self.task.scenes):
             prepared = window.prepared[window.scene_in[slot]] if slot in window.scene_in else None
-            if prepared is not seated:
+            if prepared is not loaded:
                 self.task.load_scene(slot, prepared)
 
     def _observe(self) -> Observation:
@@ -299,9 +315,9 @@ class NavigationEnv(gymnasium.Env):
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         actions = np.asarray(action).ravel()
-        if self.config.control == "velocity":
-            if actions.size != 2:
-                raise InputError(f"The command has shape {np.shape(action)}; give {COMMAND}.")
+        if isinstance(body := self._envs.task.body, ContinuousBody):
+            if actions.size != len(body.action_names):
+                raise InputError(f"The command has shape {np.shape(action)}; give {body.command_form}.")
             actions = actions[None]
         observation, rewards, terminated, truncated, infos = self._envs.step(actions)
         info = {name: float(infos[name][0]) for name in self.vector.rules.metrics} if infos else {}
@@ -316,13 +332,9 @@ def _first(observation: Observation) -> Observation:
     return {name: values[0].copy() for name, values in observation.items()}
 
 
-PIXELS = 512
-KEPT_BACKGROUNDS = 20
-AGENT_COLOUR = (31, 111, 235)
-GOAL_COLOUR = (214, 48, 49)
-
-
 class TopDownRenderer:
+    """The frames of `render`."""
+
     def __init__(self, library: SceneLibrary, config: SimConfig) -> None:
         self._library = library
         self._config = config

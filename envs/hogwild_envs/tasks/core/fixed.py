@@ -1,4 +1,4 @@
-"""A fixed list of episodes, played side by side."""
+"""Fixed lists of episodes: playing one side by side, and drawing one."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.scenes.library import SceneLibrary
-from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import MAX_FAILURES, warn_unusable
-from hogwild_envs.sim.body import MOVE_NAMES
+from hogwild_envs.sim.mapping import Occupancy
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.batch import Batch
-from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
+from hogwild_envs.tasks.core.embodiment import SensorChoice
+from hogwild_envs.tasks.core.rules import BUILT_IN, Backend, InvalidEpisode, Rules
 
 
 class FixedEpisodes:
@@ -32,19 +33,20 @@ class FixedEpisodes:
         library: SceneLibrary,
         episodes: Sequence[Any],
         *,
-        sensors: Sequence[str] | None = None,
+        sensors: SensorChoice | None = None,
         config: SimConfig | None = None,
         settings: Any = None,
         seed: int = 0,
+        backend: Backend = BUILT_IN,
         after_load: Callable[[], None] = lambda: None,
     ) -> None:
         self.episodes = list(episodes)
-        problems = [getattr(episode, "problem", "") for episode in self.episodes]  # found when it was read
-        names = (e.scene for e, problem in zip(self.episodes, problems, strict=True) if not problem)
+        names = (episode.scene for episode in self.episodes if not episode.problem)
         slots = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
-        self.task = self.rules(len(self), len(slots), sensors=sensors, config=config, settings=settings)
+        self.task = backend.make_task(
+            self.rules, len(self), len(slots), sensors=sensors, config=config, settings=settings
+        )
         self.config = self.task.config
-        self.action_names = tuple(MOVE_NAMES[move] for move in self.task.moves)
         unusable = {}
         for name, slot in slots.items():
             unusable[name] = self._load(library, name, slot)
@@ -52,7 +54,7 @@ class FixedEpisodes:
         self._invalid: dict[int, str] = {}
         for row, episode in enumerate(self.episodes):
             try:
-                if cause := problems[row] or unusable[episode.scene]:
+                if cause := episode.problem or unusable[episode.scene]:
                     raise InvalidEpisode(cause)
                 self._place(row, slots[episode.scene], stream_for(seed, episode.scene, episode.episode_id))
             except InvalidEpisode as error:
@@ -83,6 +85,8 @@ class FixedEpisodes:
         """Rows that are done ignore their action and keep their last observation."""
         if self.task.advance(actions):
             self._stopped |= self.batch.terminated
+            if self.batch.done.all():  # an evaluator keeps every batch between its passes
+                self.task.release()
         return self._observe(), self.done
 
     def results(self) -> list[dict[str, Any]]:
@@ -103,6 +107,26 @@ class FixedEpisodes:
         if row in self._invalid:
             return np.zeros((0, 2))
         return self.task.shortest_path(row, *self._starts[row][["triangle", "x", "y"]].item())
+
+    def floor_plan(self, row: int) -> Scene | None:
+        """What to draw the row's walk on, if not the library's scene."""
+        return self.task.floor_plan(self._starts[row])
+
+    def goal_outlines(self, row: int) -> list[Floats]:
+        """The footprints of the objects that the row looks for."""
+        return []
+
+    def caption(self, row: int) -> str:
+        """The row's task in words, if a picture does not show it."""
+        return ""
+
+    def verdict(self, row: int) -> tuple[str, bool] | None:
+        """How the row's episode ended and whether that is good, if success and SPL do not say."""
+        return None
+
+    def own_map(self, row: int) -> Occupancy | None:
+        """The map that the agent has built so far, if it keeps one."""
+        return None
 
     def _load(self, library: SceneLibrary, name: str, slot: int) -> str | None:
         """Returns the cause if the scene cannot be used."""

@@ -1,31 +1,52 @@
 """What a task has to supply, and what it gets for nothing."""
 
 import dataclasses
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from hogwild_envs.config import CAMERAS, CONTROL_SETTINGS, SimConfig, check_sensors
+from hogwild_envs.config import BLIND, BODIES, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
-from hogwild_envs.sim.body import FORWARD, LEFT, MOVE_NAMES, RIGHT, STOP, build_robot
-from hogwild_envs.sim.bundle import Flags
+from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP, Body, ContinuousBody, StepBody, build_chassis
+from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
 from hogwild_envs.sim.camera import Stage, build_stage
-from hogwild_envs.sim.driving import build_wheels
 from hogwild_envs.sim.level import Level, build_level
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
-from hogwild_envs.sim.sensors import Observation, sensor_spaces
+from hogwild_envs.sim.rays import Fan, scan_fan
+from hogwild_envs.sim.sensors import BUMPER, AgentCameras, CameraSensor, Observation, PreviousAction, Sensor
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.core.batch import new_batch
-from hogwild_envs.tasks.core.cameras import AgentCameras
-from hogwild_envs.tasks.core.steps import BAD_ACTION, command_space, give_commands, not_finite
+from hogwild_envs.tasks.core.embodiment import (
+    Embodiment,
+    SensorChoice,
+    build_robot,
+    built_in_readers,
+    by_name,
+    check_sensor,
+    checked_body,
+    either,
+    find_body,
+    find_sensors,
+)
+from hogwild_envs.tasks.core.steps import BAD_ACTION
+from hogwild_envs.tasks.core.views import DepthRowReader, TrueViews, cast_depth_rows
 
 SNAP_M = 0.15  # a start or goal this close to the free space is moved onto it
+
+# What a setting needs, if only some tasks read it.
+_TASK_SETTINGS = {
+    "look_deg": "actions that look up and down, as ObjectNav has",
+    "goal_noise_m": "a goal sensor, as PointNav has",
+    "success_m": "a task with a goal",
+    "min_episode_m": "a task with a goal",
+    "max_episode_m": "a task with a goal",
+}
 
 
 class InvalidEpisode(Exception):
@@ -46,67 +67,118 @@ class PreparedScene:
 
 
 class Rules(ABC):
-    """A task, played by `size` agents in the scenes that are seated in `slots` places."""
+    """A task, played by `size` agents in the scenes that are loaded into `slots` places."""
 
     name: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]  # the rows of `batch.scores`
-    moves: ClassVar[tuple[int, ...]] = (STOP, FORWARD, LEFT, RIGHT)  # the body's move for each action
-    can_drive: ClassVar[bool] = False  # whether `step` takes velocity commands from `wheels`
+    moves: ClassVar[tuple[int, ...]] = (STOP, FORWARD, LEFT, RIGHT)  # the actions, when the body takes steps
+    takes_any_body: ClassVar[bool] = False  # or only the one that takes steps
     default_sensors: ClassVar[tuple[str, ...]] = ("scan",)
     default_config: ClassVar[SimConfig] = SimConfig()
     default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
-    own_sensors: ClassVar[tuple[str, ...]] = ()  # names in SENSORS that the task itself provides
-    uses_odometry: ClassVar[bool] = True  # if not, the believed position is kept only for a gps
-    hidden_sensors: tuple[str, ...] = ()  # read for the task's use, even if the policy is not given them
+    sensor_options: ClassVar[tuple[str, ...]] = ()  # names such as `map`, that `task_sensors` acts on
+    hidden_sensors: ClassVar[tuple[Sensor, ...]] = ()  # read for the task's use, chosen or not
+    uses_odometry: ClassVar[bool] = True  # if not, the believed position is kept only for a sensor
+    # The fields of SimConfig that it reads, whatever the sensors. Any task can be rewarded for the area seen.
+    settings_read: ClassVar[tuple[str, ...]] = ("hfov_deg",)
 
     def __init__(
         self,
         size: int = 1,
         slots: int = 1,
         *,
-        sensors: Sequence[str] | None = None,
+        sensors: SensorChoice | None = None,
         config: SimConfig | None = None,
         settings: Any = None,
+        body: Body | None = None,
     ) -> None:
-        self.sensors = check_sensors(self.default_sensors if sensors is None else sensors)
-        self.config, self.settings = config or self.default_config, settings or self.default_settings
-        self.check_control(self.config)
-        self.wheels = build_wheels(self.config, size) if self.config.control == "velocity" else None
-        actions = len(self.moves)
-        observed = {**sensor_spaces(self.sensors, self.config, actions), **self.own_spaces()}
-        if lacking := set(self.sensors) - {"blind", *observed, *self.own_sensors}:
-            raise InputError(f"{self.name} has no sensor {lacking.pop()!r}; leave it out.")
-        self.observation_space = spaces.Dict(dict(observed))
-        self.action_space = command_space(self.config) if self.wheels else spaces.Discrete(actions)
-        boxes = sensor_spaces(self.hidden_sensors, self.config, actions) | observed
+        self.settings = settings or self.default_settings
+        self.embodiment = parts = self.embody(sensors, config, settings, body)
+        self.config, self.body = config, body = parts.config, parts.body
+        self.observation_space, self.action_space = parts.observation_space, parts.action_space
+        boxes = {name: sensor.space(config) for name, sensor in parts.sensors.items()}
         self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
-        robot = build_robot(self.config, tuple(self.readings), has_odometry=self.uses_odometry)
-        self.batch = new_batch(slots, robot, self.config, self.readings, self.moves, len(self.metrics))
+
+        has_odometry = self.uses_odometry or any(sensor.needs_odometry for sensor in parts.sensors.values())
+        chassis = build_chassis(config, has_odometry=has_odometry)
+        previous_action = self.readings[PreviousAction.name]
+        self.batch = new_batch(slots, config, body, chassis, previous_action, len(self.metrics))
+        self._actions = self.batch.commands if isinstance(body, ContinuousBody) else self.batch.actions
+        self.robot = build_robot(config, body, self._actions, self._compiled_sensors(), self.readings)
+        self.camera = self._make_camera(slots)
         self.scenes: list[PreparedScene | None] = [None] * slots
-        images = {name: self.readings[name] for name in CAMERAS if name in self.readings}
-        self.camera = AgentCameras(self.config, slots, images) if images else None
         self._vertices = 0
 
     @classmethod
-    def check_control(cls, config: SimConfig) -> None:
-        """Refuse a control that the task lacks, and settings that the chosen one would ignore."""
-        if config.control == "velocity" and not cls.can_drive:
+    def embody(
+        cls,
+        sensors: SensorChoice | None = None,
+        config: SimConfig | None = None,
+        settings: Any = None,
+        body: Body | None = None,
+    ) -> Embodiment:
+        """Find and check the body and sensors. `body` stands in for the one that `config.control` names."""
+        config, settings = config or cls.default_config, settings or cls.default_settings
+        body = checked_body(body) if body else find_body(config.control)
+        if type(body) is StepBody:
+            body = StepBody(cls.moves)
+        elif not cls.takes_any_body:
             raise InputError(
-                "Velocity control is only for PointNav on the built-in simulator; "
+                f"The control {config.control} is only for PointNav on the built-in simulator; "
                 "choose that, or set control to steps (--sim.control steps)."
             )
-        for control, names in CONTROL_SETTINGS.items():
-            changed = [name for name in names if getattr(config, name) != getattr(cls.default_config, name)]
-            if changed and control != config.control:
-                raise InputError(
-                    f"{changed[0]} has no effect while control is {config.control}; set control to {control} "
-                    f"(--sim.control {control}), or use {', '.join(CONTROL_SETTINGS[config.control])}."
-                )
+        chosen, found = find_sensors(cls.default_sensors if sensors is None else sensors)
+        for sensor in found:
+            check_sensor(sensor, config)
+        if lacking := set(chosen) - {BLIND, *cls.sensor_options, *(sensor.name for sensor in found)}:
+            raise InputError(f"{cls.name} has no sensor {lacking.pop()!r}; leave it out.")
+        offered = [*found, PreviousAction(body), BUMPER, *cls.task_sensors(chosen, config, settings)]
+        shown = tuple(sensor.name for sensor in offered if sensor.name not in cls.withheld(settings))
+        embodiment = Embodiment(config, body, chosen, by_name([*cls.hidden_sensors, *offered]), shown)
+        cls._refuse_other_bodies_settings(embodiment)
+        return embodiment
 
-    def own_spaces(self) -> dict[str, spaces.Box]:
-        """Observations beyond the sensors, which the task writes into `self.observation`."""
-        return {}
+    @classmethod
+    def check_control(cls, config: SimConfig) -> None:
+        cls.embody((), config)
+
+    @classmethod
+    def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
+        """The task's own observations, which it writes into `self.readings`."""
+        return []
+
+    @classmethod
+    def withheld(cls, settings: Any) -> tuple[str, ...]:
+        """Which of those, `previous_action` and `collided` the policy is not given."""
+        return ()
+
+    @classmethod
+    def unused_settings(
+        cls, sensors: SensorChoice | None, config: SimConfig | None, settings: Any = None
+    ) -> dict[str, str]:
+        """The settings that nothing reads, by dotted name. The words complete "has no effect without"."""
+        plain = dataclasses.replace(cls.default_config, control=(config or cls.default_config).control)
+        read = cls._settings_in_use(cls.embody(sensors, plain, settings))
+        needs = built_in_readers() | _TASK_SETTINGS
+        return {f"sim.{name}": wording for name, wording in needs.items() if name not in read}
+
+    @classmethod
+    def _settings_in_use(cls, parts: Embodiment) -> set[str]:
+        sensors = [*(parts.sensors[name] for name in parts.shown), *cls.hidden_sensors]
+        return {*cls.settings_read, *parts.body.settings, *(name for one in sensors for name in one.settings)}
+
+    @classmethod
+    def _refuse_other_bodies_settings(cls, parts: Embodiment) -> None:
+        config, read = parts.config, cls._settings_in_use(parts)
+        for control in BODIES:
+            for name in find_body(control).settings:
+                if name not in read and vars(config)[name] != vars(cls.default_config)[name]:
+                    instead = f", or use {', '.join(parts.body.settings)}" if parts.body.settings else ""
+                    raise InputError(
+                        f"{name} has no effect while control is {config.control}; set control to {control} "
+                        f"(--sim.control {control}){instead}."
+                    )
 
     def task_data(self, scene: Scene, level: Level) -> Any:
         """Whatever the task works out once for each scene, with `nbytes`. May raise InputError."""
@@ -128,7 +200,7 @@ class Rules(ABC):
 
     @abstractmethod
     def episode(self, row: int, episode_id: str, scene: str) -> Any:
-        """What `draw` has just drawn, in the form that `place` takes."""
+        """What `draw` has just drawn, in the form that `set_goal` takes."""
 
     def set_start(self, row: int, episode: Any) -> None:
         """Put the agent at a fixed episode's start, once its slot is set. May raise InvalidEpisode."""
@@ -144,7 +216,7 @@ class Rules(ABC):
         """Start from the poses and goals that are set, forgetting any earlier play."""
 
     def restart(self, rows: Flags) -> None:
-        """Draw and begin. Only scenes that have yielded an episode are seated, so this ends."""
+        """Draw and begin. Only scenes that have yielded an episode are loaded, so this ends."""
         for row in np.flatnonzero(rows).tolist():
             while not self.draw(row):
                 pass
@@ -173,6 +245,23 @@ class Rules(ABC):
         """[K, 2] points from a place to the row's goal; none if the task has no goal."""
         return np.zeros((0, 2))
 
+    def floor_plan(self, start: Any) -> Scene | None:
+        """What to draw a walk on, if not the library's scene. `start` is the agent's record at first."""
+        return None
+
+    def true_views(self, seed: int) -> TrueViews:
+        return TrueViews(self, seed)
+
+    def depth_rows(self, rays: int, limit_m: float) -> DepthRowReader:
+        """A noiseless row of depths across the field of view, for measuring what the agents have seen."""
+        return functools.partial(self._cast_depth_rows, scan_fan(rays, self.config.hfov_deg, limit_m))
+
+    def _cast_depth_rows(self, fan: Fan, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+        cast_depth_rows(self.batch, fan, rows, depths_m, poses)
+
+    def release(self) -> None:  # noqa: B027
+        """Free whatever is costly to hold while no episode is under way."""
+
     def prepare(self, scene: Scene) -> PreparedScene:
         level = build_level(scene, radius_m=self.config.radius_m, height_m=self.config.height_m)
         return PreparedScene(level, build_stage(scene) if self.camera else None, self.task_data(scene, level))
@@ -192,31 +281,24 @@ class Rules(ABC):
             )
         return prepared
 
-    def _single_agent(self, prepared: PreparedScene) -> Self:
+    def _single_agent(self, prepared: PreparedScene) -> "Rules":
         """The same task for one blind agent, to draw episodes with."""
-        alone = type(self)(sensors=(), config=self.config, settings=self.settings)
+        alone = self._another(sensors=(), config=self.config, settings=self.settings, body=self.body)
         alone.load_scene(0, prepared)
         return alone
 
+    def _another(self, **setup: Any) -> "Rules":
+        return type(self)(**setup)
+
     def advance(self, actions: ArrayLike) -> int:
         """Step every agent that is not done, and return how many episodes that ended."""
-        chosen, batch = np.asarray(actions), self.batch
-        if self.wheels:
-            give_commands(self.wheels, chosen)
-        elif chosen.shape == batch.actions.shape and chosen.dtype.kind in "iu":
-            batch.actions[:] = chosen
-        else:
-            raise InputError(
-                f"The actions are {chosen.dtype} of shape {chosen.shape}; "
-                f"give whole numbers of shape {batch.actions.shape}."
-            )
+        given, wanted = np.asarray(actions), self._actions
+        if given.shape != wanted.shape or given.dtype.kind not in ("iu" if wanted.ndim == 1 else "fiu"):
+            raise self._wrong_form(given)
+        wanted[:] = given
         ended = self.step()
         if ended == BAD_ACTION:
-            if self.wheels:
-                raise not_finite(self.wheels, batch)
-            bad = chosen[((chosen < 0) | (chosen >= len(self.moves))) & ~batch.done][0]
-            *others, last = (f"{action} ({MOVE_NAMES[move]})" for action, move in enumerate(self.moves))
-            raise InputError(f"There is no action {bad}; choose {', '.join(others)} or {last}.")
+            raise self._bad_action(given[~self.batch.done])
         if self.camera:
             self.render_images()
         return ended
@@ -224,7 +306,42 @@ class Rules(ABC):
     def render_images(self) -> None:
         """Bring the images up to date. Only agents that have acted or restarted since are rendered."""
         if self.camera:
-            self.camera.update(self.batch)
+            self.camera.update(self.batch.agents, self.batch.stale)
+
+    def _compiled_sensors(self) -> list[Sensor]:
+        return [sensor for sensor in self.embodiment.sensors.values() if sensor.read is not None]
+
+    def _make_camera(self, slots: int) -> Any:
+        names = [name for name, sensor in self.embodiment.sensors.items() if isinstance(sensor, CameraSensor)]
+        images = {name: self.readings[name] for name in names}
+        return AgentCameras(self.config, slots, images) if images else None
+
+    def _wrong_form(self, given: np.ndarray) -> InputError:
+        found, shape = f"{given.dtype} of shape {given.shape}", self._actions.shape
+        if isinstance(self.body, ContinuousBody):
+            return InputError(
+                f"The commands are {found}; give numbers of shape {shape}, each row {self.body.command_form}."
+            )
+        return InputError(f"The actions are {found}; give whole numbers of shape {shape}.")
+
+    def _bad_action(self, given: np.ndarray) -> InputError:
+        if isinstance(self.body, ContinuousBody):
+            bad = given[~np.isfinite(given).all(1)][0]
+            return InputError(f"The command {bad.tolist()} is not finite; give {self.body.command_form}.")
+        names = self.body.action_names
+        bad = given[(given < 0) | (given >= len(names))][0]
+        choices = [f"{action} ({name})" for action, name in enumerate(names)]
+        return InputError(f"There is no action {bad}; choose {either(choices)}.")
+
+
+class Backend:
+    """The simulator that a task runs on. This is the built-in one, and `hogwild_envs.habitat` has another."""
+
+    def make_task(self, rules: type[Rules], size: int, slots: int, **setup: Any) -> Rules:
+        return rules(size, slots, **setup)
+
+
+BUILT_IN = Backend()
 
 
 def snap(mesh: NavMesh, point: Sequence[float], cause: str) -> tuple[int, float, float]:

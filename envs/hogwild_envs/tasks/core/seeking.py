@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import Episode
+from hogwild_envs.sim.body import Body, StepBody
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
 from hogwild_envs.sim.motion import move
 from hogwild_envs.sim.streams import uniform
@@ -20,9 +21,17 @@ STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes a
 CREEP = 1.001  # of the speed that means stop
 
 
+class RewardTerms(NamedTuple):
+    """A step's reward is their sum."""
+
+    progress: float  # metres gained on the goal, along the floor
+    slack: float  # the cost of taking a step at all
+    success: float
+
+
 @step_part
-def step_reward(before_m: float, after_m: float, success: bool) -> float:
-    return before_m - after_m + SLACK_REWARD + SUCCESS_REWARD * success
+def reward_terms(before_m: float, after_m: float, success: bool) -> RewardTerms:
+    return RewardTerms(before_m - after_m, SLACK_REWARD, SUCCESS_REWARD * success)
 
 
 @lean_kernel
@@ -49,7 +58,8 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     """Close a step that ended this far from the goal. Returns whether the episode is over."""
     agent = batch.agents[row]
     success = batch.terminated[row] and distance_m < batch.success_m
-    is_over = give_reward(batch, row, step_reward(agent.distance_m, distance_m, success))
+    terms = reward_terms(agent.distance_m, distance_m, success)
+    is_over = give_reward(batch, row, terms.progress + terms.slack + terms.success)
     agent.distance_m = distance_m
     if is_over:
         spl, soft_spl = navigation_scores(success, agent.geodesic_m, agent.path_m, distance_m)
@@ -65,7 +75,7 @@ class Stride(NamedTuple):
     share: float = 1.0
 
 
-def strides(config: SimConfig) -> tuple[Stride, Stride]:
+def strides(body: Body, config: SimConfig) -> tuple[Stride, Stride]:
     """A step and a turn of at most twice Habitat's, and not much less.
 
     A search over much briefer velocity commands hardly advances, and much longer ones miss the doors.
@@ -76,7 +86,7 @@ def strides(config: SimConfig) -> tuple[Stride, Stride]:
             return Stride(repeats=round(actions))
         return Stride(share=max(2 * actions, CREEP * config.stop_share))
 
-    if config.control == "steps":
+    if isinstance(body, StepBody):
         return Stride(), Stride()
     return stride(SimConfig.forward_m / config.step_m), stride(SimConfig.turn_deg / config.step_deg)
 
@@ -88,21 +98,23 @@ def _try_steps(
     start: tuple[int, float, float],
     headings_rad: Doubles,
     repeats: int,
-    share: float,
+    ahead_m: float,
     out: DoubleRows,
 ) -> None:
-    robot, mesh = batch.robot, batch.levels[batch.agents[row].slot].mesh
-    ahead_m = share * robot.forward_m
+    mesh = batch.levels[batch.agents[row].slot].mesh
     for i in range(len(headings_rad)):
         dx, dy = ahead_m * math.cos(headings_rad[i]), ahead_m * math.sin(headings_rad[i])
         triangle, x, y = start
         for _ in range(repeats):
-            triangle, x, y = move(mesh, triangle, x, y, dx, dy, robot.sliding)
+            triangle, x, y = move(mesh, triangle, x, y, dx, dy, batch.chassis.sliding)
         out[i, 1], out[i, 2], out[i, 3] = triangle, x, y
 
 
 class GoalRules(Rules):
+    """A task in which the agent walks to a goal and stops there."""
+
     metrics: ClassVar[tuple[str, ...]] = METRICS
+    settings_read = (*Rules.settings_read, "success_m", "min_episode_m", "max_episode_m")
 
     @abstractmethod
     def measure(self, row: int, places: DoubleRows) -> None:
@@ -112,7 +124,8 @@ class GoalRules(Rules):
         self, row: int, triangle: int, x: float, y: float, headings_rad: Doubles, out: DoubleRows
     ) -> None:
         """Where a stride along each heading would end, as the places of `measure`."""
-        _try_steps(self.batch, row, (triangle, x, y), headings_rad, *strides(self.config)[0], out)
+        repeats, share = strides(self.body, self.config)[0]
+        _try_steps(self.batch, row, (triangle, x, y), headings_rad, repeats, share * self.config.step_m, out)
         self.measure(row, out)
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:

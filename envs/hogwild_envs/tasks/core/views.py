@@ -1,25 +1,32 @@
-"""True views from any pose in an agent's scene. They are for rewards, and never reach a policy."""
+"""Noiseless views of an agent's scene. They are for rewards and scores, and never reach a policy."""
 
 import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hogwild_envs.sim.bundle import DoubleRows, Ints, SingleRows, lean_kernel
+from hogwild_envs.sim.bundle import DoubleRows, Flags, Ints, SingleRows, lean_kernel
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.rays import Fan, cast, scan_fan
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
-from hogwild_envs.tasks.core.rules import Rules
+
+if TYPE_CHECKING:
+    from hogwild_envs.tasks.core.rules import Rules
 
 VIEW_RAYS, VIEW_HFOV_DEG, VIEW_DEPTH_M = 16, 90.0, 10.0
 ISLAND_TRIES = 100
+
+# Writes the depths ahead of the chosen rows, and their true x, y and heading.
+DepthRowReader = Callable[[Flags, SingleRows, DoubleRows], None]
 
 
 class TrueViews:
     """`rows` are indices of agents. A pose is x, y and heading; a view is a clean row of depths."""
 
-    def __init__(self, task: Rules, seed: int) -> None:
+    def __init__(self, task: "Rules", seed: int) -> None:
         self._task = task
         self._fan = scan_fan(VIEW_RAYS, VIEW_HFOV_DEG, VIEW_DEPTH_M)
         self._stream = np.array([(seed,)], [("stream", np.uint64)])  # its own, so that episodes are unchanged
@@ -60,3 +67,13 @@ def _cast_views(batch: Batch, fan: Fan, rows: Ints, poses: DoubleRows, depths_m:
         level = batch.levels[batch.agents[rows[i * len(rows) // len(poses)]].slot]
         cos, sin = math.cos(poses[i, 2]), math.sin(poses[i, 2])
         cast(level.obstacles, fan, poses[i, 0], poses[i, 1], cos, sin, depths_m[i])
+
+
+@lean_kernel
+def cast_depth_rows(batch: Batch, fan: Fan, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
+    for row in range(len(rows)):
+        if rows[row]:
+            agent = batch.agents[row]
+            cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+            cast(batch.levels[agent.slot].obstacles, fan, agent.x, agent.y, cos, sin, depths_m[row])
+            poses[row, 0], poses[row, 1], poses[row, 2] = agent.x, agent.y, agent.heading_rad

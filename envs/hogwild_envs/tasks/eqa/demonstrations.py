@@ -18,7 +18,7 @@ from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.settings import flag
 from hogwild_envs.sim.body import ACTIONS, STOP
 from hogwild_envs.sim.camera import Camera, Stage
-from hogwild_envs.tasks.core.cameras import camera_settings
+from hogwild_envs.sim.sensors import camera_settings
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 logger = logging.getLogger("hogwild_envs")

@@ -15,12 +15,13 @@ from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.sensors import BUMPER, CameraSensor, Sensor
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
-from hogwild_envs.tasks.pointnav.rules import PointNavRules
+from hogwild_envs.tasks.pointnav.rules import GoalSensor, PointNavRules
 
 EQA_CONFIG = SimConfig(turn_deg=15.0, pitch_deg=-15.0, max_steps=100)
 FARTHEST_SPAWN = 60  # actions from the end of a demonstration, in reinforcement learning
@@ -79,24 +80,35 @@ class _KeptScene:
         return self.scene.walls.segments.nbytes + OBJECT_BYTES * len(self.scene.objects)
 
 
+class QuestionSensor(Sensor):
+    """The question's text, as bytes."""
+
+    name = "question"
+
+    def space(self, config: SimConfig) -> spaces.Box:
+        return spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)
+
+
 class EqaRules(PointNavRules):
     name = "EQA"
-    can_drive = False
+    takes_any_body = False
     default_sensors = ("rgb",)
     default_config = EQA_CONFIG
     default_settings = TrainingWalks({})
+    # The encoder learns from depth images too.
+    settings_read = (*PointNavRules.settings_read, *CameraSensor.settings, "min_depth_m", "max_depth_m")
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
-        for hidden in ("goal", "collided"):
-            del self.observation[hidden]
-        self.observation_space = spaces.Dict(
-            {name: self.observation_space[name] for name in self.observation}
-        )
         self.targets = np.zeros((size, 2))  # where the expert looks before it stops
 
-    def own_spaces(self) -> dict[str, spaces.Box]:
-        return {**super().own_spaces(), "question": spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)}
+    @classmethod
+    def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
+        return [*super().task_sensors(chosen, config, settings), QuestionSensor()]
+
+    @classmethod
+    def withheld(cls, settings: Any) -> tuple[str, ...]:
+        return GoalSensor.name, BUMPER.name
 
     def task_data(self, scene: Scene, level: Level) -> _KeptScene:
         return _KeptScene(scene)

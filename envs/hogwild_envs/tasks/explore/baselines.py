@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.body import StepSizes
 from hogwild_envs.sim.bundle import Doubles, Ints, lean_kernel
 from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, Occupancy
@@ -66,7 +67,8 @@ class OracleExplorer(Explorer):
 
     def choose(self, noise: np.ndarray) -> Actions:
         actions = np.zeros(len(noise), np.int64)
-        _choose(self.episodes.batch, self._goals, self._plans, noise[:, 0].astype(np.float64), actions)
+        sizes = self.episodes.task.robot.body.state
+        _choose(self.episodes.batch, sizes, self._goals, self._plans, noise[:, 0].astype(np.float64), actions)
         return actions
 
 
@@ -83,19 +85,19 @@ def _draw_goal(batch: Batch, goals: Goals, plans: np.ndarray, row: int) -> bool:
 
 
 @lean_kernel
-def _best_turns(batch: Batch, goals: Goals, row: int) -> tuple[int, bool]:
+def _best_turns(batch: Batch, sizes: StepSizes, goals: Goals, row: int) -> tuple[int, bool]:
     """The turns, positive to the left, before the best real step; and whether the goal is worth keeping."""
-    agent, robot = batch.agents[row], batch.robot
-    mesh, step_m = batch.levels[agent.slot].mesh, robot.forward_m
+    agent = batch.agents[row]
+    mesh, step_m = batch.levels[agent.slot].mesh, sizes.forward_m
     here_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
     best, best_value = 0, -math.inf
-    for rank in range(2 * math.ceil(math.pi / robot.turn_rad)):
+    for rank in range(2 * math.ceil(math.pi / sizes.turn_rad)):
         turns = (rank + 1) // 2 * (1 if rank % 2 else -1)
         if best_value >= 1 - TURN_COST_STEPS * abs(turns):
             break
-        heading_rad = agent.heading_rad + turns * robot.turn_rad
+        heading_rad = agent.heading_rad + turns * sizes.turn_rad
         dx, dy = step_m * math.cos(heading_rad), step_m * math.sin(heading_rad)
-        triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, robot.sliding)
+        triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, batch.chassis.sliding)
         gain = (here_m - distance_to_goal(batch, goals, row, triangle, x, y, math.inf)) / step_m
         if gain > LEAST_GAIN_STEPS and gain - TURN_COST_STEPS * abs(turns) > best_value:
             best, best_value = turns, gain - TURN_COST_STEPS * abs(turns)
@@ -103,18 +105,20 @@ def _best_turns(batch: Batch, goals: Goals, row: int) -> tuple[int, bool]:
 
 
 @lean_kernel
-def _choose(batch: Batch, goals: Goals, plans: np.ndarray, noise: Doubles, actions: Ints) -> None:
+def _choose(
+    batch: Batch, sizes: StepSizes, goals: Goals, plans: np.ndarray, noise: Doubles, actions: Ints
+) -> None:
     for row in range(len(actions)):
         if batch.done[row]:
             continue
         plan = plans[row]
         if not plan.is_aimed:
             if plan.has_goal:
-                plan.turns, plan.has_goal = _best_turns(batch, goals, row)
+                plan.turns, plan.has_goal = _best_turns(batch, sizes, goals, row)
             if not plan.has_goal:
                 plan.stream, plan.turns = np.uint64(noise[row] * 2.0**53), 1
                 if _draw_goal(batch, goals, plans, row):
-                    plan.turns, plan.has_goal = _best_turns(batch, goals, row)
+                    plan.turns, plan.has_goal = _best_turns(batch, sizes, goals, row)
         actions[row] = TURN_LEFT if plan.turns > 0 else TURN_RIGHT if plan.turns < 0 else GO_FORWARD
         plan.is_aimed = plan.turns != 0
         plan.turns -= np.sign(plan.turns)

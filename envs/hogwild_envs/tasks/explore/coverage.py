@@ -23,12 +23,12 @@ from hogwild_envs.sim.grid import (
     within_tile,
 )
 from hogwild_envs.sim.mapping import RANGE_M
-from hogwild_envs.sim.rays import Fan, cast, scan_fan
-from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.sim.rays import Fan, scan_fan
 from hogwild_envs.tasks.core.rules import Rules
 
 REWARD_TERMS = ("area", "coverage", "novelty")
 RAYS = 64  # cast for the counts alone, so that no score depends on the agent's sensors
+LIMIT_M = RANGE_M + 0.01  # of their depths: just beyond the range, where nothing is a hit
 NOVELTY_CELL_M = 0.5
 GRIDS_PER_ROW = 2  # for each row: the cells seen, and the places visited
 MAX_VIEWS = 4095  # of one cell; later ones are not counted
@@ -132,23 +132,19 @@ def _update(
 
 
 def coverage_fan(hfov_deg: float) -> Fan:
-    return scan_fan(RAYS, hfov_deg, RANGE_M + 0.01)  # just beyond the range, where nothing is a hit
+    return scan_fan(RAYS, hfov_deg, LIMIT_M)
 
 
 class CoverageTracker:
     """An `Observer` that keeps a `CoverageGrid` for the agents of any navigation task.
 
     `terms` holds the rewards of the latest step, and a restart leaves them as they are.
-
-    A task on another simulator has `depth_rows(rays, max_depth_m)`, which returns its own `_read_views`.
     """
 
     def __init__(self, task: Rules) -> None:
         size = len(task.batch.done)
-        self._task, self._fan = task, coverage_fan(task.config.hfov_deg)
         self._depths_m, self._poses = np.zeros((size, RAYS), np.float32), np.zeros((size, 3))
-        outside = getattr(task, "depth_rows", None)
-        self._read = outside(RAYS, self._fan.max_depth_m) if outside else self._read_views
+        self._read = task.depth_rows(RAYS, LIMIT_M)
         self.grid = CoverageGrid(size, hfov_deg=task.config.hfov_deg)
         self.terms = {name: np.zeros(size) for name in REWARD_TERMS}
 
@@ -164,16 +160,3 @@ class CoverageTracker:
     def _look(self, rows: Flags) -> None:
         self._read(rows, self._depths_m, self._poses)
         self.grid.update(self._depths_m, self._poses, rows)
-
-    def _read_views(self, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
-        _true_views(self._task.batch, self._fan, rows, depths_m, poses)
-
-
-@lean_kernel
-def _true_views(batch: Batch, fan: Fan, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
-    for row in range(len(rows)):
-        if rows[row]:
-            agent = batch.agents[row]
-            cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
-            cast(batch.levels[agent.slot].obstacles, fan, agent.x, agent.y, cos, sin, depths_m[row])
-            poses[row, 0], poses[row, 1], poses[row, 2] = agent.x, agent.y, agent.heading_rad

@@ -29,20 +29,17 @@ class ExploreEnv(NavigationEnv):
     vector = ExploreVectorEnv
 
 
-class _StaggeredRules(ExploreRules):
+class ExploreTrainingEnv(ExploreVectorEnv):
     """Cuts the first episodes to different lengths. Otherwise all would run out of reward at once."""
 
+    rules = ExploreRules
     _is_staggered = False
 
-    def begin(self, rows: Flags) -> None:
-        super().begin(rows)
+    def _restart(self, rows: Flags) -> None:
+        super()._restart(rows)
         if not self._is_staggered:
-            self.batch.agents["steps"] = np.arange(len(rows)) * self.config.max_steps // len(rows)
+            self.task.batch.agents["steps"] = np.arange(len(rows)) * self.config.max_steps // len(rows)
             self._is_staggered = True
-
-
-class ExploreTrainingEnv(ExploreVectorEnv):
-    rules = _StaggeredRules
 
 
 def exploration_rewards(envs: VectorEnv) -> Mapping[str, np.ndarray]:

@@ -7,15 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
+from hogwild_envs.config import MAP, SimConfig
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Doubles, Flags, lean_kernel
+from hogwild_envs.sim.encodings import Encoding, EncodingKind
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.mapping import CHANNELS, RANGE_M, Mapper, nearest_obstacles
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.sensors import BUMPER, DEPTH, SCAN, CameraSensor, PreviousAction, Sensor
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import PreparedScene, Rules
 from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
@@ -39,6 +43,25 @@ METRICS = ("area_m2", "coverage", "objects", "landmarks", "collisions")
 _AREA, _COVERAGE, _OBJECTS, _LANDMARKS, _COLLISIONS = range(len(METRICS))
 
 
+class MapCrop(Sensor):
+    """A square of the agent's own map, which the task writes."""
+
+    features = Encoding(EncodingKind.MAP)
+
+    def __init__(self, name: str, pixels: int, width_m: float) -> None:
+        self.name, self._pixels, self._width_m = name, pixels, width_m
+
+    def space(self, config: SimConfig) -> spaces.Box:
+        return spaces.Box(0, 255, (self._pixels, self._pixels, CHANNELS), np.uint8)
+
+    def describe(self, config: SimConfig) -> dict[str, Any]:
+        meaning = (
+            "0-255. Channel 0 is the free share of a pixel; channel 1 is full where a wall crosses it. "
+            "The agent is in the middle, facing up."
+        )
+        return {"meaning": meaning, "width_m": self._width_m}
+
+
 class ExploreRules(Rules):
     """Computes only the metrics that cost nothing, which is all that training needs."""
 
@@ -47,8 +70,9 @@ class ExploreRules(Rules):
     moves = (FORWARD, LEFT, RIGHT)
     default_sensors = ("scan", "map")
     default_settings = ExploreConfig()
-    own_sensors = ("map",)
-    hidden_sensors = ("scan",)
+    sensor_options = (MAP,)
+    hidden_sensors = (SCAN,)
+    settings_read = (*CameraSensor.settings, "odometry_noise")  # for the metrics and for the map
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
@@ -63,16 +87,18 @@ class ExploreRules(Rules):
             hfov_deg=config.hfov_deg,
             range_m=range_m,
         )
-        self.keeps_map = "map" in self.sensors
+        self._shows_map = self.keeps_map = MAP in self.embodiment.chosen
         self.own_poses = np.zeros((size, 3))  # by odometry, from the start
-        for name in ("previous_action", "collided"):
-            if not getattr(self.settings, name):
-                del self.observation[name], self.observation_space.spaces[name]
 
-    def own_spaces(self) -> dict[str, spaces.Box]:
-        shape = self.settings.pixels, self.settings.pixels, CHANNELS
-        names = ("map_fine", "map_coarse") if "map" in self.sensors else ()
-        return {name: spaces.Box(0, 255, shape, np.uint8) for name in names}
+    @classmethod
+    def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
+        widths_m = {"map_fine": settings.fine_m, "map_coarse": settings.coarse_m} if MAP in chosen else {}
+        return [MapCrop(name, settings.pixels, width_m) for name, width_m in widths_m.items()]
+
+    @classmethod
+    def withheld(cls, settings: Any) -> tuple[str, ...]:
+        is_shown = {PreviousAction.name: settings.previous_action, BUMPER.name: settings.collided}
+        return tuple(name for name in is_shown if not is_shown[name])
 
     def draw(self, row: int) -> bool:
         _draw_start(self.batch, row)
@@ -101,11 +127,11 @@ class ExploreRules(Rules):
 
     def start_episodes(self, rows: Flags) -> None:
         """This and `take_actions` are the simulator's part: they fill in the readings and `own_poses`."""
-        _begin(self.batch, rows, self.own_poses)
+        _begin(self.batch, self.robot, rows, self.own_poses)
 
     def take_actions(self) -> bool:
         """False, with nothing changed, if there is a bad one."""
-        return _move(self.batch, self.own_poses)
+        return _move(self.batch, self.robot, self.own_poses)
 
     def score(self, rows: Flags, ended: int) -> None:
         if ended:
@@ -114,17 +140,17 @@ class ExploreRules(Rules):
     def _map(self, rows: Flags) -> None:
         if self.keeps_map:
             self.mapper.update(self._own_depths_m(), self.own_poses, rows)
-        if "map" in self.sensors:
+        if self._shows_map:
             self.observation["map_fine"][:] = self.mapper.fine
             self.observation["map_coarse"][:] = self.mapper.coarse
 
     def _own_depths_m(self) -> np.ndarray:
         """From the depth camera if the agent has a level one, and otherwise from the row of depths."""
         config = self.config
-        if "depth" not in self.sensors or config.pitch_deg:
-            return self.readings["scan"]
+        if DEPTH.name not in self.readings or config.pitch_deg:
+            return self.readings[SCAN.name]
         self.render_images()
-        image_m = config.min_depth_m + self.readings["depth"][..., 0] * (
+        image_m = config.min_depth_m + self.readings[DEPTH.name][..., 0] * (
             config.max_depth_m - config.min_depth_m
         )
         return nearest_obstacles(image_m, hfov_deg=config.hfov_deg, camera_height_m=config.camera_height_m)
@@ -138,20 +164,20 @@ def _draw_start(batch: Batch, row: int) -> None:
 
 
 @lean_kernel
-def _begin(batch: Batch, rows: Flags, own_poses: DoubleRows) -> None:
+def _begin(batch: Batch, robot: Robot, rows: Flags, own_poses: DoubleRows) -> None:
     for row in range(len(rows)):
         if rows[row]:
-            begin_episode(batch, row)
+            begin_episode(batch, robot, row)
             own_poses[row, 0] = own_poses[row, 1] = own_poses[row, 2] = 0.0
 
 
 @lean_kernel
-def _move(batch: Batch, own_poses: DoubleRows) -> bool:
+def _move(batch: Batch, robot: Robot, own_poses: DoubleRows) -> bool:
     if has_bad_action(batch):
         return False
     for row in range(len(batch.done)):
         if not is_idle(batch, row):
-            take_action(batch, row)
+            take_action(batch, robot, row)
             agent = batch.agents[row]
             own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = (
                 agent.odom_x,

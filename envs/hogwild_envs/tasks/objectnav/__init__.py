@@ -1,11 +1,12 @@
 """ObjectNav: find any object of a named category, and stop where it can be seen from nearby."""
 
 import functools
+from collections.abc import Callable
 
 from hogwild_envs.scenes.scene import Floats
+from hogwild_envs.tasks.core.baselines import Baseline, Oracle, RandomActions
 from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
-from hogwild_envs.tasks.objectnav.baselines import BASELINES
 from hogwild_envs.tasks.objectnav.rules import ObjectNavListingRules, ObjectNavRules
 
 __all__ = [
@@ -39,3 +40,4 @@ class ObjectNavEpisodes(FixedEpisodes):
 
 
 sample_episodes = functools.partial(draw_episodes, ObjectNavListingRules)
+BASELINES: dict[str, Callable[[FixedEpisodes], Baseline]] = {"random": RandomActions, "oracle": Oracle}

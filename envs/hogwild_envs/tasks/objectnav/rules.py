@@ -1,4 +1,4 @@
-"""ObjectNav's rules."""
+"""Habitat's ObjectNav: how starts are drawn and distances measured, and the compiled step."""
 
 import dataclasses
 import math
@@ -19,9 +19,11 @@ from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
 from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Flags, lean_kernel
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.sensors import Sensor
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.sim.targets import TargetSet, build_targets, distance_to_targets, path_to_targets
 from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
 from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
 from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle, take_action
@@ -30,12 +32,31 @@ from hogwild_envs.tasks.objectnav.viewpoints import Instances, SceneGoals, check
 STARTS_TRIED = 500  # for a category, before another is drawn
 
 
+@dataclass(frozen=True, eq=False)
+class GoalViewpoints(Bundle):
+    viewpoints: BundleTable[TargetSet]  # by row
+
+
+class ObjectGoalSensor(Sensor):
+    name = "object_goal"
+
+    def __init__(self, categories: tuple[str, ...]) -> None:
+        self._categories = categories
+
+    def space(self, config: SimConfig) -> spaces.Box:
+        return spaces.Box(0, 1, (len(self._categories),))
+
+    def describe(self, config: SimConfig) -> dict[str, Any]:
+        return {"meaning": "One-hot over categories.", "categories": list(self._categories)}
+
+
 class ObjectNavRules(GoalRules):
     name = "ObjectNav"
     moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
     default_sensors = ("depth", "semantic", "gps", "compass")
     default_config = SimConfig(**OBJECTNAV_SIM)
     default_settings = ObjectNavConfig()
+    settings_read = (*GoalRules.settings_read, "camera_height_m")  # from which viewpoints must see
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
@@ -43,8 +64,9 @@ class ObjectNavRules(GoalRules):
         self.wanted = [0] * size  # each row's position among the categories
         self._listed: dict[tuple[int, int], TargetSet] = {}  # by slot, and id of the episodes' goals
 
-    def own_spaces(self) -> dict[str, spaces.Box]:
-        return {"object_goal": spaces.Box(0, 1, (len(self.settings.categories),))}
+    @classmethod
+    def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
+        return [ObjectGoalSensor(settings.categories)]
 
     def task_data(self, scene: Scene, level: Level) -> SceneGoals:
         return find_scene_goals(scene, level, self.settings.categories, self.config.camera_height_m)
@@ -70,7 +92,7 @@ class ObjectNavRules(GoalRules):
         return False
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:
-        """Without its goals, which are large, and which `place` finds again."""
+        """Without its goals, which are large, and which `set_goal` finds again."""
         first = next(iter(self._found(row)[self.wanted[row]].objects.values()))
         drawn = super().episode(row, episode_id, scene)
         return dataclasses.replace(drawn, goal=first.centre, object_category=self.category(row))
@@ -99,12 +121,12 @@ class ObjectNavRules(GoalRules):
     def begin(self, rows: Flags) -> None:
         one_hot = self.observation["object_goal"]
         for row in np.flatnonzero(rows).tolist():
-            begin_episode(self.batch, row)
+            begin_episode(self.batch, self.robot, row)
             one_hot[row] = 0
             one_hot[row, self.wanted[row]] = 1
 
     def step(self) -> int:
-        return step(self.batch, self.goals)
+        return step(self.batch, self.robot, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
         measure(self.batch, self.goals, row, places)
@@ -153,11 +175,6 @@ class ObjectNavListingRules(ObjectNavRules):
         return dataclasses.replace(drawn, object_goals=goals, goal_height_m=goals[0].height_m)
 
 
-@dataclass(frozen=True, eq=False)
-class GoalViewpoints(Bundle):
-    viewpoints: BundleTable[TargetSet]  # by row
-
-
 @lean_kernel
 def distance_to_goal(
     batch: Batch, goals: GoalViewpoints, row: int, triangle: int, x: float, y: float
@@ -188,14 +205,14 @@ def draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> boo
 
 
 @lean_kernel
-def step(batch: Batch, goals: GoalViewpoints) -> int:
+def step(batch: Batch, robot: Robot, goals: GoalViewpoints) -> int:
     if has_bad_action(batch):
         return BAD_ACTION
     ended = 0
     for row, agent in enumerate(batch.agents):
         if is_idle(batch, row):
             continue
-        if take_action(batch, row):
+        if take_action(batch, robot, row):
             distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
         else:
             distance_m = agent.distance_m

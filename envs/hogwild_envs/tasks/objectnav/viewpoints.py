@@ -1,4 +1,7 @@
-"""The places from which an object counts as found: near it, on the floor, and with a view of it."""
+"""What there is to find in a scene, and the places from which each object counts as found.
+
+A viewpoint is near the object, on the floor, and has a view of it.
+"""
 
 import functools
 import math

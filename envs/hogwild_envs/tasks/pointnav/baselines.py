@@ -1,4 +1,4 @@
-"""Scripted policies to compare with."""
+"""Scripted policies to compare with, for each built-in body. Each stops only on purpose."""
 
 import functools
 import math
@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import Actions, Baseline, Oracle, ScriptedPolicy
+from hogwild_envs.errors import InputError
+from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STEPS, STOP, Body, ContinuousBody, StepBody
+from hogwild_envs.sim.driving import VelocityBody
+from hogwild_envs.tasks.core.baselines import Actions, Baseline, Oracle, RandomActions, ScriptedPolicy
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.seeking import CREEP
 
@@ -101,15 +103,35 @@ class OracleDriver(Oracle):
         return np.zeros(len(self._plans), np.bool_)  # it is never a teacher, whose advice may be ignored
 
 
+class RandomCommands(ScriptedPolicy):
+    """Any command with equal chance, for a body that nothing more is known of."""
+
+    def __init__(self, episodes: FixedEpisodes) -> None:
+        super().__init__(episodes)
+        self._low, self._high, _ = episodes.batch.command_limits
+        self.noise_size = len(self._low)
+
+    def choose(self, noise: np.ndarray) -> Actions:
+        return self._low + noise * (self._high - self._low)
+
+
 Maker = Callable[[FixedEpisodes], Baseline]
 
 
-def _for_its_control(stepping: Maker, driving: Maker, episodes: FixedEpisodes) -> Baseline:
-    return (driving if episodes.config.control == "velocity" else stepping)(episodes)
+def baselines_for(body: Body) -> dict[str, Maker]:
+    """To follow the goal or plan a route, a script has to know what the actions do."""
+    if type(body) is StepBody:
+        return {"random": RandomWalk, "goal-follower": GoalFollower, "oracle": Oracle}
+    if type(body) is VelocityBody:
+        return {"random": RandomDriver, "goal-follower": GoalDriver, "oracle": OracleDriver}
+    return {"random": RandomCommands if isinstance(body, ContinuousBody) else RandomActions}
 
 
-BASELINES: dict[str, Maker] = {
-    "random": functools.partial(_for_its_control, RandomWalk, RandomDriver),
-    "goal-follower": functools.partial(_for_its_control, GoalFollower, GoalDriver),
-    "oracle": functools.partial(_for_its_control, Oracle, OracleDriver),
-}
+def _for_its_body(name: str, episodes: FixedEpisodes) -> Baseline:
+    makers = baselines_for(episodes.task.body)
+    if name not in makers:
+        raise InputError(f"The baseline {name} cannot steer {episodes.config.control}; choose random.")
+    return makers[name](episodes)
+
+
+BASELINES: dict[str, Maker] = {name: functools.partial(_for_its_body, name) for name in baselines_for(STEPS)}

@@ -1,4 +1,4 @@
-"""PointNav's rules."""
+"""Habitat's PointNav: how goals are drawn, measured and sensed, and the compiled step."""
 
 import dataclasses
 import math
@@ -10,92 +10,31 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_kernel
-from hogwild_envs.sim.driving import Wheels
+from hogwild_envs.sim.encodings import Encoding, EncodingKind
 from hogwild_envs.sim.geodesic import best_corner, corners_to_goal, fill_field
 from hogwild_envs.sim.navmesh import random_point
-from hogwild_envs.sim.sensors import FAR_M
+from hogwild_envs.sim.sensors import FAR_M, Sensor
 from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
+from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
 from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
 from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
     begin_episode,
     has_bad_action,
-    has_bad_command,
     is_idle,
     step_part,
     take_action,
-    take_command,
 )
 
 # In a convex room every path is straight, and about one goal in twenty gets a start.
 GOALS_TRIED = 1000
-
-
-class PointNavRules(GoalRules):
-    name = "PointNav"
-    can_drive = True
-    uses_odometry = False
-
-    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
-        super().__init__(size, slots, **setup)
-        places, fields_m = np.zeros(size, GOAL), np.zeros((size, 0), np.float32)
-        self.goals = Goals(self.config.goal_noise_m, places, fields_m, self.observation["goal"])
-
-    def own_spaces(self) -> dict[str, spaces.Box]:
-        return {"goal": spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))}
-
-    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
-        super().load_scene(slot, prepared)
-        if prepared and (lacking := len(prepared.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
-            fields_m = np.pad(self.goals.fields_m, ((0, 0), (0, lacking)))
-            self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
-
-    def draw(self, row: int) -> bool:
-        return draw_episode(self.batch, self.goals, row, GOALS_TRIED)
-
-    def set_goal(self, row: int, episode: Episode) -> None:
-        agent = self.batch.agents[row]
-        mesh = self.batch.levels[agent["slot"]].mesh
-        goal = snap(mesh, episode.goal, "goal off the floor")
-        if mesh.islands[agent["triangle"]] != mesh.islands[goal[0]]:
-            raise InvalidEpisode("goal unreachable")
-        self.goals.places[row] = (*goal, 0.0)
-        start = agent[["triangle", "x", "y"]].item()
-        agent["distance_m"] = distance_to_goal(self.batch, self.goals, row, *start, math.inf)
-
-    def begin(self, rows: Flags) -> None:
-        begin(self.batch, self.goals, rows, False)
-
-    def restart(self, rows: Flags) -> None:
-        begin(self.batch, self.goals, rows, True)
-
-    def step(self) -> int:
-        if self.wheels:
-            return drive(self.batch, self.goals, self.wheels)
-        return step(self.batch, self.goals)
-
-    def measure(self, row: int, places: DoubleRows) -> None:
-        measure(self.batch, self.goals, row, places)
-
-    def goal_points(self, row: int) -> Floats:
-        return np.array([self.goals.places[row][["x", "y"]].item()])
-
-    def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
-        level, field_m = self.batch.levels[self.batch.agents[row]["slot"]], self.goals.fields_m[row]
-        goal, goal_x, goal_y, _ = self.goals.places[row].item()
-        corners = []
-        if not is_in_sight(level.mesh, triangle, x, y, goal, goal_x - x, goal_y - y):
-            first, _ = best_corner(level.mesh, self.batch.work, field_m, goal, triangle, x, y)
-            corners = corners_to_goal(level.roadmap, field_m, first)
-        return np.array([(x, y), *level.mesh.points[corners], (goal_x, goal_y)])
-
-
 STARTS_PER_GOAL = 10
 
 GOAL = np.dtype(
@@ -117,6 +56,81 @@ class Goals(Bundle):
     places: Places
     fields_m: SingleRows  # each goal's distance from the vertices of its level
     readings: SingleRows
+
+
+class GoalSensor(Sensor):
+    """Written by `sense_goal`, as only the task knows where the goal is."""
+
+    name = "goal"
+    settings = ("goal_noise_m",)
+
+    def __init__(self, success_m: float) -> None:
+        self.features = Encoding(EncodingKind.GOAL, success_m)
+
+    def space(self, config: SimConfig) -> spaces.Box:
+        return spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))
+
+    def describe(self, config: SimConfig) -> dict[str, Any]:
+        meaning = "Straight-line distance to the goal, and bearing anticlockwise from ahead."
+        return {"meaning": meaning, "unit": ["m", "rad"]}
+
+
+class PointNavRules(GoalRules):
+    name = "PointNav"
+    takes_any_body = True
+    uses_odometry = False
+
+    def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
+        super().__init__(size, slots, **setup)
+        places, fields_m = np.zeros(size, GOAL), np.zeros((size, 0), np.float32)
+        self.goals = Goals(self.config.goal_noise_m, places, fields_m, self.readings[GoalSensor.name])
+
+    @classmethod
+    def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
+        return [GoalSensor(config.success_m)]
+
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
+        super().load_scene(slot, prepared)
+        if prepared and (lacking := len(prepared.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
+            fields_m = np.pad(self.goals.fields_m, ((0, 0), (0, lacking)))
+            self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
+
+    def draw(self, row: int) -> bool:
+        return draw_episode(self.batch, self.goals, row, GOALS_TRIED)
+
+    def set_goal(self, row: int, episode: Episode) -> None:
+        agent = self.batch.agents[row]
+        mesh = self.batch.levels[agent["slot"]].mesh
+        goal = snap(mesh, episode.goal, "goal off the floor")
+        if mesh.islands[agent["triangle"]] != mesh.islands[goal[0]]:
+            raise InvalidEpisode("goal unreachable")
+        self.goals.places[row] = (*goal, 0.0)
+        start = agent[["triangle", "x", "y"]].item()
+        agent["distance_m"] = distance_to_goal(self.batch, self.goals, row, *start, math.inf)
+
+    def begin(self, rows: Flags) -> None:
+        begin(self.batch, self.robot, self.goals, rows, False)
+
+    def restart(self, rows: Flags) -> None:
+        begin(self.batch, self.robot, self.goals, rows, True)
+
+    def step(self) -> int:
+        return step(self.batch, self.robot, self.goals)
+
+    def measure(self, row: int, places: DoubleRows) -> None:
+        measure(self.batch, self.goals, row, places)
+
+    def goal_points(self, row: int) -> Floats:
+        return np.array([self.goals.places[row][["x", "y"]].item()])
+
+    def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
+        level, field_m = self.batch.levels[self.batch.agents[row]["slot"]], self.goals.fields_m[row]
+        goal, goal_x, goal_y, _ = self.goals.places[row].item()
+        corners = []
+        if not is_in_sight(level.mesh, triangle, x, y, goal, goal_x - x, goal_y - y):
+            first, _ = best_corner(level.mesh, self.batch.work, field_m, goal, triangle, x, y)
+            corners = corners_to_goal(level.roadmap, field_m, first)
+        return np.array([(x, y), *level.mesh.points[corners], (goal_x, goal_y)])
 
 
 @lean_kernel
@@ -180,44 +194,27 @@ def sense_goal(batch: Batch, goals: Goals, row: int) -> None:
 
 
 @lean_kernel
-def begin(batch: Batch, goals: Goals, rows: Flags, draws: bool) -> None:
+def begin(batch: Batch, robot: Robot, goals: Goals, rows: Flags, draws: bool) -> None:
     for row in range(len(rows)):
         if rows[row]:
             while draws and not draw_episode(batch, goals, row, np.int64(1)):
                 pass
-            begin_episode(batch, row)
+            begin_episode(batch, robot, row)
             sense_goal(batch, goals, row)
 
 
-@step_part
-def _close_step(batch: Batch, goals: Goals, row: int, moved_m: float) -> bool:
-    """Sense the goal and pay. Returns whether the episode is over."""
-    agent = batch.agents[row]
-    distance_m = agent.distance_m
-    if moved_m:
-        distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
-    sense_goal(batch, goals, row)
-    return reward_progress(batch, row, distance_m)
-
-
 @lean_kernel
-def step(batch: Batch, goals: Goals) -> int:
+def step(batch: Batch, robot: Robot, goals: Goals) -> int:
     if has_bad_action(batch):
         return BAD_ACTION
     ended = 0
     for row in range(len(batch.done)):
-        if not is_idle(batch, row):
-            ended += _close_step(batch, goals, row, take_action(batch, row))
-    return ended
-
-
-@lean_kernel
-def drive(batch: Batch, goals: Goals, wheels: Wheels) -> int:
-    """`step` under velocity control."""
-    if has_bad_command(batch, wheels):
-        return BAD_ACTION
-    ended = 0
-    for row in range(len(batch.done)):
-        if not is_idle(batch, row):
-            ended += _close_step(batch, goals, row, take_command(batch, wheels, row))
+        if is_idle(batch, row):
+            continue
+        agent = batch.agents[row]
+        distance_m = agent.distance_m
+        if take_action(batch, robot, row):
+            distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
+        sense_goal(batch, goals, row)
+        ended += reward_progress(batch, row, distance_m)
     return ended

@@ -1,0 +1,30 @@
+"""All that is needed to write a sensor or a body of your own. `examples/` has one of each."""
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.jit import kernel
+from hogwild_envs.sim.body import Body, ContinuousBody, DiscreteBody
+from hogwild_envs.sim.bundle import Bundle
+from hogwild_envs.sim.driving import drive
+from hogwild_envs.sim.encodings import ANGLES, RANGES, scaled
+from hogwild_envs.sim.rays import cast, ray_fan
+from hogwild_envs.sim.sensors import RangeSensor, Sensor
+from hogwild_envs.sim.streams import normal, uniform
+
+__all__ = [
+    "ANGLES",
+    "RANGES",
+    "Body",
+    "Bundle",
+    "ContinuousBody",
+    "DiscreteBody",
+    "RangeSensor",
+    "Sensor",
+    "SimConfig",
+    "cast",
+    "drive",
+    "kernel",
+    "normal",
+    "ray_fan",
+    "scaled",
+    "uniform",
+]
