@@ -78,8 +78,8 @@ def shown(value: Any) -> str:
         return "on" if value else "off"
     if isinstance(value, tuple):
         return " ".join(map(shown, value))
-    if isinstance(value, int) and value and value % 10**6 == 0:
-        return f"{value // 10**6}M"
+    if isinstance(value, int) and value and value % 10**5 == 0:
+        return f"{value / 10**6:g}M" if value >= 10**6 else f"{value // 1000}k"
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
@@ -122,7 +122,7 @@ def _negated(switch: str) -> str:
 
 
 def _with_switch_values(words: list[str], switches: set[str]) -> list[str]:
-    """A switch may be followed by True, False or None. argparse takes -1e3 for a flag, unless it is padded."""
+    """A switch may be followed by True, False or None. Unpadded, argparse takes -1e3 for a flag."""
     return [
         f"{word}-is"
         if word in switches and after in _TRUTHS

@@ -9,7 +9,7 @@ from hogwild.cli import eval as eval_command
 from hogwild.cli.flags import UnknownFlag, parse_values, split_flags, take
 from hogwild.cli.original_flags import translated
 from hogwild.cli.train_help import help_text
-from hogwild.cluster.launch import needs_launching, train_on_nodes
+from hogwild.cluster.rank import needs_launching
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig, fields_of
 from hogwild.config.values import to_toml
@@ -58,7 +58,9 @@ def read_flags(words: list[str], request: Request) -> Request:
 
 
 def _train(request: Request) -> dict[str, Any]:
-    if needs_launching(request.config):  # which takes no torch
+    if needs_launching(request.config.nodes):
+        from hogwild.cluster.launch import train_on_nodes  # which takes no torch
+
         return train_on_nodes(request)
     if request.config.num_processes != 0:
         start_server()  # it imports torch while we do

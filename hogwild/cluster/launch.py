@@ -22,10 +22,9 @@ from typing import Any
 
 import tomli_w
 
-from hogwild.cluster.rank import NodeRank, find_rank
+from hogwild.cluster.rank import NodeRank
 from hogwild.config.request import Request, modules_of
 from hogwild.config.resolve import without_ignored
-from hogwild.config.run import TrainConfig
 from hogwild.config.values import nest
 from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, RunError
 from hogwild.imports import import_user_module
@@ -46,10 +45,6 @@ MOST_FUTILE_STARTS = 3
 LOCK_NAME = ".hogwild-scratch"
 
 GRACE_SECONDS = 15.0  # from one node's ending badly to killing the rest; node 0 saves meanwhile
-
-
-def needs_launching(config: TrainConfig) -> bool:
-    return (config.nodes or 1) > 1 and find_rank(config.nodes) is None
 
 
 def train_on_nodes(request: Request) -> dict[str, Any]:

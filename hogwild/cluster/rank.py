@@ -38,3 +38,8 @@ def find_rank(nodes: int | None) -> NodeRank | None:
         raise InputError(f"--nodes is {nodes}, and srun started {tasks} tasks. Start one task for each node.")
     start = (variables.get(f"SLURM_{name}", "0") for name in ("JOB_ID", "RESTART_COUNT", "STEP_ID"))
     return NodeRank(rank=int(variables["SLURM_PROCID"]), size=tasks, launch_id="-".join(start))
+
+
+def needs_launching(nodes: int | None) -> bool:
+    """Whether several nodes are asked for, and no launcher has started this process as one of them."""
+    return (nodes or 1) > 1 and find_rank(nodes) is None

@@ -79,7 +79,7 @@ def with_budget_settled(
 
 
 def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
-    """A new run from a checkpoint keeps what shapes its weights, and on the same task, the task's settings."""
+    """A run from a checkpoint keeps what shapes its weights, and on the same task, the task's settings."""
     given, (task, algorithm) = request.checked_values, specs_of(trained)
     sections = [TrainConfig, *registry.run_sections()]
     if algorithm.models and given.get("algo") in (None, trained.algo):  # no other can train its network

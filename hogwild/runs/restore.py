@@ -56,7 +56,7 @@ def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:
                 f"{path} holds another network: {name} is {stored.get(name, 'absent')} there and "
                 f"{wanted.get(name, 'absent')} here. It was trained with --algo "
                 f"{checkpoint.config['algo']}, --model {checkpoint.config['model']} and the network settings "
-                f"{checkpoint.config.get('network', {})}; give that --algo and leave out what shapes the network."
+                f"{checkpoint.config.get('network', {})}; give that --algo and leave out what shapes it."
             )
     model.load_state_dict(weights)
 

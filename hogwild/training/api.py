@@ -8,8 +8,8 @@ from typing import Any
 
 from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink
-from hogwild.cluster.launch import needs_launching, train_on_nodes
-from hogwild.cluster.rank import NodeRank, find_rank
+from hogwild.cluster.launch import train_on_nodes
+from hogwild.cluster.rank import NodeRank, find_rank, needs_launching
 from hogwild.cluster.staging import staged
 from hogwild.config.inherit import as_eval_config
 from hogwild.config.request import Request, Source
@@ -47,7 +47,7 @@ def carry_out(request: Request) -> dict[str, Any]:
     if config.mode == "eval":
         with opening(request.file, trust_code=request.trust_code):
             return evaluate(as_eval_config(request), trust_code=request.trust_code)
-    if needs_launching(config):
+    if needs_launching(config.nodes):
         with logging_to_terminal():
             return train_on_nodes(request)
     with ExitStack() as stack:

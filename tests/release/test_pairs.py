@@ -5,7 +5,6 @@ import torch
 
 import hogwild
 from hogwild import registry
-from hogwild.cli.eval import table
 from hogwild.report.page import write_report
 from hogwild.tasks.pairs import table
 from release.small import GYMNASIUM, small

@@ -21,7 +21,7 @@ class AtariConfig(Section):
     )
     sticky_actions: float | None = setting(
         None,
-        "The chance on each emulator frame that the last action stays; by default 0 for v4 ids, or else 0.25.",
+        "The chance on each emulator frame that the last action stays; by default 0.25, or 0 for v4 ids.",
         ge=0,
         le=0.99,
     )

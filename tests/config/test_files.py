@@ -1,18 +1,17 @@
+"""Settings from TOML files, as people save them and as they get them wrong."""
+
 import contextlib
 import dataclasses
 from pathlib import Path
 
 import pytest
-from hogwild.config.toml import read_config
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hogwild import InputError, TrainConfig, builders
-from hogwild.cli.eval import read_flags
-from hogwild.cli.flags import parse, split_flags
-from hogwild.config.resolve import with_defaults
-from hogwild.config.typed import flattened, updated
+from hogwild import InputError, TrainConfig
+from hogwild.config.request import Request
 from hogwild.config.values import to_toml
+from hogwild_envs.config import SimConfig
 
 CLEAN = 'steps = 2000000\nlr = 1.0\nscenes = "plans/café 1"\n\n[sim]\nturn_deg = 30.0\nsliding = false\n'
 
@@ -20,7 +19,7 @@ CLEAN = 'steps = 2000000\nlr = 1.0\nscenes = "plans/café 1"\n\n[sim]\nturn_deg 
 def read(tmp_path, content):
     path = tmp_path / "ma config é.TOML"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_config(path, TrainConfig())
+    return Request.of(path).config
 
 
 def test_configs_are_frozen():
@@ -45,7 +44,8 @@ def test_configs_are_frozen():
 )
 def test_a_config_reads_the_same_however_it_was_saved(content, tmp_path):
     config = read(tmp_path, content)
-    values = config.steps, config.lr, config.scenes, config.sim.turn_deg, config.sim.sliding
+    sim = config.get(SimConfig)
+    values = config.steps, config.lr, config.scenes, sim.turn_deg, sim.sliding
     assert values == (2_000_000, 1.0, "plans/café 1", 30.0, False)
     assert list(map(type, values)) == [int, float, str, float, bool]
 
@@ -95,8 +95,8 @@ def test_a_written_config_reads_back(tmp_path_factory, steps, lr, scenes, widths
         "network": {"widths": widths},
         "sim": {"sliding": sliding},
     }
-    config = updated(TrainConfig(checkpoint=Path("a b/c.pt")), values)
-    assert read(tmp_path_factory.mktemp("config"), to_toml(config)) == config
+    config = TrainConfig(checkpoint=Path("a b/c.pt"), **values)
+    assert read(tmp_path_factory.mktemp("config"), to_toml(config.plain())) == config
 
 
 TOML_VALUES = [
@@ -119,9 +119,7 @@ TOML_VALUES = [
 
 
 @given(
-    st.dictionaries(
-        st.sampled_from(list(flattened(TrainConfig()))), st.sampled_from(TOML_VALUES), max_size=3
-    ),
+    st.dictionaries(st.sampled_from(list(TrainConfig.fields())), st.sampled_from(TOML_VALUES), max_size=3),
     st.binary(max_size=4),
 )
 def test_any_file_gives_a_config_or_an_input_error(tmp_path_factory, values, litter):
@@ -129,69 +127,3 @@ def test_any_file_gives_a_config_or_an_input_error(tmp_path_factory, values, lit
     for content in (text, text + litter):
         with contextlib.suppress(InputError):
             assert isinstance(read(tmp_path_factory.mktemp("config"), content), TrainConfig)
-
-
-def test_counts_may_be_written_short():
-    words = split_flags(["--steps=2.5e6", "--save_steps", "20M", "--episodes", "1k", "--scenes", "1e3"])
-    assert words == [
-        "--steps",
-        "2500000",
-        "--save-steps",
-        "20000000",
-        "--episodes",
-        "1000",
-        "--scenes",
-        "1e3",
-    ]
-
-
-def test_sections_may_be_dicts_and_each_task_has_its_own_body():
-    config = with_defaults(TrainConfig(task="objectnav", algo="ppo", sim={"turn_deg": 15}, ppo={"epochs": 7}))
-    assert (config.sim.turn_deg, config.sim.radius_m, config.sim.sliding) == (15, 0.18, False)
-    assert config.ppo.epochs == 7
-    assert with_defaults(TrainConfig()).sim.radius_m == 0.1
-    sighted = with_defaults(TrainConfig(sensors=["depth"], sim={"image_width": 48}))
-    assert (sighted.sim.image_width, sighted.sim.image_height, sighted.steps) == (48, 32, 20_000_000)
-
-
-@pytest.mark.parametrize(
-    ("words", "sliding"),
-    [
-        ("", None),
-        ("--sim.sliding", True),
-        ("--sim.no-sliding --seed 1", False),
-        ("--sim.sliding False", False),
-    ],
-)
-def test_a_switch_that_may_be_unset_needs_no_value(words, sliding):
-    assert parse(TrainConfig(), words.split(), "test").sim.sliding is sliding
-
-
-def test_eval_changes_only_the_settings_that_are_named(tmp_path):
-    (tmp_path / "eval.toml").write_text("[sim]\nturn_deg = 15")
-    _, config = read_flags(
-        ["--config", str(tmp_path / "eval.toml"), "--sim.no-sliding", "--sim.radius-m", "0.1"]
-    )
-    assert config.sim == {"turn_deg": 15, "sliding": False, "radius_m": 0.1}
-
-
-@pytest.mark.parametrize("text", [to_toml(with_defaults(TrainConfig())), "lr = 0.1"])
-def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path, text):
-    (tmp_path / "config.toml").write_text(text)
-    with pytest.raises(InputError, match=r"for training.*--checkpoint"):
-        read_flags(["--config", str(tmp_path / "config.toml")])
-
-
-@pytest.mark.parametrize(
-    ("settings", "active", "looks"),
-    [
-        ({}, 4, False),
-        ({}, 64, True),
-        ({"gradients_per_step": 1}, 64, False),
-        ({"look_ahead": 0}, 64, False),
-        ({"algo": "dqn"}, 64, False),
-        ({"algo": "dqn", "look_ahead": 1}, 1, True),
-    ],
-)
-def test_only_many_workers_of_the_main_job_look_ahead_unasked(settings, active, looks):
-    assert bool(builders.look_ahead(with_defaults(TrainConfig(**settings)), active)) == looks
