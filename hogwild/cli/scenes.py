@@ -1,4 +1,7 @@
-"""`hogwild scenes`: make, convert and look at scenes, and draw episodes in them."""
+"""`hogwild scenes`: make, convert and look at scenes, and sample episodes in them.
+
+Each command imports what it needs when it runs, so that `--help` is quick.
+"""
 
 import math
 import re
@@ -6,13 +9,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import tyro
+import numpy as np
 
-from hogwild_envs.errors import InputError, check_range
+from hogwild.cli.flags import parse
+from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.files import explaining_failure
-from hogwild_envs.scenes.import_options import ImportOptions
+from hogwild_envs.scenes.import_options import ImportOptions, stage_config_of
+from hogwild_envs.scenes.left_out import share_left_out
+from hogwild_envs.settings import REQUIRED, Section, setting
 
 if TYPE_CHECKING:
     from hogwild_envs.scenes.library import SceneLibrary
@@ -21,10 +27,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class SceneInput(ImportOptions):
-    source: Annotated[str | None, tyro.conf.Positional, tyro.conf.arg(metavar="SCENES")] = None
-    """A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val."""
-    scenes: Annotated[str | None, tyro.conf.arg(metavar="SCENES")] = None
-    """The same, as a flag."""
+    """The flags that say which scenes a command reads."""
+
+    source: str | None = setting(
+        None,
+        "A pack, a scene file, a folder, or generated:SPLIT. Without it, generated:val.",
+        positional=True,
+    )
+    scenes: str | None = setting(None, "The same as the positional argument.")
 
     def open(self) -> "SceneLibrary":
         from hogwild_envs.scenes.library import open_scenes
@@ -35,28 +45,23 @@ class SceneInput(ImportOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class GenerateCommand:
+class GenerateCommand(Section):
     """Write generated houses to a pack."""
 
-    out: Path
-    """The pack to write (.h5)."""
-    count: int = 100
-    """How many houses."""
-    split: Literal["train", "val", "test"] = "train"
-    """The splits have no house in common."""
-    seed: int = 0
-    """0 gives the houses that training and evaluation use; any other gives new ones."""
-    min_rooms: int = 1
-    """Fewest rooms in a house; a corridor counts as one."""
-    max_rooms: int = 12
-    """Most rooms in a house, up to 12."""
+    out: Path = setting(REQUIRED, "The pack to write (.h5).")
+    count: int = setting(100, "How many houses.")
+    split: Literal["train", "val", "test"] = setting("train", "The splits have no house in common.")
+    seed: int = setting(
+        0, "0 gives the houses that training and evaluation use; any other gives new ones.", ge=0
+    )
+    min_rooms: int = setting(1, "Fewest rooms in a house; a corridor counts as one.")
+    max_rooms: int = setting(12, "Most rooms in a house, up to 12.")
 
     def run(self) -> None:
         from hogwild_envs.scenes.generator import MAX_ROOMS, generate_house
         from hogwild_envs.scenes.pack import MAX_SCENES, PACK, write_pack
 
         check_range("--count", self.count, 1, MAX_SCENES)
-        check_range("--seed", self.seed, 0)
         check_range("--min-rooms", self.min_rooms, 1, MAX_ROOMS)
         check_range("--max-rooms", self.max_rooms, self.min_rooms, MAX_ROOMS)
         houses = (
@@ -65,20 +70,17 @@ class GenerateCommand:
         )
         out = PACK.prepare(self.out)
         with explaining_failure(out):
-            write_pack(out, with_progress(houses, self.count))
-        print(f"Wrote {counted(self.count, 'house')} to {out}")
+            write_pack(out, _with_progress(houses, self.count))
+        print(f"Wrote {_counted(self.count, 'house')} to {out}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ImportCommand(ImportOptions):
     """Convert floor plans, ProcTHOR houses, ROS maps, meshes, packs and folders of them into one pack."""
 
-    paths: Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="PATH")] = ()
-    """Files and folders to read."""
-    scenes: Annotated[tuple[str, ...], tyro.conf.arg(metavar="PATH...")] = ()
-    """The same, as a flag."""
-    out: Path
-    """The pack to write (.h5)."""
+    paths: tuple[str, ...] = setting((), "Files and folders to read.", positional=True)
+    scenes: tuple[str, ...] = setting((), "The same as the positional argument.")
+    out: Path = setting(REQUIRED, "The pack to write (.h5).")
 
     def run(self) -> None:
         from hogwild_envs.scenes.library import open_scenes, usable_scenes
@@ -90,37 +92,33 @@ class ImportCommand(ImportOptions):
         library = open_scenes(sources[0] if len(sources) == 1 else sources, options=self)
         out = PACK.prepare(self.out, library.paths())
         with explaining_failure(out):
-            written = write_pack(out, with_progress(usable_scenes(library), len(library)))
+            written = write_pack(out, _with_progress(usable_scenes(library), len(library)))
         skipped = f"; skipped {len(library) - written}" if written < len(library) else ""
-        print(f"Wrote {counted(written, 'scene')} to {out}{skipped}")
+        print(f"Wrote {_counted(written, 'scene')} to {out}{skipped}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class ShowCommand(SceneInput):
     """List scenes in a table, and draw one of them or a contact sheet."""
 
-    out: Path | None = None
-    """A picture to write (.png or .jpg)."""
-    name: str | None = None
-    """Show only the scene with this name."""
-    count: int = 100
-    """List at most this many scenes. A picture holds the first 100."""
+    out: Path | None = setting(None, "A picture to write (.png or .jpg).")
+    name: str | None = setting(None, "Show only the scene with this name.")
+    count: int = setting(100, "List at most this many scenes. A picture holds the first 100.", ge=1, le=10**9)
 
     def run(self) -> None:
         from hogwild_envs.scenes.drawing import PICTURE
         from hogwild_envs.scenes.importers import with_referenced_files
         from hogwild_envs.scenes.library import usable_scenes
 
-        check_range("--count", self.count, 1, 10**9)
         library = self.open()
         if self.name is None:
             scenes = list(islice(usable_scenes(library), self.count))
         else:
-            scenes = [named_scene(library, self.name)]
+            scenes = [_named_scene(library, self.name)]
         if self.out is not None:
             _save_picture(scenes[:100], PICTURE.prepare(self.out, with_referenced_files(library.paths())))
         _print_table(scenes)
-        print(f"{len(scenes)} of {counted(len(library), 'scene')}")
+        print(f"{len(scenes)} of {_counted(len(library), 'scene')}")
         if self.out is not None:
             print(f"Wrote {self.out.expanduser()}")
 
@@ -129,22 +127,20 @@ class ShowCommand(SceneInput):
 class ViewCommand(SceneInput):
     """Draw what an agent's cameras see in a scene: colour, depth and categories, side by side."""
 
-    out: Path
-    """The picture to write (.png or .jpg)."""
-    name: str | None = None
-    """The scene; without it, the first."""
-    pose: Annotated[tuple[float, float, float] | None, tyro.conf.arg(metavar="X Y DEGREES")] = None
-    """Metres on the plan, and the heading, anticlockwise from +x. Without it, a pose that shows a lot."""
-    width: int = 480
-    """Pixels across each image."""
-    height: int = 360
-    """Pixels down each image."""
-    hfov_deg: float = 90.0
-    """Horizontal field of view."""
-    camera_height_m: float = 1.25
-    """Height of the camera above the floor."""
-    pitch_deg: float = 0.0
-    """Positive looks up."""
+    out: Path = setting(REQUIRED, "The picture to write (.png or .jpg).")
+    name: str | None = setting(None, "The scene; without it, the first.")
+    pose: tuple[float, ...] | None = setting(
+        None,
+        "X and Y in metres, and the heading in degrees anticlockwise from +x. Without it, a good view.",
+        length=(3, 3),
+        ge=-1e7,
+        le=1e7,
+    )
+    width: int = setting(480, "Pixels across each image.")
+    height: int = setting(360, "Pixels down each image.")
+    hfov_deg: float = setting(90.0, "Horizontal field of view.")
+    camera_height_m: float = setting(1.25, "Height of the camera above the floor.")
+    pitch_deg: float = setting(0.0, "Positive looks up.")
 
     def run(self) -> None:
         from PIL import Image
@@ -162,14 +158,13 @@ class ViewCommand(SceneInput):
             height_m=self.camera_height_m,
             pitch_deg=self.pitch_deg,
         )
-        for number in self.pose or ():
-            check_range("A number of --pose", number, -1e7, 1e7)
         library = self.open()
-        scene = next(usable_scenes(library)) if self.name is None else named_scene(library, self.name)
+        scene = next(usable_scenes(library)) if self.name is None else _named_scene(library, self.name)
         out = PICTURE.prepare(self.out, with_referenced_files(library.paths()))
-        x, y, heading_rad = (
-            (*self.pose[:2], math.radians(self.pose[2])) if self.pose else informative_pose(scene, settings)
-        )
+        if self.pose:
+            x, y, heading_rad = self.pose[0], self.pose[1], math.radians(self.pose[2])
+        else:
+            x, y, heading_rad = informative_pose(scene, settings)
         write_picture(out, Image.fromarray(side_by_side(render_view(scene, settings, x, y, heading_rad))))
         print(f"Wrote {out}: {scene.name} from --pose {x:.2f} {y:.2f} {math.degrees(heading_rad):.0f}")
 
@@ -178,25 +173,22 @@ class ViewCommand(SceneInput):
 class ExportMeshesCommand(SceneInput):
     """Write scenes as GLB meshes, in Habitat's frame, for other simulators."""
 
-    out: Path
-    """A .glb file for one scene, or a folder for a file each, named as episode files name them."""
-    name: str | None = None
-    """Export only the scene with this name."""
-    count: int | None = None
-    """Export only the first this many scenes."""
+    out: Path = setting(
+        REQUIRED, "A .glb file for one scene, or a folder for a file each, named as episode files name them."
+    )
+    name: str | None = setting(None, "Export only the scene with this name.")
+    count: int | None = setting(None, "Export only the first this many scenes.", ge=1, le=10**9)
 
     def run(self) -> None:
-        from hogwild_envs.scenes.import_options import stage_config_of
         from hogwild_envs.scenes.library import usable_scenes
         from hogwild_envs.scenes.mesh_export import MESH, STAGE_CONFIG, write_glb, write_stage_config
 
-        check_range("--count", self.count, 1, 10**9)
         library = self.open()
         if self.name is None:
             count = min(len(library), self.count or len(library))
-            scenes = with_progress(islice(usable_scenes(library), count), count)
+            scenes = _with_progress(islice(usable_scenes(library), count), count)
         else:
-            count, scenes = 1, [named_scene(library, self.name)]
+            count, scenes = 1, [_named_scene(library, self.name)]
         is_folder = self.out.expanduser().is_dir() or not self.out.suffix
         if count > 1 and not is_folder:
             raise InputError(f"There are {count} scenes; choose one with --name, or give a folder as --out.")
@@ -208,23 +200,23 @@ class ExportMeshesCommand(SceneInput):
             write_glb(scene, out)
             write_stage_config(out)
             written += 1
-        print(f"Wrote {counted(written, 'scene')} to {self.out}")
+        print(f"Wrote {_counted(written, 'scene')} to {self.out}")
 
 
 @dataclass(frozen=True, kw_only=True)
 class EpisodesCommand(SceneInput):
     """Write PointNav or ObjectNav episodes in Habitat's format, spread evenly over the scenes."""
 
-    out: Path
-    """The file to write (.json or .json.gz)."""
-    count: int = 1000
-    """How many episodes."""
-    seed: int = 0
-    """The same seed gives the same episodes."""
-    task: Literal["pointnav", "objectnav"] = "pointnav"
-    """The episodes suit this task's default agent."""
-    per_scene: bool = False
-    """Write --out as an index, and a file for each scene beside it, in `content` unless that is taken."""
+    out: Path = setting(REQUIRED, "The file to write (.json or .json.gz).")
+    count: int = setting(1000, "How many episodes.", ge=1, le=1_000_000)
+    seed: int = setting(0, "The same seed gives the same episodes.", ge=0)
+    task: Literal["pointnav", "objectnav"] = setting(
+        "pointnav", "The episodes suit this task's default agent."
+    )
+    per_scene: bool = setting(
+        False,
+        "Write --out as an index, and a file for each scene beside it, in `content` unless that is taken.",
+    )
 
     def run(self) -> None:
         from hogwild_envs.config import ObjectNavConfig
@@ -232,15 +224,13 @@ class EpisodesCommand(SceneInput):
         from hogwild_envs.scenes.episodes.files import EPISODES
         from hogwild_envs.tasks import objectnav, pointnav
 
-        check_range("--count", self.count, 1, 1_000_000)
-        check_range("--seed", self.seed, 0)
         library = self.open()
         out = EPISODES.prepare(self.out, library.paths())
         sample = objectnav.sample_episodes if self.task == "objectnav" else pointnav.sample_episodes
         episodes = in_source_frame(sample(library, self.count, seed=self.seed), library)
         write_episodes(out, episodes, per_scene=self.per_scene, categories=ObjectNavConfig().categories)
         scene_count = len({episode.scene for episode in episodes})
-        print(f"Wrote {counted(len(episodes), 'episode')} in {counted(scene_count, 'scene')} to {out}")
+        print(f"Wrote {_counted(len(episodes), 'episode')} in {_counted(scene_count, 'scene')} to {out}")
 
 
 COMMANDS: dict[str, Any] = {
@@ -254,13 +244,15 @@ COMMANDS: dict[str, Any] = {
 
 
 def main(arguments: list[str]) -> None:
-    command = tyro.extras.subcommand_cli_from_dict(
-        COMMANDS,
-        prog="hogwild scenes",
-        description="Make, convert and look at scenes, and draw episodes in them.",
-        args=arguments,
-    )
-    command.run()
+    name, *flags = arguments or ["--help"]
+    if name in ("-h", "--help"):
+        listing = "\n".join(f"  {name:10}{command.__doc__}" for name, command in COMMANDS.items())
+        print(f"usage: hogwild scenes COMMAND [FLAGS]\n\n{listing}\n")
+        print("`hogwild scenes COMMAND --help` lists its flags.")
+    elif name in COMMANDS:
+        parse(COMMANDS[name], flags, f"hogwild scenes {name}").run()
+    else:
+        raise InputError(f"`hogwild scenes` has no command {name!r}. {suggest(name, COMMANDS)}")
 
 
 def _save_picture(scenes: list["Scene"], out: Path) -> None:
@@ -274,10 +266,6 @@ def _save_picture(scenes: list["Scene"], out: Path) -> None:
 
 
 def _print_table(scenes: list["Scene"]) -> None:
-    import numpy as np
-
-    from hogwild_envs.scenes.left_out import share_left_out
-
     rows: list[tuple[str, ...]] = [
         ("name", "source", "size (m)", "floor (m2)", "rooms", "doors", "objects", "walls")
     ]
@@ -294,7 +282,7 @@ def _print_table(scenes: list["Scene"]) -> None:
         print("  ".join(f"{cell:{'<' if k < 2 else '>'}{widths[k]}}" for k, cell in enumerate(row)))
 
 
-def named_scene(library: "SceneLibrary", name: str) -> "Scene":
+def _named_scene(library: "SceneLibrary", name: str) -> "Scene":
     if (index := library.index(name)) is None:
         raise InputError(
             f"There is no scene called {name!r}; `hogwild scenes show` without --name lists them."
@@ -302,7 +290,7 @@ def named_scene(library: "SceneLibrary", name: str) -> "Scene":
     return library.load(index)
 
 
-def with_progress(scenes: Iterable["Scene"], total: int) -> Iterable["Scene"]:
+def _with_progress(scenes: Iterable["Scene"], total: int) -> Iterable["Scene"]:
     from rich.console import Console
     from rich.progress import track
 
@@ -310,7 +298,7 @@ def with_progress(scenes: Iterable["Scene"], total: int) -> Iterable["Scene"]:
     return track(scenes, "Scenes", total, console=console, transient=True) if console.is_terminal else scenes
 
 
-def counted(count: int, noun: str) -> str:
+def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 

@@ -11,8 +11,7 @@ from PIL import Image
 
 from envs.scenes.sample_files import save_map
 from envs.scenes.test_left_out import CUPBOARDS, TOLD, room_and
-from hogwild.cli import scenes
-from hogwild.cli.scenes import main
+from hogwild.cli.scenes import COMMANDS, main
 from hogwild.metrics.console import logging_to_terminal
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import read_episodes
@@ -102,6 +101,11 @@ def test_episodes_are_spread_over_the_scenes_and_follow_the_seed():
     [
         ("generate --out a.h5 --count 0", "--count is 0"),
         ("generate --out a.h5 --min-rooms 5 --max-rooms 4", "--max-rooms is 4"),
+        ("generate --count 1", "required: --out"),
+        ("generte --out a.h5", "Did you mean 'generate'"),
+        ("show --up w", "--up is 'w'"),
+        ("show --scale 0", "--scale is 0"),
+        ("view --out a.png --pose 1 2", "--pose"),
         ("generate --out a.txt", "ends in .h5"),
         ("generate --out samples", "name of a file"),
         ("generate --out samples/plan.json/a.h5", "Cannot write"),
@@ -118,6 +122,27 @@ def test_bad_input_is_explained_and_changes_no_file(command, message):
         run(command)
     for original in (DATA / "samples").iterdir():
         assert Path("samples", original.name).read_bytes() == original.read_bytes()
+
+
+@pytest.mark.parametrize("flag", ["--up -z", "--up=-z"])
+def test_an_axis_may_be_negative(flag):
+    Path("floor.obj").write_text("v 0 0 0\nv 4 0 0\nv 4 3 0\nv 0 3 0\nf 4 3 2 1\n")
+    run(f"import floor.obj {flag} --out floor.h5")
+    assert scenes_in("floor.h5")[0].to_source[2, 2] == -1
+
+
+def test_the_scenes_may_follow_a_pose(capsys):
+    run("view --width 16 --height 16 --out a.png --pose 1 -2.5 -90 samples/plan.json")
+    assert "plan from --pose 1.00 -2.50 -90" in capsys.readouterr().out
+
+
+def test_help_lists_each_command_and_its_flags(capsys):
+    run("--help")
+    listing = capsys.readouterr().out
+    for name in COMMANDS:
+        with pytest.raises(SystemExit, match="0"):
+            run(f"{name} --help")
+        assert name in listing and "--out" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -139,7 +164,7 @@ def test_each_command_tells_once_whoever_repeats_it(tmp_path, caplog):
 
 
 def test_show_lists_the_share(tmp_path, capsys):
-    scenes.main(["show", str(save_map(tmp_path, room_and(*CUPBOARDS)))])
+    main(["show", str(save_map(tmp_path, room_and(*CUPBOARDS)))])
     heading, row, _ = capsys.readouterr().out.splitlines()
     assert heading.endswith("left out")
     assert row.endswith("17%")

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from envs.scenes.sample_files import DATA, damaged, load, walkable
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes import conversions
-from hogwild_envs.scenes.import_options import AXES, ImportOptions
+from hogwild_envs.scenes.import_options import ImportOptions
 from hogwild_envs.scenes.importers import import_scenes
 from hogwild_envs.scenes.importers.mesh.formats import read_mesh
 from hogwild_envs.scenes.importers.mesh.orientation import TURNS, detect_up
@@ -103,7 +103,7 @@ def test_obstacles_keep_their_heights(storeys):
     assert (*table.centre, table.top_m) == pytest.approx((4, 3.5, 0.75), abs=0.07)
 
 
-@pytest.mark.parametrize("up", AXES[:3])
+@pytest.mark.parametrize("up", ["x", "y", "z"])
 def test_the_up_axis_is_detected(up):
     assert detect_up(TriangleSoup.of(read_mesh(SAMPLE).triangles @ TURNS[up])) == up
 
