@@ -1,20 +1,20 @@
 """`hogwild eqa`: write question files, in our layout or the original's."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any, Literal
 
 import numpy as np
-import tyro
 
-from hogwild.cli.tyro_flags import parse, split_flags
-from hogwild.config.run import TrainConfig
-from hogwild.config.sim import SimSettings
-from hogwild.tasks.eqa.config import EqaConfig, QuestionsConfig
+from hogwild.cli.flags import parse, parse_values
+from hogwild.tasks.eqa.config import CachedQuestionsConfig, EqaConfig
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
+from hogwild_envs.settings import REQUIRED, Section, declared, setting
+from hogwild_envs.tasks.eqa.config import EQA_CONFIG
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
 from hogwild_envs.tasks.eqa.files import (
     COMPANION_FILE,
@@ -35,58 +35,82 @@ USAGE = """usage: hogwild eqa COMMAND [FLAGS]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Destination:
-    out: Path = tyro.MISSING
-    """A folder for train.h5, val.h5 and test.h5."""
-    layout: Literal["hogwild", "original"] = "hogwild"
-    """original is EmbodiedQA's, which adds data.json and vocab.json."""
+class _OutputFlags(Section):
+    out: Path = setting(REQUIRED, "A folder for train.h5, val.h5 and test.h5.")
+    layout: Literal["hogwild", "original"] = setting(
+        "hogwild", "original is EmbodiedQA's, which adds data.json and vocab.json."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Build(Destination):
+class EqaBuildFlags(_OutputFlags):
     """Ask questions about some houses, and record the expert's walks to the answers."""
 
-    scenes: str | None = None
-    """A pack or a folder of scenes, to be split 80:10:10 by house; by default, the generated splits."""
-    sim: SimSettings = field(default_factory=SimSettings)
-    eqa: QuestionsConfig = field(default_factory=QuestionsConfig)
+    scenes: str | None = setting(
+        None, "A pack or a folder of scenes, to be split 80:10:10 by house; by default, the generated splits."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Convert(Destination):
+class EqaConvertFlags(_OutputFlags):
     """Rewrite question files in a layout."""
 
-    folder: Annotated[Path, tyro.conf.Positional] = tyro.MISSING
-    """Holds any of train.h5, val.h5 and test.h5, in either layout."""
+    folder: Path = setting(
+        REQUIRED, "Holds any of train.h5, val.h5 and test.h5, in either layout.", positional=True
+    )
+
+
+BUILD_FIELDS = (
+    *declared(EqaBuildFlags).values(),
+    *declared(CachedQuestionsConfig).values(),
+    *(dataclasses.replace(f, default=vars(EQA_CONFIG)[name]) for name, f in declared(SimConfig).items()),
+)
 
 
 def main(arguments: list[str]) -> None:
-    command, *words = split_flags(arguments) or ["--help"]
-    flags: Destination
+    command, *words = arguments or ["--help"]
     if command == "build":
-        flags = parse(Build(), words, "hogwild eqa build")
-        _check_destination(flags, SPLITS)
-        splits = _build(flags)
+        _build(words)
     elif command == "convert":
-        flags = parse(Convert(), words, "hogwild eqa convert")
-        splits = _read(folder := flags.folder.expanduser())
-        _check_destination(flags, splits, [folder / f"{name}.h5" for name in splits])
+        _convert(words)
     elif command in ("-h", "--help"):
         print(USAGE)
-        return
     else:
         raise InputError(f"There is no command `hogwild eqa {command}`; choose build or convert.")
-    out = flags.out.expanduser()
-    if flags.layout == "original":
-        write_original(out, splits)
-    for name, split in splits.items():
-        if flags.layout == "hogwild":
-            write_split(out / f"{name}.h5", split)
-        houses = len({shown.scene for shown in split.demonstrations})
-        print(f"{out / name}.h5: {len(split.demonstrations):,} questions in {houses:,} houses")
 
 
-def _check_destination(flags: Destination, splits: Collection[str], inputs: Collection[Path] = ()) -> None:
+def _build(words: Sequence[str]) -> None:
+    values = parse_values(BUILD_FIELDS, words, "hogwild eqa build", EqaBuildFlags.__doc__ or "")
+
+    def given(kind: type[Section]) -> dict[str, Any]:
+        fields = declared(kind).items()
+        return {name: value for name, field in fields if (value := values.get(field.name)) is not None}
+
+    flags = EqaBuildFlags(**{name: value for name, value in values.items() if "." not in name})
+    eqa, sim = EqaConfig(**given(EqaConfig)), EQA_CONFIG.changed(**given(SimConfig))
+    _check_output(flags, SPLITS)
+
+    from hogwild.tasks.eqa.cache import QuestionCache  # it loads torch
+
+    cache = QuestionCache(eqa, sim)
+    if flags.scenes is None:
+        _write(flags, {name: cache.questions(GENERATED_PREFIX + name) for name in SPLITS})
+    else:
+        _write(flags, _split_by_house(cache.questions(flags.scenes)))
+
+
+def _convert(words: Sequence[str]) -> None:
+    flags = parse(EqaConvertFlags, words, "hogwild eqa convert")
+    folder = flags.folder.expanduser()
+    paths = {name: path for name in SPLITS if (path := folder / f"{name}.h5").exists()}
+    if not paths:
+        raise InputError(f"{folder} is not a folder with train.h5, val.h5 or test.h5. Check the path.")
+    splits = {name: read_split(path) for name, path in paths.items()}
+    _check_output(flags, splits, paths.values())
+    _write(flags, splits)
+
+
+def _check_output(flags: _OutputFlags, splits: Collection[str], inputs: Collection[Path] = ()) -> None:
     out = flags.out.expanduser()
     for name in splits:
         QUESTION_FILE.check(out / f"{name}.h5", inputs)
@@ -98,32 +122,24 @@ def _check_destination(flags: Destination, splits: Collection[str], inputs: Coll
             raise InputError(f"{out / others[0]}.h5 needs the {DATA_NAME} beside it. Choose another --out.")
 
 
-def _read(folder: Path) -> dict[str, QuestionSplit]:
-    splits = {name: read_split(path) for name in SPLITS if (path := folder / f"{name}.h5").exists()}
-    if not splits:
-        raise InputError(f"{folder} is not a folder with train.h5, val.h5 or test.h5. Check the path.")
-    return splits
-
-
-def _build(flags: Build) -> Mapping[str, QuestionSplit]:
-    from hogwild.config.resolve import with_defaults  # these load torch
-    from hogwild.tasks.eqa.cache import EqaCache
-
-    workshop = EqaCache(
-        with_defaults(TrainConfig(task="eqa", sim=flags.sim, eqa=EqaConfig(**vars(flags.eqa))))
-    )
-    if flags.scenes is None:
-        return {name: workshop.questions(GENERATED_PREFIX + name) for name in SPLITS}
-    return _split_by_house(workshop.questions(flags.scenes))
+def _write(flags: _OutputFlags, splits: Mapping[str, QuestionSplit]) -> None:
+    out = flags.out.expanduser()
+    if flags.layout == "original":
+        write_original(out, splits)
+    for name, split in splits.items():
+        if flags.layout == "hogwild":
+            write_split(out / f"{name}.h5", split)
+        houses = len({demo.scene for demo in split.demonstrations})
+        print(f"{out / name}.h5: {len(split.demonstrations):,} questions in {houses:,} houses")
 
 
 def _split_by_house(whole: QuestionSplit) -> dict[str, QuestionSplit]:
-    houses = np.random.default_rng(0).permutation(sorted({shown.scene for shown in whole.demonstrations}))
+    houses = np.random.default_rng(0).permutation(sorted({demo.scene for demo in whole.demonstrations}))
     if len(houses) < len(SPLITS):
         raise InputError(f"Only {len(houses)} houses have questions, and each split needs one; give more.")
     held_out = max(1, round(HELD_OUT * len(houses)))
     parts = map(set, np.split(houses, [-2 * held_out, -held_out]))
     return {
-        name: dataclasses.replace(whole, demonstrations=[s for s in whole.demonstrations if s.scene in part])
+        name: dataclasses.replace(whole, demonstrations=[d for d in whole.demonstrations if d.scene in part])
         for name, part in zip(SPLITS, parts, strict=True)
     }

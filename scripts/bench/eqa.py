@@ -119,7 +119,7 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
     walks = pad_walks(encoded, setup.model.tokens([walk.question for walk in encoded]))
     worker, accuracy = WorkerLoop(plan, store, 0, 0, lambda: None), 0.0
     while accuracy < ENOUGH and store.counts()["env_steps"] < setup.config.steps:
-        for _ in range(100 if setup.model.navigator.window_frames else 10):
+        for _ in range(100 if setup.algorithm.window_frames else 10):
             worker.work()
         with torch.no_grad():
             accuracy = action_accuracy(setup.model.navigator(walks).values(), walks.scored)

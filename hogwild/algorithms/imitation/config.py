@@ -48,7 +48,7 @@ class ImitationConfig(Section):
 
 IMITATION_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.common.context:actor_critic",
-    build="hogwild.algorithms.imitation.build:build",
+    build="hogwild.algorithms.imitation.algorithm:build",
     sections=(ImitationConfig, A3CConfig),  # online, it trains a critic as A3C does
     needs=(Offer.ENVIRONMENT, Offer.EXPERT, Offer.DISCRETE_ACTIONS),
     presets=(

@@ -2,8 +2,9 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -39,7 +40,7 @@ class RecordedWalk(Protocol):
 
 
 class DemonstrationDataset(Protocol):
-    """What a task offers: demonstrations, and the houses in which to see and replay them."""
+    """Demonstrations, and the houses in which to see and replay them."""
 
     @property
     def demonstrations(self) -> Sequence[RecordedWalk]:
@@ -55,6 +56,16 @@ class DemonstrationDataset(Protocol):
     def start_episodes(self, demonstrations: Sequence[Any], heartbeat: Callable[[], None]) -> tuple[Any, Any]:
         """A batch of episodes from their starts, and an expert whose `advise()` gives its next actions."""
         ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class DemonstrationSource:
+    """What a task that offers demonstrations gives to imitation."""
+
+    open_dataset: Callable[[], DemonstrationDataset]  # each worker opens its own
+    features_folder: Callable[[], Path]  # in which the features of these scenes' frames may be kept
+    # The names of its `WalkModel`s. One that has no memory says how many frames it sees at once.
+    models: Mapping[str, int | None]
 
 
 def share_of(demonstrations: Sequence[RecordedWalk], worker: int, workers: int) -> Sequence[RecordedWalk]:

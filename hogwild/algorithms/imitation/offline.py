@@ -10,6 +10,7 @@ from torch import nn
 
 from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.imitation.batches import EncodedWalk, WalkBatch, WalkModel, pad_walks
+from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import DaggerBuffer
 from hogwild.algorithms.imitation.loader import DemonstrationDataset, DemonstrationLoader, FeatureFiles
 from hogwild.algorithms.imitation.loss import (
@@ -29,27 +30,15 @@ DAGGER_MEMORY = 0.25  # of --cache-mb
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
-    """See `hogwild.config.ImitationConfig`, from which these come with every default filled in."""
-
-    dagger: float
-    inflection_weight: float
-    batch_size: int
-    window: int
-    cache: bool
-    curriculum: bool
-
-
-@dataclass(frozen=True, kw_only=True)
 class OfflineImitation(Algorithm):
-    settings: Settings
+    settings: ImitationConfig
     optimizer: Optimizer
     spaces: Spaces
     make_model: Callable[[], nn.Module]
     open_dataset: Callable[[], DemonstrationDataset]
     cache_mb: float
-    disk_cache: Path | None
-    windows: bool  # the model has no memory, and learns from one window of each walk
+    features_folder: Path | None  # if features are kept on disk
+    window_frames: int | None  # a model with no memory learns from one window of each walk
     steps_per_epoch: int
 
     def build_model(self) -> nn.Module:
@@ -76,14 +65,16 @@ class BatchSource:
         self._algorithm, self._agent, self._context = algorithm, agent, context
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         settings, dataset, budget = algorithm.settings, algorithm.open_dataset(), algorithm.cache_mb * 2**20
-        spare = DAGGER_MEMORY * budget * bool(settings.dagger)
-        cache_bytes = (budget - spare) * settings.cache
-        disk = FeatureFiles(algorithm.disk_cache, agent.encoder) if algorithm.disk_cache else None
+        dagger_bytes = DAGGER_MEMORY * budget * bool(settings.dagger)
+        cache_bytes = (budget - dagger_bytes) * settings.cache
+        disk = FeatureFiles(algorithm.features_folder, agent.encoder) if algorithm.features_folder else None
         self._loader = DemonstrationLoader(
             dataset, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
         )
         share = self._loader.demonstrations
-        self._dagger = DaggerBuffer(dataset, share, agent, context, share=settings.dagger, limit_bytes=spare)
+        self._dagger = DaggerBuffer(
+            dataset, share, agent, context, share=settings.dagger, limit_bytes=dagger_bytes
+        )
         self._batches = self._forever()
 
     def collect(self) -> WalkBatch:
@@ -92,7 +83,7 @@ class BatchSource:
         self._context.telemetry.mean("epochs", epochs)
         if self._algorithm.settings.curriculum:
             walks = [walk.scoring_last(curriculum_steps(int(epochs))) for walk in walks]
-        if frames := self._agent.navigator.window_frames:
+        if frames := self._algorithm.window_frames:
             walks = [walk.window(frames, self._random.random()) for walk in walks]
         return pad_walks(walks, self._agent.tokens([walk.question for walk in walks]))
 

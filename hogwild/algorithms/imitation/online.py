@@ -14,6 +14,7 @@ from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate
 from hogwild.algorithms.common.rollout import Collector, Rollout
+from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
 from hogwild.engine.protocols import Learner, WorkerContext
@@ -32,8 +33,7 @@ class HasExpert(Protocol):
 class OnlineImitation(OnPolicy):
     """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
 
-    dagger: float
-    inflection_weight: float
+    imitation: ImitationConfig
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
@@ -48,7 +48,7 @@ class OnlineImitation(OnPolicy):
         environments = Environments(stepwise, batch, context)
         expert = cast(HasExpert, envs.unwrapped)
         collector = _LabellingCollector(
-            environments, actor, self.distribution, steps, context, expert, self.dagger
+            environments, actor, self.distribution, steps, context, expert, self.imitation.dagger
         )
         learner = _OnlineLearner(
             self.settings,
@@ -56,7 +56,7 @@ class OnlineImitation(OnPolicy):
             self.distribution,
             context.telemetry,
             collector.labels,
-            self.inflection_weight,
+            self.imitation.inflection_weight,
         )
         return collector, learner
 

@@ -1,13 +1,14 @@
 """Builds the questions, the encoder and the answerer when they are missing, and keeps them for next time.
 
 A file is named by a hash of all that it is made from, so a change of settings never finds a stale one.
+The hash is of the `repr` of those things, so renaming a class or a field in a key makes users build again.
 """
 
 import hashlib
 import logging
-import os
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,30 +16,26 @@ from torch import nn
 
 from hogwild.algorithms.common.fitting import repeatably, track
 from hogwild.algorithms.imitation.loader import FEATURE_FILES
-from hogwild.config.run import TrainConfig
-from hogwild.networks.config import NetworkConfig
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
 from hogwild.tasks.eqa.config import EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder
 from hogwild.tasks.eqa.navigators import check_vocabulary
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
-from hogwild_envs.caching import HEX, evict, mark_used
+from hogwild_envs.caching import HEX, evict, mark_used, user_cache_folder
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
 from hogwild_envs.tasks.eqa.files import Companions, read_split, write_file, write_split
-from hogwild_envs.tasks.eqa.generator import Quota, build_split
+from hogwild_envs.tasks.eqa.generator import build_split
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 log = logging.getLogger("hogwild")
 
 VERSION = 1  # of the weight files, and of the way in which everything here is built
-BODY = ("radius_m", "height_m", "forward_m", "turn_deg", "sliding")
-WALKS = ("success_m", "min_episode_m", "max_episode_m")
-CAMERA_SETTINGS = ("image_width", "image_height", "hfov_deg", "camera_height_m", "pitch_deg", "max_depth_m")
 CACHE_BYTES = 4 * 2**30
 CACHED = (
     f"questions-{HEX * 12}.h5",
@@ -50,21 +47,12 @@ CACHED = (
 Network = TypeVar("Network", bound=nn.Module)
 
 
-class EqaCache:
+class QuestionCache:
     """Holds only settings, so that it can be sent to a child."""
 
-    def __init__(self, config: TrainConfig) -> None:
-        self._scenes, self._sim, self._eqa = config.scenes, config.get(SimConfig), config.get(EqaConfig)
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-        self._folder = self._eqa.data or cache / "hogwild" / "eqa"
-        channels = config.get(NetworkConfig).channels
-        assert channels
-        self.shape = EncoderShape(
-            height=self._sim.image_height,
-            width=self._sim.image_width,
-            channels=channels,
-            pooling=bool(self._eqa.pooling),
-        )
+    def __init__(self, eqa: EqaConfig, sim: SimConfig) -> None:
+        self._eqa, self._sim = eqa, sim
+        self._folder = eqa.data or user_cache_folder() / "eqa"
 
     def read(self, path: Path) -> QuestionSplit:
         split = read_split(path, Companions(self._eqa.data_json, self._eqa.vocab_json))
@@ -75,22 +63,50 @@ class EqaCache:
     def questions(self, scenes: str | None, *key: str) -> QuestionSplit:
         """Another `key` gives other walks in the same houses."""
         library = open_scenes(scenes, split="test")
-        indices = range(len(library))[: self._eqa.houses]
-        quota = Quota(**{name: getattr(self._eqa, name) for name in Quota.__annotations__})
-        houses = list(map(library.name, indices)), _stamps(library.paths())
-        path = self._path(
-            "questions", ".h5", houses, quota, self._values(BODY + WALKS + CAMERA_SETTINGS), *key
-        )
+        names = [library.name(index) for index in range(len(library))[: self._eqa.houses]]
+        houses, sim = (names, _stamps(library.paths())), _walking_key(self._sim) + _camera_key(self._sim)
+        path = self._path("questions", ".h5", houses, _QuestionsKey(self._eqa), sim, *key)
         if path.exists():
             mark_used(path)
             try:
                 return self.read(path)
             except InputError:
                 log.warning("%s is damaged, and is built again", path)
-        self._announce(f"questions about {len(indices):,} houses", path)
-        write_split(path, build_split(library, indices, self._sim, quota, track, key))
+        self._announce(f"questions about {len(names):,} houses", path)
+        write_split(path, build_split(library, self._sim, self._eqa, track, key))
         self._evict()
         return self.read(path)
+
+    def _path(self, name: str, suffix: str, *key: object) -> Path:
+        digest = hashlib.sha256(ascii((VERSION, key)).encode()).hexdigest()
+        return self._folder / f"{name}-{digest[:12]}{suffix}"
+
+    def _evict(self) -> None:
+        """A folder that the user has named keeps everything."""
+        if self._eqa.data is None:
+            evict(self._folder, CACHED, limit_bytes=CACHE_BYTES)
+
+    def _announce(self, what: str, path: Path) -> None:
+        """Also finds out, before minutes of work, if the result cannot be kept."""
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self._folder).close()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write in {self._folder}: {error.strerror}. Give --eqa.data another folder."
+            ) from None
+        log.info("Building %s, once, as %s", what, path)
+
+
+class EqaCache(QuestionCache):
+    """Adds what is made from the training questions in `scenes`: the frozen networks, and frame features."""
+
+    def __init__(self, eqa: EqaConfig, sim: SimConfig, scenes: str | None, channels: tuple[int, ...]) -> None:
+        super().__init__(eqa, sim)
+        self._scenes = scenes
+        self.shape = EncoderShape(
+            height=sim.image_height, width=sim.image_width, channels=channels, pooling=eqa.pooling
+        )
 
     def training_split(self) -> QuestionSplit:
         split = self.read(self._eqa.train_file) if self._eqa.train_file else self.questions(self._scenes)
@@ -103,38 +119,34 @@ class EqaCache:
 
     def answerer(self) -> AnswerModels:
         split, steps = self.training_split(), self._eqa.answerer_steps
-        assert steps
-
-        def train() -> AnswerModels:
-            return train_answerer(self._dataset(split), self._encoder(split), split.vocabulary, steps)
-
-        key = self._encoder_key(split), split.vocabulary, steps
         return self._network(
-            "answerer", key, lambda: AnswerModels(FrameEncoder(self.shape), split.vocabulary), train
+            "answerer",
+            key=(self._encoder_key(split), split.vocabulary, steps),
+            blank=lambda: AnswerModels(FrameEncoder(self.shape), split.vocabulary),
+            train=lambda: train_answerer(self._dataset(split), self._encoder(split), split.vocabulary, steps),
         )
 
     def features_folder(self) -> Path:
         self._evict()
-        return self._path(
-            "features", "", _stamps(open_scenes(self._scenes).paths()), self._values(CAMERA_SETTINGS)
-        )
+        return self._path("features", "", _stamps(open_scenes(self._scenes).paths()), _camera_key(self._sim))
 
     def _encoder(self, split: QuestionSplit) -> FrameEncoder:
-        def train() -> FrameEncoder:
-            assert self._eqa.encoder_steps
-            return pretrain_encoder(self._dataset(split), self.shape, self._eqa.encoder_steps)
-
-        return self._network("encoder", self._encoder_key(split), lambda: FrameEncoder(self.shape), train)
+        return self._network(
+            "encoder",
+            key=self._encoder_key(split),
+            blank=lambda: FrameEncoder(self.shape),
+            train=lambda: pretrain_encoder(self._dataset(split), self.shape, self._eqa.encoder_steps),
+        )
 
     def _encoder_key(self, split: QuestionSplit) -> object:
         walks = [
-            (one.scene, one.question, one.answer, one.poses[-1].round(3).tolist())
-            for one in split.demonstrations
+            (demo.scene, demo.question, demo.answer, demo.poses[-1].round(3).tolist())
+            for demo in split.demonstrations
         ]
-        return walks, self.shape, self._values(CAMERA_SETTINGS), self._eqa.encoder_steps
+        return walks, self.shape, _camera_key(self._sim), self._eqa.encoder_steps
 
     def _network(
-        self, name: str, key: object, blank: Callable[[], Network], train: Callable[[], Network]
+        self, name: str, *, key: object, blank: Callable[[], Network], train: Callable[[], Network]
     ) -> Network:
         path = self._path(name, ".pt", key)
         if path.exists():
@@ -155,29 +167,35 @@ class EqaCache:
     def _dataset(self, split: QuestionSplit) -> EqaDataset:
         return EqaDataset(split.demonstrations, [self._scenes], self._sim)
 
-    def _values(self, names: Sequence[str]) -> list[object]:
-        return [getattr(self._sim, name) for name in names]
 
-    def _path(self, name: str, suffix: str, *key: object) -> Path:
+@dataclass(frozen=True)
+class _QuestionsKey:
+    """The settings that choose the questions, spelt as the names of users' files require."""
+
+    config: QuestionsConfig
+
+    def __repr__(self) -> str:
+        config = self.config
         return (
-            self._folder / f"{name}-{hashlib.sha256(ascii((VERSION, key)).encode()).hexdigest()[:12]}{suffix}"
+            f"Quota(questions_per_house={config.questions_per_house}, "
+            f"min_occurrences={config.min_occurrences}, min_entropy={config.min_entropy})"
         )
 
-    def _evict(self) -> None:
-        """A folder that the user has named keeps everything."""
-        if self._eqa.data is None:
-            evict(self._folder, CACHED, limit_bytes=CACHE_BYTES)
 
-    def _announce(self, what: str, path: Path) -> None:
-        """Find out before minutes of work that it cannot be kept."""
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write in {self._folder}: {error.strerror}. Give --eqa.data another folder."
-            ) from None
-        log.info("Building %s, once, as %s", what, path)
+def _walking_key(sim: SimConfig) -> list[object]:
+    body = [sim.radius_m, sim.height_m, sim.forward_m, sim.turn_deg, sim.sliding]
+    return [*body, sim.success_m, sim.min_episode_m, sim.max_episode_m]
+
+
+def _camera_key(sim: SimConfig) -> list[object]:
+    return [
+        sim.image_width,
+        sim.image_height,
+        sim.hfov_deg,
+        sim.camera_height_m,
+        sim.pitch_deg,
+        sim.max_depth_m,
+    ]
 
 
 def _stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:

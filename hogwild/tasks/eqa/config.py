@@ -7,29 +7,18 @@ from hogwild.specs import Offer, TaskSpec, preset
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET
 from hogwild_envs.config import SimConfig
 from hogwild_envs.files import absolute_path
-from hogwild_envs.settings import Section, setting
-
-MOST = 10**9
+from hogwild_envs.settings import setting
+from hogwild_envs.tasks.eqa.config import EQA_SIM, MOST, QuestionsConfig
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuestionsConfig(Section):
-    """The questions that are asked."""
-
-    section = "eqa"
+class CachedQuestionsConfig(QuestionsConfig):
+    """The questions that are asked, and where they are kept."""
 
     data: Path | None = setting(
         None,
         "Where questions, the encoder and the answerer are kept once built; by default ~/.cache/hogwild/eqa.",
         resumable=True,
-    )
-    houses: int = setting(2000, "Ask about only the first so many scenes.", ge=1, le=MOST)
-    questions_per_house: int = setting(8, "The most questions about one house.", ge=1, le=MOST)
-    min_occurrences: int = setting(
-        4, "Drop a question that fewer houses than this can be asked.", ge=1, le=MOST
-    )
-    min_entropy: float = setting(
-        0.5, "Drop a question whose answers' normalised entropy is below this.", ge=0, le=1
     )
 
     def __post_init__(self) -> None:
@@ -39,7 +28,7 @@ class QuestionsConfig(Section):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EqaConfig(QuestionsConfig):
+class EqaConfig(CachedQuestionsConfig):
     """Embodied question answering: its questions, its frozen networks and its navigators."""
 
     train_file: Path | None = setting(
@@ -84,7 +73,7 @@ EQA_SPEC = TaskSpec(
             model="lstm+q",
             sensors=("rgb",),
             eval_episodes=300,
-            sim={"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100},
+            sim=EQA_SIM,
             network={"widths": (128,), "memory": 128, "channels": (24, 48, 32)},
         ),
         # For fine-tuning by reinforcement learning; imitation has its own.

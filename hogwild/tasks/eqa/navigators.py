@@ -58,7 +58,6 @@ class Navigator(nn.Module):
 
     state_size: int
     hidden_size: int
-    window_frames: int | None = None  # the frames that it sees, if it has no memory beyond them
 
     def __init__(self, question_size: int, dropout: float) -> None:
         super().__init__()
@@ -78,8 +77,6 @@ class Navigator(nn.Module):
 
 class ReactiveNavigator(Navigator):
     """An MLP over the last five frames. Before a walk's fifth, its first stands in for those missing."""
-
-    window_frames = FRAMES
 
     def __init__(self, sizes: NavigatorSizes, *, reads_question: bool) -> None:
         super().__init__(QUESTION_SIZE * reads_question, sizes.dropout)
@@ -212,6 +209,7 @@ NAVIGATORS: dict[str, Callable[[NavigatorSizes], Navigator]] = {
     "lstm-mult+q": functools.partial(LstmNavigator, reads_question=True, multiplies=True),
     "pacman": PacmanNavigator,
 }
+WINDOW_FRAMES = {"cnn": FRAMES, "cnn+q": FRAMES}  # of those that have no memory
 
 
 def check_vocabulary(vocabulary: Vocabulary) -> None:

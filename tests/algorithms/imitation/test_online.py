@@ -4,8 +4,9 @@ import torch
 
 from algorithms.imitation.workers import context
 from hogwild.algorithms.imitation.dagger import mix_actions
+from hogwild.config.request import Request
 from hogwild.training.preparation import prepare
-from tasks.eqa.small import config_of
+from hogwild_envs.errors import InputError
 
 STOP = 0
 
@@ -22,7 +23,7 @@ def test_the_learner_takes_over_gradually_and_never_stops():
 def test_navigation_is_imitated_online_by_cross_entropy(task, fused):
     chosen = {"task": task, "algo": "imitation", "fused": fused, "mode": "train", "envs_per_worker": 4}
     setup = prepare(
-        config_of(chosen, {"scenes": "generated:train:6", "imitation": {"rollout_steps": 200}}), None
+        Request.of(chosen | {"scenes": "generated:train:6", "imitation": {"rollout_steps": 200}}), None
     )
     for parameter in setup.model.parameters():
         parameter.grad = torch.zeros_like(parameter)
@@ -33,3 +34,16 @@ def test_navigation_is_imitated_online_by_cross_entropy(task, fused):
     errors -= torch.eye(errors.shape[-1])[rollout.choices[..., 0]]
     next(learner.learn(rollout))
     assert torch.allclose(setup.model.heads.policy.bias.grad, errors.sum(0).mean(0), atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"task": "CartPole-v1"}, "has no expert"),
+        ({"task": "pointnav", "imitation": {"curriculum": True}}, "--imitation.curriculum"),
+        pytest.param({"task": "pointnav", "epochs": 1}, "--epochs", marks=pytest.mark.slow),
+    ],
+)
+def test_what_needs_an_expert_or_demonstrations_is_refused_without(changes, cause):
+    with pytest.raises(InputError, match=cause):
+        prepare(Request.of({"algo": "imitation"} | changes), None)

@@ -1,9 +1,9 @@
 """A small EQA: a few houses, and networks that are hardly pretrained."""
 
-from hogwild import TrainConfig
-from hogwild.config.resolve import with_defaults
-from hogwild.config.typed import updated
-from hogwild.tasks.eqa.cache import EqaCache
+from hogwild.config.request import Request
+from hogwild.config.resolve import resolve
+from hogwild.config.values import flatten
+from hogwild.tasks.eqa.task import Eqa
 
 
 def small_settings(folder):
@@ -25,12 +25,14 @@ def small_settings(folder):
     }
 
 
-def config_of(*changes):
-    config = TrainConfig()
-    for change in changes:
-        config = updated(config, change)
-    return config
+def request_of(*changes):
+    """From nested settings, later ones over earlier ones."""
+    return Request({name: value for change in changes for name, value in flatten(change).items()})
+
+
+def task_of(*changes):
+    return Eqa(resolve(request_of(*changes).values))
 
 
 def cache_of(*changes):
-    return EqaCache(with_defaults(config_of(*changes)))
+    return task_of(*changes).cache

@@ -9,7 +9,7 @@ import torch
 from algorithms.imitation.workers import context
 from hogwild.algorithms.imitation.dagger import DaggerBuffer
 from hogwild.training.preparation import prepare
-from tasks.eqa.small import config_of
+from tasks.eqa.small import request_of
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def setup(settings):
-    return prepare(config_of(settings, {"mode": "train"}), None)
+    return prepare(request_of(settings, {"mode": "train"}), None)
 
 
 @pytest.mark.parametrize(("epochs", "scored"), [(0.9, 5), (2, 15)])

@@ -6,19 +6,18 @@ from pathlib import Path
 import pytest
 import tomli_w
 import torch
-from hogwild.config.toml import config_from
 
 import hogwild
 from hogwild import builders
-from hogwild.config.resolve import with_defaults
-from hogwild.config.typed import plain
+from hogwild.config.request import Request
+from hogwild.config.resolve import resolve
+from hogwild.config.values import nest
 from hogwild.runs.checkpoint import find_checkpoint
-from hogwild.tasks.eqa.task import Eqa
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.evaluation import METRICS
 from hogwild_envs.tasks.eqa.files import write_original
-from tasks.eqa.small import cache_of, config_of
+from tasks.eqa.small import cache_of, request_of, task_of
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -38,7 +37,7 @@ def weights(run):
 def run(settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("imitation")
     changes = {"model": "pacman", "epochs": 2, "imitation": {"dagger": 0.5, "inflection_weight": 2}}
-    hogwild.train(config_of(settings, changes), run_dir=folder)
+    hogwild.train(settings | changes, run_dir=folder)
     return folder
 
 
@@ -80,8 +79,8 @@ def test_reward_carries_on_from_imitation_and_the_encoder_stays_frozen(algo, run
 def test_validation_in_the_training_houses_takes_other_walks(settings, tmp_path):
     houses = "generated:train:3"
     changes = {"scenes": houses, "eval_scenes": houses, "eqa": {"data": tmp_path}}
-    task = Eqa(with_defaults(config_of(settings, changes)))
-    trained = {demo.poses[0].tobytes() for demo in task.workshop.training_split().demonstrations}
+    task = task_of(settings, changes)
+    trained = {demo.poses[0].tobytes() for demo in task.cache.training_split().demonstrations}
     asked = {demo.poses[0].tobytes() for demo in task._held_out(houses)}
     assert trained and asked and not trained & asked
 
@@ -93,7 +92,7 @@ def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_pat
         "-model_type lstm-mult+q -num_processes 2 -cache -curriculum 1 -max_epochs 20 -max_actions 6 "
         "-checkpoint_dir out -identifier mine -map_resolution 500 --config small.toml"
     )
-    (tmp_path / "small.toml").write_text(tomli_w.dumps(plain(config_of(settings))))
+    (tmp_path / "small.toml").write_text(tomli_w.dumps(nest(request_of(settings).values)))
     command = [sys.executable, ROOT / "scripts" / "train_nav.py", *flags.split()]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
@@ -104,10 +103,14 @@ def test_the_originals_command_line_trains_on_its_files(settings, split, tmp_pat
 
 
 def test_the_original_sizes_are_a_config_file():
-    config = with_defaults(config_from(ROOT / "configs" / "eqa_original.toml", hogwild.TrainConfig()))
+    config = resolve(Request.of(ROOT / "configs" / "eqa_original.toml").values)
     task = builders.build_task(config)
     model = builders.model_maker(config, task, task.find_spaces())()
-    assert (model.encoder.size, model.navigator.core.hidden_size, config.sim.turn_deg) == (3200, 1024, 9)
+    assert (model.encoder.size, model.navigator.core.hidden_size, config.values["sim.turn_deg"]) == (
+        3200,
+        1024,
+        9,
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,11 +120,8 @@ def test_the_original_sizes_are_a_config_file():
         ({"sensors": "depth"}, "rgb"),
         ({"num_processes": 3, "imitation": {"overfit": 2}}, "lower --num-processes"),
         ({"eqa": {"pooling": True}, "network": {"channels": (8, 8, 8, 8)}}, "too small"),
-        ({"task": "CartPole-v1"}, "has no expert"),
-        ({"task": "pointnav", "imitation": {"curriculum": True}}, "--imitation.curriculum"),
-        ({"task": "pointnav", "epochs": 1}, "--epochs"),
     ],
 )
 def test_settings_that_cannot_work_are_explained(settings, changes, cause):
     with pytest.raises(InputError, match=cause):
-        prepare(config_of(settings, {"algo": "imitation"}, changes), None)
+        prepare(request_of(settings, {"algo": "imitation"}, changes), None)

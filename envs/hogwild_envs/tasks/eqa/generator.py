@@ -5,7 +5,6 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.streams import stream_for, uniform
 from hogwild_envs.tasks.core.rules import InvalidEpisode, snap
 from hogwild_envs.tasks.eqa.baselines import EqaExpert
+from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera, QuestionSplit, vocabulary_of
 from hogwild_envs.tasks.eqa.questions import Question, ask, hard_to_guess
 from hogwild_envs.tasks.eqa.rules import EqaRules
@@ -37,24 +37,15 @@ LONGEST_WALK = 1000  # actions
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # yields the items, and may show the progress
 
 
-@dataclass(frozen=True, kw_only=True)
-class Quota:
-    """See `hogwild.config.EqaConfig`."""
-
-    questions_per_house: int
-    min_occurrences: int
-    min_entropy: float
-
-
 def build_split(
     library: SceneLibrary,
-    indices: Sequence[int],
     sim: SimConfig,
-    quota: Quota,
+    config: QuestionsConfig,
     track: Track = lambda items, _: items,
     key: tuple[str, ...] = (),
 ) -> QuestionSplit:
     """The same houses and settings always give the same demonstrations. Another `key` draws other walks."""
+    indices = range(len(library))[: config.houses]
     asked: dict[int, list[Question]] = {}
     for index in track(indices, "Asking questions"):
         with _skipping(library, index, only=len(indices) == 1):
@@ -66,12 +57,12 @@ def build_split(
             f"There is nothing to ask in {where}: a question needs a labelled object in a labelled room. "
             "Give furnished houses, such as ProcTHOR's, or more generated ones, since some of those are bare."
         )
-    kept = hard_to_guess(every, min_occurrences=quota.min_occurrences, min_entropy=quota.min_entropy)
+    kept = hard_to_guess(every, min_occurrences=config.min_occurrences, min_entropy=config.min_entropy)
     demonstrations: list[Demonstration] = []
     for index in track([index for index in asked if asked[index]], "Walking to the answers"):
         if questions := [question for question in asked[index] if question.text in kept]:
             with _skipping(library, index, only=False):
-                walks = _HouseWalks(library.load(index), sim, quota.questions_per_house, key)
+                walks = _HouseWalks(library.load(index), sim, config.questions_per_house, key)
                 demonstrations += walks.demonstrate(questions, first_id=len(demonstrations))
     if not demonstrations:
         raise InputError(

@@ -19,11 +19,11 @@ from hogwild_envs.sim.sensors import BUMPER, CameraSensor, Sensor
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
+from hogwild_envs.tasks.eqa.config import EQA_CONFIG
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import GoalSensor, PointNavRules
 
-EQA_CONFIG = SimConfig(turn_deg=15.0, pitch_deg=-15.0, max_steps=100)
 FARTHEST_SPAWN = 60  # actions from the end of a demonstration, in reinforcement learning
 DRAWS_TRIED = 20
 OBJECT_BYTES = 600  # about what a SceneObject takes

@@ -8,17 +8,17 @@ import pytest
 from envs.tasks.eqa.samples import assert_same
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.tasks.eqa.config import EQA_CONFIG, QuestionsConfig
 from hogwild_envs.tasks.eqa.files import read_split, write_original, write_split
-from hogwild_envs.tasks.eqa.generator import Quota, build_split
-from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
+from hogwild_envs.tasks.eqa.generator import build_split
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]
 
 
 @pytest.fixture(scope="module")
 def split():
-    quota = Quota(questions_per_house=2, min_occurrences=1, min_entropy=0.0)
-    split = build_split(open_scenes("generated:train"), range(3), EQA_CONFIG, quota)
+    config = QuestionsConfig(houses=3, questions_per_house=2, min_occurrences=1, min_entropy=0.0)
+    split = build_split(open_scenes("generated:train"), EQA_CONFIG, config)
     assert len({demo.scene for demo in split.demonstrations}) > 1
     return split
 

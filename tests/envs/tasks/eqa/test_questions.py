@@ -10,12 +10,12 @@ from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
+from hogwild_envs.tasks.eqa.config import EQA_CONFIG, QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
-from hogwild_envs.tasks.eqa.generator import IN_VIEW, Quota, build_split
+from hogwild_envs.tasks.eqa.generator import IN_VIEW, build_split
 from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
-from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
-ANY = Quota(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
+ANY = QuestionsConfig(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
 
 
 def answers(scene):
@@ -68,7 +68,7 @@ def test_tokens_are_numbered_as_the_original_does():
 
 def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
     scene = flat()
-    split = build_split(open_scenes(scene), [0], EQA_CONFIG, ANY)
+    split = build_split(open_scenes(scene), EQA_CONFIG, ANY)
     assert len(split.demonstrations) == 8
     for demo in split.demonstrations:
         (target,) = [q.target for q in ask(scene) if q.text == demo.question]
@@ -82,15 +82,17 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
 
 def test_houses_without_questions_are_explained():
     with pytest.raises(InputError, match="nothing to ask"):
-        build_split(open_scenes(room()), [0], EQA_CONFIG, ANY)
+        build_split(open_scenes(room()), EQA_CONFIG, ANY)
     with pytest.raises(InputError, match=r"nothing to ask in scene 'val-000000'.*more generated ones"):
-        build_split(open_scenes("generated:val:1"), [0], EQA_CONFIG, ANY)
+        build_split(open_scenes("generated:val:1"), EQA_CONFIG, ANY)
     with pytest.raises(InputError, match="min-occurrences 1"):
-        build_split(open_scenes(flat()), [0], EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
+        build_split(open_scenes(flat()), EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
 
 
 @pytest.mark.slow
 def test_procthor_houses_have_questions(public_data):
-    demos = build_split(open_scenes(public_data / "procthor"), range(3), EQA_CONFIG, ANY).demonstrations
+    demos = build_split(
+        open_scenes(public_data / "procthor"), EQA_CONFIG, ANY.changed(houses=3)
+    ).demonstrations
     assert len({demo.scene for demo in demos}) >= 2
     assert any(demo.question.startswith("what room") for demo in demos)

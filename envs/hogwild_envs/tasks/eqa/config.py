@@ -1,0 +1,26 @@
+"""The settings of EQA's questions and body. This imports no compiler, so that flags are read quickly."""
+
+from dataclasses import dataclass
+
+from hogwild_envs.config import SimConfig
+from hogwild_envs.settings import Section, setting
+
+EQA_SIM = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}  # where it differs from the other tasks'
+EQA_CONFIG = SimConfig().changed(**EQA_SIM)
+MOST = 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuestionsConfig(Section):
+    """The questions that are asked."""
+
+    section = "eqa"
+
+    houses: int = setting(2000, "Ask about only the first so many scenes.", ge=1, le=MOST)
+    questions_per_house: int = setting(8, "The most questions about one house.", ge=1, le=MOST)
+    min_occurrences: int = setting(
+        4, "Drop a question that fewer houses than this can be asked.", ge=1, le=MOST
+    )
+    min_entropy: float = setting(
+        0.5, "Drop a question whose answers' normalised entropy is below this.", ge=0, le=1
+    )
