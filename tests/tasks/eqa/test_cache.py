@@ -10,6 +10,8 @@ from hogwild.algorithms.imitation.loader import FeatureFiles
 from hogwild.tasks.eqa.cache import CACHE_BYTES
 from tasks.eqa.small import cache_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("named", [False, True])
 def test_stale_files_leave_the_default_folder_and_no_other(settings, split, tmp_path, monkeypatch, named):

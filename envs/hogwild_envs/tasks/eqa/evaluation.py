@@ -59,7 +59,7 @@ class EqaEpisodes(FixedEpisodes):
         super().reset()
         self._rooms = np.full(len(self), shapely.Polygon())
         for row in self._valid_rows():
-            demo, rooms = self.episodes[row].shown, self.task.scene_of(row).rooms
+            demo, rooms = self.episodes[row].demo, self.task.scene_of(row).rooms
             self._history[row] = len(demo) - self.episodes[row].remaining
             self._rooms[row] = shapely.Polygon(_outline_of(demo.room_box, [room.outline for room in rooms]))
         shapely.prepare(self._rooms)
@@ -81,15 +81,15 @@ class EqaEpisodes(FixedEpisodes):
         return rows
 
     def caption(self, row: int) -> str:
-        return self.episodes[row].shown.question
+        return self.episodes[row].demo.question
 
     def verdict(self, row: int) -> tuple[str, bool]:
-        given, right = spoken(self._answers.get(row, "nothing")), spoken(self.episodes[row].shown.answer)
+        given, right = spoken(self._answers.get(row, "nothing")), spoken(self.episodes[row].demo.answer)
         return f"answered {given}" + (f"; it is {right}" if given != right else ""), given == right
 
     def goal_outlines(self, row: int) -> list[Floats]:
         footprints = [item.footprint() for item in self.task.scene_of(row).objects]
-        return [_outline_of(self.episodes[row].shown.target_box, footprints)]
+        return [_outline_of(self.episodes[row].demo.target_box, footprints)]
 
     def _valid_rows(self) -> list[int]:
         return [row for row in range(len(self)) if row not in self._invalid]
@@ -98,7 +98,7 @@ class EqaEpisodes(FixedEpisodes):
         """Put the guided rows where the expert was by now, and note where everybody is."""
         batch, time = self.batch, self._time
         for row in np.flatnonzero(guided).tolist():
-            agent, demo = batch.agents[row], self.episodes[row].shown
+            agent, demo = batch.agents[row], self.episodes[row].demo
             agent["x"], agent["y"], agent["heading_rad"] = demo.poses[time]
             batch.previous_action[row] = np.arange(ACTIONS) == demo.actions[time - 1] if time else 0
             batch.stale[row], batch.done[row] = True, time < self._history[row]
@@ -115,7 +115,7 @@ class EqaEpisodes(FixedEpisodes):
 
     def _outcome(self, row: int) -> dict[str, Any]:
         episode = self.episodes[row]
-        asked = {"k": episode.remaining, "question": episode.shown.question, "answer": episode.shown.answer}
+        asked = {"k": episode.remaining, "question": episode.demo.question, "answer": episode.demo.answer}
         if row in self._invalid:
             return {**asked, "invalid": self._invalid[row]}
         first_m, last_m, steps = self.batch.agents[row][["geodesic_m", "distance_m", "steps"]].item()
@@ -157,7 +157,7 @@ class EqaEpisodes(FixedEpisodes):
         for row, answer in self._answers.items():
             rows[row]["answered"] = answer
         if once := [row for row in valid if rows[row]["k"] == SPAWNS[0]]:
-            score(ANSWER_METRICS[0], once, from_walks({row: self.episodes[row].shown.poses for row in once}))
+            score(ANSWER_METRICS[0], once, from_walks({row: self.episodes[row].demo.poses for row in once}))
             score(ANSWER_METRICS[1], once, answering.guess([rows[row]["question"] for row in once]))
 
 

@@ -33,28 +33,29 @@ OBJECT_BYTES = 600  # about what a SceneObject takes
 class EqaEpisode:
     """A demonstration's question, for an agent that takes over `remaining` actions before its end."""
 
-    shown: Demonstration
+    demo: Demonstration
     remaining: int
+    geodesic_m: float | None = None  # known only once it is played
 
     @property
     def episode_id(self) -> str:
-        return f"{self.shown.episode_id}-{self.remaining}"
+        return f"{self.demo.episode_id}-{self.remaining}"
 
     @property
     def scene(self) -> str:
-        return self.shown.scene
+        return self.demo.scene
 
     @property
     def problem(self) -> str:
-        return f"path shorter than {self.remaining} actions" if self.remaining > len(self.shown) else ""
+        return f"path shorter than {self.remaining} actions" if self.remaining > len(self.demo) else ""
 
     @property
     def start(self) -> Floats:
-        return self.shown.poses[-self.remaining, :2]
+        return self.demo.poses[-self.remaining, :2]
 
     @property
     def heading_rad(self) -> float:
-        return self.shown.poses[-self.remaining, 2]
+        return self.demo.poses[-self.remaining, 2]
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class TrainingWalks:
     @classmethod
     def of(cls, demonstrations: Iterable[Demonstration]) -> "TrainingWalks":
         by_scene = defaultdict(list)
-        for shown in demonstrations:
-            by_scene[shown.scene].append(shown)
+        for demo in demonstrations:
+            by_scene[demo.scene].append(demo)
         return cls(dict(by_scene))
 
 
@@ -121,11 +122,11 @@ class EqaRules(PointNavRules):
     def draw(self, row: int) -> bool:
         agent, choices = self.batch.agents[row], self.settings.by_scene.get(self.scene_of(row).name, ())
         for _ in range(DRAWS_TRIED * bool(choices)):
-            shown = choices[int(uniform(agent) * len(choices))]
-            case = EqaEpisode(shown, 1 + int(uniform(agent) * min(len(shown), FARTHEST_SPAWN)))
+            demo = choices[int(uniform(agent) * len(choices))]
+            episode = EqaEpisode(demo, 1 + int(uniform(agent) * min(len(demo), FARTHEST_SPAWN)))
             try:
-                self.set_start(row, case)
-                self.set_goal(row, case)
+                self.set_start(row, episode)
+                self.set_goal(row, episode)
             except InvalidEpisode:
                 continue
             return True
@@ -135,9 +136,9 @@ class EqaRules(PointNavRules):
         Rules.restart(self, rows)
 
     def set_goal(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
-        shown = episode.shown
-        self.aim(row, shown.poses[-1, :2], shown.target_box.mean(0)[:2])
-        self.observation["question"][row] = as_bytes([shown.question])[0]
+        demo = episode.demo
+        self.aim(row, demo.poses[-1, :2], demo.target_box.mean(0)[:2])
+        self.observation["question"][row] = as_bytes([demo.question])[0]
 
     def aim(self, row: int, goal: Floats, target: Floats) -> float:
         """Set the row's goal, and return its distance. May raise InvalidEpisode."""
