@@ -1,1 +1,6 @@
-"""The default policy without autograd: compiled forward and backward passes over the same weights."""
+"""Networks without autograd: compiled forward and backward passes over a torch model's own weights.
+
+`matmul`, `bfloat16` and `elementwise` hold the kernels, and `layers` joins them into layers. From those are
+built `network` and `cnn` (the recurrent actor-critic), `autograd` (the off-policy MLPs and GRU cells) and
+EfficientZero's passes. `rollout` runs the actor-critic and the simulator in one compiled loop.
+"""

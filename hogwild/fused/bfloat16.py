@@ -16,20 +16,9 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from hogwild.fused.lanes import (
-    LANES,
-    LANES_TYPE,
-    VECTOR,
-    address,
-    aligned_zeros,
-    element,
-    load,
-    padded,
-    spread,
-    store,
-    transpose_square,
-)
+from hogwild.fused.matmul import LANES, element, load, padded, store
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.lanes import Vector, aligned_zeros, broadcast, matrix_address
 
 _, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 # Intel's processors may have the dot product too, but gain nothing from it.
@@ -39,6 +28,8 @@ HAS_AMX = "+amx-bf16" in _FEATURES and sys.platform == "linux"
 _DOT_ROWS = 8
 ROWS_MULTIPLE = LANES if HAS_AMX else _DOT_ROWS  # a batch must be a multiple of it
 
+_FLOATS = Vector(types.float32, LANES)
+_LLVM_FLOATS = _FLOATS.llvm_type
 _WORDS = ir.VectorType(ir.IntType(32), LANES)
 _HALF, _HIGH, _ROUNDING = (_WORDS([value] * LANES) for value in (16, -(2**16), 2**15))
 
@@ -74,9 +65,11 @@ def pair(_: Any, low: Any, high: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         first, second = (builder.add(builder.bitcast(value, _WORDS), _ROUNDING) for value in values)
-        return builder.bitcast(builder.or_(builder.lshr(first, _HALF), builder.and_(second, _HIGH)), VECTOR)
+        return builder.bitcast(
+            builder.or_(builder.lshr(first, _HALF), builder.and_(second, _HIGH)), _LLVM_FLOATS
+        )
 
-    return LANES_TYPE(low, high), generate
+    return _FLOATS(low, high), generate
 
 
 # With AVX-512's dot product of pairs, which other processors emulate.
@@ -87,17 +80,19 @@ def _add_pairs(_: Any, total: Any, pairs: Any, word: Any) -> Any:
     """total + pairs.low × word.low + pairs.high × word.high, on any processor."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result, factors = values[0], (values[1], spread(context, builder, values[2], types.float32))
+        result, factors = values[0], (values[1], broadcast(context, builder, values[2], word, _FLOATS))
         if HAS_DOT_PRODUCT:
-            kind = ir.FunctionType(VECTOR, [VECTOR, _HALVES, _HALVES])
+            kind = ir.FunctionType(_LLVM_FLOATS, [_LLVM_FLOATS, _HALVES, _HALVES])
             dot = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.avx512bf16.dpbf16ps.512")
             return builder.call(dot, [result, *(builder.bitcast(factor, _HALVES) for factor in factors)])
         words = [builder.bitcast(factor, _WORDS) for factor in factors]
         for halves in ([builder.shl(w, _HALF) for w in words], [builder.and_(w, _HIGH) for w in words]):
-            result = builder.fadd(result, builder.fmul(*(builder.bitcast(half, VECTOR) for half in halves)))
+            result = builder.fadd(
+                result, builder.fmul(*(builder.bitcast(half, _LLVM_FLOATS) for half in halves))
+            )
         return result
 
-    return LANES_TYPE(total, pairs, word), generate
+    return _FLOATS(total, pairs, word), generate
 
 
 @kernel(_nrt=False)
@@ -204,7 +199,7 @@ def _transfer(instruction: str, *, same_row: bool = False) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             strides = context.make_array(matrix)(context, builder, values[1]).strides
             stride = ir.IntType(64)(0) if same_row else builder.extract_value(strides, 0)
-            start = address(context, builder, matrix, values[1:])
+            start = matrix_address(context, builder, matrix, *values[1:])
             _emit(builder, instruction.format(tile.literal_value), start, stride)
 
         return types.void(tile, matrix, types.intp, types.intp), generate
@@ -223,6 +218,27 @@ def _multiply(_: Any, total: Any, left: Any, right: Any) -> Any:
         _emit(builder, "tdpbf16ps " + ", ".join(f"%tmm{tile.literal_value}" for tile in (right, left, total)))
 
     return types.void(total, left, right), generate
+
+
+@intrinsic
+def _transpose_square(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """In place, the LANES × LANES block that starts there: four perfect shuffles of its rows."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array, top, left = values
+        addresses = (
+            matrix_address(context, builder, matrix, array, builder.add(top, top.type(n)), left)
+            for n in range(LANES)
+        )
+        starts = [builder.bitcast(address, _LLVM_FLOATS.as_pointer()) for address in addresses]
+        rows, half = [builder.load(start, align=4) for start in starts], LANES // 2
+        zips = [_WORDS([first + n // 2 + n % 2 * LANES for n in range(LANES)]) for first in (0, half)]
+        for _ in range(4):
+            rows = [builder.shuffle_vector(rows[n], rows[half + n], by) for n in range(half) for by in zips]
+        for start, vector in zip(starts, rows, strict=True):
+            builder.store(vector, start, align=4)
+
+    return types.void(matrix, types.intp, types.intp), generate
 
 
 @kernel(_nrt=False, forceinline=True)
@@ -291,7 +307,7 @@ def add_tiled_outer_products(
                     store(left, i + k - start, start, pair(load(a, 2 * k, i), load(a, 2 * k + 1, i)))
                 else:
                     store(left, i + k - start, start, 0.0)
-            transpose_square(left, i, start)
+            _transpose_square(left, i, start)
     for j in range(0, columns, LANES):
         bias = load(out, len(out) - 1, j)
         for k in range(rows // 2):

@@ -4,9 +4,9 @@ import numpy as np
 from torch import nn
 
 from hogwild.engine.protocols import Observation
-from hogwild.fused.lanes import LANES, aligned_zeros, at_least, load, store, where_positive
-from hogwild.fused.layers import Dense
-from hogwild.fused.matmul import add_outer_products, product
+from hogwild.fused.elementwise import relu, relu_backward
+from hogwild.fused.layers import NOT_WANTED, PackedLinear, linear, linear_backward
+from hogwild.fused.matmul import LANES
 from hogwild.networks.vision import (
     BYTE_CENTRE,
     BYTE_GAIN,
@@ -18,7 +18,9 @@ from hogwild.networks.vision import (
     PatchCNN,
 )
 from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild_envs.sim.lanes import aligned_zeros
 
+AREA = PATCH * PATCH
 WINDOWS_AT_ONCE = 96  # a weight gradient passes over its inputs many times, so they must stay in the cache
 
 
@@ -31,10 +33,12 @@ class FusedCNN:
 
     def __init__(self, network: PatchCNN, first: int, steps: int, batch: int) -> None:
         self._network, self._columns = network, slice(first, first + network.size)
-        self._corners = patch_corners(network.cells, len(network.stages))
+        self._corners = _patch_corners(network.cells, len(network.stages))
         self._codes, self._goals = network.pixels.codes.numpy(), network.pixels.goal_categories.numpy()
         self.layers = [
-            Dense([(stage.get_parameter("weight"), stage.get_parameter("bias"))], channels_last=index > 0)
+            PackedLinear(
+                [(stage.get_parameter("weight"), stage.get_parameter("bias"))], channels_last=index > 0
+            )
             for index, stage in enumerate(network.stages)
         ]
         self._windows = [len(self._corners) // MERGE ** (2 * index) for index in range(len(self.layers))]
@@ -52,7 +56,8 @@ class FusedCNN:
         for layer, count, inputs, results in zip(
             self.layers, self._windows, self._inputs, self._results, strict=True
         ):
-            _forward(inputs[t], layer.weights, results[t], len(out) * count)
+            rows = len(out) * count
+            _forward(inputs[t, :rows], layer.weights, results[t, :rows])
         out[:, self._columns] = self._results[-1][t].reshape(-1, self._network.size)[: len(out)]
 
     def backward(self, d_features: np.ndarray) -> None:
@@ -60,11 +65,9 @@ class FusedCNN:
         for t, d_step in enumerate(d_features):
             self._d_results[-1].reshape(len(d_step), -1)[:] = d_step[:, self._columns]
             for index, layer in reversed(list(enumerate(self.layers))):
-                d_result = self._d_results[index]
-                _backward(self._inputs[index][t], self._results[index][t], d_result, layer.gradients)
-                if index:
-                    d_input = self._d_results[index - 1].reshape(len(d_result), -1)
-                    product(d_result, layer.transposed, d_input, len(d_result), layer.outputs, layer.inputs)
+                x, y, dy = self._inputs[index][t], self._results[index][t], self._d_results[index]
+                dx = self._d_results[index - 1].reshape(len(dy), -1) if index else NOT_WANTED
+                _backward(x, y, layer.transposed, layer.gradients, dy, dx)
 
     def _write_patches(self, observation: Observation, patches: np.ndarray) -> None:
         below, beside = self._network.padding
@@ -74,36 +77,38 @@ class FusedCNN:
                 images = np.pad(images, ((0, 0), (0, below), (0, beside), (0, 0)), mode="edge")
             if name == "semantic":
                 sought = observation["object_goal"] @ self._goals if len(self._goals) else self._goals
-                write_semantic(images, self._corners, channel, self._codes, sought, patches)
+                _write_semantic(images, self._corners, channel, self._codes, sought, patches)
             else:
-                (write_depth if name == "depth" else write_bytes)(images, self._corners, channel, patches)
+                (_write_depth if name == "depth" else _write_bytes)(images, self._corners, channel, patches)
 
 
 @kernel(_nrt=False)
-def _forward(inputs: np.ndarray, weights: np.ndarray, results: np.ndarray, rows: int) -> None:
-    product(inputs, weights, results, rows, inputs.shape[1], results.shape[1])
-    for i in range(rows):
-        for j in range(0, results.shape[1], LANES):
-            store(results, i, j, at_least(load(results, i, j), 0.0))
+def _forward(x: np.ndarray, weights: np.ndarray, y: np.ndarray) -> None:
+    linear(x, weights, y, x.shape[1], y.shape[1], None)
+    relu(y, y, y.shape[1])
 
 
 @kernel(_nrt=False)
-def _backward(inputs: np.ndarray, results: np.ndarray, d_results: np.ndarray, gradients: np.ndarray) -> None:
-    """Takes `d_results` back through the ReLU, in place, and adds the weights' gradient."""
-    rows, columns = results.shape
-    for start in range(0, rows, WINDOWS_AT_ONCE):
-        stop = min(start + WINDOWS_AT_ONCE, rows)
-        for i in range(start, stop):
-            for j in range(0, columns, LANES):
-                store(d_results, i, j, where_positive(load(d_results, i, j), load(results, i, j)))
-        given, d_part = inputs[start:stop], d_results[start:stop]
-        add_outer_products(given, d_part, gradients, stop - start, inputs.shape[1], columns)
+def _backward(
+    x: np.ndarray,
+    y: np.ndarray,
+    transposed: np.ndarray,
+    gradients: np.ndarray,
+    dy: np.ndarray,
+    dx: np.ndarray,
+) -> None:
+    """Back through one stage. `dy` is overwritten."""
+    for start in range(0, len(y), WINDOWS_AT_ONCE):
+        stop = start + WINDOWS_AT_ONCE
+        x_part, dy_part, dx_part = x[start:stop], dy[start:stop], dx[start:stop]
+        relu_backward(y[start:stop], dy_part, dy_part, y.shape[1])
+        linear_backward(x_part, transposed, gradients, dy_part, dx_part, x.shape[1], y.shape[1], None)
 
 
-AREA = PATCH * PATCH
+# Compiled twins of `Pixels`, which write each patch of an image as one row: channel, then row, column.
 
 
-def patch_corners(cells: tuple[int, int], stages: int) -> np.ndarray:
+def _patch_corners(cells: tuple[int, int], stages: int) -> np.ndarray:
     """[patches, 2] top-left pixels, in an order that keeps every later stage's windows contiguous."""
     corners = np.indices(cells).reshape(2, -1).T
     for _ in range(stages - 1):
@@ -112,7 +117,7 @@ def patch_corners(cells: tuple[int, int], stages: int) -> np.ndarray:
 
 
 @kernel(fastmath=FAST_MATH, _nrt=False)
-def write_depth(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
+def _write_depth(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
     for row in range(len(images)):
         image = images[row]
         for patch in range(len(corners)):
@@ -125,7 +130,7 @@ def write_depth(images: np.ndarray, corners: np.ndarray, channel: int, out: np.n
 
 
 @kernel(fastmath=FAST_MATH, _nrt=False)
-def write_bytes(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
+def _write_bytes(images: np.ndarray, corners: np.ndarray, channel: int, out: np.ndarray) -> None:
     for row in range(len(images)):
         image = images[row]
         for patch in range(len(corners)):
@@ -139,7 +144,7 @@ def write_bytes(images: np.ndarray, corners: np.ndarray, channel: int, out: np.n
 
 
 @kernel(_nrt=False)
-def write_semantic(
+def _write_semantic(
     images: np.ndarray,
     corners: np.ndarray,
     channel: int,

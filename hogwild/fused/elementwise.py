@@ -1,126 +1,289 @@
-"""What lies between the matrix products of `stacks`, each as one pass over its arrays."""
+"""All that lies between the matrix products, with each backward pass beside its forward one.
+
+A kernel reads `x` and writes `y`; its backward pass reads the gradient `dy` and writes `dx`. Either pair may
+be one array. It covers the first `width` columns of as many rows as its first argument has, and may
+overwrite their padding. A NaN in `x` reaches `y`, so that the engine sees a broken gradient and refuses it.
+"""
+
+import math
+from typing import Any
 
 import numpy as np
 
+from hogwild.fused.matmul import LANES, load, store
 from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild_envs.sim.lanes import larger, smaller, where
 
-ZERO, ONE = np.float32(0), np.float32(1)
+NORM_EPSILON, COSINE_EPSILON = 1e-5, 1e-8  # torch's defaults
+TANH_LIMIT = 6.2  # beyond it the fraction would pass 1
 
 
-@kernel(fastmath=FAST_MATH)
-def norm_and_relu(
-    sums: np.ndarray, bias: np.ndarray, gain: np.ndarray, shift: np.ndarray, eps: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The layer's outputs and each row's 1 / deviation. `sums` become the normalised values."""
-    outputs, scales, width = np.empty_like(sums), np.empty(len(sums), np.float32), sums.shape[1]
-    for row in range(len(sums)):
-        values, out, total, squares = sums[row], outputs[row], ZERO, ZERO
-        for i in range(width):
-            values[i] += bias[i]
-            total += values[i]
+# Functions of one vector.
+
+
+@kernel(_nrt=False)
+def tanh(x: Any) -> Any:
+    """Lambert's continued fraction, cut where its error is below 1e-5."""
+    x = smaller(TANH_LIMIT, larger(-TANH_LIMIT, x))
+    s = x * x
+    above = (((s + 990.0) * s + 135135.0) * s + 4729725.0) * s + 34459425.0
+    below = (((45.0 * s + 13860.0) * s + 945945.0) * s + 16216200.0) * s + 34459425.0
+    return x * above / below
+
+
+@kernel(_nrt=False)
+def sigmoid(x: Any) -> Any:
+    return 0.5 * tanh(0.5 * x) + 0.5
+
+
+@kernel(_nrt=False)
+def softmax_exp(x: Any) -> Any:
+    """exp(x) for x up to 0, within 1e-6: Taylor's series of exp(x / 16), squared four times."""
+    x = smaller(0.0, larger(-24.0, x)) * (1 / 16)
+    y = (((((x * (1 / 720) + 1 / 120) * x + 1 / 24) * x + 1 / 6) * x + 0.5) * x + 1.0) * x + 1.0
+    y = y * y
+    y = y * y
+    y = y * y
+    return y * y
+
+
+# Activations and norms.
+
+
+@kernel(_nrt=False)
+def relu(x: np.ndarray, y: np.ndarray, width: int) -> None:
+    for i in range(len(x)):
+        for j in range(0, width, LANES):
+            store(y, i, j, larger(0.0, load(x, i, j)))
+
+
+@kernel(_nrt=False)
+def relu_backward(y: np.ndarray, dy: np.ndarray, dx: np.ndarray, width: int) -> None:
+    for i in range(len(y)):
+        for j in range(0, width, LANES):
+            store(dx, i, j, where(load(y, i, j) > 0.0, load(dy, i, j), 0.0))
+
+
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def layer_norm(x: np.ndarray, y: np.ndarray, scales: np.ndarray, width: int) -> None:
+    """`scales` gets one over each row's deviation, for the backward pass."""
+    for i in range(len(x)):
+        total = squares = np.float32(0)
+        for j in range(width):
+            total += x[i, j]
         mean = total / np.float32(width)
-        for i in range(width):
-            squares += (values[i] - mean) * (values[i] - mean)
-        scale = scales[row] = ONE / np.sqrt(squares / np.float32(width) + np.float32(eps))
-        for i in range(width):
-            values[i] = (values[i] - mean) * scale
-        for i in range(width):
-            value = values[i] * gain[i] + shift[i]
-            out[i] = ZERO if value < ZERO else value  # a NaN survives, to be refused
-    return outputs, scales
+        for j in range(width):
+            squares += (x[i, j] - mean) * (x[i, j] - mean)
+        scales[i] = scale = np.float32(1 / math.sqrt(squares / width + NORM_EPSILON))
+        for j in range(0, width, LANES):
+            store(y, i, j, (load(x, i, j) - mean) * scale)
+
+
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def layer_norm_backward(
+    y: np.ndarray, dy: np.ndarray, dx: np.ndarray, scales: np.ndarray, width: int
+) -> None:
+    for i in range(len(y)):
+        total = along = np.float32(0)
+        for j in range(width):
+            total += dy[i, j]
+            along += dy[i, j] * y[i, j]
+        for j in range(0, width, LANES):
+            store(dx, i, j, (load(dy, i, j) - total / width - load(y, i, j) * (along / width)) * scales[i])
+
+
+@kernel(_nrt=False)
+def batch_norm(x: np.ndarray, y: np.ndarray, scales: np.ndarray, width: int) -> None:
+    """`scales` is one row, which gets one over each column's deviation."""
+    rows = len(x)
+    for j in range(0, width, LANES):
+        mean = squares = load(x, 0, j) * 0.0
+        for i in range(rows):
+            mean += load(x, i, j)
+        mean = mean / rows
+        for i in range(rows):
+            squares += (load(x, i, j) - mean) * (load(x, i, j) - mean)
+        store(scales, 0, j, squares / rows + NORM_EPSILON)
+        for lane in range(j, j + LANES):
+            scales[0, lane] = 1 / math.sqrt(scales[0, lane])
+        for i in range(rows):
+            store(y, i, j, (load(x, i, j) - mean) * load(scales, 0, j))
+
+
+@kernel(_nrt=False)
+def batch_norm_backward(
+    y: np.ndarray, dy: np.ndarray, dx: np.ndarray, scales: np.ndarray, width: int
+) -> None:
+    rows = len(y)
+    for j in range(0, width, LANES):
+        mean = along = load(y, 0, j) * 0.0
+        for i in range(rows):
+            mean += load(dy, i, j)
+            along += load(dy, i, j) * load(y, i, j)
+        mean, along = mean / rows, along / rows
+        for i in range(rows):
+            store(dx, i, j, (load(dy, i, j) - mean - load(y, i, j) * along) * load(scales, 0, j))
+
+
+# These take torch's own parameters, which have no padding, so they leave vectorising to the compiler.
+
+
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def add_bias(y: np.ndarray, bias: np.ndarray) -> None:
+    for i in range(len(y)):
+        for j in range(len(bias)):
+            y[i, j] += bias[j]
 
 
 @kernel(fastmath=FAST_MATH)
-def through_relu(gradient: np.ndarray, outputs: np.ndarray) -> None:
-    flat, passed = gradient.ravel(), outputs.ravel()
-    for i in range(len(flat)):
-        flat[i] *= np.float32(passed[i] > ZERO)
-
-
-@kernel(fastmath=FAST_MATH)
-def through_norm(
-    gradient: np.ndarray, outputs: np.ndarray, normed: np.ndarray, scales: np.ndarray, gain: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Carry `gradient` back through `norm_and_relu`, in place. Returns those of the gain and the shift."""
-    through_relu(gradient, outputs)
-    d_gain, d_shift, width = np.zeros_like(gain), column_sums(gradient), len(gain)
-    for row in range(len(gradient)):
-        d, values, total, along, scale = gradient[row], normed[row], ZERO, ZERO, scales[row]
-        for i in range(width):
-            d_gain[i] += d[i] * values[i]
-        for i in range(width):
-            total += d[i] * gain[i]
-            along += d[i] * gain[i] * values[i]
-        total, along = total / np.float32(width), along / np.float32(width)
-        for i in range(width):
-            d[i] = scale * (d[i] * gain[i] - total - values[i] * along)
-    return d_gain, d_shift
-
-
-@kernel(fastmath=FAST_MATH)
-def column_sums(matrix: np.ndarray) -> np.ndarray:
-    sums = np.zeros(matrix.shape[1], np.float32)
-    for row in range(len(matrix)):
-        for i in range(len(sums)):
-            sums[i] += matrix[row, i]
+def column_sums(dy: np.ndarray, width: int) -> np.ndarray:
+    """The gradient of a bias."""
+    sums = np.zeros(width, np.float32)
+    for i in range(len(dy)):
+        for j in range(width):
+            sums[j] += dy[i, j]
     return sums
 
 
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def affine(x: np.ndarray, y: np.ndarray, gain: np.ndarray, shift: np.ndarray) -> None:
+    for i in range(len(x)):
+        for j in range(len(gain)):
+            y[i, j] = x[i, j] * gain[j] + shift[j]
+
+
 @kernel(fastmath=FAST_MATH)
-def perturbed(
-    weight: np.ndarray, bias: np.ndarray, deviation: np.ndarray, bias_deviation: np.ndarray, noise: np.ndarray
+def affine_backward(
+    x: np.ndarray, dy: np.ndarray, dx: np.ndarray, gain: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A noisy layer's weight and bias. `noise`, for outputs then inputs, is squashed in place."""
-    noise[:] = np.sign(noise) * np.sqrt(np.abs(noise))
-    after, before, result = noise[: len(bias)], noise[len(bias) :], np.empty_like(weight)
-    for row in range(len(weight)):
-        factor = after[row]
-        for i in range(len(before)):
-            result[row, i] = weight[row, i] + deviation[row, i] * factor * before[i]
-    return result, bias + bias_deviation * after
+    """Returns the gradients of the gain and the shift."""
+    d_gain, d_shift = np.zeros_like(gain), np.zeros_like(gain)
+    for i in range(len(x)):
+        for j in range(len(gain)):
+            d_gain[j] += dy[i, j] * x[i, j]
+            d_shift[j] += dy[i, j]
+            dx[i, j] = dy[i, j] * gain[j]
+    return d_gain, d_shift
 
 
-@kernel(fastmath=FAST_MATH)
-def add_to_deviations(
-    d_weight: np.ndarray,
-    d_bias: np.ndarray,
-    noise: np.ndarray,
-    d_deviation: np.ndarray,
-    d_bias_deviation: np.ndarray,
+# Recurrent cells, whose `size` is a multiple of LANES. Their gates lie side by side in a row.
+
+
+@kernel(_nrt=False)
+def gru(
+    from_input: np.ndarray,
+    from_state: np.ndarray,
+    state: np.ndarray,
+    gates: np.ndarray,
+    hidden: np.ndarray,
+    size: int,
 ) -> None:
-    before = noise[len(d_bias) :]
-    for row in range(len(d_bias)):
-        factor = noise[row]
-        d_bias_deviation[row] += d_bias[row] * factor
-        for i in range(len(before)):
-            d_deviation[row, i] += d_weight[row, i] * factor * before[i]
+    """torch's GRU, from the linear maps W x of the input and U h of the state.
 
+        r = σ(Wr x + Ur h)   z = σ(Wz x + Uz h)   n = tanh(Wn x + r Un h)   h' = n + z (h − n)
 
-@kernel(fastmath=FAST_MATH)
-def through_gates(
-    gradient: np.ndarray, gates: np.ndarray, recalled: np.ndarray, fresh: np.ndarray, change: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The gradients of a GRU's sums from its input and from its memory, each [B, 3 * size].
-
-    `gradient` becomes the part that reaches the memory directly. `recalled` may be one row for all.
+    `hidden` gets h', and `gates` gets r, z, n and Un h for the backward pass.
     """
-    rows, size = gradient.shape
-    d_seen, d_held = np.empty((rows, 3, size), np.float32), np.empty((rows, 3, size), np.float32)
-    for row in range(rows):
-        d, reset, keep, old = (
-            gradient[row],
-            gates[row, :size],
-            gates[row, size:],
-            recalled[row % len(recalled)],
-        )
-        for i in range(size):
-            d_seen[row, 2, i] = d[i] * (ONE - keep[i]) * (ONE - fresh[row, i] * fresh[row, i])
-        for i in range(size):
-            d_held[row, 2, i] = d_seen[row, 2, i] * reset[i]
-        for i in range(size):
-            d_seen[row, 0, i] = d_held[row, 0, i] = d_held[row, 2, i] * old[i] * (ONE - reset[i])
-        for i in range(size):
-            d[i] *= keep[i]
-        for i in range(size):
-            d_seen[row, 1, i] = d_held[row, 1, i] = d[i] * change[row, i] * (ONE - keep[i])
-    return d_seen.reshape(rows, -1), d_held.reshape(rows, -1)
+    for i in range(len(from_input)):
+        for j in range(0, 2 * size, LANES):
+            store(gates, i, j, sigmoid(load(from_input, i, j) + load(from_state, i, j)))
+        for j in range(0, size, LANES):
+            recurrent = load(from_state, i, 2 * size + j)
+            new = tanh(load(from_input, i, 2 * size + j) + load(gates, i, j) * recurrent)
+            store(gates, i, 2 * size + j, new)
+            store(gates, i, 3 * size + j, recurrent)
+            store(hidden, i, j, new + load(gates, i, size + j) * (load(state, i, j) - new))
+
+
+@kernel(_nrt=False)
+def gru_backward(
+    gates: np.ndarray,
+    state: np.ndarray,
+    d_hidden: np.ndarray,
+    d_from_input: np.ndarray,
+    d_from_state: np.ndarray,
+    d_state: np.ndarray,
+    size: int,
+) -> None:
+    """`d_state` gets only the part that bypasses the gates; the rest comes through `d_from_state`."""
+    for i in range(len(gates)):
+        for j in range(0, size, LANES):
+            d, reset, update = load(d_hidden, i, j), load(gates, i, j), load(gates, i, size + j)
+            new, recurrent = load(gates, i, 2 * size + j), load(gates, i, 3 * size + j)
+            d_new = d * (1.0 - update) * (1.0 - new * new)
+            d_reset = d_new * recurrent * reset * (1.0 - reset)
+            d_update = d * (load(state, i, j) - new) * update * (1.0 - update)
+            store(d_from_input, i, j, d_reset)
+            store(d_from_input, i, size + j, d_update)
+            store(d_from_input, i, 2 * size + j, d_new)
+            store(d_from_state, i, j, d_reset)
+            store(d_from_state, i, size + j, d_update)
+            store(d_from_state, i, 2 * size + j, d_new * reset)
+            store(d_state, i, j, d * update)
+
+
+@kernel(_nrt=False)
+def lstm(gates: np.ndarray, cell: np.ndarray, hidden: np.ndarray, size: int) -> None:
+    """Advance `cell` in place. `gates` are the input, forget and output gates, then the new values.
+
+    They arrive as sums, and are left as their sigmoid or tanh for the backward pass.
+    """
+    for i in range(len(gates)):
+        for j in range(0, 3 * size, LANES):
+            store(gates, i, j, sigmoid(load(gates, i, j)))
+        for j in range(0, size, LANES):
+            new = tanh(load(gates, i, 3 * size + j))
+            state = load(gates, i, size + j) * load(cell, i, j) + load(gates, i, j) * new
+            store(gates, i, 3 * size + j, new)
+            store(cell, i, j, state)
+            store(hidden, i, j, load(gates, i, 2 * size + j) * tanh(state))
+
+
+@kernel(_nrt=False)
+def lstm_backward(
+    gates: np.ndarray,
+    previous_cell: np.ndarray,
+    d_hidden: np.ndarray,
+    d_cell: np.ndarray,
+    d_gates: np.ndarray,
+    size: int,
+) -> None:
+    """`d_cell` is carried back one step, in place."""
+    for i in range(len(gates)):
+        for j in range(0, size, LANES):
+            input_gate, forget_gate, previous = (
+                load(gates, i, j),
+                load(gates, i, size + j),
+                load(previous_cell, i, j),
+            )
+            output_gate, new = load(gates, i, 2 * size + j), load(gates, i, 3 * size + j)
+            squashed, d_out = tanh(forget_gate * previous + input_gate * new), load(d_hidden, i, j)
+            d_state = load(d_cell, i, j) + d_out * output_gate * (1.0 - squashed * squashed)
+            store(d_gates, i, j, d_state * new * input_gate * (1.0 - input_gate))
+            store(d_gates, i, size + j, d_state * previous * forget_gate * (1.0 - forget_gate))
+            store(d_gates, i, 2 * size + j, d_out * squashed * output_gate * (1.0 - output_gate))
+            store(d_gates, i, 3 * size + j, d_state * input_gate * (1.0 - new * new))
+            store(d_cell, i, j, d_state * forget_gate)
+
+
+# Losses.
+
+
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def cosine(a: np.ndarray, b: np.ndarray, cosines: np.ndarray, slopes: np.ndarray, width: int) -> None:
+    """The cosine similarity of each pair of rows. `slopes` gets its gradient with respect to `a`."""
+    for i in range(len(a)):
+        aa = ab = bb = np.float32(0)
+        for j in range(width):
+            aa += a[i, j] * a[i, j]
+            ab += a[i, j] * b[i, j]
+            bb += b[i, j] * b[i, j]
+        length_a, length_b = max(math.sqrt(aa), COSINE_EPSILON), max(math.sqrt(bb), COSINE_EPSILON)
+        cosines[i] = ab / (length_a * length_b)
+        for j in range(0, width, LANES):
+            store(
+                slopes,
+                i,
+                j,
+                load(b, i, j) / (length_a * length_b) - load(a, i, j) * (cosines[i] / length_a**2),
+            )

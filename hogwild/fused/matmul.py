@@ -1,17 +1,32 @@
-"""Small matrix products. BLAS would repack the weights on every call, which at this size costs a fifth."""
+"""Small matrix products. BLAS would repack the weights on every call, which at this size costs a fifth.
+
+Here and in the other kernels, a matrix is C-ordered float32, and its rows are padded to whole vectors.
+"""
 
 import numpy as np
 
-from hogwild.fused.lanes import LANES, element, load, store
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.lanes import matrix_access
 
-# Every matrix is C-ordered float32, with rows padded to whole lanes. Tiles of six rows fill AVX2's
-# registers; four is the fewest that keeps both multipliers busy.
+LANES = 16  # one AVX-512 register, two of AVX2 or four of NEON
+load, store, element = matrix_access(LANES)
+
+
+def whole_lanes(width: int) -> int:
+    return -(-width // LANES) * LANES
+
+
+def padded(width: int) -> int:
+    """An odd number of cache lines: rows an even number apart would compete for a few cache sets."""
+    return whole_lanes(width) | LANES
 
 
 @kernel(_nrt=False)
 def product(a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int) -> None:
-    """out = a[:rows, :inner] @ b[:inner, :columns] + b[-1]: the last row of `b` is a bias."""
+    """out = a[:rows, :inner] @ b[:inner, :columns] + b[-1]: the last row of `b` is a bias.
+
+    Tiles of six rows fill AVX2's registers; four is the fewest that keeps both multipliers busy.
+    """
     for j in range(0, columns, LANES):
         bias = load(b, len(b) - 1, j)
         i = 0

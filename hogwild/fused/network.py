@@ -1,27 +1,23 @@
-"""The buffers of the fused passes over the built-in recurrent model."""
-
-from typing import Any
+"""The built-in recurrent actor-critic, fused: one step forward at a time, and a whole rollout backward."""
 
 import numpy as np
 from torch import nn
 
 from hogwild.engine.protocols import Observation
 from hogwild.fused.bfloat16 import (
-    ROWS_MULTIPLE,
     Pairs,
-    add_rounded_outer_products,
     room_for_factors,
-    rounded_product,
 )
 from hogwild.fused.cnn import FusedCNN, can_fuse_cnn
-from hogwild.fused.lanes import LANES, aligned_zeros, at_least, at_most, load, padded, store, where_positive
-from hogwild.fused.layers import Dense
-from hogwild.fused.matmul import add_outer_products, product
+from hogwild.fused.elementwise import gru, gru_backward, relu, relu_backward
+from hogwild.fused.layers import PackedLinear, linear, linear_backward
+from hogwild.fused.matmul import LANES, load, padded, store
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.features import FixedFeatures
 from hogwild.networks.navigation_features import ImageAndVectorFeatures
 from hogwild.networks.vision import PatchCNN
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.lanes import aligned_zeros
 
 
 def can_fuse(model: nn.Module) -> bool:
@@ -63,10 +59,14 @@ class FusedNetwork:
         self._d_features = aligned_zeros(steps, batch, self._learned_features)
 
         layers = [
-            *(Dense([(layer.weight, layer.bias)]) for layer in model.encoder if isinstance(layer, nn.Linear)),
-            Dense([(core.weight_ih, core.bias_ih)]),
-            Dense([(core.weight_hh, core.bias_hh)]),
-            Dense([(heads.policy.weight, heads.policy.bias), (heads.value.weight, heads.value.bias)]),
+            *(
+                PackedLinear([(layer.weight, layer.bias)])
+                for layer in model.encoder
+                if isinstance(layer, nn.Linear)
+            ),
+            PackedLinear([(core.weight_ih, core.bias_ih)]),
+            PackedLinear([(core.weight_hh, core.bias_hh)]),
+            PackedLinear([(heads.policy.weight, heads.policy.bias), (heads.value.weight, heads.value.bias)]),
         ]
         self._layers = layers + [layer for cnn in self._cnns for layer in cnn.layers]
         self._sizes = np.array([(layer.inputs, layer.outputs) for layer in layers])
@@ -115,7 +115,7 @@ class FusedNetwork:
     def backward(self, ended: np.ndarray) -> None:
         """Backpropagate `d_outputs` through time, and set the `.grad` of the model's parameters."""
         self._d_state.fill(0)
-        backward(
+        _backward(
             self._sizes,
             self._transposed,
             self._gradients,
@@ -134,45 +134,21 @@ class FusedNetwork:
             layer.store_gradients()
 
 
+# The kernels number the layers: the encoder's, then the GRU's on its input and on its state, then the
+# heads. `sizes` has each one's inputs and outputs. `pairs` is empty unless products are in bfloat16.
+
 Arrays = tuple[np.ndarray, ...]
-TANH_LIMIT = 6.2  # beyond it the fraction would pass 1
-
-
-@kernel(_nrt=False)
-def tanh(x: Any) -> Any:
-    """Lambert's continued fraction, cut where its error is below 1e-5."""
-    x = at_most(at_least(x, -TANH_LIMIT), TANH_LIMIT)
-    s = x * x
-    above = (((s + 990.0) * s + 135135.0) * s + 4729725.0) * s + 34459425.0
-    below = (((45.0 * s + 13860.0) * s + 945945.0) * s + 16216200.0) * s + 34459425.0
-    return x * above / below
-
-
-@kernel(_nrt=False)
-def _product(
-    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
-) -> None:
-    if len(pairs[0]) and rows % ROWS_MULTIPLE == 0:
-        rounded_product(a, b, out, rows, inner, columns, pairs)
-    else:
-        product(a, b, out, rows, inner, columns)
-
-
-@kernel(_nrt=False)
-def _add_outer_products(
-    a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int, columns: int, pairs: Pairs
-) -> None:
-    if len(pairs[0]) and rows % ROWS_MULTIPLE == 0:
-        add_rounded_outer_products(a, b, out, rows, inner, columns, pairs)
-    else:
-        add_outer_products(a, b, out, rows, inner, columns)
 
 
 @kernel(_nrt=False)
 def carry(hidden: np.ndarray, state: np.ndarray, ended: np.ndarray) -> None:
+    """Copy `hidden` to `state`, with zeros in the rows that `ended`."""
     for i in range(len(ended)):
         for j in range(0, state.shape[1], LANES):
-            store(state, i, j, where_positive(load(hidden, i, j), 1 - ended[i]))
+            if ended[i]:
+                store(state, i, j, 0.0)
+            else:
+                store(state, i, j, load(hidden, i, j))
 
 
 @kernel(_nrt=False)
@@ -190,31 +166,21 @@ def forward(
     """From the features and the state in `inputs` at step `t`, fill the rest of that step."""
     depth = len(weights) - 3
     for layer in range(depth):
-        result = inputs[layer + 1][t]
-        _product(inputs[layer][t], weights[layer], result, rows, sizes[layer, 0], sizes[layer, 1], pairs)
-        for i in range(rows):
-            for j in range(0, sizes[layer, 1], LANES):
-                store(result, i, j, at_least(load(result, i, j), 0.0))
+        x, y = inputs[layer][t, :rows], inputs[layer + 1][t, :rows]
+        linear(x, weights[layer], y, sizes[layer, 0], sizes[layer, 1], pairs)
+        relu(y, y, sizes[layer, 1])
 
     memory = sizes[depth + 1, 0]
-    from_input, from_state = scratch[depth], scratch[depth + 1]
-    state, hidden, saved = inputs[depth + 1][t], inputs[depth + 2][t], gates[t]
-    _product(inputs[depth][t], weights[depth], from_input, rows, sizes[depth, 0], 3 * memory, pairs)
-    _product(state, weights[depth + 1], from_state, rows, memory, 3 * memory, pairs)
-    for i in range(rows):
-        for j in range(0, 2 * memory, LANES):
-            store(saved, i, j, 0.5 * tanh(0.5 * (load(from_input, i, j) + load(from_state, i, j))) + 0.5)
-        for j in range(0, memory, LANES):
-            recalled = load(from_state, i, 2 * memory + j)
-            new = tanh(load(from_input, i, 2 * memory + j) + load(saved, i, j) * recalled)
-            store(saved, i, 2 * memory + j, new)
-            store(saved, i, 3 * memory + j, recalled)
-            store(hidden, i, j, new + load(saved, i, memory + j) * (load(state, i, j) - new))
-    _product(hidden, weights[depth + 2], outputs[t], rows, memory, sizes[depth + 2, 1], pairs)
+    from_input, from_state = scratch[depth][:rows], scratch[depth + 1][:rows]
+    state, hidden = inputs[depth + 1][t, :rows], inputs[depth + 2][t, :rows]
+    linear(inputs[depth][t, :rows], weights[depth], from_input, sizes[depth, 0], 3 * memory, pairs)
+    linear(state, weights[depth + 1], from_state, memory, 3 * memory, pairs)
+    gru(from_input, from_state, state, gates[t], hidden, memory)
+    linear(hidden, weights[depth + 2], outputs[t], memory, sizes[depth + 2, 1], pairs)
 
 
 @kernel(_nrt=False)
-def backward(
+def _backward(
     sizes: np.ndarray,
     transposed: Arrays,
     gradients: Arrays,
@@ -238,38 +204,22 @@ def backward(
     memory = sizes[depth + 1, 0]
     d_from_input, d_from_state, d_hidden = scratch[depth], scratch[depth + 1], scratch[depth + 2]
     direct, through_gates = d_state[0], d_state[1]
+
+    def through(layer: int, t: int, dy: np.ndarray, dx: np.ndarray) -> None:
+        x, width, results = inputs[layer][t], sizes[layer, 0], sizes[layer, 1]
+        linear_backward(x, transposed[layer], gradients[layer], dy, dx, width, results, pairs)
+
     for t in range(steps - 1, -1, -1):
-        state, saved, heads = inputs[depth + 1][t], gates[t], sizes[depth + 2, 1]
-        _add_outer_products(
-            inputs[depth + 2][t], d_outputs[t], gradients[depth + 2], rows, memory, heads, pairs
-        )
-        _product(d_outputs[t], transposed[depth + 2], d_hidden, rows, heads, memory, pairs)
+        through(depth + 2, t, d_outputs[t], d_hidden)
         for i in range(rows):
             carried = 0.0 if ended[t, i] else 1.0
             for j in range(0, memory, LANES):
-                d = load(d_hidden, i, j) + carried * (load(direct, i, j) + load(through_gates, i, j))
-                reset, update = load(saved, i, j), load(saved, i, memory + j)
-                new, recalled = load(saved, i, 2 * memory + j), load(saved, i, 3 * memory + j)
-                d_new = d * (1.0 - update) * (1.0 - new * new)
-                d_reset = d_new * recalled * reset * (1.0 - reset)
-                d_update = d * (load(state, i, j) - new) * update * (1.0 - update)
-                store(d_from_input, i, j, d_reset)
-                store(d_from_input, i, memory + j, d_update)
-                store(d_from_input, i, 2 * memory + j, d_new)
-                store(d_from_state, i, j, d_reset)
-                store(d_from_state, i, memory + j, d_update)
-                store(d_from_state, i, 2 * memory + j, d_new * reset)
-                store(direct, i, j, d * update)
-        _add_outer_products(state, d_from_state, gradients[depth + 1], rows, memory, 3 * memory, pairs)
-        _product(d_from_state, transposed[depth + 1], through_gates, rows, 3 * memory, memory, pairs)
-
-        for layer in range(depth, -1, -1):
-            given, width, results = inputs[layer][t], sizes[layer, 0], sizes[layer, 1]
-            _add_outer_products(given, scratch[layer], gradients[layer], rows, width, results, pairs)
-            if layer:
-                below = scratch[layer - 1]
-                _product(scratch[layer], transposed[layer], below, rows, results, width, pairs)
-                for i in range(rows):
-                    for j in range(0, width, LANES):
-                        store(below, i, j, where_positive(load(below, i, j), load(given, i, j)))
-        _product(scratch[0], transposed[0], d_features[t], rows, sizes[0, 1], d_features.shape[2], pairs)
+                from_later = load(direct, i, j) + load(through_gates, i, j)
+                store(d_hidden, i, j, load(d_hidden, i, j) + carried * from_later)
+        gru_backward(gates[t], inputs[depth + 1][t], d_hidden, d_from_input, d_from_state, direct, memory)
+        through(depth + 1, t, d_from_state, through_gates)
+        for layer in range(depth, 0, -1):
+            below = scratch[layer - 1]
+            through(layer, t, scratch[layer], below)
+            relu_backward(inputs[layer][t], below, below, sizes[layer, 0])
+        through(0, t, scratch[0], d_features[t])

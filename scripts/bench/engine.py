@@ -24,9 +24,9 @@ from hogwild import builders
 from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.fused import bfloat16
-from hogwild.fused.lanes import aligned_zeros, padded
-from hogwild.fused.matmul import product
+from hogwild.fused.matmul import padded, product
 from hogwild.processes.machine import usable_cores
+from hogwild_envs.sim.lanes import aligned_zeros
 
 SETTLED_SECONDS = 10  # by when sixteen workers have all started
 

@@ -12,11 +12,12 @@ from hogwild.config.resolve import with_defaults
 from hogwild.config.typed import updated
 from hogwild.engine.protocols import WorkerContext
 from hogwild.fused import bfloat16
-from hogwild.fused.lanes import LANES, aligned_zeros, load, padded, store
-from hogwild.fused.matmul import add_outer_products, product, transpose
-from hogwild.fused.network import FusedNetwork, tanh
+from hogwild.fused.elementwise import tanh
+from hogwild.fused.matmul import LANES, add_outer_products, load, padded, product, store, transpose
+from hogwild.fused.network import FusedNetwork
 from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.jit import kernel
+from hogwild_envs.sim.lanes import aligned_zeros
 
 
 def build(**settings):

@@ -13,7 +13,11 @@ from numpy.typing import ArrayLike
 
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Bundle, Indices, SingleRows, Singles, lean_kernel
-from hogwild_envs.sim.lanes import LANES, first_lane, larger, load, smaller, store, unless_negative
+from hogwild_envs.sim.lanes import filler, first_lane, lane_bits, larger, row_access, smaller, where
+
+LANES = 32
+load, store, _ = row_access(LANES)
+filled = filler(LANES)
 
 OVERLAP_M = 1e-4  # segments are lengthened, so that no ray slips through a joint by rounding
 EDGE_ON_M2 = 1e-6  # a segment in line with the eye has no width
@@ -119,7 +123,7 @@ def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float
         store(scratch, 1, ray_y)
         first_x, first_y = scratch[0, 0], scratch[1, 0]
         last_x, last_y = scratch[0, LANES - 1], scratch[1, LANES - 1]
-        nearness = larger(1 / fan.max_depth_m, 0)  # one over the reading, which needs no division
+        nearness = larger(filled(1 / fan.max_depth_m), 0)  # one over the reading, which needs no division
         stack[0], height = 1, 1
         while height:
             height -= 1
@@ -128,7 +132,7 @@ def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float
             y0, y1 = (boxes[node, 1] - eye_y) * per_y, (boxes[node, 3] - eye_y) * per_y
             enters = larger(larger(smaller(x0, x1), smaller(y0, y1)), 0)
             exits = smaller(larger(x0, x1), larger(y0, y1))
-            if not (enters <= exits) & (enters * nearness < 1):
+            if not lane_bits(enters <= exits) & lane_bits(enters * nearness < 1):
                 continue
             if node < leaves:
                 swap = _is_second_nearer(boxes, np.uint32(2 * node), eye_x, eye_y)
@@ -142,13 +146,14 @@ def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float
             bx, by = load(tree.segments, row + 2) - eye_x, load(tree.segments, row + 3) - eye_y
             area = ax * by - ay * bx
             scale = 1 / area
-            candidates = (area < -EDGE_ON_M2) | (0 - area < -EDGE_ON_M2)
+            candidates = lane_bits(area < -EDGE_ON_M2) | lane_bits(0 - area < -EDGE_ON_M2)
             ax, ay, bx, by = ax * scale, ay * scale, bx * scale, by * scale
             if fan.is_narrow:  # every ray is a blend of the first and the last
                 first_u, first_v = first_x * by - first_y * bx, first_y * ax - first_x * ay
                 last_u, last_v = last_x * by - last_y * bx, last_y * ax - last_x * ay
                 ahead = larger(first_u + first_v, last_u + last_v)
-                candidates &= ~(smaller(smaller(larger(first_u, last_u), larger(first_v, last_v)), ahead) < 0)
+                within = smaller(larger(first_u, last_u), larger(first_v, last_v))
+                candidates &= ~lane_bits(smaller(within, ahead) < 0)
             store(scratch, 0, ax)
             store(scratch, 1, ay)
             store(scratch, 2, bx)
@@ -158,7 +163,7 @@ def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float
                 candidates &= candidates - 1
                 u = ray_x * scratch[3, lane] - ray_y * scratch[2, lane]
                 v = ray_y * scratch[0, lane] - ray_x * scratch[1, lane]
-                nearness = larger(unless_negative(u + v, smaller(u, v)), nearness)
+                nearness = larger(where(smaller(u, v) >= 0, u + v, 0.0), nearness)
 
         store(scratch, 0, smaller(1 / nearness, fan.max_depth_m))
         readings = out[packet * LANES :]

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.efficientzero.fused.imagination import FusedImagination
-from hogwild.algorithms.efficientzero.fused.passes import FusedPasses, can_fuse
+from hogwild.algorithms.efficientzero.fused import FusedImagination, FusedPasses, can_fuse_networks
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
 from hogwild.algorithms.efficientzero.search import Planner, SearchResult
@@ -30,7 +29,7 @@ class Planning:
     fused: bool
 
     def fuses(self, networks: Networks) -> bool:
-        return self.fused and isinstance(networks, MlpNetworks) and can_fuse(networks)
+        return self.fused and isinstance(networks, MlpNetworks) and can_fuse_networks(networks)
 
 
 class Searcher:
@@ -44,7 +43,7 @@ class Searcher:
         self.actions, self.prefix_steps = networks.actions, planning.prefix_steps
         if isinstance(networks, MlpNetworks) and planning.fuses(networks):
             self.passes = passes = FusedPasses(networks)
-            self.imagination = FusedImagination(passes.imagining, self.support, self.prefix_steps)
+            self.imagination = FusedImagination(passes.search_layers, self.support, self.prefix_steps)
         else:
             self.passes = AutogradPasses(networks)
             self.imagination = Imagination(networks, self.support, self.prefix_steps)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from hogwild.algorithms.efficientzero.fused.passes import FusedPasses
+from hogwild.algorithms.efficientzero.fused import FusedPasses
 from hogwild.algorithms.efficientzero.loss import UnrollTargets, efficientzero_loss
 from hogwild.algorithms.efficientzero.model import Planning, Searcher
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, ResNetworks, Sizes, Support

@@ -1,4 +1,4 @@
-"""The buffers in which one picture at a time is drawn.
+"""The buffers in which one picture at a time is drawn, and the images that are read from them.
 
 A picture is cut into upright strips, WIDTH pixels wide. Each pixel holds the nearness of what it shows:
 one over its depth. That is linear across the picture for any plane, so drawing needs no division.
@@ -21,28 +21,31 @@ from hogwild_envs.sim.camera.stage import (
     RUNS_ALONG_Y_SHIFT,
     TEXTURE_MASK,
     TEXTURE_SHIFT,
+    WIDTH,
     flat_paint,
 )
 from hogwild_envs.sim.camera.textures import SIDE, SIDE_BITS, TEXELS_PER_M, texture_atlas
-from hogwild_envs.sim.camera.vectors import (
-    WIDTH,
-    absolute,
+from hogwild_envs.sim.lanes import (
+    aligned_zeros,
     any_lane,
-    as_words,
-    floats,
+    fabs,
+    filler,
+    float_bits,
+    gather_bytes,
+    lane_counter,
     larger,
-    load,
-    look_up,
-    pick,
+    pixel_writer,
+    row_access,
     smaller,
-    store,
     truncated,
     where,
-    write_colours,
-    write_words,
 )
 
 Bytes = Annotated[NDArray[np.uint8], numba.uint8[::1]]
+
+load, store, element = row_access(WIDTH)
+filled, lane_numbers = filler(WIDTH), lane_counter(WIDTH)
+_write_words, _write_colours = pixel_writer(4), pixel_writer(3)
 
 # A piece of the one kernel that draws; it has no use by itself.
 inlined = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
@@ -95,7 +98,7 @@ class Framebuffer(Bundle):
     rights: SingleRows  # [strips, WIDTH]: how far right each column's rays are at depth 1
 
     rows: SingleRows  # [height, WIDTH]
-    backdrops: IntRows  # [height, WIDTH]: the label and the paint of each row's
+    backdrops: IntRows  # [height, WIDTH]: the label and the paint of each row's backdrop
     nearness: SingleRows  # [strips * height, WIDTH]
     labels: IntRows
     paints: IntRows
@@ -106,7 +109,7 @@ class Framebuffer(Bundle):
     spans: IntRows
 
 
-def new_film(settings: CameraSettings) -> Framebuffer:
+def new_framebuffer(settings: CameraSettings) -> Framebuffer:
     width, height = settings.width, settings.height
     strips = -(-width // WIDTH)
     focal_px = width / 2 / math.tan(math.radians(settings.hfov_deg) / 2)
@@ -124,25 +127,20 @@ def new_film(settings: CameraSettings) -> Framebuffer:
         ceiling_paint=flat_paint(CEILING_SURFACE),
         texels=texture_atlas().texels.ravel(),
         rights=((columns - (width - 1) / 2) / focal_px).astype(np.float32),
-        rows=_aligned(height, np.float32),
-        backdrops=_aligned(height, np.int32),
-        nearness=_aligned(strips * height, np.float32),
-        labels=_aligned(strips * height, np.int32),
-        paints=_aligned(strips * height, np.int32),
-        horizon=_aligned(strips, np.float32),
-        wall_paints=_aligned(strips, np.int32),
-        texel_places=_aligned(height, np.int32),
-        planes=_aligned(_MAX_TREE_DEPTH * PLANE_ROWS, np.float32),
-        spans=_aligned(_MAX_TREE_DEPTH * SPAN_ROWS, np.int32),
+        rows=aligned_zeros(height, WIDTH),
+        backdrops=aligned_zeros(height, WIDTH, dtype=np.int32),
+        nearness=aligned_zeros(strips * height, WIDTH),
+        labels=aligned_zeros(strips * height, WIDTH, dtype=np.int32),
+        paints=aligned_zeros(strips * height, WIDTH, dtype=np.int32),
+        horizon=aligned_zeros(strips, WIDTH),
+        wall_paints=aligned_zeros(strips, WIDTH, dtype=np.int32),
+        texel_places=aligned_zeros(height, WIDTH, dtype=np.int32),
+        planes=aligned_zeros(_MAX_TREE_DEPTH * PLANE_ROWS, WIDTH),
+        spans=aligned_zeros(_MAX_TREE_DEPTH * SPAN_ROWS, WIDTH, dtype=np.int32),
     )
 
 
-def _aligned(rows: int, dtype: type) -> NDArray[Any]:
-    """Zeros [rows, WIDTH] in which no row lies across two cache lines."""
-    spare: NDArray[Any] = np.zeros((rows + 1) * WIDTH, dtype)
-    start = -spare.ctypes.data // spare.itemsize % WIDTH
-    return spare[start : start + rows * WIDTH].reshape(rows, WIDTH)
-
+# Reading images from a drawn framebuffer.
 
 _MANTISSA_BITS = 23
 _ONE_BITS = 127 << _MANTISSA_BITS
@@ -155,32 +153,32 @@ _TEXEL_OFFSET = 512 * SIDE
 
 
 @inlined
-def write_depth(film: Framebuffer, image: Any) -> None:
-    low, high = np.float32(film.min_depth_m), np.float32(film.max_depth_m)
-    start, top = (np.float32(0), high) if film.metric_depth else (low, np.float32(1))
+def write_depth(frame: Framebuffer, image: Any) -> None:
+    low, high = np.float32(frame.min_depth_m), np.float32(frame.max_depth_m)
+    start, top = (np.float32(0), high) if frame.metric_depth else (low, np.float32(1))
     # Rounded up, so that the farthest depth reads exactly 1.
-    scale = np.float32(1 if film.metric_depth else (1 + 2e-7) / (high - low))
-    for strip in range(len(film.rights)):
-        for row in range(film.height):
-            depth_m = larger(1.0 / load(film.nearness, strip * film.height + row), low)
+    scale = np.float32(1 if frame.metric_depth else (1 + 2e-7) / (high - low))
+    for strip in range(len(frame.rights)):
+        for row in range(frame.height):
+            depth_m = larger(1.0 / load(frame.nearness, strip * frame.height + row), low)
             value = smaller((depth_m - start) * scale, top)
-            write_words(image, row * film.width + strip * WIDTH, value, film.width - strip * WIDTH)
+            _write_words(image, row * frame.width + strip * WIDTH, value, frame.width - strip * WIDTH)
 
 
 @inlined
-def write_semantic(film: Framebuffer, image: Any) -> None:
-    for strip in range(len(film.rights)):
-        for row in range(film.height):
-            labels = load(film.labels, strip * film.height + row)
-            write_words(image, row * film.width + strip * WIDTH, labels, film.width - strip * WIDTH)
+def write_semantic(frame: Framebuffer, image: Any) -> None:
+    for strip in range(len(frame.rights)):
+        for row in range(frame.height):
+            labels = load(frame.labels, strip * frame.height + row)
+            _write_words(image, row * frame.width + strip * WIDTH, labels, frame.width - strip * WIDTH)
 
 
 @inlined
 def _texel_places(
-    film: Framebuffer, view: CameraView, rights: Any, row: int, nearness: Any, paint: Any
+    frame: Framebuffer, view: CameraView, rights: Any, row: int, nearness: Any, paint: Any
 ) -> Any:
     """Textures are laid on from the side or from above, whichever a face turns to most."""
-    ahead, ray_z = floats(pick(film.rows, row, AHEAD)), floats(pick(film.rows, row, UP))
+    ahead, ray_z = filled(element(frame.rows, row, AHEAD)), filled(element(frame.rows, row, UP))
     ray_x, ray_y = ahead * view.cos + rights * view.sin, ahead * view.sin - rights * view.cos
     is_flat, runs_along_y = paint << (31 - IS_FLAT_SHIFT), paint << (31 - RUNS_ALONG_Y_SHIFT)
     depth = TEXELS_PER_M / nearness
@@ -191,8 +189,8 @@ def _texel_places(
     up = truncated(where(is_flat, y, z)) & (SIDE - 1)
 
     # A float's bits are nearly its logarithm: this is of texels per pixel over √(slant).
-    slant = where(is_flat, absolute(ray_z), _WALL_SLANT)
-    blur = as_words(depth * (1.4 / film.focal_px)) - (as_words(slant) >> 1) - _ONE_BITS // 2
+    slant = where(is_flat, fabs(ray_z), _WALL_SLANT)
+    blur = float_bits(depth * (1.4 / frame.focal_px)) - (float_bits(slant) >> 1) - _ONE_BITS // 2
     level = smaller(larger(blur, 0) >> _MANTISSA_BITS, SIDE_BITS)
     texel_row = (paint >> (TEXTURE_SHIFT - SIDE_BITS) & TEXTURE_MASK * SIDE) + (up >> level)
     return texel_row * (2 * SIDE) + (along >> level)
@@ -204,22 +202,22 @@ def _is_textured(paint: Any) -> bool:
 
 
 @inlined
-def write_rgb(film: Framebuffer, view: CameraView, image: Any) -> None:
-    for strip in range(len(film.rights)):
-        rights = load(film.rights, strip)
+def write_rgb(frame: Framebuffer, view: CameraView, image: Any) -> None:
+    for strip in range(len(frame.rights)):
+        rights = load(frame.rights, strip)
         # Two short loops keep more rows in flight than one long one.
-        for row in range(film.height):
-            at = strip * film.height + row
-            nearness, paint = load(film.nearness, at), load(film.paints, at)
+        for row in range(frame.height):
+            at = strip * frame.height + row
+            nearness, paint = load(frame.nearness, at), load(frame.paints, at)
             if _is_textured(paint):
-                places = _texel_places(film, view, rights, row, nearness, paint)
-                store(film.texel_places, row, places)
-        for row in range(film.height):
-            at = strip * film.height + row
-            nearness, paint = load(film.nearness, at), load(film.paints, at)
+                places = _texel_places(frame, view, rights, row, nearness, paint)
+                store(frame.texel_places, row, places)
+        for row in range(frame.height):
+            at = strip * frame.height + row
+            nearness, paint = load(frame.nearness, at), load(frame.paints, at)
             light = truncated(smaller(nearness * ((256 - _FAR_LIGHT) * _LAMP_REACH_M) + _FAR_LIGHT, 256.0))
             if _is_textured(paint):
-                light = (look_up(film.texels, load(film.texel_places, row)) + 1) * light >> 8
+                light = (gather_bytes(frame.texels, load(frame.texel_places, row)) + 1) * light >> 8
             # Red and blue are far enough apart in a word to share a product.
             colours = ((paint & 0xFF00FF) * light & 0xFF00FF00 | (paint & 0xFF00) * light & 0xFF0000) >> 8
-            write_colours(image, row * film.width + strip * WIDTH, colours, film.width - strip * WIDTH)
+            _write_colours(image, row * frame.width + strip * WIDTH, colours, frame.width - strip * WIDTH)

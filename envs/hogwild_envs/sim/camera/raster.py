@@ -1,4 +1,8 @@
-"""Where the eight boxes of a packet fall in the picture."""
+"""Draws a tree of boxes into a framebuffer, nearer boxes first, skipping those that walls already hide.
+
+The eight boxes of a packet are projected together, and then drawn one at a time. A box is the overlap of
+three slabs, so a ray meets it if it has entered all three before leaving any.
+"""
 
 from typing import Any
 
@@ -27,7 +31,12 @@ from hogwild_envs.sim.camera.framebuffer import (
     UP,
     CameraView,
     Framebuffer,
+    element,
+    filled,
     inlined,
+    lane_numbers,
+    load,
+    store,
 )
 from hogwild_envs.sim.camera.stage import (
     BOX_ROWS,
@@ -40,30 +49,26 @@ from hogwild_envs.sim.camera.stage import (
     SIN,
     SOLID,
     WALL_LABEL,
+    WIDTH,
     WORD_ROWS,
     Stage,
 )
-from hogwild_envs.sim.camera.vectors import (
-    WIDTH,
-    absolute,
+from hogwild_envs.sim.lanes import (
     any_lane,
-    as_words,
     ceil,
-    floats,
+    fabs,
+    float_bits,
     floor,
-    lane_numbers,
     larger,
-    largest_word,
-    load,
-    pick,
-    root,
+    largest_int,
     smaller,
-    store,
+    sqrt,
     truncated,
     where,
 )
 
 _ABOVE_ALL_FLOATS = 0x7FFFFFFF
+_FEW_ROWS = 12  # drawing these costs no more than narrowing them down
 
 
 @inlined
@@ -72,10 +77,10 @@ def _store_slab(planes: Any, row: int, centre: Any, half: Any) -> None:
     max(d·back, d·other_back) <= nearness <= d·front + bias.
     """
     sign = where(centre < 0.0, -1.0, 1.0)
-    gap = absolute(centre) - half
+    gap = fabs(centre) - half
     is_outside = gap > 0.0
     near = sign / where(is_outside, larger(gap, TINY_M), smaller(gap, -TINY_M))
-    far = sign / (absolute(centre) + half)
+    far = sign / (fabs(centre) + half)
     store(planes, row, where(is_outside, near, 0.0))
     store(planes, row + 1, where(is_outside, 0.0, HUGE))
     store(planes, row + 2, far)
@@ -90,8 +95,8 @@ def _pixel_span(low: Any, high: Any, focal_px: float, count: int) -> tuple[Any, 
 
 
 @inlined
-def project(film: Framebuffer, stage: Stage, view: CameraView, packet: int, level: int) -> None:
-    """Fill in one level of `film.planes` and `film.spans`. A box out of view gets order 0."""
+def _project(frame: Framebuffer, stage: Stage, view: CameraView, packet: int, level: int) -> None:
+    """Fill in one level of `frame.planes` and `frame.spans`. A box out of view gets order 0."""
     boxes, first = stage.boxes, packet * BOX_ROWS
     x, y = load(boxes, first + CENTRE) - view.x, load(boxes, first + CENTRE + 1) - view.y
     up = load(boxes, first + CENTRE + 2) - view.z
@@ -103,12 +108,12 @@ def project(film: Framebuffer, stage: Stage, view: CameraView, packet: int, leve
     ahead, right = x * view.cos + y * view.sin, x * view.sin - y * view.cos
     axis_ahead, axis_right = cos * view.cos + sin * view.sin, cos * view.sin - sin * view.cos
     along, across = x * cos + y * sin, y * cos - x * sin
-    gap_x, gap_y = larger(absolute(along) - half_x, 0.0), larger(absolute(across) - half_y, 0.0)
-    distance = root(gap_x * gap_x + gap_y * gap_y)
+    gap_x, gap_y = larger(fabs(along) - half_x, 0.0), larger(fabs(across) - half_y, 0.0)
+    distance = sqrt(gap_x * gap_x + gap_y * gap_y)
 
     depth, down = ahead * view.cos_pitch + up * view.sin_pitch, ahead * view.sin_pitch - up * view.cos_pitch
-    reach_ahead = half_x * absolute(axis_ahead) + half_y * absolute(axis_right)
-    reach_right = half_x * absolute(axis_right) + half_y * absolute(axis_ahead)
+    reach_ahead = half_x * fabs(axis_ahead) + half_y * fabs(axis_right)
+    reach_right = half_x * fabs(axis_right) + half_y * fabs(axis_ahead)
     reach_depth = reach_ahead * abs(view.cos_pitch) + half_z * abs(view.sin_pitch)
     reach_down = reach_ahead * abs(view.sin_pitch) + half_z * abs(view.cos_pitch)
 
@@ -119,7 +124,7 @@ def project(film: Framebuffer, stage: Stage, view: CameraView, packet: int, leve
     right_slope = larger((right + reach_right) * nearest, (right + reach_right) * farthest)
     top_slope = smaller((down - reach_down) * nearest, (down - reach_down) * farthest)
     bottom_slope = larger((down + reach_down) * nearest, (down + reach_down) * farthest)
-    leftmost, rightmost, highest, lowest = floats(HUGE), floats(-HUGE), floats(HUGE), floats(-HUGE)
+    leftmost, rightmost, highest, lowest = filled(HUGE), filled(-HUGE), filled(HUGE), filled(-HUGE)
     for corner in range(4):
         to_x, to_y = half_x * (1 - (corner & 1) * 2), half_y * (1 - (corner & 2))
         to_ahead = to_x * axis_ahead + to_y * axis_right
@@ -135,22 +140,22 @@ def project(film: Framebuffer, stage: Stage, view: CameraView, packet: int, leve
     left, last = _pixel_span(
         where(is_in_front, leftmost, left_slope),
         where(is_in_front, rightmost, right_slope),
-        film.focal_px,
-        film.width,
+        frame.focal_px,
+        frame.width,
     )
     top, bottom = _pixel_span(
         where(is_in_front, highest, top_slope),
         where(is_in_front, lowest, bottom_slope),
-        film.focal_px,
-        film.height,
+        frame.focal_px,
+        frame.height,
     )
 
     is_bound = load(stage.words, packet * WORD_ROWS + CHILD) >= 0
-    is_apart = (distance > 0.0) | (absolute(up) > half_z)  # a solid is not seen from inside
+    is_apart = (distance > 0.0) | (fabs(up) > half_z)  # a solid is not seen from inside
     is_seen = (left <= last) & (top <= bottom) & (depth + reach_depth > TINY_M) & (is_bound | is_apart)
-    order = (_ABOVE_ALL_FLOATS - as_words(distance)) & -WIDTH | lane_numbers()
+    order = (_ABOVE_ALL_FLOATS - float_bits(distance)) & -WIDTH | lane_numbers()
 
-    spans, row = film.spans, level * SPAN_ROWS
+    spans, row = frame.spans, level * SPAN_ROWS
     store(spans, row + PACKET, packet)
     store(spans, row + ORDER, order & is_seen)
     store(spans, row + LEFT, truncated(left))
@@ -158,29 +163,26 @@ def project(film: Framebuffer, stage: Stage, view: CameraView, packet: int, leve
     store(spans, row + TOP, truncated(top))
     store(spans, row + BOTTOM, truncated(bottom))
 
-    planes, row = film.planes, level * PLANE_ROWS
+    planes, row = frame.planes, level * PLANE_ROWS
     least_ahead = larger(ahead - reach_ahead, distance * view.least_ahead)
     store(planes, row + CLOSEST, 1.0 / larger(least_ahead, 1 / HUGE))
     store(planes, row + AXIS_AHEAD, axis_ahead)
     store(planes, row + AXIS_RIGHT, axis_right)
-    store(planes, row + ABOVE, (half_z + up) * film.focal_px)
-    store(planes, row + BELOW, (half_z - up) * film.focal_px)
+    store(planes, row + ABOVE, (half_z + up) * frame.focal_px)
+    store(planes, row + BELOW, (half_z - up) * frame.focal_px)
     _store_slab(planes, row + SLABS, along, half_x)
     _store_slab(planes, row + SLABS + SLAB_ROWS, across, half_y)
     _store_slab(planes, row + SLABS + 2 * SLAB_ROWS, up, half_z)
 
 
-_FEW_ROWS = 12  # drawing these costs no more than narrowing them down
-
-
 @inlined
-def _slab(film: Framebuffer, level: int, lane: int, axis: int) -> tuple[Any, ...]:
-    planes, row = film.planes, level * PLANE_ROWS + SLABS + axis * SLAB_ROWS
+def _slab(frame: Framebuffer, level: int, lane: int, axis: int) -> tuple[Any, ...]:
+    planes, row = frame.planes, level * PLANE_ROWS + SLABS + axis * SLAB_ROWS
     return (
-        pick(planes, row, lane),
-        pick(planes, row + 1, lane),
-        pick(planes, row + 2, lane),
-        pick(planes, row + 3, lane),
+        element(planes, row, lane),
+        element(planes, row + 1, lane),
+        element(planes, row + 2, lane),
+        element(planes, row + 3, lane),
     )
 
 
@@ -209,67 +211,69 @@ def _margins(
 
 
 @inlined
-def _rows_covered(film: Framebuffer, level: int, lane: int, enters: Any, leaves: Any) -> tuple[int, int]:
+def _rows_covered(frame: Framebuffer, level: int, lane: int, enters: Any, leaves: Any) -> tuple[int, int]:
     """The first and last row in which a box can show, in one strip of a level camera."""
-    above = pick(film.planes, level * PLANE_ROWS + ABOVE, lane)
-    below = pick(film.planes, level * PLANE_ROWS + BELOW, lane)
-    last, is_met = film.height - 1, enters >= leaves
+    above = element(frame.planes, level * PLANE_ROWS + ABOVE, lane)
+    below = element(frame.planes, level * PLANE_ROWS + BELOW, lane)
+    last, is_met = frame.height - 1, enters >= leaves
     rise = smaller(larger(enters * above, leaves * above) + 0.5 * last, last)
     fall = smaller(larger(enters * below, leaves * below) + 0.5 * last, last)
-    return last - largest_word(truncated(larger(rise, 0.0)) & is_met), largest_word(
+    return last - largest_int(truncated(larger(rise, 0.0)) & is_met), largest_int(
         truncated(larger(fall, 0.0)) & is_met
     )
 
 
 @inlined
-def _update_horizon(film: Framebuffer, strip: int) -> None:
-    horizon = floats(HUGE)
-    for row in range(film.height):
-        ahead = load(film.nearness, strip * film.height + row) * pick(film.rows, row, PER_AHEAD)
+def _update_horizon(frame: Framebuffer, strip: int) -> None:
+    horizon = filled(HUGE)
+    for row in range(frame.height):
+        ahead = load(frame.nearness, strip * frame.height + row) * element(frame.rows, row, PER_AHEAD)
         horizon = smaller(horizon, ahead)
-    store(film.horizon, strip, horizon)
+    store(frame.horizon, strip, horizon)
 
 
 @inlined
-def draw_box(
-    film: Framebuffer, view: CameraView, words: Any, word: int, level: int, lane: int, by_column: bool
+def _draw_box(
+    frame: Framebuffer, view: CameraView, words: Any, word: int, level: int, lane: int, by_column: bool
 ) -> None:
-    spans, span, plane = film.spans, level * SPAN_ROWS, level * PLANE_ROWS
-    top, bottom = pick(spans, span + TOP, lane), pick(spans, span + BOTTOM, lane)
-    axis_ahead = pick(film.planes, plane + AXIS_AHEAD, lane)
-    axis_right = pick(film.planes, plane + AXIS_RIGHT, lane)
+    spans, span, plane = frame.spans, level * SPAN_ROWS, level * PLANE_ROWS
+    top, bottom = element(spans, span + TOP, lane), element(spans, span + BOTTOM, lane)
+    axis_ahead = element(frame.planes, plane + AXIS_AHEAD, lane)
+    axis_right = element(frame.planes, plane + AXIS_RIGHT, lane)
     slab_x, slab_y, slab_z = (
-        _slab(film, level, lane, 0),
-        _slab(film, level, lane, 1),
-        _slab(film, level, lane, 2),
+        _slab(frame, level, lane, 0),
+        _slab(frame, level, lane, 1),
+        _slab(frame, level, lane, 2),
     )
-    label, paint_z = pick(words, word + LABEL, lane), pick(words, word + PAINT + 2, lane)
-    paint_x, paint_y = pick(words, word + PAINT, lane), pick(words, word + PAINT + 1, lane)
+    label, paint_z = element(words, word + LABEL, lane), element(words, word + PAINT + 2, lane)
+    paint_x, paint_y = element(words, word + PAINT, lane), element(words, word + PAINT + 1, lane)
     is_pitched, hides = view.sin_pitch != 0, label == WALL_LABEL and slab_z[1] > 0
 
-    for strip in range(pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1):
-        rights = load(film.rights, strip)
+    for strip in range(
+        element(spans, span + LEFT, lane) // WIDTH, element(spans, span + RIGHT, lane) // WIDTH + 1
+    ):
+        rights = load(frame.rights, strip)
         # All the rays of a level camera's column cross the upright faces alike.
         enters_x, leaves_x = _crossing(slab_x, axis_ahead + rights * axis_right)
         enters_y, leaves_y = _crossing(slab_y, axis_right - rights * axis_ahead)
         enters, leaves = smaller(enters_x, enters_y), larger(leaves_x, leaves_y)
         paint = where(enters_x < enters_y, paint_x, paint_y)
-        horizon = load(film.horizon, strip)
+        horizon = load(frame.horizon, strip)
         if by_column:
             shows = enters >= larger(leaves, horizon)
-            paint = where(shows, paint, load(film.wall_paints, strip))
-            store(film.horizon, strip, where(shows, enters, horizon))
-            store(film.wall_paints, strip, paint)
+            paint = where(shows, paint, load(frame.wall_paints, strip))
+            store(frame.horizon, strip, where(shows, enters, horizon))
+            store(frame.wall_paints, strip, paint)
             continue
         if is_pitched:
             # Each limit is linear down a column, so it is met somewhere only if it is met at an end.
             high = _margins(
-                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, pick(film.rows, top, AHEAD)
+                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, element(frame.rows, top, AHEAD)
             )
             low = _margins(
-                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, pick(film.rows, bottom, AHEAD)
+                slab_x, slab_y, axis_ahead, axis_right, rights, horizon, element(frame.rows, bottom, AHEAD)
             )
-            margin = floats(HUGE)
+            margin = filled(HUGE)
             for limit in range(len(high)):
                 margin = smaller(margin, larger(high[limit], low[limit]))
             if not any_lane(margin >= 0.0):
@@ -278,66 +282,66 @@ def draw_box(
             continue
         first, last = top, bottom
         if not is_pitched and bottom - top > _FEW_ROWS:
-            first, last = _rows_covered(film, level, lane, enters, larger(leaves, horizon))
+            first, last = _rows_covered(frame, level, lane, enters, larger(leaves, horizon))
 
         for row in range(first, last + 1):
             if is_pitched:
-                ahead = floats(pick(film.rows, row, AHEAD))
+                ahead = filled(element(frame.rows, row, AHEAD))
                 enters_x, leaves_x = _crossing(slab_x, ahead * axis_ahead + rights * axis_right)
                 enters_y, leaves_y = _crossing(slab_y, ahead * axis_right - rights * axis_ahead)
                 enters, leaves = smaller(enters_x, enters_y), larger(leaves_x, leaves_y)
                 paint = where(enters_x < enters_y, paint_x, paint_y)
-            enters_z, leaves_z = _crossing(slab_z, floats(pick(film.rows, row, UP)))
-            at = strip * film.height + row
-            nearness, before = smaller(enters, enters_z), load(film.nearness, at)
+            enters_z, leaves_z = _crossing(slab_z, filled(element(frame.rows, row, UP)))
+            at = strip * frame.height + row
+            nearness, before = smaller(enters, enters_z), load(frame.nearness, at)
             shows = nearness >= larger(larger(leaves, leaves_z), before)
             # All loads come first, or LLVM makes masked stores of these, which are slow on AMD.
-            labels = load(film.labels, at) if view.labelled else shows
-            paints = load(film.paints, at) if view.painted else shows
-            store(film.nearness, at, where(shows, nearness, before))
+            labels = load(frame.labels, at) if view.labelled else shows
+            paints = load(frame.paints, at) if view.painted else shows
+            store(frame.nearness, at, where(shows, nearness, before))
             if view.labelled:
-                store(film.labels, at, where(shows, label, labels))
+                store(frame.labels, at, where(shows, label, labels))
             if view.painted:
-                store(film.paints, at, where(shows, where(enters_z < enters, paint_z, paint), paints))
+                store(frame.paints, at, where(shows, where(enters_z < enters, paint_z, paint), paints))
         if hides:
-            _update_horizon(film, strip)
+            _update_horizon(frame, strip)
 
 
 @inlined
-def _may_show(film: Framebuffer, level: int, lane: int, strip: int) -> bool:
+def _may_show(frame: Framebuffer, level: int, lane: int, strip: int) -> bool:
     columns, row = lane_numbers() + strip * WIDTH, level * SPAN_ROWS
-    is_within = (columns >= pick(film.spans, row + LEFT, lane)) & (
-        columns <= pick(film.spans, row + RIGHT, lane)
+    is_within = (columns >= element(frame.spans, row + LEFT, lane)) & (
+        columns <= element(frame.spans, row + RIGHT, lane)
     )
     return any_lane(
-        is_within & (load(film.horizon, strip) <= pick(film.planes, level * PLANE_ROWS + CLOSEST, lane))
+        is_within & (load(frame.horizon, strip) <= element(frame.planes, level * PLANE_ROWS + CLOSEST, lane))
     )
 
 
 @inlined
-def draw_tree(film: Framebuffer, stage: Stage, view: CameraView, root: int, by_column: bool) -> None:
+def draw_tree(frame: Framebuffer, stage: Stage, view: CameraView, root: int, by_column: bool) -> None:
     """With `by_column`, the boxes are full walls, and are only entered in the horizon."""
-    spans, level, packet = film.spans, -1, root
+    spans, level, packet = frame.spans, -1, root
     while packet >= 0 or level >= 0:
         if packet >= 0:
             level += 1
-            project(film, stage, view, packet, level)
+            _project(frame, stage, view, packet, level)
             packet = SOLID
         span = level * SPAN_ROWS
         orders = load(spans, span + ORDER)
-        nearest = largest_word(orders)
+        nearest = largest_int(orders)
         if not nearest:
             level -= 1
             continue
         store(spans, span + ORDER, orders & (orders < nearest))
-        lane, word = nearest & (WIDTH - 1), pick(spans, span + PACKET, 0) * WORD_ROWS
-        child = pick(stage.words, word + CHILD, lane)
+        lane, word = nearest & (WIDTH - 1), element(spans, span + PACKET, 0) * WORD_ROWS
+        child = element(stage.words, word + CHILD, lane)
         if child == SOLID:
-            draw_box(film, view, stage.words, word, level, lane, by_column)
+            _draw_box(frame, view, stage.words, word, level, lane, by_column)
             continue
         for strip in range(
-            pick(spans, span + LEFT, lane) // WIDTH, pick(spans, span + RIGHT, lane) // WIDTH + 1
+            element(spans, span + LEFT, lane) // WIDTH, element(spans, span + RIGHT, lane) // WIDTH + 1
         ):
-            if _may_show(film, level, lane, strip):
+            if _may_show(frame, level, lane, strip):
                 packet = child
                 break

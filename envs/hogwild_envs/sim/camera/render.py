@@ -1,4 +1,4 @@
-"""The kernel that takes a batch of pictures."""
+"""Cameras for a batch of agents, and the kernel that renders their pictures."""
 
 import math
 from collections.abc import Iterable
@@ -20,8 +20,11 @@ from hogwild_envs.sim.camera.framebuffer import (
     UP,
     CameraView,
     Framebuffer,
+    element,
     inlined,
-    new_film,
+    load,
+    new_framebuffer,
+    store,
     write_depth,
     write_rgb,
     write_semantic,
@@ -29,105 +32,13 @@ from hogwild_envs.sim.camera.framebuffer import (
 from hogwild_envs.sim.camera.raster import draw_tree
 from hogwild_envs.sim.camera.settings import CameraSettings
 from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage, build_stage
-from hogwild_envs.sim.camera.vectors import larger, load, pick, store, where
+from hogwild_envs.sim.lanes import (
+    larger,
+    where,
+)
 
-SIGHT_M = 20_000.0
+FAR_PLANE_M = 20_000.0
 _LEVEL_RAD = 1e-7  # looking up and then down again may leave this much
-
-
-@inlined
-def _aim(film: Framebuffer, stage: Stage, pose: Any, labelled: bool, painted: bool) -> CameraView:
-    x, y = pose[0] - stage.origin_x, pose[1] - stage.origin_y
-    cos, sin = math.cos(stage.direction_rad), math.sin(stage.direction_rad)
-    heading_rad, pitch_rad = pose[2] - stage.direction_rad, pose[3] + film.pitch_rad
-    cos_pitch, sin_pitch = (
-        (math.cos(pitch_rad), math.sin(pitch_rad)) if abs(pitch_rad) > _LEVEL_RAD else (1.0, 0.0)
-    )
-    widest = film.width / 2 / film.focal_px
-    swing = film.height / 2 / film.focal_px * abs(sin_pitch)
-    most, least = abs(cos_pitch) + swing, cos_pitch - swing
-    return CameraView(
-        np.float32(x * cos + y * sin),
-        np.float32(y * cos - x * sin),
-        np.float32(film.height_m),
-        np.float32(math.cos(heading_rad)),
-        np.float32(math.sin(heading_rad)),
-        np.float32(cos_pitch),
-        np.float32(sin_pitch),
-        np.float32(1 / math.sqrt(most * most + widest * widest)),
-        np.float32(least / math.sqrt(least * least + widest * widest)),
-        sin_pitch == 0 and film.height_m < stage.ceiling_m,
-        labelled,
-        painted,
-    )
-
-
-@inlined
-def _faintest(film: Framebuffer, view: CameraView) -> float:
-    """The nearness below which nothing has to be drawn."""
-    return 1 / SIGHT_M if view.labelled or view.painted else 0.999 / film.max_depth_m
-
-
-@inlined
-def _aim_rows(film: Framebuffer, stage: Stage, view: CameraView) -> None:
-    headroom_m = stage.ceiling_m - film.height_m
-    per_floor, per_ceiling = -1 / film.height_m, 1 / (headroom_m if abs(headroom_m) > TINY_M else TINY_M)
-    faintest, per_px = _faintest(film, view), 1 / film.focal_px
-    for row in range(film.height):
-        slope = (0.5 * (film.height - 1) - row) * per_px
-        ahead, up = view.cos_pitch - slope * view.sin_pitch, view.sin_pitch + slope * view.cos_pitch
-        nearness, category, paint = faintest, NOTHING, 0
-        if up * per_floor > nearness:
-            nearness, category, paint = up * per_floor, FLOOR, film.floor_paint
-        if up * per_ceiling > nearness:
-            nearness, category, paint = up * per_ceiling, CEILING, film.ceiling_paint
-        rows = film.rows
-        rows[row, AHEAD], rows[row, UP], rows[row, BACKDROP] = ahead, up, nearness
-        rows[row, PER_AHEAD] = 1 / ahead if ahead > TINY_M else HUGE
-        film.backdrops[row, 0], film.backdrops[row, 1] = category | category << 16, paint
-
-
-@inlined
-def _fill(film: Framebuffer, view: CameraView) -> None:
-    """Lay down the floor, the ceiling and any walls that have been drawn by column."""
-    for strip in range(len(film.rights)):
-        walls, paints = load(film.horizon, strip), load(film.wall_paints, strip)
-        for row in range(film.height):
-            at, backdrop = strip * film.height + row, pick(film.rows, row, BACKDROP)
-            store(film.nearness, at, larger(walls, backdrop))
-            if view.labelled:
-                store(film.labels, at, where(walls > backdrop, WALL_LABEL, pick(film.backdrops, row, 0)))
-            if view.painted:
-                store(film.paints, at, where(walls > backdrop, paints, pick(film.backdrops, row, 1)))
-
-
-@lean_kernel
-def expose(
-    studio: Any, rows: Ints, slots: Ints, poses: DoubleRows, depth: Any, rgb: Any, semantic: Any
-) -> None:
-    """`poses` is [B, 4]: x, y, heading and pitch. An image array without rows is not wanted."""
-    film = studio.film
-    for row in rows:
-        stage = studio.stages[slots[row]]
-        view = _aim(film, stage, poses[row], len(semantic) > 0, len(rgb) > 0)
-        _aim_rows(film, stage, view)
-        for strip in range(len(film.rights)):
-            store(film.horizon, strip, np.float32(_faintest(film, view)) if view.by_column else 0)
-        if view.by_column:
-            draw_tree(film, stage, view, stage.walls, True)
-        _fill(film, view)
-        if not view.by_column:
-            draw_tree(film, stage, view, stage.walls, False)
-        draw_tree(film, stage, view, stage.things, False)
-        if len(depth):
-            write_depth(film, depth[row])
-        if view.labelled:
-            write_semantic(film, semantic[row])
-        if view.painted:
-            # The rooms' floors come last, as they must not change the depths.
-            draw_tree(film, stage, view, stage.floors, False)
-            write_rgb(film, view, rgb[row])
-
 
 # The channels and type of each kind of image.
 IMAGES: dict[str, tuple[int, type]] = {
@@ -138,8 +49,8 @@ IMAGES: dict[str, tuple[int, type]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class _Studio(Bundle):
-    film: Framebuffer
+class _Renderer(Bundle):
+    frame: Framebuffer
     stages: BundleTable[Stage]
 
 
@@ -149,8 +60,8 @@ class Camera:
     def __init__(self, settings: CameraSettings, slots: int) -> None:
         self.settings = settings
         self.stages: BundleTable[Stage] = BundleTable(slots)
-        self._studio = _Studio(new_film(settings), self.stages)
-        self._unwanted = self.new_images(0)
+        self._renderer = _Renderer(new_framebuffer(settings), self.stages)
+        self._no_images = self.new_images(0)
 
     def new_images(self, count: int, kinds: Iterable[str] = IMAGES) -> dict[str, NDArray[Any]]:
         size = (count, self.settings.height, self.settings.width)
@@ -185,21 +96,19 @@ class Camera:
                 raise IndexError(f"there is no slot {slot}")
             self.stages[slot]  # raises if it is empty
         images = self._checked("depth", depth, count), self._checked("rgb", rgb, count)
-        expose(self._studio, rows, slots, poses, *images, self._checked("semantic", semantic, count))
+        _render_batch(self._renderer, rows, slots, poses, *images, self._checked("semantic", semantic, count))
 
     def _checked(self, kind: str, images: NDArray[Any] | None, count: int) -> NDArray[Any]:
-        unwanted = self._unwanted[kind]
+        empty = self._no_images[kind]
         if images is None:
-            return unwanted
-        shape, flags = (count, *unwanted.shape[1:]), images.flags
+            return empty
+        shape, flags = (count, *empty.shape[1:]), images.flags
         if (
             images.shape != shape
-            or images.dtype != unwanted.dtype
+            or images.dtype != empty.dtype
             or not (flags.c_contiguous and flags.writeable)
         ):
-            raise ValueError(
-                f"{kind} has to be a contiguous, writable {unwanted.dtype} array of shape {shape}"
-            )
+            raise ValueError(f"{kind} has to be a contiguous, writable {empty.dtype} array of shape {shape}")
         return images
 
 
@@ -212,3 +121,97 @@ def render_view(
     images = camera.new_images(1)
     camera.render([0], x, y, heading_rad, pitch_rad, **images)
     return {kind: image[0] for kind, image in images.items()}
+
+
+@inlined
+def _camera_view(frame: Framebuffer, stage: Stage, pose: Any, labelled: bool, painted: bool) -> CameraView:
+    x, y = pose[0] - stage.origin_x, pose[1] - stage.origin_y
+    cos, sin = math.cos(stage.direction_rad), math.sin(stage.direction_rad)
+    heading_rad, pitch_rad = pose[2] - stage.direction_rad, pose[3] + frame.pitch_rad
+    cos_pitch, sin_pitch = (
+        (math.cos(pitch_rad), math.sin(pitch_rad)) if abs(pitch_rad) > _LEVEL_RAD else (1.0, 0.0)
+    )
+    widest = frame.width / 2 / frame.focal_px
+    swing = frame.height / 2 / frame.focal_px * abs(sin_pitch)
+    most, least = abs(cos_pitch) + swing, cos_pitch - swing
+    return CameraView(
+        np.float32(x * cos + y * sin),
+        np.float32(y * cos - x * sin),
+        np.float32(frame.height_m),
+        np.float32(math.cos(heading_rad)),
+        np.float32(math.sin(heading_rad)),
+        np.float32(cos_pitch),
+        np.float32(sin_pitch),
+        np.float32(1 / math.sqrt(most * most + widest * widest)),
+        np.float32(least / math.sqrt(least * least + widest * widest)),
+        sin_pitch == 0 and frame.height_m < stage.ceiling_m,
+        labelled,
+        painted,
+    )
+
+
+@inlined
+def _least_nearness(frame: Framebuffer, view: CameraView) -> float:
+    """The nearness below which nothing has to be drawn."""
+    return 1 / FAR_PLANE_M if view.labelled or view.painted else 0.999 / frame.max_depth_m
+
+
+@inlined
+def _prepare_rows(frame: Framebuffer, stage: Stage, view: CameraView) -> None:
+    headroom_m = stage.ceiling_m - frame.height_m
+    per_floor, per_ceiling = -1 / frame.height_m, 1 / (headroom_m if abs(headroom_m) > TINY_M else TINY_M)
+    least, per_px = _least_nearness(frame, view), 1 / frame.focal_px
+    for row in range(frame.height):
+        slope = (0.5 * (frame.height - 1) - row) * per_px
+        ahead, up = view.cos_pitch - slope * view.sin_pitch, view.sin_pitch + slope * view.cos_pitch
+        nearness, category, paint = least, NOTHING, 0
+        if up * per_floor > nearness:
+            nearness, category, paint = up * per_floor, FLOOR, frame.floor_paint
+        if up * per_ceiling > nearness:
+            nearness, category, paint = up * per_ceiling, CEILING, frame.ceiling_paint
+        rows = frame.rows
+        rows[row, AHEAD], rows[row, UP], rows[row, BACKDROP] = ahead, up, nearness
+        rows[row, PER_AHEAD] = 1 / ahead if ahead > TINY_M else HUGE
+        frame.backdrops[row, 0], frame.backdrops[row, 1] = category | category << 16, paint
+
+
+@inlined
+def _draw_background(frame: Framebuffer, view: CameraView) -> None:
+    """Lay down the floor, the ceiling and any walls that have been drawn by column."""
+    for strip in range(len(frame.rights)):
+        walls, paints = load(frame.horizon, strip), load(frame.wall_paints, strip)
+        for row in range(frame.height):
+            at, backdrop = strip * frame.height + row, element(frame.rows, row, BACKDROP)
+            store(frame.nearness, at, larger(walls, backdrop))
+            if view.labelled:
+                store(frame.labels, at, where(walls > backdrop, WALL_LABEL, element(frame.backdrops, row, 0)))
+            if view.painted:
+                store(frame.paints, at, where(walls > backdrop, paints, element(frame.backdrops, row, 1)))
+
+
+@lean_kernel
+def _render_batch(
+    renderer: _Renderer, rows: Ints, slots: Ints, poses: DoubleRows, depth: Any, rgb: Any, semantic: Any
+) -> None:
+    """`poses` is [B, 4]: x, y, heading and pitch. An image array without rows is not wanted."""
+    frame = renderer.frame
+    for row in rows:
+        stage = renderer.stages[slots[row]]
+        view = _camera_view(frame, stage, poses[row], len(semantic) > 0, len(rgb) > 0)
+        _prepare_rows(frame, stage, view)
+        for strip in range(len(frame.rights)):
+            store(frame.horizon, strip, np.float32(_least_nearness(frame, view)) if view.by_column else 0)
+        if view.by_column:
+            draw_tree(frame, stage, view, stage.walls, True)
+        _draw_background(frame, view)
+        if not view.by_column:
+            draw_tree(frame, stage, view, stage.walls, False)
+        draw_tree(frame, stage, view, stage.objects, False)
+        if len(depth):
+            write_depth(frame, depth[row])
+        if view.labelled:
+            write_semantic(frame, semantic[row])
+        if view.painted:
+            # The rooms' floors come last, as they must not change the depths.
+            draw_tree(frame, stage, view, stage.floors, False)
+            write_rgb(frame, view, rgb[row])

@@ -1,6 +1,7 @@
 """A pinhole camera on an agent."""
 
 from dataclasses import dataclass
+from typing import SupportsIndex
 
 from hogwild_envs.errors import InputError, check_range
 
@@ -20,7 +21,7 @@ class CameraSettings:
 
     def __post_init__(self) -> None:
         for name, side in ("width", self.width), ("height", self.height):
-            if not hasattr(side, "__index__"):
+            if not isinstance(side, SupportsIndex):
                 raise InputError(f"The image's {name} is {side!r}; set it to a whole number of pixels.")
             check_range(f"The image's {name}", side, 1, MAX_SIDE)
         check_range("hfov_deg", self.hfov_deg, 1, 170)

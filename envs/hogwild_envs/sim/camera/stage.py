@@ -28,7 +28,9 @@ from hogwild_envs.scenes.solids import (
 )
 from hogwild_envs.sim.bundle import Bundle, IntRows, SingleRows
 from hogwild_envs.sim.camera.textures import texture_atlas
-from hogwild_envs.sim.camera.vectors import WIDTH
+
+# The SIMD lanes of the cameras: the boxes of a packet, or a run of pixels. More would mostly be empty.
+WIDTH = 8
 
 # A packet's rows in `Stage.boxes` and in `Stage.words`.
 CENTRE, HALF, COS, SIN, BOX_ROWS = 0, 3, 6, 7, 8
@@ -54,7 +56,7 @@ class Stage(Bundle):
     words: IntRows  # [packets * WORD_ROWS, WIDTH]; a paint for the faces across each of a box's axes
     # The packet at the root of each tree, or NO_TREE.
     walls: int  # those that reach from the floor to the ceiling
-    things: int  # the other walls, and the objects
+    objects: int  # and the other walls
     floors: int  # thin slabs that give rooms their own surfaces
 
 

@@ -1,1 +1,0 @@
-"""The passes of `--model mlp` without autograd."""
