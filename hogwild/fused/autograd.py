@@ -3,16 +3,19 @@
 A node writes its parameters' gradients itself, adding to the `.grad` that they had when it was made.
 """
 
+import functools
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hogwild.fused.elementwise import column_sums, gru, gru_backward
+from hogwild.fused.elementwise import add_bias_backward, gru, gru_backward
 from hogwild.fused.layers import NOT_WANTED, BlasLinear, FusedSequential, NoisyBlasLinear
 from hogwild.fused.matmul import whole_lanes
 from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear
+
+_empty = functools.partial(np.empty, dtype=np.float32)
 
 
 def fuse(model: nn.Module, random: np.random.Generator) -> None:
@@ -43,21 +46,21 @@ class _FusedCall:
     def __call__(self, *inputs: Tensor) -> Tensor:
         if torch.is_grad_enabled():
             return _Node.apply(self._passes, self._parameter, *inputs)
-        return torch.from_numpy(self._passes.forward(*(each.detach().numpy() for each in inputs))[0])
+        return torch.from_numpy(self._passes.forward(*map(Tensor.numpy, inputs))[0])
 
 
 class _Node(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, passes: _Passes, parameter: Tensor, *inputs: Tensor) -> Tensor:
         context.passes = passes
-        result, context.saved = passes.forward(*(each.detach().numpy() for each in inputs))
+        result, context.saved = passes.forward(*map(Tensor.numpy, inputs))
         return torch.from_numpy(result)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         dy, to_inputs = np.ascontiguousarray(gradient.numpy()), any(context.needs_input_grad[2:])
         results = context.passes.backward(context.saved, dy, to_inputs=to_inputs)
-        return None, None, *(None if each is NOT_WANTED else torch.from_numpy(each) for each in results)
+        return None, None, *[None if each is NOT_WANTED else torch.from_numpy(each) for each in results]
 
 
 class _MlpPasses:
@@ -73,16 +76,13 @@ class _MlpPasses:
 
     def forward(self, *inputs: np.ndarray) -> tuple[np.ndarray, Any]:
         (x,) = inputs
-        values = self._buffers(x, _empty(len(x), self._sequence.outputs))
+        values = self._sequence.value_buffers(x, _empty((len(x), self._sequence.outputs)), _empty)
         return values[-1], (values, self._sequence.forward(values))
 
     def backward(self, saved: Any, dy: np.ndarray, *, to_inputs: bool) -> tuple[np.ndarray, ...]:
-        dx = _empty(len(dy), self._sequence.inputs) if to_inputs else NOT_WANTED
-        self._sequence.backward(*saved, self._buffers(dx, dy))
+        dx = _empty((len(dy), self._sequence.inputs)) if to_inputs else NOT_WANTED
+        self._sequence.backward(*saved, self._sequence.gradient_buffers(dx, dy, _empty))
         return (dx,)
-
-    def _buffers(self, first: np.ndarray, last: np.ndarray) -> list[np.ndarray]:
-        return self._sequence.buffers(first, last, lambda width: _empty(len(last), whole_lanes(width)))
 
 
 class _GruPasses:
@@ -94,7 +94,7 @@ class _GruPasses:
     def forward(self, *inputs: np.ndarray) -> tuple[np.ndarray, Any]:
         """Without a second input the state is zero, which spares its products."""
         x, rows = inputs[0], len(inputs[0])
-        from_input, from_state = _empty(2, rows, 3 * self._size)
+        from_input, from_state = _empty((2, rows, 3 * self._size))
         saved = [self._input.forward(x, from_input)]
         if len(inputs) > 1:
             saved.append(self._recurrent.forward(inputs[1], from_state))
@@ -102,20 +102,20 @@ class _GruPasses:
         else:
             saved.append(self._recurrent.bias.tensor.requires_grad)
             from_state[:], state = self._recurrent.bias.value, np.zeros((rows, self._width), np.float32)
-        gates, hidden = _empty(rows, 4 * self._width), _empty(rows, self._width)
+        gates, hidden = _empty((rows, 4 * self._width)), _empty((rows, self._width))
         gru(self._padded(from_input), self._padded(from_state), state, gates, hidden, self._width)
         return self._unpadded(hidden), (inputs, state, gates, *saved)
 
     def backward(self, saved: Any, dy: np.ndarray, *, to_inputs: bool) -> tuple[np.ndarray, ...]:
         inputs, state, gates, of_input, of_state = saved
-        results = *_empty(2, len(dy), 3 * self._width), np.empty_like(state)
+        results = *_empty((2, len(dy), 3 * self._width)), np.empty_like(state)
         gru_backward(gates, state, self._padded(dy), *results, self._width)
         d_from_input, d_from_state, direct = map(self._unpadded, results)
-        dx = _empty(*inputs[0].shape)
+        dx = _empty(inputs[0].shape)
         self._input.backward(inputs[0], NOT_WANTED, of_input, d_from_input, dx)
         if len(inputs) == 1:
             if of_state:
-                self._recurrent.bias.gradient += column_sums(d_from_state, 3 * self._size)
+                add_bias_backward(d_from_state, self._recurrent.bias.gradient)
             return (dx,)
         through_gates = np.empty_like(direct)
         self._recurrent.backward(inputs[1], NOT_WANTED, of_state, d_from_state, through_gates)
@@ -133,7 +133,3 @@ class _GruPasses:
         if self._size == self._width:
             return gates
         return gates.reshape(len(gates), -1, self._width)[..., : self._size].copy().reshape(len(gates), -1)
-
-
-def _empty(*shape: int) -> np.ndarray:
-    return np.empty(shape, np.float32)

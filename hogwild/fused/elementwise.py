@@ -135,14 +135,12 @@ def add_bias(y: np.ndarray, bias: np.ndarray) -> None:
             y[i, j] += bias[j]
 
 
-@kernel(fastmath=FAST_MATH)
-def column_sums(dy: np.ndarray, width: int) -> np.ndarray:
-    """The gradient of a bias."""
-    sums = np.zeros(width, np.float32)
+@kernel(_nrt=False, fastmath=FAST_MATH)
+def add_bias_backward(dy: np.ndarray, d_bias: np.ndarray) -> None:
+    """Adds to `d_bias`."""
     for i in range(len(dy)):
-        for j in range(width):
-            sums[j] += dy[i, j]
-    return sums
+        for j in range(len(d_bias)):
+            d_bias[j] += dy[i, j]
 
 
 @kernel(_nrt=False, fastmath=FAST_MATH)
@@ -152,18 +150,17 @@ def affine(x: np.ndarray, y: np.ndarray, gain: np.ndarray, shift: np.ndarray) ->
             y[i, j] = x[i, j] * gain[j] + shift[j]
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(_nrt=False, fastmath=FAST_MATH)
 def affine_backward(
-    x: np.ndarray, dy: np.ndarray, dx: np.ndarray, gain: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the gradients of the gain and the shift."""
-    d_gain, d_shift = np.zeros_like(gain), np.zeros_like(gain)
+    x: np.ndarray, d: np.ndarray, gain: np.ndarray, d_gain: np.ndarray, d_shift: np.ndarray
+) -> None:
+    """Turns `d` from `dy` into `dx`, and adds to `d_gain` and `d_shift`, which may be empty."""
+    add_bias_backward(d, d_shift)
     for i in range(len(x)):
+        for j in range(len(d_gain)):
+            d_gain[j] += d[i, j] * x[i, j]
         for j in range(len(gain)):
-            d_gain[j] += dy[i, j] * x[i, j]
-            d_shift[j] += dy[i, j]
-            dx[i, j] = dy[i, j] * gain[j]
-    return d_gain, d_shift
+            d[i, j] *= gain[j]
 
 
 # Recurrent cells, whose `size` is a multiple of LANES. Their gates lie side by side in a row.

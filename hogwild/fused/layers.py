@@ -6,6 +6,7 @@ them, and suits large batches and weights that change between calls.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,11 @@ from torch import Tensor, nn
 from hogwild.fused.bfloat16 import ROWS_MULTIPLE, Pairs, add_rounded_outer_products, rounded_product
 from hogwild.fused.elementwise import (
     add_bias,
+    add_bias_backward,
     affine,
     affine_backward,
     batch_norm,
     batch_norm_backward,
-    column_sums,
     layer_norm,
     layer_norm_backward,
     relu,
@@ -30,13 +31,16 @@ from hogwild_envs.jit import FAST_MATH, kernel
 from hogwild_envs.sim.lanes import aligned_zeros
 
 NOT_WANTED = np.zeros((0, 0), np.float32)  # in place of `dx`, for a linear layer
+_NO_GRADIENT = np.zeros(0, np.float32)  # of a parameter that does not learn
+_ROWS_AT_ONCE = 16  # through several kernels, so that they stay in the nearest cache
 
 
 class FusedLayer:
     """Works in the caller's buffers, which have a row for each example."""
 
     outputs: int
-    needs_input = False  # whether the backward pass reads `x`; otherwise it reads `y`
+    is_linear = False  # if not, `dx` may be the same array as `dy`
+    reads_input, reads_result = False, True  # whether the backward pass needs `x`, and `y`
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> Any:
         """Fill `y`, and return whatever else the backward pass needs."""
@@ -87,7 +91,7 @@ class PackedLinear(FusedLayer):
     A convolution's inputs are its window, ordered by row, column and channel if `channels_last`.
     """
 
-    needs_input = True
+    is_linear, reads_input, reads_result = True, True, False
 
     def __init__(self, parts: Sequence[tuple[Tensor, Tensor]], *, channels_last: bool = False) -> None:
         self._parts, self._channels_last = parts, channels_last
@@ -140,13 +144,13 @@ class _Parameter:
 
     def __init__(self, parameter: Tensor) -> None:
         self.tensor, self.value = parameter, parameter.detach().numpy()
-        self.gradient = _gradient_of(parameter) if parameter.requires_grad else NOT_WANTED
+        self.gradient = _gradient_of(parameter) if parameter.requires_grad else _NO_GRADIENT
 
 
 class BlasLinear(FusedLayer):
     """It needs no padding. It learns from a forward pass during which its weight requires a gradient."""
 
-    needs_input = True
+    is_linear, reads_input, reads_result = True, True, False
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self.weight, self.bias = _Parameter(weight), _Parameter(bias)
@@ -154,25 +158,30 @@ class BlasLinear(FusedLayer):
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> Any:
         weight, bias, noise = self._draw_weights()
-        np.matmul(x[:, : self.inputs], weight.T, out=y[:, : self.outputs])
+        np.matmul(_unpadded(x, self.inputs), weight.T, _unpadded(y, self.outputs))
         add_bias(y, bias)
         return weight, noise, self.weight.tensor.requires_grad
 
     def backward(self, x: np.ndarray, y: np.ndarray, saved: Any, dy: np.ndarray, dx: np.ndarray) -> None:
-        (weight, noise, learns), d_sums = saved, dy[:, : self.outputs]
+        (weight, noise, learns), d_sums = saved, _unpadded(dy, self.outputs)
         if learns:
-            self._add_gradients(d_sums.T @ x[:, : self.inputs], column_sums(dy, self.outputs), noise)
+            self._add_gradients(d_sums.T @ _unpadded(x, self.inputs), dy, noise)
         if dx is not NOT_WANTED:
-            multiply = np.multiply if self.outputs == 1 else np.matmul  # matmul is slow at outer products
-            multiply(d_sums, weight, out=dx[:, : self.inputs])
+            # `dot` is the faster at a critic's outer product, but cannot write around padding.
+            multiply = np.dot if self.outputs == 1 and dx.shape[1] == self.inputs else np.matmul
+            multiply(d_sums, weight, _unpadded(dx, self.inputs))
 
     def _draw_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The weight and bias for one pass, and any noise that went into them."""
         return self.weight.value, self.bias.value, None
 
-    def _add_gradients(self, d_weight: np.ndarray, d_bias: np.ndarray, noise: np.ndarray | None) -> None:
+    def _add_gradients(self, d_weight: np.ndarray, dy: np.ndarray, noise: np.ndarray | None) -> None:
         self.weight.gradient += d_weight
-        self.bias.gradient += d_bias
+        add_bias_backward(dy, self.bias.gradient)
+
+
+def _unpadded(matrix: np.ndarray, width: int) -> np.ndarray:
+    return matrix if matrix.shape[1] == width else matrix[:, :width]
 
 
 class NoisyBlasLinear(BlasLinear):
@@ -189,9 +198,11 @@ class NoisyBlasLinear(BlasLinear):
         weight, bias = _perturbed(self.weight.value, self.bias.value, *deviations, noise)
         return weight, bias, noise
 
-    def _add_gradients(self, d_weight: np.ndarray, d_bias: np.ndarray, noise: np.ndarray | None) -> None:
-        super()._add_gradients(d_weight, d_bias, noise)
+    def _add_gradients(self, d_weight: np.ndarray, dy: np.ndarray, noise: np.ndarray | None) -> None:
+        super()._add_gradients(d_weight, dy, noise)
         if noise is not None:
+            d_bias = np.zeros(self.outputs, np.float32)
+            add_bias_backward(dy, d_bias)
             _add_to_deviations(d_weight, d_bias, noise, *(each.gradient for each in self._deviations))
 
 
@@ -240,6 +251,8 @@ class FusedReLU(FusedLayer):
 
 
 class FusedLayerNorm(FusedLayer):
+    """Without a learned gain or shift."""
+
     def __init__(self, width: int) -> None:
         self.outputs = width
 
@@ -267,28 +280,58 @@ class FusedBatchNorm(FusedLayer):
         batch_norm_backward(y, dy, dx, saved, self.outputs)
 
 
-class FusedAffine(FusedLayer):
-    """The learned gain and shift that follow a norm."""
+class FusedNormReLU(FusedLayer):
+    """A layer norm with a learned gain and shift, and a ReLU. Apart, they would cost three calls."""
 
-    needs_input = True
+    reads_input = True  # which it normalises in place
 
-    def __init__(self, gain: Tensor, shift: Tensor) -> None:
-        self._gain, self._shift = _Parameter(gain), _Parameter(shift)
-        self.outputs = len(gain)
+    def __init__(self, norm: nn.LayerNorm) -> None:
+        self._gain, self._shift = _Parameter(norm.weight), _Parameter(norm.bias)
+        self.outputs = len(norm.weight)
 
-    def forward(self, x: np.ndarray, y: np.ndarray) -> bool:
-        """Returns whether it learns from this pass."""
-        affine(x, y, self._gain.value, self._shift.value)
-        return self._gain.tensor.requires_grad
+    def forward(self, x: np.ndarray, y: np.ndarray) -> Any:
+        scales = np.empty(len(x), np.float32)
+        _norm_relu(x, y, scales, self._gain.value, self._shift.value)
+        return scales, self._gain.tensor.requires_grad
 
-    def backward(self, x: np.ndarray, y: np.ndarray, saved: bool, dy: np.ndarray, dx: np.ndarray) -> None:
-        d_gain, d_shift = affine_backward(x, dy, dx, self._gain.value)
-        if saved:
-            self._gain.gradient += d_gain
-            self._shift.gradient += d_shift
+    def backward(self, x: np.ndarray, y: np.ndarray, saved: Any, dy: np.ndarray, dx: np.ndarray) -> None:
+        scales, learns = saved
+        gradients = (self._gain.gradient, self._shift.gradient) if learns else (_NO_GRADIENT, _NO_GRADIENT)
+        _norm_relu_backward(x, y, dy, dx, scales, self._gain.value, *gradients)
+
+
+@kernel(_nrt=False)
+def _norm_relu(x: np.ndarray, y: np.ndarray, scales: np.ndarray, gain: np.ndarray, shift: np.ndarray) -> None:
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        stop = start + _ROWS_AT_ONCE
+        normed, result = x[start:stop], y[start:stop]
+        layer_norm(normed, normed, scales[start:stop], len(gain))
+        affine(normed, result, gain, shift)
+        relu(result, result, len(gain))
+
+
+@kernel(_nrt=False)
+def _norm_relu_backward(
+    x: np.ndarray,
+    y: np.ndarray,
+    dy: np.ndarray,
+    dx: np.ndarray,
+    scales: np.ndarray,
+    gain: np.ndarray,
+    d_gain: np.ndarray,
+    d_shift: np.ndarray,
+) -> None:
+    for start in range(0, len(x), _ROWS_AT_ONCE):
+        stop = start + _ROWS_AT_ONCE
+        normed, d = x[start:stop], dx[start:stop]
+        relu_backward(y[start:stop], dy[start:stop], d, len(gain))
+        affine_backward(normed, d, gain, d_gain, d_shift)
+        layer_norm_backward(normed, d, d, scales[start:stop], len(gain))
 
 
 # Sequences of layers.
+
+NewBuffer = Callable[[tuple[int, int]], np.ndarray]  # from its shape
 
 
 class FusedSequential:
@@ -302,37 +345,38 @@ class FusedSequential:
     ) -> None:
         self.layers: list[FusedLayer] = []
         self.inputs = self.outputs = inputs
-        for module in modules:
+        remaining = iter(modules)
+        for module in remaining:
+            layer: FusedLayer
             if isinstance(module, nn.Linear | NoisyLinear):
-                self.layers.append(make_linear(module))
+                layer = make_linear(module)
             elif isinstance(module, nn.ReLU):
-                self.layers.append(FusedReLU(self.outputs))
-            elif isinstance(module, nn.LayerNorm):
-                self.layers.append(FusedLayerNorm(self.outputs))
-                if module.elementwise_affine:
-                    self.layers.append(FusedAffine(module.weight, module.bias))
+                layer = FusedReLU(self.outputs)
+            elif isinstance(module, nn.LayerNorm) and not module.elementwise_affine:
+                layer = FusedLayerNorm(self.outputs)
+            elif isinstance(module, nn.LayerNorm) and isinstance(next(remaining, None), nn.ReLU):
+                layer = FusedNormReLU(module)
             elif isinstance(module, nn.BatchNorm1d) and not (module.affine or module.track_running_stats):
-                self.layers.append(FusedBatchNorm(self.outputs))
+                layer = FusedBatchNorm(self.outputs)
             else:
                 raise TypeError(f"{module} has no fused form.")
-            self.outputs = self.layers[-1].outputs
+            self.layers.append(layer)
+            self.outputs = layer.outputs
+        # For each pair of layers, the width of a new buffer between them; or 0 where the second works in
+        # place, because neither backward pass reads what that overwrites.
+        neighbours = [(whole_lanes(a.outputs), a, b) for a, b in pairwise(self.layers)]
+        self._value_widths = [width * (a.reads_result or b.reads_input) for width, a, b in neighbours]
+        self._gradient_widths = [width * b.is_linear for width, _, b in neighbours]
 
-    def buffers(
-        self, first: np.ndarray, last: np.ndarray, new: Callable[[int], np.ndarray]
-    ) -> list[np.ndarray]:
-        """The list from `first` to `last`, for values or for gradients. `new` makes a buffer of a width.
+    def value_buffers(self, x: np.ndarray, y: np.ndarray, new: NewBuffer) -> list[np.ndarray]:
+        return _buffers(x, y, self._value_widths, new)
 
-        A layer works in place where neither its own backward pass nor the one before needs its input.
-        """
-        buffers = [last]
-        for before, layer in zip(self.layers[-2::-1], self.layers[::-1], strict=False):
-            in_place = before.needs_input and not layer.needs_input
-            buffers.append(buffers[-1] if in_place else new(before.outputs))
-        return [first, *buffers[::-1]]
+    def gradient_buffers(self, dx: np.ndarray, dy: np.ndarray, new: NewBuffer) -> list[np.ndarray]:
+        return _buffers(dx, dy, self._gradient_widths, new)
 
     def forward(self, values: Sequence[np.ndarray]) -> list[Any]:
         """Returns what each layer saved for the backward pass."""
-        return [layer.forward(values[index], values[index + 1]) for index, layer in enumerate(self.layers)]
+        return [layer.forward(x, y) for layer, x, y in zip(self.layers, values, values[1:], strict=False)]
 
     def backward(
         self, values: Sequence[np.ndarray], saved: Sequence[Any], gradients: Sequence[np.ndarray]
@@ -340,6 +384,13 @@ class FusedSequential:
         for index in reversed(range(len(self.layers))):
             x, y, dx, dy = values[index], values[index + 1], gradients[index], gradients[index + 1]
             self.layers[index].backward(x, y, saved[index], dy, dx)
+
+
+def _buffers(first: np.ndarray, last: np.ndarray, widths: Sequence[int], new: NewBuffer) -> list[np.ndarray]:
+    buffers = [last]
+    for width in reversed(widths):
+        buffers.append(new((len(last), width)) if width else buffers[-1])
+    return [first, *reversed(buffers)]
 
 
 class BufferedSequential:
@@ -378,10 +429,11 @@ class BufferedSequential:
         return gradients[0]
 
     def _allocate(self, rows: int) -> None:
-        def new(width: int) -> np.ndarray:
-            return aligned_zeros(rows, padded(width))
+        def new(shape: tuple[int, int]) -> np.ndarray:
+            return aligned_zeros(shape[0], padded(shape[1]))
 
         sequence = self._sequence
-        self._values = sequence.buffers(new(sequence.inputs), new(sequence.outputs), new)
-        self._gradients = sequence.buffers(new(sequence.inputs), new(sequence.outputs), new)
+        first, last = (rows, sequence.inputs), (rows, sequence.outputs)
+        self._values = sequence.value_buffers(new(first), new(last), new)
+        self._gradients = sequence.gradient_buffers(new(first), new(last), new)
         self.input, self.d_output = self._values[0], self._gradients[-1]
