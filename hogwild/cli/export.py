@@ -2,26 +2,24 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import tyro
-
-from hogwild.cli.tyro_flags import TrustCode, split_flags
+from hogwild.cli.flags import parse, trust_code_flag
+from hogwild_envs.settings import REQUIRED, Section, setting
 
 
-@dataclass(frozen=True)
-class Flags:
+@dataclass(frozen=True, kw_only=True)
+class ExportFlags(Section):
     """Write a policy as ONNX, with policy.json to describe its inputs, units and actions."""
 
-    run: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")]
-    """A run folder, for its latest weights, or a checkpoint."""
-    out: Path | None = None
-    """A folder, or a file that ends in .onnx; by default, policy.onnx in the run folder."""
-    trust_code: TrustCode = False
+    run: Path = setting(REQUIRED, "A run folder, for its latest weights, or a checkpoint.", positional=True)
+    out: Path | None = setting(
+        None, "A folder, or a file that ends in .onnx; by default, policy.onnx in the run folder."
+    )
+    trust_code: bool = trust_code_flag()
 
 
 def main(arguments: list[str]) -> None:
-    flags = tyro.cli(Flags, args=split_flags(arguments), prog="hogwild export")
+    flags = parse(ExportFlags, arguments, "hogwild export")
 
     from hogwild.export.onnx_file import write_onnx
 

@@ -3,29 +3,29 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import tyro
-
-from hogwild.cli.tyro_flags import TrustCode
+from hogwild.cli.flags import parse, trust_code_flag
 from hogwild_envs.errors import InputError
+from hogwild_envs.settings import Section, setting
 
 log = logging.getLogger("hogwild")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags:
+class ReportFlags(Section):
     """Write one self-contained page that shows a run, or compares several. A run may still be going on."""
 
-    runs: Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = ()
-    """Run folders, or a sweep's. Those that differ only in their seed are grouped."""
-    out: Path | None = None
-    """By default, report.html: in the run's folder, or for several runs in the current one."""
-    trust_code: TrustCode = False
+    runs: tuple[Path, ...] = setting(
+        (), "Run folders, or a sweep's. Those that differ only in their seed are grouped.", positional=True
+    )
+    out: Path | None = setting(
+        None, "By default, report.html: in the run's folder, or for several runs in the current one."
+    )
+    trust_code: bool = trust_code_flag()
 
 
 def main(arguments: list[str]) -> None:
-    flags = tyro.cli(Flags, args=arguments, prog="hogwild report")
+    flags = parse(ReportFlags, arguments, "hogwild report")
 
     from hogwild.cluster.status import find_runs
     from hogwild.report.page import write_report

@@ -4,30 +4,29 @@ import itertools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-import tyro
-
+from hogwild.cli.flags import parse
 from hogwild.cluster.status import RunStatus, find_runs, read_status
 from hogwild.evaluation.wording import origin_text
 from hogwild_envs.errors import InputError
+from hogwild_envs.settings import Section, setting
 
 HEADER = ("RUN", "STATE", "JOB", "STEPS", "DONE", "STEPS/S", "LATEST SCORES")
 SCORES_SHOWN = 2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags:
+class StatusFlags(Section):
     """Show the state, progress and latest scores of runs."""
 
-    runs: Annotated[tuple[Path, ...], tyro.conf.Positional, tyro.conf.arg(metavar="RUN")] = ()
-    """Run folders, or folders of them such as a sweep's."""
-    json: tyro.conf.FlagCreatePairsOff[bool] = False
-    """Print a JSON list, with an object for each run."""
+    runs: tuple[Path, ...] = setting(
+        (), "Run folders, or folders of them such as a sweep's.", positional=True
+    )
+    json: bool = setting(False, "Print a JSON list, with an object for each run.")
 
 
 def main(arguments: list[str]) -> None:
-    flags = tyro.cli(Flags, args=arguments, prog="hogwild status")
+    flags = parse(StatusFlags, arguments, "hogwild status")
     if not flags.runs:
         raise InputError("Name a run's folder, or a sweep's: hogwild status runs/my-sweep")
     statuses = [read_status(run) for path in flags.runs for run in find_runs(path)]

@@ -1,12 +1,14 @@
-"""`hogwild submit`."""
+"""`hogwild submit`. Only the checks of a job's files import torch, and they do so themselves."""
 
+import dataclasses
 import logging
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from hogwild import registry
 from hogwild.cli import eval as eval_command
 from hogwild.cli import train as train_command
 from hogwild.cli.flags import parse_values, split_flags, take
@@ -21,18 +23,20 @@ from hogwild.cluster.submission import (
     queue_with_slurm,
     run_locally,
 )
-from hogwild.cluster.sweep import variants
-from hogwild.config.run import EvalConfig, TrainConfig
+from hogwild.cluster.sweep import sweep_points, swept_name
+from hogwild.config.request import Request
+from hogwild.config.run import EvalConfig, TrainConfig, fields_of
 from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
-from hogwild_envs.settings import declared
+from hogwild_envs.reading import errors_about
+from hogwild_envs.settings import Field, declared
 
 log = logging.getLogger("hogwild")
 
 REPEATED = ("setup", "sbatch", "sweep")
-COMMANDS = {"train": TrainConfig.fields, "eval": eval_command.fields}
+COMMANDS = ("train", "eval")
 
 
 def main(arguments: list[str]) -> None:
@@ -48,10 +52,8 @@ def main(arguments: list[str]) -> None:
             slurm.require_sbatch()
         check_folders_are_free(submission)
     if cluster.check:
-        from hogwild.cli.submit_checks import check_files  # which imports torch
-
         with redirect_stdout(sys.stderr):  # an environment's banner must not get into a printed script
-            check_files(submission)
+            _check_files(submission)
 
     if cluster.dry_run:
         print(script, end="")
@@ -94,7 +96,7 @@ def _read_cluster_flags(arguments: list[str]) -> ClusterConfig:
 
 
 def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
-    sweep = variants(cluster.sweep, COMMANDS[command]())
+    sweep = sweep_points(cluster.sweep, _sweepable(command, flags, cluster.sweep))
     first = _read(command, [*flags, *sweep[0].flags])
     if isinstance(first, TrainConfig):
         take(flags, "--run-dir")
@@ -109,15 +111,23 @@ def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
     if cluster.local:
         flags += _share_of_this_machine(cluster, first, nodes)
     members = [
-        PlannedJob(
-            folder=root / variant.name, flags=variant.flags, config=_read(command, [*flags, *variant.flags])
-        )
-        for variant in sweep
+        PlannedJob(folder=root / point.name, flags=point.flags, config=_read(command, [*flags, *point.flags]))
+        for point in sweep
     ]
     watched = "--watch" in (*flags, *sweep[0].flags)
     return Submission(
         command=command, flags=tuple(flags), root=root, members=members, nodes=nodes, watched=watched
     )
+
+
+def _sweepable(command: str, flags: list[str], sweeps: Sequence[str]) -> Mapping[str, Field]:
+    """A user's algorithm is imported only if a sweep needs its settings: it may exist on the nodes alone."""
+    if command == "eval":
+        return eval_command.fields()
+    fields, algo = TrainConfig.fields(), take(list(flags), "--algo")
+    if algo and not all(swept_name(sweep) in fields for sweep in sweeps):
+        return {**fields, **fields_of(registry.algorithm_spec(algo).sections)}
+    return fields
 
 
 def _read(command: str, flags: Sequence[str]) -> TrainConfig | EvalConfig:
@@ -138,4 +148,47 @@ def _share_of_this_machine(cluster: ClusterConfig, config: TrainConfig | EvalCon
     flags = ["--num-processes", cpus] if config.num_processes is None else []
     return flags + (
         ["--max-active", cpus] if isinstance(config, TrainConfig) and not config.max_active else []
+    )
+
+
+def _check_files(submission: Submission) -> None:
+    """Prepare each job as it will prepare itself. New runs that differ only in seed or rate count as one."""
+    seen = []
+    for member in submission.members:
+        config, folder = member.config, RunFolder(member.folder)
+        settings = config.values | {"seed": None, "lr": None}
+        if settings in seen and not folder.checkpoints.exists():
+            continue
+        seen.append(settings)
+        with errors_about(member.folder.name if submission.is_sweep else f"hogwild {submission.command}"):
+            if isinstance(config, TrainConfig):
+                _check_training(_request(submission, member), folder)
+            elif not submission.watched:
+                _check_evaluation(config, trust_code="--trust-code" in submission.flags)
+
+
+def _request(submission: Submission, member: PlannedJob) -> Request:
+    words = split_flags([*submission.flags, *member.flags])
+    return train_command.read_flags(words, train_command.read_file_and_mode(words))
+
+
+def _check_training(request: Request, folder: RunFolder) -> None:
+    from hogwild.cluster.staging import scenes_to_stage
+    from hogwild.training.preparation import absolute, prepare
+
+    # A login node may have no GPU, and one episode shows that episodes can be drawn.
+    changes = {"run_dir": folder.path, "device": "cpu"}
+    request = absolute(
+        request.overridden(changes if folder.checkpoints.exists() else changes | {"eval_episodes": 1})
+    )
+    folder.check_overwrites()
+    scenes_to_stage(prepare(request, folder if folder.path.is_dir() else None).config)
+
+
+def _check_evaluation(config: EvalConfig, *, trust_code: bool) -> None:
+    from hogwild.evaluation.api import prepare_evaluation
+
+    prepare_evaluation(
+        config if isinstance(config.episodes, Path) else dataclasses.replace(config, episodes=1),
+        trust_code=trust_code,
     )

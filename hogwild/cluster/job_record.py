@@ -7,29 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.cluster import slurm
-from hogwild.config.typed import conform, plain, updated
 from hogwild.runs.claim import is_running
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
+from hogwild_envs.settings import Section, setting
 
 FORMAT_VERSION = 1
 MAIN_JOB, EVAL_JOB = "job", "eval-job"  # the file names, without suffix, of a job's record and log
 
 
 @dataclass(frozen=True, kw_only=True)
-class JobRecord:
-    job: str | None = None  # under Slurm
-    name: str | None = None  # tells the job from a later one with the same id
-    process: dict[str, Any] | None = None  # with --local
-    started: bool = False
-    exit_status: int | None = None  # of its last start
-    futile_starts: int = 0  # consecutive starts that ran out of time without training
-
-    def __post_init__(self) -> None:
-        conform(self)
+class JobRecord(Section):
+    job: str | None = setting(None, "Its id under Slurm.")
+    name: str | None = setting(None, "Tells the job from a later one with the same id.")
+    process: dict[str, Any] | None = setting(None, "With --local, the process of `hogwild submit`.")
+    started: bool = setting(False)
+    exit_status: int | None = setting(None, "Of its last start.")
+    futile_starts: int = setting(0, "Consecutive starts that ran out of time without training.")
 
     def write(self, folder: Path, stem: str) -> None:
-        content = {"format_version": FORMAT_VERSION, **plain(self)}
+        content = {"format_version": FORMAT_VERSION, **self.values}
         write_atomically(folder / f"{stem}.json", json.dumps(content, indent=2).encode() + b"\n")
 
     def slurm_state(self) -> slurm.JobState | None:
@@ -51,7 +48,7 @@ def read_job_record(folder: Path, stem: str = MAIN_JOB) -> JobRecord | None:
         content = json.loads(path.read_bytes())
         if (version := content.pop("format_version")) != FORMAT_VERSION:
             raise ValueError(f"it has format version {version!r}, and this hogwild reads {FORMAT_VERSION}")
-        return updated(JobRecord(), content)
+        return JobRecord(**content)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:

@@ -23,7 +23,7 @@ class SweepPoint:
     flags: tuple[str, ...]
 
 
-def variants(sweeps: Sequence[str], fields: Mapping[str, Field]) -> list[SweepPoint]:
+def sweep_points(sweeps: Sequence[str], fields: Mapping[str, Field]) -> list[SweepPoint]:
     """`fields` are the settings that may be swept. The last sweep varies fastest."""
     axes: dict[str, list[SweepPoint]] = {}
     for sweep in sweeps:
@@ -47,9 +47,14 @@ def variants(sweeps: Sequence[str], fields: Mapping[str, Field]) -> list[SweepPo
     ]
 
 
+def swept_name(sweep: str) -> str:
+    """The dotted name of the setting in NAME=A,B,C, which may be spelt like a flag."""
+    return sweep.partition("=")[0].strip().lstrip("-").replace("-", "_")
+
+
 def _split(sweep: str, fields: Mapping[str, Field]) -> tuple[str, list[str]]:
     written, _, listed = sweep.partition("=")
-    name = written.strip().lstrip("-").replace("-", "_")
+    name = swept_name(sweep)
     try:
         values = [value.strip() for value in next(csv.reader([listed], skipinitialspace=True))]
     except csv.Error:

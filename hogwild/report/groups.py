@@ -1,13 +1,12 @@
 """Runs that differ only in their seed form a group; groups are told apart by their settings."""
 
-import json
 import os
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hogwild.config.run import TrainConfig
 from hogwild.report.labels import setting_text
 from hogwild.report.results import RunResults
 from hogwild.report.run_files import RunFiles
@@ -34,22 +33,33 @@ class SeedGroup:
 
 
 def group_seeds(all_results: Sequence[RunResults]) -> list[SeedGroup]:
-    alike = defaultdict(list)
+    alike: list[list[RunResults]] = []
     for results in all_results:
-        alike[json.dumps(results.run.settings | {"seed": 0}, sort_keys=True, default=str)].append(results)
+        for members in alike:
+            if differing_settings([one.run for one in (*members, results)]) in ([], ["seed"]):
+                members.append(results)
+                break
+        else:
+            alike.append([results])
     differing = [
         name for name in differing_settings([results.run for results in all_results]) if name != "seed"
     ]
     return [
         SeedGroup(_label([member.run for member in members], differing), COLOURS[k % len(COLOURS)], members)
-        for k, members in enumerate(alike.values())
+        for k, members in enumerate(alike)
     ]
 
 
 def differing_settings(runs: Sequence[RunFiles]) -> list[str]:
-    settings = [run.settings for run in runs]
-    names = dict.fromkeys(name for one in settings for name in one)
-    return [name for name in names if any(one.get(name) != settings[0].get(name) for one in settings)]
+    """A run stores no setting that had no effect, so one that is absent differs only if it can be unset."""
+    settings, fields = [run.settings for run in runs], TrainConfig.fields()
+
+    def differs(name: str) -> bool:
+        can_be_unset = name in fields and fields[name].default is None
+        values = [one.get(name) for one in settings if can_be_unset or name in one]
+        return any(value != values[0] for value in values)
+
+    return list(filter(differs, dict.fromkeys(name for one in settings for name in one)))
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:

@@ -15,7 +15,7 @@ from hogwild.errors import Interrupted
 from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.report import labels
 from hogwild.report.charts import episode_charts, learning_charts, scalar_charts, value_fit_charts
-from hogwild.report.episodes import count_outcomes
+from hogwild.report.episodes import Outcomes, count_outcomes
 from hogwild.report.groups import differing_settings, group_seeds, short_names
 from hogwild.report.labels import setting_text
 from hogwild.report.results import ResultsBuilder, RunResults, results_from_files
@@ -90,9 +90,7 @@ def write_page(all_results: Sequence[RunResults], out: Path) -> None:
     diagnostics, other_scalars = scalar_charts(groups)
     different = differing_settings(runs)
     shown = [(group, group.median_member) for group in groups]
-    episodes = [
-        (group, results, count_outcomes(results.rows, results.run.step_m)) for group, results in shown
-    ]
+    episodes = [(group, results, _outcomes(results)) for group, results in shown]
     page = _template().render(
         groups=groups,
         all_results=all_results,
@@ -113,9 +111,13 @@ def write_page(all_results: Sequence[RunResults], out: Path) -> None:
         diagnostics=diagnostics,
         other_scalars=other_scalars,
         different=different,
-        common={name: value for name, value in runs[0].settings.items() if name not in different},
+        common={name: value for run in runs for name, value in run.settings.items() if name not in different},
     )
     REPORT.write(out, page.encode(errors="backslashreplace"))
+
+
+def _outcomes(results: RunResults) -> Outcomes | None:
+    return count_outcomes(results.rows, results.run.sim.step_m) if results.run.sim else None
 
 
 def _template() -> jinja2.Template:

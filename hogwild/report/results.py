@@ -220,7 +220,7 @@ class BaselinePlayer:
 
 def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     """Equal for runs that were scored on the same episodes, by the same rules."""
-    rules = [run.config.get(name) for name in ("task", "backend", "sim", "eval_max_steps")]
+    rules = [run.task, run.config.get("backend"), run.sim and vars(run.sim), run.config.get("eval_max_steps")]
     if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
         rules.append("depth" in run.config.get("sensors", ()))
     episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]

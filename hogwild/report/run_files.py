@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 
 from hogwild.builders import task_type
-from hogwild.config.resolve import navigates
-from hogwild.config.values import read_values
+from hogwild.config.resolve import Merged, navigates
+from hogwild.config.values import flatten, read_values
 from hogwild.metrics.collector import parsed_row
 from hogwild.metrics.trace_log import STAGES_VERSION
 from hogwild.runs.claim import is_claimed
@@ -25,6 +25,7 @@ from hogwild.runs.inputs import validation_origin
 from hogwild.tasks.task import Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
+from hogwild_envs.settings import declared
 
 SAMPLED_PARTS = 600  # of a long file; each gives its first row and its first evaluation
 QUICK_SEARCH_BYTES = 1 << 15  # in each part, for that evaluation
@@ -32,7 +33,6 @@ MAX_POINTS = 150
 CLOCKS = ("env_steps", "seconds", "time")
 
 STAGE_FIELDS = ("process", "stage", "calls", "wall_s", "cpu_s", "memory_bytes", "growing")
-STEP_SETTINGS = ("control", "forward_m", "max_speed_m_s", "period_s")
 TEXT_COLUMNS = ("episode_id", "scene", "invalid")
 
 
@@ -80,16 +80,18 @@ class RunFiles:
     def metrics(self) -> tuple[str, ...]:
         return task_type(self.task).metrics
 
-    @property
+    @functools.cached_property
     def settings(self) -> dict[str, Any]:
         """The config by dotted names, without the simulator's section for a task that has no use for it."""
-        return dict(_dotted(self.config if navigates(self.task) else self.config | {"sim": {}}))
+        return flatten(self.config if navigates(self.task) else self.config | {"sim": {}})
 
-    @property
-    def step_m(self) -> float:
-        """The farthest that a navigator goes in one step."""
-        sim = self.config.get("sim", {})
-        return SimConfig(**{name: sim[name] for name in STEP_SETTINGS if name in sim}).step_m
+    @functools.cached_property
+    def sim(self) -> SimConfig | None:
+        """Settings that had no effect, and so are not stored, have the task's defaults."""
+        if not navigates(self.task):
+            return None
+        values = Merged({"task": self.task}, {}).values | self.settings
+        return SimConfig(**{name: values[field.name] for name, field in declared(SimConfig).items()})
 
     @functools.cached_property
     def origin(self) -> dict[str, Any]:
@@ -230,11 +232,3 @@ def traced_stages(run: RunFiles) -> list[dict[str, Any]]:
             total[name] += stage[name] or 0
     rows = [{"process": process, "stage": stage, **total} for (process, stage), total in sums.items()]
     return sorted(rows, key=lambda row: (row["process"] != "workers", row["process"], -row["wall_s"]))
-
-
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _dotted(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value

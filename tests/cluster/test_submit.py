@@ -12,7 +12,7 @@ from cluster.metered import METERED, SMALL
 from hogwild.cluster import slurm
 from hogwild.cluster.config import ClusterConfig
 from hogwild.cluster.job_record import MAIN_JOB, JobRecord
-from hogwild.cluster.sweep import variants
+from hogwild.cluster.sweep import sweep_points
 from hogwild.config.run import TrainConfig
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder
 from processes.live import summary
@@ -88,14 +88,14 @@ def test_times_mean_what_they_do_to_slurm(time, minutes):
 
 
 def test_a_sweep_has_every_combination_in_a_folder_of_its_own():
-    sweep = variants(["fused=true,False", "--network.widths=8 8, 16"], TrainConfig)
+    sweep = sweep_points(["fused=true,False", "--network.widths=8 8, 16"], TrainConfig)
     assert [(variant.name, " ".join(variant.flags)) for variant in sweep] == [
         ("fused=true,network.widths=8_8", "--fused --network.widths 8 8"),
         ("fused=true,network.widths=16", "--fused --network.widths 16"),
         ("fused=False,network.widths=8_8", "--no-fused --network.widths 8 8"),
         ("fused=False,network.widths=16", "--no-fused --network.widths 16"),
     ]
-    assert [v.name for v in variants(["scenes=a/x.h5,b/x.h5"], TrainConfig)] == [
+    assert [v.name for v in sweep_points(["scenes=a/x.h5,b/x.h5"], TrainConfig)] == [
         "scenes=x.h5,0",
         "scenes=x.h5,1",
     ]

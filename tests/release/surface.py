@@ -13,7 +13,7 @@ import tyro
 
 import hogwild
 from hogwild.cli import concepts, doctor, eqa, export, report, scenes, status
-from hogwild.cli.eval import Flags as EvalFlags
+from hogwild.cli.flags import Flags as EvalFlags
 from hogwild.cli.main import COMMANDS
 from hogwild.cluster.config import ClusterConfig
 from hogwild.config.run import flag

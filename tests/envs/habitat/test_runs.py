@@ -12,7 +12,7 @@ import pytest
 
 import hogwild
 from envs.plans import room
-from hogwild.cli import checks
+from hogwild.cli import doctor
 from hogwild.tasks.navigation.backend_habitat import HabitatEpisodes, _check_machine
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -42,16 +42,16 @@ def test_without_habitat_sim_the_flag_says_how_to_install_it(without_habitat, tm
 
 
 def test_the_doctor_names_the_supported_version(without_habitat):
-    finding = checks._habitat()
-    assert finding.level == checks.OK and "not installed" in finding.facts and "0.3.4" in finding.facts
+    finding = doctor._habitat()
+    assert finding.level == doctor.OK and "not installed" in finding.facts and "0.3.4" in finding.facts
 
 
 @pytest.mark.habitat
 def test_the_doctor_explains_a_machine_that_cannot_render(monkeypatch):
-    assert checks._habitat().level == checks.OK
+    assert doctor._habitat().level == doctor.OK
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", "/no/such/driver.json")
-    finding = checks._habitat()
-    assert finding.level == checks.WARNING and "cannot render here" in finding.cure and "EGL" in finding.cure
+    finding = doctor._habitat()
+    assert finding.level == doctor.WARNING and "cannot render here" in finding.cure and "EGL" in finding.cure
 
 
 @pytest.fixture
