@@ -11,7 +11,7 @@ PIP_INSTALL := $(BIN)/python -m pip install
 PRINT_INTERPRETER := -c 'import os, sys; print(os.path.realpath(sys._base_executable))'
 HAS_TORCH := -c 'from importlib.metadata import version; exit(version("torch").split("+")[0] != "$(TORCH_VERSION)")'
 
-.PHONY: check-python torch setup dev train test lint clean
+.PHONY: check-python torch setup dev train test test-fast lint clean
 
 setup: $(VENV)/.installed
 dev: $(VENV)/.installed-dev
@@ -56,6 +56,11 @@ train: setup
 test: export PYTHONDONTWRITEBYTECODE :=
 test: dev
 	$(BIN)/python -m pytest --numprocesses $(TEST_JOBS) --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Without the tests that start processes or train whole runs.
+test-fast: export PYTHONDONTWRITEBYTECODE :=
+test-fast: dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check .

@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Draw the README's picture: a trained agent's walks in generated test houses."""
 
+import argparse
 import io
 from pathlib import Path
 
 import numpy as np
-import tyro
 from PIL import Image
 
 from hogwild.config.run import EvalConfig
@@ -27,15 +27,11 @@ MAX_BYTES = 150_000
 MUTED = (98, 107, 124)
 
 
-def main(run: Path, /, out: Path = DEFAULT_OUT) -> None:
+def main(run: Path, out: Path) -> None:
     """Picture the episodes at the upper quartile, the median and the lower quartile of the agent's SPL.
 
     They are ranked among the first episodes of the test houses that have five rooms or more, five objects
     or more to a room, and 10 m or more to walk. A failure is pictured as one.
-
-    Args:
-        run: A PointNav run folder, or a checkpoint.
-        out: The PNG file to write.
     """
     evaluation = prepare_evaluation(EvalConfig(checkpoint=run, episodes=CANDIDATES, num_processes=0))
     episodes = evaluation.player.episodes
@@ -68,7 +64,7 @@ def side_by_side(walks: list[Trajectory], candidates: int) -> Image.Image:
     sheet = Canvas(picture, (width / 2, -height / 2), 1)  # in pixels, with y negative below the top
     for column, (rank, walk) in enumerate(zip(RANKS, walks, strict=True)):
         left, row = column * (PIXELS + GAP), walk.row
-        picture.paste(top_down.draw_walk(walk, PIXELS), (left, 0))
+        picture.paste(top_down.draw_trajectory(walk, PIXELS), (left, 0))
         ending = f"SPL {row['spl']:.2f}" if walk.outcome == SUCCESS else walk.outcome
         heading = f"{rank} of {candidates} long episodes: {ending}"
         detail = f"{walk.scene.name}: {row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
@@ -107,7 +103,10 @@ def small_png(picture: Image.Image) -> bytes:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=main.__doc__)
+    parser.add_argument("run", type=Path, help="a PointNav run folder, or a checkpoint")
+    parser.add_argument("--out", type=Path, default=DEFAULT_OUT, help="the PNG file to write")
     try:
-        tyro.cli(main)
+        main(**vars(parser.parse_args()))
     except InputError as error:
         raise SystemExit(f"error: {error}") from None

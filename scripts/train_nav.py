@@ -11,7 +11,7 @@ OLDEST_PYTHON = (3, 11)
 
 if __name__ == "__main__":
     sys.path[:0] = [str(ROOT), str(ROOT / "envs")]
-    missing = [name for name in ("torch", "numba", "gymnasium", "tyro", "shapely") if not find_spec(name)]
+    missing = [name for name in ("torch", "numba", "gymnasium", "pydantic", "shapely") if not find_spec(name)]
     if sys.version_info[:2] < OLDEST_PYTHON:
         missing = ["Python 3.11 or later"]
     if missing:

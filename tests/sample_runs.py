@@ -8,9 +8,8 @@ import torch
 
 from evaluation.toys import HOSTILE_RUN, HOSTILE_SCENE, train_navigator
 from hogwild import builders
-from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
-from hogwild.config.typed import plain, updated
+from hogwild.config.resolve import resolve
+from hogwild.config.values import flatten
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
@@ -42,7 +41,7 @@ def opinionated(tmp_path_factory):
     """Makes a run folder whose untrained policy has strong preferences, which depend on its memory."""
 
     def make(**settings):
-        config = with_defaults(updated(TrainConfig(num_processes=0), settings))
+        config = resolve(flatten({"num_processes": 0, **settings}))
         task = builders.build_task(config)
         spaces = task.find_spaces()
         with torch.random.fork_rng(devices=[]), torch.no_grad():
@@ -59,7 +58,7 @@ def opinionated(tmp_path_factory):
             seconds=0.0,
             totals={},
             best=None,
-            config=plain(config),
+            config=config.plain(),
             spaces=spaces.describe(),
         )
         run = tmp_path_factory.mktemp("run")

@@ -16,8 +16,11 @@ from typing import Any
 
 import psutil
 
+from hogwild.cli.flags import Flags, parse_values
 from hogwild.processes.machine import usable_cores
+from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
+from hogwild_envs.settings import declared
 
 PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
 HOUSEEXPO, PROCTHOR = PUBLIC_DATA / "houseexpo", PUBLIC_DATA / "procthor"
@@ -42,6 +45,13 @@ class Results:
     def put(self, key: str, value: Any) -> None:
         self.values[key] = value
         write_atomically(self._path, json.dumps(self.values, indent=2).encode())
+
+
+def read_flags(kind: type[Flags], description: str | None) -> Flags:
+    try:
+        return kind(**parse_values(declared(kind).values(), sys.argv[1:], sys.argv[0], description or ""))
+    except InputError as error:
+        raise SystemExit(f"error: {error}") from None
 
 
 def hardware() -> str:

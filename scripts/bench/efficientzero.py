@@ -114,7 +114,7 @@ def searches(results: Results, options: argparse.Namespace) -> str:
 
 def tree_race(kind: str, actions: int) -> dict[str, float]:
     """CPU-seconds of each side for the same trees. The model only looks up what was drawn beforehand."""
-    twin = runpy.run_path(str(ROOT / "tests" / "efficientzero" / "plain_search.py"))[kind]
+    twin = runpy.run_path(str(ROOT / "tests" / "algorithms" / "efficientzero" / "plain_search.py"))[kind]
     settings: dict[str, Any] = {"simulations": SIMULATIONS, "discount": 0.99}
     planner: Planner = Puct(**settings) if kind == "puct" else Gumbel(**settings)
     settings |= {"noise": [0.0] * actions} if kind == "gumbel" else {}

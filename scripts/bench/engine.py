@@ -21,8 +21,7 @@ import threadpoolctl
 from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
 
 from hogwild import builders
-from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
+from hogwild.config.resolve import resolve
 from hogwild.fused import bfloat16
 from hogwild.fused.matmul import padded, product
 from hogwild.processes.machine import usable_cores
@@ -33,7 +32,7 @@ SETTLED_SECONDS = 10  # by when sixteen workers have all started
 
 def operations_per_step() -> int:
     """A multiplication and an addition for each weight: forward, for its gradient, and for its input's."""
-    config = with_defaults(TrainConfig())
+    config = resolve({})
     task = builders.build_task(config)
     model = builders.model_maker(config, task, task.find_spaces())()
     matrices = [parameter.numel() for parameter in model.parameters() if parameter.ndim == 2]

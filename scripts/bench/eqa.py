@@ -13,21 +13,20 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-import tyro
-from common import Results, evaluate, spread, table, train, with_interval
+from common import Results, evaluate, read_flags, spread, table, train, with_interval
 
 import hogwild
 from hogwild.algorithms.imitation.batches import pad_walks
 from hogwild.algorithms.imitation.loader import DemonstrationLoader
 from hogwild.algorithms.imitation.loss import action_accuracy
-from hogwild.config.run import TrainConfig
-from hogwild.config.typed import updated
+from hogwild.config.request import Request
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild.training.preparation import prepare
+from hogwild_envs.settings import Section, setting
 
 BASELINES = ("random", "forward", "oracle")
 # Each is the navigator to start from or None, and the flags.
@@ -46,16 +45,17 @@ CACHE_MODELS = ("cnn+q", "lstm+q", "pacman")
 Part = Literal["navigators", "overfit", "cache", "pointnav"]
 
 
-@dataclass(frozen=True)
-class Flags:
-    parts: tuple[Part, ...] = ("navigators", "overfit", "cache", "pointnav")
-    agents: tuple[str, ...] = (*BASELINES, *NAVIGATORS, *VARIANTS)
-    episodes: int = 3000
-    steps: str = "2.5M"
-    """For each of the six navigators that has not been trained yet."""
-    data: Path = Path("runs/bench/eqa/data")
-    """For the questions, the encoder and the answerer, which are built on first use."""
-    out: Path = Path("runs/bench/eqa")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    parts: tuple[Part, ...] = setting(("navigators", "overfit", "cache", "pointnav"))
+    agents: tuple[str, ...] = setting((*BASELINES, *NAVIGATORS, *VARIANTS))
+    episodes: int = setting(3000)
+    steps: str = setting("2.5M", "For each of the six navigators that has not been trained yet.")
+    data: Path = setting(
+        Path("runs/bench/eqa/data"),
+        "For the questions, the encoder and the answerer, which are built on first use.",
+    )
+    out: Path = setting(Path("runs/bench/eqa"))
 
 
 def trained(flags: Flags, name: str, *settings: object) -> dict[str, Any]:
@@ -128,8 +128,8 @@ def fitted(flags: Flags, model: str) -> dict[str, float]:
 
 def on_a_few(flags: Flags, model: str, episodes: int) -> tuple[Any, WorkerPlan, Store]:
     """For one worker in this process, at a constant learning rate."""
-    config = TrainConfig(task="eqa", model=model, mode="train", num_processes=0)
-    setup = prepare(updated(config, {"eqa": {"data": flags.data}, "imitation": {"overfit": episodes}}), None)
+    settings = {"task": "eqa", "model": model, "mode": "train", "num_processes": 0}
+    setup = prepare(Request(settings | {"eqa.data": flags.data, "imitation.overfit": episodes}), None)
     plan = WorkerPlan(algorithm=setup.algorithm, workers=1, seed=0, steps=None)
     return setup, plan, Store(setup.model, setup.algorithm.groups())
 
@@ -192,4 +192,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags, description=__doc__))
+    main(read_flags(Flags, __doc__))

@@ -14,14 +14,14 @@ from typing import Any, Literal
 
 import numpy as np
 import shapely
-import tyro
-from common import HOUSEEXPO, PROCTHOR, Results, command, table, train
+from common import HOUSEEXPO, PROCTHOR, Results, command, read_flags, table, train
 
 from hogwild import EvalConfig
 from hogwild.algorithms.rewards.config import REWARDS
 from hogwild.evaluation.api import Evaluation, prepare_evaluation
 from hogwild.evaluation.scores import interval
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
+from hogwild_envs.settings import Section, setting
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.rules import METRICS
 
@@ -35,17 +35,15 @@ LARGE_M2 = 100.0
 RESAMPLES = 10_000
 
 
-@dataclass(frozen=True)
-class Flags:
-    policies: tuple[str, ...] = (*REWARDS, *BASELINES)
-    trials: tuple[Trial, ...] = ("houseexpo", "noisy", "procthor")
-    steps: int | None = None
-    """To train every agent for; give another --out with it."""
-    seed: int = 0
-    """Of the training."""
-    plans: Path = HOUSEEXPO
-    houses: Path = PROCTHOR
-    out: Path = Path("runs/bench/exploration")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    policies: tuple[str, ...] = setting((*REWARDS, *BASELINES))
+    trials: tuple[Trial, ...] = setting(("houseexpo", "noisy", "procthor"))
+    steps: int | None = setting(None, "To train every agent for; give another --out with it.")
+    seed: int = setting(0, "Of the training.")
+    plans: Path = setting(HOUSEEXPO)
+    houses: Path = setting(PROCTHOR)
+    out: Path = setting(Path("runs/bench/exploration"))
 
 
 def train_agent(flags: Flags, reward: str) -> dict[str, Any]:
@@ -65,7 +63,7 @@ def train_agent(flags: Flags, reward: str) -> dict[str, Any]:
     return {name: summary[name] for name in ("env_steps", "seconds", "cpu_seconds")}
 
 
-class Examiner:
+class SharedEpisodes:
     """Every policy plays the same episodes, whose scenes are loaded once."""
 
     def __init__(self, flags: Flags, trial: Trial) -> None:
@@ -162,15 +160,15 @@ def main(flags: Flags) -> None:
         costs.append((f"`{name}`", f"{cost['env_steps']:,}", f"{cost['cpu_seconds']:.0f}"))
     texts = [results.values["hardware"], table(("Reward", "Steps", "CPU-seconds"), costs)]
     for trial in flags.trials:
-        examiner = Examiner(flags, trial)
+        episodes = SharedEpisodes(flags, trial)
         scores = {
-            name: results.get(f"{trial}-{key}", functools.partial(examiner.play, name))
+            name: results.get(f"{trial}-{key}", functools.partial(episodes.play, name))
             for name, key in keys.items()
         }
-        floor_m2 = results.get(f"{trial}-floors", functools.partial(getattr, examiner, "floor_m2"))
+        floor_m2 = results.get(f"{trial}-floors", functools.partial(getattr, episodes, "floor_m2"))
         texts += tables(trial, scores, floor_m2)
     print(*texts, sep="\n\n")
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

@@ -8,20 +8,30 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import tyro
-from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, steady_rate, table, with_interval
+from common import (
+    HOUSEEXPO,
+    Results,
+    evaluate,
+    fresh_run,
+    read_flags,
+    spread,
+    steady_rate,
+    table,
+    with_interval,
+)
+
+from hogwild_envs.settings import Section, setting
 
 Part = Literal["navigation", "baselines", "fused", "ten_minutes", "cartpole"]
 EPISODES_PER_PLAN = 50
 
 
-@dataclass(frozen=True)
-class Flags:
-    parts: tuple[Part, ...] = get_args(Part)
-    seeds: tuple[int, ...] = (0, 1, 2)
-    plans: Path = HOUSEEXPO
-    """A folder of HouseExpo plans."""
-    out: Path = Path("runs/bench/main_job")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    parts: tuple[Part, ...] = setting(get_args(Part))
+    seeds: tuple[int, ...] = setting((0, 1, 2))
+    plans: Path = setting(HOUSEEXPO, "A folder of HouseExpo plans.")
+    out: Path = setting(Path("runs/bench/main_job"))
 
 
 def on_plans(flags: Flags, *policy: object) -> dict[str, Any]:
@@ -125,4 +135,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

@@ -18,18 +18,18 @@ from typing import Any, Literal
 
 import psutil
 import torch
-import tyro
-from common import HOUSEEXPO, Results, command, evaluate, spread, table, train
+from common import HOUSEEXPO, Results, command, evaluate, read_flags, spread, table, train
 
 from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.rank import NodeRank
 from hogwild.cluster.sync import REPORTS_DUE, WeightMerge
-from hogwild.config.run import TrainConfig
+from hogwild.config.request import Request
 from hogwild.engine.store import Store
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import new_store, prepare
+from hogwild_envs.settings import Section, setting
 
 EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5
@@ -38,20 +38,18 @@ TIMED_MERGES = 1000
 PROJECTED_NODES, HOP_SECONDS, BYTES_PER_SECOND = 32, 50e-6, 1.25e9
 
 
-@dataclass(frozen=True)
-class Flags:
-    parts: tuple[Literal["learning", "speed", "merges"], ...] = ("learning", "speed", "merges")
-    nodes: tuple[int, ...] = (1, 2, 8)
-    """For learning. The first is the one that the others are compared with."""
-    steps: int = 8_000_000
-    seeds: tuple[int, ...] = (0, 1, 2)
-    pairs: int = 5
-    """Of timed runs, for speed."""
-    seconds: float = 7.0
-    """Of each timed run."""
-    plans: Path = HOUSEEXPO
-    """A folder of HouseExpo plans."""
-    out: Path = Path("runs/bench/nodes")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    parts: tuple[Literal["learning", "speed", "merges"], ...] = setting(("learning", "speed", "merges"))
+    nodes: tuple[int, ...] = setting(
+        (1, 2, 8), "For learning. The first is the one that the others are compared with."
+    )
+    steps: int = setting(8_000_000)
+    seeds: tuple[int, ...] = setting((0, 1, 2))
+    pairs: int = setting(5, "Of timed runs, for speed.")
+    seconds: float = setting(7.0, "Of each timed run.")
+    plans: Path = setting(HOUSEEXPO, "A folder of HouseExpo plans.")
+    out: Path = setting(Path("runs/bench/nodes"))
 
 
 def layout(nodes: int) -> list[object]:
@@ -63,7 +61,7 @@ def layout(nodes: int) -> list[object]:
 def learn(flags: Flags, nodes: int, seed: int) -> dict[str, Any]:
     run = flags.out / f"nodes{nodes}-{seed}"
     shutil.rmtree(run, ignore_errors=True)
-    patient = ("--hang-seconds", 600, "--sync.timeout-seconds", 600)
+    patient = ["--hang-seconds", 600, *(["--sync.timeout-seconds", 600] if nodes > 1 else [])]
     summary = train(run, *layout(nodes), *patient, "--steps", flags.steps, "--seed", seed)
     episodes = EPISODES_PER_PLAN * len(list(flags.plans.glob("*.json")))
     scoring = ("--scenes", flags.plans, "--episodes", episodes, "--num-processes", 0)
@@ -147,7 +145,7 @@ def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
 
 def time_merges() -> dict[str, float]:
     torch.set_num_threads(1)  # as in a node; and a forked child would wait for ever on the thread pool
-    store = new_store(prepare(TrainConfig(mode="train"), None))
+    store = new_store(prepare(Request({"mode": "train"}), None))
     with tempfile.TemporaryDirectory() as folder:
         other = multiprocessing.get_context("fork").Process(target=merge_often, args=(1, Path(folder), store))
         other.start()
@@ -186,4 +184,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

@@ -12,23 +12,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tyro
-from common import HOUSEEXPO, Results, evaluate, table, train, with_interval
+from common import HOUSEEXPO, Results, evaluate, read_flags, table, train, with_interval
 
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 from hogwild_envs.scenes.pack import write_pack
+from hogwild_envs.settings import Section, setting
 
 MIN_ROOMS = 4  # not counting corridors
 MIN_START_M = 3
 
 
-@dataclass(frozen=True)
-class Flags:
-    seeds: tuple[int, ...] = (0,)
-    episodes: int = 1000
-    procthor: Path = HOUSEEXPO.parent / "procthor"
-    """A folder of ProcTHOR houses; left out if it is missing."""
-    out: Path = Path("runs/bench/objectnav")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    seeds: tuple[int, ...] = setting((0,))
+    episodes: int = setting(1000)
+    procthor: Path = setting(
+        HOUSEEXPO.parent / "procthor", "A folder of ProcTHOR houses; left out if it is missing."
+    )
+    out: Path = setting(Path("runs/bench/objectnav"))
 
 
 def pack_large_houses(path: Path) -> int:
@@ -90,4 +91,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

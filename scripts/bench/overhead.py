@@ -23,16 +23,16 @@ import numpy as np
 import scipy.stats
 import threadpoolctl
 import torch
-import tyro
-from common import Results, table
+from common import Results, read_flags, table
 
-from hogwild.config.run import TrainConfig
+from hogwild.config.request import Request
 from hogwild.engine.store import Store
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.metrics.telemetry import FEW_ITERATIONS
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import prepare
 from hogwild.training.run import open_metrics
+from hogwild_envs.settings import Section, setting
 
 STAGES = r"\b(staged?|iteration)\("
 METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record\(|episodes\.add_|_record_layers\("
@@ -49,16 +49,13 @@ REPORTS_PER_REPEAT = 3  # many short repeats, since each worker's luck in memory
 DISTURBED = 0.4  # a pair further than this from the median counts as only this far; a timed one is nearer
 
 
-@dataclass(frozen=True)
-class Flags:
-    """Measure what logging and tracing cost."""
-
-    seconds: float = 300
-    """Begin no repeat after this long, once there are three."""
-    out: Path = Path("runs/bench/overhead")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    seconds: float = setting(300, "Begin no repeat after this long, once there are three.")
+    out: Path = setting(Path("runs/bench/overhead"))
 
 
-class Cutter(ast.NodeTransformer):
+class CallRemover(ast.NodeTransformer):
     """Drops the calls that match, and unwraps the `with` blocks that do."""
 
     def __init__(self, pattern: str) -> None:
@@ -93,23 +90,28 @@ def cut_out(target: Any, pattern: str | None, seen: set[int]) -> int:
     cuts = 0
     for name, method in vars(kind).items():
         if inspect.isfunction(method) and not name.startswith("__"):
-            cutter = Cutter(pattern or NOTHING)
-            tree = cutter.visit(ast.parse(textwrap.dedent(inspect.getsource(method))))
+            remover = CallRemover(pattern or NOTHING)
+            tree = remover.visit(ast.parse(textwrap.dedent(inspect.getsource(method))))
             # Even with no cut: Python tunes code to the classes it meets, so shared code is slower.
             exec(compile(ast.fix_missing_locations(tree), name, "exec"), method.__globals__, methods)
-            cuts += cutter.cuts
-    object.__setattr__(target, "__class__", type(kind.__name__, (kind,), methods))
+            cuts += remover.cuts
+
+    class Stripped(kind):  # type: ignore[valid-type, misc]
+        pass
+
+    for name, method in methods.items():
+        setattr(Stripped, name, method)
+    object.__setattr__(target, "__class__", Stripped)
     return cuts + cut_out(vars(target), pattern, seen)
 
 
-class Contestant:
+class MeasuredWorker:
     """A worker, and a parent's metrics path to report to."""
 
     def __init__(self, variant: str, seed: int, folder: Path) -> None:
-        config = TrainConfig(
-            mode="train", num_processes=2, max_active=2, seed=seed, trace=variant == "traced"
-        )
-        setup = prepare(config, None)
+        settings = {"mode": "train", "num_processes": 2, "max_active": 2, "seed": seed}
+        setup = prepare(Request(settings | {"trace": variant == "traced"}), None)
+        config = setup.config
         self.store = Store(setup.model, setup.algorithm.groups())
         plan = WorkerPlan(algorithm=setup.algorithm, workers=2, seed=seed, steps=None, trace=config.trace)
         self._worker = WorkerLoop(plan, self.store, 0, 0, lambda: None)
@@ -135,28 +137,28 @@ class Contestant:
 def repeat(seed: int, folder: Path) -> dict[str, float]:
     """Each comparison's cost as a share of throughput, and the default worker's rate."""
     random, variants = np.random.default_rng(seed), list(CUT)
-    contestants = {name: Contestant(name, seed, folder / name) for name in random.permutation(variants)}
+    workers = {name: MeasuredWorker(name, seed, folder / name) for name in random.permutation(variants)}
 
     def take_turns(task: str) -> np.ndarray:
         cpu_s = np.zeros(len(variants))
         for index in random.permutation(len(variants)):
             started = time.thread_time()
-            getattr(contestants[variants[index]], task)()
+            getattr(workers[variants[index]], task)()
             cpu_s[index] = time.thread_time() - started
         return cpu_s
 
     for warm_up in (*["work"] * FEW_ITERATIONS, "report", "write_row"):
         take_turns(warm_up)
-    first_step = contestants["default"].store.counts()["env_steps"]
+    first_step = workers["default"].store.counts()["env_steps"]
     work_s, reports_s = [], []
     for _ in range(REPORTS_PER_REPEAT):
         work_s += [take_turns("work") for _ in range(ITERATIONS_PER_REPORT)]
         reports_s.append(take_turns("report"))
     sending_s = (np.median(reports_s, 0) + take_turns("write_row") / REPORTS_PER_ROW) / ITERATIONS_PER_REPORT
     cpu_s = dict(zip(variants, (np.array(work_s) + sending_s).T, strict=True))
-    weights = [contestant.store.weights for contestant in contestants.values()]
+    weights = [worker.store.weights for worker in workers.values()]
     assert all(torch.equal(weights[0], other) for other in weights), "the workers did different work"
-    steps = contestants["default"].store.counts()["env_steps"] - first_step
+    steps = workers["default"].store.counts()["env_steps"] - first_step
     costs = {name: share_lost(cpu_s[a], cpu_s[b]) for name, (a, b, _) in COMPARISONS.items()}
     return costs | {"steps_per_cpu_second": steps / cpu_s["default"].sum()}
 
@@ -197,4 +199,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

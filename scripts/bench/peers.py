@@ -10,70 +10,66 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import tyro
-from common import HOUSEEXPO, Results, table
-from trainers import standings
+from common import HOUSEEXPO, Results, read_flags, table
+from trainers import summary
 from trainers.entries import ENTRIES, Entry, Settings
-from trainers.installing import CannotRun
-from trainers.referee import Heat, Judge
+from trainers.runner import CannotRun, Scorer, TimedRun
 
 from hogwild.tasks.task import VALIDATION_SEED
+from hogwild_envs.settings import Section, setting
 
 EPISODES_PER_PLAN, VALIDATION_EPISODES = 20, 500
 SEEDS = (0, 1, 2)
 SWEEP_SEED = 100
 
 
-@dataclass(frozen=True)
-class Flags:
-    quick: bool = False
-    """Only steps per second, with each peer's first settings."""
-    only: tuple[str, ...] = ()
-    """Names of the peers to race; by default, all."""
-    rate_seconds: float = 6
-    sweep_seconds: float = 60
-    limit_seconds: float = 900
-    plans: Path = HOUSEEXPO
-    """A folder of HouseExpo plans."""
-    out: Path = Path("runs/bench/peers")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    quick: bool = setting(False, "Only steps per second, with each peer's first settings.")
+    only: tuple[str, ...] = setting((), "Names of the peers to race; by default, all.")
+    rate_seconds: float = setting(6)
+    sweep_seconds: float = setting(60)
+    limit_seconds: float = setting(900)
+    plans: Path = setting(HOUSEEXPO, "A folder of HouseExpo plans.")
+    out: Path = setting(Path("runs/bench/peers"))
 
 
 def measure_rate(flags: Flags, entry: Entry, layout: Settings) -> float:
-    with Heat(entry, layout, SWEEP_SEED, flags.out) as heat:
-        heat.snapshot_after(0)
-        first = heat.snapshot_after(0)  # by the second, every worker has started
-        last = first and heat.snapshot_after(first.seconds + flags.rate_seconds - 1)
+    with TimedRun(entry, layout, SWEEP_SEED, flags.out) as timed:
+        timed.snapshot_after(0)
+        first = timed.snapshot_after(0)  # by the second, every worker has started
+        last = first and timed.snapshot_after(first.seconds + flags.rate_seconds - 1)
     assert first and last
     return (last.env_steps - first.env_steps) / (last.seconds - first.seconds)
 
 
 def try_settings(
-    flags: Flags, judge: Callable[[], Judge], entry: Entry, settings: Settings
+    flags: Flags, scorer: Callable[[], Scorer], entry: Entry, settings: Settings
 ) -> dict[str, Any]:
-    with Heat(entry, settings, SWEEP_SEED, flags.out) as heat:
-        snapshot = heat.snapshot_after(flags.sweep_seconds)
+    with TimedRun(entry, settings, SWEEP_SEED, flags.out) as timed:
+        snapshot = timed.snapshot_after(flags.sweep_seconds)
     assert snapshot
-    return {"settings": entry.base | settings} | judge().score(entry, snapshot)
+    return {"settings": entry.base | settings} | scorer().score(entry, snapshot)
 
 
 def race(
-    flags: Flags, judge: Callable[[], Judge], entry: Entry, settings: Settings, seed: int
+    flags: Flags, scorer: Callable[[], Scorer], entry: Entry, settings: Settings, seed: int
 ) -> dict[str, Any]:
     """For five minutes, and then until the last goal or the limit."""
-    curve, due, check = [], 0.0, min(standings.CHECK_SECONDS, flags.limit_seconds)
-    judge()
-    with Heat(entry, settings, seed, flags.out) as heat:
-        while snapshot := heat.snapshot_after(due):
-            with heat.paused():
-                curve.append(judge().score(entry, snapshot))
-            now, arrived = snapshot.seconds, max(point["spl"] for point in curve) >= standings.GOALS[-1]
+    curve, due, check = [], 0.0, min(summary.CHECK_SECONDS, flags.limit_seconds)
+    scorer()
+    with TimedRun(entry, settings, seed, flags.out) as timed:
+        while snapshot := timed.snapshot_after(due):
+            with timed.paused():
+                curve.append(scorer().score(entry, snapshot))
+            now, arrived = snapshot.seconds, max(point["spl"] for point in curve) >= summary.GOALS[-1]
             if len(curve) > 1 and now >= (check if arrived else flags.limit_seconds):
                 break
             due = min(now * (1.6 if arrived else 1.2), check if now < check else flags.limit_seconds)
-    return {"settings": entry.base | settings, "curve": curve, "memory_mb": heat.memory_mb}
+    return {"settings": entry.base | settings, "curve": curve, "memory_mb": timed.memory_mb}
 
 
-class Meeting:
+class Comparison:
     """Each method measures only what the results lack."""
 
     def __init__(self, flags: Flags) -> None:
@@ -82,9 +78,9 @@ class Meeting:
         if not episodes and not flags.quick:
             raise SystemExit(f"{flags.plans} holds no HouseExpo plans. Give --plans; see data/README.md.")
         self._validation = functools.cache(
-            lambda: Judge("generated:val", VALIDATION_EPISODES, VALIDATION_SEED)
+            lambda: Scorer("generated:val", VALIDATION_EPISODES, VALIDATION_SEED)
         )
-        self._plans = functools.cache(lambda: Judge(str(flags.plans), episodes, VALIDATION_SEED + 1))
+        self._plans = functools.cache(lambda: Scorer(str(flags.plans), episodes, VALIDATION_SEED + 1))
 
     def _get(self, key: str, measure: Callable[..., Any], *arguments: object) -> Any:
         return self.results.get(key, functools.partial(measure, self.flags, *arguments))
@@ -113,14 +109,14 @@ def main(flags: Flags) -> None:
     if unknown := set(flags.only) - set(names):
         raise SystemExit(f"There is no trainer {', '.join(unknown)}. Choose from {', '.join(names)}.")
     torch.set_num_threads(1)
-    meeting, ours, rates, failures = Meeting(flags), ENTRIES[0], {}, {}
+    comparison, ours, rates, failures = Comparison(flags), ENTRIES[0], {}, {}
     for entry in ENTRIES:
         if entry is ours or entry.name in (flags.only or names):
             try:
-                rates[entry.name] = max(meeting.rates(entry))
+                rates[entry.name] = max(comparison.rates(entry))
             except CannotRun as error:
                 failures[entry.name] = f"{entry.name} cannot run here:\n\n```\n{error}\n```"
-    meeting.results.put("failures", failures)
+    comparison.results.put("failures", failures)
     if ours.name in failures:
         raise SystemExit(failures[ours.name])
     if flags.quick:
@@ -128,18 +124,18 @@ def main(flags: Flags) -> None:
         text = table(("Trainer", "Steps/s", "Ours over theirs"), rows)
     else:
         entries = [entry for entry in ENTRIES if entry.name in rates]
-        runs = {entry.name: [meeting.run(entry, SEEDS[0])] for entry in entries}
+        runs = {entry.name: [comparison.run(entry, SEEDS[0])] for entry in entries}
         peers = sorted(
-            (each for each in entries if each.module), key=lambda each: standings.rank(runs[each.name][0])
+            (each for each in entries if each.module), key=lambda each: summary.rank(runs[each.name][0])
         )
         for entry in [ours, *peers[:1]]:
-            runs[entry.name] = [meeting.run(entry, seed) for seed in SEEDS]
-        text = standings.standings(runs, flags.limit_seconds)
-        standings.plot(runs, flags.out / "spl.png")
-    text = "\n\n".join([text, *failures.values(), meeting.results.values["hardware"]])
+            runs[entry.name] = [comparison.run(entry, seed) for seed in SEEDS]
+        text = summary.results_table(runs, flags.limit_seconds)
+        summary.plot(runs, flags.out / "spl.png")
+    text = "\n\n".join([text, *failures.values(), comparison.results.values["hardware"]])
     (flags.out / ("quick.md" if flags.quick else "table.md")).write_text(text + "\n")
     print(text)
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags))
+    main(read_flags(Flags, __doc__))

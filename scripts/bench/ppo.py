@@ -8,9 +8,7 @@ from typing import Any
 
 from common import Results, evaluate, spread, table, train
 
-from hogwild import TrainConfig
-from hogwild.config.resolve import with_defaults
-from hogwild.config.typed import updated
+from hogwild.config.resolve import resolve
 from hogwild.processes.machine import usable_cores
 
 STEPS = {"CartPole-v1": 100_000, "Pendulum-v1": 200_000}
@@ -44,7 +42,7 @@ def race(run: Path, model: str, seconds: float) -> dict[str, Any]:
 
     cores = usable_cores()
     settings = {"algo": "ppo", "model": model, "envs_per_worker": ENVS_PER_WORKER}
-    config = with_defaults(updated(TrainConfig(), settings))
+    config = resolve(settings)
     peer = {
         threads: steps_per_second(config, workers=cores, threads=threads, seconds=seconds / 2)
         for threads in {1, cores}

@@ -12,6 +12,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
 from hogwild import TrainConfig, builders
+from hogwild.algorithms.ppo.config import PPOConfig
+from hogwild.networks.config import NetworkConfig
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 
@@ -72,9 +74,9 @@ class GRUForLSTM(nn.Module):
 def steps_per_second(config: TrainConfig, *, workers: int, threads: int, seconds: float) -> float:
     """With the environments of all our `workers`, and minibatches of our size. The start is not timed."""
     torch.set_num_threads(threads)
-    task, ppo = builders.build_task(config), config.ppo
+    task, ppo = builders.build_task(config), config.get(PPOConfig)
     ours: Any = builders.model_maker(config, task, task.find_spaces())()
-    assert config.envs_per_worker and ppo.rollout_steps and ppo.minibatches and ppo.epochs
+    assert config.envs_per_worker
     peer = RecurrentPPO(
         "MultiInputLstmPolicy",
         Batched(PointNavVectorEnv(workers * config.envs_per_worker, autoreset_mode=AutoresetMode.SAME_STEP)),
@@ -86,7 +88,7 @@ def steps_per_second(config: TrainConfig, *, workers: int, threads: int, seconds
         policy_kwargs={
             "features_extractor_class": Encoder,
             "features_extractor_kwargs": {"model": ours},
-            "lstm_hidden_size": config.network.memory,
+            "lstm_hidden_size": config.get(NetworkConfig).memory,
             "net_arch": [],
             "shared_lstm": True,
             "enable_critic_lstm": False,

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import tyro
-from common import HOUSEEXPO, PROCTHOR, Results, evaluate, table, train, with_interval
+from common import HOUSEEXPO, PROCTHOR, Results, evaluate, read_flags, table, train, with_interval
+
+from hogwild_envs.settings import Section, setting
 
 AGENTS = {
     "scan": "",
@@ -21,13 +22,13 @@ SPARING = ("--eval-seconds", 120, "--eval-episodes", 200, "--hang-seconds", 600)
 EPISODES = {"HouseExpo": 920, "ProcTHOR": 950}
 
 
-@dataclass(frozen=True)
-class Flags:
-    agents: tuple[str, ...] = tuple(AGENTS)
-    seed: int = 0
-    houseexpo: Path = HOUSEEXPO
-    procthor: Path = PROCTHOR
-    out: Path = Path("runs/bench/sensors")
+@dataclass(frozen=True, kw_only=True)
+class Flags(Section):
+    agents: tuple[str, ...] = setting(tuple(AGENTS))
+    seed: int = setting(0)
+    houseexpo: Path = setting(HOUSEEXPO)
+    procthor: Path = setting(PROCTHOR)
+    out: Path = setting(Path("runs/bench/sensors"))
 
 
 def trained(run: Path, agent: str, seed: int) -> dict[str, Any]:
@@ -55,4 +56,4 @@ def main(flags: Flags) -> None:
 
 
 if __name__ == "__main__":
-    main(tyro.cli(Flags, description=__doc__))
+    main(read_flags(Flags, __doc__))

@@ -11,8 +11,7 @@ from typing import Any
 from common import Results, fresh_run, steady_rate, table, with_interval
 
 from hogwild import builders
-from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
+from hogwild.config.resolve import resolve
 from hogwild.processes.machine import usable_cores
 
 STEPS, EPISODES = 20_000_000, 2000
@@ -73,7 +72,7 @@ def learning(results: Results) -> str:
 
 def projection(results: Results) -> str:
     """Each core here works as it would among so many: with that batch, and that share of the optimizer."""
-    config, rows = with_defaults(TrainConfig()), []
+    config, rows = resolve({}), []
     for count in (usable_cores(), *COUNTS):
         envs = builders.build_task(config).batch_size(count)
         flags = (

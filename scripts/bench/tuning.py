@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from common import Results, command, fresh_run, metrics_of, spread, table
-from trainers.standings import seconds_to
+from trainers.summary import seconds_to
 
 STEPS = 4_000_000
 GOAL = 0.65  # in training episodes, whose houses are always new; HouseExpo's SPL is higher

@@ -12,20 +12,26 @@ import numpy as np
 import pytest
 
 import hogwild
-from hogwild.cli.main import main
-from hogwild.evaluation.scores import interval, summarise
+from cli.commands import command
+from hogwild.tasks.task import VALIDATION_SEED
 
 ROOT = Path(__file__).resolve().parents[2]
-STEPS = 2_500_000
+STEPS, EPISODES = 2_500_000, 300
+# At these steps the defaults reach 0.66 to 0.72 SPL over seeds, and the goal follower scores 0.11.
+# A quarter of the learning rate reaches 0.55, a tenth of it 0.20, and a blind agent 0.15.
+LEAST_SPL = 0.60
 
-pytestmark = pytest.mark.timeout(900)  # the run shares its cores with the tests of clusters
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # the run shares its cores with other tests
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("main job")
-    (folder / "mine.toml").write_text("steps = 5\neval_episodes = 150\nlog_seconds = 1\neval_seconds = 2\n")
+    (folder / "mine.toml").write_text(
+        f"steps = 5\neval_episodes = {EPISODES}\nlog_seconds = 1\neval_seconds = 2\n"
+    )
     flags = ["--num-processes", "16", "--config", "mine.toml", "--steps", str(STEPS), "--run-dir", "run"]
+    flags += ["--seed", "0", "--max-active", "2"]  # so that gradients are as stale on any machine
     done = subprocess.run(
         [sys.executable, ROOT / "scripts/train_nav.py", *flags], cwd=folder, capture_output=True, text=True
     )
@@ -34,20 +40,17 @@ def run(tmp_path_factory):
     return folder / "run"
 
 
-def command(capfd, *arguments):
-    try:
-        main([str(argument) for argument in arguments])
-        status = 0
-    except SystemExit as stop:
-        status = stop.code
-    return status, *capfd.readouterr()
-
-
 def test_sixteen_workers_learn_to_navigate_unseen_houses(run):
     summary = json.loads((run / "summary.json").read_text())
-    chance = hogwild.evaluate(policy="random", scenes="generated:val", episodes=150, num_processes=0)
-    assert summary["eval"]["episodes"] == 150
-    assert summary["eval"]["soft_spl"] > 0.25 > chance["soft_spl"]
+    follower = hogwild.evaluate(
+        policy="goal-follower",
+        scenes="generated:val",
+        episodes=EPISODES,
+        seed=VALIDATION_SEED,
+        num_processes=0,
+    )
+    assert summary["eval"]["episodes"] == EPISODES
+    assert summary["eval"]["spl"] > LEAST_SPL > 3 * follower["spl"]
     assert STEPS <= summary["env_steps"] < 1.1 * STEPS
     assert (summary["worker_restarts"], summary["resumed_from_step"]) == (0, 0)
     assert summary["staleness_mean"] < 5
@@ -56,10 +59,10 @@ def test_sixteen_workers_learn_to_navigate_unseen_houses(run):
 
 def test_the_run_folder_is_complete(run):
     config = tomllib.loads((run / "config.toml").read_text())
-    assert (config["steps"], config["eval_episodes"], config["model"]) == (STEPS, 150, "gru")
+    assert (config["steps"], config["eval_episodes"], config["model"]) == (STEPS, EPISODES, "gru")
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert (np.diff([row["env_steps"] for row in rows]) > 0).all()
-    best = hogwild.evaluate(checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=150)
+    best = hogwild.evaluate(checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=EPISODES)
     recorded = json.loads((run / "summary.json").read_text())["best"]["score"]
     # The final scores replace any that came in at the last step.
     assert best["spl"] == recorded >= max(row.get("eval/spl", 0) for row in rows)
@@ -86,13 +89,13 @@ def test_any_worker_count_gives_the_same_numbers_and_rows(run, tmp_path):
 def test_eval_and_mode_eval_print_the_summarys_json_and_nothing_else(run, capfd):
     expected = json.loads((run / "summary.json").read_text())["eval"]
     for arguments in (
-        ["eval", "--checkpoint", run, "--scenes", "generated:val", "--episodes", 150],
+        ["eval", "--checkpoint", run, "--scenes", "generated:val", "--episodes", EPISODES],
         ["train", "--mode", "eval", "--run-dir", run, "--steps", 9, "--config", run / "config.toml"],
     ):
         status, out, _ = command(capfd, *arguments, "--json")
         assert (status, json.loads(out)) == (0, expected)
     assert {len(path.read_text().splitlines()) for path in run.glob("eval/latest-generated-val-*.csv")} == {
-        151
+        EPISODES + 1
     }
 
 
@@ -117,116 +120,9 @@ def test_the_python_entry_points_take_dicts_and_paths(run, tmp_path):
         hogwild.train(5)
 
 
-def test_an_episode_file_follows_its_map_and_no_other(tmp_path, capfd):
-    for building in ("home", "office"):
-        (tmp_path / "maps" / building).mkdir(parents=True)
-        for name in ("map.yaml", "map.png"):
-            shutil.copy(ROOT / "data/samples" / name, tmp_path / "maps" / building)
-    episodes = tmp_path / "home.json"
-    command(capfd, "scenes", "episodes", tmp_path / "maps/home/map.yaml", "--count", 3, "--out", episodes)
-    settings = {"policy": "oracle", "episodes": episodes, "num_processes": 0}
-    assert hogwild.evaluate(scenes=tmp_path / "maps", **settings)["success"] == 1
-    with pytest.raises(hogwild.InputError, match="home/map"):
-        hogwild.evaluate(scenes=tmp_path / "maps/office/map.yaml", **settings)
-
-
-def test_few_episodes_come_from_all_over_the_scenes(tmp_path):
-    hogwild.evaluate(
-        policy="random", scenes="generated:val:9", episodes=3, num_processes=0, out=tmp_path / "a.csv"
-    )
-    rows = csv.DictReader((tmp_path / "a.csv").read_text().splitlines())
-    assert [row["scene"] for row in rows] == ["val-000000", "val-000003", "val-000006"]
-
-
-def test_sim_flags_change_only_what_they_name(tmp_path, capfd):
-    hogwild.train(
-        steps=1, mode="train", num_processes=0, sim={"max_steps": 1, "scan_rays": 8}, run_dir=tmp_path
-    )
-    flags = ["eval", "--checkpoint", tmp_path, "--episodes", 20, "--num-processes", 0, "--json"]
-    assert json.loads(command(capfd, *flags, "--sim.no-sliding")[1])["steps"] == 1
-    assert json.loads(command(capfd, *flags, "--sim.max-steps", 500)[1])["steps"] > 3
-    status, _, err = command(capfd, *flags, "--sim.scan-rays", 9)
-    assert status == 2 and "scan [8]" in err and "scan [9]" in err
-
-
-def test_baselines_rank_as_they_should_on_the_fixed_test_split():
-    split = ROOT / "data/episodes/pointnav_test.json.gz"
-    assert hogwild.evaluate(policy="oracle", episodes=split)["spl"] > 0.93
-    spl = [
-        hogwild.evaluate(policy=name, episodes=100)["spl"] for name in ("random", "goal-follower", "oracle")
-    ]
-    assert spl[0] < 0.05 < spl[1] < 0.8 < spl[2]
-
-
-def test_the_oracle_solves_the_real_plans(public_data):
-    scores = hogwild.evaluate(policy="oracle", scenes=public_data / "houseexpo", episodes=460)
-    assert scores["episodes"] == 460 and scores["success"] >= 0.99 and scores["spl"] >= 0.93
-
-
 def test_more_workers_than_scenes(tmp_path):
     summary = hogwild.train(
         scenes="generated:train:2", num_processes=5, minutes=0.05, mode="train", run_dir=tmp_path
     )
     rows = (tmp_path / "metrics.jsonl").read_text()
     assert summary["worker_restarts"] == 0 and summary["seconds"] >= 3 and "worker_2" in rows
-
-
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        (["trian"], "Did you mean 'train'"),
-        (["train", "--stepz", "5"], "--steps"),
-        (["train", "--num-processes", "-1"], "--num-processes is -1"),
-        (["train", "--steps", "many"], "many"),
-        (["train", "--mode", "test"], "one of train+eval"),
-        (["train", "--config", "absent.toml"], "absent.toml"),
-        (["train", "--config"], "needs a value"),
-        (["train", "--scenes", "absent"], "absent"),
-        (["train", "--scenes", "broken.json"], "broken.json"),
-        (["train", "--eval-scenes", "broken.json"], "broken.json"),
-        (["train", "--checkpoint", "broken.json"], "broken.json"),
-        (["train", "--run-dir", "broken.json/run"], "--run-dir"),
-        (["train", "--sim.radius-m", "0"], "radius_m"),
-        (["eval"], "Nothing to score"),
-        (["eval", "--checkpoint", "."], "no checkpoint"),
-        (["eval", "--policy", "orakle"], "Did you mean 'oracle'"),
-        (["eval", "--policy", "oracle", "--episodes", "0"], "--episodes is 0"),
-        (["eval", "--policy", "oracle", "--episodes", "absent.json.gz"], "absent.json.gz"),
-        (
-            ["eval", "--policy", "oracle", "--episodes", ROOT / "data/episodes/pointnav_val.json.gz"],
-            "--scenes",
-        ),
-    ],
-    ids=lambda value: " ".join(Path(word).name for word in value) if isinstance(value, list) else "",
-)
-def test_bad_input_exits_2_with_its_cause_and_makes_no_run(arguments, message, tmp_path, monkeypatch, capfd):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "broken.json").write_text('{"verts": [[0, 0], [1')
-    status, out, err = command(capfd, *arguments)
-    assert (status, out) == (2, "") and message in err and "Traceback" not in err
-    assert [path.name for path in tmp_path.iterdir()] == ["broken.json"]
-
-
-def test_help_needs_no_torch():
-    code = (
-        "import contextlib, sys\nfrom hogwild.cli.main import COMMANDS, main\n"
-        "for name in COMMANDS:\n    with contextlib.suppress(SystemExit): main([name, '--help'])\n"
-        "sys.exit('torch' in sys.modules)"
-    )
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert done.returncode == 0 and "--num-processes" in done.stdout
-
-
-def test_intervals_match_the_textbook():
-    assert interval("success", np.array([1.0] * 8 + [0.0] * 2)) == pytest.approx([0.4902, 0.9433], abs=1e-4)
-    assert interval("steps", np.array([1.0, 500]))[0] == 0
-    assert interval("return", np.array([1.0, 2, 3, 4, 5])) == pytest.approx([1.0368, 4.9632], abs=1e-4)
-
-
-def test_episodes_that_cannot_be_played_are_counted_apart():
-    scores = summarise([{"spl": 0.5}, {"invalid": "unreachable goal"}, {"spl": 1.0}], ["spl"])
-    assert (scores["spl"], scores["episodes"], scores["invalid_episodes"]) == (
-        0.75,
-        2,
-        {"unreachable goal": 1},
-    )

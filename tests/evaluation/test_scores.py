@@ -15,6 +15,7 @@ import pytest
 import hogwild
 from hogwild.cli.main import main
 from hogwild.engine.worker import LEAST_FIRST_SECONDS
+from hogwild.evaluation.scores import interval, summarise
 from hogwild.processes import machine as clock
 from hogwild.report.run_files import read_run
 from hogwild.runs.folder import read_episode_table, write_episode_table
@@ -215,3 +216,18 @@ def test_minutes_end_a_slow_rollout_in_this_process(monkeypatch):
     settings = TOY | {"a3c": {"rollout_steps": 100}, "mode": "train"}
     result = hogwild.train(task=toy(None), minutes=0.5, **settings)
     assert (result["status"], result["seconds"], result["env_steps"]) == ("finished", 30, 200)
+
+
+def test_intervals_match_the_textbook():
+    assert interval("success", np.array([1.0] * 8 + [0.0] * 2)) == pytest.approx([0.4902, 0.9433], abs=1e-4)
+    assert interval("steps", np.array([1.0, 500]))[0] == 0
+    assert interval("return", np.array([1.0, 2, 3, 4, 5])) == pytest.approx([1.0368, 4.9632], abs=1e-4)
+
+
+def test_episodes_that_cannot_be_played_are_counted_apart():
+    scores = summarise([{"spl": 0.5}, {"invalid": "unreachable goal"}, {"spl": 1.0}], ["spl"])
+    assert (scores["spl"], scores["episodes"], scores["invalid_episodes"]) == (
+        0.75,
+        2,
+        {"unreachable goal": 1},
+    )

@@ -10,8 +10,8 @@ import onnxruntime
 import pytest
 
 import hogwild
+from hogwild.config.request import Request
 from hogwild.config.resolve import with_defaults
-from hogwild.config.sim import SimSettings
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories
 from hogwild.export.onnx_file import write_onnx
@@ -23,6 +23,7 @@ from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.training.preparation import prepare
 from hogwild.video import top_down
 from hogwild.video.frames import WIDTH, draw_panel
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 
 HOUSES = str(Path(__file__).parents[2] / "data/samples/houses.h5")
@@ -47,8 +48,9 @@ def test_evaluation_and_the_report_take_the_control_from_the_run(run):
 @pytest.mark.parametrize(("speed", "kind"), [(0.9, "timed out"), (1.1, "stuck")])
 def test_a_driver_is_stuck_by_the_measure_of_its_own_top_speed(tmp_path, run, monkeypatch, speed, kind):
     """It has covered 1 m in 20 steps, each of half a second."""
-    found, counted = results_from_files(read_run(run, "run")), []
-    found.run.config["sim"]["max_speed_m_s"] = speed
+    files = read_run(run, "run")
+    files.config["sim"]["max_speed_m_s"] = speed
+    found, counted = results_from_files(files), []
     found.rows = [found.rows[0] | {"success": 0, "stopped": 0, "collisions": 0, "steps": 20, "path_m": 1}]
     monkeypatch.setattr(page, "count_outcomes", lambda *both: counted.append(count_outcomes(*both)))
     page.write_page([found], tmp_path / "report.html")
@@ -105,7 +107,7 @@ def test_an_export_advises_only_a_little_noise_and_none_where_the_policy_is_sure
 )
 def test_a_runs_default_step_limit_follows_its_period(stored, given, limit):
     trained = with_defaults(hogwild.TrainConfig(sim={"control": "velocity"} | stored))
-    assert SimSettings(**given).over(trained.sim).max_steps == limit
+    assert trained.get(SimConfig).changed(**given).max_steps == limit
 
 
 def test_scoring_and_fine_tuning_at_another_period_move_the_step_limit(opinionated):
@@ -113,7 +115,7 @@ def test_scoring_and_fine_tuning_at_another_period_move_the_step_limit(opinionat
     scoring = hogwild.EvalConfig(checkpoint=start, scenes=HOUSES, episodes=1, sim=sim)
     assert prepare_evaluation(scoring).player.episodes.sim.max_steps == 2500
     tuning = hogwild.TrainConfig(checkpoint=start, mode="train", sim=sim, **QUICK)
-    assert prepare(tuning, None).config.sim.max_steps == 2500
+    assert prepare(Request.of(tuning), None).config.get(SimConfig).max_steps == 2500
 
 
 def test_a_video_shows_each_command():

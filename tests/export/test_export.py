@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -143,12 +142,6 @@ def test_a_missing_extra_is_named(navigator, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InputError, match=r"pip install .*onnxruntime"):
         export([str(navigator[0])])
-
-
-def test_help_needs_no_torch():
-    command = [sys.executable, "-X", "importtime", "-m", "hogwild", "export", "--help"]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "--out" in result.stdout and "tyro" in result.stderr and "torch" not in result.stderr
 
 
 def test_tuple_observations_export_and_a_users_json_is_not_replaced(opinionated, tmp_path):

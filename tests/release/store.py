@@ -89,35 +89,12 @@ def store(folder):
         shutil.copy(f"{algo}/checkpoints/latest.pt", folder / f"{algo}.pt")
     hogwild.train(RUN, run_dir="run", replay={"keep": True}, keep_checkpoints=0, optimizer={"kind": "adam"})
     main(["eval", "--watch", "run", "--num-processes", "0"])
-    main(
-        [
-            "concepts",
-            "--concepts",
-            "3",
-            "--walks",
-            "1",
-            "--updates",
-            "1",
-            "--out",
-            str(folder / "concepts.pt"),
-        ]
-    )
+    main(["concepts", "--concepts=3", "--walks=1", "--updates=1", "--out", str(folder / "concepts.pt")])
     shutil.copytree(
         "run", folder / "run", ignore=shutil.ignore_patterns("report.html", "tensorboard", "best.pt", ".*")
     )
     main(["scenes", "generate", "--count", "1", "--out", str(folder / "houses.h5")])
-    main(
-        [
-            "scenes",
-            "episodes",
-            "--scenes",
-            "generated:val:1",
-            "--count",
-            "2",
-            "--out",
-            str(folder / "episodes.json.gz"),
-        ]
-    )
+    main(["scenes", "episodes", "generated:val:1", "--count=2", "--out", str(folder / "episodes.json.gz")])
     few = "--eqa.houses 24 --eqa.questions-per-house 1 --eqa.min-occurrences 1 --eqa.min-entropy 0"
     main(["eqa", "build", "--out", "questions", "--eqa.data", "eqa", *few.split()])
     shutil.copy("questions/train.h5", folder / "questions.h5")

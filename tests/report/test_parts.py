@@ -1,8 +1,6 @@
 """What goes into a report, and what it refuses."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,15 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hogwild import InputError
+from hogwild.config.resolve import resolve
 from hogwild.config.run import EvalConfig
-from hogwild.config.typed import plain
+from hogwild.config.values import to_toml
 from hogwild.evaluation.watcher import SETTINGS_THAT_DECIDE_SCORES
 from hogwild.report.charts import SeedSeries, median_curve, plot, round_ticks
 from hogwild.report.episodes import choose_episodes
-from hogwild.report.groups import SeedGroup, shared_name
+from hogwild.report.groups import SeedGroup, differing_settings, group_seeds, shared_name
 from hogwild.report.labels import watched_title
 from hogwild.report.page import write_report, write_report_after_training
-from hogwild.report.run_files import MAX_POINTS, Series, read_history
+from hogwild.report.results import RunResults, episodes_key
+from hogwild.report.run_files import MAX_POINTS, Series, read_history, read_run
 from hogwild.runs.folder import RunFolder
 from hogwild.video.trajectory import outcome
 
@@ -156,20 +156,34 @@ def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
     assert "<img" not in page
 
 
-def test_help_needs_no_torch():
-    program = (
-        "import contextlib, sys; from hogwild.cli.main import main\n"
-        "for command in ('report', 'eval'):\n"
-        "    with contextlib.suppress(SystemExit): main([command, '--help'])\n"
-        "assert 'torch' not in sys.modules"
-    )
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert "RUN" in result.stdout
-    assert "--patience-minutes" in result.stdout
-
-
 @pytest.mark.parametrize(("backend", "ending"), [("builtin", ""), ("habitat", ", backend habitat")])
 def test_a_watched_title_names_only_unusual_settings(backend, ending):
-    config = plain(EvalConfig(task="pointnav", scenes="generated:val", episodes=5, backend=backend))
+    config = EvalConfig(task="pointnav", scenes="generated:val", episodes=5, backend=backend).plain()
     settings = {name: config[name] for name in SETTINGS_THAT_DECIDE_SCORES if name in config}
     assert watched_title(settings) == f"Watched on generated:val, episodes 5{ending}"
+
+
+def run_with(tmp_path, name, config):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "config.toml").write_text(to_toml(config))
+    return read_run(tmp_path / name, name)
+
+
+def test_a_setting_without_effect_splits_no_group_but_an_unset_one_does(tmp_path):
+    """Older runs stored every setting, such as the lidar's in a run without a lidar."""
+    new = resolve({"seed": 1}).plain()
+    old = new | {"seed": 2, "sim": new["sim"] | {"lidar_rays": 64}, "explore": {"max_steps": 5}}
+    configs = {"new": new, "old": old, "capped": new | {"max_active": 1}}
+    runs = [run_with(tmp_path, name, config) for name, config in configs.items()]
+    groups = group_seeds([RunResults(run=run) for run in runs])
+    assert [[member.run.name for member in group.members] for group in groups] == [["new", "old"], ["capped"]]
+    assert differing_settings(runs) == ["seed", "max_active"]
+
+
+@pytest.mark.parametrize(("task", "sensors"), [("pointnav", "scan lidar"), ("objectnav", "depth blind")])
+def test_runs_share_a_table_across_sensors_but_not_across_rules(tmp_path, task, sensors):
+    one, other = sensors.split()
+    changes = [{"sensors": one}, {"sensors": other}, {"sensors": one, "sim.success_m": 1.0}]
+    configs = [resolve({"task": task, **change}).plain() for change in changes]
+    keys = [episodes_key(run_with(tmp_path, str(k), config), []) for k, config in enumerate(configs)]
+    assert keys[0] == keys[1] != keys[2]

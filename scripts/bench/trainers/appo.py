@@ -10,7 +10,7 @@ from sample_factory.envs.env_utils import register_env
 from sample_factory.model.actor_critic import default_make_actor_critic_func
 from sample_factory.train import run_rl
 
-from trainers.kit import SNAPSHOT_SECONDS, FeatureEnvs, new_model, read_settings
+from trainers.shared import SNAPSHOT_SECONDS, FeatureEnvs, new_model, read_settings
 
 
 def _forwarded(wrapper: gymnasium.Wrapper, name: str) -> Any:

@@ -9,7 +9,7 @@ from stable_baselines3 import A2C, PPO
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from trainers.kit import WIDTHS_WITHOUT_MEMORY, FeatureEnvs, Snapshots, new_model, read_settings
+from trainers.shared import WIDTHS_WITHOUT_MEMORY, FeatureEnvs, Snapshots, new_model, read_settings
 
 
 class Encoder(BaseFeaturesExtractor):

@@ -8,7 +8,7 @@ from typing import Any
 from common import command
 
 from hogwild.processes.machine import usable_cores
-from trainers.kit import SNAPSHOT, SNAPSHOT_SECONDS
+from trainers.shared import SNAPSHOT, SNAPSHOT_SECONDS
 
 Settings = dict[str, Any]
 CORES = usable_cores()

@@ -11,7 +11,7 @@ import pufferlib
 from pufferlib import models, pufferl
 from torch import Tensor, nn
 
-from trainers.kit import FeatureEnvs, Snapshots, new_model, read_settings
+from trainers.shared import FeatureEnvs, Snapshots, new_model, read_settings
 
 REWARD_SCALE = 0.4  # it clips rewards to ±1, and a success earns 2.5
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, multiprocessing
 
-from trainers.kit import FeatureEnvs, Snapshots, new_model, read_settings
+from trainers.shared import FeatureEnvs, Snapshots, new_model, read_settings
 
 GAMMA, VALUE_WEIGHT, MAX_NORM = 0.99, 0.5, 0.5
 

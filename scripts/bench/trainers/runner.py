@@ -1,9 +1,12 @@
 """Runs one trainer against the clock. The clock and the trainer both stand still while weights are scored."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,11 +21,39 @@ from common import memory_mb
 from hogwild import builders
 from hogwild.evaluation.player import Player, PlayRequest
 from trainers.entries import Entry, Settings
-from trainers.installing import CannotRun, install
-from trainers.kit import config_for, new_model
+from trainers.shared import config_for, new_model
 
 SILENCE_SECONDS = 90  # without a snapshot; a first run may have much to compile
 CRITIC = ("critic.", "heads.value.", "log_value_scale")  # no use in acting
+# Its games need downloads; without them, PufferLib's setup.py reads a name that it never set.
+WITHOUT_GAMES = "import builtins; builtins.c_extension_paths = []"
+QUOTED_CHARACTERS = 1500
+
+
+class CannotRun(Exception):
+    @classmethod
+    def from_output(cls, output: str) -> "CannotRun":
+        """Quotes up to the first error, or else the end."""
+        error = re.search(r"^\s*\w*Error: .*", output, re.MULTILINE)
+        return cls(output[: error.end() if error else None][-QUOTED_CHARACTERS:] or "It saved nothing.")
+
+
+def install(packages: str, folder: Path) -> None:
+    """Put a peer's packages in a folder of its own, to be imported over our torch, numpy and gymnasium."""
+    if not packages or folder.exists():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        Path(scratch, "sitecustomize.py").write_text(WITHOUT_GAMES)
+        # With nvcc on the path, PufferLib would build for CUDA.
+        variables = os.environ | {"NO_OCEAN": "1", "PYTHONPATH": scratch, "PATH": os.defpath}
+        target = Path(scratch, "target")
+        options = ["--no-deps", "--no-build-isolation", "--target", str(target)]
+        pip = [sys.executable, "-m", "pip", "install", *options, *packages.split()]
+        done = subprocess.run(pip, env=variables, capture_output=True, text=True)
+        if done.returncode:
+            raise CannotRun.from_output(done.stderr)
+        target.rename(folder)
 
 
 class Snapshot(NamedTuple):
@@ -31,16 +62,16 @@ class Snapshot(NamedTuple):
     weights: dict[str, torch.Tensor]
 
 
-class Heat:
+class TimedRun:
     """A trainer's processes, for as long as this is entered."""
 
     def __init__(self, entry: Entry, settings: Settings, seed: int, out: Path) -> None:
-        self._entry, self._folder, self._seen = entry, out / "heat", 0
+        self._entry, self._folder, self._seen = entry, out / "run", 0
         self._command = entry.command(settings, seed)
         self._packages = out.resolve() / "packages" / entry.name
         self.memory_mb = 0.0
 
-    def __enter__(self) -> "Heat":
+    def __enter__(self) -> "TimedRun":
         install(self._entry.packages, self._packages)
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
@@ -118,7 +149,7 @@ class Heat:
                     process.send_signal(number)
 
 
-class Judge:
+class Scorer:
     """Plays every trainer's weights through our evaluator, on the same episodes."""
 
     def __init__(self, scenes: str, episodes: int, seed: int) -> None:

@@ -43,7 +43,7 @@ def rank(run: Run) -> tuple[float, float]:
     return seconds_to(run, GOALS[-1]), -run["curve"][-1]["spl"]
 
 
-def standings(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
+def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
     """Ratios are to the first entry's median."""
     ours, rows = statistics.median(seconds_to(run, GOALS[-1]) for run in next(iter(runs.values()))), []
     for name, seeds in runs.items():

@@ -16,8 +16,7 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from torch import Tensor
 
 from hogwild import TrainConfig, builders
-from hogwild.config.resolve import with_defaults
-from hogwild.config.typed import updated
+from hogwild.config.resolve import resolve
 from hogwild.networks.navigation_features import NavigationFeatures
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
@@ -34,8 +33,8 @@ def read_settings() -> SimpleNamespace:
 
 
 def config_for(model: str) -> TrainConfig:
-    sizes = {"network": {"widths": WIDTHS_WITHOUT_MEMORY}} if model == "mlp" else {}
-    return with_defaults(updated(TrainConfig(), {"model": model, **sizes}))
+    sizes = {"network.widths": WIDTHS_WITHOUT_MEMORY} if model == "mlp" else {}
+    return resolve({"model": model, **sizes})
 
 
 def new_model(model: str) -> Any:
@@ -72,7 +71,7 @@ class FeatureEnvs(VectorWrapper):
 
 
 class Snapshots:
-    """Writes the step count and weights for the referee, as often as our own run saves."""
+    """Writes the step count and weights for the runner, as often as our own run saves."""
 
     def __init__(self, weights: Callable[[], Mapping[str, Tensor]]) -> None:
         self._weights, self._due = weights, 0.0
