@@ -34,8 +34,6 @@ from hogwild_envs.settings import Section, setting
 EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5
 TIMED_MERGES = 1000
-# The network that the projection assumes: 10 Gbit/s Ethernet.
-PROJECTED_NODES, HOP_SECONDS, BYTES_PER_SECOND = 32, 50e-6, 1.25e9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,21 +153,10 @@ def time_merges() -> dict[str, float]:
 
 
 def merges(results: Results, flags: Flags) -> str:
-    """A ring of N nodes sums in 2 (N - 1) hops, and each node sends 2 (N - 1) / N times the message."""
-    costs, nodes = results.get("merges", time_merges), PROJECTED_NODES
+    costs = results.get("merges", time_merges)
     low, median, high = (1000 * costs[name] for name in ("low", "median", "high"))
-    sent = costs["bytes"] * 2 * (nodes - 1) / nodes
-    hops = 2 * 2 * (nodes - 1)  # for the header and for the weights
-    projected = median * (nodes - 1) + 1000 * (hops * HOP_SECONDS + sent / BYTES_PER_SECOND)
-    rows = [
-        (
-            "2, measured: median and quartiles",
-            f"{costs['bytes']:,}",
-            f"{median:.2f} ({low:.2f} to {high:.2f})",
-        ),
-        (f"{nodes}, projected", f"{sent:,.0f}", f"{projected:.0f}"),
-    ]
-    return table(("Nodes", "Bytes that each sends for a merge", "Time, ms"), rows)
+    row = (f"{costs['bytes']:,}", f"{median:.2f} ({low:.2f} to {high:.2f})")
+    return table(("Bytes that each of two nodes sends", "Time of a merge, ms: median and quartiles"), [row])
 
 
 def main(flags: Flags) -> None:

@@ -23,11 +23,11 @@ CLASSIC = [  # task, steps, episodes, algorithms
     ("CartPole-v1", 50_000, 100, ("dqn", "rainbow")),
 ]
 BREAKOUT, CHEETAH = "minatar_games:MinAtar/Breakout-v1", "HalfCheetah-v5"
-FOR_BREAKOUT = (
-    "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-size 64 --dqn.target-period 100 "
-    "--dqn.atoms 41 --dqn.return-range 0 20 --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 "
-    "--dqn.huber-delta 1"
-)
+_BOTH = "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-size 64 --dqn.target-period 100"
+FOR_BREAKOUT = {
+    "rainbow": f"{_BOTH} --dqn.atoms 41 --dqn.return-range 0 20",
+    "dqn": f"{_BOTH} --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 --dqn.huber-delta 1",
+}
 RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
     ("dqn", "CartPole-v1", 64, 128, 8, 0.125),
     ("dqn", "CartPole-v1", 256, 32, 4, 0.25),
@@ -61,10 +61,12 @@ def classic(results: Results, options: argparse.Namespace) -> str:
     return table(["Task", "Steps", "Algorithm", "Return", "CPU-seconds"], rows)
 
 
-def duel(results: Results, task: str, entries: list[tuple[str, int]], episodes: int, flags: str = "") -> str:
+def compare_on(
+    results: Results, task: str, entries: list[tuple[str, int]], episodes: int, flags: dict[str, str]
+) -> str:
     rows = []
     for algo, steps in entries:
-        run = learn_task(results, task, algo, steps, episodes, flags=flags)
+        run = learn_task(results, task, algo, steps, episodes, flags=flags[algo])
         rows.append([algo, f"{steps:,}", with_interval(run, "return", 1), f"{run['cpu_seconds'] / 60:.0f}"])
     return table(["Algorithm", "Steps", "Return", "CPU-minutes"], rows)
 
@@ -73,12 +75,14 @@ def minatar(results: Results, options: argparse.Namespace) -> str:
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     steps = options.steps or 1_500_000
     entries = [("rainbow", 100_000), ("rainbow", steps), ("dqn", steps)]
-    return duel(results, BREAKOUT, entries, 100, FOR_BREAKOUT)
+    return compare_on(results, BREAKOUT, entries, 100, FOR_BREAKOUT)
 
 
 def mujoco(results: Results, options: argparse.Namespace) -> str:
     entries = [(algo, options.steps or 100_000) for algo in ("svg", "sac")]
-    return duel(results, CHEETAH, entries, 20, "--replay.updates-per-step 1")
+    return compare_on(
+        results, CHEETAH, entries, 20, dict.fromkeys(("svg", "sac"), "--replay.updates-per-step 1")
+    )
 
 
 def navigation(results: Results, options: argparse.Namespace) -> str:

@@ -1,18 +1,10 @@
-"""What many active workers learn in equal steps, and from that a projection to many cores.
-
-`--max-active N` gives the staleness of N cores on any machine. The projection alone needs an idle one.
-"""
+"""What many active workers learn in equal steps. `--max-active N` gives the staleness of N cores anywhere."""
 
 import argparse
-import functools
 from pathlib import Path
 from typing import Any
 
-from common import Results, fresh_run, steady_rate, table, with_interval
-
-from hogwild import builders
-from hogwild.config.resolve import resolve
-from hogwild.processes.machine import usable_cores
+from common import Results, fresh_run, table, with_interval
 
 STEPS, EPISODES = 20_000_000, 2000
 COUNTS = (16, 64)
@@ -70,39 +62,12 @@ def learning(results: Results) -> str:
     return table(("Active", "Setting", "SPL", "Over one worker's", "Mean staleness"), rows)
 
 
-def projection(results: Results) -> str:
-    """Each core here works as it would among so many: with that batch, and that share of the optimizer."""
-    config, rows = resolve({}), []
-    for count in (usable_cores(), *COUNTS):
-        envs = builders.build_task(config).batch_size(count)
-        flags = (
-            "--envs-per-worker",
-            envs,
-            "--gradients-per-step",
-            builders.gradients_per_step(config, count),
-            "--look-ahead",
-            builders.look_ahead(config, count),
-        )
-        rate = results.get(f"rate as {count}", functools.partial(steady_rate, results.folder / "run", *flags))
-        each = rate / usable_cores()
-        rows.append((count, f"{each:,.0f}", f"{each * count:,.0f}", f"{STEPS / each / count:.0f}"))
-    header = (
-        "Cores",
-        "Measured steps/s on each",
-        "Projected steps/s",
-        f"Seconds for {STEPS // 10**6}M steps",
-    )
-    return table(header, rows)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (learning, projection)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--out", type=Path, default=Path("runs/bench/staleness"))
     options = parser.parse_args()
     results = Results(options.out)
-    print(*(parts[name](results) for name in options.parts), results.values["hardware"], sep="\n\n")
+    print(learning(results), results.values["hardware"], sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "scripts/bench")
     from trainers.runner import CannotRun
-    from trainers.summary import rank, rate, seconds_to, spl_at, summary
+    from trainers.summary import rank, rate, results_table, seconds_to, spl_at
 
 
 def run(*points):
@@ -38,7 +38,7 @@ def test_peers_that_never_arrive_rank_by_their_last_score():
 
 
 def test_a_peer_that_never_arrives_gets_a_lower_bound():
-    row = summary({"ours": [FAST], "theirs": [SLOW]}, 900).splitlines()[-1]
+    row = results_table({"ours": [FAST], "theirs": [SLOW]}, 900).splitlines()[-1]
     assert row == "| theirs | 1 | 100 | 797 | over 900 | over 51.4 | 0.300 | 500 |"
 
 
