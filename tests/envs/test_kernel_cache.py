@@ -1,11 +1,15 @@
 """The cache of compiled kernels, shared by jobs and outliving edits."""
 
+import os
+import subprocess
 import sys
 
 import pytest
 
 from envs.aged import age, filled
 from hogwild_envs.jit import CACHE_BYTES
+
+pytestmark = pytest.mark.slow
 
 CALLEE = """
 from hogwild_envs.jit import kernel
@@ -30,15 +34,20 @@ print(scaled(10), scaled(0.5), "compiled" if scaled.stats.cache_misses else "cac
 
 
 @pytest.fixture
-def jobs(launch, tmp_path):
+def jobs(tmp_path):
     (tmp_path / "callee.py").write_text(CALLEE.format(2))
     (tmp_path / "caller.py").write_text(CALLER)
 
     def jobs(count=1, after_import=""):
         command = (sys.executable, "-B", "-c", JOB.format(after_import))
-        started = [launch(*command, variables={"NUMBA_CACHE_DIR": tmp_path}) for _ in range(count)]
-        assert [job.status() for job in started] == [0] * count
-        return {job.output.strip() for job in started}
+        variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        started = [
+            subprocess.Popen(command, cwd=tmp_path, env=variables, stdout=subprocess.PIPE, text=True)
+            for _ in range(count)
+        ]
+        outputs = {job.communicate()[0].strip() for job in started}
+        assert [job.returncode for job in started] == [0] * count
+        return outputs
 
     return jobs
 
