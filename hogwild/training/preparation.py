@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from hogwild import builders
-from hogwild.algorithms.common.replay.buffer import Replay
+from hogwild.algorithms.common.replay.buffer import ReplayBuffer
 from hogwild.builders import gradients_per_step, look_ahead
 from hogwild.cluster.rank import find_rank
 from hogwild.cluster.sync import NodeSync
@@ -53,7 +53,7 @@ class Setup:
     spaces: Spaces
     algorithm: Algorithm
     model: nn.Module
-    replay: Replay | None
+    replay: ReplayBuffer | None
     player: Player | None  # None without an evaluator
     origin: dict[str, Any]  # of the evaluator's scores
     inputs: dict[str, str]  # digests of the files that the config names

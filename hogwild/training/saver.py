@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from hogwild.algorithms.common.replay.archive import Archive
-from hogwild.algorithms.common.replay.buffer import Replay
+from hogwild.algorithms.common.replay.archive import ReplayArchive
+from hogwild.algorithms.common.replay.buffer import ReplayBuffer
 from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, read_checkpoint
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
@@ -23,7 +23,7 @@ class Saver:
         self,
         locate: Callable[[], RunFolder],
         resumed: Checkpoint | None,
-        replay: Replay | None = None,
+        replay: ReplayBuffer | None = None,
         *,
         every_seconds: float,
         every_steps: int | None,
@@ -31,7 +31,7 @@ class Saver:
     ) -> None:
         self._locate, self._replay = locate, replay
         self._every_seconds, self._every_steps, self._keep = every_seconds, every_steps, keep
-        self._archive: Archive | None = None
+        self._archive: ReplayArchive | None = None
         self._seconds, self._env_steps = (resumed.seconds, resumed.env_steps) if resumed else (0.0, 0)
         self.problem: str | None = None  # why latest.pt is out of date
         self.best: dict[str, Any] | None = None
@@ -90,10 +90,10 @@ class Saver:
         self.best = best
         return True
 
-    def _located_archive(self) -> Archive | None:
+    def _located_archive(self) -> ReplayArchive | None:
         folder = self._locate().replay
         if self._replay is not None and (self._archive is None or self._archive.folder != folder):
-            self._archive = Archive(self._replay, folder)
+            self._archive = ReplayArchive(self._replay, folder)
         return self._archive
 
     def _passed_a_mark(self, env_steps: int) -> bool:

@@ -90,7 +90,7 @@ def test_a_run_that_loses_its_folder_saves_elsewhere_and_spares_the_next_run(sta
     [
         "runs.checkpoint:Checkpoint.to_bytes",
         "metrics.tensorboard:TensorBoardSink.write",
-        "algorithms.common.replay.archive:Archive.save",
+        "algorithms.common.replay.archive:ReplayArchive.save",
         "runs.folder:RunFolder.write_summary",
         "report.page:write_page",
     ],

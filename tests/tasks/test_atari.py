@@ -9,7 +9,7 @@ from gymnasium.wrappers import AtariPreprocessing
 
 import hogwild
 from hogwild import builders
-from hogwild.algorithms.common.rollout import Collector
+from hogwild.algorithms.common.rollout import RolloutCollector
 from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.config.typed import updated
@@ -85,14 +85,14 @@ def test_colour_frames_are_read_as_channels():
 @pytest.mark.slow
 def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypatch):
     """Space Invaders pays 5 points or more for each hit."""
-    learned, collect = [], Collector.collect
+    learned, collect = [], RolloutCollector.collect
 
     def spying(collector):
         rollout = collect(collector)
         learned.extend(rollout.rewards.ravel())
         return rollout
 
-    monkeypatch.setattr(Collector, "collect", spying)
+    monkeypatch.setattr(RolloutCollector, "collect", spying)
     settings = {"atari": SMALL, "mode": "train", "run_dir": tmp_path, **QUICK}
     monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 940)
     hogwild.train(task="ALE/SpaceInvaders-v5", steps=240, **settings)

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.a3c.config import A3CConfig
-from hogwild.algorithms.a3c.loss import loss_gradient, loss_terms
+from hogwild.algorithms.a3c.loss import a3c_gradient, loss_terms
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate, record_losses
-from hogwild.algorithms.common.rollout import Rollout
-from hogwild.algorithms.rewards.build import build_mixture
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate, record_losses
+from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.rewards.mixture import build_mixture
 from hogwild.engine.protocols import WorkerContext
 from hogwild.fused import bfloat16
 from hogwild.metrics.telemetry import Telemetry
@@ -31,7 +31,7 @@ def build(context: BuildContext, make_model: ModelMaker) -> "A3C":
     )
 
 
-class A3C(OnPolicy):
+class A3C(OnPolicyAlgorithm):
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
     ) -> "A3CLearner":
@@ -45,7 +45,7 @@ class A3CLearner:
     distribution: Distribution
     telemetry: Telemetry
 
-    def learn(self, rollout: Rollout) -> Iterator[str]:
+    def learn(self, rollout: RolloutBuffer) -> Iterator[str]:
         if not rollout.valid.any():
             return
         with self.telemetry.stage("backward pass"):
@@ -56,11 +56,13 @@ class A3CLearner:
         )
         yield GROUP
 
-    def _backward(self, rollout: Rollout, advantage: np.ndarray, targets: np.ndarray) -> tuple[float, ...]:
+    def _backward(
+        self, rollout: RolloutBuffer, advantage: np.ndarray, targets: np.ndarray
+    ) -> tuple[float, ...]:
         value_weight, entropy_weight = self.settings.value_weight, self.settings.entropy_weight
         if isinstance(self.actor, FusedActor):
             network = self.actor.network
-            sums = loss_gradient(
+            sums = a3c_gradient(
                 network.outputs,
                 network.actions,
                 rollout.choices,

@@ -15,7 +15,7 @@ class A3CConfig(OnPolicyConfig):
 
 
 A3C_SPEC = AlgorithmSpec(
-    build_model="hogwild.algorithms.rewards.build:actor_critic_with_curiosity",
+    build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
     build="hogwild.algorithms.a3c.algorithm:build",
     sections=(A3CConfig, *REWARD_SECTIONS),
     presets=(

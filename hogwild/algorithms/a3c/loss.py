@@ -9,7 +9,7 @@ from hogwild.algorithms.common.actors import softmax
 from hogwild_envs.jit import FAST_MATH, kernel
 
 
-class LossTerms(NamedTuple):
+class A3CLossTerms(NamedTuple):
     """Each is summed over time and averaged over the batch."""
 
     policy: Tensor
@@ -19,13 +19,13 @@ class LossTerms(NamedTuple):
 
 def loss_terms(
     log_prob: Tensor, entropy: Tensor, value: Tensor, advantage: Tensor, target: Tensor, valid: Tensor
-) -> LossTerms:
+) -> A3CLossTerms:
     """Every tensor is [T, B]; `advantage` and `target` are constants, and `valid` is bool."""
     shapes = {tuple(tensor.shape) for tensor in (log_prob, entropy, value, advantage, target, valid)}
     if len(shapes) != 1:
         raise ValueError(f"Every tensor must be [T, B], but the shapes are {sorted(shapes)}.")
     weight = valid / valid.shape[1]
-    return LossTerms(
+    return A3CLossTerms(
         policy=-(weight * advantage.detach() * log_prob).sum(),
         value=0.5 * (weight * (target.detach() - value).square()).sum(),
         entropy=(weight * entropy).sum(),
@@ -33,7 +33,7 @@ def loss_terms(
 
 
 @kernel(fastmath=FAST_MATH)
-def loss_gradient(
+def a3c_gradient(
     outputs: np.ndarray,
     actions: int,
     choices: np.ndarray,

@@ -12,6 +12,7 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
+from hogwild_envs.errors import InputError
 from hogwild_envs.settings import Section
 
 Kind = TypeVar("Kind", bound=Section)
@@ -43,6 +44,9 @@ class BuildContext:
     bfloat16: bool
 
     def get(self, kind: type[Kind]) -> Kind:
+        """This run's values for one of the spec's sections."""
+        if kind not in self.sections:
+            raise InputError(f"--algo {self.algo} reads {kind.__name__}. Add that to its spec's `sections`.")
         return self.sections[kind]
 
 

@@ -18,7 +18,7 @@ Arrays = dict[str, np.ndarray]
 FAULT_WINDOW = 2000  # steps; the run stops if most of so many are not finite
 
 
-class Transition(NamedTuple):
+class EnvStep(NamedTuple):
     """One step of each environment. The arrays may be overwritten by the next step."""
 
     observation: Arrays  # the next to act on: after an episode's end, the first of another
@@ -27,6 +27,12 @@ class Transition(NamedTuple):
     truncated: np.ndarray  # never together with `terminated`, which wins
     valid: np.ndarray  # false for a step that only reset its environment, or was not finite
     final_observation: Arrays | None  # of the truncated rows, in order
+
+
+class StepCount(NamedTuple):
+    """The `Experience` of a source whose steps reach the learner another way, such as through a replay."""
+
+    env_steps: int
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ class Environments:
         observation = self._read(self.batch.reset(seed=self._episode_seeds() or seed)[0])
         return self._guard.first(observation) if self._guard else observation
 
-    def step(self, actions: np.ndarray) -> Transition:
+    def step(self, actions: np.ndarray) -> EnvStep:
         raw, reward, terminated, truncated, info = self.batch.step(actions)
         self._context.heartbeat()
         terminated, valid = np.asarray(terminated, bool), self._all_valid
@@ -99,7 +105,7 @@ class Environments:
             # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
             valid, terminated = ~self._resetting, terminated | self._resetting
             self._resetting = ended
-        transition = Transition(observation, reward, terminated, truncated, valid, final)
+        transition = EnvStep(observation, reward, terminated, truncated, valid, final)
         if self._guard:
             transition = self._guard.check(transition)
         if "final_info" in info:
@@ -144,7 +150,7 @@ class _FiniteGuard:
         observation, self._spoiled = self._clean(observation, "observations")
         return observation
 
-    def check(self, step: Transition) -> Transition:
+    def check(self, step: EnvStep) -> EnvStep:
         observation, spoiled = self._clean(step.observation, "observations")
         rewards, bad_reward = self._clean({"reward": np.asarray(step.reward, np.float32)}, "rewards")
         faulty = self._spoiled | bad_reward | (spoiled & ~step.terminated & ~step.truncated)

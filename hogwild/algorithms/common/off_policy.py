@@ -1,109 +1,73 @@
-"""What the algorithms with a replay share: workers that act, store, and then learn from anyone's steps."""
+"""The base of the algorithms with a replay, built in or a user's own.
 
+Each worker takes one step of its environments, stores it in its shard of the shared replay, and then makes
+its share of updates from the steps of all the workers.
+"""
+
+import inspect
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from gymnasium.spaces import Box
-from torch import nn
+from torch import Tensor, nn
 
+from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.config import ReplayConfig
-from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.environments import Arrays, EnvFactory, Environments
-from hogwild.algorithms.common.replay.buffer import Moments, Replay, Sample, ShardWriter
-from hogwild.algorithms.common.replay.layout import Contents, Layout
+from hogwild.algorithms.common.context import BuildContext, Kind, ModelMaker
+from hogwild.algorithms.common.environments import Arrays, Environments, StepCount
+from hogwild.algorithms.common.replay.buffer import ReplayBatch, ReplayBuffer, ShardWriter
+from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Observation, Policy, WorkerContext
 from hogwild.fused.autograd import fuse
 from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.blocks import MLP
-from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.spaces import Spaces
+from hogwild.networks.distributions import distribution_for
 from hogwild.processes.shared_memory import Shape
+from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
-CAPACITY = 1_000_000
+DEFAULT_CAPACITY = 1_000_000
 UNEVEN_SHARDS = 2  # one worker may take this many times its share of a run's steps
 
 
-class Student(Protocol):
-    """An algorithm's part of one worker."""
+class OffPolicyAlgorithm(Algorithm):
+    """A subclass gives `groups` and `build_learner`, and is itself the `build` of its `AlgorithmSpec`.
 
-    def choose(self, observation: Observation, seeding: bool) -> tuple[np.ndarray | None, Arrays]:
-        """[B, parts] choices, or None for random ones, and the extra columns to store with them."""
-        ...
+    The parent makes it, and each worker gets a copy.
+    """
 
-    def update(self) -> Iterator[str]:
-        """Learn from one batch, as `Learner.learn` does."""
-        ...
-
-
-class Batches:
-    """A worker's draws from the replay, traced."""
-
-    def __init__(self, settings: ReplayConfig, context: WorkerContext) -> None:
-        self.replay: Replay = context.replay
-        self._settings, self._context = settings, context
-        self._random = np.random.default_rng(context.seeds.spawn(1)[0])
-
-    def draw(self, steps: int, *, observe: Sequence[int] | None = None, count: int | None = None) -> Sample:
-        first = self._settings.priority_beta
-        beta = first + (1 - first) * min(1.0, self._context.progress())
-        with self._context.telemetry.stage("replay sampling"):
-            return self.replay.sample(
-                count or self._settings.batch_size, steps, self._random, beta=beta, observe=observe
-            )
-
-    def set_priorities(self, sample: Sample, errors: np.ndarray) -> None:
-        with self._context.telemetry.stage("priority update"):
-            self.replay.set_priorities(sample, errors)
-
-
-@dataclass(frozen=True, kw_only=True)
-class OffPolicy(Algorithm):
-    """An `Algorithm`, once a subclass has given it groups and a student."""
-
-    replay: ReplayConfig
-    spaces: Spaces
-    make_model: Callable[[], nn.Module]
-    envs: EnvFactory
-    envs_per_worker: int
-    fused: bool = False
-
-    @classmethod
-    def of(cls, context: BuildContext, make_model: ModelMaker, **fields: Any) -> Self:
-        replay, steps = context.get(ReplayConfig), context.steps
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        self._context, self._make_model = context, make_model
+        self.optimizer, self.spaces = context.optimizer, context.spaces
+        self.replay_settings = replay = context.get(ReplayConfig)
+        steps = context.steps
+        self.capacity = replay.capacity or min(DEFAULT_CAPACITY, UNEVEN_SHARDS * (steps or DEFAULT_CAPACITY))
         if steps and steps <= replay.seed_steps:
             log.warning(
                 "Nothing will be learned: all %s steps are random, as --replay.seed-steps is %s",
                 *(f"{count:,}" for count in (steps, replay.seed_steps)),
             )
-        return cls(
-            replay=replay.changed(
-                capacity=replay.capacity or min(CAPACITY, UNEVEN_SHARDS * (steps or CAPACITY))
-            ),
-            spaces=context.spaces,
-            make_model=make_model,
-            envs=context.training_envs(),
-            envs_per_worker=context.envs_per_worker,
-            fused=context.fused,
-            **fields,
-        )
+        self.envs, self.envs_per_worker = context.training_envs(), context.envs_per_worker
+
+    @abstractmethod
+    def build_learner(self, model: Any, context: WorkerContext) -> "OffPolicyLearner":
+        """Called in each worker, with its own copy of the model."""
+
+    def get(self, kind: type[Kind]) -> Kind:
+        """This run's values for one of the spec's sections."""
+        return self._context.get(kind)
 
     def extra_columns(self) -> Mapping[str, Shape]:
-        """What `Student.choose` stores with each step."""
+        """What `OffPolicyLearner.choose` stores with each step."""
         return {}
 
-    def build_moments(self, model: nn.Module, workers: int) -> Moments | None:
-        return None
-
-    def build_student(self, model: nn.Module, batches: Batches, context: WorkerContext) -> Student:
-        raise NotImplementedError
-
     def build_model(self) -> nn.Module:
-        return self.make_model()
+        return self._make_model()
 
     def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
         if isinstance(model, ModelWithPolicy):
@@ -111,37 +75,157 @@ class OffPolicy(Algorithm):
         return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 
     def fuses(self, model: nn.Module) -> bool:
-        return self.fused and any(isinstance(module, MLP) for module in model.modules())
+        return self._context.fused and any(isinstance(module, MLP) for module in model.modules())
 
-    def build_replay(self, model: nn.Module, workers: int) -> Replay:
-        settings = self.replay
-        layout = Layout.holding(
-            settings.capacity or CAPACITY,
-            Contents.of(self.spaces, stacked_frames=self.envs.stacked_frames, extras=self.extra_columns()),
+    def build_replay(self, model: nn.Module, workers: int) -> ReplayBuffer:
+        return ReplayBuffer(self.replay_layout(workers))
+
+    def replay_layout(self, workers: int) -> ReplayLayout:
+        settings, frames = self.replay_settings, self.envs.stacked_frames
+        layout = ReplayLayout.holding(
+            self.capacity,
+            SlotContents.of(self.spaces, stacked_frames=frames, extras=self.extra_columns()),
             shards=workers,
             envs_per_shard=self.envs_per_worker,
             priority_exponent=settings.priority_exponent if settings.prioritised else 0.0,
         )
         layout.check_budget(settings.memory_mb)
-        return Replay(layout, moments=self.build_moments(model, workers))
+        return layout
 
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple["Gatherer", "Pacer"]:
+    def build_worker(
+        self, model: nn.Module, context: WorkerContext
+    ) -> tuple["ReplayCollector", "OffPolicyLearner"]:
         if self.fuses(model):
             fuse(model, np.random.default_rng(context.seeds.spawn(1)[0]))
-        student = self.build_student(model, Batches(self.replay, context), context)
-        return Gatherer(self, student, context), Pacer(self.replay, student, context)
+        learner = self.build_learner(model, context)
+        return ReplayCollector(self, learner, context), learner
 
 
-class Gathered(NamedTuple):
-    env_steps: int
+class Transitions(NamedTuple):
+    """A batch for a TD target: `returns + discounts * value(next_observations)`."""
+
+    observations: dict[str, Tensor]  # [B, ...]
+    actions: Tensor  # [B, parts]: indices from 0, or numbers with ±1 for the bounds
+    returns: Tensor  # [B]: the discounted sum of up to n rewards
+    discounts: Tensor  # [B]: 0 where the episode terminated, but not at a time limit
+    next_observations: dict[str, Tensor]  # after those rewards
+    weights: Tensor  # [B]: importance weights, all 1 unless the replay is prioritised
+    windows: ReplayBatch  # what they were made from
 
 
-class Gatherer:
+class OffPolicyLearner(ABC):
+    """An algorithm's part of one worker. A subclass gives `act` and `update`."""
+
+    def __init__(self, algorithm: OffPolicyAlgorithm, model: Any, context: WorkerContext) -> None:
+        if not inspect.isgeneratorfunction(self.update):
+            raise InputError(
+                f"{type(self).__name__}.update never yields. After each backward pass, yield the name of "
+                "the group that it trained."
+            )
+        self.algorithm, self.model, self.context = algorithm, model, context
+        self.random, self.stage = np.random.default_rng(context.seeds.spawn(1)[0]), context.telemetry.stage
+        self._replay: ReplayBuffer = context.replay
+        self._groups = algorithm.groups()
+        self._begun, self._updates_due = False, 0.0
+
+    def act(self, observation: dict[str, Tensor]) -> Tensor | np.ndarray:
+        """[B] or [B, parts] actions for training, exploration included. No gradient is recorded."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method act(self, observation).")
+
+    @abstractmethod
+    def update(self) -> Iterator[str]:
+        """Learn from one batch. After each backward pass, yield the name of the group that it trained.
+
+        The engine then steps that group's optimizer, moves its target, and pulls newer weights.
+        """
+
+    def transitions(self, gamma: float, n_step: int = 1) -> Transitions:
+        """Draw a batch of steps, each with the `n_step` rewards that followed it within its episode."""
+        windows = self.windows(n_step, observe=(0, n_step))
+        with self.stage("n-step buffering"):
+            returns, discounts = windows.n_step_returns(gamma)
+        with self.stage("device transfer"):
+            return Transitions(
+                observations=as_tensors(windows.observation(0)),
+                actions=torch.from_numpy(windows.actions[0]),
+                returns=torch.from_numpy(returns),
+                discounts=torch.from_numpy(discounts),
+                next_observations=as_tensors(windows.observation(1)),
+                weights=torch.from_numpy(windows.weights),
+                windows=windows,
+            )
+
+    def windows(
+        self, steps: int, *, observe: Sequence[int] | None = None, count: int | None = None
+    ) -> ReplayBatch:
+        """Draw runs of consecutive steps, as `ReplayBuffer.sample` does; by default, a batch of them."""
+        settings = self.algorithm.replay_settings
+        beta = settings.priority_beta + (1 - settings.priority_beta) * min(1.0, self.progress)
+        with self.stage("replay sampling"):
+            count = count or settings.batch_size
+            return self._replay.sample(count, steps, self.random, beta=beta, observe=observe)
+
+    def set_priorities(self, batch: Transitions | ReplayBatch, errors: Tensor | np.ndarray) -> None:
+        """Under --replay.prioritised, the size of its [B] error decides how often a step is drawn."""
+        with self.stage("priority update"):
+            self._replay.set_priorities(
+                batch.windows if isinstance(batch, Transitions) else batch,
+                errors.detach().numpy() if isinstance(errors, Tensor) else errors,
+            )
+
+    def log(self, name: str, value: float | Tensor) -> None:
+        """Logged as the mean over the workers and the logging interval."""
+        self.context.telemetry.mean(name, value.item() if isinstance(value, Tensor) else value)
+
+    @property
+    def env_steps(self) -> int:
+        """Of the whole run so far."""
+        return self.context.env_steps()
+
+    @property
+    def progress(self) -> float:
+        """The share of the run's steps or minutes that is spent."""
+        return self.context.progress()
+
+    def choose(self, observation: Observation, seeding: bool) -> tuple[np.ndarray | None, Arrays]:
+        """[B, parts] choices, or None for random ones, and the extra columns to store with them."""
+        if seeding:
+            return None, {}
+        with torch.no_grad():
+            choices = self.act(as_tensors(observation))
+        choices = choices.numpy() if isinstance(choices, Tensor) else choices
+        return choices.reshape(len(choices), -1), {}
+
+    def learn(self, collected: StepCount) -> Iterator[str]:
+        """Each worker makes the updates for its own steps, so their ratio holds for any number of workers."""
+        self._begun = self._begun or self._has_enough_steps()
+        if self._begun:
+            self._updates_due += collected.env_steps * self.algorithm.replay_settings.updates_per_step
+            while self._updates_due >= 1:
+                self._updates_due -= 1
+                for group in self.update():
+                    if group not in self._groups:
+                        raise InputError(
+                            f"{type(self).__name__}.update yielded {group!r:.80}; yield the name of one of "
+                            f"the algorithm's groups: {', '.join(self._groups)}."
+                        )
+                    yield group
+
+    def _has_enough_steps(self) -> bool:
+        """A resumed run may have lost its replay. Time limits and other nodes take some of the seed steps."""
+        seed_steps = self.algorithm.replay_settings.seed_steps
+        least = min(seed_steps, self.algorithm.capacity) * self._replay.layout.shards / self.context.count / 4
+        return self.env_steps >= seed_steps and len(self._replay) > least
+
+
+class ReplayCollector:
     """The `Source`: one step of each of the worker's environments, into its shard."""
 
-    def __init__(self, algorithm: OffPolicy, student: Student, context: WorkerContext) -> None:
-        self._algorithm, self._student, self._context = algorithm, student, context
-        self._distribution: Distribution = distribution_for(algorithm.spaces.action)
+    def __init__(
+        self, algorithm: OffPolicyAlgorithm, learner: OffPolicyLearner, context: WorkerContext
+    ) -> None:
+        self._algorithm, self._learner, self._context = algorithm, learner, context
+        self._distribution = distribution_for(algorithm.spaces.action)
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self._environments = Environments(algorithm.envs, algorithm.envs_per_worker, context)
         with context.telemetry.stage("simulation"):
@@ -149,13 +233,11 @@ class Gatherer:
         self._writer = ShardWriter(context.replay, context.shard, self._observation)
         context.telemetry.before_report(self._record_shard)
 
-    def collect(self) -> Gathered:
-        stage, seeding = (
-            self._context.telemetry.stage,
-            self._context.env_steps() < self._algorithm.replay.seed_steps,
-        )
+    def collect(self) -> StepCount:
+        stage = self._context.telemetry.stage
+        seeding = self._context.env_steps() < self._algorithm.replay_settings.seed_steps
         with stage("acting"):
-            choices, extras = self._student.choose(self._observation, seeding)
+            choices, extras = self._learner.choose(self._observation, seeding)
             choices = self._random_choices() if choices is None else choices
         with stage("simulation"):
             step = self._environments.step(self._distribution.to_action(choices))
@@ -166,7 +248,7 @@ class Gatherer:
                 step = step._replace(reward=rewards.clip(-1, 1))
             self._writer.add(choices, step, extras)
         self._observation = step.observation
-        return Gathered(self._environments.count)
+        return StepCount(self._environments.count)
 
     def close(self) -> None:
         self._environments.close()
@@ -182,30 +264,3 @@ class Gatherer:
         held = int(replay.arrays["held"][self._context.shard, 0])
         telemetry.level("replay/steps", held)
         telemetry.level("replay/bytes", held * replay.layout.nbytes / replay.layout.slots)
-
-
-class Pacer:
-    """The `Learner`: each worker pays for its own steps in updates, so the ratio holds for any number."""
-
-    def __init__(self, settings: ReplayConfig, student: Student, context: WorkerContext) -> None:
-        self._settings, self._student, self._context = settings, student, context
-        self._begun, self._owed = False, 0.0
-
-    def learn(self, gathered: Gathered) -> Iterator[str]:
-        self._begun = self._begun or self._is_stocked()
-        if self._begun:
-            self._owed += gathered.env_steps * self._settings.updates_per_step
-            while self._owed >= 1:
-                self._owed -= 1
-                yield from self._student.update()
-
-    def _is_stocked(self) -> bool:
-        """A resumed run may have lost its replay. Time limits and other nodes take some of the seed steps."""
-        settings, context = self._settings, self._context
-        least = (
-            min(settings.seed_steps, settings.capacity or CAPACITY)
-            * context.replay.layout.shards
-            / context.count
-            / 4
-        )
-        return context.env_steps() >= settings.seed_steps and len(context.replay) > least

@@ -12,8 +12,14 @@ from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import EnvFactory, Environments
-from hogwild.algorithms.common.rollout import Collector, Rollout, advantages, explained_variance, next_values
-from hogwild.algorithms.rewards.mixture import Mixer, Mixture
+from hogwild.algorithms.common.rollout import (
+    RolloutBuffer,
+    RolloutCollector,
+    advantages,
+    explained_variance,
+    next_values,
+)
+from hogwild.algorithms.rewards.mixture import RewardMixer, RewardMixture
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
@@ -26,7 +32,7 @@ GROUP = "model"
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnPolicy(Algorithm):
+class OnPolicyAlgorithm(Algorithm):
     """An `Algorithm`, once a subclass has given it a learner."""
 
     settings: OnPolicyConfig
@@ -37,7 +43,7 @@ class OnPolicy(Algorithm):
     envs_per_worker: int
     fused: bool
     bfloat16: bool = False
-    mixture: Mixture | None = None
+    mixture: RewardMixture | None = None
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
 
@@ -70,7 +76,7 @@ class OnPolicy(Algorithm):
     def fuses(self, model: nn.Module) -> bool:
         return self.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
 
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
         actor = (
             FusedActor(model, steps, batch, bfloat16=self.bfloat16)
@@ -79,10 +85,10 @@ class OnPolicy(Algorithm):
         )
         envs, learner = self.envs, self.build_learner(model, actor, context)
         if self.mixture:
-            learner = Mixer(self.mixture, learner, model, self.distribution, context)
+            learner = RewardMixer(self.mixture, learner, model, self.distribution, context)
             envs = learner.recording(envs)
         environments = Environments(envs, batch, context)
-        return Collector(environments, actor, self.distribution, steps, context), learner
+        return RolloutCollector(environments, actor, self.distribution, steps, context), learner
 
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
@@ -97,7 +103,9 @@ class Estimates(NamedTuple):
     targets: np.ndarray  # for the values
 
 
-def estimate(rollout: Rollout, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry) -> Estimates:
+def estimate(
+    rollout: RolloutBuffer, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry
+) -> Estimates:
     """Call it before the first update, while the model still has the weights that acted."""
     values = actor.values()
     following = next_values(rollout, actor, values)

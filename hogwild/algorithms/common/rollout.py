@@ -13,7 +13,7 @@ from hogwild_envs.jit import FAST_MATH, kernel
 
 
 @dataclass
-class Rollout:
+class RolloutBuffer:
     """Time-major. Its arrays are reused by the next collection."""
 
     observations: Arrays  # [T + 1, B, ...]
@@ -40,7 +40,7 @@ class FastPath(Protocol):
         ...
 
 
-class Collector:
+class RolloutCollector:
     """The `Source` of rollouts."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Collector:
         shape = (steps, environments.count)
         self._noise_shape = (*shape, distribution.noise_size)
         self._ended = np.zeros(environments.count, bool)
-        self._rollout = Rollout(
+        self._rollout = RolloutBuffer(
             observations={name: np.stack([array] * (steps + 1)) for name, array in first.items()},
             choices=np.zeros(self._noise_shape, distribution.choice_type),
             rewards=np.zeros(shape, np.float32),
@@ -71,7 +71,7 @@ class Collector:
         make = environments.fused_rollout_for
         self._fast_path: FastPath | None = make(environments, actor, self._rollout) if make else None
 
-    def collect(self) -> Rollout:
+    def collect(self) -> RolloutBuffer:
         rollout, staged = self._rollout, self._telemetry.staged
         act, simulate = staged("acting", self._actor.act), staged("simulation", self._simulate)
         rollout.final_observations.clear()
@@ -103,7 +103,7 @@ class Collector:
         self._environments.close()
 
 
-def next_values(rollout: Rollout, actor: Actor, values: np.ndarray) -> np.ndarray:
+def next_values(rollout: RolloutBuffer, actor: Actor, values: np.ndarray) -> np.ndarray:
     """[T, B]: the value of what followed each step; at a time limit, of the episode's final observation."""
     steps, batch = values.shape
     following = np.empty_like(values)

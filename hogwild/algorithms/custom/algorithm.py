@@ -1,23 +1,27 @@
-"""A user's algorithm: one generator function, which leaves gradients and yields the steps they took."""
+"""A user's algorithm as one generator function, which leaves gradients and yields the steps they took."""
 
+import inspect
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hogwild.algorithms.common.actors import AutogradActor, as_tensors
-from hogwild.algorithms.common.environments import EnvFactory, Environments
+from hogwild.algorithms.common.context import BuildContext, ModelMaker
+from hogwild.algorithms.common.environments import EnvFactory, Environments, StepCount
 from hogwild.algorithms.common.on_policy import GROUP
-from hogwild.algorithms.common.rollout import Collector, advantages, next_values
+from hogwild.algorithms.common.rollout import RolloutCollector, advantages, next_values
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, Group, WorkerContext
+from hogwild.imports import import_user_module
 from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
+from hogwild.specs import Offer
 from hogwild_envs.errors import InputError, check_range
 
 
@@ -52,7 +56,7 @@ class Rollout:
 class Worker:
     """What an algorithm's function is given, besides the worker's own copy of the model."""
 
-    def __init__(self, algorithm: "OwnAlgorithm", model: nn.Module, context: WorkerContext) -> None:
+    def __init__(self, algorithm: "GeneratorAlgorithm", model: nn.Module, context: WorkerContext) -> None:
         self.index, self.count = context.index, context.count
         self._algorithm, self._model, self._context = algorithm, model, context
 
@@ -78,7 +82,7 @@ class Worker:
         distribution = distribution_for(algorithm.spaces.action)
         actor = AutogradActor(self._model, distribution, batch)
         environments = Environments(algorithm.envs, batch, self._context)
-        collector = Collector(environments, actor, distribution, steps, self._context)
+        collector = RolloutCollector(environments, actor, distribution, steps, self._context)
         try:
             while True:
                 played = collector.collect()
@@ -107,7 +111,7 @@ Gradients = Generator[int, None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
-class OwnAlgorithm(Algorithm):
+class GeneratorAlgorithm(Algorithm):
     function: Callable[[nn.Module, Worker], Gradients]
     optimizer: Optimizer
     spaces: Spaces
@@ -124,22 +128,39 @@ class OwnAlgorithm(Algorithm):
     def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
         return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple["_Driver", "_Driver"]:
-        driver = _Driver(self.function(model, Worker(self, model, context)))
-        return driver, driver
+    def build_worker(
+        self, model: nn.Module, context: WorkerContext
+    ) -> tuple["_GeneratorRunner", "_GeneratorRunner"]:
+        runner = _GeneratorRunner(self.function(model, Worker(self, model, context)))
+        return runner, runner
 
 
-class _Spent(NamedTuple):
-    env_steps: int
+def build(context: BuildContext, make_model: ModelMaker) -> GeneratorAlgorithm:
+    """Only this imports the function, so a checkpoint can be scored without it."""
+    module, _, name = context.algo.partition(":")
+    function: Any = getattr(import_user_module(module, f"--algo {context.algo}"), name, None)
+    if not inspect.isgeneratorfunction(function):
+        raise InputError(
+            f"--algo {context.algo}: {module} has no AlgorithmSpec or generator function called {name!r}. Write "
+            f"`def {name}(model, worker)`, and after each backward pass, yield the steps that it took."
+        )
+    return GeneratorAlgorithm(
+        function=function,
+        optimizer=context.optimizer,
+        spaces=context.spaces,
+        make_model=make_model,
+        envs=context.training_envs() if Offer.ENVIRONMENT in context.offers else None,
+        envs_per_worker=context.envs_per_worker,
+    )
 
 
-class _Driver:
+class _GeneratorRunner:
     """Both the source and the learner: by the time the function yields, its gradient is ready."""
 
     def __init__(self, gradients: Gradients) -> None:
         self._gradients = gradients
 
-    def collect(self) -> _Spent:
+    def collect(self) -> StepCount:
         try:
             steps = next(self._gradients)
         except StopIteration:
@@ -148,9 +169,9 @@ class _Driver:
             ) from None
         if not isinstance(steps, int | np.integer) or steps < 0:
             raise InputError(f"The --algo function yielded {steps!r:.80}; yield the steps that it took.")
-        return _Spent(int(steps))
+        return StepCount(int(steps))
 
-    def learn(self, experience: _Spent) -> Iterator[str]:
+    def learn(self, experience: StepCount) -> Iterator[str]:
         yield GROUP
 
     def close(self) -> None:

@@ -111,7 +111,7 @@ _PRESETS = (
 )
 DQN_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.dqn.algorithm:build_model",
-    build="hogwild.algorithms.dqn.algorithm:build",
+    build="hogwild.algorithms.dqn.algorithm:DQN",
     sections=(ReplayConfig, DQNConfig),
     needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.DISCRETE_ACTIONS),
     presets=(*_PRESETS, preset("atari", replay={"seed_steps": 50_000}, dqn={"target_period": 2500})),

@@ -103,10 +103,13 @@ class EfficientZeroConfig(Section):
         shapes_weights=True,
     )
 
+    def temperature_at(self, progress: float) -> float:
+        return self.temperatures[min(int(progress * len(self.temperatures)), len(self.temperatures) - 1)]
+
 
 EFFICIENTZERO_SPEC = AlgorithmSpec(
-    build_model="hogwild.algorithms.efficientzero.build:build_model",
-    build="hogwild.algorithms.efficientzero.build:build",
+    build_model="hogwild.algorithms.efficientzero.model:build_model",
+    build="hogwild.algorithms.efficientzero.algorithm:EfficientZero",
     sections=(ReplayConfig, EfficientZeroConfig),
     needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.DISCRETE_ACTIONS, Offer.MARKOV_REWARDS),
     presets=(

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.special
 from torch import nn
 
-from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.efficientzero.loss import UnrollLosses, UnrollTargets
 from hogwild.algorithms.efficientzero.model import Searcher
@@ -19,7 +19,7 @@ MOST_PRIORITIES = 100_000  # in a histogram
 
 
 class UpdateRecord(NamedTuple):
-    sample: Sample
+    sample: ReplayBatch
     course: Course
     targets: UnrollTargets
     unrolled: Unrolled

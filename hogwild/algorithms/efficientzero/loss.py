@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.replay.buffer import ReplayBatch
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.algorithms.efficientzero.model import Searcher
 from hogwild.algorithms.efficientzero.networks import Support
 from hogwild.algorithms.efficientzero.passes import Unrolled
-from hogwild.algorithms.efficientzero.settings import Settings
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # The replay's extra columns: the search's policy, and the run's step count when the step was played.
@@ -30,7 +30,11 @@ class UnrollTargets(NamedTuple):
 
 
 def make_targets(
-    sample: Sample, target: Searcher, settings: Settings, env_steps: int, random: np.random.Generator
+    sample: ReplayBatch,
+    target: Searcher,
+    settings: EfficientZeroConfig,
+    env_steps: int,
+    random: np.random.Generator,
 ) -> UnrollTargets:
     """`sample` has unroll_steps + td_steps steps, and the observations at all of its positions."""
     steps, batch = settings.unroll_steps, len(sample.weights)

@@ -1,21 +1,87 @@
 """All that a checkpoint of EfficientZero holds, and how it searches to choose an action."""
 
-import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
-
+from hogwild.algorithms.common.context import BuildContext
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
+from hogwild.algorithms.efficientzero.fused import FusedImagination
+from hogwild.algorithms.efficientzero.fused import FusedPasses
+from hogwild.algorithms.efficientzero.fused import can_fuse_networks
+from hogwild.algorithms.efficientzero.networks import MlpNetworks
+from hogwild.algorithms.efficientzero.networks import Networks
+from hogwild.algorithms.efficientzero.networks import ResNetworks
+from hogwild.algorithms.efficientzero.networks import Support
+from hogwild.algorithms.efficientzero.passes import AutogradPasses
+from hogwild.algorithms.efficientzero.passes import Imagination
+from hogwild.algorithms.efficientzero.passes import Passes
+from hogwild.algorithms.efficientzero.search import Gumbel
+from hogwild.algorithms.efficientzero.search import Planner
+from hogwild.algorithms.efficientzero.search import Puct
+from hogwild.algorithms.efficientzero.search import SearchResult
+from hogwild.engine.protocols import ModelWithPolicy
+from hogwild.engine.protocols import Observation
+from hogwild.networks.distributions import Distribution
+from hogwild.networks.distributions import distribution_for
+from hogwild.networks.features import FlatFeatures
+from hogwild.networks.spaces import Spaces
+from hogwild.specs import Offer
+from hogwild_envs.errors import InputError
+from torch import Tensor
+import copy
 import numpy as np
 import torch
-from torch import Tensor
-
-from hogwild.algorithms.efficientzero.fused import FusedImagination, FusedPasses, can_fuse_networks
-from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, Support
-from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
-from hogwild.algorithms.efficientzero.search import Planner, SearchResult
-from hogwild.engine.protocols import ModelWithPolicy, Observation
-from hogwild.networks.distributions import Distribution
 
 ROOTS_AT_ONCE = 512  # bounds the memory that imagined states take
+LARGEST_BOARD_SIDE = 16  # a smaller image is a board: mlp reads each cell, and nothing shifts it
+
+
+def build_model(context: BuildContext) -> "EfficientZeroModel":
+    settings, spaces = context.get(EfficientZeroConfig), context.spaces
+    distribution = distribution_for(spaces.action)
+    sizes = distribution.size, settings, context.network
+    networks: Networks
+    if context.model == "resnet":
+        if [len(shape) > 1 for shape in spaces.shapes.values()] != [True]:
+            raise InputError(
+                f"--model resnet reads one image and nothing else, and this task gives {spaces.shapes}. "
+                "Choose --model mlp, which reads any mix."
+            )
+        networks = ResNetworks(*next(iter(spaces.shapes.items())), *sizes)
+    elif Offer.SCENES in context.offers or picture_names(spaces):
+        networks = MlpNetworks(context.features(), *sizes)
+    else:
+        networks = MlpNetworks(FlatFeatures(spaces.shapes), *sizes)
+    planning = Planning(
+        planner=_planner(settings),
+        support=Support(settings.support, settings.bins),
+        distribution=distribution,
+        prefix_steps=min(settings.prefix_steps, settings.unroll_steps) if settings.value_prefix else 1,
+        fused=context.fused,
+    )
+    return EfficientZeroModel(networks, planning)
+
+
+def picture_names(spaces: Spaces) -> list[str]:
+    """The observations that are images, and larger than boards."""
+    return [
+        name
+        for name, shape in spaces.shapes.items()
+        if len(shape) > (1 if spaces.observation[name].dtype == np.uint8 else 2)
+        and sorted(shape)[-2] > LARGEST_BOARD_SIDE
+    ]
+
+
+def _planner(settings: EfficientZeroConfig) -> Planner:
+    if settings.search == "puct":
+        return Puct(
+            simulations=settings.simulations, discount=settings.gamma, noise_share=settings.noise_share
+        )
+    return Gumbel(
+        simulations=settings.simulations,
+        discount=settings.gamma,
+        candidates=settings.candidates,
+        value_scale=settings.value_scale,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

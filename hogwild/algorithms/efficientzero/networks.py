@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild_envs.jit import FAST_MATH, kernel
 
@@ -18,16 +20,6 @@ SLOPE = 0.001  # of the linear term in `squashed`
 LARGEST_SIDE = 10  # of a state; 96 and 84 pixels are both halved to 6
 HEAD_CHANNELS = 16
 Dims = tuple[int, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sizes:
-    actions: int
-    bins: int
-    latent: int
-    widths: tuple[int, ...]  # of hidden layers
-    memory: int  # of the value prefix's LSTM
-    projector: tuple[int, ...]
 
 
 class Networks(nn.Module):
@@ -102,24 +94,26 @@ def _output_layer(inputs: int, outputs: int) -> nn.Linear:
 class MlpNetworks(Networks):
     """`--model mlp`: the imagined state is a vector, whatever the observation is.
 
-    The representation has a layer for each of `sizes.widths`, and the others one as wide as the last.
+    The representation has a layer for each of `network.widths`, and the others one as wide as the last.
     """
 
     representation: "_MlpRepresentation"
     dynamics: "_MlpDynamics"
     prediction: nn.Sequential
 
-    def __init__(self, features: Features, sizes: Sizes) -> None:
-        super().__init__(sizes.actions)
-        latent, width = sizes.latent, sizes.widths[-1]
-        self.representation = _MlpRepresentation(features, sizes.widths, latent)
-        self.dynamics = _MlpDynamics(latent, sizes.actions, width)
+    def __init__(
+        self, features: Features, actions: int, settings: EfficientZeroConfig, network: NetworkConfig
+    ) -> None:
+        super().__init__(actions)
+        latent, width = settings.latent, network.widths[-1]
+        self.representation = _MlpRepresentation(features, network.widths, latent)
+        self.dynamics = _MlpDynamics(latent, actions, width)
         self.prediction = nn.Sequential(
-            *_hidden(latent, width), _output_layer(width, sizes.bins + sizes.actions)
+            *_hidden(latent, width), _output_layer(width, settings.bins + actions)
         )
-        head = nn.Sequential(_output_layer(sizes.memory, sizes.bins))
-        self.prefix = ValuePrefix(nn.Identity(), latent, sizes.memory, head)
-        self.consistency = Consistency(latent, sizes.projector)
+        head = nn.Sequential(_output_layer(network.memory, settings.bins))
+        self.prefix = ValuePrefix(nn.Identity(), latent, network.memory, head)
+        self.consistency = Consistency(latent, settings.projector)
 
 
 class _MlpRepresentation(nn.Module):
@@ -164,22 +158,24 @@ def picture_axes(shape: Dims) -> tuple[int, int]:
 class ResNetworks(Networks):
     """`--model resnet`: the imagined state is a small image, as in the paper's Atari agent.
 
-    Each network has one residual block, besides the downsampling; `sizes.widths` are the heads'.
+    Each network has one residual block, besides the downsampling; `network.widths` are the heads'.
     """
 
-    def __init__(self, name: str, shape: Dims, sizes: Sizes) -> None:
-        super().__init__(sizes.actions)
-        self.representation = representation = _ResNetRepresentation(name, shape, sizes.latent)
+    def __init__(
+        self, name: str, shape: Dims, actions: int, settings: EfficientZeroConfig, network: NetworkConfig
+    ) -> None:
+        super().__init__(actions)
+        self.representation = representation = _ResNetRepresentation(name, shape, settings.latent)
         state = representation.state_shape
         reduced = HEAD_CHANNELS * state[1] * state[2]
-        self.dynamics = _ResNetDynamics(state, sizes.actions)
-        self.prediction = _ResNetPrediction(state, reduced, sizes)
-        reader = nn.Sequential(nn.Unflatten(1, state), *_reducer(sizes.latent))
+        self.dynamics = _ResNetDynamics(state, actions)
+        self.prediction = _ResNetPrediction(state, reduced, network.widths, settings.bins, actions)
+        reader = nn.Sequential(nn.Unflatten(1, state), *_reducer(settings.latent))
         head = nn.Sequential(
-            nn.BatchNorm1d(sizes.memory), nn.ReLU(), *_head(sizes.memory, sizes.widths, sizes.bins)
+            nn.BatchNorm1d(network.memory), nn.ReLU(), *_head(network.memory, network.widths, settings.bins)
         )
-        self.prefix = ValuePrefix(reader, reduced, sizes.memory, head)
-        self.consistency = Consistency(math.prod(state), sizes.projector)
+        self.prefix = ValuePrefix(reader, reduced, network.memory, head)
+        self.consistency = Consistency(math.prod(state), settings.projector)
 
 
 class _ResidualBlock(nn.Module):
@@ -244,12 +240,12 @@ class _ResNetDynamics(nn.Module):
 
 
 class _ResNetPrediction(nn.Module):
-    def __init__(self, state: Dims, reduced: int, sizes: Sizes) -> None:
+    def __init__(self, state: Dims, reduced: int, widths: Dims, bins: int, actions: int) -> None:
         super().__init__()
         self.trunk = nn.Sequential(nn.Unflatten(1, state), _ResidualBlock(state[0]))
         self.value, self.policy = (
-            nn.Sequential(*_reducer(state[0]), *_head(reduced, sizes.widths, outputs))
-            for outputs in (sizes.bins, sizes.actions)
+            nn.Sequential(*_reducer(state[0]), *_head(reduced, widths, outputs))
+            for outputs in (bins, actions)
         )
 
     def forward(self, latent: Tensor) -> Tensor:

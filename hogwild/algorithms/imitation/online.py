@@ -1,24 +1,29 @@
 """Imitation in running environments, for tasks whose episodes are endless and whose expert is cheap."""
 
-import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, cast
-
-import numpy as np
-import torch
-from torch import nn
-
 from hogwild.algorithms.a3c.algorithm import A3CLearner
-from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import Actor
+from hogwild.algorithms.common.actors import AutogradActor
+from hogwild.algorithms.common.actors import FusedActor
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicy, estimate
-from hogwild.algorithms.common.rollout import Collector, Rollout
+from hogwild.algorithms.common.on_policy import GROUP
+from hogwild.algorithms.common.on_policy import OnPolicyAlgorithm
+from hogwild.algorithms.common.on_policy import estimate
+from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.common.rollout import RolloutCollector
 from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
-from hogwild.engine.protocols import Learner, WorkerContext
+from hogwild.engine.protocols import Learner
+from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.distributions import Distribution
+from torch import nn
+from typing import Protocol
+from typing import cast
+import dataclasses
+import numpy as np
+import torch
 
 
 class HasExpert(Protocol):
@@ -30,12 +35,12 @@ class HasExpert(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnlineImitation(OnPolicy):
+class OnlineImitation(OnPolicyAlgorithm):
     """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
 
     imitation: ImitationConfig
 
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Collector, Learner]:
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
         actor: AutogradActor | FusedActor = (
             FusedActor(model, steps, batch)
@@ -61,7 +66,7 @@ class OnlineImitation(OnPolicy):
         return collector, learner
 
 
-class _LabellingCollector(Collector):
+class _LabellingCollector(RolloutCollector):
     """Asks the expert before each step, and takes its action or the learner's."""
 
     def __init__(
@@ -91,7 +96,7 @@ class _OnlineLearner(A3CLearner):
     labels: np.ndarray  # [T, B, 1], of the latest rollout
     inflection_weight: float
 
-    def learn(self, rollout: Rollout) -> Iterator[str]:
+    def learn(self, rollout: RolloutBuffer) -> Iterator[str]:
         labels, steps = self.labels[..., 0], len(self.labels)
         previous = torch.from_numpy(rollout.observations["previous_action"][:-1].argmax(-1))
         weights = inflection_weights(torch.from_numpy(labels), previous, self.inflection_weight).numpy()

@@ -27,7 +27,7 @@ class PPOConfig(OnPolicyConfig):
 
 
 PPO_SPEC = AlgorithmSpec(
-    build_model="hogwild.algorithms.rewards.build:actor_critic_with_curiosity",
+    build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
     build="hogwild.algorithms.ppo.algorithm:build",
     sections=(PPOConfig, *REWARD_SECTIONS),
     presets=(

@@ -16,8 +16,8 @@ MAX_RATIO = 3.0
 MAX_LOG_RATIO = 20.0  # keeps the exponential finite
 
 
-class Lesson(NamedTuple):
-    """What a rollout teaches, fixed for all its epochs. Each array is [T, B], and `choices` [T, B, parts]."""
+class PPOBatch(NamedTuple):
+    """What the loss needs of a rollout, fixed for all its epochs. Arrays are [T, B], or [T, B, parts]."""
 
     choices: np.ndarray
     acted_log_prob: np.ndarray  # under the weights that acted
@@ -26,13 +26,13 @@ class Lesson(NamedTuple):
     valid: np.ndarray
 
 
-class Coefficients(NamedTuple):
+class PPOCoefficients(NamedTuple):
     clip: float
     value: float
     entropy: float
 
 
-class Terms(NamedTuple):
+class PPOLossTerms(NamedTuple):
     """Means over the valid steps."""
 
     policy: float
@@ -43,11 +43,11 @@ class Terms(NamedTuple):
 
 
 def clipped_loss(
-    log_prob: Tensor, entropy: Tensor, value: Tensor, lesson: Lesson, coefficients: Coefficients
-) -> tuple[Tensor, Terms]:
+    log_prob: Tensor, entropy: Tensor, value: Tensor, batch: PPOBatch, coefficients: PPOCoefficients
+) -> tuple[Tensor, PPOLossTerms]:
     """The loss and its parts. Every tensor is [T, B]; gradients reach only those three."""
-    acted_log_prob, advantage, target, valid = map(torch.from_numpy, lesson[1:])
-    shapes = {tuple(part.shape) for part in (log_prob, entropy, value, *lesson[1:])}
+    acted_log_prob, advantage, target, valid = map(torch.from_numpy, batch[1:])
+    shapes = {tuple(part.shape) for part in (log_prob, entropy, value, *batch[1:])}
     if len(shapes) != 1:
         raise ValueError(f"Every tensor must be [T, B], but the shapes are {sorted(shapes)}.")
     log_ratio = (log_prob - acted_log_prob).clamp(max=MAX_LOG_RATIO)
@@ -62,28 +62,28 @@ def clipped_loss(
     ]
     means = torch.stack(parts).flatten(1) @ (valid.flatten() / valid.sum())
     loss = means[:3] @ means.new_tensor([1, coefficients.value, -coefficients.entropy])
-    return loss, Terms(*means.tolist())
+    return loss, PPOLossTerms(*means.tolist())
 
 
 @kernel(fastmath=FAST_MATH)
-def loss_gradient(
-    outputs: np.ndarray, actions: int, lesson: Lesson, coefficients: Coefficients, d_outputs: np.ndarray
+def ppo_gradient(
+    outputs: np.ndarray, actions: int, batch: PPOBatch, coefficients: PPOCoefficients, d_outputs: np.ndarray
 ) -> tuple[float, float, float, float, float]:
     """Return the terms of `clipped_loss`, and write its gradient into `d_outputs`.
 
     `outputs` is [T, B, ...]: `actions` logits, then the value.
     """
-    steps, batch = lesson.valid.shape
-    share, clip = 1 / lesson.valid.sum(), coefficients.clip
+    steps, rows = batch.valid.shape
+    share, clip = 1 / batch.valid.sum(), coefficients.clip
     policy_mean = value_mean = entropy_mean = kl = clip_fraction = 0.0
     probabilities = np.empty(actions, np.float32)
     for t in range(steps):
-        for row in range(batch):
-            weight, choice = share * lesson.valid[t, row], lesson.choices[t, row, 0]
+        for row in range(rows):
+            weight, choice = share * batch.valid[t, row], batch.choices[t, row, 0]
             log_total, entropy = softmax(outputs, t, row, probabilities)
-            log_ratio = outputs[t, row, choice] - log_total - lesson.acted_log_prob[t, row]
+            log_ratio = outputs[t, row, choice] - log_total - batch.acted_log_prob[t, row]
             log_ratio = MAX_LOG_RATIO if log_ratio > MAX_LOG_RATIO else log_ratio
-            ratio, advantage = math.exp(log_ratio), lesson.advantage[t, row]
+            ratio, advantage = math.exp(log_ratio), batch.advantage[t, row]
             low, high = (0.0, 1 + clip) if advantage > 0 else (1 - clip, MAX_RATIO)
             pull = advantage * ratio if low <= ratio <= high else 0.0
             for action in range(actions):
@@ -92,7 +92,7 @@ def loss_gradient(
                     action == choice
                 )
                 d_outputs[t, row, action] = weight * gradient
-            error = outputs[t, row, actions] - lesson.target[t, row]
+            error = outputs[t, row, actions] - batch.target[t, row]
             d_outputs[t, row, actions] = weight * coefficients.value * error
             policy_mean -= weight * advantage * min(max(ratio, low), high)
             value_mean += 0.5 * weight * error * error

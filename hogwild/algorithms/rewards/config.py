@@ -19,7 +19,7 @@ def _rewarded(name: str) -> Condition:
 
 @dataclass(frozen=True, kw_only=True)
 class RewardConfig(Section):
-    """Which exploration rewards are paid."""
+    """Which exploration rewards are given."""
 
     reward: tuple[str, ...] | None = setting(
         None, "Any of area, coverage, novelty, curiosity and reconstruction, with weights: area novelty=0.1."
@@ -54,15 +54,15 @@ class CuriosityConfig(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class ReconstructionConfig(Section):
-    """The payments of --reward reconstruction."""
+    """The predictor of --reward reconstruction, and how often it is asked."""
 
     section = "reconstruction"
     needs = _rewarded("reconstruction")
 
     predictor: Path | None = setting(None, "A file from `hogwild concepts`.", is_input=True)
     queries: int = setting(100, "Poses whose views are predicted, drawn for each episode.", ge=1, le=10_000)
-    every: int = setting(5, "Steps between the views that the predictor gets, and so between payments.", ge=1)
-    skip: int = setting(20, "Nothing is paid in this many steps at the start of an episode.", ge=0)
+    every: int = setting(5, "Steps between the views that the predictor gets, and so between rewards.", ge=1)
+    skip: int = setting(20, "Nothing is rewarded in this many steps at the start of an episode.", ge=0)
 
 
 REWARD_SECTIONS = (RewardConfig, CuriosityConfig, ReconstructionConfig)

@@ -12,12 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.algorithms.common.actors import as_tensors
-from hogwild.algorithms.common.rollout import Rollout
-from hogwild.networks.distributions import Distribution
+from hogwild.algorithms.common.context import BuildContext
+from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.rewards.config import CuriosityConfig, RewardConfig, reward_weights
+from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.pretrained import FrozenResNet18
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.config import CAMERAS
+from hogwild_envs.errors import InputError
 from hogwild_envs.sim.sensors import LIDAR, SCAN
 
 CURIOSITY = "curiosity"  # the reward, the model's submodule and its parameter group
@@ -29,6 +32,24 @@ RING_WIDTH = 0.2
 MAP_GAIN = 80.0  # brings a step's error near the other rewards' size
 WALL_MARGIN = 2.0  # what lies behind a wall in the same pixel is no frontier
 IMAGE_GRID = 4
+
+
+def actor_critic_with_curiosity(context: BuildContext) -> nn.Module:
+    """Curiosity's forward model is a part of the policy's model, and so is shared and saved with it."""
+    model, settings, spaces = context.actor_critic(), context.get(CuriosityConfig), context.spaces
+    if CURIOSITY not in reward_weights(context.get(RewardConfig).reward):
+        return model
+    if settings.features == "sensors":
+        features: SensorSummary | ImageNetSummary = SensorSummary(spaces)
+    elif "rgb" in spaces.shapes:
+        features = ImageNetSummary(context.network.pretrained)
+    else:
+        raise InputError(
+            f"--curiosity.features {settings.features} reads colour images; add rgb to --sensors."
+        )
+    actions = distribution_for(spaces.action).encoded_size
+    model.add_module(CURIOSITY, ForwardModel(features, actions, width=settings.width, blocks=settings.blocks))
+    return model
 
 
 def surprise(model: nn.Module, features: Tensor, actions: Tensor, counted: Tensor) -> Tensor:
@@ -44,7 +65,7 @@ class Curiosity:
         self._distribution, self._heartbeat = distribution, heartbeat
 
     @torch.no_grad()
-    def rewards(self, rollout: Rollout) -> np.ndarray:
+    def rewards(self, rollout: RolloutBuffer) -> np.ndarray:
         features = []
         for t in range(len(rollout.rewards) + 1):
             features.append(self._features(as_tensors(rollout.observation(t))))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,21 +11,35 @@ import numpy as np
 from gymnasium.vector import VectorEnv, VectorWrapper
 from torch import nn
 
+from hogwild.algorithms.common.context import BuildContext
 from hogwild.algorithms.common.environments import Arrays, EnvFactory
-from hogwild.algorithms.common.rollout import Rollout
+from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.rewards.concept_predictor import CURE, read_predictor
+from hogwild.algorithms.rewards.config import (
+    CuriosityConfig,
+    ReconstructionConfig,
+    RewardConfig,
+    reward_weights,
+)
 from hogwild.algorithms.rewards.curiosity import CURIOSITY, Curiosity
 from hogwild.algorithms.rewards.reconstruction import Reconstruction
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.networks.distributions import Distribution
+from hogwild.specs import Offer
+from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.explore.coverage import REWARD_TERMS
 from hogwild_envs.tasks.explore.environments import exploration_rewards
+
+log = logging.getLogger("hogwild")
 
 RECONSTRUCTION = "reconstruction"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mixture:
+class RewardMixture:
+    """What --reward asks for, with the predictor loaded."""
+
     weights: dict[str, float]
     scale: float
     curiosity_optimizer: Optimizer | None = None
@@ -38,12 +53,38 @@ class Mixture:
         return (1 - self.scale) * own + self.scale * sum(w * terms[name] for name, w in self.weights.items())
 
 
-class Mixer:
+def build_mixture(context: BuildContext) -> RewardMixture | None:
+    """None without --reward."""
+    rewards = context.get(RewardConfig)
+    if not (weights := reward_weights(rewards.reward)):
+        return None
+    if Offer.SCENES not in context.offers and (others := [name for name in weights if name != CURIOSITY]):
+        raise InputError(f"--reward {others[0]} is for navigation; this task can have only curiosity.")
+    if rewards.reward_scale == 1 and Offer.GOAL in context.offers:
+        log.warning("--reward-scale is 1, so reaching the goal earns nothing; lower it for a bonus")
+    optimizer = make_reconstruction = None
+    if CURIOSITY in weights:
+        optimizer = Optimizer(kind="adam", lr=context.get(CuriosityConfig).lr)
+    if RECONSTRUCTION in weights:
+        settings = context.get(ReconstructionConfig)
+        if settings.predictor is None:
+            raise InputError(f"--reward reconstruction needs a pretrained predictor. {CURE}")
+        predictor = read_predictor(settings.predictor)
+        make_reconstruction = functools.partial(Reconstruction, predictor=predictor, settings=settings)
+    return RewardMixture(
+        weights=weights,
+        scale=rewards.reward_scale,
+        curiosity_optimizer=optimizer,
+        make_reconstruction=make_reconstruction,
+    )
+
+
+class RewardMixer:
     """A `Learner` that changes the rewards for another. The rollouts must come from its `recording`."""
 
     def __init__(
         self,
-        mixture: Mixture,
+        mixture: RewardMixture,
         learner: Learner,
         model: nn.Module,
         distribution: Distribution,
@@ -59,7 +100,7 @@ class Mixer:
         make = functools.partial(self._make_envs, factory)
         return dataclasses.replace(factory, make=make) if self._steps else factory
 
-    def learn(self, rollout: Rollout) -> Iterator[str]:
+    def learn(self, rollout: RolloutBuffer) -> Iterator[str]:
         with self._telemetry.stage("rewards"):
             terms = {name: np.stack(steps) for name, steps in self._steps.items()}
             for steps in self._steps.values():

@@ -1,30 +1,22 @@
 """Reconstruction (Ramakrishnan et al., 2021): reward views that help to predict those from elsewhere."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 
 from hogwild.algorithms.rewards.concept_predictor import TOP_CONCEPTS, WIDTH, ConceptPredictor, divergence
+from hogwild.algorithms.rewards.config import ReconstructionConfig
 from hogwild_envs.tasks.core.rules import Rules
-
-
-@dataclass(frozen=True, kw_only=True)
-class Payments:
-    """See `hogwild.algorithms.rewards.config.ReconstructionConfig`."""
-
-    queries: int
-    every: int
-    skip: int
 
 
 class Reconstruction:
     """An observer of a navigation environment. After each step, `rewards` [B] holds the rise in `scores`."""
 
-    def __init__(self, task: Rules, predictor: ConceptPredictor, payments: Payments, seed: int) -> None:
+    def __init__(
+        self, task: Rules, predictor: ConceptPredictor, settings: ReconstructionConfig, seed: int
+    ) -> None:
         self._task, self._views = task, task.true_views(seed)
-        self._predictor, self._payments = predictor, payments
-        shape = len(task.batch.agents), payments.queries
+        self._predictor, self._settings = predictor, settings
+        shape = len(task.batch.agents), settings.queries
         self.queries = torch.zeros(*shape, 3)
         self._truth = torch.zeros(*shape, TOP_CONCEPTS, dtype=torch.int64)
         self._evidence = torch.zeros(*shape, WIDTH + 1)
@@ -35,7 +27,7 @@ class Reconstruction:
     def began(self, rows: np.ndarray) -> None:
         if not len(chosen := np.flatnonzero(rows)):
             return
-        queries = self._views.random_poses(chosen, self._payments.queries)
+        queries = self._views.random_poses(chosen, self._settings.queries)
         self._origins[chosen, :, :2] = queries[:, :1, :2]
         self.queries[chosen] = torch.from_numpy(queries - self._origins[chosen]).float()
         depths_m = torch.from_numpy(self._views.seen_from(chosen, queries))
@@ -45,10 +37,10 @@ class Reconstruction:
     def stepped(self, rows: np.ndarray) -> None:
         steps = self._task.batch.agents["steps"]
         self.rewards.fill(0)
-        if len(due := np.flatnonzero(rows & (steps % self._payments.every == 0))):
+        if len(due := np.flatnonzero(rows & (steps % self._settings.every == 0))):
             before = self.scores[due]
             self._look(due)
-            self.rewards[due] = (self.scores[due] - before) * (steps[due] > self._payments.skip)
+            self.rewards[due] = (self.scores[due] - before) * (steps[due] > self._settings.skip)
 
     @torch.no_grad()
     def _look(self, rows: np.ndarray) -> None:

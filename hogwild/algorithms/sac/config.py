@@ -65,7 +65,7 @@ class SVGConfig(Section):
 
 SAC_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.sac.algorithm:build_model",
-    build="hogwild.algorithms.sac.algorithm:build",
+    build="hogwild.algorithms.sac.algorithm:SAC",
     sections=(ReplayConfig, SACConfig),
     needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.CONTINUOUS_ACTIONS),
     presets=(
@@ -90,6 +90,6 @@ SAC_SPEC = AlgorithmSpec(
 SVG_SPEC = dataclasses.replace(
     SAC_SPEC,
     build_model="hogwild.algorithms.sac.svg:build_model",
-    build="hogwild.algorithms.sac.svg:build",
+    build="hogwild.algorithms.sac.svg:SVG",
     sections=(ReplayConfig, SACConfig, SVGConfig),
 )

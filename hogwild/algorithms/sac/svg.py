@@ -2,19 +2,16 @@
 
 import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.off_policy import Batches
-from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.context import BuildContext
+from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.sac import algorithm as sac
 from hogwild.algorithms.sac import loss
-from hogwild.algorithms.sac.algorithm import SAC, SoftStudent
+from hogwild.algorithms.sac.algorithm import SAC, SACLearner
 from hogwild.algorithms.sac.config import SVGConfig
 from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.protocols import Group, WorkerContext
@@ -27,81 +24,72 @@ def build_model(context: BuildContext) -> SoftActorCritic:
     return sac.build_model(context, world_width=context.get(SVGConfig).width)
 
 
-def build(context: BuildContext, make_model: ModelMaker) -> "SVG":
-    return SVG.of(context, make_model, world=context.get(SVGConfig))
-
-
-@dataclass(frozen=True, kw_only=True)
 class SVG(SAC):
-    world: SVGConfig
-
     def groups(self) -> dict[str, Group]:
-        optimizer = dataclasses.replace(self.optimizer, lr=self.world.lr)
+        optimizer = dataclasses.replace(self.optimizer, lr=self.get(SVGConfig).lr)
         clipped = dataclasses.replace(optimizer, max_norm=DYNAMICS_MAX_NORM)
         return super().groups() | {
             DYNAMICS: Group(module="world.dynamics", optimizer=clipped),
             OUTCOMES: Group(module="world.outcomes", optimizer=optimizer),
         }
 
-    def build_student(self, model: Any, batches: Batches, context: WorkerContext) -> "ImaginingStudent":
-        return ImaginingStudent(self, model, batches, context)
+    def build_learner(self, model: SoftActorCritic, context: WorkerContext) -> "SVGLearner":
+        return SVGLearner(self, model, context)
 
 
-class ImaginingStudent(SoftStudent):
-    """The critics still learn from real steps alone."""
+class SVGLearner(SACLearner):
+    """Only the actor learns from imagined steps; the critics learn from real ones, as in SAC."""
 
-    def __init__(
-        self, algorithm: SVG, model: SoftActorCritic, batches: Batches, context: WorkerContext
-    ) -> None:
-        super().__init__(algorithm.settings, model, batches, context)
+    def __init__(self, algorithm: SVG, model: SoftActorCritic, context: WorkerContext) -> None:
+        super().__init__(algorithm, model, context)
         assert model.world
-        self._own, self._world = algorithm.world, model.world
+        self._svg, self._world = algorithm.get(SVGConfig), model.world
 
     def update(self) -> Iterator[str]:
         yield from super().update()
-        steps = self._own.horizon - 1
+        steps = self._svg.horizon - 1
         if not steps:
             return
-        for _ in range(self._own.dynamics_updates):
-            sample = self._batches.draw(steps, count=self._own.batch_size)
-            with self._telemetry.stage("dynamics update"):
-                states, actions = self._states(sample), torch.from_numpy(sample.actions)
-                terminal = _terminal_steps(sample)
-                known = torch.from_numpy(sample.real & ~terminal)  # no observation follows a terminal step
-                value = loss.dynamics_loss(states, actions, known, self._world.dynamics)
-                value.backward()
-            self._telemetry.mean("loss/dynamics", value.item())
+        for _ in range(self._svg.dynamics_updates):
+            batch = self.windows(steps, count=self._svg.batch_size)
+            with self.stage("dynamics update"):
+                states, actions = self._states(batch), torch.from_numpy(batch.actions)
+                terminal = _terminal_steps(batch)
+                known = torch.from_numpy(batch.real & ~terminal)  # no observation follows a terminal step
+                dynamics_loss = loss.dynamics_loss(states, actions, known, self._world.dynamics)
+                dynamics_loss.backward()
+            self.log("loss/dynamics", dynamics_loss)
             yield DYNAMICS
 
-        with self._telemetry.stage("reward update"):
-            real = torch.from_numpy(sample.real)
+        with self.stage("reward update"):
+            real = torch.from_numpy(batch.real)
             reward, ending = self._world.outcomes(states[:-1][real], actions[real])
-            errors = torch.nn.functional.mse_loss(reward, torch.from_numpy(sample.rewards[sample.real]))
-            surprise = loss.termination_loss(ending, torch.from_numpy(terminal[sample.real]))
-            (errors + surprise).backward()
-        self._telemetry.mean("loss/reward", errors.item())
-        self._telemetry.mean("loss/termination", surprise.item())
+            reward_loss = torch.nn.functional.mse_loss(reward, torch.from_numpy(batch.rewards[batch.real]))
+            termination_loss = loss.termination_loss(ending, torch.from_numpy(terminal[batch.real]))
+            (reward_loss + termination_loss).backward()
+        self.log("loss/reward", reward_loss)
+        self.log("loss/termination", termination_loss)
         yield OUTCOMES
 
     def _actor_loss(self, state: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
         return loss.imagined_actor_loss(
             state,
-            self._model.actor,
-            self._model.critic,
+            self.model.actor,
+            self.model.critic,
             alpha,
             dynamics=self._world.dynamics,
             outcomes=self._world.outcomes,
-            horizon=self._own.horizon if self._context.env_steps() >= self._own.model_free_steps else 1,
+            horizon=self._svg.horizon if self.env_steps >= self._svg.model_free_steps else 1,
             gamma=self._settings.gamma,
         )
 
-    def _states(self, sample: Sample) -> Tensor:
+    def _states(self, batch: ReplayBatch) -> Tensor:
         """[T + 1, B, S]."""
-        flat = {name: torch.from_numpy(array).flatten(0, 1) for name, array in sample.observations.items()}
+        flat = {name: torch.from_numpy(array).flatten(0, 1) for name, array in batch.observations.items()}
         with torch.no_grad():
-            return self._model.state(flat).unflatten(0, (len(sample.real) + 1, -1))
+            return self.model.state(flat).unflatten(0, (len(batch.real) + 1, -1))
 
 
-def _terminal_steps(sample: Sample) -> np.ndarray:
+def _terminal_steps(batch: ReplayBatch) -> np.ndarray:
     """[T, B]."""
-    return (np.arange(len(sample.real))[:, None] == sample.real.sum(0) - 1) & sample.terminal
+    return (np.arange(len(batch.real))[:, None] == batch.real.sum(0) - 1) & batch.terminal

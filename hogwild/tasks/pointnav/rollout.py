@@ -1,6 +1,6 @@
 """PointNav's rollouts with the network and the simulator in one compiled loop.
 
-`Collector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of scene may
+`RolloutCollector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of scene may
 fall, and every step of a rollout whose stages are timed.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from hogwild.algorithms.common.actors import Actor, FusedActor, sample
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.episode_log import EpisodeLog
-from hogwild.algorithms.common.rollout import Rollout
+from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.fused.network import FusedNetwork, carry, forward
 from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
 from hogwild_envs.jit import kernel
@@ -21,7 +21,9 @@ from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
 from hogwild_envs.tasks.pointnav.rules import begin, step
 
 
-def fused_rollout_for(environments: Environments, actor: Actor, rollout: Rollout) -> "FusedRollout | None":
+def fused_rollout_for(
+    environments: Environments, actor: Actor, rollout: RolloutBuffer
+) -> "FusedRollout | None":
     """None unless the fused network plays the plain task, with discrete actions and no camera."""
     envs = environments.batch
     if not (isinstance(actor, FusedActor) and type(envs) is PointNavVectorEnv):
@@ -41,7 +43,7 @@ class FusedRollout:
         episodes: EpisodeLog,
         network: FusedNetwork,
         features: NavigationFeatures,
-        rollout: Rollout,
+        rollout: RolloutBuffer,
     ) -> None:
         assert isinstance(envs.task, PointNavRules)
         self._envs, self._task, self._episodes = envs, envs.task, episodes

@@ -12,7 +12,7 @@ from torch import nn
 
 from hogwild.algorithms.common.actors import AutogradActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
-from hogwild.algorithms.common.rollout import Collector, advantages, next_values
+from hogwild.algorithms.common.rollout import RolloutCollector, advantages, next_values
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
@@ -71,7 +71,9 @@ def returns_of(factory, steps):
     )
     distribution = Categorical(Discrete(2))
     actor = AutogradActor(KnownValues(), distribution, 2)
-    rollout = Collector(Environments(factory, 2, context), actor, distribution, steps, context).collect()
+    rollout = RolloutCollector(
+        Environments(factory, 2, context), actor, distribution, steps, context
+    ).collect()
     values = actor.values()
     following = next_values(rollout, actor, values)
     ends = rollout.terminated, rollout.truncated, rollout.valid

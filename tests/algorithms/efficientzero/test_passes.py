@@ -9,13 +9,16 @@ import torch
 from hogwild.algorithms.efficientzero.fused import FusedPasses
 from hogwild.algorithms.efficientzero.loss import UnrollTargets, efficientzero_loss
 from hogwild.algorithms.efficientzero.model import Planning, Searcher
-from hogwild.algorithms.efficientzero.networks import MlpNetworks, ResNetworks, Sizes, Support
+from hogwild.algorithms.efficientzero.networks import MlpNetworks, ResNetworks, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Course, Unrolled
 from hogwild.algorithms.efficientzero.search import Gumbel
 from hogwild.networks.features import FlatFeatures, MixedFeatures
+from hogwild.tasks.eqa.navigators import NavigatorSizes
 
 STEPS, BATCH, ACTIONS, SUPPORT = 5, 7, 3, Support(4, 9)
-SIZES = Sizes(actions=ACTIONS, bins=SUPPORT.bins, latent=32, widths=(24, 40), memory=16, projector=(20, 24))
+SIZES = NavigatorSizes(
+    actions=ACTIONS, bins=SUPPORT.bins, latent=32, widths=(24, 40), memory=16, projector=(20, 24)
+)
 WEIGHTS = {"value_weight": 0.25, "consistency_weight": 2.0}
 
 

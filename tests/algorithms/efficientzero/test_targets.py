@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from hogwild.algorithms.common.replay.buffer import Sample
+from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.efficientzero.algorithm import augmented
 from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, make_targets, td_horizons, value_prefixes
 from hogwild.algorithms.efficientzero.networks import Support, squashed, unsquashed
-from hogwild.algorithms.efficientzero.settings import Settings
+from hogwild.algorithms.imitation.offline import Settings
 
 SETTINGS = Settings(
     temperatures=(1, 1, 0.5, 0.25),
@@ -47,7 +47,7 @@ def targets_of(length, *, terminal=False, age=0, copies=1, **changes):
         return np.stack([np.array(values)] * copies, 1)
 
     real = batch(np.arange(4) < length)
-    sample = Sample(
+    sample = ReplayBatch(
         observations={"x": batch(np.minimum(range(5), length - terminal))},
         rewards=batch([1, 2, 4, 8]) * real,
         extras={POLICY: batch([STORED] * 4), PLAYED_AT: batch([1000 - age] * 4)},

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fused.test_actor_critic import build
-from hogwild.algorithms.ppo.passes import AutogradPass, FusedPass
+from hogwild.algorithms.ppo.algorithm import PPOAutogradPass, PPOFusedPass
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 
@@ -65,7 +65,7 @@ def test_fused_gradients_match_autograd_while_the_weights_move(task):
     our_learner, ours, our_means = learn(fused, copy.deepcopy(model), drift=0.06)
     their_learner, theirs, their_means = learn(plain, model, drift=0.06)
 
-    assert (type(our_learner.passes), type(their_learner.passes)) == (FusedPass, AutogradPass)
+    assert (type(our_learner.passes), type(their_learner.passes)) == (PPOFusedPass, PPOAutogradPass)
     assert our_means == pytest.approx(their_means, rel=2e-3, abs=1e-4)
     assert 0.05 < our_means["clip_fraction"] < 0.95 and len(ours) == 3 * 3 * 2
     for mine, reference in zip(ours, theirs, strict=True):

@@ -9,15 +9,15 @@ from gymnasium.spaces import Discrete
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hogwild.algorithms.ppo.loss import Coefficients, Lesson, clipped_loss, loss_gradient
+from hogwild.algorithms.ppo.loss import PPOBatch, PPOCoefficients, clipped_loss, ppo_gradient
 from hogwild.networks.distributions import Categorical
 
 
 def one_step(ratio, advantage):
     zero, log_prob = np.zeros((1, 1), np.float32), torch.full((1, 1), math.log(ratio), requires_grad=True)
-    lesson = Lesson(zero[..., None], zero, zero + advantage, zero + 3, np.ones((1, 1), bool))
+    batch = PPOBatch(zero[..., None], zero, zero + advantage, zero + 3, np.ones((1, 1), bool))
     loss, terms = clipped_loss(
-        log_prob, torch.ones(1, 1), torch.ones(1, 1), lesson, Coefficients(0.2, 0.5, 0.1)
+        log_prob, torch.ones(1, 1), torch.ones(1, 1), batch, PPOCoefficients(0.2, 0.5, 0.1)
     )
     loss.backward()
     return loss.item(), terms, log_prob.grad.item()
@@ -58,12 +58,12 @@ def test_the_compiled_gradient_matches_autograd(steps, batch, actions):
     tensor = torch.tensor(outputs, requires_grad=True)
     log_prob, entropy = Categorical(Discrete(actions)).score(tensor[..., :-1], torch.from_numpy(choices))
     drift, advantage, target = random.normal(size=(3, steps, batch)).astype(np.float32)
-    lesson = Lesson(choices, log_prob.detach().numpy() + drift, advantage, target, valid)
-    coefficients = Coefficients(0.3, 0.7, 0.2)
+    batch = PPOBatch(choices, log_prob.detach().numpy() + drift, advantage, target, valid)
+    coefficients = PPOCoefficients(0.3, 0.7, 0.2)
 
-    loss, terms = clipped_loss(log_prob, entropy, tensor[..., -1], lesson, coefficients)
+    loss, terms = clipped_loss(log_prob, entropy, tensor[..., -1], batch, coefficients)
     loss.backward()
     gradient = np.zeros_like(outputs)
-    assert loss_gradient(outputs, actions, lesson, coefficients, gradient) == pytest.approx(terms, abs=1e-4)
+    assert ppo_gradient(outputs, actions, batch, coefficients, gradient) == pytest.approx(terms, abs=1e-4)
     np.testing.assert_allclose(gradient, tensor.grad, atol=1e-5)
     assert not gradient[~valid].any()

@@ -10,7 +10,7 @@ from gymnasium.spaces import Box, Dict, Discrete
 
 import hogwild
 from algorithms.rewards.workers import HOUSES
-from hogwild.algorithms.common.rollout import Rollout
+from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.algorithms.rewards.curiosity import Curiosity, ForwardModel, SensorSummary
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.distributions import Categorical
@@ -23,7 +23,7 @@ def on_a_line(places, actions, ended):
     """Curiosity about one agent that observes its place, and that agent's rollout."""
     model = ForwardModel(SensorSummary(Spaces.of(Box(-9, 9, (1,)), TWO)), 2, width=16, blocks=1)
     ended = np.array(ended, bool)[:, None]
-    rollout = Rollout(
+    rollout = RolloutBuffer(
         observations={"observation": np.float32(places)[:, None, None]},
         choices=np.array(actions)[:, None, None],
         rewards=np.zeros(ended.shape, np.float32),

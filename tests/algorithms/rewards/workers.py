@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from fused.test_actor_critic import build
-from hogwild.algorithms.common.on_policy import OnPolicy
+from hogwild.algorithms.common.on_policy import OnPolicyAlgorithm
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 
@@ -18,7 +18,7 @@ def rewarded(rollouts=1, *, always=None, **settings):
     """The rollouts that a learner gets, and the logged means. `always` is the only action taken."""
     kept, telemetry = [], Telemetry()
 
-    class Keeper(OnPolicy):
+    class Keeper(OnPolicyAlgorithm):
         def build_learner(self, model, actor, context):
             return self
 

@@ -23,8 +23,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hogwild.algorithms.common.environments import Arrays
-from hogwild.algorithms.common.replay.buffer import Replay
-from hogwild.algorithms.common.replay.layout import NO_STEP, UNSAFE_SLOTS, Layout
+from hogwild.algorithms.common.replay.buffer import ReplayBuffer
+from hogwild.algorithms.common.replay.layout import NO_STEP, UNSAFE_SLOTS, ReplayLayout
 from hogwild.algorithms.common.replay.sum_tree import leaves_of, rebuild_sums
 from hogwild.processes.shared_memory import fence
 from hogwild_envs.errors import InputError, check_version
@@ -54,10 +54,10 @@ def slots_of(span: Span, length: int) -> np.ndarray:
     return span.ring * length + np.arange(span.start, span.stop) % length
 
 
-class Archive:
+class ReplayArchive:
     """Only the parent uses it, while the workers go on writing."""
 
-    def __init__(self, replay: Replay, folder: Path) -> None:
+    def __init__(self, replay: ReplayBuffer, folder: Path) -> None:
         self._replay, self.folder = replay, folder
         self._index = folder / "index.npz"
         self._parts: dict[int, list[Span]] = {}  # by number, oldest first
@@ -115,7 +115,7 @@ class Archive:
             cause = f"{path} is unusable ({error})" if path.exists() else "No replay was kept"
             log.warning("%s; learning goes on once a new one has been gathered", cause)
             return
-        source = self._replay if stored == layout else Replay(stored, on_disk=self._scratch_folder())
+        source = self._replay if stored == layout else ReplayBuffer(stored, on_disk=self._scratch_folder())
         self._parts = self._load(source, parts, priorities)
         if source is self._replay:
             self._saved = source.arrays["written"].copy()
@@ -175,7 +175,7 @@ class Archive:
         return kept
 
     def _load(
-        self, replay: Replay, parts: dict[int, list[Span]], priorities: np.ndarray
+        self, replay: ReplayBuffer, parts: dict[int, list[Span]], priorities: np.ndarray
     ) -> dict[int, list[Span]]:
         """Read the parts into `replay`, and return those that could be read."""
         layout, arrays = replay.layout, replay.arrays
@@ -253,7 +253,7 @@ def _is_part(path: Path) -> bool:
     return False
 
 
-def _parse_header(header: dict, layout: Layout) -> tuple[Layout, dict[int, list[Span]]]:
+def _parse_header(header: dict, layout: ReplayLayout) -> tuple[ReplayLayout, dict[int, list[Span]]]:
     shards, envs_per_shard, length = (int(header[name]) for name in GEOMETRY)
     stored = dataclasses.replace(layout, shards=shards, envs_per_shard=envs_per_shard, length=length)
     parts = {int(number): [Span(*map(int, span)) for span in spans] for number, spans in header["parts"]}
@@ -280,14 +280,14 @@ def _member(file: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.lib.format.read_array(io.BytesIO(file.read(name)), allow_pickle=False)
 
 
-def drop_steps_lacking_frames(replay: Replay, span: Span, first: int) -> None:
+def drop_steps_lacking_frames(replay: ReplayBuffer, span: Span, first: int) -> None:
     """Drop the steps of `span` whose stack of frames reaches back before the serial `first`."""
     slots = slots_of(span, replay.layout.length)
     reach = np.arange(span.start, span.stop) - replay.arrays["history"][slots]
     replay.arrays["kind"][slots[reach < first]] = NO_STEP
 
 
-def repack(source: Replay, target: Replay) -> None:
+def repack(source: ReplayBuffer, target: ReplayBuffer) -> None:
     """Share out `source`'s steps evenly among the rings of an empty `target`; the oldest may not fit."""
     layout, frames = target.layout, target.layout.contents.stacked_frames
     room = layout.rings * (layout.length - UNSAFE_SLOTS - frames)
@@ -309,7 +309,7 @@ def repack(source: Replay, target: Replay) -> None:
         target.arrays["written"][ring] = len(taken)
 
 
-def _copy(source: Replay, slots: np.ndarray, target: Replay, place: int) -> None:
+def _copy(source: ReplayBuffer, slots: np.ndarray, target: ReplayBuffer, place: int) -> None:
     pairs = [(source.arrays[name], target.arrays[name]) for name in target.layout.contents.columns]
     if target.layout.priority_exponent:
         pairs.append((leaves_of(source.arrays["tree"]), leaves_of(target.arrays["tree"])))
@@ -319,7 +319,7 @@ def _copy(source: Replay, slots: np.ndarray, target: Replay, place: int) -> None
             ours[place + start : place + start + len(some)] = theirs[some]
 
 
-def recount(replay: Replay) -> None:
+def recount(replay: ReplayBuffer) -> None:
     """Bring the counts and the tree into line with slots that were written in bulk."""
     layout, arrays = replay.layout, replay.arrays
     steps = arrays["kind"] != NO_STEP

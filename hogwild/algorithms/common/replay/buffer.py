@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hogwild.algorithms.common.environments import Arrays, Transition
+from hogwild.algorithms.common.environments import Arrays, EnvStep
 from hogwild.algorithms.common.replay.layout import (
     EXTRA,
     NO_STEP,
@@ -19,10 +19,10 @@ from hogwild.algorithms.common.replay.layout import (
     STEP,
     TERMINAL,
     UNSAFE_SLOTS,
-    Layout,
+    ReplayLayout,
 )
 from hogwild.algorithms.common.replay.sum_tree import find_leaf, set_leaf
-from hogwild.processes.shared_memory import Shape, SharedArrays, fence, load_acquire, store_release
+from hogwild.processes.shared_memory import SharedArrays, fence, load_acquire, store_release
 from hogwild_envs.jit import kernel
 
 MIN_PRIORITY = 1e-6  # so that every step can come up again
@@ -31,7 +31,7 @@ MAX_DRAWS = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class ReplayBatch:
     """B windows of up to T steps, time-major. One ends early with its episode, or at the write head.
 
     From there on its rewards are zero, and all else repeats. If it did not terminate, the observation
@@ -58,33 +58,11 @@ class Sample:
         return powers[:-1] @ self.rewards, powers[self.real.sum(0)] * ~self.terminal
 
 
-class Moments:
-    """Each worker adds to a row of its own, so none is lost to a race. The last row holds the past."""
-
-    def __init__(self, workers: int, count: float, mean: np.ndarray, variance: np.ndarray) -> None:
-        self._arrays = SharedArrays({"sums": Shape((workers + 1, 1 + 2 * len(mean)), "float64")})
-        mean = mean.astype(np.float64)
-        self._arrays["sums"][-1] = count * np.concatenate([[1], mean, variance + mean**2])
-
-    def add(self, worker: int, values: np.ndarray) -> None:
-        """`values` is [B, size]."""
-        values = values.astype(np.float64)
-        self._arrays["sums"][worker] += np.concatenate([[len(values)], values.sum(0), (values**2).sum(0)])
-
-    def read(self) -> tuple[float, np.ndarray, np.ndarray]:
-        """The count, mean and variance."""
-        sums = self._arrays["sums"].sum(0)
-        mean, square = (sums[1:] / max(sums[0], 1)).reshape(2, -1)
-        return float(sums[0]), mean, np.maximum(square - mean**2, 0)
-
-
-class Replay:
+class ReplayBuffer:
     """The parent makes it, so it outlives any worker. Only a `ShardWriter` writes steps."""
 
-    def __init__(
-        self, layout: Layout, *, moments: Moments | None = None, on_disk: Path | None = None
-    ) -> None:
-        self.layout, self.moments = layout, moments
+    def __init__(self, layout: ReplayLayout, *, on_disk: Path | None = None) -> None:
+        self.layout = layout
         self.arrays = SharedArrays(layout.shapes(), on_disk)
         self.arrays["highest_priority"][0] = 1.0
 
@@ -100,7 +78,7 @@ class Replay:
         *,
         beta: float = 1.0,
         observe: Sequence[int] | None = None,
-    ) -> Sample:
+    ) -> ReplayBatch:
         """Draw `count` windows of `steps` steps, with the observations at the positions in `observe`.
 
         Those are by default all. `beta` is the exponent of the importance weights.
@@ -114,7 +92,7 @@ class Replay:
             starts, serials, priorities = draw_starts(shares, arrays["tree"], kind, history, written, length)
             slots, real, terminal = window_slots(starts, steps, kind, length)
             oldest_read, taken = serials - history[starts], slots[:-1]
-            sample = Sample(
+            sample = ReplayBatch(
                 observations=self._observations(slots if observe is None else slots[list(observe)]),
                 actions=arrays["action"].take(taken, 0),
                 rewards=arrays["reward"].take(taken) * real,
@@ -128,7 +106,7 @@ class Replay:
             if are_intact(starts, oldest_read, written, length):
                 return sample
 
-    def set_priorities(self, sample: Sample, errors: np.ndarray) -> None:
+    def set_priorities(self, sample: ReplayBatch, errors: np.ndarray) -> None:
         """Each window's first step is then drawn in proportion to its |error| ** the layout's exponent."""
         if exponent := self.layout.priority_exponent:
             arrays, values = self.arrays, (np.abs(errors, dtype=np.float64) + MIN_PRIORITY) ** exponent
@@ -162,14 +140,14 @@ class ShardWriter:
     Episodes that an earlier writer left unfinished end as at a time limit.
     """
 
-    def __init__(self, replay: Replay, shard: int, first: Arrays) -> None:
+    def __init__(self, replay: ReplayBuffer, shard: int, first: Arrays) -> None:
         layout = replay.layout
         self._arrays, self._contents, self._length = replay.arrays, layout.contents, layout.length
         self._rings = np.arange(shard * layout.envs_per_shard, (shard + 1) * layout.envs_per_shard)
         self._held = replay.arrays["held"][shard]
         self._heads = self._append(self._rings, first, np.ones(len(self._rings), bool))
 
-    def add(self, choices: np.ndarray, step: Transition, extras: Mapping[str, np.ndarray]) -> None:
+    def add(self, choices: np.ndarray, step: EnvStep, extras: Mapping[str, np.ndarray]) -> None:
         """Store the actions that followed the latest observations, and their results."""
         arrays, heads = self._arrays, self._heads
         if choices.dtype.kind == "f" and not np.isfinite(choices).all():

@@ -32,7 +32,7 @@ def _is_image(shape: tuple[int, ...]) -> bool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contents:
+class SlotContents:
     """What one slot holds."""
 
     columns: dict[str, Shape]
@@ -42,7 +42,7 @@ class Contents:
     @classmethod
     def of(
         cls, spaces: Spaces, *, stacked_frames: int = 1, extras: Mapping[str, Shape] | None = None
-    ) -> "Contents":
+    ) -> "SlotContents":
         columns, quantised = {}, set()
         for name, box in spaces.observation.items():
             shape, dtype, source = spaces.shapes[name], np.dtype(box.dtype), spaces.parts[name]
@@ -65,10 +65,10 @@ class Contents:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class ReplayLayout:
     """The sizes of a replay's shared arrays."""
 
-    contents: Contents
+    contents: SlotContents
     shards: int
     envs_per_shard: int
     length: int  # of a ring
@@ -76,8 +76,8 @@ class Layout:
 
     @classmethod
     def holding(
-        cls, steps: int, contents: Contents, *, shards: int, envs_per_shard: int, priority_exponent: float
-    ) -> "Layout":
+        cls, steps: int, contents: SlotContents, *, shards: int, envs_per_shard: int, priority_exponent: float
+    ) -> "ReplayLayout":
         """The smallest layout that always offers the newest `steps` steps."""
         length = math.ceil(steps / (shards * envs_per_shard)) + UNSAFE_SLOTS + contents.stacked_frames
         return cls(

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from hogwild.algorithms.common.environments import Transition
-from hogwild.algorithms.common.replay.buffer import Replay, ShardWriter
-from hogwild.algorithms.common.replay.layout import Contents, Layout
+from hogwild.algorithms.common.environments import EnvStep
+from hogwild.algorithms.common.replay.buffer import ReplayBuffer, ShardWriter
+from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.shared_memory import Shape
 
@@ -19,9 +19,9 @@ ENDINGS = {"none": 0.8, "terminal": 0.08, "time limit": 0.08, "invalid": 0.04}
 
 def new_replay(steps=0, *, shards=2, rings=2, frames=1, exponent=0.0):
     spaces = Spaces.of(Box(-np.inf, np.inf, (frames, 1)), Discrete(7))
-    contents = Contents.of(spaces, stacked_frames=frames, extras={"note": Shape((), "int32")})
-    return Replay(
-        Layout.holding(steps, contents, shards=shards, envs_per_shard=rings, priority_exponent=exponent)
+    contents = SlotContents.of(spaces, stacked_frames=frames, extras={"note": Shape((), "int32")})
+    return ReplayBuffer(
+        ReplayLayout.holding(steps, contents, shards=shards, envs_per_shard=rings, priority_exponent=exponent)
     )
 
 
@@ -92,7 +92,7 @@ class NaiveReplay:
         self._stacks[shard] = [s.after if s.ending in ("none", "invalid") else self._first() for s in steps]
         numbers = np.array([stack[-1] for stack in stacks])
         finals = [step.after for step in steps if step.ending == "time limit"]
-        transition = Transition(
+        transition = EnvStep(
             _observation(self._stacks[shard]),
             numbers / 4,
             endings == "terminal",

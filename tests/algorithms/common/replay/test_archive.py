@@ -16,7 +16,7 @@ from algorithms.common.replay.naive_replay import (
     new_replay,
 )
 from hogwild.algorithms.common.replay import archive as archive_module
-from hogwild.algorithms.common.replay.archive import Archive
+from hogwild.algorithms.common.replay.archive import ReplayArchive
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild_envs.errors import InputError
 
@@ -25,7 +25,7 @@ ROOMY = {"steps": 1000, "frames": 3, "exponent": 0.5}
 
 def saved(folder, counts, **shape):
     naive = NaiveReplay(new_replay(**shape))
-    archive = Archive(naive.replay, folder)
+    archive = ReplayArchive(naive.replay, folder)
     for count in counts:
         naive.write(count)
         archive.save()
@@ -34,7 +34,7 @@ def saved(folder, counts, **shape):
 
 def restored(folder, **shape):
     replay = new_replay(**shape)
-    Archive(replay, folder).restore()
+    ReplayArchive(replay, folder).restore()
     return replay
 
 
@@ -81,7 +81,7 @@ def test_a_run_goes_on_with_any_workers(tmp_path_factory, lives):
     folder, naive = tmp_path_factory.mktemp("replay"), NaiveReplay(new_replay())
     for shards, rings, count in lives:
         naive.attach(new_replay(200, shards=shards, rings=rings, frames=3, exponent=0.5))
-        archive = Archive(naive.replay, folder)
+        archive = ReplayArchive(naive.replay, folder)
         archive.restore()
         naive.write(count)
         naive.check(whole=False)
@@ -112,8 +112,10 @@ def test_a_smaller_replay_keeps_the_newest_steps(tmp_path):
 
 def test_steps_are_repacked_in_memory_if_the_disk_has_no_room(tmp_path, monkeypatch):
     naive, _ = saved(tmp_path, [20])
-    places, make = [], archive_module.Replay
-    monkeypatch.setattr(archive_module, "Replay", lambda *a, on_disk: places.append(on_disk) or make(*a))
+    places, make = [], archive_module.ReplayBuffer
+    monkeypatch.setattr(
+        archive_module, "ReplayBuffer", lambda *a, on_disk: places.append(on_disk) or make(*a)
+    )
     for free in (2**30, 0):
         monkeypatch.setattr(shutil, "disk_usage", lambda _, free=free: SimpleNamespace(free=free))
         assert drawable(restored(tmp_path, shards=3)) == set(naive.steps)
@@ -226,10 +228,10 @@ def test_a_users_files_stay_whatever_their_names(tmp_path):
     for name in ("00000004.npz", ".download.partial"):
         (tmp_path / name).write_text("mine")
     before = contents(tmp_path)
-    Archive(new_replay(), tmp_path).delete()  # as a new run does
+    ReplayArchive(new_replay(), tmp_path).delete()  # as a new run does
     naive, _ = saved(tmp_path, [10, 10, 10, 200, 5])
     assert drawable(restored(tmp_path)) == drawable(naive.replay)
-    Archive(new_replay(), tmp_path).delete()
+    ReplayArchive(new_replay(), tmp_path).delete()
     assert contents(tmp_path) == before
 
 
@@ -239,7 +241,7 @@ def test_a_users_index_is_neither_replaced_nor_deleted(tmp_path):
     before = contents(tmp_path)
     with pytest.raises(FileExistsError, match="move that file"):
         saved(tmp_path, [10])
-    Archive(new_replay(), tmp_path).delete()
+    ReplayArchive(new_replay(), tmp_path).delete()
     assert contents(tmp_path) == before
 
 
@@ -254,5 +256,5 @@ def test_its_own_damaged_files_are_replaced_and_deleted(tmp_path, damaged):
 
 
 def test_a_folder_that_held_nothing_of_its_own_stays(tmp_path):
-    Archive(new_replay(), tmp_path).delete()
+    ReplayArchive(new_replay(), tmp_path).delete()
     assert tmp_path.is_dir()

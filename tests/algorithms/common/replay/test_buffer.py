@@ -15,16 +15,16 @@ from algorithms.common.replay.naive_replay import (
     first_frames,
     new_replay,
 )
-from hogwild.algorithms.common.environments import Transition
+from hogwild.algorithms.common.environments import EnvStep
 from hogwild.algorithms.common.replay import buffer, layout
-from hogwild.algorithms.common.replay.buffer import Moments, Replay, ShardWriter
-from hogwild.algorithms.common.replay.layout import NO_STEP, Contents, Layout
+from hogwild.algorithms.common.replay.buffer import Moments, ReplayBuffer, ShardWriter
+from hogwild.algorithms.common.replay.layout import NO_STEP, ReplayLayout, SlotContents
 from hogwild.algorithms.common.replay.sum_tree import find_leaf, leaves_of, rebuild_sums, set_leaf, tree_size
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.errors import InputError
 
 ENDLESS = {"none": 1}
-ATARI = Contents.of(Spaces.of(Box(0, 255, (4, 84, 84), np.uint8), Discrete(6)), stacked_frames=4)
+ATARI = SlotContents.of(Spaces.of(Box(0, 255, (4, 84, 84), np.uint8), Discrete(6)), stacked_frames=4)
 
 
 @given(st.integers(1, 70), st.lists(st.tuples(st.integers(0, 69), st.integers(0, 9)), min_size=1))
@@ -150,16 +150,16 @@ def test_errors_that_are_late_or_not_finite_are_dropped(ranked):
 
 
 def test_an_atari_step_costs_one_frame_of_bytes():
-    held = Layout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0)
+    held = ReplayLayout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0)
     assert held.nbytes / 10**6 == pytest.approx(84 * 84 + 14, rel=1e-3)
 
 
 def stored(space, values, action=0.0):
     """A replay's column of observations, and a sample, after one step from `values`."""
-    contents = Contents.of(Spaces.of(space, Box(-1, 1)))
-    replay = Replay(Layout.holding(1, contents, shards=1, envs_per_shard=1, priority_exponent=0))
+    contents = SlotContents.of(Spaces.of(space, Box(-1, 1)))
+    replay = ReplayBuffer(ReplayLayout.holding(1, contents, shards=1, envs_per_shard=1, priority_exponent=0))
     seen, no = {"observation": values[None]}, np.zeros(1, bool)
-    step = Transition(seen, np.zeros(1), no, no, ~no, None)
+    step = EnvStep(seen, np.zeros(1), no, no, ~no, None)
     ShardWriter(replay, 0, seen).add(np.full((1, 1), action, np.float32), step, {})
     return replay.arrays["observation/observation"], replay.sample(1, 1, np.random.default_rng(0))
 
@@ -192,7 +192,7 @@ def test_a_nan_action_is_stored_as_the_environment_got_it():
 
 def test_a_replay_beyond_its_budget_is_refused_with_the_arithmetic(monkeypatch):
     monkeypatch.setattr(layout, "usable_memory", lambda: 8000 * 2**20)
-    held = Layout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0.5)
+    held = ReplayLayout.holding(10**6, ATARI, shards=2, envs_per_shard=8, priority_exponent=0.5)
     sums = "6,759.1 MB: 2 workers × 8 environments × 62,506 steps × 7,070 bytes (7,056 for the observation)"
     with pytest.raises(InputError, match=re.escape(f"{sums} + 16.0 MB of priorities. Its budget is 4,000.0")):
         held.check_budget(None)
@@ -208,7 +208,7 @@ def test_the_capacity_that_a_refusal_suggests_fits(shards, rings, budget_mb, pri
 
     def check(steps):
         shape = {"shards": shards, "envs_per_shard": rings, "priority_exponent": prioritised / 2}
-        Layout.holding(steps, contents, **shape).check_budget(budget_mb)
+        ReplayLayout.holding(steps, contents, **shape).check_budget(budget_mb)
 
     with pytest.raises(InputError, match=r"capacity to|--envs-per-worker") as refusal:
         check(10**9)
