@@ -141,8 +141,9 @@ def build(context: BuildContext, make_model: ModelMaker) -> GeneratorAlgorithm:
     function: Any = getattr(import_user_module(module, f"--algo {context.algo}"), name, None)
     if not inspect.isgeneratorfunction(function):
         raise InputError(
-            f"--algo {context.algo}: {module} has no AlgorithmSpec or generator function called {name!r}. Write "
-            f"`def {name}(model, worker)`, and after each backward pass, yield the steps that it took."
+            f"--algo {context.algo}: {module} has no generator function called {name!r}, and no such "
+            f"AlgorithmSpec. Write `def {name}(model, worker)`, and after each backward pass, yield the "
+            "steps that it took."
         )
     return GeneratorAlgorithm(
         function=function,

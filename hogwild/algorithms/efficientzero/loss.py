@@ -45,9 +45,8 @@ def make_targets(
             {name: seen[positions, windows] for name, seen in sample.observations.items()}
         )
 
-    horizons = td_horizons(
-        env_steps - sample.extras[PLAYED_AT][0], settings.td_steps, settings.correction_age
-    )
+    ages = env_steps - sample.extras[PLAYED_AT][0]
+    horizons = td_horizons(ages, settings.td_steps, settings.correction_age if settings.correction else None)
     ends = np.minimum(np.arange(steps + 1)[:, None] + horizons, lengths)
     bootstraps, open_ended = np.zeros(ends.shape, np.float32), real & ~(sample.terminal & (ends == lengths))
     if open_ended.any():

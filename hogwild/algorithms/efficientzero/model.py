@@ -1,35 +1,25 @@
 """All that a checkpoint of EfficientZero holds, and how it searches to choose an action."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
 from hogwild.algorithms.common.context import BuildContext
 from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
-from hogwild.algorithms.efficientzero.fused import FusedImagination
-from hogwild.algorithms.efficientzero.fused import FusedPasses
-from hogwild.algorithms.efficientzero.fused import can_fuse_networks
-from hogwild.algorithms.efficientzero.networks import MlpNetworks
-from hogwild.algorithms.efficientzero.networks import Networks
-from hogwild.algorithms.efficientzero.networks import ResNetworks
-from hogwild.algorithms.efficientzero.networks import Support
-from hogwild.algorithms.efficientzero.passes import AutogradPasses
-from hogwild.algorithms.efficientzero.passes import Imagination
-from hogwild.algorithms.efficientzero.passes import Passes
-from hogwild.algorithms.efficientzero.search import Gumbel
-from hogwild.algorithms.efficientzero.search import Planner
-from hogwild.algorithms.efficientzero.search import Puct
-from hogwild.algorithms.efficientzero.search import SearchResult
-from hogwild.engine.protocols import ModelWithPolicy
-from hogwild.engine.protocols import Observation
-from hogwild.networks.distributions import Distribution
-from hogwild.networks.distributions import distribution_for
+from hogwild.algorithms.efficientzero.fused import FusedImagination, FusedPasses, can_fuse_networks
+from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, ResNetworks, Support
+from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
+from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchResult
+from hogwild.engine.protocols import ModelWithPolicy, Observation
+from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.features import FlatFeatures
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
 from hogwild_envs.errors import InputError
-from torch import Tensor
-import copy
-import numpy as np
-import torch
 
 ROOTS_AT_ONCE = 512  # bounds the memory that imagined states take
 LARGEST_BOARD_SIDE = 16  # a smaller image is a board: mlp reads each cell, and nothing shifts it

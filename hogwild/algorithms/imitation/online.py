@@ -1,29 +1,24 @@
 """Imitation in running environments, for tasks whose episodes are endless and whose expert is cheap."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Protocol, cast
+
+import numpy as np
+import torch
+from torch import nn
+
 from hogwild.algorithms.a3c.algorithm import A3CLearner
-from hogwild.algorithms.common.actors import Actor
-from hogwild.algorithms.common.actors import AutogradActor
-from hogwild.algorithms.common.actors import FusedActor
+from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.on_policy import GROUP
-from hogwild.algorithms.common.on_policy import OnPolicyAlgorithm
-from hogwild.algorithms.common.on_policy import estimate
-from hogwild.algorithms.common.rollout import RolloutBuffer
-from hogwild.algorithms.common.rollout import RolloutCollector
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate
+from hogwild.algorithms.common.rollout import RolloutBuffer, RolloutCollector
 from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
-from hogwild.engine.protocols import Learner
-from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.protocols import Learner, WorkerContext
 from hogwild.networks.distributions import Distribution
-from torch import nn
-from typing import Protocol
-from typing import cast
-import dataclasses
-import numpy as np
-import torch
 
 
 class HasExpert(Protocol):
