@@ -21,7 +21,7 @@ from hogwild.networks.distributions import distribution_for
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
 from hogwild.tasks.models import actor_critic_maker
-from hogwild.tasks.navigation.backend import on_backend
+from hogwild.tasks.navigation.config import HabitatConfig
 from hogwild.tasks.task import Task
 from hogwild_envs.errors import InputError
 
@@ -34,7 +34,10 @@ def task_type(task: str) -> type[Task]:
 
 
 def build_task(config: TrainConfig) -> Task:
-    return on_backend(task_type(config.task), config)(config)
+    if config.backend == "habitat" and not _runs_on_habitat(config.task):
+        tasks = ", ".join(filter(_runs_on_habitat, registry.TASKS))
+        raise InputError(f"--backend habitat runs {tasks}, not {config.task}; use --backend builtin.")
+    return task_type(config.task)(config)
 
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:
@@ -69,6 +72,10 @@ def look_ahead(config: TrainConfig, active_workers: int) -> float:
         return config.look_ahead
     is_stale = 1 < gradients_per_step(config, active_workers) < active_workers
     return specs_of(config)[1].look_ahead.get(config.task, 0.0) if is_stale else 0.0
+
+
+def _runs_on_habitat(task: str) -> bool:
+    return HabitatConfig in registry.task_spec(task).sections
 
 
 def _context(

@@ -219,11 +219,6 @@ def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
     return ordered
 
 
-def user_modules(sensors: str | Sequence[str], control: str) -> list[str]:
-    """The modules that hold a user's own sensors and body. Nothing is imported."""
-    return [name.partition(":")[0] for name in (*_split_names(sensors), control) if ":" in name]
-
-
 def _check_name(name: str, built_in: Collection[str], what: str) -> None:
     if name not in built_in and not re.fullmatch(r"[\w.]+:[\w.]+", name):
         raise InputError(

@@ -52,10 +52,15 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     return compiled
 
 
-@functools.cache
 def kernel_key(compiled: Any) -> str:
-    """A name that changes whenever the kernel's code may have, and otherwise is the same in every process."""
-    return compiled._cache.stem if compiled in _kernels else uuid.uuid4().hex
+    """A name that changes whenever the kernel's code may have, and otherwise is the same in every process.
+
+    It is noted on the function. So a child that is sent the kernel itself, as it is a script's, agrees.
+    """
+    notes = vars(compiled.py_func)
+    if "kernel_key" not in notes:
+        notes["kernel_key"] = compiled._cache.stem if compiled in _kernels else uuid.uuid4().hex
+    return notes["kernel_key"]
 
 
 class KernelSharing:

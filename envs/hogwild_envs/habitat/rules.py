@@ -17,10 +17,11 @@ from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.world import HabitatHost, HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
-from hogwild_envs.sim.body import COLLISION_M2, FORWARD, STOP, reckon_step, turn_or_look
+from hogwild_envs.sim.body import COLLISION_M2, FORWARD, STOP, StepBody, reckon_step, turn_or_look
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
 from hogwild_envs.sim.sensors import Sensor
 from hogwild_envs.sim.streams import normal, uniform
+from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, PreparedScene, Rules
 from hogwild_envs.tasks.core.steps import count_step, read_sensors
 from hogwild_envs.tasks.core.views import DepthRowReader
@@ -43,21 +44,28 @@ class OnHabitat(Rules):
     """Goes before a task's `builtin` rules in a subclass's bases, and replaces their use of the simulator."""
 
     builtin: ClassVar[type[Rules]]
-    takes_any_body = False
     camera: HabitatSensors
 
     def __init__(self, size: int = 1, slots: int = 1, *, host: HabitatHost, **setup: Any) -> None:
         self.host = host
         super().__init__(size, slots, **setup)
 
-    def _compiled_sensors(self) -> list[Sensor]:
-        own = [sensor for sensor in super()._compiled_sensors() if sensor.name not in RENDERED]
-        for sensor in own:
-            if sensor.needs_scene:
+    @classmethod
+    def embody(cls, *choices: Any, **named: Any) -> Embodiment:
+        parts = cls.builtin.embody(*choices, **named)
+        if type(parts.body) is not StepBody:
+            raise InputError(
+                "--backend habitat takes steps, not velocity commands or the like; use --backend builtin."
+            )
+        for name, sensor in parts.sensors.items():
+            if sensor.read is not None and sensor.needs_scene and name not in RENDERED:
                 raise InputError(
-                    f"The sensor {sensor.name} reads the built-in simulator's scenes; use --backend builtin."
+                    f"The sensor {name} reads the built-in simulator's scenes; use --backend builtin."
                 )
-        return own
+        return parts
+
+    def _compiled_sensors(self) -> list[Sensor]:
+        return [sensor for sensor in super()._compiled_sensors() if sensor.name not in RENDERED]
 
     def _make_camera(self, slots: int) -> HabitatSensors:
         return HabitatSensors(self.config, self.readings)

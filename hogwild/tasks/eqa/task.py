@@ -22,6 +22,7 @@ from hogwild.tasks.eqa.cache import EqaCache
 from hogwild.tasks.eqa.config import EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.navigators import NAVIGATORS, WINDOW_FRAMES, EqaAgent, NavigatorSizes
+from hogwild.tasks.navigation.backend import TrainingScenes
 from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range
@@ -97,8 +98,7 @@ class Eqa(NavigationTask):
     def training_envs(self) -> EnvFactory:
         dataset = self.open_dataset()
         self._settings = TrainingWalks.of(dataset.demonstrations)
-        make = functools.partial(self._make_envs, dataset.houses)
-        return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
+        return self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of episodes: each question makes one for each spawn."""
@@ -121,7 +121,13 @@ class Eqa(NavigationTask):
         if not (self._imitation.overfit and scenes == self._eval_scenes):
             _warn_of_known_houses(demos, self._training_cache.training_split().demonstrations)
         return EqaEpisodeSet(
-            houses, chosen, self._sensors, self._sim, seed, EqaEpisodes, None, self._training_cache.answerer()
+            houses,
+            chosen,
+            self.embodiment.chosen,
+            self._sim,
+            seed,
+            EqaEpisodes,
+            answering=self._training_cache.answerer(),
         )
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:

@@ -1,9 +1,9 @@
-"""What the tasks on the built-in simulator share."""
+"""What the tasks in buildings share: how their environments and their episodes are made."""
 
 import functools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,16 +14,19 @@ from torch import nn
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
+from hogwild.imports import import_user_module
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import navigator_features
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.task import Task, in_batches
+from hogwild.tasks.navigation.backend import TaskBackend, TrainingScenes
+from hogwild.tasks.navigation.config import HabitatConfig
+from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
-from hogwild_envs.scenes.episodes import open_split
-from hogwild_envs.scenes.library import SceneLibrary, check_scenes, open_scenes
+from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.settings import Section
-from hogwild_envs.tasks.core.embodiment import Embodiment
+from hogwild_envs.sim.body import Body
+from hogwild_envs.tasks.core.embodiment import SensorChoice
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
@@ -35,17 +38,21 @@ EVAL_BATCH = 128
 class NavigationEpisodes:
     library: SceneLibrary
     episodes: list[Any]
-    sensors: tuple[str, ...]
+    sensors: SensorChoice
     sim: SimConfig
     seed: int
     kind: type[FixedEpisodes] = PointNavEpisodes
     settings: Any = None
+    body: Body | None = None
+    backend: TaskBackend = field(default_factory=TaskBackend)
+    batch_size: int = EVAL_BATCH
 
-    @property
+    @functools.cached_property
     def batches(self) -> list[range]:
-        return in_batches(len(self.episodes), EVAL_BATCH)
+        return self.backend.batches(self.episodes, self.batch_size)
 
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
+        turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
         episodes = [self.episodes[index] for index in indices]
         return self.kind(
             self.library,
@@ -53,7 +60,9 @@ class NavigationEpisodes:
             sensors=self.sensors,
             config=self.sim,
             settings=self.settings,
+            body=self.body,
             seed=self.seed,
+            backend=self.backend.simulator(turn),
             after_load=heartbeat,
         )
 
@@ -77,28 +86,26 @@ class NavigationTask(Task):
     )
     greedy = False  # greedy navigators get stuck
     test_episodes = 1000
+    eval_batch = EVAL_BATCH
 
     def __init__(self, config: TrainConfig) -> None:
         self._settings: Any = config.get(self.own_section) if self.own_section else None
-        self._scenes, self._sensors = config.scenes, config.sensors or ()
         self._sim, self._network = config.get(SimConfig), config.get(NetworkConfig)
-        self._cache_mb = config.cache_mb
-        self.vector.rules.check_control(self._sim)
+        self._scenes, self._cache_mb, self._backend = config.scenes, config.cache_mb, _backend_for(config)
+        # Children are sent the sensors and the body themselves, as they cannot look into a script.
+        rules = self._backend.rules_for(self.vector.rules)
+        self.embodiment = rules.embody(_import_sensors_and_body(config), self._sim, self._settings)
 
     @classmethod
     def unused_settings(cls, config: TrainConfig) -> dict[str, str]:
-        return {}
+        own = config.get(cls.own_section) if cls.own_section else None
+        return cls.vector.rules.unused_settings(_import_sensors_and_body(config), config.get(SimConfig), own)
 
     def batch_size(self, active_workers: int) -> int:
-        return 64 if active_workers <= 2 else 32 if active_workers <= 4 else 16
-
-    @property
-    def embodiment(self) -> Embodiment:
-        return self.vector.rules.embody(self._sensors, self._sim, self._settings)
+        return min(64 if active_workers <= 2 else 32 if active_workers <= 4 else 16, self._backend.max_envs)
 
     def find_spaces(self) -> Spaces:
-        parts = self.embodiment
-        return Spaces.of(parts.observation_space, parts.action_space)
+        return Spaces.of(self.embodiment.observation_space, self.embodiment.action_space)
 
     def features(self, spaces: Spaces) -> Features:
         return navigator_features(spaces, self._network, self.embodiment.encodings)
@@ -109,13 +116,32 @@ class NavigationTask(Task):
                 model.get_parameter("heads.policy.bias")[0] = bias
 
     def training_envs(self) -> EnvFactory:
-        library = open_scenes(self._scenes)
-        check_scenes(library)
-        self._draw(library, 1, seed=0)
-        make = functools.partial(self._make_envs, library)
+        return self._env_factory(self._backend.training_scenes(self, self._scenes))
+
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
+        library, chosen = self._backend.episodes(self, scenes, episodes, seed)
+        return NavigationEpisodes(
+            library,
+            chosen,
+            self.embodiment.sensor_choice,
+            self._sim,
+            seed,
+            self.fixed,
+            self._settings,
+            self.embodiment.body,
+            self._backend,
+            self.eval_batch,
+        )
+
+    def draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
+        setup = {"config": self._sim, "settings": self._settings, "body": self.embodiment.body}
+        return draw_episodes(self.vector.rules, library, count, seed=seed, **setup)
+
+    def _env_factory(self, scenes: TrainingScenes) -> EnvFactory:
+        make = functools.partial(self._make_envs, scenes)
         return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
 
-    def _make_envs(self, library: SceneLibrary, count: int, context: WorkerContext) -> VectorEnv:
+    def _make_envs(self, scenes: TrainingScenes, count: int, context: WorkerContext) -> VectorEnv:
         def loading() -> AbstractContextManager[None]:
             context.heartbeat()  # a window of large maps takes long to fill
             return context.telemetry.stage("scene load")
@@ -123,10 +149,12 @@ class NavigationTask(Task):
         assert self._cache_mb is not None
         return self.vector(
             count,
-            library,
-            sensors=self._sensors,
+            scenes.library,
+            sensors=self.embodiment.sensor_choice,
+            control=self.embodiment.body,
             config=self._sim,
             settings=self._settings,
+            backend=scenes.simulator(context.index),
             cache_mb=self._cache_mb,
             shard=(context.index, context.count),
             autoreset_mode=AutoresetMode.SAME_STEP,
@@ -134,14 +162,20 @@ class NavigationTask(Task):
             while_loading=loading,
         )
 
-    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
-        if isinstance(episodes, int):
-            library = open_scenes(scenes, split="test")
-            chosen = self._draw(library, episodes, seed)
-        else:
-            library, chosen = open_split(episodes, scenes, objects=self.seeks_objects)
-        return NavigationEpisodes(library, chosen, self._sensors, self._sim, seed, self.fixed, self._settings)
 
-    def _draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
-        rules = self.vector.rules
-        return draw_episodes(rules, library, count, seed=seed, config=self._sim, settings=self._settings)
+def _backend_for(config: TrainConfig) -> TaskBackend:
+    if config.backend == "builtin":
+        return TaskBackend()
+    from hogwild.tasks.navigation.habitat import HabitatTaskBackend  # which other runs need not load
+
+    return HabitatTaskBackend(config.get(HabitatConfig), config.eval_scenes)
+
+
+def _import_sensors_and_body(config: TrainConfig) -> tuple[str, ...]:
+    """Import those that are a user's own, under the rule of --trust-code. Returns the sensors' names."""
+    sensors = config.sensors or ()
+    for flag, names in (("--sensors", sensors), ("--sim.control", [config.get(SimConfig).control])):
+        for name in names:
+            if ":" in name:
+                import_user_module(name.partition(":")[0], f"{flag} {name}")
+    return sensors

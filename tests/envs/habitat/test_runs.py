@@ -13,7 +13,7 @@ import pytest
 import hogwild
 from envs.plans import room
 from hogwild.cli import doctor
-from hogwild.tasks.navigation.backend_habitat import HabitatEpisodes, _check_machine
+from hogwild.tasks.navigation.habitat import HabitatEpisodes, _check_machine
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import install, simulators

@@ -12,6 +12,7 @@ from numba.extending import is_jitted
 
 from hogwild_envs.config import BLIND, BODIES, SENSOR_NAMES, SENSORS, SimConfig, check_sensors
 from hogwild_envs.errors import InputError
+from hogwild_envs.jit import kernel_key
 from hogwild_envs.sim.body import Body
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.encodings import Encoding
@@ -31,6 +32,12 @@ class Embodiment:
     chosen: tuple[str, ...]  # the names of what the user asked for, such as scan, map or blind
     sensors: Mapping[str, Sensor]  # all that are read
     shown: tuple[str, ...]  # those that the policy is given
+    settings_read: frozenset[str]  # by the body, the sensors and the task, of those that not all read
+
+    @property
+    def sensor_choice(self) -> tuple[str | Sensor, ...]:
+        """`chosen` with the sensors in place of their names, for a process that could not look them up."""
+        return tuple(self.sensors.get(name, name) for name in self.chosen)
 
     @property
     def observation_space(self) -> spaces.Dict:
@@ -63,8 +70,7 @@ def find_body(name: str) -> Body:
 
 
 def checked_body(body: Body) -> Body:
-    if not is_jitted(body.move):
-        raise InputError(f"The move of {body.name} is not compiled; put @staticmethod and @kernel above it.")
+    _check_compiled(body.move, f"The move of {body.name}")
     return body
 
 
@@ -95,13 +101,16 @@ def check_sensor(sensor: Sensor, config: SimConfig) -> None:
         if sensor.name not in SENSORS or type(sensor) is not type(_find(SENSORS[sensor.name], Sensor)):
             raise InputError(f"{sensor.name!r} is the name of a built-in sensor; give yours another.")
         return
-    if not is_jitted(sensor.read):
-        raise InputError(
-            f"The read of {sensor.name} is not compiled; put @staticmethod and @kernel above it."
-        )
+    _check_compiled(sensor.read, f"The read of {sensor.name}")
     space = sensor.space(config)
     if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype == np.float32):
         raise InputError(f"The space of {sensor.name} is {space}; make it a float32 Box of one dimension.")
+
+
+def _check_compiled(function: Any, what: str) -> None:
+    if not is_jitted(function):
+        raise InputError(f"{what} is not compiled; put @staticmethod and @kernel above it.")
+    kernel_key(function)  # settled here, before any child is sent a copy
 
 
 def built_in_readers() -> dict[str, str]:

@@ -13,7 +13,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from hogwild_envs.config import SimConfig
+from hogwild_envs.config import BODIES, SimConfig
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Floats, Scene
@@ -22,7 +22,7 @@ from hogwild_envs.sim.body import Body, ContinuousBody, StepBody
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Oracle
-from hogwild_envs.tasks.core.embodiment import SensorChoice
+from hogwild_envs.tasks.core.embodiment import SensorChoice, find_body
 from hogwild_envs.tasks.core.rules import BUILT_IN, Backend, PreparedScene, Rules
 from hogwild_envs.tasks.core.seeking import GoalRules
 from hogwild_envs.tasks.core.steps import take_slots
@@ -97,6 +97,7 @@ class NavigationVectorEnv(VectorEnv):
         self.task = backend.make_task(
             self.rules, num_envs, slots, sensors=sensors, config=self.config, settings=settings, body=body
         )
+        _refuse_other_bodies_settings(self.task)
         self.single_observation_space = self.task.observation_space
         self.single_action_space = self.task.action_space
         self.observation_space = batch_space(self.single_observation_space, num_envs)
@@ -285,6 +286,18 @@ def _overridden(
         chosen = {name: overrides.pop(name) for name in own if name in overrides}
         settings = dataclasses.replace(settings, **chosen)
     return config.changed(**overrides), settings
+
+
+def _refuse_other_bodies_settings(task: Rules) -> None:
+    config, own = task.config, task.body.settings
+    for control in BODIES:
+        for name in find_body(control).settings:
+            is_changed = vars(config)[name] != vars(task.default_config)[name]
+            if is_changed and name not in task.embodiment.settings_read:
+                instead = f", or use {', '.join(own)}" if own else ""
+                raise InputError(
+                    f"{name} has no effect while control is {config.control}; choose {control}{instead}."
+                )
 
 
 class NavigationEnv(gymnasium.Env):

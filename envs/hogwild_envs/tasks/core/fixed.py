@@ -12,6 +12,7 @@ from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import MAX_FAILURES, warn_unusable
+from hogwild_envs.sim.body import Body
 from hogwild_envs.sim.mapping import Occupancy
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.sim.streams import stream_for
@@ -36,6 +37,7 @@ class FixedEpisodes:
         sensors: SensorChoice | None = None,
         config: SimConfig | None = None,
         settings: Any = None,
+        body: Body | None = None,
         seed: int = 0,
         backend: Backend = BUILT_IN,
         after_load: Callable[[], None] = lambda: None,
@@ -44,7 +46,7 @@ class FixedEpisodes:
         names = (episode.scene for episode in self.episodes if not episode.problem)
         slots = {name: slot for slot, name in enumerate(dict.fromkeys(names))}
         self.task = backend.make_task(
-            self.rules, len(self), len(slots), sensors=sensors, config=config, settings=settings
+            self.rules, len(self), len(slots), sensors=sensors, config=config, settings=settings, body=body
         )
         self.config = self.task.config
         unusable = {}
@@ -166,13 +168,14 @@ def draw_episodes(
     seed: int = 0,
     config: SimConfig | None = None,
     settings: Any = None,
+    body: Body | None = None,
 ) -> list[Any]:
     """`count` episodes, shared evenly among usable scenes from all over the library, and grouped by scene.
 
     The n-th episode of a scene depends only on the scene, its name, the seed and the config.
     """
     check_range("The number of episodes", count, 1)
-    task = rules(sensors=(), config=config, settings=settings)
+    task = rules(sensors=(), config=config, settings=settings, body=body)
     drawn: dict[int, list[Any]] = {}
     failures = 0
     unreported = []  # warnings wait for a good scene, so that a useless library gets one message

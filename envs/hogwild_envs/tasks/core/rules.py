@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hogwild_envs.config import BLIND, BODIES, SimConfig
+from hogwild_envs.config import BLIND, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP, Body, ContinuousBody, StepBody, build_chassis
@@ -133,15 +133,11 @@ class Rules(ABC):
             check_sensor(sensor, config)
         if lacking := set(chosen) - {BLIND, *cls.sensor_options, *(sensor.name for sensor in found)}:
             raise InputError(f"{cls.name} has no sensor {lacking.pop()!r}; leave it out.")
-        offered = [*found, PreviousAction(body), BUMPER, *cls.task_sensors(chosen, config, settings)]
-        shown = tuple(sensor.name for sensor in offered if sensor.name not in cls.withheld(settings))
-        embodiment = Embodiment(config, body, chosen, by_name([*cls.hidden_sensors, *offered]), shown)
-        cls._refuse_other_bodies_settings(embodiment)
-        return embodiment
-
-    @classmethod
-    def check_control(cls, config: SimConfig) -> None:
-        cls.embody((), config)
+        offered = by_name([*found, PreviousAction(body), BUMPER, *cls.task_sensors(chosen, config, settings)])
+        shown = tuple(name for name in offered if name not in cls.withheld(settings))
+        readers: list[Body | Sensor] = [body, *cls.hidden_sensors, *(offered[name] for name in shown)]
+        read = frozenset(cls.settings_read).union(*(reader.settings for reader in readers))
+        return Embodiment(config, body, chosen, by_name(cls.hidden_sensors) | offered, shown, read)
 
     @classmethod
     def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
@@ -158,27 +154,9 @@ class Rules(ABC):
         cls, sensors: SensorChoice | None, config: SimConfig | None, settings: Any = None
     ) -> dict[str, str]:
         """The settings that nothing reads, by dotted name. The words complete "has no effect without"."""
-        plain = dataclasses.replace(cls.default_config, control=(config or cls.default_config).control)
-        read = cls._settings_in_use(cls.embody(sensors, plain, settings))
+        read = cls.embody(sensors, config, settings).settings_read
         needs = built_in_readers() | _TASK_SETTINGS
         return {f"sim.{name}": wording for name, wording in needs.items() if name not in read}
-
-    @classmethod
-    def _settings_in_use(cls, parts: Embodiment) -> set[str]:
-        sensors = [*(parts.sensors[name] for name in parts.shown), *cls.hidden_sensors]
-        return {*cls.settings_read, *parts.body.settings, *(name for one in sensors for name in one.settings)}
-
-    @classmethod
-    def _refuse_other_bodies_settings(cls, parts: Embodiment) -> None:
-        config, read = parts.config, cls._settings_in_use(parts)
-        for control in BODIES:
-            for name in find_body(control).settings:
-                if name not in read and vars(config)[name] != vars(cls.default_config)[name]:
-                    instead = f", or use {', '.join(parts.body.settings)}" if parts.body.settings else ""
-                    raise InputError(
-                        f"{name} has no effect while control is {config.control}; set control to {control} "
-                        f"(--sim.control {control}){instead}."
-                    )
 
     def task_data(self, scene: Scene, level: Level) -> Any:
         """Whatever the task works out once for each scene, with `nbytes`. May raise InputError."""
