@@ -127,8 +127,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> InputError:
     number = error.problem_mark.line + 1 if error.problem_mark else 1
     line = "".join(text.splitlines()[number - 1 : number])[:60]
     return InputError(
-        f"it is not valid YAML at line {number}, {line!r} ({error.problem}). Put a plain space after each "
-        "colon, start no line with a tab, and write Windows paths in single quotes."
+        f"it is not valid YAML at line {number}, {line!r}, or just before it ({error.problem}). "
+        "Put a plain space after each colon, start no line with a tab, "
+        "and write Windows paths in single quotes."
     )
 
 
