@@ -30,10 +30,9 @@ if [[ $* == *--config* ]]; then
     folder=$(python -P - "$folder" "$@" <<'PYTHON'
 import sys
 from hogwild.cli.flags import split_flags, take
-from hogwild.config.run import TrainConfig
-from hogwild.config.toml import config_from
+from hogwild.config.request import Request
 sys.tracebacklimit = 0
-print(config_from(take(split_flags(sys.argv[2:]), "--config"), TrainConfig()).run_dir or sys.argv[1])
+print(Request.of(take(split_flags(sys.argv[2:]), "--config")).config.run_dir or sys.argv[1])
 PYTHON
     ) || exit 2
 fi

@@ -116,6 +116,7 @@ def test_the_laser_example_plays_an_episode(run, laser, capsys):
     assert ending.endswith(f"the goal in {len(steps)} steps") and len(steps) > 10
 
 
+@pytest.mark.slow
 def test_the_onnx_example_acts_as_load_policy_does(run):
     path, _ = write_onnx(run)
     example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "onnx_policy.py")))

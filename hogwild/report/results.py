@@ -183,8 +183,7 @@ class ResultsBuilder:
         episodes, rows = self._episodes.episodes, self._results.rows
         if len(episodes) != len(rows) or any(
             episode.scene != row.get("scene", "")
-            or abs((getattr(episode, "geodesic_m", None) or math.nan) - row.get("geodesic_m", math.nan))
-            > leeway_m
+            or abs((episode.geodesic_m or math.nan) - row.get("geodesic_m", math.nan)) > leeway_m
             for episode, row in zip(episodes, rows, strict=True)
         ):
             raise InputError(f"The scenes in {self._config.eval_scenes} have changed since the run.")

@@ -22,6 +22,7 @@ TRAIN = ("train", "--task", METERED, *SMALL, "--num-processes", 0, "--mode", "tr
 HOUSES = Path(__file__).resolve().parents[2] / "data" / "samples" / "houses.h5"
 
 
+@pytest.mark.slow
 def test_a_frozen_node_stalls_nobody_and_ends_in_a_restart(launch, meter):
     meter.brake.touch()
     live = launch(*HOGWILD, *TRAIN, "--nodes", 2, "--steps", 3000, "--sync.timeout-seconds", 12)
@@ -52,6 +53,7 @@ def test_a_frozen_node_stalls_nobody_and_ends_in_a_restart(launch, meter):
     assert (alone["nodes"], alone["resumed_from_step"], alone["env_steps"]) == (1, final["env_steps"], more)
 
 
+@pytest.mark.slow
 def test_nodes_that_resume_keep_the_settings_that_are_not_given(launch, meter):
     first = launch(*HOGWILD, *TRAIN, "--nodes", 2, "--steps", 200, "--max-active", 7, "--seed", 3)
     assert first.status() == 0
@@ -61,6 +63,7 @@ def test_nodes_that_resume_keep_the_settings_that_are_not_given(launch, meter):
     assert summary(first.folder)["env_steps"] >= 900
 
 
+@pytest.mark.slow
 def test_torchrun_starts_the_nodes(launch, meter, tmp_path):
     """In a network namespace with only loopback, since torchrun's store listens on every interface."""
     isolated = ("unshare", "-rn", "sh", "-ec", 'PATH=$PATH:/usr/sbin; ip link set lo up; exec "$@"', "sh")

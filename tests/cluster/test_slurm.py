@@ -18,7 +18,7 @@ from hogwild.cluster.slurm import ENDED, job_state, was_cancelled_in_grace
 from hogwild.metrics.collector import read_metrics
 from processes.live import logged_steps, summary
 
-pytestmark = [pytest.mark.slurm, pytest.mark.timeout(900)]
+pytestmark = [pytest.mark.slow, pytest.mark.slurm, pytest.mark.timeout(900)]
 
 AWKWARD = """a b 'c' "d" 100%j $(touch hacked) #e"""
 TRAIN = ("train", *SMALL, "--mode", "train")

@@ -88,7 +88,7 @@ def test_times_mean_what_they_do_to_slurm(time, minutes):
 
 
 def test_a_sweep_has_every_combination_in_a_folder_of_its_own():
-    sweep = sweep_points(["fused=true,False", "--network.widths=8 8, 16"], TrainConfig)
+    sweep = sweep_points(["fused=true,False", "--network.widths=8 8, 16"], TrainConfig.fields())
     assert [(variant.name, " ".join(variant.flags)) for variant in sweep] == [
         ("fused=true,network.widths=8_8", "--fused --network.widths 8 8"),
         ("fused=true,network.widths=16", "--fused --network.widths 16"),
@@ -128,11 +128,19 @@ def test_bad_input_is_refused_before_anything_is_made(refusal, words, message):
     assert not list(Path().iterdir())
 
 
+def test_a_sweep_reaches_the_settings_of_a_users_algorithm(hogwild, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    training = ("train", "--task", "CartPole-v1", "--algo", "own_off_policy:SPEC")
+    script = hogwild("submit", "--dry-run", "--no-check", "--sweep", "mine.gamma=0.5,0.9", "--", *training)
+    assert "varied=(--mine.gamma 0.5)" in script
+
+
 def test_without_slurm_it_points_to_local(refusal, monkeypatch):
     monkeypatch.setenv("PATH", "")
     assert "--local" in refusal("submit", "--", "train")
 
 
+@pytest.mark.slow
 def test_a_local_sweep_trains_and_can_be_compared(hogwild, refusal, status, meter):
     flags = ("--task", METERED, *SMALL, "--num-processes", 0, "--eval-episodes", 2, "--run-dir", "sweep")
     hogwild("submit", "--local", "--parallel", 2, "--sweep", "seed=1,2", "--", "train", *flags, "--steps", 80)
@@ -152,6 +160,7 @@ def test_a_local_sweep_trains_and_can_be_compared(hogwild, refusal, status, mete
     assert "seed=1: " in again and "other settings" in again
 
 
+@pytest.mark.slow
 def test_a_failed_setup_line_fails_a_local_run(hogwild, status, capsys):
     with pytest.raises(SystemExit) as stop:
         hogwild(

@@ -154,6 +154,7 @@ def test_nodes_start_as_the_first_and_share_their_counts_and_clock(connect):
     assert (first.store.counts()["env_steps"], first.store.counts()["updates"]) == (113, 4)
 
 
+@pytest.mark.slow
 def test_the_first_node_hears_the_metrics_of_the_others_workers(connect):
     leader, follower = peers_of([Node(), Node()], connect(2), [1, 2])
     metrics = Metrics([], {}, 0, 0.0)
@@ -196,12 +197,14 @@ def test_one_nodes_failure_stops_the_others_with_its_cause(connect):
     assert str(verdict) == "Node 1 failed: the gearbox fell out"
 
 
+@pytest.mark.slow
 def test_a_node_that_answers_but_never_stops_is_lost(connect):
     leader, stuck = peers_of([Node(), Node()], connect(2, timeout_seconds=2), [1, 1])
     with closing(stuck):
         assert isinstance(leader.finish(None), NodeLost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("leaves", "cause"), [(True, "connection broke"), (False, "none came for 1 s")])
 def test_a_node_that_leaves_or_falls_silent_is_lost(connect, leaves, cause):
     links = connect(2, timeout_seconds=60 if leaves else 1)

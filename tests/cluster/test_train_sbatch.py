@@ -12,6 +12,8 @@ from hogwild.cli.flags import split_flags
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "scripts" / "train.sbatch"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def start(tmp_path):

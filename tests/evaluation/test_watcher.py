@@ -17,6 +17,8 @@ from hogwild.runs.folder import RunFolder
 
 SAVED = [1024, 2048, 3072, 4096]
 
+pytestmark = pytest.mark.slow
+
 
 def watch(run, patience_minutes=0, **settings):
     return watcher.watch(run, EvalConfig(num_processes=0, **settings), patience_minutes=patience_minutes)

@@ -38,6 +38,7 @@ def run(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_evaluation_and_the_report_take_the_control_from_the_run(run):
     scores = hogwild.evaluate(run, scenes=HOUSES, episodes=4, num_processes=0)
     assert scores == json.loads((run / "summary.json").read_text())["eval"]
@@ -45,6 +46,7 @@ def test_evaluation_and_the_report_take_the_control_from_the_run(run):
     assert "goal-follower" in text and "data:image/webp" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("speed", "kind"), [(0.9, "timed out"), (1.1, "stuck")])
 def test_a_driver_is_stuck_by_the_measure_of_its_own_top_speed(tmp_path, run, monkeypatch, speed, kind):
     """It has covered 1 m in 20 steps, each of half a second."""
@@ -57,6 +59,7 @@ def test_a_driver_is_stuck_by_the_measure_of_its_own_top_speed(tmp_path, run, mo
     assert counted[0].failures[kind] == 1
 
 
+@pytest.mark.slow
 def test_python_and_onnx_give_the_same_commands(run):
     policy = hogwild.load_policy(run, greedy=True)
     actions = policy.description["actions"]
@@ -139,7 +142,7 @@ def test_a_video_shows_each_command():
         ({"task": "objectnav"}, "only for PointNav"),
         ({"task": "explore"}, "only for PointNav"),
         ({"task": "eqa"}, "only for PointNav"),
-        ({"algo": "imitation"}, "--sim.control steps"),
+        ({"algo": "imitation"}, "chooses one of a few actions"),
         ({"backend": "habitat"}, "--backend builtin"),
     ],
 )

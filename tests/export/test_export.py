@@ -40,6 +40,7 @@ def navigator(opinionated):
     return run, exported(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["gru", "lstm", "mlp"])
 def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated, kind):
     run = opinionated(model=kind)
@@ -154,6 +155,7 @@ def test_tuple_observations_export_and_a_users_json_is_not_replaced(opinionated,
         export([str(run), "--out", str(tmp_path / "plan.onnx")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "names"),
     [

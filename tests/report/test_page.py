@@ -17,6 +17,8 @@ from hogwild.report.page import write_report, write_report_after_training
 from hogwild.runs.claim import claimed
 from hogwild.runs.folder import RunFolder
 
+pytestmark = pytest.mark.slow
+
 
 def cells(page, table):
     rows = page.locator(f"{table} tbody tr")
@@ -78,7 +80,7 @@ def test_the_breakdowns_count_the_episodes_of_the_run(visit, navigator):
     assert failures[0] == sum(row["stopped"] == "True" and not float(row["success"]) for row in rows)
 
 
-def test_pictures_load_and_replay_the_episodes_that_were_scored(visit, navigator):
+def test_pictures_load_and_show_the_episodes_that_were_scored(visit, navigator):
     page = visit(navigator / "report.html")
     rows = {(row["scene"], row["episode_id"]): row for row in episodes_of(navigator)}
     figures = page.locator(".episode").all()

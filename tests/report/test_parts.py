@@ -117,6 +117,7 @@ def test_an_axis_takes_in_its_values(low, high):
     assert ticks[0] <= low <= high <= ticks[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
@@ -135,6 +136,7 @@ def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(
     assert "The report was not written" in caplog.text
 
 
+@pytest.mark.slow
 def test_bad_paths_are_explained(navigator_copy, tmp_path):
     for runs, out, words in (
         ([], None, "nothing to report"),
@@ -147,6 +149,7 @@ def test_bad_paths_are_explained(navigator_copy, tmp_path):
             write_report(runs, out)
 
 
+@pytest.mark.slow
 def test_a_hurried_report_plays_nothing(navigator_copy, monkeypatch):
     monkeypatch.delattr("hogwild.report.page.ResultsBuilder")
     (navigator_copy / "report.html").unlink()

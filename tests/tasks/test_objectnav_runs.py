@@ -2,7 +2,11 @@
 
 import csv
 
+import pytest
+
 import hogwild
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_checkpoint_keeps_its_categories_and_habitats_body(tmp_path):

@@ -32,6 +32,7 @@ def walk(hall):
     return record_trajectories(evaluation.player, None, [0])[0]
 
 
+@pytest.mark.slow
 def test_a_run_is_scored_with_curves_and_reported_with_maps(hall, tmp_path):
     settings = {"scenes": hall, "eval_scenes": hall, "eval_episodes": 3, "sim": {"max_steps": 20}}
     hogwild.train(task="explore", steps=512, envs_per_worker=4, num_processes=0, run_dir=tmp_path, **settings)

@@ -22,6 +22,7 @@ def short_walks(two_houses):
     return {"scenes": two_houses, "episodes": 4, "num_processes": 0, "sim": {"max_episode_m": 2.0}}
 
 
+@pytest.mark.slow
 def test_gifs_come_from_different_scenes_under_safe_names(short_walks, tmp_path):
     settings = short_walks | {"policy": "oracle", "sensors": ("lidar",)}
     scores = hogwild.evaluate(video=tmp_path / "new", video_count=2, **settings)
@@ -37,7 +38,8 @@ def test_gifs_come_from_different_scenes_under_safe_names(short_walks, tmp_path)
     assert trail[-1] > trail[0] + 30
 
 
-def test_a_replay_is_the_episode_that_was_scored(navigator, short_walks):
+@pytest.mark.slow
+def test_a_recorded_trajectory_is_the_episode_that_was_scored(navigator, short_walks):
     evaluation = prepare_evaluation(hogwild.EvalConfig(checkpoint=navigator, seed=3, **short_walks))
     rows, indices = evaluation.play(), [3, 0, 2]
     for index, walk in zip(
@@ -65,6 +67,7 @@ def test_the_two_range_sensors_are_drawn_on_the_same_surfaces(short_walks):
     assert (seen <= floor.max(axis=0) + 0.01).all()
 
 
+@pytest.mark.slow
 def test_a_gymnasium_task_is_filmed_by_its_own_renderer_in_a_worker(tmp_path):
     hogwild.evaluate(task=LAMP, policy="random", episodes=1, num_processes=1, video=tmp_path)
     (path,) = tmp_path.iterdir()
