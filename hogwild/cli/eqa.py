@@ -14,7 +14,7 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.settings import REQUIRED, Section, declared, setting
-from hogwild_envs.tasks.eqa.config import EQA_CONFIG
+from hogwild_envs.tasks.eqa.config import EQA_SIM
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
 from hogwild_envs.tasks.eqa.files import (
     COMPANION_FILE,
@@ -63,7 +63,10 @@ class EqaConvertFlags(_OutputFlags):
 BUILD_FIELDS = (
     *declared(EqaBuildFlags).values(),
     *declared(CachedQuestionsConfig).values(),
-    *(dataclasses.replace(f, default=vars(EQA_CONFIG)[name]) for name, f in declared(SimConfig).items()),
+    *(
+        dataclasses.replace(f, default=EQA_SIM.get(name, f.default))
+        for name, f in declared(SimConfig).items()
+    ),
 )
 
 
@@ -87,7 +90,7 @@ def _build(words: Sequence[str]) -> None:
         return {name: value for name, field in fields if (value := values.get(field.name)) is not None}
 
     flags = EqaBuildFlags(**{name: value for name, value in values.items() if "." not in name})
-    eqa, sim = EqaConfig(**given(EqaConfig)), EQA_CONFIG.changed(**given(SimConfig))
+    eqa, sim = EqaConfig(**given(EqaConfig)), SimConfig(**EQA_SIM | given(SimConfig))
     _check_output(flags, SPLITS)
 
     from hogwild.tasks.eqa.cache import QuestionCache  # it loads torch

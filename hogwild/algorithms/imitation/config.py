@@ -6,8 +6,8 @@ from hogwild.algorithms.a3c.config import A3CConfig
 from hogwild.specs import AlgorithmSpec, Offer, not_offered, offered, preset
 from hogwild_envs.settings import Condition, Section, setting, when
 
-_OFFLINE = offered(Offer.DEMONSTRATIONS, "stored demonstrations, which only eqa has")
-_ONLINE = not_offered(Offer.DEMONSTRATIONS, "an expert that is asked as the agent walks, which eqa lacks")
+_OFFLINE = offered(Offer.DEMONSTRATIONS, "a task with stored demonstrations")
+_ONLINE = not_offered(Offer.DEMONSTRATIONS, "a task whose expert is asked as the agent walks")
 MOST = 100_000
 
 
@@ -32,7 +32,9 @@ class ImitationConfig(Section):
     batch_size: int = setting(20, "Demonstrations in one gradient.", ge=1, le=MOST, needs=_OFFLINE)
     window: int = setting(32, "Houses that a worker has loaded at once.", ge=1, le=MOST, needs=_OFFLINE)
     cache: bool = setting(True, "Keep frame features between epochs, within --cache-mb.", needs=_OFFLINE)
-    disk_cache: bool = setting(False, "Also keep them in --eqa.data, for later runs.", needs=_OFFLINE)
+    disk_cache: bool = setting(
+        False, "Also keep them in the task's data folder, for later runs.", needs=_OFFLINE
+    )
     curriculum: bool = setting(
         False,
         "Score only the last 5 actions of each walk in the first epoch, and 5 more in each later one.",

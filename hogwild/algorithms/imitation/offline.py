@@ -52,13 +52,13 @@ class OfflineImitation(Algorithm):
 
     def build_worker(
         self, model: nn.Module, context: WorkerContext
-    ) -> tuple["BatchSource", "CloningLearner"]:
+    ) -> tuple["DemonstrationBatches", "CloningLearner"]:
         agent = cast(WalkModel, model)
-        source = BatchSource(self, agent, context)
+        source = DemonstrationBatches(self, agent, context)
         return source, CloningLearner(agent.navigator, self.settings.inflection_weight, context.telemetry)
 
 
-class BatchSource:
+class DemonstrationBatches:
     """The `Source`: epoch after epoch of demonstrations. With DAgger, its walks make every other batch."""
 
     def __init__(self, algorithm: OfflineImitation, agent: WalkModel, context: WorkerContext) -> None:
@@ -71,9 +71,13 @@ class BatchSource:
         self._loader = DemonstrationLoader(
             dataset, agent.encoder, context, window=settings.window, cache_bytes=cache_bytes, disk=disk
         )
-        share = self._loader.demonstrations
         self._dagger = DaggerBuffer(
-            dataset, share, agent, context, share=settings.dagger, limit_bytes=dagger_bytes
+            dataset,
+            self._loader.demonstrations,
+            agent,
+            context,
+            share=settings.dagger,
+            limit_bytes=dagger_bytes,
         )
         self._batches = self._forever()
 

@@ -1,1 +1,1 @@
-"""EQA: its task, and the data and frozen networks that are built for it on first use."""
+"""Embodied question answering: its navigators, and the data and frozen networks built on first use."""

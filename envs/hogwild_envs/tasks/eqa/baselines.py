@@ -37,8 +37,10 @@ class EqaForward(ScriptedPolicy):
         return np.full(len(noise), FORWARD)
 
 
-class EqaRandom(EqaForward):
+class EqaRandom(ScriptedPolicy):
     """Any move or turn, and never stop: with it, one step in four would end the walk."""
+
+    noise_size = 1
 
     def choose(self, noise: np.ndarray) -> Actions:
         return FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)

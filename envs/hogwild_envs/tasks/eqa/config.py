@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from hogwild_envs.config import SimConfig
 from hogwild_envs.settings import Section, setting
 
-EQA_SIM = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}  # where it differs from the other tasks'
-EQA_CONFIG = SimConfig().changed(**EQA_SIM)
+EQA_SIM = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}  # where it differs from SimConfig
 MOST = 10**9
 
 

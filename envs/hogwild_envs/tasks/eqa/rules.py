@@ -19,11 +19,12 @@ from hogwild_envs.sim.sensors import BUMPER, CameraSensor, Sensor
 from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
-from hogwild_envs.tasks.eqa.config import EQA_CONFIG
+from hogwild_envs.tasks.eqa.config import EQA_SIM
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import GoalSensor, PointNavRules
 
+EQA_CONFIG = SimConfig().changed(**EQA_SIM)
 FARTHEST_SPAWN = 60  # actions from the end of a demonstration, in reinforcement learning
 DRAWS_TRIED = 20
 OBJECT_BYTES = 600  # about what a SceneObject takes
@@ -74,6 +75,8 @@ class TrainingWalks:
 
 @dataclass(frozen=True)
 class _KeptScene:
+    """Scoring and videos need a scene's rooms and objects, which its level lacks."""
+
     scene: Scene
 
     @property
@@ -82,12 +85,15 @@ class _KeptScene:
 
 
 class QuestionSensor(Sensor):
-    """The question's text, as bytes."""
+    """The question's text, which the task writes."""
 
     name = "question"
 
     def space(self, config: SimConfig) -> spaces.Box:
         return spaces.Box(0, 255, (QUESTION_BYTES,), np.uint8)
+
+    def describe(self, config: SimConfig) -> dict[str, Any]:
+        return {"meaning": "The question in UTF-8, padded with zeros."}
 
 
 class EqaRules(PointNavRules):
@@ -138,7 +144,7 @@ class EqaRules(PointNavRules):
     def set_goal(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
         demo = episode.demo
         self.aim(row, demo.poses[-1, :2], demo.target_box.mean(0)[:2])
-        self.observation["question"][row] = as_bytes([demo.question])[0]
+        self.observation[QuestionSensor.name][row] = as_bytes([demo.question])[0]
 
     def aim(self, row: int, goal: Floats, target: Floats) -> float:
         """Set the row's goal, and return its distance. May raise InvalidEpisode."""

@@ -25,6 +25,31 @@ GO_FORWARD, TURN_LEFT, TURN_RIGHT = range(3)
 
 Point = tuple[float, float]
 
+# The oracle
+ARRIVAL_STEPS = 2.0  # lengths are in steps forward
+LEAST_GAIN_STEPS = 0.04
+TURN_COST_STEPS = 0.02
+POINTS_TRIED = 200  # for one on the agent's own piece of floor
+_ORACLE_PLAN = np.dtype(
+    [("stream", np.uint64), ("has_goal", np.int64), ("turns", np.int64), ("is_aimed", np.int64)]
+)
+
+# Following a route to a frontier
+REPLAN_STEPS = 200
+IDLE_STEPS = 12  # between looks at a map that has no frontier
+BLOCKED_SHARE = 0.3  # of a step
+SEEN_M = 1.5  # walking at its target from this near, the agent has seen beyond it
+
+# Choosing that frontier
+BORDER = 4  # unknown cells around the map, which hold the agent's surroundings
+CLEARANCE_M = 0.2  # a route that leaves less than this beside the body costs more
+CRAMPED_COST = 3.0
+SHORT_CELLS, LONG_CELLS = 3, 30  # shorter frontiers are passed over, and longer ones promise no more
+WINDOW_CELLS = 31  # in which the unknown around a point is measured
+NEAREST_M = 0.5  # a target is at least this far away
+TURN_M_PER_RAD = 1.4  # about as far as the agent could walk in the steps that turning takes
+ROUTE_OVERHEAD_M = 2.0  # added to every route, so that the very nearest frontier does not always win
+
 
 class Explorer(ScriptedPolicy):
     """A scripted policy that reads its episodes directly."""
@@ -44,14 +69,6 @@ class ForwardPlusExplorer(Explorer):
         return np.where(self.episodes.collided(), TURN_LEFT, GO_FORWARD)
 
 
-ARRIVAL_STEPS = 2.0  # lengths are in steps forward
-LEAST_GAIN_STEPS = 0.04
-TURN_COST_STEPS = 0.02
-POINTS_TRIED = 200  # for one on the agent's own piece of floor
-
-_PLAN = np.dtype([("stream", np.uint64), ("has_goal", np.int64), ("turns", np.int64), ("is_aimed", np.int64)])
-
-
 class OracleExplorer(Explorer):
     """Knows the true map, and follows shortest paths through random points of it."""
 
@@ -62,13 +79,18 @@ class OracleExplorer(Explorer):
             (len(prepared.level.mesh.points) for prepared in self.episodes.task.scenes if prepared), default=0
         )
         fields_m, unused = np.zeros((batch, vertices), np.float32), np.zeros((batch, 2), np.float32)
-        self._goals, self._plans = Goals(0.0, np.zeros(batch, GOAL), fields_m, unused), np.zeros(batch, _PLAN)
+        self._goals, self._plans = (
+            Goals(0.0, np.zeros(batch, GOAL), fields_m, unused),
+            np.zeros(batch, _ORACLE_PLAN),
+        )
         return super().initial_state(batch)
 
     def choose(self, noise: np.ndarray) -> Actions:
         actions = np.zeros(len(noise), np.int64)
         sizes = self.episodes.task.robot.body.state
-        _choose(self.episodes.batch, sizes, self._goals, self._plans, noise[:, 0].astype(np.float64), actions)
+        _oracle_actions(
+            self.episodes.batch, sizes, self._goals, self._plans, noise[:, 0].astype(np.float64), actions
+        )
         return actions
 
 
@@ -105,7 +127,7 @@ def _best_turns(batch: Batch, sizes: StepSizes, goals: Goals, row: int) -> tuple
 
 
 @lean_kernel
-def _choose(
+def _oracle_actions(
     batch: Batch, sizes: StepSizes, goals: Goals, plans: np.ndarray, noise: Doubles, actions: Ints
 ) -> None:
     for row in range(len(actions)):
@@ -122,12 +144,6 @@ def _choose(
         actions[row] = TURN_LEFT if plan.turns > 0 else TURN_RIGHT if plan.turns < 0 else GO_FORWARD
         plan.is_aimed = plan.turns != 0
         plan.turns -= np.sign(plan.turns)
-
-
-REPLAN_STEPS = 200
-IDLE_STEPS = 12  # between looks at a map that has no frontier
-BLOCKED_SHARE = 0.3  # of a step
-SEEN_M = 1.5  # walking at its target from this near, the agent has seen beyond it
 
 
 @dataclass
@@ -193,16 +209,6 @@ class FrontierExplorer(Explorer):
             return TURN_LEFT if bearing_rad > 0 else TURN_RIGHT
         route.walked_from = place
         return GO_FORWARD
-
-
-BORDER = 4  # unknown cells around the map, which hold the agent's surroundings
-CLEARANCE_M = 0.2  # a route that leaves less than this beside the body costs more
-CRAMPED_COST = 3.0
-SHORT_CELLS, LONG_CELLS = 3, 30  # shorter frontiers are passed over, and longer ones promise no more
-WINDOW_CELLS = 31  # in which the unknown around a point is measured
-NEAREST_M = 0.5  # a target is at least this far away
-TURN_M_PER_RAD = 1.4  # about as far as the agent could walk in the steps that turning takes
-ROUTE_OVERHEAD_M = 2.0  # added to every route, so that the very nearest frontier does not always win
 
 
 def route_to_frontier(

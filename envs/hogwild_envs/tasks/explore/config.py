@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from hogwild_envs.config import MAP
 from hogwild_envs.settings import Condition, Section, setting
 
-_WITH_MAP = Condition(lambda settings: "map" in settings["sensors"], "map among the --sensors")
+_WITH_MAP = Condition(lambda settings: MAP in settings["sensors"], "map among the --sensors")
 
 
 @dataclass(frozen=True, kw_only=True)

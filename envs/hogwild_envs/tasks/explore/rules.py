@@ -68,7 +68,7 @@ class ExploreRules(Rules):
     name = "Explore"
     metrics: ClassVar[tuple[str, ...]] = ("area_m2", "collisions")
     moves = (FORWARD, LEFT, RIGHT)
-    default_sensors = ("scan", "map")
+    default_sensors = (SCAN.name, MAP)
     default_settings = ExploreConfig()
     sensor_options = (MAP,)
     hidden_sensors = (SCAN,)
@@ -113,14 +113,14 @@ class ExploreRules(Rules):
         self.start_episodes(rows)
         self.coverage.began(rows)
         self.mapper.clear(rows)
-        self._map(rows)
+        self._update_map(rows)
 
     def step(self) -> int:
         rows = ~self.batch.done
         if not self.take_actions():
             return BAD_ACTION
         self.coverage.stepped(rows)
-        self._map(rows)
+        self._update_map(rows)
         ended = _give_rewards(self.batch, self.coverage.terms["area"])
         self.score(rows, ended)
         return ended
@@ -137,7 +137,7 @@ class ExploreRules(Rules):
         if ended:
             self.batch.scores[:] = self.coverage.grid.area_m2, self.batch.agents["collisions"]
 
-    def _map(self, rows: Flags) -> None:
+    def _update_map(self, rows: Flags) -> None:
         if self.keeps_map:
             self.mapper.update(self._own_depths_m(), self.own_poses, rows)
         if self._shows_map:
@@ -150,9 +150,8 @@ class ExploreRules(Rules):
         if DEPTH.name not in self.readings or config.pitch_deg:
             return self.readings[SCAN.name]
         self.render_images()
-        image_m = config.min_depth_m + self.readings[DEPTH.name][..., 0] * (
-            config.max_depth_m - config.min_depth_m
-        )
+        span_m = config.max_depth_m - config.min_depth_m
+        image_m = config.min_depth_m + self.readings[DEPTH.name][..., 0] * span_m
         return nearest_obstacles(image_m, hfov_deg=config.hfov_deg, camera_height_m=config.camera_height_m)
 
 
@@ -179,11 +178,8 @@ def _move(batch: Batch, robot: Robot, own_poses: DoubleRows) -> bool:
         if not is_idle(batch, row):
             take_action(batch, robot, row)
             agent = batch.agents[row]
-            own_poses[row, 0], own_poses[row, 1], own_poses[row, 2] = (
-                agent.odom_x,
-                agent.odom_y,
-                agent.odom_rad,
-            )
+            own_poses[row, 0], own_poses[row, 1] = agent.odom_x, agent.odom_y
+            own_poses[row, 2] = agent.odom_rad
     return True
 
 
@@ -249,10 +245,8 @@ class ScoredExploreRules(ExploreRules):
     def seeable(self, row: int) -> float:
         """The square metres that can be seen from the piece of floor on which the row stands."""
         prepared = self._prepared(row)
-        island, known = (
-            int(prepared.level.mesh.islands[self.batch.agents[row]["triangle"]]),
-            prepared.task_data.seeable_m2,
-        )
+        island = int(prepared.level.mesh.islands[self.batch.agents[row]["triangle"]])
+        known = prepared.task_data.seeable_m2
         if island not in known:
             known[island] = seeable_m2(prepared.level, island, self.config.hfov_deg)
         return known[island]

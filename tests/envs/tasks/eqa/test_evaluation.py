@@ -9,11 +9,10 @@ from hogwild.evaluation.scores import summarise
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.baselines import BASELINES
-from hogwild_envs.tasks.eqa.config import EQA_CONFIG
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import METRICS, EqaEpisodes
 from hogwild_envs.tasks.eqa.questions import as_text
-from hogwild_envs.tasks.eqa.rules import EqaEpisode
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 

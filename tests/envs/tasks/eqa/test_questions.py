@@ -10,10 +10,11 @@ from hogwild_envs.categories import FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
-from hogwild_envs.tasks.eqa.config import EQA_CONFIG, QuestionsConfig
+from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.generator import IN_VIEW, build_split
 from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
 ANY = QuestionsConfig(questions_per_house=8, min_occurrences=1, min_entropy=0.0)
 
