@@ -9,7 +9,7 @@ from torch import nn
 
 from hogwild import registry
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.config.resolve import specs_of
+from hogwild.config.resolve import navigates, specs_of
 from hogwild.config.run import TrainConfig
 from hogwild.engine.config import OptimizerConfig
 from hogwild.engine.devices import OnDevices, gpus_for
@@ -116,9 +116,10 @@ def _check_actions(algo: str, task: str, spaces: Spaces, needs: tuple[Offer, ...
     unmet = {need for need, space in ACTION_SPACES.items() if not isinstance(spaces.action, space)}
     for need in unmet.intersection(needs):
         others = [name for name in registry.ALGORITHMS if _fits(name, task, unmet)]
+        body = ", or another --sim.control" if navigates(task) else ""
         raise InputError(
             f"--algo {algo} cannot train {task}, which takes {spaces.action}: {need.value}. "
-            f"Choose --algo {' or '.join(others)}."
+            f"Choose --algo {' or '.join(others)}{body}."
         )
 
 

@@ -13,7 +13,7 @@ from hogwild_envs.settings import REQUIRED, Field, Section, declared, flag, sett
 Flags = TypeVar("Flags", bound=Section)
 
 _SHORT_COUNT = re.compile(r"(\d+(?:\.\d+)?)([kM])")
-_NEGATIVE = re.compile(r"-[\d.]+e[-+]?\d+|-inf")
+_NEGATIVE = re.compile(r"-[\d.]+e[-+]?\d+|-inf|-[xyz]")  # numbers, and axes as in --up -z
 _TRUTHS = {"True": True, "False": False, "None": None}
 
 
@@ -32,8 +32,9 @@ def parse_values(
     """The settings that `words` give, by dotted name. They are converted from text, but not yet checked."""
     by_name = {field.name: field for field in fields}
     parser = _Parser(prog, description=description, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+    has_positional = any(field.facts.positional for field in by_name.values())
     for field in by_name.values():
-        _add(parser, field)
+        _add(parser, field, has_positional)
     switches = {flag(name) for name, field in by_name.items() if field.options == [bool]}
     found, rest = parser.parse_known_intermixed_args(_with_switch_values(split_flags(words), switches))
     if unknown := next((word for word in rest if word.startswith("-")), None):
@@ -88,7 +89,7 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
-def _add(parser: argparse.ArgumentParser, field: Field) -> None:
+def _add(parser: argparse.ArgumentParser, field: Field, has_positional: bool) -> None:
     kind, is_required = field.options[0], field.default is REQUIRED
     default = "" if is_required or field.default in (None, ()) else f" (default: {shown(field.default)})"
     help_text = (field.facts.help + default).replace("%", "%%")
@@ -106,6 +107,8 @@ def _add(parser: argparse.ArgumentParser, field: Field) -> None:
         parser.add_argument(f"{on}-is", dest=field.name, help=argparse.SUPPRESS)
     else:
         nargs: Any = "*" if field.is_list else None
+        if has_positional and (length := field.facts.length) and length[0] == length[1]:
+            nargs = length[0]  # or it would take a positional word that follows it
         parser.add_argument(
             flag(field.name),
             dest=field.name,
@@ -150,4 +153,4 @@ def _converted(word: str, kinds: Sequence[Any]) -> Any:
     for number in (int, float) if int in kinds or float in kinds else ():
         with suppress(ValueError):
             return number(word)
-    return word
+    return word.lstrip() if _NEGATIVE.fullmatch(word.lstrip()) else word
