@@ -4,10 +4,7 @@ import numpy as np
 from torch import nn
 
 from hogwild.engine.protocols import Observation
-from hogwild.fused.bfloat16 import (
-    Pairs,
-    room_for_factors,
-)
+from hogwild.fused.bfloat16 import Pairs, room_for_factors
 from hogwild.fused.cnn import FusedCNN, can_fuse_cnn
 from hogwild.fused.elementwise import gru, gru_backward, relu, relu_backward
 from hogwild.fused.layers import PackedLinear, linear, linear_backward

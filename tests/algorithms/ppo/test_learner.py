@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from fused.test_actor_critic import build
+from fused.test_network import build
 from hogwild.algorithms.ppo.algorithm import PPOAutogradPass, PPOFusedPass
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fused.test_actor_critic import build
+from fused.test_network import build
 from hogwild.algorithms.common.on_policy import OnPolicyAlgorithm
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry

@@ -36,23 +36,26 @@ def assert_same_passes(modules, run, *shapes):
 
 @pytest.mark.parametrize("norm", [False, True])
 @pytest.mark.parametrize("noise_scale", [None, 0.5])
-@pytest.mark.parametrize(("widths", "outputs", "rows"), [((9,), 1, 1), ((17, 8, 33), 6, 5)])
+@pytest.mark.parametrize(("widths", "outputs", "rows"), [((9,), 1, 1), ((17, 8, 33), 6, 5), ((32,), 1, 21)])
 def test_a_fused_mlp_has_autograds_gradients(norm, noise_scale, widths, outputs, rows):
     torch.manual_seed(0)
     modules = twins(MLP(3, widths, outputs, norm=norm, noise_scale=noise_scale))
     assert_same_passes(modules, lambda mlp, x, y: mlp(x) * mlp(y[:, ::2]), (rows, 3), (rows, 6))
 
 
-def test_a_fused_gru_has_autograds_gradients_with_and_without_a_memory():
+@pytest.mark.parametrize("size", [7, 32])
+def test_a_fused_gru_has_autograds_gradients_with_and_without_a_state(size):
     torch.manual_seed(0)
-    assert_same_passes(twins(GRUCell(3, 7)), lambda cell, x, y: cell(y, cell(x)), (5, 3), (5, 3))
+    assert_same_passes(twins(GRUCell(3, size)), lambda cell, x, y: cell(y, cell(x)), (5, 3), (5, 3))
 
 
-def test_frozen_parameters_pass_a_gradient_on_and_get_none():
-    plain, fast = twins(MLP(3, (8,), 2, norm=True))
+@pytest.mark.parametrize("module", [MLP(3, (8,), 2, norm=True), GRUCell(3, 7)], ids=["mlp", "gru"])
+def test_frozen_parameters_pass_a_gradient_on_and_get_none(module):
+    plain, fast = twins(module)
     x = torch.randn(4, 3, requires_grad=True)
     with frozen(list(fast.parameters())):
-        fast(x).sum().backward()
+        total = fast(x).sum()
+    total.backward()
     torch.testing.assert_close(x.grad, torch.autograd.grad(plain(x).sum(), x)[0])
     assert not any(parameter.grad.any() for parameter in fast.parameters())
 
