@@ -6,7 +6,7 @@ Read it in this order:
     worker       the loop: pull the weights, collect, learn, push the gradient
     store        the shared weights and optimizer state
     replica      a worker's private copy, with its pull and push
-    optimizers   the step itself (and `soap`, for the bases in which SOAP takes it)
+    optimizers   the step itself; `config` has its settings, and `soap` SOAP's bases
     team         the parent's side: which workers may compute now
     devices      `--device`
 """

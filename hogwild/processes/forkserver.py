@@ -36,7 +36,6 @@ from hogwild.processes.reaper import die_with_parent, kill_marked, new_mark, set
 from hogwild.processes.signals import STOP_SIGNALS
 from hogwild_envs.errors import InputError
 
-PRELOADED = ("hogwild.training",)  # children share the pages of these modules, and of their kernels
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 OPEN_FILES = 8192  # the server holds one for each child, however many a later run asks for
 MAX_REQUEST_BYTES, MAX_DESCRIPTORS = 1 << 16, 253  # Linux attaches no more to one message
@@ -221,8 +220,7 @@ def serve(descriptor: int) -> None:
     setproctitle.setproctitle("hogwild: fork server")
     _allow_many_children()
     gc.disable()
-    for module in PRELOADED:
-        importlib.import_module(module)
+    importlib.import_module("hogwild.preload")
     _fork_on_request(socket.socket(fileno=descriptor), lifeline)
 
 

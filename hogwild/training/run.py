@@ -60,7 +60,7 @@ class Run:
         )
         self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
-        self._peers: NodeSync | None = None
+        self._nodes: NodeSync | None = None
         self._validation: Validation | None = None
         self._startup_seconds: float | None = None
 
@@ -69,7 +69,7 @@ class Run:
         self._earlier_totals = dict(totals)
         with ExitStack() as stack:
             if link:
-                self._peers = stack.enter_context(closing(lead(link, self._setup, self._store)))
+                self._nodes = stack.enter_context(closing(lead(link, self._setup, self._store)))
             try:
                 self._metrics = open_metrics(self._config, self._folder.pinned, self._setup.resumed)
             except OSError as error:
@@ -77,7 +77,7 @@ class Run:
             stack.callback(self._metrics.close)
             stack.enter_context(self._supervisor)
             self._supervisor.stopping = lambda: signals.received is not None
-            log.info("%s", announcement(self._setup, self._folder.original.path))
+            log.info("%s", start_message(self._setup, self._folder.original.path))
             if self._setup.resumed:
                 log.info("Resuming from step %s", f"{self._first_step:,}")
             else:
@@ -115,13 +115,13 @@ class Run:
             log.info("This run is already complete; a larger --steps or --minutes extends it")
         if self._is_over():
             return
-        peers = self._peers
+        nodes = self._nodes
         self._team = team = start_team(
-            self._setup, self._store, self._supervisor, peers, self._metrics.absorb, self._check_time
+            self._setup, self._store, self._supervisor, nodes, self._metrics.absorb, self._check_time
         )
         stage = self._metrics.telemetry.stage
         while not (
-            self._is_over() or self._folder.disturbed or signals.received or (peers and peers.leaving)
+            self._is_over() or self._folder.disturbed or signals.received or (nodes and nodes.leaving)
         ):
             try:
                 pause = team.tick()
@@ -129,8 +129,8 @@ class Run:
                 break
             with stage("waiting"):
                 self._supervisor.poll(pause)
-            if peers:
-                peers.deliver_reports(self._metrics.absorb)
+            if nodes:
+                nodes.deliver_reports(self._metrics.absorb)
             if not team.working:
                 continue
             if self._clock is None:  # starting up is not charged to the training time
@@ -169,8 +169,8 @@ class Run:
         try:
             if self._team:
                 self._team.stop()
-            if self._peers:
-                failure = self._leave(self._peers, failure, signals)
+            if self._nodes:
+                failure = self._leave_nodes(self._nodes, failure, signals)
         finally:
             final = self._snapshot()
             self._saver.save(final)
@@ -190,17 +190,7 @@ class Run:
         if scores or self._folder.disturbed:
             self._saver.save(final)
 
-        if self._folder.disturbed and not self._saver.problem and failure is None and self._share_spent() < 1:
-            failure = RunError(
-                f"{self._folder.original.path} was {self._folder.disturbed} during the run. "
-                f"Its weights are safe in {folder.path}; to go on, give that as --run-dir."
-            )
-        if self._saver.problem and (failure is None or isinstance(failure, Interrupted)):
-            failure = RunError(self._saver.problem, scores=scores)
-        if failure is None and signals.received:
-            failure = Interrupted(signals.received)
-        if failure is None and self._validation and scores is None:
-            failure = self._validation.pool.error
+        failure = self._reason_for_ending(failure, signals, scores, folder.path)
         summary = summary_of(
             final,
             run_dir=folder.path,
@@ -209,8 +199,8 @@ class Run:
             scores=scores,
             resumed_from_step=self._first_step,
             startup_seconds=self._startup_seconds,
-            lost_node=self._peers is not None and self._peers.has_lost_one,
-            merges=self._peers.costs() if self._peers else None,
+            lost_node=self._nodes is not None and self._nodes.has_lost_one,
+            merges=self._nodes.costs() if self._nodes else None,
             evaluator_cpu_seconds=self._validation.pool.cpu_seconds if self._validation else 0.0,
         )
         try:
@@ -231,13 +221,34 @@ class Run:
             log.error("%s", failure, extra={"terminal": False})
         return summary, failure
 
-    def _leave(
-        self, peers: NodeSync, failure: BaseException | None, signals: StopSignals
+    def _reason_for_ending(
+        self,
+        failure: BaseException | None,
+        signals: StopSignals,
+        scores: dict[str, Any] | None,
+        saved_in: Path,
+    ) -> BaseException | None:
+        """What the caller is told; None for a clean end. A lost save matters more than a signal."""
+        if self._folder.disturbed and not self._saver.problem and failure is None and self._share_spent() < 1:
+            failure = RunError(
+                f"{self._folder.original.path} was {self._folder.disturbed} during the run. "
+                f"Its weights are safe in {saved_in}; to go on, give that as --run-dir."
+            )
+        if self._saver.problem and (failure is None or isinstance(failure, Interrupted)):
+            failure = RunError(self._saver.problem, scores=scores)
+        if failure is None and signals.received:
+            failure = Interrupted(signals.received)
+        if failure is None and self._validation and scores is None:
+            failure = self._validation.pool.error
+        return failure
+
+    def _leave_nodes(
+        self, nodes: NodeSync, failure: BaseException | None, signals: StopSignals
     ) -> BaseException | None:
         """Take in the other nodes' last steps, and return how the run as a whole has ended."""
         ending = failure or (Interrupted(signals.received) if signals.received else None)
-        verdict = peers.finish(ending)
-        peers.deliver_reports(self._metrics.absorb)
+        verdict = nodes.finish(ending)
+        nodes.deliver_reports(self._metrics.absorb)
         if isinstance(verdict, NodeLost) and (signals.received or self._share_spent() >= 1):
             log.warning("%s Its last few updates are left out.", verdict)
             return ending
@@ -278,7 +289,7 @@ class Run:
         return self._share_spent() >= 1 or (pause is not None and self._seconds >= 60 * pause)
 
     def _totals(self) -> dict[str, float]:
-        elsewhere = self._peers.foreign_restarts if self._peers else 0
+        elsewhere = self._nodes.foreign_restarts if self._nodes else 0
         restarts = {
             "worker_restarts": elsewhere + (self._team.restarts if self._team else 0),
             "evaluator_restarts": self._validation.pool.restarts if self._validation else 0,
@@ -318,6 +329,7 @@ class Run:
 
 
 def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
+    """With each place that the run logs to. `locate` gives the folder, wherever it has gone."""
     from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
 
     totals, env_steps, seconds = (
@@ -340,7 +352,7 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
     )
 
 
-def announcement(setup: Setup, run_dir: Path) -> str:
+def start_message(setup: Setup, run_dir: Path) -> str:
     config = setup.config
     limits = []
     if config.steps:

@@ -281,5 +281,5 @@ def test_a_full_disk_warns_once_for_each_file_and_spoils_neither(tmp_path):
 
 @pytest.mark.slow
 def test_children_do_not_carry_the_libraries_of_the_sinks():
-    check = "import sys, hogwild.training; print({'tensorboardX', 'wandb', 'onnx'} & set(sys.modules))"
+    check = "import sys, hogwild.preload; print({'tensorboardX', 'wandb', 'onnx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "set()"

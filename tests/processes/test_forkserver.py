@@ -97,6 +97,11 @@ def test_a_child_has_the_folder_and_variables_of_the_moment_and_not_the_servers(
     assert run_requests(look, [None], ["worker 0"], hang_seconds=60) == [(tmp_path, "set", "late", "1")]
 
 
+def test_a_child_starts_with_the_built_in_tasks_and_algorithms_imported():
+    (modules,) = run_requests(lambda *_: set(sys.modules), [None], ["worker 0"], hang_seconds=60)
+    assert {"torch", "hogwild.tasks.pointnav.task", "hogwild.algorithms.a3c.algorithm"} <= modules
+
+
 def test_a_server_that_dies_of_its_imports_is_not_started_for_ever(tmp_path, monkeypatch):
     (tmp_path / "psutil.py").write_text("raise ImportError('a broken install')")
     monkeypatch.syspath_prepend(tmp_path)

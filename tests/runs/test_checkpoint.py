@@ -94,7 +94,7 @@ def test_more_steps_extend_a_run_with_any_number_of_workers(train, latest, folde
 def test_a_conflicting_config_is_refused_by_name_and_touches_nothing(train, latest, folder):
     before = contents(folder)
     with pytest.raises(
-        hogwild.InputError, match=r"--seed was 0 and is now 7; --a3c.gamma was 0.99 and is now 0.5"
+        hogwild.InputError, match=r"--a3c.gamma was 0.99 and is now 0.5; --seed was 0 and is now 7"
     ):
         train(**SETTINGS, seed=7, a3c={"gamma": 0.5})
     assert contents(folder) == before
