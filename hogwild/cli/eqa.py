@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from hogwild.cli.flags import parse, parse_values
+from hogwild.config.values import nest
 from hogwild.tasks.eqa.config import CachedQuestionsConfig, EqaConfig
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -83,14 +84,9 @@ def main(arguments: list[str]) -> None:
 
 
 def _build(words: Sequence[str]) -> None:
-    values = parse_values(BUILD_FIELDS, words, "hogwild eqa build", EqaBuildFlags.__doc__ or "")
-
-    def given(kind: type[Section]) -> dict[str, Any]:
-        fields = declared(kind).items()
-        return {name: value for name, field in fields if (value := values.get(field.name)) is not None}
-
-    flags = EqaBuildFlags(**{name: value for name, value in values.items() if "." not in name})
-    eqa, sim = EqaConfig(**given(EqaConfig)), SimConfig(**EQA_SIM | given(SimConfig))
+    given = nest(parse_values(BUILD_FIELDS, words, "hogwild eqa build", EqaBuildFlags.__doc__ or ""))
+    eqa, sim = EqaConfig(**given.pop("eqa", {})), SimConfig(**EQA_SIM | given.pop("sim", {}))
+    flags = EqaBuildFlags(**{"out": None} | given)  # so that `--out None` is refused by name
     _check_output(flags, SPLITS)
 
     from hogwild.tasks.eqa.cache import QuestionCache  # it loads torch

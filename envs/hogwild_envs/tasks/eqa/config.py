@@ -1,10 +1,12 @@
 """The settings of EQA's questions and body. This imports no compiler, so that flags are read quickly."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from hogwild_envs.settings import Section, setting
 
-EQA_SIM = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}  # where it differs from SimConfig
+# Where the simulator's settings differ from their defaults.
+EQA_SIM: dict[str, Any] = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}
 MOST = 10**9
 
 
