@@ -107,7 +107,7 @@ class Learner(Protocol):
 
 
 class Policy(Protocol):
-    """Chooses actions for a batch. The caller owns the randomness, so that episodes replay exactly."""
+    """Chooses actions for a batch. The caller owns the randomness, so that episodes repeat exactly."""
 
     @property
     def noise_size(self) -> int: ...
