@@ -7,8 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from hogwild.config.run import TrainConfig
-from hogwild.config.typed import updated
+from hogwild.config.request import Request
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.training.preparation import new_store, prepare
 from release.small import layered
@@ -34,8 +33,7 @@ COMMON = {
         "prioritised": False,
     },
 }
-DQN = {"gamma": 0.5, "target_period": 5, "atoms": 11, "return_range": (-5, 5), "noise_scale": 0.5}
-DQN |= {"epsilon": 0.1, "epsilon_steps": 100, "huber_delta": 1, "n_step": 1}
+DQN = {"gamma": 0.5, "target_period": 5, "n_step": 1}
 SAC = {"gamma": 0.5, "n_step": 1, "target_rate": 0.25, "temperature": 0.1, "normalise": True}
 SVG = {"horizon": 3, "model_free_steps": 0, "width": 8, "batch_size": 16, "dynamics_updates": 1}
 SECTIONS = {
@@ -89,19 +87,24 @@ def clock(algo, **arguments):
 
 def small(algo, **settings):
     task = f"algorithms.off_policy_helpers:{'Continuous' if algo in ('sac', 'svg') else 'Discrete'}Clock-v0"
-    return layered(COMMON, SECTIONS[algo], {"algo": algo, "task": task}, settings)
+    chosen = layered(COMMON, SECTIONS[algo], {"algo": algo, "task": task}, settings)
+    if algo in ("dqn", "rainbow"):  # a setting is refused unless its switch is on
+        dqn = chosen["dqn"]
+        loss = {"atoms": 11, "return_range": (-5, 5)} if dqn["distributional"] else {"huber_delta": 1}
+        exploration = {"noise_scale": 0.5} if dqn["noisy"] else {"epsilon": 0.1, "epsilon_steps": 100}
+        chosen["dqn"] = loss | exploration | dqn
+    return chosen
 
 
-class Rig:
+class ManualRun:
     """Workers in this process, on one store and one replay. `model` has the shared weights."""
 
     def __init__(self, algo, workers=1, **settings):
-        config = updated(TrainConfig(mode="train"), small(algo, **settings))
-        setup = prepare(config, None)
+        setup = prepare(Request.of(small(algo, mode="train", **settings)), None)
         self.algorithm, self.model = setup.algorithm, setup.model
         self.replay = self.algorithm.build_replay(self.model, workers)
         self.store = new_store(dataclasses.replace(setup, workers=workers, replay=self.replay))
-        plan = WorkerPlan(algorithm=self.algorithm, workers=workers, seed=0, steps=config.steps)
+        plan = WorkerPlan(algorithm=self.algorithm, workers=workers, seed=0, steps=setup.config.steps)
         self.workers = [WorkerLoop(plan, self.store, index, 0, lambda: None) for index in range(workers)]
         self._turns = itertools.cycle(self.workers)
 
@@ -122,6 +125,6 @@ class Rig:
     def sample(self, steps=1):
         return self.replay.sample(2000, steps, np.random.default_rng(0))
 
-    def student(self):
+    def learner(self):
         """The first worker's, and its own model."""
-        return self.workers[0]._learner._student, self.workers[0]._model
+        return self.workers[0]._learner, self.workers[0]._model

@@ -7,7 +7,7 @@ import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch.nn.utils import parameters_to_vector
 
-from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, Rig, clock
+from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, ManualRun, clock
 from hogwild_envs.errors import InputError
 
 
@@ -29,7 +29,7 @@ def flat(module):
 @pytest.mark.parametrize("terminates", [False, True])
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_a_time_limit_is_not_terminal(mode, terminates):
-    sample = Rig("sac", task=batched_clock(mode, terminates)).work(38).sample()
+    sample = ManualRun("sac", task=batched_clock(mode, terminates)).work(38).sample()
     now, later = sample.observations["observation"]
     assert set(now[:, 0]) == set(range(TICKS)) and (sample.rewards == 1).all()
     assert (sample.terminal == (terminates & (now[:, 0] == TICKS - 1))).all()
@@ -38,40 +38,40 @@ def test_a_time_limit_is_not_terminal(mode, terminates):
 
 @pytest.mark.parametrize("algo", ["dqn", "sac"])
 def test_seed_steps_are_uniform_and_teach_nothing(algo):
-    rig = Rig(algo, steps=5000, envs_per_worker=20, replay={"seed_steps": 1000})
-    before = rig.store.weights.clone()
-    actions = rig.work(980).sample().actions.ravel()
+    run = ManualRun(algo, steps=5000, envs_per_worker=20, replay={"seed_steps": 1000})
+    before = run.store.weights.clone()
+    actions = run.work(980).sample().actions.ravel()
     shares = np.histogram(actions, 3, (0, 3) if algo == "dqn" else (-1, 1))[0] / len(actions)
     assert shares == pytest.approx([1 / 3] * 3, abs=0.05)
-    assert torch.equal(rig.store.weights, before)
-    assert not torch.equal(rig.work(1000).store.weights, before)
+    assert torch.equal(run.store.weights, before)
+    assert not torch.equal(run.work(1000).store.weights, before)
 
 
 @pytest.mark.parametrize("workers", [1, 4])
 @pytest.mark.parametrize("ratio", [0.125, 1.5])
 def test_updates_keep_their_ratio_to_steps_with_any_workers(workers, ratio):
-    rig = Rig("dqn", workers, replay={"seed_steps": 42, "updates_per_step": ratio}).work(40 + 64)
-    assert rig.updates("online") == 64 * ratio
+    run = ManualRun("dqn", workers, replay={"seed_steps": 42, "updates_per_step": ratio}).work(40 + 64)
+    assert run.updates("online") == 64 * ratio
 
 
 def test_the_target_is_copied_on_the_count_of_all_workers():
-    rig = Rig("dqn", 3, replay={"updates_per_step": 0.5}, dqn={"target_period": 4}).work(38)
-    expected = flat(rig.model.online)
+    run = ManualRun("dqn", 3, replay={"updates_per_step": 0.5}, dqn={"target_period": 4}).work(38)
+    expected = flat(run.model.online)
     for update in range(1, 14):
-        rig.work(38 + 2 * update)
-        assert rig.updates("online") == update
-        expected = expected if update % 4 else flat(rig.model.online)
-        assert torch.equal(flat(rig.model.target), expected)
-        assert torch.equal(flat(rig.model.online), expected) == (update % 4 == 0)
-    assert all(torch.equal(flat(worker._model.target), expected) for worker in rig.work(68).workers)
+        run.work(38 + 2 * update)
+        assert run.updates("online") == update
+        expected = expected if update % 4 else flat(run.model.online)
+        assert torch.equal(flat(run.model.target), expected)
+        assert torch.equal(flat(run.model.online), expected) == (update % 4 == 0)
+    assert all(torch.equal(flat(worker._model.target), expected) for worker in run.work(68).workers)
 
 
 def test_the_target_critics_move_a_share_of_the_way_at_each_update():
-    rig = Rig("sac", 2, lr=0.1, replay={"updates_per_step": 0.5}).work(38)
-    expected = flat(rig.model.critic)
+    run = ManualRun("sac", 2, lr=0.1, replay={"updates_per_step": 0.5}).work(38)
+    expected = flat(run.model.critic)
     for update in range(1, 5):
-        expected = 0.75 * expected + 0.25 * flat(rig.work(38 + 2 * update).model.critic)
-        torch.testing.assert_close(flat(rig.model.target), expected)
+        expected = 0.75 * expected + 0.25 * flat(run.work(38 + 2 * update).model.critic)
+        torch.testing.assert_close(flat(run.model.target), expected)
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
@@ -83,51 +83,51 @@ def test_the_target_critics_move_a_share_of_the_way_at_each_update():
     ],
 )
 def test_what_is_not_finite_reaches_neither_the_replay_nor_the_weights(algo, faults, ticks):
-    rig = Rig(algo, task=clock(algo, faults=faults)).work(80)
-    assert set(rig.sample().observations["observation"][0, :, 0]) == ticks
-    assert all(np.isfinite(array).all() for array in rig.replay.arrays.values())
-    assert all(tensor.isfinite().all() for tensor in rig.model.state_dict().values())
+    run = ManualRun(algo, task=clock(algo, faults=faults)).work(80)
+    assert set(run.sample().observations["observation"][0, :, 0]) == ticks
+    assert all(np.isfinite(array).all() for array in run.replay.arrays.values())
+    assert all(tensor.isfinite().all() for tensor in run.model.state_dict().values())
     assert (
-        rig.store.counts()["updates"]
-        and "non_finite/gradients" not in rig.workers[0].telemetry.drain().counts
+        run.store.counts()["updates"]
+        and "non_finite/gradients" not in run.workers[0].telemetry.drain().counts
     )
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_critic_that_cannot_learn_stops_the_run_though_the_actor_can():
-    rig = Rig("sac", task=clock("sac", faults={("reward", tick): 1e30 for tick in range(6)}))
+    run = ManualRun("sac", task=clock("sac", faults={("reward", tick): 1e30 for tick in range(6)}))
     with pytest.raises(FloatingPointError, match="gradients of the critic in a row"):
-        rig.work(200)
-    assert rig.updates("actor") and not rig.updates("critic") and rig.store.weights.isfinite().all()
+        run.work(200)
+    assert run.updates("actor") and not run.updates("critic") and run.store.weights.isfinite().all()
 
 
 def test_the_normaliser_has_seen_what_every_worker_has():
-    rig = Rig("sac", 2, replay={"updates_per_step": 0.5}).work(60)
-    seen = np.unique(rig.sample().observations["observation"][0], axis=0)
-    normaliser = rig.model.normaliser
+    run = ManualRun("sac", 2, replay={"updates_per_step": 0.5}).work(60)
+    seen = np.unique(run.sample().observations["observation"][0], axis=0)
+    normaliser = run.model.normaliser
     assert normaliser.count == len(seen) == 60
     assert normaliser.mean.tolist() == pytest.approx(seen.mean(0))
     assert normaliser.variance.tolist() == pytest.approx(seen.var(0), rel=1e-5)
-    assert not Rig("sac", sac={"normalise": False}).work(60).model.normaliser.mean.any()
+    assert not ManualRun("sac", sac={"normalise": False}).work(60).model.normaliser.mean.any()
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_episodes_begin_in_num_initial_states_ways(count):
-    sample = Rig("sac", 2, sac={"num_initial_states": count}).work(80).sample()
+    sample = ManualRun("sac", 2, sac={"num_initial_states": count}).work(80).sample()
     expected = {Clock(True).reset(seed=seed)[0][1] for seed in range(count)}
     assert set(sample.observations["observation"][0, :, 1]) == expected
 
 
 def test_a_batched_environment_refuses_num_initial_states():
     with pytest.raises(InputError, match="num-initial-states seeds each episode"):
-        Rig("sac", task=batched_clock(AutoresetMode.NEXT_STEP, False), sac={"num_initial_states": 2})
+        ManualRun("sac", task=batched_clock(AutoresetMode.NEXT_STEP, False), sac={"num_initial_states": 2})
 
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_images_are_kept_as_bytes_and_train_their_encoder(algo):
-    rig = Rig(algo, task=clock(algo, image=True))
-    encoder = rig.model.critic.encoder if algo in ("sac", "svg") else rig.model.online.features
+    run = ManualRun(algo, task=clock(algo, image=True))
+    encoder = run.model.critic.encoder if algo in ("sac", "svg") else run.model.online.features
     before = [parameter.clone() for parameter in encoder.parameters()]
-    rig.work(48)
-    assert rig.replay.arrays["observation/observation"].dtype == np.uint8
+    run.work(48)
+    assert run.replay.arrays["observation/observation"].dtype == np.uint8
     assert not any(map(torch.equal, before, encoder.parameters()))

@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import hogwild
-from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, Rig, small
+from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, ManualRun, small
 from hogwild import builders
 from hogwild.export.onnx_file import write_onnx
 from hogwild.runs.checkpoint import CheckpointDir, read_checkpoint
@@ -176,7 +176,7 @@ def test_a_checkpoint_brings_its_network_to_a_new_run(train, tmp_path, algo, sha
         assert after["normaliser.count"] == before["normaliser.count"] + second.env_steps
     weights = [name for name in before if not name.startswith("normaliser.")]
     torch.testing.assert_close([after[name] for name in weights], [before[name] for name in weights])
-    assert second.config.dqn.return_range == first.config.dqn.return_range
+    assert second.config.values.get("dqn.return_range") == first.config.values.get("dqn.return_range")
     with pytest.raises(InputError, match=f"trained with --algo {algo}"):
         hogwild.train(checkpoint=tmp_path / "first", run_dir=tmp_path / "third", algo="ppo", **plain)
 
@@ -217,21 +217,23 @@ def test_pointnav_by_steps_and_by_velocity(train, tmp_path, algo, sensors):
 def test_atari_frames_are_stored_once_and_come_back_as_they_were_seen(monkeypatch):
     pytest.importorskip("ale_py")
     monkeypatch.setattr("hogwild.tasks.gymnasium.atari.MAX_FRAMES", 100)
-    rig = Rig("rainbow", task="ALE/Pong-v5", envs_per_worker=1, atari={"screen_size": 42, "frames": 4})
-    student, seen = rig.student()[0], set()
-    choose = student.choose
-    student.choose = lambda stack, *rest: seen.add(stack["observation"].tobytes()) or choose(stack, *rest)
-    stacks = rig.work(48).sample().observations["observation"][0]
-    assert rig.replay.arrays["observation/observation"][0].nbytes == 42 * 42
-    assert {stack.tobytes() for stack in stacks} == seen and len(seen) > 10 and rig.updates("online")
+    manual = ManualRun(
+        "rainbow", task="ALE/Pong-v5", envs_per_worker=1, atari={"screen_size": 42, "frames": 4}
+    )
+    learner, seen = manual.learner()[0], set()
+    choose = learner.choose
+    learner.choose = lambda stack, *rest: seen.add(stack["observation"].tobytes()) or choose(stack, *rest)
+    stacks = manual.work(48).sample().observations["observation"][0]
+    assert manual.replay.arrays["observation/observation"][0].nbytes == 42 * 42
+    assert {stack.tobytes() for stack in stacks} == seen and len(seen) > 10 and manual.updates("online")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", ["sac", "svg"])
 def test_mujoco(algo):
     pytest.importorskip("mujoco")
-    rig = Rig(algo, task="Hopper-v5").work(100)
-    assert rig.sample().terminal.any() and rig.updates("actor") == 15
+    manual = ManualRun(algo, task="Hopper-v5").work(100)
+    assert manual.sample().terminal.any() and manual.updates("actor") == 15
 
 
 @pytest.mark.parametrize(

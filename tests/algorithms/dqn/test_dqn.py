@@ -7,8 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
-from algorithms.off_policy_helpers import Rig, clock
+from algorithms.off_policy_helpers import ManualRun, clock
+from hogwild.algorithms.common.off_policy import Transitions
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
+from hogwild.algorithms.dqn.config import DQNConfig
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
 from hogwild.algorithms.dqn.networks import expected_returns
 from hogwild.config.resolve import with_defaults
@@ -64,14 +66,14 @@ def test_the_cross_entropy_is_against_the_projection():
 def test_rainbow_is_dqn_with_all_six_switches_on():
     for algo, on in (("dqn", False), ("rainbow", True)):
         config = with_defaults(TrainConfig(task="CartPole-v1", algo=algo))
-        dqn = config.dqn
+        dqn = config.get(DQNConfig)
         six = (
             dqn.double,
             dqn.dueling,
             dqn.distributional,
             dqn.noisy,
             dqn.n_step > 1,
-            config.replay.prioritised,
+            config.values["replay.prioritised"],
         )
         assert six == (on,) * 6
 
@@ -85,43 +87,45 @@ def answer(network, outputs):
 
 @pytest.mark.parametrize(("double", "following"), [(False, 30), (True, 20)])
 def test_double_lets_the_online_network_choose(double, following):
-    student, model = Rig("dqn", dqn={"double": double}).student()
+    learner, model = ManualRun("dqn", dqn={"double": double}).learner()
     answer(model.online, [1.0, 3, 2])
     answer(model.target, [10.0, 20, 30])
-    _, error = student.losses(SEEN, SEEN, tensor([2]), tensor([1.0]), tensor([0.5]))
+    _, error = learner.losses(
+        Transitions(SEEN, tensor([[2]]), tensor([1.0]), tensor([0.5]), SEEN, None, None)
+    )
     assert error.item() == 1 + 0.5 * following - 2
 
 
 def test_dueling_adds_a_value_to_centred_advantages_for_each_atom():
-    network = Rig("dqn", dqn={"dueling": True, "distributional": True, "atoms": 2}).model.online
+    network = ManualRun("dqn", dqn={"dueling": True, "distributional": True, "atoms": 2}).model.online
     answer(network, [[10.0, 20], [1, 0], [2, 0], [6, 3]])
     assert network(SEEN).tolist() == [[[8, 19], [9, 19], [13, 22]]]
 
 
 def test_distributional_acts_on_the_mean_of_its_atoms():
     settings = {"distributional": True, "atoms": 3, "return_range": (-1, 3), "epsilon": 0, "epsilon_steps": 1}
-    student, model = Rig("dqn", dqn=settings).work(2).student()
+    learner, model = ManualRun("dqn", dqn=settings).work(2).learner()
     answer(model.online, np.log(np.float32([[0.5, 0.1, 0.4], [0.1, 0.8, 0.1], [0.8, 0.1, 0.1]])))
     assert expected_returns(model.online(SEEN), model.support)[0].tolist() == pytest.approx([0.8, 1, -0.4])
-    assert student.choose({"observation": np.ones((1, 2), np.float32)}, False)[0] == 1
+    assert learner.choose({"observation": np.ones((1, 2), np.float32)}, False)[0] == 1
 
 
 @pytest.mark.parametrize("n_step", [1, 3])
 def test_n_step_sums_that_many_rewards(n_step, monkeypatch):
-    rig, given = Rig("dqn", task=clock("dqn", terminates=True), dqn={"n_step": n_step}), set()
-    student, _ = rig.work(38).student()
-    losses = student.losses
+    run, given = ManualRun("dqn", task=clock("dqn", terminates=True), dqn={"n_step": n_step}), set()
+    learner, _ = run.work(38).learner()
+    losses = learner.losses
 
-    def spying(now, later, actions, returns, discounts):
-        ticks = (each["observation"][:, 0].tolist() for each in (now, later))
-        given.update(zip(*ticks, returns.tolist(), discounts.tolist(), strict=True))
-        return losses(now, later, actions, returns, discounts)
+    def spying(batch):
+        ticks = (each["observation"][:, 0].tolist() for each in (batch.observations, batch.next_observations))
+        given.update(zip(*ticks, batch.returns.tolist(), batch.discounts.tolist(), strict=True))
+        return losses(batch)
 
-    monkeypatch.setattr(student, "losses", spying)
-    rig.work(40)  # so that no episode is under way
+    monkeypatch.setattr(learner, "losses", spying)
+    run.work(40)  # so that no episode is under way
     given.clear()
     for _ in range(10):
-        list(student.update())
+        list(learner.update())
     assert given == (
         {(0, 1, 1, 0.5), (1, 2, 1, 0.5), (2, 3, 1, 0.5), (3, 4, 1, 0.5), (4, 4, 1, 0)}
         if n_step == 1
@@ -131,21 +135,21 @@ def test_n_step_sums_that_many_rewards(n_step, monkeypatch):
 
 def test_prioritised_weighs_the_gradient_and_ranks_by_unweighted_errors(monkeypatch):
     replay = {"prioritised": True, "priority_exponent": 0.5, "priority_beta": 0.2, "seed_steps": 200}
-    rig, drawn = Rig("dqn", task=clock("dqn", faults={("reward", 1): 9.0}), replay=replay).work(50), []
-    (student, model), sample = rig.student(), rig.replay.sample
-    monkeypatch.setattr(rig.replay, "sample", lambda *a, **k: drawn.append(sample(*a, **k)) or drawn[-1])
+    run, drawn = ManualRun("dqn", task=clock("dqn", faults={("reward", 1): 9.0}), replay=replay).work(50), []
+    (learner, model), sample = run.learner(), run.replay.sample
+    monkeypatch.setattr(run.replay, "sample", lambda *a, **k: drawn.append(sample(*a, **k)) or drawn[-1])
     answer(model.online, [0.0, 0, 0])
     answer(model.target, [0.0, 0, 0])
     for _ in range(20):
         model.online.layers[-1].bias.grad.zero_()
-        list(student.update())
+        list(learner.update())
     last = drawn[-1]
-    priorities = leaves_of(rig.replay.arrays["tree"])[last.indices]
+    priorities = leaves_of(run.replay.arrays["tree"])[last.indices]
     assert priorities == pytest.approx(np.sqrt(last.rewards[0]))
     beta = 0.2 + 0.8 * 50 / 200
     assert last.weights == pytest.approx(priorities**-beta, rel=1e-5) and last.weights.min() < 1
     assert model.online.layers[-1].bias.grad.sum().item() == pytest.approx(-last.weights.mean())
-    assert not len(Rig("dqn").replay.arrays["tree"])
+    assert not len(ManualRun("dqn").replay.arrays["tree"])
 
 
 def test_noise_is_factorised_and_has_the_papers_scale():
@@ -163,18 +167,18 @@ def test_noise_is_factorised_and_has_the_papers_scale():
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("noisy", [False, True])
 def test_noisy_replaces_random_actions_and_is_off_in_evaluation(noisy, fused):
-    rig = Rig("dqn", fused=fused, dqn={"noisy": noisy})
-    student, model = rig.student()
-    choices, _ = student.choose({"observation": np.ones((50, 2), np.float32)}, False)
+    run = ManualRun("dqn", fused=fused, dqn={"noisy": noisy})
+    learner, model = run.learner()
+    choices, _ = learner.choose({"observation": np.ones((50, 2), np.float32)}, False)
     assert len(np.unique(choices)) == (1 if noisy else 3)
     assert torch.equal(model.online(SEEN), model.online(SEEN)) != noisy
-    rig.algorithm.build_policy(rig.model, greedy=True)
-    assert torch.equal(rig.model.online(SEEN), rig.model.online(SEEN))
+    run.algorithm.build_policy(run.model, greedy=True)
+    assert torch.equal(run.model.online(SEEN), run.model.online(SEEN))
 
 
 def test_epsilon_falls_with_the_steps_of_all_workers():
-    rig = Rig("dqn", 2)
-    assert [rig.work(steps).means()["epsilon"] for steps in (0, 50, 120)] == pytest.approx([1, 0.55, 0.1])
+    run = ManualRun("dqn", 2)
+    assert [run.work(steps).means()["epsilon"] for steps in (0, 50, 120)] == pytest.approx([1, 0.55, 0.1])
 
 
 @pytest.mark.slow
@@ -183,6 +187,6 @@ def test_epsilon_falls_with_the_steps_of_all_workers():
 def test_values_settle_on_the_discounted_return(algo, terminates, values):
     """Past a time limit the rewards would go on, and at γ = 0.5 they sum to 2."""
     settings = {"lr": 1e-2, "optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 2}}
-    rig = Rig(algo, task=clock(algo, terminates=terminates), **settings).work(200)
-    _, found, _ = rig.model.eval()({"observation": tensor([[0, 0.5], [4, 0.5]])}, torch.zeros(2, 0))
+    run = ManualRun(algo, task=clock(algo, terminates=terminates), **settings).work(200)
+    _, found, _ = run.model.eval()({"observation": tensor([[0, 0.5], [4, 0.5]])}, torch.zeros(2, 0))
     assert found.tolist() == pytest.approx(values, abs=0.2)

@@ -25,7 +25,7 @@ WEIGHTS = {"value_weight": 0.25, "consistency_weight": 2.0}
 def networks_for(shape):
     torch.manual_seed(0)
     features = FlatFeatures({"x": shape}) if len(shape) == 1 else MixedFeatures({"x": shape}, {})
-    networks = MlpNetworks(features, SIZES)
+    networks = MlpNetworks(features, *SIZES)
     for head in (networks.prediction, networks.prefix.head):
         torch.nn.init.normal_(head[-1].weight, std=0.5)
     return networks
@@ -140,8 +140,8 @@ def test_the_search_sees_the_rewards_and_values_that_training_does(fused, prefix
     ],
 )
 def test_the_resnet_shrinks_any_image_to_a_small_state(shape, state):
-    searcher = searcher_for(ResNetworks("x", shape, SIZES), fused=True)
+    searcher = searcher_for(ResNetworks("x", shape, *SIZES), fused=True)
     latent = searcher.passes.encode({"x": np.zeros((2, *shape), np.uint8)})
-    assert latent.shape == (2, SIZES.latent * state[0] * state[1])
+    assert latent.shape == (2, SETTINGS.latent * state[0] * state[1])
     outcome = searcher.imagination.begin(latent, 1)(1, np.array([0, 0]), np.array([0, 2]))
     assert [part.shape for part in outcome] == [(2,), (2,), (2, ACTIONS)]

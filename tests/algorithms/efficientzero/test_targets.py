@@ -10,21 +10,8 @@ from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.efficientzero.algorithm import augmented
 from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, make_targets, td_horizons, value_prefixes
 from hogwild.algorithms.efficientzero.networks import Support, squashed, unsquashed
-from hogwild.algorithms.imitation.offline import Settings
 
-SETTINGS = Settings(
-    temperatures=(1, 1, 0.5, 0.25),
-    gamma=0.5,
-    unroll_steps=2,
-    td_steps=2,
-    reanalyse_share=1,
-    search_values=False,
-    target_period=1,
-    correction_age=None,
-    augmented=(),
-    value_weight=1,
-    consistency_weight=1,
-)
+SETTINGS = EfficientZeroConfig(gamma=0.5, unroll_steps=2, td_steps=2, correction=False, correction_age=100)
 STORED, SEARCHED = [0.5, 0.5], [0.25, 0.75]
 
 
@@ -65,7 +52,7 @@ def targets_of(length, *, terminal=False, age=0, copies=1, **changes):
     [
         ({"length": 4}, [2 + 50, 4 + 75, 8 + 100], 3),
         ({"length": 4, "search_values": True}, [2 + 100, 4 + 150, 8 + 200], 3),
-        ({"length": 4, "age": 150, "correction_age": 100}, [1 + 50, 2 + 100, 4 + 150], 3),
+        ({"length": 4, "age": 150, "correction": True}, [1 + 50, 2 + 100, 4 + 150], 3),
         ({"length": 4, "age": 150}, [2 + 50, 4 + 75, 8 + 100], 3),
         ({"length": 3, "terminal": True}, [2 + 50, 4, 4], 3),
         ({"length": 1, "terminal": True}, [1, 0, 0], 3),
@@ -116,7 +103,7 @@ def test_values_come_back_from_their_bins():
 
 
 def test_the_temperature_falls_at_a_half_and_three_quarters():
-    assert [SETTINGS.temperature(done) for done in (0, 0.49, 0.5, 0.75, 1.1)] == [1, 1, 0.5, 0.25, 0.25]
+    assert [SETTINGS.temperature_at(done) for done in (0, 0.49, 0.5, 0.75, 1.1)] == [1, 1, 0.5, 0.25, 0.25]
 
 
 def test_stacked_frames_shift_together_by_up_to_four_pixels_and_change_brightness():

@@ -15,6 +15,7 @@ from gymnasium.spaces import Box, Discrete
 import hogwild
 from algorithms.toy_envs import picture
 from hogwild import builders
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.export.onnx_file import write_onnx
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.trained import load_trained
@@ -141,7 +142,7 @@ def test_everything_is_logged(finished):
     assert [scalars[f"eval/return{part}"] for part in ("", "_min", "_max", "_std")] == [4, 4, 4, 0]
     loss = {name[5:]: value for name, value in scalars.items() if name.startswith("loss/")}
     assert loss["total"] == pytest.approx(loss["weighted"] + loss["regularisation"])
-    weights = load_trained(finished[0]).config.efficientzero
+    weights = load_trained(finished[0]).config.get(EfficientZeroConfig)
     terms = weights.value_weight * loss["value"] + weights.consistency_weight * loss["consistency"]
     assert loss["unweighted"] == pytest.approx(loss["policy"] + loss["value_prefix"] + terms, abs=1e-3)
     names = """replay/priorities replay/batch_weights replay/batch_indices priority latent policy/target

@@ -49,15 +49,15 @@ def test_an_enormous_ratio_leaves_the_gradient_finite():
 
 @settings(max_examples=20)
 @given(st.integers(1, 5), st.integers(1, 6), st.integers(2, 7))
-def test_the_compiled_gradient_matches_autograd(steps, batch, actions):
-    random = np.random.default_rng([steps, batch, actions])
-    outputs = random.normal(size=(steps, batch, actions + 1)).astype(np.float32)
-    choices = random.integers(actions, size=(steps, batch, 1))
-    valid = random.random((steps, batch)) < 0.8
+def test_the_compiled_gradient_matches_autograd(steps, rows, actions):
+    random = np.random.default_rng([steps, rows, actions])
+    outputs = random.normal(size=(steps, rows, actions + 1)).astype(np.float32)
+    choices = random.integers(actions, size=(steps, rows, 1))
+    valid = random.random((steps, rows)) < 0.8
     valid[0, 0] = True
     tensor = torch.tensor(outputs, requires_grad=True)
     log_prob, entropy = Categorical(Discrete(actions)).score(tensor[..., :-1], torch.from_numpy(choices))
-    drift, advantage, target = random.normal(size=(3, steps, batch)).astype(np.float32)
+    drift, advantage, target = random.normal(size=(3, steps, rows)).astype(np.float32)
     batch = PPOBatch(choices, log_prob.detach().numpy() + drift, advantage, target, valid)
     coefficients = PPOCoefficients(0.3, 0.7, 0.2)
 

@@ -11,7 +11,8 @@ from gymnasium.vector import AutoresetMode
 from algorithms.rewards.workers import HOUSES
 from envs.plans import FORWARD, LEFT, room
 from hogwild.algorithms.rewards.concept_predictor import divergence, read_predictor
-from hogwild.algorithms.rewards.reconstruction import Payments, Reconstruction
+from hogwild.algorithms.rewards.config import ReconstructionConfig
+from hogwild.algorithms.rewards.reconstruction import Reconstruction
 from hogwild.cli.concepts import main as concepts
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.core.views import TrueViews
@@ -41,7 +42,7 @@ def test_queries_cover_the_floor_that_the_agent_can_reach_and_their_views_are_tr
 def test_rewards_are_the_rise_in_the_score_of_all_the_episodes_views(predictor_path):
     predictor = read_predictor(predictor_path)
     envs = PointNavVectorEnv(3, HOUSES, max_steps=13, autoreset_mode=AutoresetMode.SAME_STEP)
-    reward = Reconstruction(envs.task, predictor, Payments(queries=20, every=3, skip=3), seed=5)
+    reward = Reconstruction(envs.task, predictor, ReconstructionConfig(queries=20, every=3, skip=3), seed=5)
     envs.observers.append(reward)
     envs.reset(seed=0)
     views = TrueViews(envs.task, seed=5)  # draws the same queries

@@ -6,8 +6,9 @@ import torch
 from torch import tensor
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from algorithms.off_policy_helpers import Rig, clock
+from algorithms.off_policy_helpers import ManualRun, clock
 from hogwild.algorithms.sac import loss
+from hogwild.algorithms.sac.algorithm import RunningMoments
 from hogwild.algorithms.sac.networks import Normaliser, SquashedGaussianActor
 from hogwild.networks.features import FlatFeatures
 
@@ -43,7 +44,7 @@ def actor_gradient(model, function, **keywords):
 
 
 def test_a_horizon_of_one_is_sacs_actor_loss():
-    model = Rig("svg").model
+    model = ManualRun("svg").model
     world = {"dynamics": model.world.dynamics, "outcomes": model.world.outcomes, "gamma": 0.9}
     plain = actor_gradient(model, loss.actor_loss)
     torch.testing.assert_close(actor_gradient(model, loss.imagined_actor_loss, horizon=1, **world), plain)
@@ -75,20 +76,22 @@ def test_the_actor_and_critics_use_the_lesser_twin_and_the_entropy():
 
 
 def test_the_critics_learn_from_their_targets_and_not_from_themselves():
-    rig = Rig("sac", sac={"temperature": 1e-9}).work(38)
-    student, model = rig.student()
+    run = ManualRun("sac", sac={"temperature": 1e-9}).work(38)
+    learner, model = run.learner()
     for twin, value in zip(model.target.twins, (20, 10), strict=True):
         twin[-1].weight.zero_()
         twin[-1].bias.fill_(value)
-    next(student.update())
-    assert rig.means()["value"] == pytest.approx(1 + 0.5 * 10)
+    next(learner.update())
+    assert run.means()["value"] == pytest.approx(1 + 0.5 * 10)
 
 
 @pytest.mark.slow
 def test_values_settle_on_the_discounted_return():
     settings = {"lr": 1e-2, "optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 1}}
-    rig = Rig("sac", task=clock("sac", terminates=True), sac={"temperature": 1e-6}, **settings).work(200)
-    _, found, _ = rig.model({"observation": tensor([[tick, 0.5] for tick in (0, 3, 4)])}, torch.zeros(3, 0))
+    run = ManualRun("sac", task=clock("sac", terminates=True), sac={"temperature": 1e-6}, **settings).work(
+        200
+    )
+    _, found, _ = run.model({"observation": tensor([[tick, 0.5] for tick in (0, 3, 4)])}, torch.zeros(3, 0))
     assert found.tolist() == pytest.approx([1.9375, 1.5, 1], abs=0.2)
 
 
@@ -117,6 +120,17 @@ def test_rare_terminal_steps_weigh_as_much_as_the_rest(terminal, weight):
     assert value.item() == pytest.approx(weight * math.log(2))
 
 
+def test_moments_pool_every_worker_and_the_past():
+    past, *rows = np.random.default_rng(0).normal([1000, 0], [0.1, 5], (3, 50, 2))
+    moments = RunningMoments(2, len(past), past.mean(0), past.var(0))
+    for worker, values in enumerate(rows):
+        moments.add(worker, values)
+    count, mean, variance = moments.read()
+    everything = np.concatenate([past, *rows])
+    assert count == 150
+    assert (mean, variance) == (pytest.approx(everything.mean(0)), pytest.approx(everything.var(0)))
+
+
 def test_deviations_are_clamped_on_use():
     normaliser = Normaliser(FlatFeatures({"x": (3,)}))
     normaliser.adopt(9, np.ones(3), np.array([0, 4, 1e6]))
@@ -125,46 +139,46 @@ def test_deviations_are_clamped_on_use():
 
 def test_the_entropy_aim_follows_its_schedule_for_each_dimension():
     schedule = {"entropy_start": 0.5, "entropy_end": -1.5, "entropy_decay": 2}
-    rig, aims = Rig("sac", sac=schedule, replay={"updates_per_step": 0.5}), []
+    run, aims = ManualRun("sac", sac=schedule, replay={"updates_per_step": 0.5}), []
     for steps in (100, 200):
-        rig.work(steps - 2).means()
-        aims.append(rig.work(steps).means()["target_entropy"])
+        run.work(steps - 2).means()
+        aims.append(run.work(steps).means()["target_entropy"])
     assert aims == pytest.approx([2 * (-1.5 + 2 * 0.5**2), 2 * -1.5])
 
 
 @pytest.mark.parametrize(("aim", "rises"), [(0.69, True), (-20, False)])
 def test_the_temperature_rises_while_the_entropy_is_below_its_aim(aim, rises):
-    rig = Rig("sac", sac={"entropy_start": aim, "entropy_end": aim, "temperature_lr": 0.05}).work(60)
-    assert rig.model.temperature().item() > 0.11 if rises else rig.model.temperature().item() < 0.09
+    run = ManualRun("sac", sac={"entropy_start": aim, "entropy_end": aim, "temperature_lr": 0.05}).work(60)
+    assert run.model.temperature().item() > 0.11 if rises else run.model.temperature().item() < 0.09
 
 
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("image", [False, True])
 def test_each_loss_trains_its_own_group_and_no_other(fused, image):
-    rig = Rig("svg", task=clock("svg", image=image), fused=fused, svg={"dynamics_updates": 2}).work(38)
-    (student, model), groups, order = rig.student(), rig.algorithm.groups(), []
-    for group in student.update():
+    run = ManualRun("svg", task=clock("svg", image=image), fused=fused, svg={"dynamics_updates": 2}).work(38)
+    (learner, model), groups, order = run.learner(), run.algorithm.groups(), []
+    for group in learner.update():
         order.append(group)
         trained = {name for name, p in model.named_parameters() if p.grad is not None and p.grad.any()}
-        assert trained == set(rig.store.layout.members(group)), groups[group].module
+        assert trained == set(run.store.layout.members(group)), groups[group].module
         model.zero_grad(set_to_none=False)
     assert order == ["critic", "actor", "temperature", "dynamics", "dynamics", "outcomes"]
 
 
 def test_the_actor_ignores_the_model_for_the_model_free_steps(monkeypatch):
-    rig, horizons, real = Rig("svg", svg={"model_free_steps": 50}), [], loss.imagined_actor_loss
+    run, horizons, real = ManualRun("svg", svg={"model_free_steps": 50}), [], loss.imagined_actor_loss
     monkeypatch.setattr(
         loss, "imagined_actor_loss", lambda *a, **k: horizons.append(k["horizon"]) or real(*a, **k)
     )
-    rig.work(56)
-    assert horizons == [1, 1, 3, 3] and rig.updates("dynamics") == 4
+    run.work(56)
+    assert horizons == [1, 1, 3, 3] and run.updates("dynamics") == 4
 
 
 @pytest.mark.slow
 def test_the_world_model_learns_ticks_rewards_and_ends():
     task = clock("svg", terminates=True, faults={("reward", 2): -1.0})
     settings = {"optimizer": {"schedule": "linear"}, "replay": {"updates_per_step": 1}}
-    model = Rig("svg", task=task, svg={"lr": 2e-2, "width": 16}, **settings).work(200).model
+    model = ManualRun("svg", task=task, svg={"lr": 2e-2, "width": 16}, **settings).work(200).model
     states, actions = model.state({"observation": tensor([[t, 0.5] for t in range(5)])}), torch.zeros(5, 2)
     rewards, endings = model.world.outcomes(states, actions)
     assert rewards.tolist() == pytest.approx([1, -1, 1, 1, 1], abs=0.4)

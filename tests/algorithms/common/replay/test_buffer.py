@@ -17,7 +17,7 @@ from algorithms.common.replay.naive_replay import (
 )
 from hogwild.algorithms.common.environments import EnvStep
 from hogwild.algorithms.common.replay import buffer, layout
-from hogwild.algorithms.common.replay.buffer import Moments, ReplayBuffer, ShardWriter
+from hogwild.algorithms.common.replay.buffer import ReplayBuffer, ShardWriter
 from hogwild.algorithms.common.replay.layout import NO_STEP, ReplayLayout, SlotContents
 from hogwild.algorithms.common.replay.sum_tree import find_leaf, leaves_of, rebuild_sums, set_leaf, tree_size
 from hogwild.networks.spaces import Spaces
@@ -214,14 +214,3 @@ def test_the_capacity_that_a_refusal_suggests_fits(shards, rings, budget_mb, pri
         check(10**9)
     if suggested := re.search(r"capacity to ([\d,]+)", str(refusal.value)):
         check(int(suggested[1].replace(",", "")))
-
-
-def test_moments_pool_every_worker_and_the_past():
-    past, *rows = np.random.default_rng(0).normal([1000, 0], [0.1, 5], (3, 50, 2))
-    moments = Moments(2, len(past), past.mean(0), past.var(0))
-    for worker, values in enumerate(rows):
-        moments.add(worker, values)
-    count, mean, variance = moments.read()
-    everything = np.concatenate([past, *rows])
-    assert count == 150
-    assert (mean, variance) == (pytest.approx(everything.mean(0)), pytest.approx(everything.var(0)))
