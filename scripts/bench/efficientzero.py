@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, table, with_interval
 
-from hogwild.algorithms.efficientzero.search import Gumbel, Outcome, Planner, Puct
+from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchStep
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -119,7 +119,7 @@ def tree_race(kind: str, actions: int) -> dict[str, float]:
     planner: Planner = Puct(**settings) if kind == "puct" else Gumbel(**settings)
     settings |= {"noise": [0.0] * actions} if kind == "gumbel" else {}
     drawn = np.random.default_rng(0).standard_normal((SIMULATIONS + 1, TREES, 2 + actions), np.float32)
-    batched = [Outcome(rows[:, 0].copy(), rows[:, 1].copy(), rows[:, 2:].copy()) for rows in drawn]
+    batched = [SearchStep(rows[:, 0].copy(), rows[:, 1].copy(), rows[:, 2:].copy()) for rows in drawn]
     single = [[(row[0], row[1], row[2:]) for row in tree] for tree in drawn.swapaxes(0, 1).tolist()]
 
     def compiled() -> list[list[int]]:

@@ -1,4 +1,4 @@
-"""One-step tasks with a known best return of 1, and a model of a user's own."""
+"""Tiny tasks whose best returns are known, and a model of a user's own."""
 
 import copy
 
@@ -40,6 +40,25 @@ class Recall(gymnasium.Env):
     def step(self, action):
         self.t += 1
         return np.float32([0]), float(self.t == 4 and action == self.cue), self.t == 4, False, {}
+
+
+class Patience(gymnasium.Env):
+    """Repeat the cue three times for 4, or else stop with 1: the start is worth 3.24 at a discount of 0.9."""
+
+    observation_space, action_space = spaces.Box(-1, 2, (2,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self._cue, self._tick = int(self.np_random.integers(2)), 0
+        return self._seen(), {}
+
+    def step(self, action):
+        self._tick += 1
+        reward = 1.0 if action != self._cue else 4.0 * (self._tick == 3)
+        return self._seen(), reward, reward > 0, False, {}
+
+    def _seen(self):
+        return np.float32([2 * self._cue - 1, self._tick - 1])
 
 
 class OwnModel(nn.Module):
@@ -87,3 +106,4 @@ QUIZZES = {
 for name, arguments in QUIZZES.items():
     gymnasium.register(f"{name}Quiz-v0", lambda arguments=arguments: Quiz(*arguments))
 gymnasium.register("Recall-v0", Recall)
+gymnasium.register("Patience-v0", Patience)

@@ -10,28 +10,19 @@ from gymnasium.wrappers import AtariPreprocessing
 import hogwild
 from hogwild import builders
 from hogwild.algorithms.common.rollout import RolloutCollector
-from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
-from hogwild.config.typed import updated
+from hogwild.config.resolve import resolve
+from hogwild.config.values import flatten
 from hogwild.export.onnx_file import write_onnx
 from hogwild.networks.features import ImageFeatures
-from hogwild.processes.child import one_thread
-from hogwild.tasks.gymnasium.atari import is_atari
+from hogwild.registry import task_name
 from hogwild_envs.errors import InputError
 
 SMALL = {"screen_size": 32, "colour": True, "frames": 2}
 QUICK = {"num_processes": 0, "envs_per_worker": 1, "network": {"widths": (16,)}}
 
 
-@pytest.fixture(autouse=True)
-def one_thread_of_torch():
-    with one_thread():
-        yield
-
-
 def task_for(task, **settings):
-    config = updated(TrainConfig(task=task, num_processes=0), settings)
-    return builders.build_task(with_defaults(config))
+    return builders.build_task(resolve(flatten({"task": task, "num_processes": 0} | settings)))
 
 
 def game(task):
@@ -39,6 +30,9 @@ def game(task):
 
 
 def test_games_are_known_by_their_ids():
+    def is_atari(task):
+        return task_name(task) == "atari"
+
     assert all(map(is_atari, ["ALE/Pong-v5", "ALE/Pong", "ale_py:ALE/Pong-v5", "PongNoFrameskip-v4"]))
     assert not any(map(is_atari, ["pointnav", "Hopper-v4", "MinAtar/Breakout-v1", "mine:MyNoFrameskip-v4"]))
 
@@ -140,9 +134,9 @@ def test_a_missing_extra_gets_its_install_command(task, module, package, monkeyp
     ("task", "settings", "message"),
     [
         ("ALE/Pnog-v5", {}, "Did you mean 'ALE/Pong-v5'"),
-        ("ALE/Pong-v5", {"frames": 0}, "--atari.frames is 0"),
-        ("CartPole-v1", {"frames": 2}, "--atari.frames is for Atari"),
-        ("pointnav", {"clip_rewards": False}, "--atari.clip-rewards is for Atari"),
+        ("ALE/Pong-v5", {"frames": 0}, "atari.frames is 0"),
+        ("CartPole-v1", {"frames": 2}, "--atari.frames has no effect.*an Atari game"),
+        ("pointnav", {"clip_rewards": False}, "--atari.clip-rewards has no effect.*an Atari game"),
     ],
 )
 def test_bad_input_is_refused(task, settings, message):

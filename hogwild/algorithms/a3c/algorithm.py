@@ -21,17 +21,12 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
 
 
-def build(context: BuildContext, make_model: ModelMaker) -> "A3C":
-    return A3C.of(
-        context,
-        make_model,
-        settings=context.get(A3CConfig),
-        mixture=build_mixture(context),
-        bfloat16=context.bfloat16 and bfloat16.is_faster(),
-    )
-
-
 class A3C(OnPolicyAlgorithm):
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        self.mixture = build_mixture(context)
+        self.bfloat16 = context.bfloat16 and bfloat16.is_faster()
+        super().__init__(context, make_model, context.get(A3CConfig))
+
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
     ) -> "A3CLearner":

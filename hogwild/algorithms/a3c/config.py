@@ -16,7 +16,7 @@ class A3CConfig(OnPolicyConfig):
 
 A3C_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
-    build="hogwild.algorithms.a3c.algorithm:build",
+    build="hogwild.algorithms.a3c.algorithm:A3C",
     sections=(A3CConfig, *REWARD_SECTIONS),
     presets=(
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),

@@ -1,4 +1,4 @@
-"""What an algorithm is built from. `hogwild.builders` fills it in from the run's config and its task."""
+"""What an algorithm is built from, and the base class that keeps it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -8,7 +8,10 @@ from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Policy
+from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.config import NetworkConfig
+from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
@@ -21,7 +24,7 @@ ModelMaker = Callable[[], nn.Module]
 
 @dataclass(frozen=True, kw_only=True)
 class BuildContext:
-    """An algorithm knows its task only through this, and never by name."""
+    """`hogwild.builders` fills it in. An algorithm knows its task only through this, and never by name."""
 
     algo: str
     sections: Mapping[type, Any]  # those of the algorithm's spec
@@ -48,6 +51,31 @@ class BuildContext:
         if kind not in self.sections:
             raise InputError(f"--algo {self.algo} reads {kind.__name__}. Add that to its spec's `sections`.")
         return self.sections[kind]
+
+
+class BaseAlgorithm(Algorithm):
+    """It takes the arguments of an `AlgorithmSpec`'s `build`, so a subclass can be given as that."""
+
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        self._context, self._make_model = context, make_model
+        self.optimizer, self.spaces = context.optimizer, context.spaces
+        self.envs_per_worker = context.envs_per_worker
+
+    def get(self, kind: type[Kind]) -> Kind:
+        """This run's values for one of the spec's sections."""
+        return self._context.get(kind)
+
+    @property
+    def distribution(self) -> Distribution:
+        return distribution_for(self.spaces.action)
+
+    def build_model(self) -> nn.Module:
+        return self._make_model()
+
+    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
+        if isinstance(model, ModelWithPolicy):
+            return model.own_policy(greedy=greedy)
+        return ModelPolicy(model, self.distribution, greedy=greedy)
 
 
 def actor_critic(context: BuildContext) -> nn.Module:

@@ -17,15 +17,13 @@ from torch import Tensor, nn
 
 from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.config import ReplayConfig
-from hogwild.algorithms.common.context import BuildContext, Kind, ModelMaker
+from hogwild.algorithms.common.context import BaseAlgorithm, BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Arrays, Environments, StepCount
 from hogwild.algorithms.common.replay.buffer import ReplayBatch, ReplayBuffer, ShardWriter
 from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
-from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Observation, Policy, WorkerContext
+from hogwild.engine.protocols import Observation, WorkerContext
 from hogwild.fused.autograd import fuse
-from hogwild.networks.actor_critic import ModelPolicy
 from hogwild.networks.blocks import MLP
-from hogwild.networks.distributions import distribution_for
 from hogwild.processes.shared_memory import Shape
 from hogwild_envs.errors import InputError
 
@@ -35,15 +33,14 @@ DEFAULT_CAPACITY = 1_000_000
 UNEVEN_SHARDS = 2  # one worker may take this many times its share of a run's steps
 
 
-class OffPolicyAlgorithm(Algorithm):
+class OffPolicyAlgorithm(BaseAlgorithm):
     """A subclass gives `groups` and `build_learner`, and is itself the `build` of its `AlgorithmSpec`.
 
     The parent makes it, and each worker gets a copy.
     """
 
     def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
-        self._context, self._make_model = context, make_model
-        self.optimizer, self.spaces = context.optimizer, context.spaces
+        super().__init__(context, make_model)
         self.replay_settings = replay = context.get(ReplayConfig)
         steps = context.steps
         self.capacity = replay.capacity or min(DEFAULT_CAPACITY, UNEVEN_SHARDS * (steps or DEFAULT_CAPACITY))
@@ -52,27 +49,15 @@ class OffPolicyAlgorithm(Algorithm):
                 "Nothing will be learned: all %s steps are random, as --replay.seed-steps is %s",
                 *(f"{count:,}" for count in (steps, replay.seed_steps)),
             )
-        self.envs, self.envs_per_worker = context.training_envs(), context.envs_per_worker
+        self.envs = context.training_envs()
 
     @abstractmethod
     def build_learner(self, model: Any, context: WorkerContext) -> "OffPolicyLearner":
         """Called in each worker, with its own copy of the model."""
 
-    def get(self, kind: type[Kind]) -> Kind:
-        """This run's values for one of the spec's sections."""
-        return self._context.get(kind)
-
     def extra_columns(self) -> Mapping[str, Shape]:
         """What `OffPolicyLearner.choose` stores with each step."""
         return {}
-
-    def build_model(self) -> nn.Module:
-        return self._make_model()
-
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
-        if isinstance(model, ModelWithPolicy):
-            return model.own_policy(greedy=greedy)
-        return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
 
     def fuses(self, model: nn.Module) -> bool:
         return self._context.fused and any(isinstance(module, MLP) for module in model.modules())
@@ -225,7 +210,7 @@ class ReplayCollector:
         self, algorithm: OffPolicyAlgorithm, learner: OffPolicyLearner, context: WorkerContext
     ) -> None:
         self._algorithm, self._learner, self._context = algorithm, learner, context
-        self._distribution = distribution_for(algorithm.spaces.action)
+        self._distribution = algorithm.distribution
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self._environments = Environments(algorithm.envs, algorithm.envs_per_worker, context)
         with context.telemetry.stage("simulation"):

@@ -1,8 +1,7 @@
 """What A3C and PPO share: an actor-critic model, and workers that learn from its own rollouts."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -10,8 +9,8 @@ from torch import nn
 
 from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.config import OnPolicyConfig
-from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.environments import EnvFactory, Environments
+from hogwild.algorithms.common.context import BaseAlgorithm, BuildContext, ModelMaker
+from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.rollout import (
     RolloutBuffer,
     RolloutCollector,
@@ -20,61 +19,30 @@ from hogwild.algorithms.common.rollout import (
     next_values,
 )
 from hogwild.algorithms.rewards.mixture import RewardMixer, RewardMixture
-from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext
+from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
 from hogwild.metrics.telemetry import Telemetry
-from hogwild.networks.actor_critic import ModelPolicy
-from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.spaces import Spaces
 
 GROUP = "model"
 
 
-@dataclass(frozen=True, kw_only=True)
-class OnPolicyAlgorithm(Algorithm):
-    """An `Algorithm`, once a subclass has given it a learner."""
-
-    settings: OnPolicyConfig
-    optimizer: Optimizer
-    spaces: Spaces
-    make_model: Callable[[], nn.Module]
-    envs: EnvFactory
-    envs_per_worker: int
-    fused: bool
-    bfloat16: bool = False
-    mixture: RewardMixture | None = None
+class OnPolicyAlgorithm(BaseAlgorithm):
+    """A subclass gives `build_learner`."""
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
+    bfloat16 = False
+    mixture: RewardMixture | None = None
 
-    @classmethod
-    def of(cls, context: BuildContext, make_model: ModelMaker, **fields: Any) -> Self:
-        return cls(
-            optimizer=context.optimizer,
-            spaces=context.spaces,
-            make_model=make_model,
-            envs=context.training_envs(),
-            envs_per_worker=context.envs_per_worker,
-            fused=context.fused,
-            **fields,
-        )
-
-    @property
-    def distribution(self) -> Distribution:
-        return distribution_for(self.spaces.action)
-
-    def build_model(self) -> nn.Module:
-        return self.make_model()
+    def __init__(self, context: BuildContext, make_model: ModelMaker, settings: OnPolicyConfig) -> None:
+        super().__init__(context, make_model)
+        self.settings, self.envs = settings, context.training_envs()
 
     def groups(self) -> dict[str, Group]:
         others = self.mixture.groups() if self.mixture else {}
         return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
-        return ModelPolicy(model, self.distribution, greedy=greedy)
-
     def fuses(self, model: nn.Module) -> bool:
-        return self.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
+        return self._context.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker

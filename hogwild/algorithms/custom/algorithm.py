@@ -1,7 +1,7 @@
 """A user's algorithm as one generator function, which leaves gradients and yields the steps they took."""
 
 import inspect
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
@@ -11,16 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.algorithms.common.actors import AutogradActor, as_tensors
-from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.environments import EnvFactory, Environments, StepCount
+from hogwild.algorithms.common.context import BaseAlgorithm, BuildContext, ModelMaker
+from hogwild.algorithms.common.environments import Environments, StepCount
 from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.common.rollout import RolloutCollector, advantages, next_values
-from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Algorithm, Group, WorkerContext
+from hogwild.engine.protocols import Group, WorkerContext
 from hogwild.imports import import_user_module
-from hogwild.networks.actor_critic import ModelPolicy
-from hogwild.networks.distributions import distribution_for
-from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
 from hogwild_envs.errors import InputError, check_range
 
@@ -79,7 +75,7 @@ class Worker:
         algorithm, batch = self._algorithm, self._algorithm.envs_per_worker
         if algorithm.envs is None:
             raise InputError("--task none has no environment to play. Choose a --task that has one.")
-        distribution = distribution_for(algorithm.spaces.action)
+        distribution = algorithm.distribution
         actor = AutogradActor(self._model, distribution, batch)
         environments = Environments(algorithm.envs, batch, self._context)
         collector = RolloutCollector(environments, actor, distribution, steps, self._context)
@@ -107,58 +103,36 @@ class Worker:
             collector.close()
 
 
-Gradients = Generator[int, None, None]
+class GeneratorAlgorithm(BaseAlgorithm):
+    """Only this imports the function, so a checkpoint can be scored without it."""
 
-
-@dataclass(frozen=True, kw_only=True)
-class GeneratorAlgorithm(Algorithm):
-    function: Callable[[nn.Module, Worker], Gradients]
-    optimizer: Optimizer
-    spaces: Spaces
-    make_model: Callable[[], nn.Module]
-    envs: EnvFactory | None
-    envs_per_worker: int
-
-    def build_model(self) -> nn.Module:
-        return self.make_model()
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        super().__init__(context, make_model)
+        module, _, name = context.algo.partition(":")
+        function: Any = getattr(import_user_module(module, f"--algo {context.algo}"), name, None)
+        if not inspect.isgeneratorfunction(function):
+            raise InputError(
+                f"--algo {context.algo}: {module} has no generator function called {name!r}, and no such "
+                f"AlgorithmSpec. Write `def {name}(model, worker)`, and after each backward pass, yield the "
+                "steps that it took."
+            )
+        self._function = function
+        self.envs = context.training_envs() if Offer.ENVIRONMENT in context.offers else None
 
     def groups(self) -> dict[str, Group]:
         return {GROUP: Group(optimizer=self.optimizer)}
 
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> ModelPolicy:
-        return ModelPolicy(model, distribution_for(self.spaces.action), greedy=greedy)
-
     def build_worker(
         self, model: nn.Module, context: WorkerContext
     ) -> tuple["_GeneratorRunner", "_GeneratorRunner"]:
-        runner = _GeneratorRunner(self.function(model, Worker(self, model, context)))
+        runner = _GeneratorRunner(self._function(model, Worker(self, model, context)))
         return runner, runner
-
-
-def build(context: BuildContext, make_model: ModelMaker) -> GeneratorAlgorithm:
-    """Only this imports the function, so a checkpoint can be scored without it."""
-    module, _, name = context.algo.partition(":")
-    function: Any = getattr(import_user_module(module, f"--algo {context.algo}"), name, None)
-    if not inspect.isgeneratorfunction(function):
-        raise InputError(
-            f"--algo {context.algo}: {module} has no generator function called {name!r}, and no such "
-            f"AlgorithmSpec. Write `def {name}(model, worker)`, and after each backward pass, yield the "
-            "steps that it took."
-        )
-    return GeneratorAlgorithm(
-        function=function,
-        optimizer=context.optimizer,
-        spaces=context.spaces,
-        make_model=make_model,
-        envs=context.training_envs() if Offer.ENVIRONMENT in context.offers else None,
-        envs_per_worker=context.envs_per_worker,
-    )
 
 
 class _GeneratorRunner:
     """Both the source and the learner: by the time the function yields, its gradient is ready."""
 
-    def __init__(self, gradients: Gradients) -> None:
+    def __init__(self, gradients: Generator[int, None, None]) -> None:
         self._gradients = gradients
 
     def collect(self) -> StepCount:

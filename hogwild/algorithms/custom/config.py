@@ -4,7 +4,7 @@ from hogwild.specs import AlgorithmSpec
 
 GENERATOR_FUNCTION_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.common.context:actor_critic",
-    build="hogwild.algorithms.custom.algorithm:build",
+    build="hogwild.algorithms.custom.algorithm:GeneratorAlgorithm",
     sections=(),
     needs=(),
 )

@@ -15,9 +15,8 @@ from hogwild.algorithms.efficientzero.diagnostics import Diagnostics, UpdateReco
 from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, efficientzero_loss, make_targets
 from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Searcher, picture_names
 from hogwild.algorithms.efficientzero.networks import picture_axes
-from hogwild.algorithms.efficientzero.passes import Course
+from hogwild.algorithms.efficientzero.passes import UnrollInputs
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
-from hogwild.networks.distributions import distribution_for
 from hogwild.processes.shared_memory import Shape
 from hogwild_envs.errors import InputError
 
@@ -41,7 +40,7 @@ class EfficientZero(OffPolicyAlgorithm):
 
     def extra_columns(self) -> Mapping[str, Shape]:
         return {
-            POLICY: Shape((distribution_for(self.spaces.action).size,), "float32"),
+            POLICY: Shape((self.distribution.size,), "float32"),
             PLAYED_AT: Shape((), "int64"),
         }
 
@@ -83,13 +82,13 @@ class EfficientZeroLearner(OffPolicyLearner):
             targets = make_targets(sample, self._target, settings, self.env_steps, self._noise)
         self.context.heartbeat()
         with self.stage("forward pass"):
-            course = self._course(sample)
+            inputs = self._unroll_inputs(sample)
             searcher.passes.load_weights()
-            unrolled = searcher.passes.unroll(course, searcher.prefix_steps)
+            unrolled = searcher.passes.unroll(inputs, searcher.prefix_steps)
             losses, gradients = efficientzero_loss(
                 unrolled,
                 targets,
-                course.compared,
+                inputs.compared,
                 sample.weights,
                 searcher.support,
                 value_weight=settings.value_weight,
@@ -101,10 +100,10 @@ class EfficientZeroLearner(OffPolicyLearner):
         first_values = searcher.support.values(unrolled.predictions[: len(sample.weights)])
         errors = np.abs(first_values - targets.values[0])
         self.set_priorities(sample, errors)
-        self._diagnostics.updated(UpdateRecord(sample, course, targets, unrolled, losses, errors))
+        self._diagnostics.updated(UpdateRecord(sample, inputs, targets, unrolled, losses, errors))
         yield GROUP
 
-    def _course(self, sample: ReplayBatch) -> Course:
+    def _unroll_inputs(self, sample: ReplayBatch) -> UnrollInputs:
         """Past a window's end the actions are random, so the model learns that none of them is rewarded."""
         steps = self._settings.unroll_steps
         random_actions = self._noise.integers(self._online.actions, size=sample.real.shape)
@@ -116,7 +115,7 @@ class EfficientZeroLearner(OffPolicyLearner):
         results = {name: seen[1 : steps + 1][compared] for name, seen in sample.observations.items()}
         for observation in (first, results):
             observation |= {name: augmented(observation[name], self._noise) for name in self._augmented}
-        return Course(first, actions, compared, results)
+        return UnrollInputs(first, actions, compared, results)
 
 
 def augmented(images: np.ndarray, random: np.random.Generator) -> np.ndarray:

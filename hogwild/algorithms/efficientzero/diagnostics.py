@@ -10,7 +10,7 @@ from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.efficientzero.loss import UnrollLosses, UnrollTargets
 from hogwild.algorithms.efficientzero.model import Searcher
-from hogwild.algorithms.efficientzero.passes import Course, Unrolled
+from hogwild.algorithms.efficientzero.passes import Unrolled, UnrollInputs
 from hogwild.algorithms.efficientzero.search import SearchResult
 from hogwild.engine.protocols import WorkerContext
 
@@ -20,7 +20,7 @@ MOST_PRIORITIES = 100_000  # in a histogram
 
 class UpdateRecord(NamedTuple):
     sample: ReplayBatch
-    course: Course
+    inputs: UnrollInputs
     targets: UnrollTargets
     unrolled: Unrolled
     losses: UnrollLosses
@@ -84,7 +84,7 @@ class Diagnostics:
                 self._telemetry.histogram(name, found)
         self._mean("value/out_of_range", np.abs(targets.values[known]) > support.largest_value)
         self._mean("value/td_steps", targets.horizons)
-        for step, compared in enumerate(update.course.compared):
+        for step, compared in enumerate(update.inputs.compared):
             self._mean(
                 f"unroll/prefix_error_{step + 1}", np.abs(prefixes - targets.prefixes)[step, known[step]]
             )
@@ -102,7 +102,7 @@ class Diagnostics:
         histogram("policy/target", policies[acted])
         logits = self._searcher.read(update.unrolled.predictions)[1]
         histogram("policy/predicted", scipy.special.softmax(logits, 1)[acted.ravel()])
-        histogram("latent", self._searcher.passes.encode(update.course.observation))
+        histogram("latent", self._searcher.passes.encode(update.inputs.observation))
         histogram("replay/batch_weights", update.sample.weights)
         histogram("replay/batch_indices", update.sample.indices)
         if exponent := self._replay.layout.priority_exponent:

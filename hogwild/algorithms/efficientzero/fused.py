@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, Support, compiled_unsquashed
-from hogwild.algorithms.efficientzero.passes import FEWEST_PAIRS, Course, Unrolled, as_tensors
-from hogwild.algorithms.efficientzero.search import Outcome
+from hogwild.algorithms.efficientzero.passes import FEWEST_PAIRS, Unrolled, UnrollInputs
+from hogwild.algorithms.efficientzero.search import SearchStep
 from hogwild.engine.protocols import Observation
 from hogwild.fused.elementwise import cosine, layer_norm, lstm, lstm_backward, relu, softmax_exp
 from hogwild.fused.layers import BufferedSequential, PackedLinear
@@ -67,29 +68,29 @@ class FusedPasses:
         self._prediction.input[rows, : self._latent] = latent
         return self._prediction.forward(rows)
 
-    def unroll(self, course: Course, prefix_steps: int) -> Unrolled:
-        steps, batch = course.actions.shape
+    def unroll(self, inputs: UnrollInputs, prefix_steps: int) -> Unrolled:
+        steps, batch = inputs.actions.shape
         for part in self._stepping:
             everything = part.rows(steps * batch)
-        self._course, self._prefix_steps = course, prefix_steps
-        self._compares = np.count_nonzero(course.compared) >= FEWEST_PAIRS
+        self._unroll_inputs, self._prefix_steps = inputs, prefix_steps
+        self._compares = np.count_nonzero(inputs.compared) >= FEWEST_PAIRS
         # First, since the backward pass needs the buffers as the imagined states leave them.
-        real = self._project(self.encode(course.results)).copy() if self._compares else None
+        real = self._project(self.encode(inputs.results)).copy() if self._compares else None
 
         latents = np.empty((steps + 1, batch, self._latent), np.float32)
-        latents[0] = self.encode(course.observation, training=True)
+        latents[0] = self.encode(inputs.observation, training=True)
         self._saved = []
-        for step, actions in enumerate(course.actions):
+        for step, actions in enumerate(inputs.actions):
             if step % prefix_steps == 0:
                 hidden, cell = aligned_zeros(2, batch, self._hidden)
             rows, previous_cell = slice(step * batch, (step + 1) * batch), cell.copy()
             latents[step + 1], hidden, gates = self._advance(rows, latents[step], actions, hidden, cell)
             self._saved.append((rows, gates, previous_cell))
 
-        cosines = np.zeros(np.count_nonzero(course.compared), np.float32)
+        cosines = np.zeros(np.count_nonzero(inputs.compared), np.float32)
         if real is not None:
             rows = self._predictor.rows(len(real))
-            self._predictor.input[rows] = self._project(latents[1:][course.compared])
+            self._predictor.input[rows] = self._project(latents[1:][inputs.compared])
             guess = self._predictor.forward(rows)
             cosine(guess, real, cosines, self._predictor.d_output, self._predictor.outputs)
         return Unrolled(
@@ -97,13 +98,13 @@ class FusedPasses:
         )
 
     def backward(self, gradients: Unrolled) -> None:
-        (steps, batch), latent, size = self._course.actions.shape, self._latent, self._hidden
+        (steps, batch), latent, size = self._unroll_inputs.actions.shape, self._latent, self._hidden
         d_latents = _backward_from(self._prediction, gradients.predictions)[:, :latent].reshape(
             steps + 1, batch, latent
         )
         if self._compares:
             slopes = self._predictor.d_output[: len(gradients.cosines)] * gradients.cosines[:, None]
-            d_latents[1:][self._course.compared] += _backward_from(
+            d_latents[1:][self._unroll_inputs.compared] += _backward_from(
                 self._projector, _backward_from(self._predictor, slopes)
             )[:, :latent]
         d_hidden = _backward_from(self._head, gradients.prefixes)
@@ -181,10 +182,10 @@ class FusedImagination:
         self._states[: len(roots), : self._latent] = roots
         self._states[: len(roots), self._latent :] = 0
         rewards, values = np.empty((2, len(roots)), np.float32)
-        self._outcome = Outcome(rewards, values, np.empty((len(roots), self._actions), np.float32))
+        self._outcome = SearchStep(rewards, values, np.empty((len(roots), self._actions), np.float32))
         return self
 
-    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> Outcome:
+    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> SearchStep:
         network = self._weights, self._sizes, self._scratch, self._bins, self._prefix_steps
         moves = (np.ascontiguousarray(part, np.int32) for part in (parents, actions))
         _imagine(*network, self._states, new, *moves, *self._outcome)

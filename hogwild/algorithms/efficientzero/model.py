@@ -11,7 +11,7 @@ from torch import Tensor
 from hogwild.algorithms.common.context import BuildContext
 from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.algorithms.efficientzero.fused import FusedImagination, FusedPasses, can_fuse_networks
-from hogwild.algorithms.efficientzero.networks import MlpNetworks, Networks, ResNetworks, Support
+from hogwild.algorithms.efficientzero.networks import EfficientZeroNetworks, MlpNetworks, ResNetworks, Support
 from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination, Passes
 from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchResult
 from hogwild.engine.protocols import ModelWithPolicy, Observation
@@ -29,7 +29,7 @@ def build_model(context: BuildContext) -> "EfficientZeroModel":
     settings, spaces = context.get(EfficientZeroConfig), context.spaces
     distribution = distribution_for(spaces.action)
     sizes = distribution.size, settings, context.network
-    networks: Networks
+    networks: EfficientZeroNetworks
     if context.model == "resnet":
         if [len(shape) > 1 for shape in spaces.shapes.values()] != [True]:
             raise InputError(
@@ -84,7 +84,7 @@ class Planning:
     prefix_steps: int  # 1 predicts single rewards
     fused: bool
 
-    def fuses(self, networks: Networks) -> bool:
+    def fuses(self, networks: EfficientZeroNetworks) -> bool:
         return self.fused and isinstance(networks, MlpNetworks) and can_fuse_networks(networks)
 
 
@@ -94,7 +94,7 @@ class Searcher:
     passes: Passes
     imagination: Imagination | FusedImagination
 
-    def __init__(self, networks: Networks, planning: Planning) -> None:
+    def __init__(self, networks: EfficientZeroNetworks, planning: Planning) -> None:
         self.planner, self.support = planning.planner, planning.support
         self.actions, self.prefix_steps = networks.actions, planning.prefix_steps
         if isinstance(networks, MlpNetworks) and planning.fuses(networks):
@@ -130,7 +130,7 @@ class Searcher:
 class EfficientZeroModel(ModelWithPolicy):
     stamp: Tensor | None
 
-    def __init__(self, networks: Networks, planning: Planning) -> None:
+    def __init__(self, networks: EfficientZeroNetworks, planning: Planning) -> None:
         super().__init__()
         self.online, self.target = networks, copy.deepcopy(networks).requires_grad_(False)
         self.planning = planning

@@ -22,7 +22,7 @@ HEAD_CHANNELS = 16
 Dims = tuple[int, ...]
 
 
-class Networks(nn.Module):
+class EfficientZeroNetworks(nn.Module):
     """The five networks of either kind. States are [B, D], whatever their shape inside."""
 
     representation: nn.Module  # observations → state
@@ -91,7 +91,7 @@ def _output_layer(inputs: int, outputs: int) -> nn.Linear:
     return layer
 
 
-class MlpNetworks(Networks):
+class MlpNetworks(EfficientZeroNetworks):
     """`--model mlp`: the imagined state is a vector, whatever the observation is.
 
     The representation has a layer for each of `network.widths`, and the others one as wide as the last.
@@ -155,7 +155,7 @@ def picture_axes(shape: Dims) -> tuple[int, int]:
     return (-3, -2) if channels_last else (-2, -1)
 
 
-class ResNetworks(Networks):
+class ResNetworks(EfficientZeroNetworks):
     """`--model resnet`: the imagined state is a small image, as in the paper's Atari agent.
 
     Each network has one residual block, besides the downsampling; `network.widths` are the heads'.

@@ -9,14 +9,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.efficientzero.networks import Networks, Support
-from hogwild.algorithms.efficientzero.search import Outcome
+from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.efficientzero.networks import EfficientZeroNetworks, Support
+from hogwild.algorithms.efficientzero.search import SearchStep
 from hogwild.engine.protocols import Observation
 
 FEWEST_PAIRS = 2  # for the consistency loss's batch norm
 
 
-class Course(NamedTuple):
+class UnrollInputs(NamedTuple):
     """B real beginnings, and K actions to imagine from each."""
 
     observation: Observation  # [B, ...]
@@ -44,7 +45,7 @@ class Passes(Protocol):
 
     def predict(self, latent: np.ndarray) -> np.ndarray: ...
 
-    def unroll(self, course: Course, prefix_steps: int) -> Unrolled: ...
+    def unroll(self, inputs: UnrollInputs, prefix_steps: int) -> Unrolled: ...
 
     def backward(self, gradients: Unrolled) -> None:
         """Leave the last unroll's gradient in the networks. It is halved at each imagined state."""
@@ -54,7 +55,7 @@ class Passes(Protocol):
 class AutogradPasses:
     """Batch norm uses its running statistics, except in an unroll."""
 
-    def __init__(self, networks: Networks) -> None:
+    def __init__(self, networks: EfficientZeroNetworks) -> None:
         self._networks, self._one_hot = networks.eval(), torch.eye(networks.actions)
         self._outputs: list[Tensor] = []
 
@@ -69,21 +70,21 @@ class AutogradPasses:
     def predict(self, latent: np.ndarray) -> np.ndarray:
         return self._networks.prediction(torch.from_numpy(latent)).numpy()
 
-    def unroll(self, course: Course, prefix_steps: int) -> Unrolled:
+    def unroll(self, inputs: UnrollInputs, prefix_steps: int) -> Unrolled:
         networks = self._networks.train()
-        latents, prefixes = [networks.representation(as_tensors(course.observation))], []
-        for step, actions in enumerate(self._one_hot[torch.tensor(course.actions)]):
+        latents, prefixes = [networks.representation(as_tensors(inputs.observation))], []
+        for step, actions in enumerate(self._one_hot[torch.tensor(inputs.actions)]):
             latents.append(networks.dynamics(latents[-1], actions))
             latents[-1].register_hook(lambda gradient: gradient / 2)
             if step % prefix_steps == 0:
                 memory = torch.zeros(len(actions), 2 * networks.prefix.size)
             prefix, memory = networks.prefix(latents[-1], memory)
             prefixes.append(prefix)
-        cosines = torch.zeros(int(course.compared.sum()), requires_grad=True)
+        cosines = torch.zeros(int(inputs.compared.sum()), requires_grad=True)
         if len(cosines) >= FEWEST_PAIRS:
             with torch.no_grad():
-                real = networks.representation(as_tensors(course.results))
-            cosines = networks.consistency(torch.stack(latents[1:])[torch.from_numpy(course.compared)], real)
+                real = networks.representation(as_tensors(inputs.results))
+            cosines = networks.consistency(torch.stack(latents[1:])[torch.from_numpy(inputs.compared)], real)
         self._outputs = [networks.prediction(torch.cat(latents)), torch.cat(prefixes), cosines]
         networks.eval()
         return Unrolled(*(output.detach().numpy() for output in self._outputs))
@@ -93,17 +94,13 @@ class AutogradPasses:
         self._outputs = []
 
 
-def as_tensors(observation: Observation) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(array) for name, array in observation.items()}
-
-
 class Imagination:
     """The networks as a `SearchModel`.
 
     It keeps each node's state. A reward is the growth of the value prefix, which restarts as in training.
     """
 
-    def __init__(self, networks: Networks, support: Support, prefix_steps: int) -> None:
+    def __init__(self, networks: EfficientZeroNetworks, support: Support, prefix_steps: int) -> None:
         self._networks, self._support, self._prefix_steps = networks, support, prefix_steps
         self._one_hot = torch.eye(networks.actions)
 
@@ -116,7 +113,7 @@ class Imagination:
         return self
 
     @torch.no_grad()
-    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> Outcome:
+    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> SearchStep:
         networks, support, above = self._networks, self._support, (parents, self._trees)
         latent = networks.dynamics(
             torch.from_numpy(self._latents[above]), self._one_hot[torch.tensor(actions)]
@@ -126,6 +123,6 @@ class Imagination:
         self._latents[new], self._depths[new] = latent.numpy(), self._depths[above] + 1
         goes_on = self._depths[new] % self._prefix_steps > 0
         self._memories[new], self._prefixes[new] = memory.numpy() * goes_on[:, None], prefixes * goes_on
-        return Outcome(
+        return SearchStep(
             prefixes - self._prefixes[above], support.values(predictions), predictions[:, support.bins :]
         )

@@ -41,7 +41,7 @@ EDGE = np.dtype(
 )
 
 
-class Outcome(NamedTuple):
+class SearchStep(NamedTuple):
     """A model's prediction of one step in each tree."""
 
     rewards: np.ndarray  # [B]
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 
 
 class SearchModel(Protocol):
-    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> Outcome:
+    def __call__(self, new: int, parents: np.ndarray, actions: np.ndarray) -> SearchStep:
         """In each tree, take an action from the state numbered in `parents`, and number the result `new`.
 
         The model keeps the states, and the roots are number 0. An ended episode gives zeros from then on.
@@ -107,7 +107,7 @@ def grow_trees(
     """The search's loop. `select` sets the parent and the action of the next node of each tree."""
     trees = Trees.empty(len(logits), simulations + 1, logits.shape[1])
     parents, actions = trees.nodes["parent"].T, trees.nodes["action"].T
-    outcome = Outcome(np.zeros(len(values)), values, logits)
+    outcome = SearchStep(np.zeros(len(values)), values, logits)
     for new in range(simulations + 1):
         if new:
             select(trees, new)

@@ -16,7 +16,7 @@ def build(context: BuildContext, make_model: ModelMaker) -> Algorithm:
     if Offer.DEMONSTRATIONS in context.offers:
         return _offline(context, make_model, config, context.demonstrations())
     critic = context.get(A3CConfig).changed(rollout_steps=config.rollout_steps)
-    return OnlineImitation.of(context, make_model, settings=critic, imitation=config)
+    return OnlineImitation(context, make_model, critic)
 
 
 def _offline(

@@ -29,11 +29,8 @@ class HasExpert(Protocol):
         ...
 
 
-@dataclass(frozen=True, kw_only=True)
 class OnlineImitation(OnPolicyAlgorithm):
     """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
-
-    imitation: ImitationConfig
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
@@ -48,7 +45,7 @@ class OnlineImitation(OnPolicyAlgorithm):
         environments = Environments(stepwise, batch, context)
         expert = cast(HasExpert, envs.unwrapped)
         collector = _LabellingCollector(
-            environments, actor, self.distribution, steps, context, expert, self.imitation.dagger
+            environments, actor, self.distribution, steps, context, expert, self.get(ImitationConfig).dagger
         )
         learner = _OnlineLearner(
             self.settings,
@@ -56,7 +53,7 @@ class OnlineImitation(OnPolicyAlgorithm):
             self.distribution,
             context.telemetry,
             collector.labels,
-            self.imitation.inflection_weight,
+            self.get(ImitationConfig).inflection_weight,
         )
         return collector, learner
 

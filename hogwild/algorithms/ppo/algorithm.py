@@ -29,15 +29,13 @@ from hogwild.networks.distributions import Distribution
 LEAST_DEVIATION = 1e-6
 
 
-def build(context: BuildContext, make_model: ModelMaker) -> "PPO":
-    return PPO.of(context, make_model, settings=context.get(PPOConfig), mixture=build_mixture(context))
-
-
-@dataclass(frozen=True, kw_only=True)
 class PPO(OnPolicyAlgorithm):
     settings: PPOConfig
-
     keeps_graph = False
+
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        self.mixture = build_mixture(context)
+        super().__init__(context, make_model, context.get(PPOConfig))
 
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext

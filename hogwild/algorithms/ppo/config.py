@@ -28,7 +28,7 @@ class PPOConfig(OnPolicyConfig):
 
 PPO_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
-    build="hogwild.algorithms.ppo.algorithm:build",
+    build="hogwild.algorithms.ppo.algorithm:PPO",
     sections=(PPOConfig, *REWARD_SECTIONS),
     presets=(
         preset(ppo={"rollout_steps": 64}),

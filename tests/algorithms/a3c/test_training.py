@@ -61,7 +61,7 @@ def test_a_users_model_trains_in_workers_with_rmsprop_and_shares_its_buffers(tmp
         ({"task": "pip.__main__:Env-v0"}, "not a module's name"),
         ({"task": "no_such_module:Env-v0"}, "No module named"),
         ({"task": "CartPol-v1"}, "Did you mean 'CartPole-v1'"),
-        ({"task": "CartPole-v1", "scenes": "generated:val"}, "--scenes is for"),
+        ({"task": "CartPole-v1", "scenes": "generated:val"}, "--scenes has no effect"),
         ({"model": "gruu"}, "Did you mean 'gru'"),
     ],
 )

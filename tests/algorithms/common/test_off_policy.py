@@ -7,7 +7,7 @@ import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch.nn.utils import parameters_to_vector
 
-from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, ManualRun, clock
+from algorithms.helpers import ALGORITHMS, TICKS, Clock, ManualRun, clock
 from hogwild_envs.errors import InputError
 
 

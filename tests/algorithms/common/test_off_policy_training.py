@@ -14,7 +14,7 @@ import pytest
 import torch
 
 import hogwild
-from algorithms.off_policy_helpers import ALGORITHMS, TICKS, Clock, ManualRun, small
+from algorithms.helpers import ALGORITHMS, TICKS, Clock, ManualRun, small
 from hogwild import builders
 from hogwild.export.onnx_file import write_onnx
 from hogwild.runs.checkpoint import CheckpointDir, read_checkpoint
@@ -239,15 +239,15 @@ def test_mujoco(algo):
 @pytest.mark.parametrize(
     ("algo", "settings", "message"),
     [
-        ("dqn", {"task": "Pendulum-v1"}, "for continuous actions, sac or svg"),
+        ("dqn", {"task": "Pendulum-v1"}, "one of a few actions.*sac or svg"),
         ("sac", {"task": "CartPole-v1"}, "needs continuous actions"),
-        ("dqn", {"model": "gru"}, "Leave out --model gru"),
+        ("dqn", {"model": "gru"}, "no --model gru"),
         ("dqn", {"a3c": {"gamma": 0.9}}, "--a3c.gamma has no effect with --algo dqn"),
         ("dqn", {"ppo": {"epochs": 3}}, "--ppo.epochs has no effect with --algo dqn"),
         ("dqn", {"imitation": {"dagger": 0.5}}, "--imitation.dagger has no effect with --algo dqn"),
         ("dqn", {"sac": {"gamma": 0.9}}, "--sac.gamma has no effect with --algo dqn"),
         ("sac", {"svg": {"horizon": 2}}, "choose --algo svg"),
-        ("sac", {"sac": {"num_initial_states": 2}, **NAVIGATION}, "is for Gymnasium tasks"),
+        ("sac", {"sac": {"num_initial_states": 2}, **NAVIGATION}, "no effect without a Gymnasium task"),
         ("rainbow", {"dqn": {"return_range": (1, -1)}}, "give the least and the greatest"),
         ("svg", {"replay": {"updates_per_step": 0}}, "replay.updates_per_step is 0"),
         ("dqn", {"replay": {"capacity": 10**6, "memory_mb": 5}}, "1 worker × 2 environments × 500,003 steps"),

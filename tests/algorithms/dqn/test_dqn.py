@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
-from algorithms.off_policy_helpers import ManualRun, clock
+from algorithms.helpers import ManualRun, clock
 from hogwild.algorithms.common.off_policy import Transitions
 from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.dqn.config import DQNConfig

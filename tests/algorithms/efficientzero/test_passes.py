@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 import torch
 
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.algorithms.efficientzero.fused import FusedPasses
 from hogwild.algorithms.efficientzero.loss import UnrollTargets, efficientzero_loss
 from hogwild.algorithms.efficientzero.model import Planning, Searcher
 from hogwild.algorithms.efficientzero.networks import MlpNetworks, ResNetworks, Support
-from hogwild.algorithms.efficientzero.passes import AutogradPasses, Course, Unrolled
+from hogwild.algorithms.efficientzero.passes import AutogradPasses, Unrolled, UnrollInputs
 from hogwild.algorithms.efficientzero.search import Gumbel
+from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import FlatFeatures, MixedFeatures
-from hogwild.tasks.eqa.navigators import NavigatorSizes
 
 STEPS, BATCH, ACTIONS, SUPPORT = 5, 7, 3, Support(4, 9)
-SIZES = NavigatorSizes(
-    actions=ACTIONS, bins=SUPPORT.bins, latent=32, widths=(24, 40), memory=16, projector=(20, 24)
-)
+SETTINGS = EfficientZeroConfig(bins=SUPPORT.bins, latent=32, projector=(20, 24))
+SIZES = ACTIONS, SETTINGS, NetworkConfig(widths=(24, 40), memory=16)
 WEIGHTS = {"value_weight": 0.25, "consistency_weight": 2.0}
 
 
@@ -37,13 +37,13 @@ def random_batch(shape, compared_share=0.7, seed=0):
     first, results = ({"x": random.random((n, *shape), np.float32)} for n in (BATCH, compared.sum()))
     policies = np.float32(random.dirichlet([1] * ACTIONS, known.shape) * known[..., None])
     values, prefixes = (5 * random.standard_normal((n, BATCH), np.float32) for n in (STEPS + 1, STEPS))
-    course = Course(first, random.integers(ACTIONS, size=(STEPS, BATCH)), compared, results)
-    return course, UnrollTargets(policies, values, prefixes, known, None), random.random(BATCH, np.float32)
+    inputs = UnrollInputs(first, random.integers(ACTIONS, size=(STEPS, BATCH)), compared, results)
+    return inputs, UnrollTargets(policies, values, prefixes, known, None), random.random(BATCH, np.float32)
 
 
-def learn(passes, prefix_steps, course, targets, weights):
-    unrolled = passes.unroll(course, prefix_steps)
-    losses, gradients = efficientzero_loss(unrolled, targets, course.compared, weights, SUPPORT, **WEIGHTS)
+def learn(passes, prefix_steps, inputs, targets, weights):
+    unrolled = passes.unroll(inputs, prefix_steps)
+    losses, gradients = efficientzero_loss(unrolled, targets, inputs.compared, weights, SUPPORT, **WEIGHTS)
     passes.backward(gradients)
     return losses
 
@@ -68,12 +68,12 @@ def test_fused_losses_and_gradients_match_autograd(shape, prefix_steps, compared
 
 
 def test_the_loss_and_its_gradient_match_the_definition():
-    course, targets, weights = random_batch((5,))
+    inputs, targets, weights = random_batch((5,))
     torch.manual_seed(0)
     shapes = [
         ((STEPS + 1) * BATCH, SUPPORT.bins + ACTIONS),
         (STEPS * BATCH, SUPPORT.bins),
-        course.compared.sum(),
+        inputs.compared.sum(),
     ]
     outputs = predictions, prefixes, cosines = [torch.randn(shape, requires_grad=True) for shape in shapes]
 
@@ -85,11 +85,11 @@ def test_the_loss_and_its_gradient_match_the_definition():
         entropy(predictions[:, SUPPORT.bins :], targets.policies)
         + 0.25 * entropy(predictions[:, : SUPPORT.bins], SUPPORT.two_hot(targets.values) * known)
         + entropy(prefixes, SUPPORT.two_hot(targets.prefixes) * known[:-1])
-        - 2 * torch.zeros(STEPS, BATCH).masked_scatter(torch.from_numpy(course.compared), cosines).sum(0)
+        - 2 * torch.zeros(STEPS, BATCH).masked_scatter(torch.from_numpy(inputs.compared), cosines).sum(0)
     )
     ((total * torch.from_numpy(weights)).mean() / STEPS).backward()
     unrolled = Unrolled(*(output.detach().numpy() for output in outputs))
-    losses, gradients = efficientzero_loss(unrolled, targets, course.compared, weights, SUPPORT, **WEIGHTS)
+    losses, gradients = efficientzero_loss(unrolled, targets, inputs.compared, weights, SUPPORT, **WEIGHTS)
     np.testing.assert_allclose(losses.total, total.detach(), atol=1e-4)
     for ours, theirs in zip(gradients, outputs, strict=True):
         np.testing.assert_allclose(ours, theirs.grad, atol=1e-6)
@@ -114,14 +114,14 @@ def test_fused_searches_match_torch():
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("prefix_steps", [1, 2, 5])
 def test_the_search_sees_the_rewards_and_values_that_training_does(fused, prefix_steps):
-    searcher, course = (
+    searcher, inputs = (
         searcher_for(networks_for((5,)), fused=fused, prefix_steps=prefix_steps),
         random_batch((5,))[0],
     )
-    unrolled = searcher.passes.unroll(course, prefix_steps)
+    unrolled = searcher.passes.unroll(inputs, prefix_steps)
     values, prefixes = (SUPPORT.values(logits).reshape(-1, BATCH) for logits in unrolled[:2])
-    model = searcher.imagination.begin(searcher.passes.encode(course.observation), STEPS)
-    for step, actions in enumerate(course.actions):
+    model = searcher.imagination.begin(searcher.passes.encode(inputs.observation), STEPS)
+    for step, actions in enumerate(inputs.actions):
         outcome = model(step + 1, np.full(BATCH, step), actions)
         earlier = prefixes[step - 1] if step % prefix_steps else 0
         np.testing.assert_allclose(outcome.rewards, prefixes[step] - earlier, atol=1e-4)

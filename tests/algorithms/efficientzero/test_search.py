@@ -5,7 +5,7 @@ import pytest
 import scipy.special
 
 from algorithms.efficientzero import plain_search
-from hogwild.algorithms.efficientzero.search import Gumbel, Outcome, Puct, halving
+from hogwild.algorithms.efficientzero.search import Gumbel, Puct, SearchStep, halving
 
 BATCH = 12
 SIZES = [(1, 3), (2, 1), (2, 9), (5, 3), (5, 24), (18, 50)]  # actions, simulations
@@ -30,7 +30,7 @@ class Tables:
         before = np.array(self.states)[parents, np.arange(len(parents))]
         after = self.following[before, actions]
         self.states[new:], self.calls = [after], self.calls + 1
-        return Outcome(self.rewards[before, actions], self.values[after], self.logits[after])
+        return SearchStep(self.rewards[before, actions], self.values[after], self.logits[after])
 
     def plan(self, planner, *noise):
         return planner.plan(self, self.values[self.states[0]], self.logits[self.states[0]], *noise)

@@ -8,6 +8,7 @@ import pytest
 
 from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.efficientzero.algorithm import augmented
+from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, make_targets, td_horizons, value_prefixes
 from hogwild.algorithms.efficientzero.networks import Support, squashed, unsquashed
 

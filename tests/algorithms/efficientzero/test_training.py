@@ -10,10 +10,10 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from gymnasium.spaces import Box, Discrete
+from gymnasium.spaces import Box
 
 import hogwild
-from algorithms.toy_envs import picture
+from algorithms.toy_envs import Patience, picture
 from hogwild import builders
 from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.export.onnx_file import write_onnx
@@ -26,7 +26,7 @@ HOUSES = str(ROOT / "data/samples/houses.h5")
 IMAGES = {"task": f"{__name__}:Pictures-v0"}
 SMALL = {
     "algo": "efficientzero",
-    "task": f"{__name__}:Patience-v0",
+    "task": "algorithms.toy_envs:Patience-v0",
     "steps": 100,
     "lr": 0.01,
     "num_processes": 0,
@@ -54,25 +54,6 @@ RESNET = layered(
 )
 
 
-class Patience(gymnasium.Env):
-    """Repeat the cue three times for 4, or else stop with 1: the start is worth 3.24 at a discount of 0.9."""
-
-    observation_space, action_space = Box(-1, 2, (2,)), Discrete(2)
-
-    def reset(self, *, seed=None, options=None):
-        super().reset(seed=seed)
-        self._cue, self._tick = int(self.np_random.integers(2)), 0
-        return self._seen(), {}
-
-    def step(self, action):
-        self._tick += 1
-        reward = 1.0 if action != self._cue else 4.0 * (self._tick == 3)
-        return self._seen(), reward, reward > 0, False, {}
-
-    def _seen(self):
-        return np.float32([2 * self._cue - 1, self._tick - 1])
-
-
 class Pictures(Patience):
     """One step, that pays 3 for the second picture and 3 for the second action."""
 
@@ -85,7 +66,6 @@ class Pictures(Patience):
         return picture(self._cue)
 
 
-gymnasium.register("Patience-v0", Patience)
 gymnasium.register("Pictures-v0", Pictures)
 
 
@@ -200,7 +180,7 @@ def test_a_switch_takes_its_part_out(train, tmp_path, switch, metric, value_when
 def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, on, targets):
     """Each step pays 1, so two give prefixes of 1 and 2, but for the few windows that end after one."""
     clock = {
-        "task": "algorithms.off_policy_helpers:DiscreteClock-v0",
+        "task": "algorithms.helpers:DiscreteClock-v0",
         "mode": "train",
         "replay": {"batch_size": 64},
     }
@@ -262,13 +242,13 @@ def test_the_atari_settings_make_an_update(tmp_path):
 @pytest.mark.parametrize(
     ("settings", "words"),
     [
-        ({"task": "Pendulum-v1"}, "searches over Discrete actions"),
-        ({"model": "gru"}, "has no --model gru"),
+        ({"task": "Pendulum-v1"}, "chooses one of a few actions"),
+        ({"model": "gru"}, "no --model gru"),
         ({"model": "resnet"}, "reads one image"),
         (layered(RESNET, {"replay": {"batch_size": 1}}), "batch-size of 2"),
         ({"efficientzero": {"simulations": 0}}, "efficientzero.simulations is 0"),
-        ({"efficientzero": {"temperatures": ()}}, "number of efficientzero.temperatures"),
-        ({"algo": "dqn"}, "has no effect with --algo dqn"),
+        ({"efficientzero": {"temperatures": ()}}, "efficientzero.temperatures is .* 1 to 16 items"),
+        ({"algo": "dqn", "network": {"memory": None}}, "has no effect with --algo dqn"),
     ],
 )
 def test_bad_settings_are_explained(train, settings, words):

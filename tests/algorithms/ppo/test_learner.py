@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 import torch
 
+from algorithms.helpers import build
 from fused.test_network import build
 from hogwild.algorithms.ppo.algorithm import PPOAutogradPass, PPOFusedPass
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 
 SHORT = {"rollout_steps": 6, "epochs": 3, "minibatches": 2, "max_kl": 1e6}
-SMALL = {"algo": "ppo", "envs_per_worker": 7, "network": {"widths": [32], "memory": 16}, "ppo": SHORT}
-NAVIGATION = SMALL | {"sim": {"max_steps": 8}}  # episodes both end in rollouts and outlast them
+SMALL = {"algo": "ppo", "envs_per_worker": 7, "network": {"widths": [32]}, "ppo": SHORT}
+RECURRENT = SMALL | {"network": {"widths": [32], "memory": 16}}
+NAVIGATION = RECURRENT | {"sim": {"max_steps": 8}}  # episodes both end in rollouts and outlast them
 
 
 class OwnRecurrent(torch.nn.Module):
@@ -79,9 +81,9 @@ def test_fused_gradients_match_autograd_while_the_weights_move(task):
         NAVIGATION,
         NAVIGATION | {"fused": False},
         NAVIGATION | {"model": "lstm"},
-        SMALL | {"task": "CartPole-v1", "model": "algorithms.ppo.test_learner:OwnRecurrent"},
+        SMALL | {"task": "CartPole-v1", "model": "algorithms.ppo.test_learner:OwnRecurrent", "network": {}},
         SMALL | {"task": "Pendulum-v1"},
-        SMALL | {"task": "Pendulum-v1", "model": "gru"},
+        RECURRENT | {"task": "Pendulum-v1", "model": "gru"},
     ],
     ids=["fused", "gru", "lstm", "own", "continuous", "continuous gru"],
 )

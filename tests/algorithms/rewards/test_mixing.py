@@ -7,7 +7,7 @@ import pytest
 
 import hogwild
 from algorithms.rewards.workers import HOUSES, rewarded
-from hogwild.algorithms.rewards.config import REWARDS, reward_weights
+from hogwild.algorithms.rewards.config import REWARDS, RewardConfig, reward_weights
 
 LEFT, SLACK = 2, -0.01
 SMALL = {"scenes": HOUSES, "envs_per_worker": 3, "a3c": {"rollout_steps": 3}, "sim": {"max_steps": 4}}
@@ -46,7 +46,7 @@ def test_a_mixture_is_the_weighted_sum_of_its_terms_and_changes_no_observation(p
 )
 def test_every_spelling_is_the_same_setting(words):
     assert reward_weights(words) == {"area": 1, "novelty": 0.1}
-    assert hogwild.TrainConfig(reward=words).reward == ("area", "novelty=0.1")
+    assert RewardConfig(reward=words).reward == ("area", "novelty=0.1")
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_every_spelling_is_the_same_setting(words):
         ({"reward": "area=nan"}, "give a weight"),
         ({"reward": "area area=2"}, "twice"),
         ({"reward": "area", "reward_scale": 2}, "--reward-scale is 2"),
-        ({"reward_scale": 0.5}, "add that, as in --reward novelty"),
+        ({"reward_scale": 0.5}, "--reward-scale has no effect without --reward"),
         ({"reward": "area", "curiosity": {"lr": 0.1}}, "no effect without --reward curiosity"),
         ({"reward": "reconstruction"}, "hogwild concepts"),
         (

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from algorithms.helpers import build
 from fused.test_network import build
-from hogwild.algorithms.common.on_policy import OnPolicyAlgorithm
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 
@@ -18,15 +18,13 @@ def rewarded(rollouts=1, *, always=None, **settings):
     """The rollouts that a learner gets, and the logged means. `always` is the only action taken."""
     kept, telemetry = [], Telemetry()
 
-    class Keeper(OnPolicyAlgorithm):
-        def build_learner(self, model, actor, context):
-            return self
-
+    class Keeper:
         def learn(self, rollout):
             kept.append(copy.deepcopy(rollout))
             yield from ()
 
-    algorithm = Keeper(**vars(build(**settings)))
+    algorithm = build(**settings)
+    algorithm.build_learner = lambda *_: Keeper()
     torch.manual_seed(0)
     model = algorithm.build_model()
     if always is not None:

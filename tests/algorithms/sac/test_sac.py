@@ -6,7 +6,7 @@ import torch
 from torch import tensor
 from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
-from algorithms.off_policy_helpers import ManualRun, clock
+from algorithms.helpers import ManualRun, clock
 from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.algorithm import RunningMoments
 from hogwild.algorithms.sac.networks import Normaliser, SquashedGaussianActor

@@ -1,4 +1,4 @@
-"""Small settings that leave nothing to the tuned defaults, a toy task, and workers to step by hand."""
+"""Small off-policy settings that leave nothing to the presets, a toy task, and workers to step by hand."""
 
 import dataclasses
 import itertools
@@ -7,7 +7,10 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from hogwild import builders
 from hogwild.config.request import Request
+from hogwild.config.resolve import resolve
+from hogwild.config.values import flatten
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
 from hogwild.training.preparation import new_store, prepare
 from release.small import layered
@@ -86,7 +89,7 @@ def clock(algo, **arguments):
 
 
 def small(algo, **settings):
-    task = f"algorithms.off_policy_helpers:{'Continuous' if algo in ('sac', 'svg') else 'Discrete'}Clock-v0"
+    task = f"algorithms.helpers:{'Continuous' if algo in ('sac', 'svg') else 'Discrete'}Clock-v0"
     chosen = layered(COMMON, SECTIONS[algo], {"algo": algo, "task": task}, settings)
     if algo in ("dqn", "rainbow"):  # a setting is refused unless its switch is on
         dqn = chosen["dqn"]
@@ -94,6 +97,13 @@ def small(algo, **settings):
         exploration = {"noise_scale": 0.5} if dqn["noisy"] else {"epsilon": 0.1, "epsilon_steps": 100}
         chosen["dqn"] = loss | exploration | dqn
     return chosen
+
+
+def build(**settings):
+    """The algorithm of a run with these settings."""
+    config = resolve(flatten({"num_processes": 0} | settings))
+    task = builders.build_task(config)
+    return builders.build_algorithm(config, task, task.find_spaces(), 1)
 
 
 class ManualRun:
