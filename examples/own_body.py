@@ -10,10 +10,7 @@ import math
 import numpy as np
 
 import hogwild
-from hogwild_envs.config import SimConfig
-from hogwild_envs.jit import kernel
-from hogwild_envs.sim.body import DiscreteBody
-from hogwild_envs.sim.driving import drive
+from hogwild_envs.robot import DiscreteBody, SimConfig, drive, kernel
 
 MOTIONS = {  # steps ahead, steps to the left, and turns to the left
     "stop": (0, 0, 0),

@@ -11,11 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 import hogwild
-from hogwild_envs.config import SimConfig
-from hogwild_envs.jit import kernel
-from hogwild_envs.sim.encodings import RANGES
-from hogwild_envs.sim.rays import cast, ray_fan
-from hogwild_envs.sim.sensors import Sensor
+from hogwild_envs.robot import RANGES, Sensor, SimConfig, cast, kernel, ray_fan
 
 BEAMS_DEG = np.array([90, 0, -90])  # left, ahead and right
 RAYS_DEG = np.array([-15, 0, 15])  # within a beam

@@ -94,3 +94,37 @@ def test_a_full_cache_loses_its_stale_kernels_and_keeps_those_in_use(jobs, tmp_p
     assert jobs(2, after_import="scaled(True)") <= {"20 1.0 compiled", "20 1.0 cached"}
     assert [path.exists() for path in stale] == [True, True, False, False, False]
     assert all(path.exists() for path in in_use if path.name.startswith("scaled"))
+
+
+BINDER = """
+from dataclasses import dataclass
+from typing import Any
+from hogwild_envs.jit import kernel
+from hogwild_envs.sim.bundle import Bundle
+
+@dataclass(frozen=True, eq=False)
+class Bound(Bundle):
+    function: Any
+
+@kernel
+def call(bound):
+    return bound.function()
+"""
+
+
+@pytest.mark.slow
+def test_a_kernel_that_is_given_another_in_a_bundle_is_cached_until_that_one_changes(jobs, tmp_path):
+    (tmp_path / "binder.py").write_text(BINDER)
+    calling = """
+import callee, importlib
+from binder import Bound, call
+print(call(Bound(callee.factor)), len(call.stats.cache_misses), end=" ")
+"""
+    reloading = f"""
+open("callee.py", "w").write({CALLEE.format(5)!r})
+print(call(Bound(importlib.reload(callee).factor)), end=" ")
+"""
+    assert jobs(after_import=calling) == {"2 1 20 1.0 compiled"}
+    assert jobs(after_import=calling + reloading).pop().startswith("2 0 5 ")
+    (tmp_path / "callee.py").write_text(CALLEE.format(3))
+    assert jobs(after_import=calling) == {"3 1 30 1.5 compiled"}

@@ -14,7 +14,7 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks import objectnav, pointnav
-from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, with_exploration
+from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, exploration_rewards
 
 LOOK_UP, LOOK_DOWN = 4, 5
 CELL_M = 0.06  # habitat-sim's navmesh is made of cells, so its edges are only this exact
@@ -193,13 +193,13 @@ def test_training_environments(on_backend, kind):
     def rollout():
         envs = on_backend(kind)(2, BEDROOM, max_steps=6, autoreset_mode=AutoresetMode.SAME_STEP)
         assert envs.single_observation_space == kind.rules().observation_space
-        envs = with_exploration(envs)
+        terms = exploration_rewards(envs)
         observation, rng, rewards, ends = envs.reset(seed=1)[0], np.random.default_rng(0), [], 0
         for _ in range(14):
             assert observation in envs.observation_space
             observation, reward, terminated, truncated, info = envs.step(rng.integers(3, size=2))
             assert ("final_obs" in info) == (terminated | truncated).any()
-            rewards += [reward, info["reward_terms"]["area"].copy()]
+            rewards += [reward, terms["area"].copy()]
             ends += (terminated | truncated).sum()
         with pytest.raises(InputError, match="There is no action 7"):
             envs.step(np.array([1, 7]))

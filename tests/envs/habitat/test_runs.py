@@ -13,8 +13,8 @@ import pytest
 import hogwild
 from envs.plans import room
 from hogwild.cli import doctor
-from hogwild.tasks.navigation.habitat import HabitatEpisodes, _check_machine
-from hogwild_envs.config import SimConfig
+from hogwild.tasks.navigation.config import HabitatConfig
+from hogwild.tasks.navigation.habitat import HabitatTaskBackend, _check_machine
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import install, simulators
 from hogwild_envs.habitat.install import CPU, device_for, gpu_count, import_habitat
@@ -93,7 +93,8 @@ def test_pillows_own_libxcb_does_not_displace_the_one_that_glx_uses():
     ("settings", "message"),
     [
         ({"task": "CartPole-v1", "backend": "habitat"}, "not CartPole-v1"),
-        ({"habitat": {"train_episodes": "train.json.gz"}}, "only for --backend habitat"),
+        ({"habitat": {"train_episodes": "train.json.gz"}}, "without --backend habitat"),
+        ({"backend": "habitat", "sim": {"control": "velocity"}, "algo": "ppo"}, "takes steps"),
     ],
 )
 def test_settings_that_do_not_go_together(tmp_path, settings, message):
@@ -118,8 +119,8 @@ def test_a_folder_gives_its_meshes_and_each_batch_is_in_one(tmp_path):
         (tmp_path / name).touch()
     library = find_native_scenes(tmp_path)
     assert sorted(map(library.name, range(len(library)))) == ["a", "b"]
-    episodes = HabitatEpisodes(library, pending_episodes(library, 301), (), SimConfig(), 0)
-    assert episodes.batches == [range(128), range(128, 151), range(151, 279), range(279, 301)]
+    batches = HabitatTaskBackend(HabitatConfig(), None).batches(pending_episodes(library, 301), 128)
+    assert batches == [range(128), range(128, 151), range(151, 279), range(279, 301)]
     assert find_native_scenes("generated:val") is find_native_scenes(tmp_path / "b.navmesh") is None
 
 

@@ -11,8 +11,9 @@ from gymnasium import spaces
 from numba.extending import is_jitted
 
 from hogwild_envs.config import BLIND, BODIES, SENSOR_NAMES, SENSORS, SimConfig, check_sensors
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.jit import kernel_key
+from hogwild_envs.settings import declared
 from hogwild_envs.sim.body import Body
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.encodings import Encoding
@@ -71,6 +72,7 @@ def find_body(name: str) -> Body:
 
 def checked_body(body: Body) -> Body:
     _check_compiled(body.move, f"The move of {body.name}")
+    _check_settings(body)
     return body
 
 
@@ -102,6 +104,7 @@ def check_sensor(sensor: Sensor, config: SimConfig) -> None:
             raise InputError(f"{sensor.name!r} is the name of a built-in sensor; give yours another.")
         return
     _check_compiled(sensor.read, f"The read of {sensor.name}")
+    _check_settings(sensor)
     space = sensor.space(config)
     if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype == np.float32):
         raise InputError(f"The space of {sensor.name} is {space}; make it a float32 Box of one dimension.")
@@ -111,6 +114,13 @@ def _check_compiled(function: Any, what: str) -> None:
     if not is_jitted(function):
         raise InputError(f"{what} is not compiled; put @staticmethod and @kernel above it.")
     kernel_key(function)  # settled here, before any child is sent a copy
+
+
+def _check_settings(part: Body | Sensor) -> None:
+    known = declared(SimConfig)
+    for name in part.settings:
+        if name not in known:
+            raise InputError(f"{part.name} lists {name!r} among its settings. {suggest(name, known)}")
 
 
 def built_in_readers() -> dict[str, str]:
@@ -172,6 +182,13 @@ def build_robot(
     readings: Mapping[str, np.ndarray],
 ) -> Robot:
     """The sensors are read in order, which decides who gets which random numbers."""
-    size = len(actions)
-    bound = (BoundKernel(each.read, each.setup(config, size), readings[each.name]) for each in sensors)
-    return Robot(BoundKernel(body.move, body.setup(config, size), actions), tuple(bound))
+
+    def bound(part: Body | Sensor, kernel: Any, rows: np.ndarray) -> BoundKernel:
+        state = part.setup(config, len(rows))
+        try:
+            return BoundKernel(kernel, state, rows)
+        except TypeError as error:
+            raise InputError(f"The setup of {part.name} is unusable. {error}") from None
+
+    reads = tuple(bound(sensor, sensor.read, readings[sensor.name]) for sensor in sensors)
+    return Robot(bound(body, body.move, actions), reads)

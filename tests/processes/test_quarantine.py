@@ -1,4 +1,4 @@
-"""Real children that die in native code. These need no habitat-sim."""
+"""Real children that die in native code, as they may in habitat-sim."""
 
 import ctypes
 import os
@@ -9,6 +9,8 @@ import pytest
 
 from hogwild.errors import RunError
 from hogwild.processes.pool import run_requests
+
+pytestmark = pytest.mark.slow
 
 
 def segfault():
@@ -35,7 +37,7 @@ def visitor(die):
 
 def test_inputs_that_keep_crashing_are_named_and_set_aside(caplog):
     visit = visitor(lambda name: name.startswith("bad") and segfault())
-    # Four crashes of one kind in one seat would otherwise end the run.
+    # Four crashes of one kind in one child would otherwise end the run.
     assert answers(visit, ["a", "bad 1", "b", "bad 2", "a"]) == ["visited", "skipped"] * 2 + ["visited"]
     assert caplog.text.count("killed by SIGSEGV in bad 1; replacing it") == 2
     assert caplog.text.count("Setting aside bad 1") == caplog.text.count("Setting aside bad 2") == 1
@@ -54,7 +56,7 @@ def test_one_crash_costs_one_restart_and_kills_from_outside_blame_nothing(tmp_pa
     assert caplog.text.count("replacing it") == 3 and "Setting aside" not in caplog.text
 
 
-def test_a_crash_after_the_work_is_the_seats_own():
+def test_a_crash_after_the_work_is_the_childs_own():
     def visit(name, heartbeat):
         visitor(lambda _: None)(name, heartbeat)
         segfault()

@@ -1,7 +1,7 @@
 """All that is needed to write a sensor or a body of your own. `examples/` has one of each."""
 
+from hogwild_envs import jit
 from hogwild_envs.config import SimConfig
-from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import Body, ContinuousBody, DiscreteBody
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.driving import drive
@@ -28,3 +28,6 @@ __all__ = [
     "scaled",
     "uniform",
 ]
+
+# The step that calls it allocates nothing, and numba would hold its callees to that unless told.
+kernel = jit.kernel(_nrt=True)
