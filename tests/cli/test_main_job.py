@@ -62,7 +62,9 @@ def test_the_run_folder_is_complete(run):
     assert (config["steps"], config["eval_episodes"], config["model"]) == (STEPS, EPISODES, "gru")
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert (np.diff([row["env_steps"] for row in rows]) > 0).all()
-    best = hogwild.evaluate(checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=EPISODES)
+    best = hogwild.evaluate(
+        checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=EPISODES, num_processes=0
+    )
     recorded = json.loads((run / "summary.json").read_text())["best"]["score"]
     # The final scores replace any that came in at the last step.
     assert best["spl"] == recorded >= max(row.get("eval/spl", 0) for row in rows)

@@ -95,7 +95,7 @@ def test_a_sweep_has_every_combination_in_a_folder_of_its_own():
         ("fused=False,network.widths=8_8", "--no-fused --network.widths 8 8"),
         ("fused=False,network.widths=16", "--no-fused --network.widths 16"),
     ]
-    assert [v.name for v in sweep_points(["scenes=a/x.h5,b/x.h5"], TrainConfig)] == [
+    assert [v.name for v in sweep_points(["scenes=a/x.h5,b/x.h5"], TrainConfig.fields())] == [
         "scenes=x.h5,0",
         "scenes=x.h5,1",
     ]

@@ -101,6 +101,7 @@ def test_different_seeds_draw_different_episodes():
     assert firsts[0] == 2**31 == GymnasiumEpisodes(None, [], 0, 1).first_seed and firsts[-1] + 10**6 < 2**32
 
 
+@pytest.mark.slow
 def test_the_users_own_scenes_choose_the_best_checkpoint_and_are_labelled(capfd):
     for copy in ("mine", "copy"):
         Path(copy).mkdir()
@@ -140,6 +141,7 @@ def test_a_pack_is_not_called_held_out_from_houses_that_it_may_hold():
     )
 
 
+@pytest.mark.slow
 def test_generated_houses_keep_their_held_out_split(caplog, capfd):
     caplog.set_level("INFO", "hogwild")
     scores = hogwild.train(scenes="generated:train:2", run_dir="run", **NAVIGATION)["eval"]
@@ -194,6 +196,7 @@ def test_a_full_disk_does_not_lose_a_runs_final_scores(request, monkeypatch, cap
     assert stop.value.code == 1 and "return                    3.000" in capfd.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_the_clock_counts_all_of_a_slow_environments_steps(workers, monkeypatch):
     monkeypatch.setattr(clock, "LONGEST_TICK_SECONDS", 0.25)
@@ -202,6 +205,7 @@ def test_the_clock_counts_all_of_a_slow_environments_steps(workers, monkeypatch)
     assert result["seconds"] >= 0.85 * result["env_steps"] * STEP_SECONDS  # the clock may itself be held up
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("workers", [0, 1])
 def test_minutes_end_a_first_rollout_that_would_outlast_them(workers, caplog):
     settings = TOY | {"num_processes": workers, "a3c": {"rollout_steps": 4096}, "mode": "train"}

@@ -36,6 +36,7 @@ def test_each_file_holds_what_it_did(stored):
         assert found[name] == pytest.approx(expected, abs=1e-5), name
 
 
+@pytest.mark.slow
 def test_a_run_is_reported_and_resumed_with_its_replay(stored, caplog):
     caplog.set_level(logging.INFO, "hogwild")
     run = stored / "run"
