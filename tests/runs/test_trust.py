@@ -107,7 +107,7 @@ def test_a_module_that_the_user_names_is_their_own_choice(their_run, imported):
 def test_no_process_takes_a_library_from_the_run_folder(their_run, imported, folder, launch):
     their_run("processes.troubled")
     # Ones that we import, that the fork server does, and that others use if they are installed.
-    for name in ("numpy", "tyro", "socket", "selectors", "dill", "colorama", "cv2", "optree"):
+    for name in ("numpy", "pydantic", "socket", "selectors", "dill", "colorama", "cv2", "optree"):
         shutil.copy("theirs.py", f"{name}.py")
     report = launch(*HOGWILD, "report", ".", cwd=folder)
     assert report.status() == 0 and not imported.exists()
