@@ -2,5 +2,5 @@
 
 `matmul`, `bfloat16` and `elementwise` hold the kernels, and `layers` joins them into layers. From those are
 built `network` and `cnn` (the recurrent actor-critic), `autograd` (the off-policy MLPs and GRU cells) and
-EfficientZero's passes. `rollout` runs the actor-critic and the simulator in one compiled loop.
+EfficientZero's passes.
 """

@@ -283,7 +283,7 @@ class FusedBatchNorm(FusedLayer):
 class FusedNormReLU(FusedLayer):
     """A layer norm with a learned gain and shift, and a ReLU. Apart, they would cost three calls."""
 
-    reads_input = True  # which it normalises in place
+    reads_input = True  # which it normalises in place, so it has to follow a linear layer
 
     def __init__(self, norm: nn.LayerNorm) -> None:
         self._gain, self._shift = _Parameter(norm.weight), _Parameter(norm.bias)
@@ -345,8 +345,8 @@ class FusedSequential:
     ) -> None:
         self.layers: list[FusedLayer] = []
         self.inputs = self.outputs = inputs
-        remaining = iter(modules)
-        for module in remaining:
+        rest, follows_linear = iter(modules), False
+        for module in rest:
             layer: FusedLayer
             if isinstance(module, nn.Linear | NoisyLinear):
                 layer = make_linear(module)
@@ -354,19 +354,21 @@ class FusedSequential:
                 layer = FusedReLU(self.outputs)
             elif isinstance(module, nn.LayerNorm) and not module.elementwise_affine:
                 layer = FusedLayerNorm(self.outputs)
-            elif isinstance(module, nn.LayerNorm) and isinstance(next(remaining, None), nn.ReLU):
+            elif (
+                isinstance(module, nn.LayerNorm) and follows_linear and isinstance(next(rest, None), nn.ReLU)
+            ):
                 layer = FusedNormReLU(module)
             elif isinstance(module, nn.BatchNorm1d) and not (module.affine or module.track_running_stats):
                 layer = FusedBatchNorm(self.outputs)
             else:
                 raise TypeError(f"{module} has no fused form.")
             self.layers.append(layer)
-            self.outputs = layer.outputs
+            self.outputs, follows_linear = layer.outputs, layer.is_linear
         # For each pair of layers, the width of a new buffer between them; or 0 where the second works in
         # place, because neither backward pass reads what that overwrites.
         neighbours = [(whole_lanes(a.outputs), a, b) for a, b in pairwise(self.layers)]
-        self._value_widths = [width * (a.reads_result or b.reads_input) for width, a, b in neighbours]
-        self._gradient_widths = [width * b.is_linear for width, _, b in neighbours]
+        self._value_widths = [width if a.reads_result or b.reads_input else 0 for width, a, b in neighbours]
+        self._gradient_widths = [width if b.is_linear else 0 for width, _, b in neighbours]
 
     def value_buffers(self, x: np.ndarray, y: np.ndarray, new: NewBuffer) -> list[np.ndarray]:
         return _buffers(x, y, self._value_widths, new)

@@ -28,20 +28,22 @@ def can_fuse_networks(networks: MlpNetworks) -> bool:
 
 
 class FusedPasses:
+    """The twin of `AutogradPasses`."""
+
     def __init__(self, networks: MlpNetworks) -> None:
         self._features = networks.representation.features.eval()
         self._encoder = BufferedSequential(networks.representation.layers, self._features.size)
         self._latent = latent = self._encoder.outputs
         self._hidden = networks.prefix.size
-        self._change = BufferedSequential(networks.dynamics.change, latent + networks.actions)
+        self._dynamics = BufferedSequential(networks.dynamics.change, latent + networks.actions)
         self._norm = BufferedSequential([networks.dynamics.norm], latent)
         self._prediction = BufferedSequential(networks.prediction, latent)
         self._gates = BufferedSequential([networks.prefix.gates], latent + self._hidden)
         self._head = BufferedSequential(networks.prefix.head, self._hidden)
         self._projector = BufferedSequential(networks.consistency.projector, latent)
         self._predictor = BufferedSequential(networks.consistency.predictor, self._projector.outputs)
-        self._stepping = (self._change, self._norm, self._gates, self._head)
-        self.search_layers = [layer for part in (*self._stepping, self._prediction) for layer in part.linears]
+        self._per_step = (self._dynamics, self._norm, self._gates, self._head)
+        self.search_layers = [layer for part in (*self._per_step, self._prediction) for layer in part.linears]
         self._linears = (
             self._encoder.linears + self.search_layers + self._projector.linears + self._predictor.linears
         )
@@ -70,8 +72,8 @@ class FusedPasses:
 
     def unroll(self, inputs: UnrollInputs, prefix_steps: int) -> Unrolled:
         steps, batch = inputs.actions.shape
-        for part in self._stepping:
-            everything = part.rows(steps * batch)
+        for part in self._per_step:
+            all_rows = part.rows(steps * batch)
         self._unroll_inputs, self._prefix_steps = inputs, prefix_steps
         self._compares = np.count_nonzero(inputs.compared) >= FEWEST_PAIRS
         # First, since the backward pass needs the buffers as the imagined states leave them.
@@ -91,34 +93,33 @@ class FusedPasses:
         if real is not None:
             rows = self._predictor.rows(len(real))
             self._predictor.input[rows] = self._project(latents[1:][inputs.compared])
-            guess = self._predictor.forward(rows)
-            cosine(guess, real, cosines, self._predictor.d_output, self._predictor.outputs)
+            predicted = self._predictor.forward(rows)
+            cosine(predicted, real, cosines, self._predictor.d_output, self._predictor.outputs)
         return Unrolled(
-            self.predict(latents.reshape(-1, self._latent)), self._head.forward(everything), cosines
+            self.predict(latents.reshape(-1, self._latent)), self._head.forward(all_rows), cosines
         )
 
     def backward(self, gradients: Unrolled) -> None:
         (steps, batch), latent, size = self._unroll_inputs.actions.shape, self._latent, self._hidden
-        d_latents = _backward_from(self._prediction, gradients.predictions)[:, :latent].reshape(
-            steps + 1, batch, latent
-        )
+        d_predicted = _backward_from(self._prediction, gradients.predictions)
+        d_latents = d_predicted[:, :latent].reshape(steps + 1, batch, latent)
         if self._compares:
             slopes = self._predictor.d_output[: len(gradients.cosines)] * gradients.cosines[:, None]
-            d_latents[1:][self._unroll_inputs.compared] += _backward_from(
-                self._projector, _backward_from(self._predictor, slopes)
-            )[:, :latent]
+            d_compared = _backward_from(self._projector, _backward_from(self._predictor, slopes))
+            d_latents[1:][self._unroll_inputs.compared] += d_compared[:, :latent]
         d_hidden = _backward_from(self._head, gradients.prefixes)
         d_cell = aligned_zeros(batch, size)
         for step, (rows, gates, previous_cell) in reversed(list(enumerate(self._saved))):
             lstm_backward(gates, previous_cell, d_hidden[rows], d_cell, self._gates.d_output[rows], size)
-            d_read = self._gates.backward(rows)
+            d_gates_input = self._gates.backward(rows)
             if step % self._prefix_steps:
-                d_hidden[rows.start - batch : rows.start, :size] += d_read[:, latent : latent + size]
+                d_hidden[rows.start - batch : rows.start, :size] += d_gates_input[:, latent : latent + size]
             else:
                 d_cell.fill(0)
-            self._norm.d_output[rows, :latent] = (d_latents[step + 1] + d_read[:, :latent]) / 2
-            self._change.d_output[rows] = d_sum = self._norm.backward(rows)
-            d_latents[step] += d_sum[:, :latent] + self._change.backward(rows)[:, :latent]
+            # The gradient is halved at each imagined state.
+            self._norm.d_output[rows, :latent] = (d_latents[step + 1] + d_gates_input[:, :latent]) / 2
+            self._dynamics.d_output[rows] = d_sum = self._norm.backward(rows)
+            d_latents[step] += d_sum[:, :latent] + self._dynamics.backward(rows)[:, :latent]
 
         learned = self._learned_features
         trains_features = learned is not None and learned.requires_grad
@@ -133,15 +134,19 @@ class FusedPasses:
     ) -> tuple[np.ndarray, ...]:
         """The next state, the LSTM's next hidden state and its gates. `cell` is moved on in place."""
         width, size = self._latent, self._hidden
-        given, read, shown = self._change.input[rows], self._gates.input[rows], self._head.input[rows]
-        given[:, :width] = latent
-        given[:, width : width + len(self._one_hot)] = self._one_hot[actions]
-        np.add(self._change.forward(rows)[:, :width], latent, out=self._norm.input[rows, :width])
-        read[:, :width] = latent = self._norm.forward(rows)[:, :width]
-        read[:, width : width + size] = hidden
+        dynamics_input, gates_input, next_hidden = (
+            self._dynamics.input[rows],
+            self._gates.input[rows],
+            self._head.input[rows],
+        )
+        dynamics_input[:, :width] = latent
+        dynamics_input[:, width : width + len(self._one_hot)] = self._one_hot[actions]
+        np.add(self._dynamics.forward(rows)[:, :width], latent, out=self._norm.input[rows, :width])
+        gates_input[:, :width] = latent = self._norm.forward(rows)[:, :width]
+        gates_input[:, width : width + size] = hidden
         gates = self._gates.forward(rows)
-        lstm(gates, cell, shown, size)
-        return latent, shown[:, :size], gates
+        lstm(gates, cell, next_hidden, size)
+        return latent, next_hidden[:, :size], gates
 
     def _project(self, latent: np.ndarray) -> np.ndarray:
         rows = self._projector.rows(len(latent))
@@ -207,17 +212,17 @@ def _imagine(
     values: np.ndarray,
     logits: np.ndarray,
 ) -> None:
-    read, cell, hidden, spare, inner, change, gates, prefix, trunk, prediction = scratch
+    gates_input, cell, hidden, spare, inner, change, gates, prefix, trunk, prediction = scratch
     width, latent, memory, classes = sizes[0, 1], sizes[1, 1], sizes[3, 0], sizes[3, 1]
     trees, tail = len(parents), latent + 2 * memory
     for first in range(0, trees, ROWS_AT_ONCE):
         rows = min(ROWS_AT_ONCE, trees - first)
         for i in range(rows):
             above = parents[first + i] * trees + first + i
-            _copy(states, above, 0, read, i, 0, latent + memory)
+            _copy(states, above, 0, gates_input, i, 0, latent + memory)
             _copy(states, above, latent + memory, cell, i, 0, memory)
 
-        product(read, weights[0], inner, rows, latent, width)
+        product(gates_input, weights[0], inner, rows, latent, width)
         for i in range(rows):
             for j in range(0, width, LANES):  # a one-hot action picks a row of the weights
                 store(inner, i, j, load(inner, i, j) + load(weights[0], latent + actions[first + i], j))
@@ -225,13 +230,13 @@ def _imagine(
         product(inner, weights[1], change, rows, width, latent)
         for i in range(rows):
             for j in range(0, latent, LANES):
-                store(change, i, j, load(change, i, j) + load(read, i, j))
-        layer_norm(change[:rows], read, trunk.reshape(-1), latent)
+                store(change, i, j, load(change, i, j) + load(gates_input, i, j))
+        layer_norm(change[:rows], gates_input, trunk.reshape(-1), latent)
 
-        product(read, weights[2], gates, rows, latent + memory, 4 * memory)
+        product(gates_input, weights[2], gates, rows, latent + memory, 4 * memory)
         lstm(gates[:rows], cell, hidden, memory)
         product(hidden, weights[3], prefix, rows, memory, classes)
-        product(read, weights[4], trunk, rows, latent, width)
+        product(gates_input, weights[4], trunk, rows, latent, width)
         relu(trunk[:rows], trunk, width)
         product(trunk, weights[5], prediction, rows, width, sizes[5, 1])
 
@@ -243,7 +248,7 @@ def _imagine(
             values[tree] = _value(prediction, i, classes, bins, spare)
             for action in range(logits.shape[1]):
                 logits[tree, action] = prediction[i, classes + action]
-            _copy(read, i, 0, states, here, 0, latent)
+            _copy(gates_input, i, 0, states, here, 0, latent)
             if states[above, tail + 1] + 1 < prefix_steps:
                 _copy(hidden, i, 0, states, here, latent, memory)
                 _copy(cell, i, 0, states, here, latent + memory, memory)
