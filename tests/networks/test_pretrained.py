@@ -56,6 +56,7 @@ def weights():
     return published_layout()
 
 
+@pytest.mark.slow
 def test_a_run_loads_the_resnet_once_keeps_it_frozen_and_needs_the_file_no_more(weights, tmp_path):
     (tmp_path / "weights").mkdir()
     save_file(weights, file := tmp_path / "weights/model.safetensors")

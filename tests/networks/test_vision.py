@@ -3,6 +3,7 @@ import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete
 
+from hogwild.config.resolve import resolve
 from hogwild.fused.network import FusedNetwork, can_fuse
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.config import NetworkConfig
@@ -116,7 +117,8 @@ def test_the_mask_shows_the_sought_category_and_instances_are_ignored():
     assert image[:, 1].equal(image[:, 2]) and not image[:2, 0].equal(image[:2, 1])
 
 
-@pytest.mark.parametrize(("encoder", "names"), [("resnet", ["scan"]), ("resnet18-imagenet", ["depth"])])
-def test_an_encoder_without_its_images_is_refused(encoder, names):
-    with pytest.raises(InputError, match="to --sensors"):
-        model_for(boxes(names, 8, 8), encoder=encoder)
+def test_an_encoder_without_its_images_is_refused():
+    with pytest.raises(InputError, match="--sensors depth"):
+        resolve({"sensors": ["scan"], "network.encoder": "resnet"})
+    with pytest.raises(InputError, match="add rgb to --sensors"):
+        model_for(boxes(["depth"], 8, 8), encoder="resnet18-imagenet")

@@ -53,6 +53,7 @@ def assert_exact_on_its_own_polygons(scene):
     ),
     walls=st.lists(st.tuples(*[st.integers(0, 6)] * 4), max_size=3),
 )
+@pytest.mark.slow
 def test_distances_match_their_twin_with_many_corners_in_line(boxes, walls):
     assert_exact_on_its_own_polygons(
         room(12, 6, walls=walls, objects=[box(x, y, yaw=a) for x, y, a in boxes])
@@ -65,6 +66,7 @@ def test_distances_match_their_twin_in_furnished_houses(index):
 
 
 @pytest.mark.parametrize("source", ["houseexpo", "ros/aws_small_house", "ros/turtlebot3_world"])
+@pytest.mark.slow
 def test_distances_are_within_two_percent_on_real_plans(public_data, source):
     library = open_scenes(public_data / source)
     for index in range(0, len(library), 3):

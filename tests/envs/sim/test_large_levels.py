@@ -54,6 +54,7 @@ def triangles_of(space):
 
 
 @given(st.integers(0, 10**6), st.sampled_from([0.3, 1.5]))
+@pytest.mark.slow
 def test_the_triangles_are_those_of_geos(seed, density):
     space = clutter(6, seed, density)
     # The four corners of a rectangle tie, so the corners are moved a little.
@@ -133,6 +134,7 @@ def test_linking_on_demand_changes_no_episode(monkeypatch, max_episode_m):
     assert sample_episodes(library, 30, config=config) == at_once
 
 
+@pytest.mark.slow
 def test_a_field_links_as_many_lines_in_a_hall_of_any_size():
     def lines_found(side):
         level = build_level(pillared_room(side), radius_m=0.1, height_m=1.5)

@@ -56,6 +56,7 @@ def obstacles(scene):
     forward_m=st.sampled_from([0.25, 3.0]),
     sliding=st.booleans(),
 )
+@pytest.mark.slow
 def test_no_step_crosses_a_wall_without_thickness(walls, radius_m, forward_m, sliding):
     scene = room(9, 6, walls=walls)
     config = SimConfig(
@@ -69,6 +70,7 @@ def test_no_step_crosses_a_wall_without_thickness(walls, radius_m, forward_m, sl
 
 
 @given(low=st.floats(3, 9), high=st.floats(3, 9), forward_m=st.floats(0.05, 10))
+@pytest.mark.slow
 def test_no_slide_passes_a_wall_from_side_to_side(low, high, forward_m):
     config = SimConfig(radius_m=0.01, forward_m=forward_m, turn_deg=37)
     poses, _ = wander(room(12, 6, walls=[(low, 0, high, 6)]), config)

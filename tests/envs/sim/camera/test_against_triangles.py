@@ -31,6 +31,7 @@ def check(scene, seed=0, **changes):
 
 
 @pytest.mark.parametrize("index", range(8))
+@pytest.mark.slow
 def test_generated_houses(index):
     check(generate_house("val", index), seed=index)
 
@@ -43,6 +44,7 @@ def test_generated_houses(index):
         {"width": 90, "height": 5, "hfov_deg": 160, "pitch_deg": -20, "height_m": 0.1},
     ],
 )
+@pytest.mark.slow
 def test_other_cameras(changes):
     check(generate_house("val", 1), **changes)
 
@@ -57,11 +59,13 @@ def test_other_cameras(changes):
         "ros/uos_cic/cic.yaml",
     ],
 )
+@pytest.mark.slow
 def test_public_scenes(public_data, file):
     check(open_scenes(public_data / file).load(0))
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_a_jumble_of_every_category(seed):
     random = np.random.default_rng(seed)
     objects = [
