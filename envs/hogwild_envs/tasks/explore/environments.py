@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
+from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.errors import InputError
@@ -112,18 +112,3 @@ class ExploreEpisodes(FixedEpisodes):
 
     def collided(self) -> NDArray[np.bool_]:
         return self.batch.agents["collided"] != 0
-
-
-class _WithTerms(VectorWrapper):
-    def __init__(self, envs: Any, terms: Mapping[str, np.ndarray]) -> None:
-        super().__init__(envs)
-        self._terms, self.cache_stats = terms, envs.cache_stats
-
-    def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        observation, reward, terminated, truncated, info = self.env.step(actions)
-        return observation, reward, terminated, truncated, {**info, "reward_terms": self._terms}
-
-
-def with_exploration(envs: VectorEnv, terms: Any = REWARD_TERMS) -> VectorEnv:
-    values = exploration_rewards(envs)
-    return _WithTerms(envs, {name: values[name] for name in terms})
