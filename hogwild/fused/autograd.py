@@ -4,6 +4,7 @@ A node writes its parameters' gradients itself, adding to the `.grad` that they 
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,7 +16,7 @@ from hogwild.fused.layers import NOT_WANTED, BlasLinear, FusedSequential, NoisyB
 from hogwild.fused.matmul import whole_lanes
 from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear
 
-_empty = functools.partial(np.empty, dtype=np.float32)
+_empty: Callable[[tuple[int, ...]], np.ndarray] = functools.partial(np.empty, dtype=np.float32)
 
 
 def fuse(model: nn.Module, random: np.random.Generator) -> None:
@@ -81,7 +82,8 @@ class _MlpPasses:
 
     def backward(self, saved: Any, dy: np.ndarray, *, to_inputs: bool) -> tuple[np.ndarray, ...]:
         dx = _empty((len(dy), self._sequence.inputs)) if to_inputs else NOT_WANTED
-        self._sequence.backward(*saved, self._sequence.gradient_buffers(dx, dy, _empty))
+        values, by_layer = saved
+        self._sequence.backward(values, by_layer, self._sequence.gradient_buffers(dx, dy, _empty))
         return (dx,)
 
 
