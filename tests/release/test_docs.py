@@ -2,10 +2,15 @@
 
 import ast
 import importlib
+import inspect
 import re
+import textwrap
 from pathlib import Path
 
+import gymnasium
 import pytest
+
+from hogwild.engine.worker import WorkerLoop
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md"]
@@ -80,3 +85,33 @@ def test_pages_that_the_source_names_exist():
 def test_the_readme_lists_every_page():
     linked = {ROOT / target for target, _ in LINK.findall(prose(ROOT / "README.md"))}
     assert set(PAGES) - linked == {ROOT / "README.md"}
+
+
+def test_the_worker_loop_is_shown_as_it_is():
+    loop = textwrap.dedent(inspect.getsource(WorkerLoop.work))
+    assert loop in code_blocks(ROOT / "docs/architecture.md", "python")
+
+
+def test_the_reading_order_names_what_its_files_define():
+    steps = re.findall(r"^\| \d+ \| (.*?) \| `([\w.]+)`", prose(ROOT / "docs/architecture.md"), re.MULTILINE)
+    assert steps
+    for files, name in steps:
+        source = (ROOT / PATH.findall(files)[-1]).read_text()
+        for part in name.split("."):
+            assert re.search(rf"(def|class) {part}\b", source), f"{name} is not in {files}"
+
+
+@pytest.mark.slow
+def test_the_sensor_and_the_body_that_are_shown_work(tmp_path, monkeypatch):
+    blocks = code_blocks(ROOT / "docs/extending.md", "python")
+    (tmp_path / "shown_robot.py").write_text("".join(code for code in blocks if "hogwild_envs.robot" in code))
+    monkeypatch.syspath_prepend(tmp_path)
+    env = gymnasium.make(
+        "hogwild_envs:PointNav-v0", sensors=["scan", "shown_robot:Clock"], control="shown_robot:Car"
+    )
+    observation, _ = env.reset(seed=0)
+    assert observation["clock"] == [0]
+    observation, _, stopped, *_ = env.step(2)
+    assert observation["clock"] == [1]
+    assert not stopped
+    assert env.step(0)[2]
