@@ -53,7 +53,8 @@ class Troubled(gymnasium.Env):
     ):
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(actions)
-        self.fault = fault if where in setproctitle.getproctitle() else None
+        # Reading the title wipes /proc/PID/environ, where some tests look.
+        self.fault = fault if fault and where in setproctitle.getproctitle() else None
         self.every, self.once, self.length, self.notes = every, once, length, notes and Path(notes)
         self.steps = 0
 
