@@ -4,12 +4,15 @@ import ast
 import importlib
 import inspect
 import re
+import shlex
 import textwrap
+import tomllib
 from pathlib import Path
 
 import gymnasium
 import pytest
 
+from hogwild.cli import train
 from hogwild.engine.worker import WorkerLoop
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -115,3 +118,20 @@ def test_the_sensor_and_the_body_that_are_shown_work(tmp_path, monkeypatch):
     assert observation["clock"] == [1]
     assert not stopped
     assert env.step(0)[2]
+
+
+def train_commands():
+    """Those that need no file of the reader's own."""
+    blocks = [code.replace("\\\n", "") for page in PAGES for code in code_blocks(page, "sh", "bash")]
+    commands = re.findall(
+        r"^(?:hogwild train|python scripts/train_nav\.py)\b(.*)", "".join(blocks), re.MULTILINE
+    )
+    return [flags for flags in commands if not re.search(r"checkpoint.* runs/|mine\.toml|\$|--help", flags)]
+
+
+@pytest.mark.parametrize("flags", train_commands(), ids=lambda flags: flags.partition("#")[0].strip())
+def test_the_train_commands_are_accepted(flags, tmp_path, monkeypatch, capsys):
+    (tmp_path / "configs").symlink_to(ROOT / "configs")
+    monkeypatch.chdir(tmp_path)
+    train.main([*shlex.split(flags, comments=True), "--print-config"])
+    assert "task" in tomllib.loads(capsys.readouterr().out)
