@@ -134,7 +134,7 @@ class ImageAndVectorFeatures(Features):
         return torch.cat([*parts, self.vectors(observation)] if self.vectors.size else parts, 1)
 
 
-def navigator_features(
+def build_navigation_features(
     spaces: Spaces,
     network: NetworkConfig,
     encodings: Mapping[str, Encoding],

@@ -8,7 +8,7 @@ from hogwild.fused.network import FusedNetwork, can_fuse
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.navigation_features import navigator_features
+from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
 from hogwild.networks.vision import GOAL_GAIN, Pixels
 from hogwild_envs.config import SENSORS, SimConfig
@@ -42,7 +42,7 @@ def model_for(space, **network):
     torch.manual_seed(0)
     spaces = Spaces.of(space, Discrete(ACTIONS))
     goals = GOALS if "object_goal" in spaces.parts else ()
-    features = navigator_features(spaces, NetworkConfig(**network), ENCODINGS, goal_categories=goals)
+    features = build_navigation_features(spaces, NetworkConfig(**network), ENCODINGS, goal_categories=goals)
     return RecurrentActorCritic(features, distribution_for(spaces.action), widths=(32,), memory=16)
 
 

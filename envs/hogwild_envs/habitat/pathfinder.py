@@ -66,19 +66,19 @@ class Pathfinder:
     """habitat-sim's own, in the plan's axes. It outlives its simulator."""
 
     def __init__(self, pathfinder: Any, *, sliding: bool) -> None:
-        self.pathfinder, self._sliding = pathfinder, sliding
+        self.native, self._sliding = pathfinder, sliding
         self._vector = import_magnum().Vector3
 
     def step(self, point: Point, dx: float, dy: float) -> Point:
         x, y, z = point
         target = self._vector(x + dx, z, -y - dy)
         if self._sliding:
-            return from_habitat(self.pathfinder.try_step(self._vector(x, z, -y), target))
+            return from_habitat(self.native.try_step(self._vector(x, z, -y), target))
         # On the very edge of the navmesh, habitat-sim 0.3.4 holds an agent fast even if it walks away, or
         # lets it slide, as rounding decides. So begin a hair ahead, and end a little short of any wall.
         hair = _HAIR_M / math.hypot(dx, dy)
         start = self._vector(x + hair * dx, z, -y - hair * dy)
-        end_x, end_y, end_z = from_habitat(self.pathfinder.try_step_no_sliding(start, target))
+        end_x, end_y, end_z = from_habitat(self.native.try_step_no_sliding(start, target))
         if math.hypot(end_x - x - dx, end_y - y - dy) < _HAIR_M:
             return end_x, end_y, end_z
         if (moved_m := math.hypot(end_x - x, end_y - y)) <= 2 * _STANDOFF_M:
@@ -88,34 +88,34 @@ class Pathfinder:
 
     def snap(self, point: Point, reach_m: float) -> Point | None:
         """The nearest point of the navmesh, unless that is out of reach or on another storey."""
-        near = from_habitat(self.pathfinder.snap_point(to_habitat(point)))
+        near = from_habitat(self.native.snap_point(to_habitat(point)))
         is_near = math.dist(near[:2], point[:2]) <= reach_m and abs(near[2] - point[2]) <= SNAP_HEIGHT_M
         return near if is_near else None
 
     def random_point(self, seed: int) -> Point | None:
         """Anywhere on an island that is large enough for Habitat's episodes."""
-        self.pathfinder.seed(seed)
+        self.native.seed(seed)
         for _ in range(_POINTS_TRIED):
-            vector = self.pathfinder.get_random_navigable_point()
-            if self.pathfinder.island_radius(vector) >= MIN_ISLAND_RADIUS_M:
+            vector = self.native.get_random_navigable_point()
+            if self.native.island_radius(vector) >= MIN_ISLAND_RADIUS_M:
                 return from_habitat(vector)
         return None
 
     def island_at(self, point: Point) -> int:
-        return self.pathfinder.get_island(to_habitat(point))
+        return self.native.get_island(to_habitat(point))
 
     def triangles(self, island: int) -> Floats:
         """[N, 3, 3] corners of an island's triangles."""
-        corners = [from_habitat(corner) for corner in self.pathfinder.build_navmesh_vertices(island)]
+        corners = [from_habitat(corner) for corner in self.native.build_navmesh_vertices(island)]
         return np.reshape(corners, (-1, 3, 3))
 
 
 class Route:
     """Shortest paths to the nearest of some ends."""
 
-    def __init__(self, floor: Pathfinder, ends: Sequence[Point]) -> None:
+    def __init__(self, pathfinder: Pathfinder, ends: Sequence[Point]) -> None:
         self.ends = np.array(ends)
-        self._pathfinder = floor.pathfinder
+        self._pathfinder = pathfinder.native
         self.forget()
 
     def forget(self) -> None:

@@ -17,7 +17,7 @@ from hogwild.engine.protocols import WorkerContext
 from hogwild.imports import import_user_module
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
-from hogwild.networks.navigation_features import navigator_features
+from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.backend import TaskBackend, TrainingScenes
 from hogwild.tasks.navigation.config import HabitatConfig
@@ -108,7 +108,7 @@ class NavigationTask(Task):
         return Spaces.of(self.embodiment.observation_space, self.embodiment.action_space)
 
     def features(self, spaces: Spaces) -> Features:
-        return navigator_features(spaces, self._network, self.embodiment.encodings)
+        return build_navigation_features(spaces, self._network, self.embodiment.encodings)
 
     def prepare_model(self, model: nn.Module) -> None:
         if bias := self.embodiment.body.first_action_bias:
@@ -151,7 +151,7 @@ class NavigationTask(Task):
             count,
             scenes.library,
             sensors=self.embodiment.sensor_choice,
-            control=self.embodiment.body,
+            body=self.embodiment.body,
             config=self._sim,
             settings=self._settings,
             backend=scenes.simulator(context.index),

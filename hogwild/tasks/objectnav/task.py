@@ -5,7 +5,7 @@ from typing import Any
 
 from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
-from hogwild.networks.navigation_features import navigator_features
+from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.task import NavigationTask
 from hogwild_envs.categories import category_id
@@ -21,7 +21,9 @@ class ObjectNav(NavigationTask):
 
     def features(self, spaces: Spaces) -> Features:
         goals = tuple(category_id(name) for name in self._settings.categories)
-        return navigator_features(spaces, self._network, self.embodiment.encodings, goal_categories=goals)
+        return build_navigation_features(
+            spaces, self._network, self.embodiment.encodings, goal_categories=goals
+        )
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
         return objectnav.BASELINES

@@ -25,7 +25,7 @@ from hogwild_envs.tasks.explore.environments import ExploreEpisodes
 trimesh = pytest.importorskip("trimesh")
 pytestmark = pytest.mark.habitat
 
-TWO_STOREYS = Path(__file__).resolve().parents[2] / "data" / "meshes" / "two_storeys.ply"
+TWO_STOREYS = Path(__file__).resolve().parents[3] / "data" / "meshes" / "two_storeys.ply"
 FLAT = room(
     walls=[(4, 0, 4, 4)], objects=[dataclasses.replace(box(7, 1, top=0.6), category="bed")], name="flat"
 )
@@ -98,7 +98,7 @@ def test_a_navmesh_is_kept_only_for_the_body_that_it_was_made_for(tmp_path):
     write_z_up(tmp_path / "flat.glb")
     world = trip_in(tmp_path, sensors=()).task.world(0)
     assert world.is_rebuilt
-    world.floor.pathfinder.save_nav_mesh(str(navmesh := tmp_path / "flat.navmesh"))
+    world.pathfinder.native.save_nav_mesh(str(navmesh := tmp_path / "flat.navmesh"))
     saved = navmesh.read_bytes()
     assert not trip_in(tmp_path, sensors=()).task.world(0).is_rebuilt
     wide = trip_in(tmp_path, sensors=(), config=SimConfig(radius_m=0.5))

@@ -33,7 +33,7 @@ class Embodiment:
     chosen: tuple[str, ...]  # the names of what the user asked for, such as scan, map or blind
     sensors: Mapping[str, Sensor]  # all that are read
     shown: tuple[str, ...]  # those that the policy is given
-    settings_read: frozenset[str]  # by the body, the sensors and the task, of those that not all read
+    settings_read: frozenset[str]  # the fields of SimConfig that the body, the sensors and the task list
 
     @property
     def sensor_choice(self) -> tuple[str | Sensor, ...]:
@@ -66,23 +66,22 @@ class Embodiment:
         return {table: {name: vars(self.config)[name] for name in names} for table, names in tables.items()}
 
 
-def find_body(name: str) -> Body:
-    return checked_body(_find(BODIES.get(name, name), Body))
-
-
-def checked_body(body: Body) -> Body:
+def find_body(choice: str | Body) -> Body:
+    body = choice if isinstance(choice, Body) else _find(BODIES.get(choice, choice), Body)
     _check_compiled(body.move, f"The move of {body.name}")
     _check_settings(body)
     return body
 
 
-def find_sensors(choice: SensorChoice) -> tuple[tuple[str, ...], list[Sensor]]:
+def find_sensors(choice: SensorChoice, config: SimConfig) -> tuple[tuple[str, ...], list[Sensor]]:
     """The names chosen, and the sensors among them: `map` and `blind` are only names."""
     items = [choice] if isinstance(choice, str | Sensor) else list(choice)
     given = [item for item in items if isinstance(item, Sensor)]
     names = check_sensors([item for item in items if not isinstance(item, Sensor)])
     named = [_find(SENSORS.get(name, name), Sensor) for name in names if name in SENSORS or ":" in name]
     sensors = list(dict.fromkeys(named + given))
+    for sensor in sensors:
+        _check_sensor(sensor, config)
     only_names = [name for name in names if name not in SENSORS and ":" not in name]
     if given and BLIND in only_names:
         raise InputError(f"The sensors include {given[0].name}, but 'blind' means none; give it alone.")
@@ -95,32 +94,6 @@ def by_name(sensors: Iterable[Sensor]) -> dict[str, Sensor]:
         if found.setdefault(sensor.name, sensor) is not sensor:
             raise InputError(f"Two sensors are called {sensor.name!r}; give yours another name.")
     return found
-
-
-def check_sensor(sensor: Sensor, config: SimConfig) -> None:
-    """Refuse a user's sensor that could not work."""
-    if sensor.name in SENSOR_NAMES:  # networks, videos and habitat-sim know the built-in ones by name
-        if sensor.name not in SENSORS or type(sensor) is not type(_find(SENSORS[sensor.name], Sensor)):
-            raise InputError(f"{sensor.name!r} is the name of a built-in sensor; give yours another.")
-        return
-    _check_compiled(sensor.read, f"The read of {sensor.name}")
-    _check_settings(sensor)
-    space = sensor.space(config)
-    if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype == np.float32):
-        raise InputError(f"The space of {sensor.name} is {space}; make it a float32 Box of one dimension.")
-
-
-def _check_compiled(function: Any, what: str) -> None:
-    if not is_jitted(function):
-        raise InputError(f"{what} is not compiled; put @staticmethod and @kernel above it.")
-    kernel_key(function)  # settled here, before any child is sent a copy
-
-
-def _check_settings(part: Body | Sensor) -> None:
-    known = declared(SimConfig)
-    for name in part.settings:
-        if name not in known:
-            raise InputError(f"{part.name} lists {name!r} among its settings. {suggest(name, known)}")
 
 
 def built_in_readers() -> dict[str, str]:
@@ -138,19 +111,6 @@ def built_in_readers() -> dict[str, str]:
 def either(words: Collection[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} or {last}" if others else last
-
-
-def _find(path: str, kind: type) -> Any:
-    """The object that MODULE:NAME names. A subclass of `kind` stands for an instance of it."""
-    try:
-        found = pkgutil.resolve_name(path)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"{path} cannot be found ({error}). Check its spelling, or install it.") from None
-    if inspect.isclass(found) and issubclass(found, kind) and not inspect.isabstract(found):
-        found = found()
-    if not isinstance(found, kind):
-        raise InputError(f"{path} is {found!r:.60}; name a {kind.__name__} (see hogwild_envs.robot).")
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,3 +152,42 @@ def build_robot(
 
     reads = tuple(bound(sensor, sensor.read, readings[sensor.name]) for sensor in sensors)
     return Robot(bound(body, body.move, actions), reads)
+
+
+def _check_sensor(sensor: Sensor, config: SimConfig) -> None:
+    """Refuse a user's sensor that could not work."""
+    if sensor.name in SENSOR_NAMES:  # networks, videos and habitat-sim know the built-in ones by name
+        if sensor.name not in SENSORS or type(sensor) is not type(_find(SENSORS[sensor.name], Sensor)):
+            raise InputError(f"{sensor.name!r} is the name of a built-in sensor; give yours another.")
+        return
+    _check_compiled(sensor.read, f"The read of {sensor.name}")
+    _check_settings(sensor)
+    space = sensor.space(config)
+    if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype == np.float32):
+        raise InputError(f"The space of {sensor.name} is {space}; make it a float32 Box of one dimension.")
+
+
+def _check_compiled(function: Any, what: str) -> None:
+    if not is_jitted(function):
+        raise InputError(f"{what} is not compiled; put @staticmethod and @kernel above it.")
+    kernel_key(function)  # settled here, before any child is sent a copy
+
+
+def _check_settings(part: Body | Sensor) -> None:
+    known = declared(SimConfig)
+    for name in part.settings:
+        if name not in known:
+            raise InputError(f"{part.name} lists {name!r} among its settings. {suggest(name, known)}")
+
+
+def _find(path: str, kind: type) -> Any:
+    """The object that MODULE:NAME names. A subclass of `kind` stands for an instance of it."""
+    try:
+        found = pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"{path} cannot be found ({error}). Check its spelling, or install it.") from None
+    if inspect.isclass(found) and issubclass(found, kind) and not inspect.isabstract(found):
+        found = found()
+    if not isinstance(found, kind):
+        raise InputError(f"{path} is {found!r:.60}; name a {kind.__name__} (see hogwild_envs.robot).")
+    return found

@@ -49,7 +49,8 @@ class Observer(Protocol):
 class NavigationVectorEnv(VectorEnv):
     """Endless random episodes. Other keyword arguments replace fields of `config` or of `settings`.
 
-    `sensors` may hold `Sensor` objects, and `control` may be a `Body`.
+    `sensors` may hold `Sensor` objects, and `control` may be a `Body`. `body` stands in for the one that
+    `control` names.
     `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the
     observations are the same arrays on every step. Nothing is loaded before the first `reset`.
     """
@@ -65,6 +66,7 @@ class NavigationVectorEnv(VectorEnv):
         sensors: SensorChoice | None = None,
         config: SimConfig | None = None,
         settings: Any = None,
+        body: Body | None = None,
         backend: Backend = BUILT_IN,
         cache_mb: float = 32.0,
         shard: tuple[int, int] = (0, 1),
@@ -77,9 +79,8 @@ class NavigationVectorEnv(VectorEnv):
         check_range("num_envs", num_envs, 1)
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"There is no render_mode {render_mode!r}; choose 'rgb_array' or None.")
-        body = overrides["control"] if isinstance(overrides.get("control"), Body) else None
-        if body:
-            overrides["control"] = body.name
+        if isinstance(control := overrides.get("control"), Body):
+            body, overrides["control"] = control, control.name
         self.config, settings = _overridden(self.rules, config, settings, overrides)
         self.num_envs, self.copy, self.render_mode = num_envs, copy, render_mode
         self.autoreset_mode = AutoresetMode(autoreset_mode)

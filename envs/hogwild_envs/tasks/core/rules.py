@@ -1,4 +1,4 @@
-"""What a task has to supply, and what it gets for nothing."""
+"""The base of every task: what a task has to supply, and what it inherits."""
 
 import dataclasses
 import functools
@@ -28,8 +28,6 @@ from hogwild_envs.tasks.core.embodiment import (
     build_robot,
     built_in_readers,
     by_name,
-    check_sensor,
-    checked_body,
     either,
     find_body,
     find_sensors,
@@ -94,7 +92,8 @@ class Rules(ABC):
     ) -> None:
         self.settings = settings or self.default_settings
         self.embodiment = parts = self.embody(sensors, config, settings, body)
-        self.config, self.body = config, body = parts.config, parts.body
+        config, body = parts.config, parts.body
+        self.config, self.body = config, body
         self.observation_space, self.action_space = parts.observation_space, parts.action_space
         boxes = {name: sensor.space(config) for name, sensor in parts.sensors.items()}
         self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
@@ -120,7 +119,7 @@ class Rules(ABC):
     ) -> Embodiment:
         """Find and check the body and sensors. `body` stands in for the one that `config.control` names."""
         config, settings = config or cls.default_config, settings or cls.default_settings
-        body = checked_body(body) if body else find_body(config.control)
+        body = find_body(body or config.control)
         if type(body) is StepBody:
             body = StepBody(cls.moves)
         elif not cls.takes_any_body:
@@ -128,9 +127,7 @@ class Rules(ABC):
                 f"The control {config.control} is only for PointNav on the built-in simulator; "
                 "choose that, or set control to steps (--sim.control steps)."
             )
-        chosen, found = find_sensors(cls.default_sensors if sensors is None else sensors)
-        for sensor in found:
-            check_sensor(sensor, config)
+        chosen, found = find_sensors(cls.default_sensors if sensors is None else sensors, config)
         if lacking := set(chosen) - {BLIND, *cls.sensor_options, *(sensor.name for sensor in found)}:
             raise InputError(f"{cls.name} has no sensor {lacking.pop()!r}; leave it out.")
         offered = by_name([*found, PreviousAction(body), BUMPER, *cls.task_sensors(chosen, config, settings)])
@@ -202,7 +199,7 @@ class Rules(ABC):
 
     @abstractmethod
     def step(self) -> int:
-        """Play `batch.actions`. Returns how many episodes ended, or BAD_ACTION with nothing changed."""
+        """Play the batch's actions. Returns how many episodes ended, or BAD_ACTION with nothing changed."""
 
     def outcome(self, row: int) -> dict[str, Any]:
         """The results of a finished episode, as plain values."""
