@@ -3,21 +3,19 @@
 import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import Protocol
 
 import numpy as np
 import torch
-from torch import nn
 
 from hogwild.algorithms.a3c.algorithm import A3CLearner
-from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
+from hogwild.algorithms.common.actors import Actor
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate
+from hogwild.algorithms.common.on_policy import GROUP, estimate
 from hogwild.algorithms.common.rollout import RolloutBuffer, RolloutCollector
-from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
-from hogwild.engine.protocols import Learner, WorkerContext
+from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.distributions import Distribution
 
 
@@ -29,36 +27,7 @@ class HasExpert(Protocol):
         ...
 
 
-class OnlineImitation(OnPolicyAlgorithm):
-    """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
-
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
-        steps, batch = self.settings.rollout_steps, self.envs_per_worker
-        actor: AutogradActor | FusedActor = (
-            FusedActor(model, steps, batch)
-            if self.fuses(model)
-            else AutogradActor(model, self.distribution, batch)
-        )
-        envs = self.envs.make(batch, context)
-        # A fused rollout would play its steps without asking the expert.
-        stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, fused_rollout_for=None)
-        environments = Environments(stepwise, batch, context)
-        expert = cast(HasExpert, envs.unwrapped)
-        collector = _LabellingCollector(
-            environments, actor, self.distribution, steps, context, expert, self.get(ImitationConfig).dagger
-        )
-        learner = _OnlineLearner(
-            self.settings,
-            actor,
-            self.distribution,
-            context.telemetry,
-            collector.labels,
-            self.get(ImitationConfig).inflection_weight,
-        )
-        return collector, learner
-
-
-class _LabellingCollector(RolloutCollector):
+class LabellingCollector(RolloutCollector):
     """Asks the expert before each step, and takes its action or the learner's."""
 
     def __init__(
@@ -82,7 +51,7 @@ class _LabellingCollector(RolloutCollector):
 
 
 @dataclass(frozen=True)
-class _OnlineLearner(A3CLearner):
+class OnlineCloningLearner(A3CLearner):
     """Weighted cross-entropy is A3C's policy loss on the expert's actions, with weights as advantages."""
 
     labels: np.ndarray  # [T, B, 1], of the latest rollout

@@ -1,6 +1,5 @@
 """Imitation on EQA's demonstrations."""
 
-import dataclasses
 import itertools
 
 import pytest
@@ -16,16 +15,10 @@ STOP, FORWARD, LEFT, RIGHT = range(4)
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def setup(settings):
-    return prepare(request_of(settings, {"mode": "train"}), None)
-
-
 @pytest.mark.parametrize(("epochs", "scored"), [(0.9, 5), (2, 15)])
-def test_the_curriculum_scores_five_more_actions_each_epoch(setup, epochs, scored):
-    algorithm = dataclasses.replace(
-        setup.algorithm, settings=dataclasses.replace(setup.algorithm.settings, curriculum=True)
-    )
+def test_the_curriculum_scores_five_more_actions_each_epoch(settings, epochs, scored):
+    setup = prepare(request_of(settings, {"mode": "train", "imitation": {"curriculum": True}}), None)
+    algorithm = setup.algorithm
     worker = context(env_steps=lambda: epochs * algorithm.steps_per_epoch)
     walks = algorithm.build_worker(setup.model, worker)[0].collect()
     for actions, mask in zip(walks.actions.T, walks.scored.T, strict=True):
@@ -33,7 +26,8 @@ def test_the_curriculum_scores_five_more_actions_each_epoch(setup, epochs, score
         assert mask.nonzero()[:, 0].tolist() == list(range(max(0, length - scored), length))
 
 
-def test_dagger_labels_the_learners_own_walks(setup):
+def test_dagger_labels_the_learners_own_walks(settings):
+    setup = prepare(request_of(settings, {"mode": "train"}), None)
     dataset, agent = setup.task.open_dataset(), setup.algorithm.build_model()
     demo = max(dataset.demonstrations, key=len)
     with torch.no_grad():
