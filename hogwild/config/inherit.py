@@ -80,7 +80,8 @@ def with_budget_settled(
 
 def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
     """A run from a checkpoint keeps what shapes its weights, and on the same task, the task's settings."""
-    given, (task, algorithm) = request.checked_values, specs_of(trained)
+    given = {name: value for name, value in request.checked_values.items() if value is not None}
+    task, algorithm = specs_of(trained)
     sections = [TrainConfig, *registry.run_sections()]
     if algorithm.models and given.get("algo") in (None, trained.algo):  # no other can train its network
         given["algo"] = trained.algo
@@ -97,10 +98,9 @@ def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
 
 def for_scoring(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     """The settings from which a task and a model are built to be scored."""
-    given = {"task": config.task, "sensors": config.sensors, **config.section_values}
+    given = {name: v for name, v in config.values.items() if name in ("task", "sensors") or "." in name}
     if config.task in (None, trained.task):
         inherited = trained.values | _task_values(trained, given)
-        del given["task"]
     else:
         task, algorithm = specs_of(trained)
         same_kind = task.sections if registry.task_spec(config.task or "") is task else ()

@@ -155,6 +155,13 @@ def test_fine_tuning_inherits_what_shapes_the_weights_and_not_how_they_were_trai
     assert (values["lr"], values["dqn.gamma"]) == (2e-3, 0.98)
 
 
+def test_scoring_keeps_the_checkpoints_settings_but_for_those_that_are_given():
+    trained = resolved(algo="ppo", sensors="lidar", sim={"turn_deg": 30, "sliding": False})
+    assert inherit.for_scoring(EvalConfig(), trained) == trained
+    changed = inherit.for_scoring(EvalConfig(sim={"sliding": True}), trained)
+    assert changed.values == trained.values | {"sim.sliding": True}
+
+
 def test_a_resume_refuses_just_what_is_not_declared_resumable():
     stored = resolved(algo="dqn")
 
