@@ -86,7 +86,8 @@ def main(arguments: list[str]) -> None:
 def _build(words: Sequence[str]) -> None:
     given = nest(parse_values(BUILD_FIELDS, words, "hogwild eqa build", EqaBuildFlags.__doc__ or ""))
     eqa, sim = EqaConfig(**given.pop("eqa", {})), SimConfig(**EQA_SIM | given.pop("sim", {}))
-    flags = EqaBuildFlags(**{"out": None} | given)  # so that `--out None` is refused by name
+    given.setdefault("out", None)  # `nest` drops `--out None`, which is to be refused by name
+    flags = EqaBuildFlags(**given)
     _check_output(flags, SPLITS)
 
     from hogwild.tasks.eqa.cache import QuestionCache  # it loads torch
