@@ -1,121 +1,55 @@
-"""The public surface, one promise to a line. After a deliberate addition:
+"""Read surface.txt, and the user docs that it must agree with."""
 
-python tests/release/surface.py > tests/release/surface.txt
-"""
+import ast
+import re
+from pathlib import Path
 
-import dataclasses
-import inspect
-import pkgutil
-import typing
+ROOT = Path(__file__).resolve().parents[2]
+FOR_DEVELOPERS = ("architecture.md", "contributing.md")
+PAGES = [ROOT / "README.md", *(p for p in sorted(ROOT.glob("docs/*.md")) if p.name not in FOR_DEVELOPERS)]
+EXAMPLES = sorted(ROOT.glob("examples/*.py"))
+USER_DOCS = "\n".join(path.read_text() for path in (*PAGES, *EXAMPLES))
 
-import gymnasium
-import tyro
-
-import hogwild
-from hogwild.cli import concepts, doctor, eqa, export, report, scenes, status
-from hogwild.cli.flags import Flags as EvalFlags
-from hogwild.cli.main import COMMANDS
-from hogwild.cluster.config import ClusterConfig
-from hogwild.config.run import flag
-from hogwild.registry import ALGORITHMS, TASKS
-
-FLAGS = {
-    "train": hogwild.TrainConfig,
-    "eval": EvalFlags,
-    "concepts": concepts.Flags,
-    "doctor": doctor.Flags,
-    "eqa build": eqa.Build,
-    "eqa convert": eqa.Convert,
-    "export": export.Flags,
-    "report": report.Flags,
-    "status": status.Flags,
-    "submit": ClusterConfig,
-    **{f"scenes {name}": kind for name, kind in scenes.COMMANDS.items()},
-}
-# Besides hogwild.__all__: what those return, and what the manual shows in use.
-SHOWN = """
-    hogwild.agent:Agent.act hogwild.agent:Agent.reset
-    hogwild:Rollout.advantages hogwild:Rollout.env_steps
-    hogwild:Worker.log hogwild:Worker.progress hogwild:Worker.rollouts hogwild:Worker.stage
-    hogwild_envs.categories:CATEGORIES
-    hogwild_envs.habitat.environments:on_habitat
-    hogwild_envs.scenes.drawing:draw_scene
-    hogwild_envs.scenes.episodes:read_episodes hogwild_envs.scenes.episodes:write_episodes
-    hogwild_envs.scenes.episodes:in_source_frame hogwild_envs.scenes.episodes:open_split
-    hogwild_envs.scenes.generator:generate_house
-    hogwild_envs.scenes.importers:import_scenes
-    hogwild_envs.scenes.library:open_scenes
-    hogwild_envs.scenes.library:SceneLibrary.index hogwild_envs.scenes.library:SceneLibrary.load
-    hogwild_envs.scenes.scene:Scene
-    hogwild_envs.sim.camera:Camera hogwild_envs.sim.camera:Camera.new_images
-    hogwild_envs.sim.camera:Camera.render hogwild_envs.sim.camera:CameraSettings
-    hogwild_envs.sim.camera:build_stage hogwild_envs.sim.camera:render_view
-    hogwild_envs.tasks.pointnav:BASELINES hogwild_envs.tasks.pointnav:PointNavEpisodes
-    hogwild_envs.tasks.pointnav:PointNavVectorEnv hogwild_envs.tasks.pointnav:sample_episodes
-    hogwild_envs.tasks.pointnav:PointNavVectorEnv.cache_stats
-    hogwild_envs.tasks.pointnav:PointNavVectorEnv.expert_actions
-    hogwild_envs.tasks.pointnav:PointNavVectorEnv.scene_names
-"""
-ATTRIBUTES = {"hogwild:Worker": ("index", "count"), "hogwild.agent:Agent": ("description",)}
-READ_FIRST = (
-    "train --config",
-    "train --trust-code",
-    "eval --config",
-    "eval --mode",
-    "submit --profile",
-)  # so in no dataclass
-PRIVATE_ARGUMENTS = ("after_load", "left_out", "mesh_stems", "options", "while_loading")
+COMMAND = re.compile(r"hogwild ((?:scenes|eqa) [a-z]+|[a-z]+)(.*)")
+CALL = re.compile(r"([^(]+)(?:\((.*)\))?")
 
 
-def flags(kind, prefix=""):
-    marked = typing.get_type_hints(kind, include_extras=True)
-    for name, hint in typing.get_type_hints(kind).items():
-        if tyro.conf.Positional in getattr(marked[name], "__metadata__", ()):
-            yield name.upper()
-        elif dataclasses.is_dataclass(hint):
-            yield from flags(hint, f"{prefix}{name}.")
-        else:
-            literals = [
-                part for part in (hint, *typing.get_args(hint)) if typing.get_origin(part) is typing.Literal
-            ]
-            yield flag(prefix + name)
-            yield from (
-                f"{flag(prefix + name)} {value}" for part in literals for value in typing.get_args(part)
-            )
+def read_surface():
+    """The lines under each [heading]."""
+    sections = {}
+    for line in Path(__file__).with_name("surface.txt").read_text().splitlines():
+        if line.startswith("["):
+            lines = sections[line.strip("[]")] = []
+        elif line and not line.startswith("#"):
+            lines.append(line)
+    return sections
 
 
-def parameters(name, thing):
-    yield name
-    if (
-        not callable(thing)
-        or thing is hogwild.Worker
-        or (isinstance(thing, type) and issubclass(thing, BaseException))
-    ):
-        return
-    for place, parameter in enumerate(inspect.signature(thing).parameters.values()):
-        stars = {parameter.VAR_POSITIONAL: "*", parameter.VAR_KEYWORD: "**"}.get(parameter.kind, "")
-        optional = "" if parameter.default is parameter.empty else "="
-        position = f"{place}: " if parameter.kind is parameter.POSITIONAL_OR_KEYWORD else ""
-        if parameter.name not in PRIVATE_ARGUMENTS:
-            yield f"{name}({position}{stars}{parameter.name}{optional})"
+def has_word(text, word):
+    """A name or a flag, and not as part of a longer one."""
+    before, after = (r"[\w.-]", r"[\w-]|\.\w") if word.startswith("-") else (r"\w", r"\w")
+    escaped = re.escape(word)
+    return re.search(rf"{escaped}(?<!{before}{escaped})(?!{after})", text) is not None
 
 
-def promises():
-    lines = [f"hogwild {command}" for command in COMMANDS]
-    lines += [f"hogwild {command} {line}" for command, kind in FLAGS.items() for line in flags(kind)]
-    lines += [f"hogwild {line}" for line in READ_FIRST]
-    for owner, names in ATTRIBUTES.items():
-        assigned = pkgutil.resolve_name(owner).__init__.__code__.co_names
-        lines += [f"{owner}.{name}" for name in names if name in assigned]
-    lines += [f"hogwild train --algo {algo}" for algo in ALGORITHMS]
-    lines += [f"hogwild train --task {task}" for task in TASKS]
-    for name in [*(f"hogwild:{name}" for name in hogwild.__all__), *SHOWN.split()]:
-        lines += parameters(name, pkgutil.resolve_name(name))
-    for name, spec in gymnasium.registry.items():
-        if str(spec.entry_point).startswith("hogwild_envs."):
-            lines += parameters(name, pkgutil.resolve_name(spec.entry_point))
-    return sorted(set(lines))
+def command_lines():
+    """Each `hogwild ...` line of the docs' shell blocks and of the examples, as a command and its flags."""
+    blocks = re.findall(r"^```sh\n(.*?)^```$", USER_DOCS, re.MULTILINE | re.DOTALL)
+    text = "\n".join([*blocks, *(ast.get_docstring(ast.parse(path.read_text())) for path in EXAMPLES)])
+    for line in text.replace("\\\n", " ").splitlines():
+        line = line.partition(" #")[0].replace("python scripts/train_nav.py", "hogwild train")
+        for part in line.replace(" -- ", "\nhogwild ").splitlines():  # what `submit` is to run
+            if match := re.search(rf"(?:^|; ){COMMAND.pattern}", part):
+                unquoted = re.sub(r'"[^"]*"', "", match[2])
+                yield match[1], re.findall(r"(?<= )--?[a-z][\w.-]*", unquoted)
 
 
-if __name__ == "__main__":
-    print("\n".join(promises()))
+def imported_names():
+    """What the docs' Python blocks and the examples take from our packages, as module:name."""
+    blocks = re.findall(r"^```python\n(.*?)^```$", USER_DOCS, re.MULTILINE | re.DOTALL)
+    for code in (*blocks, *(path.read_text() for path in EXAMPLES)):
+        for node in ast.walk(ast.parse(code)):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("hogwild"):
+                yield from (f"{node.module}:{alias.name}" for alias in node.names)
+            elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "hogwild":
+                yield f"hogwild:{node.attr}"

@@ -5,15 +5,14 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import onnxruntime
 import pytest
 
 import hogwild
 from hogwild.metrics.collector import read_metrics
-
-ROOT = Path(__file__).resolve().parents[2]
+from hogwild_envs import robot
+from release.surface import EXAMPLES, ROOT
 
 
 @pytest.fixture
@@ -31,6 +30,7 @@ def figure(name, output):
     return float(re.search(rf"{name} (-?[\d.]+)", output)[1])
 
 
+@pytest.mark.slow
 def test_a_new_algorithm_learns_and_is_scored_without_its_code(example, tmp_path):
     learned = figure("return", example("own_algorithm", "--run-dir", "run"))
     # All the training episodes, as the final greedy score varies widely and can be fair without learning.
@@ -41,28 +41,33 @@ def test_a_new_algorithm_learns_and_is_scored_without_its_code(example, tmp_path
     assert len((ROOT / "examples/own_algorithm.py").read_text().splitlines()) < 100
 
 
+@pytest.mark.slow
 def test_a_supervised_model_learns(example, tmp_path):
     assert figure("accuracy", example("supervised", "--steps", 100_000, "--run-dir", "run")) > 0.9
     assert "loss/total" in (tmp_path / "run/metrics.jsonl").read_text()
     assert "no environment" in (tmp_path / "run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_an_environment_of_ones_own_is_learned(example):
     assert figure("docked after", example("own_environment", "--steps", 20_000)) < 15
 
 
+@pytest.mark.slow
 def test_a_network_of_ones_own_trains(example, tmp_path):
     example("own_network", "--steps", 10_000, "--eval-episodes", 4, "--run-dir", "run")
     summary = json.loads((tmp_path / "run/summary.json").read_text())
     assert summary["updates"] >= 4 and summary["eval"]["episodes"] == 4
 
 
+@pytest.mark.slow
 def test_the_pretrained_policy_finds_its_way_through_a_map_that_it_has_never_seen(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scenes = str(ROOT / "data/samples/map.yaml")
     assert hogwild.evaluate(policy="pretrained", scenes=scenes, episodes=40, num_processes=0)["spl"] > 0.6
 
 
+@pytest.mark.slow
 def test_a_map_becomes_an_exported_policy(example, tmp_path):
     flags = ["--steps", 3_000_000, "--episodes", 60, "--run-dir", "run"]
     output = example("own_map", ROOT / "data/samples/map.yaml", *flags)
@@ -74,16 +79,19 @@ def test_a_map_becomes_an_exported_policy(example, tmp_path):
     assert json.loads((tmp_path / "run/policy.json").read_text())["body"]["radius_m"] == 0.15
 
 
+@pytest.mark.slow
 def test_stable_baselines3_trains_on_our_environment(example):
     assert figure("after", example("with_stable_baselines3", "--steps", 512, "--episodes", 2)) == 512
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_uses_only_public_names(path):
     for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.ImportFrom):
-            assert not node.module.startswith("hogwild")
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("hogwild"):
+            assert node.module == robot.__name__ and {alias.name for alias in node.names} <= set(
+                robot.__all__
+            )
         elif isinstance(node, ast.alias):
             assert not re.match(r"hogwild\w*\.", node.name)
-        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "hogwild":
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "hogwild":
             assert node.attr in hogwild.__all__
