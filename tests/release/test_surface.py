@@ -104,7 +104,7 @@ def test_the_docs_show_every_line():
     words = {re.split("[:.]", name)[-1] for name, _ in NAMES}
     words |= {word for _, arguments in NAMES for word in keywords(arguments)}
     words |= {word for line in SURFACE["gymnasium"] for word in (line.split("(")[0], *keywords(line))}
-    words |= {word for command, flags in FLAGS.items() for word in (command, *flags)}
+    words |= {word for command, flags in FLAGS.items() for word in (*command.split(), *flags)}
     words |= {word for name, *values in SETTINGS for word in (flag(name), *values)}
     missing = sorted(word for word in words if not has_word(USER_DOCS, word))
     assert not missing, f"The user docs do not show {missing}"
