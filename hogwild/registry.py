@@ -1,5 +1,6 @@
 """Every algorithm and task, by name. Adding one takes its folder and one line here."""
 
+import dataclasses
 import functools
 import pkgutil
 import re
@@ -66,12 +67,29 @@ def algorithm_spec(algo: str, *, may_import: bool = True) -> AlgorithmSpec:
             f"There is no --algo {algo!r}. {suggest(algo, ALGORITHMS)} Name your own as module:function."
         )
     is_at_hand = may_import or module in sys.modules
-    own = vars(import_user_module(module, f"--algo {algo}")).get(name) if is_at_hand else None
+    own = getattr(import_user_module(module, f"--algo {algo}"), name, None) if is_at_hand else None
+    if may_import and own is None:
+        raise InputError(
+            f"--algo {algo}: {module} has no generator function called {name!r}, and no such AlgorithmSpec."
+        )
     if not isinstance(own, AlgorithmSpec):
         return load(GENERATOR_FUNCTION)
     if not own.sections:  # its stored settings are what tells a spec's checkpoint from a function's
         raise InputError(f"--algo {algo} has no sections. Give it one, or write it as a generator function.")
+    for kind in own.sections:
+        _check_own_section(kind)
     return own
+
+
+def _check_own_section(kind: type[Section]) -> None:
+    if kind in all_sections():
+        return
+    if any(isinstance(value, dataclasses.Field) for value in vars(kind).values()):
+        raise InputError(f"Put @dataclass(frozen=True, kw_only=True) above the class {kind.__name__}.")
+    if not kind.section or kind.section in {other.section for other in all_sections()}:
+        raise InputError(
+            f'{kind.__name__}.section is {kind.section!r}. Give it a name of its own, as in section = "mine".'
+        )
 
 
 def run_sections() -> list[type[Section]]:

@@ -189,3 +189,20 @@ def test_a_spec_without_the_replays_section_is_explained(my_dqn, tmp_path):
     my_dqn.SPEC = dataclasses.replace(my_dqn.SPEC, sections=(my_dqn.MyConfig,))
     with pytest.raises(hogwild.InputError, match="reads ReplayConfig. Add that"):
         hogwild.train(algo=ALGO, task=TASK, num_processes=0, run_dir=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("@dataclass(frozen=True, kw_only=True)", "", "Put @dataclass"),
+        ('section = "mine"', "", "MyConfig.section is ''"),
+        ('section = "mine"', 'section = "dqn"', "MyConfig.section is 'dqn'"),
+        ("SPEC =", "OTHER =", "no such AlgorithmSpec"),
+    ],
+)
+def test_a_slip_in_the_module_is_explained(folder, tmp_path, monkeypatch, old, new, message):
+    (tmp_path / "slipped.py").write_text((folder / "my_dqn.py").read_text().replace(old, new))
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(hogwild.InputError, match=message):
+        hogwild.train(QUICK | {"algo": "slipped:SPEC"}, run_dir=tmp_path / "run")
+    del sys.modules["slipped"]
