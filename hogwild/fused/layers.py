@@ -101,7 +101,7 @@ class PackedLinear(FusedLayer):
         self.transposed = aligned_zeros(self.outputs + 1, padded(self.inputs))
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> None:
-        linear(x, self.weights, y, self.inputs, self.outputs, None)
+        product(x, self.weights, y, len(x), self.inputs, self.outputs)
 
     def backward(self, x: np.ndarray, y: np.ndarray, saved: None, dy: np.ndarray, dx: np.ndarray) -> None:
         linear_backward(x, self.transposed, self.gradients, dy, dx, self.inputs, self.outputs, None)
