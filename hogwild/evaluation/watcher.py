@@ -61,7 +61,7 @@ def watch(
             for path, checkpoint in checkpoints.new():
                 if scorer is None:
                     scorer = _Scorer(folder, config, (path, checkpoint), trust_code)
-                    stack.enter_context(scorer.book.writing())
+                    stack.enter_context(scorer.eval_log.writing())
                 scorer.score(checkpoint)
                 last_step = max(last_step, checkpoint.env_steps)
     if scorer is None:
@@ -69,8 +69,8 @@ def watch(
             f"{folder.path} has no trained checkpoint, and no run is going on there. "
             "Check the path, or wait longer with --patience-minutes."
         )
-    log.info("The scores of each checkpoint are in %s", scorer.book.path)
-    return scorer.book.scores[last_step] | scorer.origin | {"env_steps": last_step}
+    log.info("The scores of each checkpoint are in %s", scorer.eval_log.path)
+    return scorer.eval_log.scores[last_step] | scorer.origin | {"env_steps": last_step}
 
 
 def on_validation_episodes(config: EvalConfig, trained: dict[str, Any]) -> EvalConfig:
@@ -156,15 +156,12 @@ class _Scorer:
         with opening(folder.path, trust_code=trust_code, named=modules_of(config.values)):
             config = on_validation_episodes(config, first[1].config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
-        settings = {
-            name: value
-            for name, value in ({section: {} for section in EVAL_SECTIONS} | config.plain()).items()
-            if name in SETTINGS_THAT_DECIDE_SCORES
-        }
-        self.book, self.origin = EvalLog(folder, settings), self._evaluation.origin
+        every: dict[str, Any] = {section: {} for section in EVAL_SECTIONS} | config.plain()
+        settings = {name: value for name, value in every.items() if name in SETTINGS_THAT_DECIDE_SCORES}
+        self.eval_log, self.origin = EvalLog(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:
-        if checkpoint.env_steps in self.book.scores:
+        if checkpoint.env_steps in self.eval_log.scores:
             return
         metrics = self._evaluation.task.metrics
         rows = dataclasses.replace(self._evaluation, weights=as_weights(checkpoint.model)).play()
@@ -173,6 +170,6 @@ class _Scorer:
         step = f"Step {checkpoint.env_steps:,}: {shown or 'no score'} in {origin_text(scores)}."
         log.info("%s", " ".join([step, *remarks(scores)]))
         try:
-            self.book.add(checkpoint.env_steps, checkpoint.seconds, scores)
+            self.eval_log.add(checkpoint.env_steps, checkpoint.seconds, scores)
         except InputError as error:
             raise RunError(str(error), scores=scores | {"env_steps": checkpoint.env_steps}) from None

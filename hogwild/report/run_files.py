@@ -90,7 +90,7 @@ class RunFiles:
         """Settings that had no effect, and so are not stored, have the task's defaults."""
         if not navigates(self.task):
             return None
-        values = Merged({"task": self.task}, {}).values | self.settings
+        values: dict[str, Any] = Merged({"task": self.task}, {}).values | self.settings
         return SimConfig(**{name: values[field.name] for name, field in declared(SimConfig).items()})
 
     @functools.cached_property

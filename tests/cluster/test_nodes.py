@@ -12,6 +12,7 @@ import hogwild
 from cluster.metered import METERED, SMALL, STEPS_PER_UPDATE
 from hogwild.cluster.launch import restart_after_lost_nodes
 from hogwild.cluster.staging import staged
+from hogwild.config.request import Request
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import prepare
@@ -110,7 +111,7 @@ def test_staged_scenes_are_read_from_a_copy_that_then_goes(tmp_path, monkeypatch
         return local
 
     with ExitStack() as stack:
-        assert prepare(config, None, stage_and_lose_the_original).config.scenes == str(pack)
+        assert prepare(Request.of(config), None, stage_and_lose_the_original).config.scenes == str(pack)
         assert [copy.read_bytes() for copy in disk.glob("*/*.h5")] == [HOUSES.read_bytes()]
     assert not list(disk.iterdir())
     with pytest.raises(InputError, match="Make a pack of it"):
