@@ -14,6 +14,7 @@ import hogwild
 from envs.plans import box, follow, one_episode, room
 from hogwild.cli.main import main
 from hogwild_envs.errors import InputError
+from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 from release.small import HOUSES
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -80,6 +81,21 @@ def test_a_run_is_scored_filmed_reported_loaded_and_exported(example, tmp_path):
         assert description["actions"]["names"][3] == "left" and description["actions"]["step_m"] == 0.25
         seen, actions = {"scan": [2] * 32}, 7
     assert max(policy.act(seen | {"goal": [3, 0]}) for _ in range(100)) == actions - 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", CHOICES)
+def test_it_trains_in_the_fused_rollout(example, tmp_path, monkeypatch):
+    counted = []
+    count_steps = PointNavVectorEnv.count_steps
+
+    def counting(envs, steps, episodes):
+        counted.append(steps * envs.num_envs)
+        count_steps(envs, steps, episodes)
+
+    monkeypatch.setattr(PointNavVectorEnv, "count_steps", counting)
+    summary = train(tmp_path, example, mode="train", steps=1024)
+    assert sum(counted) > summary["env_steps"] / 3  # the plain loop plays the steps near a time limit
 
 
 @pytest.mark.slow

@@ -33,6 +33,7 @@ def without_habitat(monkeypatch):
     _check_machine.cache_clear()
 
 
+@pytest.mark.slow
 def test_without_habitat_sim_the_flag_says_how_to_install_it(without_habitat, tmp_path):
     with pytest.raises(InputError, match=r"needs habitat-sim 0\.3\.4.*github.com/facebookresearch"):
         hogwild.evaluate(policy="random", backend="habitat", num_processes=0)
@@ -46,6 +47,7 @@ def test_the_doctor_names_the_supported_version(without_habitat):
     assert finding.level == doctor.OK and "not installed" in finding.facts and "0.3.4" in finding.facts
 
 
+@pytest.mark.slow
 @pytest.mark.habitat
 def test_the_doctor_explains_a_machine_that_cannot_render(monkeypatch):
     assert doctor._habitat().level == doctor.OK
@@ -79,6 +81,7 @@ def test_without_a_display_it_is_told_to_get_one_or_build_again(built_for_glx, m
     assert not built_for_glx.Simulator.called
 
 
+@pytest.mark.slow
 @pytest.mark.habitat
 def test_pillows_own_libxcb_does_not_displace_the_one_that_glx_uses():
     code = (
@@ -124,6 +127,7 @@ def test_a_folder_gives_its_meshes_and_each_batch_is_in_one(tmp_path):
     assert find_native_scenes("generated:val") is find_native_scenes(tmp_path / "b.navmesh") is None
 
 
+@pytest.mark.slow
 @pytest.mark.habitat
 def test_a_built_in_run_resumes_on_habitat_and_is_tuned_on_its_episodes(tmp_path):
     pytest.importorskip("trimesh")
@@ -143,6 +147,7 @@ def test_a_built_in_run_resumes_on_habitat_and_is_tuned_on_its_episodes(tmp_path
     assert scores["episodes"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.habitat
 def test_a_scene_that_crashes_habitat_sim_is_set_aside(tmp_path, caplog):
     pytest.importorskip("trimesh")

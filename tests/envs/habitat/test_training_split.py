@@ -68,6 +68,7 @@ def test_the_parent_reads_one_scenes_file_and_a_worker_only_those_that_it_asks_f
     assert split["c"] == trips("c", 3) and files_read[2:] == ["c"]
 
 
+@pytest.mark.slow
 def test_another_process_gets_its_part_of_a_single_file_without_reading_it(tmp_path):
     split = TrainingSplit(path := write_as_habitat(tmp_path, LAYOUTS["one file"]), SCANS, objects=False)
     path.unlink()
@@ -116,6 +117,7 @@ def test_a_worker_reads_the_files_of_its_shard_and_plays_their_episodes(tmp_path
     assert sorted(files_read) == ["c", "d"]
 
 
+@pytest.mark.slow
 @pytest.mark.habitat
 @pytest.mark.parametrize("per_scene", [False, True])
 def test_worker_processes_train_on_a_split(tmp_path, per_scene):

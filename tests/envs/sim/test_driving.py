@@ -113,6 +113,7 @@ def test_arcs_match_creeping_along_them(sliding):
     assert 10 < collisions < 35
 
 
+@pytest.mark.slow
 @settings(max_examples=20)
 @given(low=st.floats(3, 9), high=st.floats(3, 9), period_s=st.floats(0.1, 5), sliding=st.booleans())
 def test_no_arc_passes_a_wall(low, high, period_s, sliding):

@@ -75,6 +75,7 @@ def test_rays_match_their_twin_far_from_the_origin():
     assert_rays_match_their_twin(open_scenes(room(walls=[(2, 1, 5, 4)], corner=(4e5, 5e6))), SimConfig())
 
 
+@pytest.mark.slow
 def test_rays_match_their_twin_on_a_large_map(public_data):
     assert_rays_match_their_twin(open_scenes(public_data / "ros" / "uos_rilo"), SimConfig())
 

@@ -88,6 +88,7 @@ def test_stopping_on_the_last_step_is_not_truncation():
     assert env.step(STOP)[2:4] == (True, False)
 
 
+@pytest.mark.slow
 def test_a_seed_replays_a_run_whatever_came_before():
     envs = PointNavVectorEnv(64, "generated:val:20", autoreset_mode="SameStep", actuation_noise=0.1)
     actions = np.random.default_rng(0).choice(4, (4000, 64), p=[0.04, 0.56, 0.2, 0.2])
@@ -165,6 +166,7 @@ def test_bad_settings_are_explained(settings, message):
         PointNavVectorEnv(1, room(), **settings)
 
 
+@pytest.mark.slow
 def test_imports_are_light():
     script = """
 import sys, hogwild_envs.config

@@ -137,6 +137,7 @@ def test_baselines_rank_as_expected():
     assert oracle > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "scenes", "settings", "spl"),
     [
