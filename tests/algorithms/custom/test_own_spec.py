@@ -93,7 +93,9 @@ def test_it_resumes_with_its_settings_and_its_replay(folder, run):
     shutil.copytree(run, folder / "again")
     before = json.loads((run / "summary.json").read_text())
     steps = before["env_steps"]
-    _, log = command(folder, "train", "--run-dir", "again", "--steps", steps + 32, "--mine.epsilon", 0.2)
+    _, log = command(
+        folder, "train", "--algo", ALGO, "--run-dir", "again", "--steps", steps + 32, "--mine.epsilon", 0.2
+    )
     after = json.loads((folder / "again/summary.json").read_text())
     assert f"Restored {steps:,} steps of replay" in log
     assert after["updates"] > before["updates"] and after["eval"]["return"] == 4
@@ -109,7 +111,7 @@ def test_a_resume_refuses_to_change_a_setting_that_is_not_resumable(run, my_dqn)
 
 @pytest.mark.slow
 def test_it_is_scored_by_a_new_process(folder, run):
-    scores, _ = command(folder, "eval", run, "--episodes", 10, "--num-processes", 1, "--json")
+    scores, _ = command(folder, "eval", "--checkpoint", run, "--episodes", 10, "--num-processes", 1, "--json")
     assert json.loads(scores)["return"] == 4
 
 
@@ -144,9 +146,8 @@ def test_its_flags_are_in_the_help_and_in_the_printed_config(my_dqn, capsys):
     main([*map(str, TRAIN), "--mine.gamma", "0.5", "--print-config"])
     printed = tomllib.loads(capsys.readouterr().out)
     assert (printed["mine"]["gamma"], printed["lr"]) == (0.5, 2e-3)
-    with pytest.raises(SystemExit):
-        main(["train", "--algo", ALGO, "--task", TASK, "--help-all"])
-    assert re.search(r"--mine.target-period\b.*?25", capsys.readouterr().out, re.DOTALL)
+    main(["train", "--algo", ALGO, "--task", TASK, "--help", "mine"])
+    assert "--mine.target-period 25" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -187,7 +188,7 @@ def test_a_mistaken_update_is_explained(my_dqn, tmp_path, monkeypatch, update, m
 
 def test_a_spec_without_the_replays_section_is_explained(my_dqn, tmp_path):
     my_dqn.SPEC = dataclasses.replace(my_dqn.SPEC, sections=(my_dqn.MyConfig,))
-    with pytest.raises(hogwild.InputError, match="reads ReplayConfig. Add that"):
+    with pytest.raises(hogwild.InputError, match=r"reads ReplayConfig\. Add that"):
         hogwild.train(algo=ALGO, task=TASK, num_processes=0, run_dir=tmp_path)
 
 
