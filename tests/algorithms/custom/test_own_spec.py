@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import logging
 import os
 import re
 import shutil
@@ -26,7 +27,7 @@ QUICK = {"algo": ALGO, "task": TASK, "num_processes": 0, "eval_episodes": 10, "r
 
 
 def command(folder, *words):
-    """Standard output and standard error of `hogwild`, in a process of its own."""
+    """The standard output of `hogwild`, in a process of its own."""
     path = os.pathsep.join(filter(None, [str(ROOT / "tests"), os.environ.get("PYTHONPATH")]))
     done = subprocess.run(
         [sys.executable, "-P", "-m", "hogwild", *map(str, words)],
@@ -36,7 +37,7 @@ def command(folder, *words):
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    return done.stdout, done.stderr
+    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -89,17 +90,14 @@ def test_its_settings_are_stored_with_the_run(run):
 
 
 @pytest.mark.slow
-def test_it_resumes_with_its_settings_and_its_replay(folder, run):
-    shutil.copytree(run, folder / "again")
-    before = json.loads((run / "summary.json").read_text())
+def test_it_resumes_with_its_settings_and_its_replay(run, my_dqn, tmp_path, caplog):
+    caplog.set_level(logging.INFO, "hogwild")
+    again, before = shutil.copytree(run, tmp_path / "run"), json.loads((run / "summary.json").read_text())
     steps = before["env_steps"]
-    _, log = command(
-        folder, "train", "--algo", ALGO, "--run-dir", "again", "--steps", steps + 32, "--mine.epsilon", 0.2
-    )
-    after = json.loads((folder / "again/summary.json").read_text())
-    assert f"Restored {steps:,} steps of replay" in log
+    after = hogwild.train(run_dir=again, steps=steps + 32, num_processes=0, mine={"epsilon": 0.2})
+    assert f"Restored {steps:,} steps of replay" in caplog.text
     assert after["updates"] > before["updates"] and after["eval"]["return"] == 4
-    stored = tomllib.loads((folder / "again/config.toml").read_text())["mine"]
+    stored = tomllib.loads((again / "config.toml").read_text())["mine"]
     assert (stored["gamma"], stored["epsilon"]) == (0.9, 0.2)
 
 
@@ -111,7 +109,7 @@ def test_a_resume_refuses_to_change_a_setting_that_is_not_resumable(run, my_dqn)
 
 @pytest.mark.slow
 def test_it_is_scored_by_a_new_process(folder, run):
-    scores, _ = command(folder, "eval", "--checkpoint", run, "--episodes", 10, "--num-processes", 1, "--json")
+    scores = command(folder, "eval", "--checkpoint", run, "--episodes", 10, "--num-processes", 0, "--json")
     assert json.loads(scores)["return"] == 4
 
 

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tomllib
 from pathlib import Path
 
 import gymnasium
@@ -107,7 +106,8 @@ def test_two_workers_learn_to_wait_and_what_that_is_worth(finished):
 
 @pytest.mark.slow
 def test_puct_learns_it_too(train):
-    assert train(steps=800, efficientzero={"search": "puct", "simulations": 12})["eval"]["return"] == 4
+    puct = {"search": "puct", "simulations": 12, "value_scale": None}
+    assert train(steps=800, efficientzero=puct)["eval"]["return"] == 4
 
 
 @pytest.mark.slow
@@ -171,7 +171,8 @@ def test_a_checkpoint_brings_its_networks_to_a_new_run(finished, tmp_path):
 )
 def test_a_switch_takes_its_part_out(train, tmp_path, switch, metric, value_when_off):
     for on in (True, False):
-        train(folder=str(on), mode="train", efficientzero={switch: on, "td_steps": 5, "correction_age": 20})
+        settings = {"td_steps": 5, switch: on} | ({"correction_age": 20} if on else {})
+        train(folder=str(on), mode="train", efficientzero=settings)
         assert (logged(tmp_path / str(on))[0][metric] == value_when_off) != on
 
 
@@ -233,10 +234,9 @@ def test_navigation(train, task, sensors):
 @pytest.mark.slow
 def test_the_atari_settings_make_an_update(tmp_path):
     pytest.importorskip("ale_py")
-    settings = tomllib.loads((ROOT / "configs/efficientzero_atari100k.toml").read_text())
     brief = {"steps": 9, "envs_per_worker": 1, "num_processes": 0, "mode": "train", "run_dir": tmp_path}
     brief |= {"replay": {"seed_steps": 9, "batch_size": 2}, "efficientzero": {"simulations": 2}}
-    assert hogwild.train(layered(settings, brief))["updates"] == 1
+    assert hogwild.train(ROOT / "configs/efficientzero_atari100k.toml", **brief)["updates"] == 1
 
 
 @pytest.mark.parametrize(
