@@ -6,11 +6,14 @@ cd examples; hogwild train --algo own_off_policy:SPEC --task CartPole-v1 --mine.
 
 import argparse
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from gymnasium.spaces import flatdim
+from torch import Tensor, nn
 
 import hogwild
 
@@ -29,17 +32,17 @@ class MyConfig(hogwild.Section):
 class QModel(nn.Module):
     """All that a checkpoint holds. Scoring, videos and export call it as they would any --model."""
 
-    def __init__(self, context: hogwild.BuildContext):
+    def __init__(self, context: hogwild.BuildContext) -> None:
         super().__init__()
         features = context.features()  # the task's own first layer, from observations to a vector
         self.online, size = nn.Sequential(features), features.size
         for width in context.network.widths:
             self.online.extend([nn.Linear(size, width), nn.LayerNorm(width), nn.ReLU()])
             size = width
-        self.online.append(nn.Linear(size, context.spaces.action.n))
+        self.online.append(nn.Linear(size, flatdim(context.spaces.action)))
         self.target = copy.deepcopy(self.online).requires_grad_(False)
 
-    def forward(self, observation, state):
+    def forward(self, observation: dict[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         q = self.online(observation)
         return 30 * q, q.amax(1), state  # sharp logits, the value, and no memory
 
@@ -47,12 +50,12 @@ class QModel(nn.Module):
 class QLearner(hogwild.OffPolicyLearner):
     """Each worker has one, with its own copy of the model."""
 
-    def act(self, observation):
+    def act(self, observation: dict[str, Tensor]) -> np.ndarray:
         q = self.model.online(observation).numpy()
         explores = self.random.random(len(q)) < self.algorithm.get(MyConfig).epsilon
         return np.where(explores, self.random.integers(q.shape[1], size=len(q)), q.argmax(1))
 
-    def update(self):
+    def update(self) -> Iterator[str]:
         batch = self.transitions(self.algorithm.get(MyConfig).gamma)
         with torch.no_grad():
             targets = batch.returns + batch.discounts * self.model.target(batch.next_observations).amax(1)
@@ -65,11 +68,11 @@ class QLearner(hogwild.OffPolicyLearner):
 
 
 class PlainDQN(hogwild.OffPolicyAlgorithm):
-    def groups(self):
+    def groups(self) -> dict[str, hogwild.Group]:
         target = hogwild.Target(module="target", every=self.get(MyConfig).target_period)
         return {"q": hogwild.Group(module="online", optimizer=self.optimizer, target=target)}
 
-    def build_learner(self, model, context):
+    def build_learner(self, model: QModel, context: Any) -> QLearner:
         return QLearner(self, model, context)
 
 

@@ -36,7 +36,8 @@ def build_model(context: BuildContext) -> "EfficientZeroModel":
                 f"--model resnet reads one image and nothing else, and this task gives {spaces.shapes}. "
                 "Choose --model mlp, which reads any mix."
             )
-        networks = ResNetworks(*next(iter(spaces.shapes.items())), *sizes)
+        ((name, shape),) = spaces.shapes.items()
+        networks = ResNetworks(name, shape, *sizes)
     elif Offer.SCENES in context.offers or picture_names(spaces):
         networks = MlpNetworks(context.features(), *sizes)
     else:

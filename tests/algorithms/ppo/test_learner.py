@@ -7,7 +7,6 @@ import pytest
 import torch
 
 from algorithms.helpers import build
-from fused.test_network import build
 from hogwild.algorithms.ppo.algorithm import PPOAutogradPass, PPOFusedPass
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry

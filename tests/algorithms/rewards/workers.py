@@ -7,7 +7,6 @@ import numpy as np
 import torch
 
 from algorithms.helpers import build
-from fused.test_network import build
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 
