@@ -6,6 +6,7 @@ cd examples; hogwild train --sim.control own_body:OMNI
 
 import argparse
 import math
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class OmniBase(DiscreteBody):
 
     @staticmethod
     @kernel
-    def move(motions, chassis, level, agent, action):
+    def move(motions: np.ndarray, chassis: Any, level: Any, agent: Any, action: int) -> tuple[float, bool]:
         """Returns the metres moved, and whether the episode ends here."""
         ahead_m, left_m, turn_rad = motions[action, 0], motions[action, 1], motions[action, 2]
         return drive(chassis, level, agent, ahead_m, left_m, turn_rad), action == 0

@@ -6,6 +6,7 @@ cd examples; hogwild train --sensors scan own_sensor:SONAR
 
 import argparse
 import math
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -34,7 +35,7 @@ class Sonar(Sensor):
 
     @staticmethod
     @kernel
-    def read(state, level, agent, out):
+    def read(state: tuple, level: Any, agent: Any, out: np.ndarray) -> None:
         fan, ranges_m = state
         cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
         cast(level.obstacles, fan, agent.x, agent.y, cos, sin, ranges_m)

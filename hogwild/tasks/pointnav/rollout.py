@@ -1,7 +1,7 @@
 """PointNav's rollouts with the network and the simulator in one compiled loop.
 
-`RolloutCollector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of scene may
-fall, and every step of a rollout whose stages are timed.
+`RolloutCollector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of
+scene may fall, and every step of a rollout whose stages are timed.
 """
 
 from typing import Any

@@ -96,7 +96,9 @@ class Rules(ABC):
         self.config, self.body = config, body
         self.observation_space, self.action_space = parts.observation_space, parts.action_space
         boxes = {name: sensor.space(config) for name, sensor in parts.sensors.items()}
-        self.readings = {name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()}
+        self.readings: Observation = {
+            name: np.zeros((size, *box.shape), box.dtype) for name, box in boxes.items()
+        }
         self.observation: Observation = {name: self.readings[name] for name in self.observation_space}
 
         has_odometry = self.uses_odometry or any(sensor.needs_odometry for sensor in parts.sensors.values())
