@@ -13,7 +13,6 @@ from hogwild.engine.protocols import (
     Experience,
     Group,
     Learner,
-    Policy,
     Source,
     WorkerContext,
 )
@@ -47,9 +46,6 @@ class OnDevices(Algorithm):
 
     def groups(self) -> Mapping[str, Group]:
         return self.algorithm.groups()
-
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
-        return self.algorithm.build_policy(model, greedy=greedy)
 
     def build_replay(self, model: nn.Module, workers: int) -> Any:
         return self.algorithm.build_replay(model, workers)

@@ -29,9 +29,6 @@ class Algorithm(ABC):
     def groups(self) -> Mapping[str, Group]: ...
 
     @abstractmethod
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy: ...
-
-    @abstractmethod
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]: ...
 
     def build_replay(self, model: nn.Module, workers: int) -> Any:

@@ -173,7 +173,7 @@ def _prepare(
         assert config.eval_episodes
         episodes = task.episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
         policy = LearnedPolicy(
-            algorithm.build_model, functools.partial(algorithm.build_policy, greedy=task.greedy)
+            algorithm.build_model, functools.partial(builders.build_policy, spaces=spaces, greedy=task.greedy)
         )
         player = Player(episodes, policy, VALIDATION_SEED, kept={})
     return Setup(

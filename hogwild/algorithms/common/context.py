@@ -8,8 +8,7 @@ from torch import nn
 
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.engine.optimizers import Optimizer
-from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Policy
-from hogwild.networks.actor_critic import ModelPolicy
+from hogwild.engine.protocols import Algorithm
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.features import Features
@@ -71,11 +70,6 @@ class BaseAlgorithm(Algorithm):
 
     def build_model(self) -> nn.Module:
         return self._make_model()
-
-    def build_policy(self, model: nn.Module, *, greedy: bool) -> Policy:
-        if isinstance(model, ModelWithPolicy):
-            return model.own_policy(greedy=greedy)
-        return ModelPolicy(model, self.distribution, greedy=greedy)
 
 
 def actor_critic(context: BuildContext) -> nn.Module:

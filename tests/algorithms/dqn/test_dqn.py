@@ -13,6 +13,7 @@ from hogwild.algorithms.common.replay.sum_tree import leaves_of
 from hogwild.algorithms.dqn.config import DQNConfig
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses, project
 from hogwild.algorithms.dqn.networks import expected_returns
+from hogwild.builders import build_policy
 from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.networks.blocks import NoisyLinear
@@ -172,7 +173,7 @@ def test_noisy_replaces_random_actions_and_is_off_in_evaluation(noisy, fused):
     choices, _ = learner.choose({"observation": np.ones((50, 2), np.float32)}, False)
     assert len(np.unique(choices)) == (1 if noisy else 3)
     assert torch.equal(model.online(SEEN), model.online(SEEN)) != noisy
-    run.algorithm.build_policy(run.model, greedy=True)
+    build_policy(run.model, run.algorithm.spaces, greedy=True)
     assert torch.equal(run.model.online(SEEN), run.model.online(SEEN))
 
 
