@@ -37,7 +37,7 @@ def build_task(config: TrainConfig) -> Task:
     if config.backend == "habitat" and not _runs_on_habitat(config.task):
         tasks = ", ".join(filter(_runs_on_habitat, registry.TASKS))
         raise InputError(f"--backend habitat runs {tasks}, not {config.task}; use --backend builtin.")
-    return task_type(config.task)(config)
+    return registry.load(registry.task_spec(config.task).build)(config)
 
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:

@@ -172,9 +172,13 @@ class Field:
         return pydantic.TypeAdapter(constrained(self.kind), config={"strict": True, "allow_inf_nan": False})
 
 
-@functools.cache
 def declared(kind: type[Section]) -> dict[str, Field]:
     """A section's settings, by their names within it."""
+    return _declared(typing.cast(Any, kind))
+
+
+@functools.cache
+def _declared(kind: type[Section]) -> dict[str, Field]:
     hints, prefix = typing.get_type_hints(kind), f"{kind.section}." if kind.section else ""
     return {
         field.name: Field(prefix + field.name, hints[field.name], field.default, field.metadata[Setting])

@@ -13,7 +13,7 @@ from hogwild.config.resolve import Merged
 from hogwild.config.run import TrainConfig, fields_of
 from hogwild.config.values import Values
 from hogwild_envs.errors import InputError, suggest
-from hogwild_envs.settings import Field, flag
+from hogwild_envs.settings import Field, Section, flag
 
 COMMON = (
     *("task", "algo", "model", "sensors", "scenes", "eval_scenes"),
@@ -36,7 +36,7 @@ def help_text(given: Values, topic: str | None = None) -> str:
     merged.check_fit()
     values = merged.values
     lacking, run = merged.unmet_conditions(values), f"--task {values['task']} --algo {values['algo']}"
-    sections = {"run": [TrainConfig]}
+    sections: dict[str, list[type[Section]]] = {"run": [TrainConfig]}
     for kind in merged.sections:
         sections.setdefault(kind.section or "run", []).append(kind)
 

@@ -15,7 +15,7 @@ from hogwild.config.run import EVAL_SECTIONS, EvalConfig, TrainConfig, fields_of
 from hogwild.config.values import Values, read_values
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
-from hogwild_envs.settings import declared, flag
+from hogwild_envs.settings import Section, declared, flag
 
 BUDGET = ("steps", "minutes", "epochs")
 
@@ -82,7 +82,7 @@ def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
     """A run from a checkpoint keeps what shapes its weights, and on the same task, the task's settings."""
     given = {name: value for name, value in request.checked_values.items() if value is not None}
     task, algorithm = specs_of(trained)
-    sections = [TrainConfig, *registry.run_sections()]
+    sections: list[type[Section]] = [TrainConfig, *registry.run_sections()]
     if algorithm.models and given.get("algo") in (None, trained.algo):  # no other can train its network
         given["algo"] = trained.algo
         sections += algorithm.sections
