@@ -98,7 +98,7 @@ def _add(parser: argparse.ArgumentParser, field: Field, has_positional: bool) ->
         metavar = "{" + ",".join(typing.get_args(kind)) + "}"
     if field.facts.positional:
         counts = ("+", "*") if field.is_list else (None, "?")
-        parser.add_argument(field.name, nargs=counts[not is_required], metavar=metavar, help=help_text)  # type: ignore[arg-type]
+        parser.add_argument(field.name, nargs=counts[not is_required], metavar=metavar, help=help_text)
     elif field.options == [bool]:
         on, off = flag(field.name), _negated(flag(field.name))
         parser.add_argument(on, dest=field.name, action="store_const", const="True", help=help_text)
