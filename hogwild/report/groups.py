@@ -27,7 +27,7 @@ class SeedGroup:
     @property
     def median_member(self) -> RunResults:
         """By the task's first metric; the lower of the middle two."""
-        lead = self.members[0].run.metrics[0]
+        lead = next(iter(self.members[0].run.metrics), "")  # a run with no environment has none
         scored = [(m.scores[lead], k) for k, m in enumerate(self.members) if m.scores and lead in m.scores]
         return self.members[sorted(scored)[(len(scored) - 1) // 2][1] if scored else 0]
 

@@ -35,7 +35,7 @@ from hogwild.training.run import open_metrics
 from hogwild_envs.settings import Section, setting
 
 STAGES = r"\b(staged?|iteration)\("
-METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record\(|episodes\.add_|_record_layers\("
+METRICS = r"telemetry\.(mean|spread|histogram|count|level)\(|^record_losses\(|episodes\.add_|_record_layers\("
 NOTHING = r"(?!)"
 CUT = {"bare": f"{STAGES}|{METRICS}", "no stages": STAGES, "default": None, "traced": None}
 COMPARISONS = {

@@ -38,9 +38,9 @@ def test_a_rollout_bootstraps_from_the_final_observation(tmp_path):
     [
         ({"algo": f"{OWN}plain"}, "no generator function called 'plain'"),
         ({"algo": "os:system"}, "no generator function"),
-        ({"algo": "a3c"}, "Give --model module:Class and --algo module:function"),
+        ({"algo": "a3c"}, "--model module:Class by your --algo module:function"),
         ({"model": f"{OWN}Wide"}, r"Wide\(\) must build it"),
-        ({"scenes": "generated:val"}, "is for navigation"),
+        ({"scenes": "generated:val"}, "no effect without a navigation task"),
     ],
 )
 def test_bad_input_is_refused_before_a_run_is_made(changes, message, tmp_path):
