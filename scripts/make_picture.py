@@ -78,8 +78,8 @@ def draw_legend(sheet: Canvas, start: np.ndarray) -> None:
     def at(x: float) -> np.ndarray:
         return start + np.array([x, 0])
 
-    top_down.draw_start(sheet, at(0), 1.4)
-    top_down.draw_goal(sheet, at(110), 1.2)
+    top_down.draw_start_marker(sheet, at(0), 1.4)
+    top_down.draw_goal_marker(sheet, at(110), 1.2)
     sheet.line([at(210), at(246)], top_down.PATH, 3.2)
     sheet.segments([[*at(x), *at(x + 8)] for x in (440, 455, 470)], top_down.SHORTEST, 2.6)
     sheet.disc(at(650), 3.5, top_down.COLLISION)

@@ -46,7 +46,7 @@ def watch(
     """Return the scores of the run's last checkpoint, with its `env_steps`."""
     check_range("--patience-minutes", patience_minutes, 0)
     for name in ("checkpoint", "policy", "out", "video"):
-        if getattr(config, name) is not None:
+        if name in config.values:
             raise InputError(
                 f"--watch scores a run's own checkpoints into RUN/eval/; leave out {flag(name)}."
             )

@@ -15,7 +15,7 @@ def metric_title(name: str) -> str:
     return name if name[1:2] == "_" else TITLES.get(name, name.replace("_", " ").capitalize())
 
 
-def score(value: float) -> str:
+def score_text(value: float) -> str:
     size = abs(value)
     return compact(value) if size >= 1e6 else f"{value:,.{3 if size < 10 else 1 if size < 1000 else 0}f}"
 

@@ -129,7 +129,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "score": labels.score,
+        "score": labels.score_text,
         "compact": labels.compact,
         "duration": labels.duration,
         "whole": "{:,.0f}".format,

@@ -75,17 +75,19 @@ def draw_path(canvas: Canvas, trajectory: Trajectory, step: int, weight: float) 
 
 
 def draw_ends(canvas: Canvas, trajectory: Trajectory, weight: float) -> None:
-    draw_start(canvas, trajectory.poses[0, :2], weight)
+    draw_start_marker(canvas, trajectory.poses[0, :2], weight)
     if len(trajectory.shortest_path):
-        draw_goal(canvas, trajectory.shortest_path[-1], weight * (0.6 if trajectory.goal_outlines else 1))
+        draw_goal_marker(
+            canvas, trajectory.shortest_path[-1], weight * (0.6 if trajectory.goal_outlines else 1)
+        )
 
 
-def draw_start(canvas: Canvas, point: np.ndarray, weight: float) -> None:
+def draw_start_marker(canvas: Canvas, point: np.ndarray, weight: float) -> None:
     for radius, colour in ((6.5, PAPER), (5.5, INK), (3, PAPER)):
         canvas.disc(point, radius * weight / canvas.pixels_per_m, colour)
 
 
-def draw_goal(canvas: Canvas, point: np.ndarray, weight: float) -> None:
+def draw_goal_marker(canvas: Canvas, point: np.ndarray, weight: float) -> None:
     for radius, colour in ((9.5, PAPER), (8.5, GOAL), (6, PAPER), (3.5, GOAL)):
         canvas.disc(point, radius * weight / canvas.pixels_per_m, colour)
 

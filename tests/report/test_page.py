@@ -164,7 +164,7 @@ def test_scenes_that_moved_or_changed_cost_only_the_pictures(
 
 
 def test_baselines_cut_short_are_compared_on_their_own_episodes(visit, two_houses, tmp_path, monkeypatch):
-    monkeypatch.setattr("hogwild.tasks.navigation.task.EVAL_BATCH", 5)
+    monkeypatch.setattr("hogwild.tasks.navigation.task.NavigationTask.eval_batch", 5)
     monkeypatch.setattr("hogwild.report.page.MAX_PLAY_SECONDS", 0)
     train_navigator(tmp_path / "run", two_houses, steps=512)
     page = visit(tmp_path / "run" / "report.html")
