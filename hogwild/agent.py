@@ -13,7 +13,7 @@ from torch import nn
 from hogwild import builders
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
-from hogwild.runs.trained import Trained, load_trained
+from hogwild.runs.trained import TrainedModel, load_trained
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.eqa.questions import as_bytes
@@ -25,7 +25,7 @@ class Agent:
     `description` gives the inputs, their units and ray angles, and the actions, as policy.json does.
     """
 
-    def __init__(self, trained: Trained, *, greedy: bool, seed: int | None) -> None:
+    def __init__(self, trained: TrainedModel, *, greedy: bool, seed: int | None) -> None:
         self.description = describe(trained)
         self._trained, self._spaces = trained, trained.spaces
         self._policy = builders.build_policy(trained.model, trained.spaces, greedy=greedy)

@@ -32,7 +32,7 @@ from hogwild_envs.settings import Section, setting
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from hogwild.processes.child import Link
+    from hogwild.processes.child import ParentLink
     from hogwild.processes.supervisor import Child
 
 NAME_WIDTH = 24
@@ -185,7 +185,7 @@ def _children() -> CheckResult:
     )
 
 
-def _count_once(link: "Link", counter: "Tensor") -> None:
+def _count_once(link: "ParentLink", counter: "Tensor") -> None:
     from hogwild.processes.shared_memory import atomic_add
 
     link.send(atomic_add(counter.numpy(), 0, 1))
@@ -197,7 +197,7 @@ class _Trial:
 
     answered = False
 
-    def job(self, child: "Child") -> Callable[["Link", Any], None]:
+    def job(self, child: "Child") -> Callable[["ParentLink", Any], None]:
         return _count_once
 
     def on_start(self, child: "Child") -> None:

@@ -67,13 +67,13 @@ def _train(request: Request) -> dict[str, Any]:
 
     gc.disable()  # importing makes many objects and no garbage
     try:
-        from hogwild.training.api import carry_out
+        from hogwild.training.api import train_from_request
     finally:
         gc.freeze()
         gc.enable()
 
     with reaping_subprocesses():  # for environments in this process; children see to their own
-        return carry_out(request)
+        return train_from_request(request)
 
 
 def _print_help(words: list[str], request: Request) -> None:

@@ -19,7 +19,7 @@ from hogwild.engine.store import COUNTERS, Store
 from hogwild.engine.team import OnReport
 from hogwild.engine.worker import REPORT_SECONDS
 from hogwild.errors import Interrupted, NodeLost, RunError
-from hogwild.metrics.telemetry import Histogram, Report
+from hogwild.metrics.telemetry import Histogram, TelemetryReport
 from hogwild.processes.shared_memory import STRIDE, atomic_add
 
 AddUp = Callable[[torch.Tensor], None]  # replaces a tensor with its sum over the nodes
@@ -58,7 +58,7 @@ class NodeSync:
         self._merges = self._merged_updates = 0
         self._merge_seconds = 0.0
         self.outbox = ReportOutbox()  # for the reports of this node's workers, unless it is node 0
-        self._inbox: deque[tuple[str, Report]] = deque()
+        self._inbox: deque[tuple[str, TelemetryReport]] = deque()
         self._reported_at = time.monotonic()
         self._stopped = threading.Event()
         self._own_failure: BaseException | None = None
@@ -260,10 +260,10 @@ class ReportOutbox:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._report = Report()
+        self._report = TelemetryReport()
         self._levels: dict[str, dict[str, float]] = defaultdict(dict)  # by name and sender
 
-    def put(self, sender: str, report: Report) -> None:
+    def put(self, sender: str, report: TelemetryReport) -> None:
         with self._lock:
             self._report.merge(report)
             for name, amount in report.counts.items():
@@ -274,7 +274,7 @@ class ReportOutbox:
     def take(self) -> dict[str, Any]:
         """Empty the outbox, and return what it held in a form that JSON can carry."""
         with self._lock:
-            report, self._report = self._report, Report()
+            report, self._report = self._report, TelemetryReport()
             levels = {name: float(sum(by_sender.values())) for name, by_sender in self._levels.items()}
         return {
             "means": {name: [float(number) for number in pair] for name, pair in report.means.items()},
@@ -285,9 +285,9 @@ class ReportOutbox:
         }
 
 
-def _report_from_json(packed: dict[str, Any]) -> Report:
+def _report_from_json(packed: dict[str, Any]) -> TelemetryReport:
     """The inverse of `ReportOutbox.take`."""
-    return Report(
+    return TelemetryReport(
         means=packed["means"],
         spreads={name: _histogram(**fields) for name, fields in packed["spreads"].items()},
         histograms={name: _histogram(**fields) for name, fields in packed["histograms"].items()},

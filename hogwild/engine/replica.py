@@ -163,16 +163,16 @@ class _GroupReplica:
         self._backlog_count += 1
         self._backlog_pulled_at += self.pulled_at
         header = self._headers[self._worker]
-        if atomic_add(header, shared.HELD, 0) == 0:
+        if atomic_add(header, shared.GRADIENT_COUNT, 0) == 0:
             np.copyto(self._slots[self._worker], self._backlog)
             header[shared.PULLED_AT] = self._backlog_pulled_at
-            atomic_add(header, shared.HELD, self._backlog_count)
+            atomic_add(header, shared.GRADIENT_COUNT, self._backlog_count)
             self._backlog.fill(0)
             self._backlog_count = self._backlog_pulled_at = 0
 
     def _step_from_slots(self, progress: float) -> None:
         """Average the waiting gradients, if there are enough and nobody else is doing it."""
-        held = self._headers[:, shared.HELD]
+        held = self._headers[:, shared.GRADIENT_COUNT]
         if held.sum() + self._backlog_count < self._per_step:
             return
         if not swap_if_equal(self._counters, shared.CLAIM, 0, self._worker + 1):
@@ -184,10 +184,10 @@ class _GroupReplica:
             self._backlog_count = self._backlog_pulled_at = 0
             for worker in np.flatnonzero(held):
                 header = self._headers[worker]
-                taken = atomic_add(header, shared.HELD, 0)
+                taken = atomic_add(header, shared.GRADIENT_COUNT, 0)
                 self._gradient += self._slots[worker]
                 count, pulled_at = count + taken, pulled_at + int(header[shared.PULLED_AT])
-                atomic_add(header, shared.HELD, -taken)
+                atomic_add(header, shared.GRADIENT_COUNT, -taken)
             self._gradient /= count
             self._step(gradient_norm(self._gradient), count, pulled_at, progress)
         swap_if_equal(self._counters, shared.CLAIM, self._worker + 1, 0)

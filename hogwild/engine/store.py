@@ -25,7 +25,7 @@ ENV_STEPS, UPDATES, GRADIENTS, STALENESS = (i * STRIDE for i in range(len(COUNTE
 STEPS, CLAIM = 0, STRIDE
 # A gradient slot's header: how many gradients it holds (0 when free), and the sum of the step counts
 # at which their weights were pulled.
-HELD, PULLED_AT = 0, 1
+GRADIENT_COUNT, PULLED_AT = 0, 1
 
 
 class Store:

@@ -20,15 +20,15 @@ from hogwild.engine.worker import (
     WorkerPlan,
     run_worker,
 )
-from hogwild.metrics.telemetry import Report
-from hogwild.processes.child import TURN, Link
+from hogwild.metrics.telemetry import TelemetryReport
+from hogwild.processes.child import TURN, ParentLink
 from hogwild.processes.machine import usable_cores
 from hogwild.processes.supervisor import Child, Supervisor
 
 TURN_SECONDS = 0.25
 LEAVING_SECONDS = 2.0
 
-OnReport = Callable[[str, Report], None]
+OnReport = Callable[[str, TelemetryReport], None]
 
 
 class Team(Protocol):
@@ -95,7 +95,7 @@ class ProcessTeam:
 
     # The rest is the supervisor's `Role`.
 
-    def job(self, child: Child) -> Callable[[Link, Any], None]:
+    def job(self, child: Child) -> Callable[[ParentLink, Any], None]:
         return functools.partial(run_worker, self._plan, child.index, child.restarts)
 
     def on_start(self, child: Child) -> None:

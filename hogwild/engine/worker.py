@@ -13,8 +13,8 @@ from numba.core import event as numba_events
 from hogwild.engine.protocols import Algorithm, WorkerContext
 from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
-from hogwild.metrics.telemetry import Report, Telemetry
-from hogwild.processes.child import TURN, Link
+from hogwild.metrics.telemetry import Telemetry, TelemetryReport
+from hogwild.processes.child import TURN, ParentLink
 
 REPORT_SECONDS = 1.0
 MAX_REJECTED_IN_A_ROW = 20
@@ -145,14 +145,14 @@ class WorkerLoop:
                     self.telemetry.histogram(f"gradients/{name}", parameter.grad.to_dense().numpy())
 
 
-def run_worker(plan: WorkerPlan, index: int, restarts: int, link: Link, store: Store) -> None:
+def run_worker(plan: WorkerPlan, index: int, restarts: int, link: ParentLink, store: Store) -> None:
     """A worker process: work while it has a turn, then wait for the next."""
     if link.receive() == LEAVE:
         return
     worker = WorkerLoop(plan, store, index, restarts, link.heartbeat)
     reported, announced = time.monotonic(), False
 
-    def report() -> Report:
+    def report() -> TelemetryReport:
         nonlocal reported
         reported = time.monotonic()
         return worker.telemetry.drain()

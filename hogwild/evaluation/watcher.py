@@ -120,13 +120,13 @@ def _is_final(summary: dict[str, Any] | None) -> bool:
 
 
 class _NewCheckpoints:
-    def __init__(self, shelf: CheckpointDir) -> None:
-        self._shelf = shelf
+    def __init__(self, checkpoint_dir: CheckpointDir) -> None:
+        self._checkpoint_dir = checkpoint_dir
         self._seen: dict[Path, tuple[int, int, int]] = {}
 
     def new(self) -> Iterator[tuple[Path, Checkpoint]]:
         """Trained checkpoints in files that are new or have changed, oldest first."""
-        for path in [*self._shelf.numbered(), self._shelf.latest]:
+        for path in [*self._checkpoint_dir.numbered(), self._checkpoint_dir.latest]:
             try:
                 with path.open("rb"):  # opening makes NFS ask the server again
                     status = path.stat()

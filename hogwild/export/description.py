@@ -8,7 +8,7 @@ from gymnasium import spaces as gym_spaces
 from hogwild import registry
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.spaces import SINGLE_KEY
-from hogwild.runs.trained import Trained
+from hogwild.runs.trained import TrainedModel
 from hogwild.tasks.none.task import NO_ENVIRONMENT
 from hogwild_envs.errors import InputError
 
@@ -25,7 +25,7 @@ SAMPLING_NOISE = "In the same units. Add it, times a unit Gaussian, to action, a
 Entry = dict[str, Any]
 
 
-def describe(trained: Trained) -> Entry:
+def describe(trained: TrainedModel) -> Entry:
     """`inputs` and `outputs` are keyed by their names in the graph, and are in its order."""
     config, spaces = trained.config, trained.spaces
     if not spaces.parts:

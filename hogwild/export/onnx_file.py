@@ -18,7 +18,7 @@ from hogwild.config import pretrained
 from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.runs.folder import check_not_a_runs_own
-from hogwild.runs.trained import Trained, load_trained
+from hogwild.runs.trained import TrainedModel, load_trained
 from hogwild_envs.errors import InputError, import_extra
 from hogwild_envs.files import OutputKind, starts_with
 
@@ -88,14 +88,14 @@ def _model_path(checkpoint: Path, out: Path | None) -> Path:
     return out
 
 
-def _unexportable(trained: Trained, cause: str) -> InputError:
+def _unexportable(trained: TrainedModel, cause: str) -> InputError:
     return InputError(f"The model {trained.config.model} cannot be exported ({cause}). {_CURE}")
 
 
 class PolicyGraph(nn.Module):
     """A model with all that surrounds it, from the description's `inputs` to its `outputs`, both in order."""
 
-    def __init__(self, trained: Trained, description: Mapping[str, Any]) -> None:
+    def __init__(self, trained: TrainedModel, description: Mapping[str, Any]) -> None:
         super().__init__()
         self.model, self._trained = trained.model, trained
         self._inputs, self._actions = description["inputs"], description["actions"]

@@ -134,7 +134,7 @@ class FusedNetwork:
 # The kernels number the layers: the encoder's, then the GRU's on its input and on its state, then the
 # heads. `sizes` has each one's inputs and outputs. `pairs` is empty unless products are in bfloat16.
 
-Arrays = tuple[np.ndarray, ...]
+ArrayTuple = tuple[np.ndarray, ...]
 
 
 @kernel(_nrt=False)
@@ -151,11 +151,11 @@ def carry(hidden: np.ndarray, state: np.ndarray, ended: np.ndarray) -> None:
 @kernel(_nrt=False)
 def forward(
     sizes: np.ndarray,
-    weights: Arrays,
-    inputs: Arrays,
+    weights: ArrayTuple,
+    inputs: ArrayTuple,
     gates: np.ndarray,
     outputs: np.ndarray,
-    scratch: Arrays,
+    scratch: ArrayTuple,
     pairs: Pairs,
     t: int,
     rows: int,
@@ -179,13 +179,13 @@ def forward(
 @kernel(_nrt=False)
 def _backward(
     sizes: np.ndarray,
-    transposed: Arrays,
-    gradients: Arrays,
-    inputs: Arrays,
+    transposed: ArrayTuple,
+    gradients: ArrayTuple,
+    inputs: ArrayTuple,
     gates: np.ndarray,
     d_outputs: np.ndarray,
     ended: np.ndarray,
-    scratch: Arrays,
+    scratch: ArrayTuple,
     pairs: Pairs,
     d_state: np.ndarray,
     d_features: np.ndarray,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from hogwild.metrics.telemetry import Histogram, Report, Telemetry
+from hogwild.metrics.telemetry import Histogram, Telemetry, TelemetryReport
 from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.tracing import NOT_WORK
 
@@ -21,7 +21,7 @@ BLOCK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Record:
+class MetricsRecord:
     """What happened since the last record of an earlier step, up to `env_steps`."""
 
     env_steps: int
@@ -30,12 +30,12 @@ class Record:
 
 
 class Sink(Protocol):
-    def write(self, record: Record) -> None: ...
+    def write(self, record: MetricsRecord) -> None: ...
 
     def close(self) -> None: ...
 
 
-class Metrics:
+class MetricsCollector:
     """Merges reports, and writes a record to every sink at each `flush`. A sink may fail; the run goes on."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Metrics:
         self.telemetry = Telemetry(trace=trace is not None)  # the parent's own
         self._sinks, self._trace = sinks, trace
         self._failing: set[int] = set()
-        self._merged, self._flushed = Report(), Report()  # since the last record, and in it
+        self._merged, self._flushed = TelemetryReport(), TelemetryReport()  # since the last record, and in it
         self._scalars: dict[str, float] = {}
         self._levels: dict[str, dict[str, float]] = defaultdict(dict)
         self._worker_steps: dict[int, int] = {}  # at the last record
@@ -58,11 +58,11 @@ class Metrics:
         self._time_shares: dict[str, float] = {}
         self.env_steps, self.seconds = env_steps, seconds  # of the last record
 
-    def absorb(self, sender: str, report: Report) -> None:
+    def absorb(self, sender: str, report: TelemetryReport) -> None:
         with self.telemetry.stage("merging reports"):
             self._absorb(sender, report)
 
-    def _absorb(self, sender: str, report: Report) -> None:
+    def _absorb(self, sender: str, report: TelemetryReport) -> None:
         self._merged.merge(report)
         if self._trace:
             self._trace.absorb(sender, report)
@@ -85,7 +85,7 @@ class Metrics:
         """Add the parent's own values to the next record."""
         self._scalars |= scalars
 
-    def flush(self, env_steps: int, seconds: float, worker_steps: Sequence[int] = ()) -> Record:
+    def flush(self, env_steps: int, seconds: float, worker_steps: Sequence[int] = ()) -> MetricsRecord:
         """`worker_steps` are each worker's steps since this object was made."""
         self._absorb("parent", self.telemetry.drain())
         if env_steps == self.env_steps:  # this record replaces the last, so it must cover that time too
@@ -106,8 +106,8 @@ class Metrics:
         histograms = {
             name: h for name, h in (self._merged.spreads | self._merged.histograms).items() if h.count
         }
-        record = Record(env_steps, scalars | self.totals | self._scalars, histograms)
-        self._flushed, self._merged, self._scalars = self._merged, Report(), {}
+        record = MetricsRecord(env_steps, scalars | self.totals | self._scalars, histograms)
+        self._flushed, self._merged, self._scalars = self._merged, TelemetryReport(), {}
         self.env_steps, self.seconds = env_steps, seconds
         for index, sink in enumerate(self._sinks):
             try:
@@ -150,14 +150,14 @@ class JsonLinesSink:
         self._file = path.open("r+b", buffering=0)
         self._file.truncate(self._end)
 
-    def last_record(self) -> Record | None:
+    def last_record(self) -> MetricsRecord | None:
         """The last row's scalars."""
         scalars = {
             name: value for name, value in self._last.items() if name not in ("env_steps", "histograms")
         }
-        return Record(self._last["env_steps"], scalars, {}) if self._last else None
+        return MetricsRecord(self._last["env_steps"], scalars, {}) if self._last else None
 
-    def write(self, record: Record) -> None:
+    def write(self, record: MetricsRecord) -> None:
         again = self._last.get("env_steps") == record.env_steps
         earlier, start = (self._last, self._last_start) if again else ({}, self._end)
         row: dict[str, Any] = {**earlier, "env_steps": record.env_steps, **record.scalars}

@@ -17,7 +17,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from hogwild.metrics.collector import Record
+from hogwild.metrics.collector import MetricsRecord
 
 log = logging.getLogger("hogwild")
 
@@ -29,7 +29,7 @@ BLOCKS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Status:
+class ProgressStatus:
     env_steps: int
     seconds: float
     progress: float
@@ -82,14 +82,14 @@ def _clock_time(seconds: float) -> str:
     return str(datetime.timedelta(seconds=round(seconds)))
 
 
-class Progress:
+class ProgressView:
     def __init__(self, metrics: tuple[str, ...], workers: int, active: int) -> None:
         self._shown = [name for name in metrics if name == metrics[0] or name == "success"] or [LOSS]
         turns = f", {active} at a time" if active < workers else ""
         self._workers = f"{workers} workers{turns}" if workers > 1 else "1 worker"
         self._scalars: dict[str, float] = {}
         self._curve: list[float] = []
-        self._history: deque[Status] = deque(maxlen=RATE_WINDOW)
+        self._history: deque[ProgressStatus] = deque(maxlen=RATE_WINDOW)
         self._refreshed = 0.0
         self._live = _live_view("starting")
 
@@ -99,7 +99,7 @@ class Progress:
     def due(self) -> bool:
         return time.monotonic() - self._refreshed >= REFRESH_SECONDS
 
-    def update(self, status: Status) -> None:
+    def update(self, status: ProgressStatus) -> None:
         self._refreshed = time.monotonic()
         self._history.append(status)
         if self._live:
@@ -118,7 +118,7 @@ class Progress:
         lines = [Text(self._workers + restarts, style="dim"), *map(Text, self._scores())]
         return Group(head, *lines, *self._curve_line(width))
 
-    def record(self, record: Record, status: Status) -> None:
+    def record(self, record: MetricsRecord, status: ProgressStatus) -> None:
         self._scalars |= record.scalars
         if (point := record.scalars.get(self._training_key(self._shown[0]))) is not None:
             self._curve.append(point)

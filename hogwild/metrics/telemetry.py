@@ -84,7 +84,7 @@ class Histogram:
 
 
 @dataclass
-class Report:
+class TelemetryReport:
     """What was recorded over some time, by one process or by several."""
 
     means: dict[str, list[float]] = field(default_factory=dict)  # name: [sum, count]
@@ -94,7 +94,7 @@ class Report:
     levels: dict[str, float] = field(default_factory=dict)
     trace: TraceReport | None = None
 
-    def merge(self, other: "Report") -> None:
+    def merge(self, other: "TelemetryReport") -> None:
         """Add another's means, spreads and histograms; counts and levels are kept by sender."""
         for name, (total, count) in other.means.items():
             mine = self.means.setdefault(name, [0.0, 0])
@@ -116,7 +116,7 @@ class Telemetry:
         self._time_next, self._iterations = True, 0
         self._random = random.Random(0)  # a fixed stride could fall in step with an algorithm's own
         self._before_report: list[Callable[[], None]] = []
-        self._report = Report()
+        self._report = TelemetryReport()
         self._samples: dict[str, list[float]] = defaultdict(list)
 
     def mean(self, name: str, value: float, *, weight: float = 1) -> None:
@@ -178,10 +178,10 @@ class Telemetry:
         finally:
             self.timing = self._trace
 
-    def drain(self) -> Report:
+    def drain(self) -> TelemetryReport:
         for record in self._before_report:
             record()
-        report, self._report = self._report, Report()
+        report, self._report = self._report, TelemetryReport()
         for name, values in self._samples.items():
             report.spreads.setdefault(name, Histogram()).add(np.array(values))
         self._samples.clear()

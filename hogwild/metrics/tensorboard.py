@@ -8,7 +8,7 @@ from typing import Any
 from tensorboardX.proto import event_pb2, summary_pb2
 from tensorboardX.record_writer import RecordWriter
 
-from hogwild.metrics.collector import Record
+from hogwild.metrics.collector import MetricsRecord
 from hogwild.metrics.telemetry import Histogram
 
 PREFIX = "events.out.tfevents."
@@ -22,14 +22,14 @@ class TensorBoardSink:
     `last` is the last record that a resumed run keeps.
     """
 
-    def __init__(self, folder: Path, last: Record | None = None) -> None:
+    def __init__(self, folder: Path, last: MetricsRecord | None = None) -> None:
         self._folder, self._last = folder, last
         self._writer: Any = None
 
-    def write(self, record: Record) -> None:
+    def write(self, record: MetricsRecord) -> None:
         last, events = self._last, []
         if last and last.env_steps == record.env_steps:
-            record = Record(
+            record = MetricsRecord(
                 last.env_steps, last.scalars | record.scalars, last.histograms | record.histograms
             )
             events.append(_restart_mark(record.env_steps))
@@ -71,7 +71,7 @@ def _restart_mark(step: int) -> Any:
     return _event(step=step, session_log=event_pb2.SessionLog(status=event_pb2.SessionLog.START))
 
 
-def _summary(record: Record) -> Any:
+def _summary(record: MetricsRecord) -> Any:
     summary = summary_pb2.Summary()
     for tag, value in record.scalars.items():
         if tag != "time":  # every event has its time

@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from hogwild.metrics.telemetry import Report
-from hogwild.metrics.tracing import COMPILING, NOT_WORK, START_UP, Snapshot, StageCost, TraceReport
+from hogwild.metrics.telemetry import TelemetryReport
+from hogwild.metrics.tracing import COMPILING, NOT_WORK, START_UP, MemorySnapshot, StageCost, TraceReport
 
 log = logging.getLogger("hogwild")
 
@@ -34,7 +34,7 @@ MAX_CANDIDATES = 10
 MAX_CALLS = 40_000  # over all processes: 1.6 MB in memory, and about 6 MB in the file
 MOST_BURSTS, LEAST_BURSTS = 256, 8  # for each process
 
-Item = TypeVar("Item")
+_Item = TypeVar("_Item")
 
 
 class TraceLog:
@@ -45,12 +45,12 @@ class TraceLog:
         self._processes: dict[str, _Process] = defaultdict(_Process)
         self._shard_bytes: dict[str, float] = {}  # by worker
 
-    def absorb(self, sender: str, report: Report) -> None:
+    def absorb(self, sender: str, report: TelemetryReport) -> None:
         if report.trace:
             self._processes[sender].absorb(report, self._cached_bytes(sender, report))
             self._timeline.add(sender, report.trace)
 
-    def _cached_bytes(self, sender: str, report: Report) -> float:
+    def _cached_bytes(self, sender: str, report: TelemetryReport) -> float:
         """What fills up by design. Workers sample every shard of a replay, and the parent saves them all."""
         held = {name: value for name, value in report.levels.items() if name.endswith("/bytes")}
         if REPLAY_BYTES in held:
@@ -84,11 +84,11 @@ class _Process:
 
     def __init__(self) -> None:
         self.costs: dict[str, StageCost] = defaultdict(StageCost)
-        self.memory: EvenSample[tuple[Snapshot, float]] = EvenSample(MAX_SNAPSHOTS)
+        self.memory: EvenSample[tuple[MemorySnapshot, float]] = EvenSample(MAX_SNAPSHOTS)
         self._pid = 0
         self._grew_before: set[str] = set()
 
-    def absorb(self, report: Report, cached_bytes: float) -> None:
+    def absorb(self, report: TelemetryReport, cached_bytes: float) -> None:
         assert report.trace
         if report.trace.pid != self._pid:
             self._grew_before, self._pid = self.growing(), report.trace.pid
@@ -98,7 +98,7 @@ class _Process:
         for snapshot in report.trace.snapshots:
             self.memory.add((snapshot, cached_bytes))
 
-    def snapshots(self) -> list[Snapshot]:
+    def snapshots(self) -> list[MemorySnapshot]:
         return [snapshot for snapshot, _ in self.memory.items]
 
     def growing(self) -> set[str]:
@@ -142,7 +142,7 @@ def _verdict(totals: dict[Key, StageCost], grown: set[Key], judged: bool) -> str
     return "\n".join(lines)
 
 
-def growing_stages(snapshots: Sequence[Snapshot], cached_bytes: Sequence[float]) -> set[str]:
+def growing_stages(snapshots: Sequence[MemorySnapshot], cached_bytes: Sequence[float]) -> set[str]:
     """The stages that account for a steady rise in a process's memory, if there is one.
 
     `cached_bytes` is what bounded caches held at each snapshot, which is not counted as growth.
@@ -173,14 +173,14 @@ def _rises(series: Sequence[float] | np.ndarray) -> np.ndarray:
     return np.diff([np.median(period) for period in np.array_split(np.asarray(series), PERIODS)[1:]])
 
 
-class EvenSample(Generic[Item]):
+class EvenSample(Generic[_Item]):
     """At most `limit` items, evenly spaced over all that were added."""
 
     def __init__(self, limit: int) -> None:
-        self.items: list[Item] = []
+        self.items: list[_Item] = []
         self._limit, self._stride, self._seen = limit, 1, 0
 
-    def add(self, item: Item) -> None:
+    def add(self, item: _Item) -> None:
         if self._seen % self._stride == 0:
             self.items.append(item)
             if len(self.items) > self._limit:
@@ -211,7 +211,7 @@ class Timeline:
         while sum(self._sizes.values()) > self._max_calls:
             self._thin(max(self._sizes, key=self._sizes.__getitem__))
 
-    def to_json(self, memory: Mapping[str, Sequence[Snapshot]]) -> bytes:
+    def to_json(self, memory: Mapping[str, Sequence[MemorySnapshot]]) -> bytes:
         """`memory` names the processes in order, with the points of each one's memory curve."""
         events = (json.dumps(event, separators=(",", ":")) for event in self._events(memory))
         return ('{"displayTimeUnit":"ms","traceEvents":[\n' + ",\n".join(events) + "\n]}\n").encode()
@@ -228,7 +228,7 @@ class Timeline:
     def _measure(self, process: str) -> None:
         self._sizes[process] = sum(map(len, self._bursts[process].items))
 
-    def _events(self, memory: Mapping[str, Sequence[Snapshot]]) -> Iterator[dict[str, Any]]:
+    def _events(self, memory: Mapping[str, Sequence[MemorySnapshot]]) -> Iterator[dict[str, Any]]:
         stages = list(self._stage_numbers)
         for number, (process, snapshots) in enumerate(memory.items(), 1):
             track = {"pid": number, "tid": number}  # not the real ids: a replacement keeps its track

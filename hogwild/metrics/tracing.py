@@ -36,7 +36,7 @@ class StageCost:
         self.memory_bytes += other.memory_bytes
 
 
-class Snapshot(NamedTuple):
+class MemorySnapshot(NamedTuple):
     """A process's memory, between stages."""
 
     time_s: float  # on the monotonic clock, which processes share
@@ -50,7 +50,7 @@ class TraceReport:
     costs: dict[str, StageCost] = field(default_factory=lambda: defaultdict(StageCost))
     # Name, start on the monotonic clock, wall time, CPU time and memory change, inner stages included.
     calls: list[tuple[str, float, float, float, int]] = field(default_factory=list)
-    snapshots: list[Snapshot] = field(default_factory=list)
+    snapshots: list[MemorySnapshot] = field(default_factory=list)
 
 
 class Stopwatch:
@@ -116,7 +116,7 @@ class Tracer(Stopwatch):
             self._open[-1][-1].add(whole)
         elif name != WAITING and end >= self._snapshot_due:
             self._snapshot_due = end + SNAPSHOT_SECONDS
-            self._report.snapshots.append(Snapshot(end, resident, dict(self._memory_by_stage)))
+            self._report.snapshots.append(MemorySnapshot(end, resident, dict(self._memory_by_stage)))
 
     def _resident_bytes(self) -> int:
         if not psutil.LINUX:

@@ -27,7 +27,7 @@ from hogwild_envs.errors import InputError, import_extra
 from hogwild_envs.files import write_atomically
 
 if TYPE_CHECKING:  # the sender has no use for numba, which this would import
-    from hogwild.metrics.collector import Record
+    from hogwild.metrics.collector import MetricsRecord
 
 log = logging.getLogger("hogwild")
 
@@ -74,7 +74,7 @@ class WandbSink:
         self._forwarder = threading.Thread(target=self._forward, daemon=True)
         self._forwarder.start()
 
-    def write(self, record: "Record") -> None:
+    def write(self, record: "MetricsRecord") -> None:
         self._listen(0)
         if self._stopped:
             raise OSError(f"Weights & Biases has stopped; see {self._log}")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-Network = TypeVar("Network", bound=nn.Module)
+_Module = TypeVar("_Module", bound=nn.Module)
 
 
 class MLP(nn.Sequential):
@@ -69,7 +69,7 @@ class NoisyLinear(nn.Module):
         return nn.functional.linear(inputs, weight, self.bias.addcmul(self.bias_deviation, after))
 
 
-def frozen_copy(network: Network) -> Network:
+def frozen_copy(network: _Module) -> _Module:
     return copy.deepcopy(network).requires_grad_(False)
 
 

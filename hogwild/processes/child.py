@@ -44,7 +44,7 @@ def run_child(name: str, descriptors: list[int]) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)  # moments of idle weights decay into numbers that are slow to multiply
 
-    link = Link(Channel(socket.socket(fileno=descriptors[0])))
+    link = ParentLink(Channel(socket.socket(fileno=descriptors[0])))
     numba.core.event.register("numba:compiler_lock", _ShowCompiling(link))
     for logger in map(logging.getLogger, LOGGERS):
         logger.handlers, logger.propagate = [_LogToParent(link)], False
@@ -93,7 +93,7 @@ class LogLine:
     text: str
 
 
-class Link:
+class ParentLink:
     """A child's connection to its parent."""
 
     def __init__(self, channel: Channel) -> None:
@@ -128,7 +128,7 @@ def _wait_until(channel: Channel, event: int) -> None:
 
 
 class _LogToParent(logging.Handler):
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ParentLink) -> None:
         super().__init__()
         self._link = link
 
@@ -139,7 +139,7 @@ class _LogToParent(logging.Handler):
 class _ShowCompiling(numba.core.event.Listener):
     """So that a child which compiles for a minute is not taken for hung."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: ParentLink) -> None:
         self._link = link
 
     def on_start(self, event: Any) -> None:

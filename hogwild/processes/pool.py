@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from hogwild.metrics.telemetry import Report, Telemetry
-from hogwild.processes.child import ALLOWANCE_MS, Link
+from hogwild.metrics.telemetry import Telemetry, TelemetryReport
+from hogwild.processes.child import ALLOWANCE_MS, ParentLink
 from hogwild.processes.supervisor import Child, Supervisor
 
 # Takes a request and a heartbeat to call. Each child has its own copy, which may keep state.
@@ -25,7 +25,7 @@ class Pool:
         names: Sequence[str],
         *,
         trace: bool = False,
-        on_report: Callable[[str, Report], None] = lambda *_: None,
+        on_report: Callable[[str, TelemetryReport], None] = lambda *_: None,
     ) -> None:
         self.supervisor, self._handler = supervisor, handler
         self._trace, self._on_report = trace, on_report
@@ -83,7 +83,7 @@ class Pool:
                 child.busy = True
                 child.send(request)
 
-    def job(self, child: Child) -> Callable[[Link, Any], None]:
+    def job(self, child: Child) -> Callable[[ParentLink, Any], None]:
         return functools.partial(_serve, self._handler, self._trace)
 
     def on_start(self, child: Child) -> None:
@@ -129,14 +129,14 @@ def _answer(handler: Handler, request: Any, heartbeat: Callable[[], None]) -> tu
     return handler(request, heartbeat), time.process_time() - started
 
 
-def _keep_pace(link: Link, started: float) -> None:
+def _keep_pace(link: ParentLink, started: float) -> None:
     link.heartbeat()
     while 0 < link.row[ALLOWANCE_MS] < 1000 * (time.process_time() - started):
         time.sleep(0.05)
         link.heartbeat()
 
 
-def _serve(handler: Handler, trace: bool, link: Link, _: Any) -> None:
+def _serve(handler: Handler, trace: bool, link: ParentLink, _: Any) -> None:
     telemetry = Telemetry(trace=trace)
     while True:
         with telemetry.stage("waiting"):

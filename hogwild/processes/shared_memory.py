@@ -104,7 +104,7 @@ def swap_if_equal(counters: np.ndarray, index: int, expected: int, new: int) -> 
     return _compare_exchange(counters, index, expected, new)
 
 
-class Shape(NamedTuple):
+class ArraySpec(NamedTuple):
     dimensions: tuple[int, ...]
     dtype: str
 
@@ -120,7 +120,7 @@ class SharedArrays(dict[str, np.ndarray]):
     /dev/shm, which containers keep small.
     """
 
-    def __init__(self, shapes: Mapping[str, Shape], folder: Path | None = None) -> None:
+    def __init__(self, shapes: Mapping[str, ArraySpec], folder: Path | None = None) -> None:
         if folder is None and sys.platform == "linux":
             descriptor = os.memfd_create("hogwild")
         else:
@@ -132,7 +132,7 @@ class SharedArrays(dict[str, np.ndarray]):
     def __reduce__(self) -> Any:
         return _attach_arrays, (self._shapes, _Descriptor(self._descriptor))
 
-    def _map(self, shapes: Mapping[str, Shape], descriptor: int) -> None:
+    def _map(self, shapes: Mapping[str, ArraySpec], descriptor: int) -> None:
         self._shapes, self._descriptor = shapes, descriptor
         weakref.finalize(self, os.close, descriptor)
         memory, offset = mmap.mmap(descriptor, 0), 0
@@ -209,7 +209,7 @@ def _attach_tensor(descriptor: int, dtype: torch.dtype, *view: Any) -> torch.Ten
     return torch.frombuffer(mmap.mmap(descriptor, 0), dtype=dtype).as_strided(*view)
 
 
-def _attach_arrays(shapes: Mapping[str, Shape], descriptor: int) -> SharedArrays:
+def _attach_arrays(shapes: Mapping[str, ArraySpec], descriptor: int) -> SharedArrays:
     arrays = SharedArrays.__new__(SharedArrays)
     arrays._map(shapes, os.dup(descriptor))
     return arrays

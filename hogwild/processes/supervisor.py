@@ -20,8 +20,8 @@ from hogwild.processes.child import (
     CURRENT_INPUT,
     SHOW_STACK,
     Assignment,
-    Link,
     LogLine,
+    ParentLink,
     run_child,
 )
 from hogwild.processes.failures import CrashCounts, Failure, FailureCounts, InputName
@@ -40,7 +40,7 @@ START_SECONDS = 300  # importing torch from a busy network file system can take 
 class Role(Protocol):
     """What a kind of child does, and what the parent does about it."""
 
-    def job(self, child: "Child") -> Callable[[Link, Any], None]:
+    def job(self, child: "Child") -> Callable[[ParentLink, Any], None]:
         """What to run in the child; asked again for each replacement."""
         ...
 

@@ -17,7 +17,7 @@ from hogwild_envs.tasks.core.embodiment import Embodiment
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trained:
+class TrainedModel:
     path: Path  # of the checkpoint file
     env_steps: int
     config: TrainConfig
@@ -27,7 +27,7 @@ class Trained:
     embodiment: Embodiment | None  # its body and sensors in the simulator; none for a Gymnasium task
 
 
-def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
+def load_trained(path: Path, *, trust_code: bool = False) -> TrainedModel:
     """From a checkpoint, or a run folder's latest."""
     file, checkpoint = find_checkpoint(path)
     spaces = Spaces.from_description(checkpoint.spaces)
@@ -36,7 +36,7 @@ def load_trained(path: Path, *, trust_code: bool = False) -> Trained:
         task = builders.build_task(config)
         model = builders.model_maker(config, task, spaces)()
     load_weights(file, checkpoint, model)
-    return Trained(
+    return TrainedModel(
         path=file,
         env_steps=checkpoint.env_steps,
         config=config,

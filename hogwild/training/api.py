@@ -22,7 +22,7 @@ from hogwild.processes.reaper import die_with_parent
 from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, HeldFolder, claimed
 from hogwild.runs.folder import RunFolder, opening
-from hogwild.training.nodes import calling_off_on_error, follow
+from hogwild.training.nodes import cancelling_others_on_error, follow
 from hogwild.training.preparation import absolute, prepare
 from hogwild.training.run import Run
 from hogwild_envs.errors import InputError
@@ -38,10 +38,10 @@ def train(
     `trust_code` allows importing a module from inside a run folder that is being opened.
     """
     request = Request.of(config).overridden(flatten(settings))
-    return carry_out(dataclasses.replace(request, trust_code=trust_code))
+    return train_from_request(dataclasses.replace(request, trust_code=trust_code))
 
 
-def carry_out(request: Request) -> dict[str, Any]:
+def train_from_request(request: Request) -> dict[str, Any]:
     request = absolute(request)
     config = request.config
     if config.mode == "eval":
@@ -61,7 +61,7 @@ def carry_out(request: Request) -> dict[str, Any]:
             link = _meet(stack, place, config) if place.size > 1 else None
         if link and link.rank:
             return follow(link, request, signals, locate)
-        with calling_off_on_error(link) if link else nullcontext():
+        with cancelling_others_on_error(link) if link else nullcontext():
             run = _open_run(stack, request, locate)
         return run.train(signals, link)
 

@@ -14,14 +14,14 @@ from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.training.preparation import Setup, new_store, prepare, start_team
+from hogwild.training.preparation import PreparedRun, new_store, prepare, start_team
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
 
 
 @contextmanager
-def calling_off_on_error(link: NodeLink) -> Iterator[None]:
+def cancelling_others_on_error(link: NodeLink) -> Iterator[None]:
     """Around node 0's preparations, for the outcome of which the others are waiting."""
     try:
         yield
@@ -31,7 +31,7 @@ def calling_off_on_error(link: NodeLink) -> Iterator[None]:
         raise
 
 
-def lead(link: NodeLink, setup: Setup, store: Store) -> NodeSync:
+def lead(link: NodeLink, setup: PreparedRun, store: Store) -> NodeSync:
     link.exchange(setup.config.plain())
     answers = link.exchange(max(1, setup.workers))
     for rank, answer in enumerate(answers):
@@ -81,7 +81,7 @@ def follow(
 
 
 def _work(
-    setup: Setup, store: Store, supervisor: Supervisor, peers: NodeSync, signals: StopSignals
+    setup: PreparedRun, store: Store, supervisor: Supervisor, peers: NodeSync, signals: StopSignals
 ) -> BaseException | None:
     """Returns what ended this node's work, if anything but another node did."""
     team: Team | None = None

@@ -47,7 +47,7 @@ Found = tuple[Path, Checkpoint]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class PreparedRun:
     config: TrainConfig  # resolved
     task: Task
     spaces: Spaces
@@ -94,7 +94,7 @@ def settings_of(request: Request) -> TrainConfig:
 
 def prepare(
     request: Request, folder: RunFolder | None, locate: Callable[[TrainConfig], TrainConfig] | None = None
-) -> Setup:
+) -> PreparedRun:
     """`locate` gives the config with its scenes where this node reads them."""
     found = _newest_checkpoint(folder) if folder else None
     with _opening_inputs(request, folder.path if folder and found else None):
@@ -141,7 +141,7 @@ def _resolve(request: Request, found: Found | None) -> tuple[TrainConfig, Found 
 
 def _prepare(
     request: Request, found: Found | None, locate: Callable[[TrainConfig], TrainConfig] | None
-) -> Setup:
+) -> PreparedRun:
     config, initial, pause_minutes = _resolve(request, found)
     resumed = found if found and found[1].env_steps else None
     check_wandb(config.wandb)
@@ -176,7 +176,7 @@ def _prepare(
             algorithm.build_model, functools.partial(builders.build_policy, spaces=spaces, greedy=task.greedy)
         )
         player = Player(episodes, policy, VALIDATION_SEED, kept={})
-    return Setup(
+    return PreparedRun(
         config=config,
         task=task,
         spaces=spaces,
@@ -215,7 +215,7 @@ def _newest_checkpoint(folder: RunFolder) -> Found | None:
     return found
 
 
-def new_store(setup: Setup) -> Store:
+def new_store(setup: PreparedRun) -> Store:
     store = Store(
         setup.model,
         setup.algorithm.groups(),
@@ -230,7 +230,7 @@ def new_store(setup: Setup) -> Store:
 
 
 def start_team(
-    setup: Setup,
+    setup: PreparedRun,
     store: Store,
     supervisor: Supervisor,
     peers: NodeSync | None,

@@ -18,8 +18,8 @@ from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.evaluation.wording import origin_text
-from hogwild.metrics.collector import JsonLinesSink, Metrics, Sink
-from hogwild.metrics.progress import Progress, Status, scoring_progress
+from hogwild.metrics.collector import JsonLinesSink, MetricsCollector, Sink
+from hogwild.metrics.progress import ProgressStatus, ProgressView, scoring_progress
 from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.wandb import WandbSink
 from hogwild.processes.machine import TrainingClock
@@ -30,7 +30,7 @@ from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
 from hogwild.training.nodes import lead
-from hogwild.training.preparation import Setup, new_store, start_team
+from hogwild.training.preparation import PreparedRun, new_store, start_team
 from hogwild.training.saver import Saver
 from hogwild.training.validation import Validation
 from hogwild_envs.errors import InputError
@@ -43,7 +43,7 @@ HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final sc
 class Run:
     """`train` opens and closes, `_work` is the loop, and `_finish` saves and scores the last weights."""
 
-    def __init__(self, setup: Setup, folder: HeldFolder) -> None:
+    def __init__(self, setup: PreparedRun, folder: HeldFolder) -> None:
         self._setup, self._config, self._folder = setup, setup.config, folder
         self._store = new_store(setup)
         self._supervisor = Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds)
@@ -58,7 +58,7 @@ class Run:
             every_steps=setup.config.save_steps,
             keep=setup.config.keep_checkpoints,
         )
-        self._progress = Progress(setup.task.metrics, setup.workers, setup.active)
+        self._progress = ProgressView(setup.task.metrics, setup.workers, setup.active)
         self._team: Team | None = None
         self._nodes: NodeSync | None = None
         self._validation: Validation | None = None
@@ -299,9 +299,9 @@ class Run:
             **{name: self._earlier_totals.get(name, 0) + count for name, count in restarts.items()},
         }
 
-    def _status(self) -> Status:
+    def _status(self) -> ProgressStatus:
         restarts = int(self._totals()["worker_restarts"])
-        return Status(
+        return ProgressStatus(
             env_steps=self._env_steps(),
             seconds=self._seconds,
             progress=self._share_spent(),
@@ -328,7 +328,9 @@ class Run:
         )
 
 
-def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None) -> Metrics:
+def open_metrics(
+    config: TrainConfig, locate: Callable[[], RunFolder], resumed: Checkpoint | None
+) -> MetricsCollector:
     """With each place that the run logs to. `locate` gives the folder, wherever it has gone."""
     from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
 
@@ -343,7 +345,7 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
             sinks.append(WandbSink(folder.path.resolve(), config.wandb, config.plain()))
         except OSError as error:
             log.warning("Weights & Biases could not be started (%s); training goes on", error)
-    return Metrics(
+    return MetricsCollector(
         sinks,
         totals,
         env_steps,
@@ -352,7 +354,7 @@ def open_metrics(config: TrainConfig, locate: Callable[[], RunFolder], resumed: 
     )
 
 
-def start_message(setup: Setup, run_dir: Path) -> str:
+def start_message(setup: PreparedRun, run_dir: Path) -> str:
     config = setup.config
     limits = []
     if config.steps:

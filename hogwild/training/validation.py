@@ -8,17 +8,17 @@ from typing import Any, Generic, TypeVar
 from hogwild.evaluation.player import PlayRequest, as_weights
 from hogwild.evaluation.scores import curve_points, summarise
 from hogwild.evaluation.wording import remarks
-from hogwild.metrics.collector import Metrics
+from hogwild.metrics.collector import MetricsCollector
 from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.tasks.task import Row
-from hogwild.training.preparation import Setup
+from hogwild.training.preparation import PreparedRun
 from hogwild.training.saver import Saver
 
 log = logging.getLogger("hogwild")
 
-Snapshot = TypeVar("Snapshot")
+_Snapshot = TypeVar("_Snapshot")
 # Shares of the run's CPU time so far: a pass starts only below the first, and pauses at the second.
 # It is measured, since a loaded machine gives a run far less than its cores for the time that passes.
 STARTING_SHARE, GREATEST_SHARE = 0.04, 0.09
@@ -28,7 +28,13 @@ class Validation:
     """Hands snapshots to the evaluator, and passes its scores on to the metrics and the saver."""
 
     def __init__(
-        self, setup: Setup, supervisor: Supervisor, metrics: Metrics, saver: Saver, *, seconds: float
+        self,
+        setup: PreparedRun,
+        supervisor: Supervisor,
+        metrics: MetricsCollector,
+        saver: Saver,
+        *,
+        seconds: float,
     ) -> None:
         assert setup.player
         self._supervisor, self._metrics, self._saver = supervisor, metrics, saver
@@ -113,20 +119,20 @@ class Validation:
         return scores
 
 
-class EvaluationSchedule(Generic[Snapshot]):
+class EvaluationSchedule(Generic[_Snapshot]):
     """When to start a pass. It holds each snapshot until its scores arrive, to be saved as it was scored."""
 
     def __init__(
         self,
         pool: Pool,
-        requests: Callable[[Snapshot], Sequence[Any]],
+        requests: Callable[[_Snapshot], Sequence[Any]],
         *,
         least_seconds: float,
         now: float,
     ) -> None:
         self.pool = pool
         self._requests, self._least_seconds = requests, least_seconds
-        self._snapshot: Snapshot | None = None
+        self._snapshot: _Snapshot | None = None
         self._latest = now
         self._start_up_cpu_seconds: float | None = None
 
@@ -140,12 +146,12 @@ class EvaluationSchedule(Generic[Snapshot]):
         idle = self._snapshot is None and self.pool.error is None
         return idle and affordable and now - self._latest >= self._least_seconds
 
-    def start(self, snapshot: Snapshot, now: float) -> None:
+    def start(self, snapshot: _Snapshot, now: float) -> None:
         """Any pass under way is abandoned."""
         self._snapshot, self._latest = snapshot, now
         self.pool.submit(self._requests(snapshot))
 
-    def finished(self) -> tuple[Snapshot, list[Any]] | None:
+    def finished(self) -> tuple[_Snapshot, list[Any]] | None:
         if self._snapshot is None or (answers := self.pool.answers()) is None:
             return None
         snapshot, self._snapshot = self._snapshot, None

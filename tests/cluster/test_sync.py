@@ -19,7 +19,7 @@ from hogwild.engine.protocols import Group
 from hogwild.engine.replica import Replica
 from hogwild.engine.store import Store
 from hogwild.errors import Interrupted, NodeLost, RunError
-from hogwild.metrics.collector import Metrics
+from hogwild.metrics.collector import MetricsCollector
 from hogwild.metrics.telemetry import Telemetry
 from hogwild_envs.errors import InputError
 from processes.live import wait_until
@@ -157,7 +157,7 @@ def test_nodes_start_as_the_first_and_share_their_counts_and_clock(connect):
 @pytest.mark.slow
 def test_the_first_node_hears_the_metrics_of_the_others_workers(connect):
     leader, follower = peers_of([Node(), Node()], connect(2), [1, 2])
-    metrics = Metrics([], {}, 0, 0.0)
+    metrics = MetricsCollector([], {}, 0, 0.0)
 
     def report(worker, value):
         telemetry = Telemetry()

@@ -170,7 +170,7 @@ def test_slots_average_each_gradient_exactly_once():
         push(workers[index], gradient)
         moves.append(parent.weight.item())
     waiting = sum(worker[1]._groups["all"]._backlog_count for worker in workers)
-    waiting += int(store.slot_headers[0, :, shared.HELD].sum())
+    waiting += int(store.slot_headers[0, :, shared.GRADIENT_COUNT].sum())
     # Worker 0's second gradient found its slot full, so the first step has 1, 2, 4 and 5.
     assert moves[:5] == [0, 0, 0, 0, -3]
     assert store.counts()["gradients"] + waiting == 8

@@ -25,8 +25,8 @@ def watch(run, patience_minutes=0, **settings):
 
 
 def scored(run):
-    books = (run / "eval").glob("watch-*.jsonl")
-    return [sorted(row["env_steps"] for row in read_metrics(book)) for book in books]
+    eval_logs = (run / "eval").glob("watch-*.jsonl")
+    return [sorted(row["env_steps"] for row in read_metrics(eval_log)) for eval_log in eval_logs]
 
 
 def end_as(run, **changes):
@@ -75,11 +75,11 @@ def test_two_watchers_wait_for_a_run_outlive_a_kill_and_a_requeue_and_score_once
 
 def test_it_picks_up_after_half_a_line_and_keeps_other_settings_apart(navigator_copy):
     first = watch(navigator_copy)
-    (book,) = (navigator_copy / "eval").glob("watch-*.jsonl")
-    whole = book.read_bytes()
-    book.write_bytes(whole[:-20])
+    (eval_log,) = (navigator_copy / "eval").glob("watch-*.jsonl")
+    whole = eval_log.read_bytes()
+    eval_log.write_bytes(whole[:-20])
     assert watch(navigator_copy, episodes=12) == first
-    assert book.read_bytes() == whole
+    assert eval_log.read_bytes() == whole
     assert watch(navigator_copy, episodes=2)["episodes"] == 2
     assert scored(navigator_copy) == [SAVED, SAVED]
 

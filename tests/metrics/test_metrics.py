@@ -8,7 +8,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import hogwild
-from hogwild.metrics.collector import JsonLinesSink, Metrics, Record, read_metrics
+from hogwild.metrics.collector import JsonLinesSink, MetricsCollector, MetricsRecord, read_metrics
 from hogwild.metrics.telemetry import Histogram, Telemetry
 from hogwild.metrics.tensorboard import TensorBoardSink
 from hogwild.runs.checkpoint import find_checkpoint
@@ -136,7 +136,7 @@ def test_episode_statistics_are_exact(tmp_path):
 
 
 def test_reports_are_merged_by_kind():
-    metrics = Metrics([], {"updates": 10}, env_steps=100, seconds=1.0)
+    metrics = MetricsCollector([], {"updates": 10}, env_steps=100, seconds=1.0)
     for sender, values in (("worker 0", [1.0, 2.0, np.nan]), ("worker 1", [6.0]), ("worker 0", [3.0])):
         telemetry = Telemetry()
         for value in values:
@@ -154,7 +154,7 @@ def test_reports_are_merged_by_kind():
 
 
 def test_a_step_that_is_logged_again_covers_all_since_the_step_before():
-    metrics, found = Metrics([], {}, env_steps=0, seconds=0.0), []
+    metrics, found = MetricsCollector([], {}, env_steps=0, seconds=0.0), []
     for step, value in ((10, 1.0), (10, 2.0), (10, 6.0), (20, 5.0)):
         metrics.telemetry.mean("loss", value)
         metrics.telemetry.spread("error", [value])
@@ -176,7 +176,7 @@ def test_merged_histograms_match_numpy():
 
 
 def write(sink, step, value, **more):
-    sink.write(record := Record(step, {"loss": value, **more}, {"errors": histogram_of([value])}))
+    sink.write(record := MetricsRecord(step, {"loss": value, **more}, {"errors": histogram_of([value])}))
     return record
 
 
@@ -226,7 +226,7 @@ def test_both_files_keep_the_latest_values_of_a_step_that_is_logged_again(tmp_pa
             histograms = {f"spread/{name}": histogram_of([value]) for name, value in scalars.items()}
             expected.update({(step, name): value for name, value in scalars.items()})
             for sink in sinks:
-                sink.write(Record(step, scalars, histograms))
+                sink.write(MetricsRecord(step, scalars, histograms))
         for sink in sinks:
             sink.close()
     rows, events = read_metrics(tmp_path / "metrics.jsonl"), read_events(tmp_path / "events")
@@ -242,10 +242,10 @@ def test_both_files_keep_the_latest_values_of_a_step_that_is_logged_again(tmp_pa
 
 def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
     sink = TensorBoardSink(tmp_path)
-    sink.write(Record(10, {"updates": 0}, {}))
+    sink.write(MetricsRecord(10, {"updates": 0}, {}))
     events = read_events(tmp_path)
-    sink.write(Record(10, {"updates": 1, "score": 5}, {}))
-    sink.write(Record(20, {"updates": 2}, {}))
+    sink.write(MetricsRecord(10, {"updates": 1, "score": 5}, {}))
+    sink.write(MetricsRecord(20, {"updates": 2}, {}))
     events.Reload()
     assert [(event.step, event.value) for event in events.Scalars("updates")] == [(10, 1), (20, 2)]
     assert [(event.step, event.value) for event in events.Scalars("score")] == [(10, 5)]
@@ -255,11 +255,11 @@ def test_an_open_tensorboard_reads_on_after_a_step_is_logged_again(tmp_path):
 FILLS_THE_DISK = """
 import resource, signal, sys
 from pathlib import Path
-from hogwild.metrics.collector import JsonLinesSink, Metrics
+from hogwild.metrics.collector import JsonLinesSink, MetricsCollector
 from hogwild.metrics.tensorboard import TensorBoardSink
 
 folder, limit = Path(sys.argv[1]), resource.getrlimit(resource.RLIMIT_FSIZE)
-metrics = Metrics([JsonLinesSink(folder / "metrics.jsonl", 0), TensorBoardSink(folder)], {}, 0, 0.0)
+metrics = MetricsCollector([JsonLinesSink(folder / "metrics.jsonl", 0), TensorBoardSink(folder)], {}, 0, 0.0)
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 for step in range(1, 41):
     room = (folder / "events.out.tfevents.000001").stat().st_size + 20 if step == 6 else 0

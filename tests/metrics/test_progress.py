@@ -3,16 +3,16 @@ import io
 import pytest
 from rich.console import Console
 
-from hogwild.metrics.collector import Record
-from hogwild.metrics.progress import Progress, Status
+from hogwild.metrics.collector import MetricsRecord
+from hogwild.metrics.progress import ProgressStatus, ProgressView
 
 
 def shown(width):
-    progress = Progress(("spl", "success", "steps"), workers=16, active=2)
+    progress = ProgressView(("spl", "success", "steps"), workers=16, active=2)
     for row in range(1, 101):
         scalars = {"episode/spl": row / 125, "episode/success": 0.9, "eval/spl": 0.7}
-        status = Status(env_steps=row * 500_000, seconds=row * 2.0, progress=row / 200, restarts=1)
-        progress.record(Record(status.env_steps, scalars, {}), status)
+        status = ProgressStatus(env_steps=row * 500_000, seconds=row * 2.0, progress=row / 200, restarts=1)
+        progress.record(MetricsRecord(status.env_steps, scalars, {}), status)
     console = Console(file=io.StringIO(), width=width)
     console.print(progress.view(width))
     return console.file.getvalue()

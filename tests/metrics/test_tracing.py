@@ -11,9 +11,9 @@ import pytest
 import hogwild
 from hogwild import builders
 from hogwild.algorithms.a3c.algorithm import A3C
-from hogwild.metrics.telemetry import Report, Telemetry
+from hogwild.metrics.telemetry import Telemetry, TelemetryReport
 from hogwild.metrics.trace_log import Timeline, TraceLog, growing_stages
-from hogwild.metrics.tracing import Snapshot, StageCost, TraceReport
+from hogwild.metrics.tracing import MemorySnapshot, StageCost, TraceReport
 from hogwild.runs.folder import RunFolder
 from metrics.planted import Habits
 
@@ -141,7 +141,7 @@ STEPS = np.arange(60.0)
 )
 def test_growth_is_blamed_on_the_right_stages(megabytes, culprits):
     points = [{name: int(series[t] * MB) for name, series in megabytes.items()} for t in range(len(STEPS))]
-    snapshots = [Snapshot(t, 300 * MB + sum(point.values()), point) for t, point in enumerate(points)]
+    snapshots = [MemorySnapshot(t, 300 * MB + sum(point.values()), point) for t, point in enumerate(points)]
     assert growing_stages(snapshots, [0] * len(snapshots)) == culprits
 
 
@@ -151,11 +151,16 @@ def test_a_replay_that_fills_is_not_a_leak_whoever_writes_it(tmp_path, leak):
     for second, worker in itertools.product(range(60), range(3)):
         taken = {"replay write": second * MB, "replay sampling": 2 * second * MB}
         taken["TD errors"] = leak * second * MB // 2
-        costs, snapshot = dict.fromkeys(taken, StageCost(1)), Snapshot(second, sum(taken.values()), taken)
+        costs, snapshot = (
+            dict.fromkeys(taken, StageCost(1)),
+            MemorySnapshot(second, sum(taken.values()), taken),
+        )
         trace = TraceReport(costs=costs, snapshots=[snapshot])
-        stages.absorb(f"worker {worker}", Report(levels={"replay/bytes": second * MB}, trace=trace))
-        saved = Snapshot(second, 3 * second * MB, {"saving": 3 * second * MB})
-        stages.absorb("parent", Report(trace=TraceReport(costs={"saving": StageCost(1)}, snapshots=[saved])))
+        stages.absorb(f"worker {worker}", TelemetryReport(levels={"replay/bytes": second * MB}, trace=trace))
+        saved = MemorySnapshot(second, 3 * second * MB, {"saving": 3 * second * MB})
+        stages.absorb(
+            "parent", TelemetryReport(trace=TraceReport(costs={"saving": StageCost(1)}, snapshots=[saved]))
+        )
     stages.close()
     rows = json.loads((tmp_path / "stages.json").read_text())["stages"]
     assert {row["stage"] for row in rows if row["growing"]} == ({"TD errors"} if leak else set())

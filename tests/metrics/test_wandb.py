@@ -8,7 +8,7 @@ import pytest
 
 import hogwild
 from hogwild.metrics import wandb
-from hogwild.metrics.collector import Metrics, read_metrics
+from hogwild.metrics.collector import MetricsCollector, read_metrics
 
 SETTINGS = {"task": "metrics.planted:PlantedCorridor-v0", "num_processes": 0, "mode": "train"}
 
@@ -24,13 +24,13 @@ def offline(monkeypatch, tmp_path_factory):
 
 def offline_records(path):
     """W&B's log: a 7-byte header, then records of a checksum, a length, a type and a message."""
-    from wandb.proto.wandb_internal_pb2 import Record
+    from wandb.proto.wandb_internal_pb2 import MetricsRecord
 
     content, start = path.read_bytes(), 7
     assert len(content) < 32_768, "a longer log is cut into blocks"
     while start < len(content):
         end = start + 7 + int.from_bytes(content[start + 4 : start + 6], "little")
-        yield Record.FromString(content[start + 7 : end])
+        yield MetricsRecord.FromString(content[start + 7 : end])
         start = end
 
 
@@ -69,7 +69,7 @@ def test_a_failure_of_wandb_is_only_a_warning(tmp_path, monkeypatch):
 def test_a_frozen_wandb_holds_nothing_up_and_is_ended(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(wandb, "FINISH_SECONDS", 0.2)
     others = set(psutil.Process().children())
-    metrics = Metrics([wandb.WandbSink(tmp_path, "corridors", {})], {}, 0, 0.0)
+    metrics = MetricsCollector([wandb.WandbSink(tmp_path, "corridors", {})], {}, 0, 0.0)
     (sender,) = set(psutil.Process().children()) - others
     os.kill(sender.pid, signal.SIGSTOP)
     for step in range(1, 200):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from hogwild.processes.shared_memory import (
-    Shape,
+    ArraySpec,
     SharedArrays,
     nameless_shared_memory,
     pickle_shared,
@@ -52,7 +52,7 @@ def test_a_program_that_shares_by_file_name_keeps_its_choice():
 
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_arrays_are_shared_and_have_no_name(tmp_path, on_disk):
-    shapes = {"flags": Shape((3,), "bool"), "values": Shape((2, 2), "float64")}
+    shapes = {"flags": ArraySpec((3,), "bool"), "values": ArraySpec((2, 2), "float64")}
     arrays = SharedArrays(shapes, tmp_path if on_disk else None)
     sent(arrays)["values"][1] = 5
     assert arrays["values"].tolist() == [[0, 0], [5, 5]] and not arrays["flags"].any()

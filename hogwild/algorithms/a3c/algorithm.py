@@ -12,7 +12,7 @@ from hogwild.algorithms.a3c.loss import a3c_gradient, loss_terms
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate, record_losses
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate_advantages, record_losses
 from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.algorithms.rewards.mixture import build_mixture
 from hogwild.engine.protocols import WorkerContext
@@ -44,7 +44,9 @@ class A3CLearner:
         if not rollout.valid.any():
             return
         with self.telemetry.stage("backward pass"):
-            sums = self._backward(rollout, *estimate(rollout, self.actor, self.settings, self.telemetry))
+            sums = self._backward(
+                rollout, *estimate_advantages(rollout, self.actor, self.settings, self.telemetry)
+            )
         means, settings = (term / len(rollout.valid) for term in sums), self.settings
         record_losses(
             self.telemetry, means, value_weight=settings.value_weight, entropy_weight=settings.entropy_weight

@@ -17,7 +17,7 @@ from hogwild.specs import Offer
 from hogwild_envs.errors import InputError
 from hogwild_envs.settings import Section
 
-Kind = TypeVar("Kind", bound=Section)
+_Section = TypeVar("_Section", bound=Section)
 ModelMaker = Callable[[], nn.Module]
 
 
@@ -45,7 +45,7 @@ class BuildContext:
     fused: bool
     bfloat16: bool
 
-    def get(self, kind: type[Kind]) -> Kind:
+    def get(self, kind: type[_Section]) -> _Section:
         """This run's values for one of the spec's sections."""
         if kind not in self.sections:
             raise InputError(f"--algo {self.algo} reads {kind.__name__}. Add that to its spec's `sections`.")
@@ -60,7 +60,7 @@ class BaseAlgorithm(Algorithm):
         self.optimizer, self.spaces = context.optimizer, context.spaces
         self.envs_per_worker = context.envs_per_worker
 
-    def get(self, kind: type[Kind]) -> Kind:
+    def get(self, kind: type[_Section]) -> _Section:
         """This run's values for one of the spec's sections."""
         return self._context.get(kind)
 

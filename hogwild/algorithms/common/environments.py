@@ -47,7 +47,7 @@ class EnvFactory:
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
     fused_rollout_for: Callable[..., Any] | None = (
-        None  # (environments, actor, rollout) → a `FastPath`, or None
+        None  # (environments, actor, rollout) → a `FusedSteps`, or None
     )
 
 

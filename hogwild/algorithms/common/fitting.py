@@ -15,11 +15,11 @@ from hogwild.processes.child import one_thread
 
 log = logging.getLogger("hogwild")
 
-Item = TypeVar("Item")
+_Item = TypeVar("_Item")
 WARM_UP = 0.05  # of the steps
 
 
-def track(items: Sequence[Item], title: str) -> Iterable[Item]:
+def track(items: Sequence[_Item], title: str) -> Iterable[_Item]:
     console = Console(file=sys.stderr)
     if not console.is_terminal:
         log.info("%s: %s to do", title, f"{len(items):,}")
@@ -27,7 +27,7 @@ def track(items: Sequence[Item], title: str) -> Iterable[Item]:
 
 
 @contextmanager
-def repeatably() -> Iterator[None]:
+def fixed_seed_and_one_thread() -> Iterator[None]:
     """The same weights whatever the run's seed and the number of cores, since all runs share them."""
     with torch.random.fork_rng(devices=[]), one_thread():
         torch.manual_seed(0)

@@ -24,7 +24,7 @@ from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.engine.protocols import Observation, WorkerContext
 from hogwild.fused.autograd import fuse
 from hogwild.networks.blocks import MLP
-from hogwild.processes.shared_memory import Shape
+from hogwild.processes.shared_memory import ArraySpec
 from hogwild_envs.errors import InputError
 
 log = logging.getLogger("hogwild")
@@ -55,7 +55,7 @@ class OffPolicyAlgorithm(BaseAlgorithm):
     def build_learner(self, model: Any, context: WorkerContext) -> "OffPolicyLearner":
         """Called in each worker, with its own copy of the model."""
 
-    def extra_columns(self) -> Mapping[str, Shape]:
+    def extra_columns(self) -> Mapping[str, ArraySpec]:
         """What `OffPolicyLearner.choose` stores with each step."""
         return {}
 

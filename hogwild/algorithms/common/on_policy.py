@@ -71,7 +71,7 @@ class Estimates(NamedTuple):
     targets: np.ndarray  # for the values
 
 
-def estimate(
+def estimate_advantages(
     rollout: RolloutBuffer, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry
 ) -> Estimates:
     """Call it before the first update, while the model still has the weights that acted."""

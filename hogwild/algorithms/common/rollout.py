@@ -32,7 +32,7 @@ class RolloutBuffer:
         return {name: array[t] for name, array in self.observations.items()}
 
 
-class FastPath(Protocol):
+class FusedSteps(Protocol):
     """Acts and simulates in one compiled loop. `EnvFactory.fused_rollout_for` makes it."""
 
     def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
@@ -69,7 +69,7 @@ class RolloutCollector:
         )
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
         make = environments.fused_rollout_for
-        self._fast_path: FastPath | None = make(environments, actor, self._rollout) if make else None
+        self._fast_path: FusedSteps | None = make(environments, actor, self._rollout) if make else None
 
     def collect(self) -> RolloutBuffer:
         rollout, staged = self._rollout, self._telemetry.staged

@@ -17,7 +17,7 @@ from hogwild.algorithms.efficientzero.model import EfficientZeroModel, Searcher,
 from hogwild.algorithms.efficientzero.networks import picture_axes
 from hogwild.algorithms.efficientzero.passes import UnrollInputs
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
-from hogwild.processes.shared_memory import Shape
+from hogwild.processes.shared_memory import ArraySpec
 from hogwild_envs.errors import InputError
 
 GROUP = "model"
@@ -38,10 +38,10 @@ class EfficientZero(OffPolicyAlgorithm):
     def fuses(self, model: nn.Module) -> bool:
         return isinstance(model, EfficientZeroModel) and model.planning.fuses(model.online)
 
-    def extra_columns(self) -> Mapping[str, Shape]:
+    def extra_columns(self) -> Mapping[str, ArraySpec]:
         return {
-            POLICY: Shape((self.distribution.size,), "float32"),
-            PLAYED_AT: Shape((), "int64"),
+            POLICY: ArraySpec((self.distribution.size,), "float32"),
+            PLAYED_AT: ArraySpec((), "int64"),
         }
 
     def build_learner(self, model: EfficientZeroModel, context: WorkerContext) -> "EfficientZeroLearner":

@@ -20,7 +20,7 @@ from hogwild_envs.sim.lanes import aligned_zeros, larger
 
 ROWS_AT_ONCE = 48  # of a search's step, so that each layer's result stays in the nearest cache
 
-Arrays = tuple[np.ndarray, ...]
+ArrayTuple = tuple[np.ndarray, ...]
 
 
 def can_fuse_networks(networks: MlpNetworks) -> bool:
@@ -199,9 +199,9 @@ class FusedImagination:
 
 @kernel(_nrt=False)
 def _imagine(
-    weights: Arrays,
+    weights: ArrayTuple,
     sizes: np.ndarray,
-    scratch: Arrays,
+    scratch: ArrayTuple,
     bins: np.ndarray,
     prefix_steps: int,
     states: np.ndarray,

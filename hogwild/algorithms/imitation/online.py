@@ -11,7 +11,7 @@ import torch
 from hogwild.algorithms.a3c.algorithm import A3CLearner
 from hogwild.algorithms.common.actors import Actor
 from hogwild.algorithms.common.environments import Environments
-from hogwild.algorithms.common.on_policy import GROUP, estimate
+from hogwild.algorithms.common.on_policy import GROUP, estimate_advantages
 from hogwild.algorithms.common.rollout import RolloutBuffer, RolloutCollector
 from hogwild.algorithms.imitation.dagger import mix_actions
 from hogwild.algorithms.imitation.loss import inflection_weights
@@ -63,7 +63,7 @@ class OnlineCloningLearner(A3CLearner):
         weights = inflection_weights(torch.from_numpy(labels), previous, self.inflection_weight).numpy()
         with self.telemetry.stage("backward pass"):
             self.telemetry.mean("action_accuracy", float((self.actor.outputs().argmax(-1) == labels).mean()))
-            targets = estimate(rollout, self.actor, self.settings, self.telemetry).targets
+            targets = estimate_advantages(rollout, self.actor, self.settings, self.telemetry).targets
             labelled = dataclasses.replace(rollout, choices=self.labels)
             action, value, _ = (
                 term / steps for term in self._backward(labelled, weights / weights.mean(), targets)

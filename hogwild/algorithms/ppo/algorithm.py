@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor, as_tensors
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Arrays
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate, record_losses
+from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate_advantages, record_losses
 from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.algorithms.ppo.config import PPOConfig
 from hogwild.algorithms.ppo.loss import PPOBatch, PPOCoefficients, PPOLossTerms, clipped_loss, ppo_gradient
@@ -85,7 +85,7 @@ class PPOLearner:
 
     def _prepare(self, rollout: RolloutBuffer) -> tuple[PPOBatch, PPOCoefficients]:
         settings = self.settings
-        advantage, targets = estimate(rollout, self.actor, settings, self.telemetry)
+        advantage, targets = estimate_advantages(rollout, self.actor, settings, self.telemetry)
         counted = advantage[rollout.valid]
         centre, deviation = (counted.mean(), float(counted.std())) if len(counted) > 1 else (0, 1.0)
         advantage = (advantage - centre) / np.float32(deviation + LEAST_DEVIATION)

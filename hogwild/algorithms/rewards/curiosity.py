@@ -52,7 +52,7 @@ def actor_critic_with_curiosity(context: BuildContext) -> nn.Module:
     return model
 
 
-def surprise(model: nn.Module, features: Tensor, actions: Tensor, counted: Tensor) -> Tensor:
+def prediction_error(model: nn.Module, features: Tensor, actions: Tensor, counted: Tensor) -> Tensor:
     """[T, B]: ‖f(φ_t, a_t) − φ_t+1‖² where `counted`, and else 0. `features` is [T + 1, B, size]."""
     return (model(features[:-1], actions) - features[1:]).square().sum(2) * counted
 
@@ -74,11 +74,11 @@ class Curiosity:
         counted = rollout.valid & ~(rollout.terminated | rollout.truncated)
         actions = self._distribution.encode(torch.from_numpy(rollout.choices))
         self._steps = torch.stack(features), actions, torch.from_numpy(counted)
-        return surprise(self._model, *self._steps).numpy()
+        return prediction_error(self._model, *self._steps).numpy()
 
     def fit(self) -> None:
-        """Leave the gradient of the last rollout's mean surprise in the model."""
-        surprise(self._model, *self._steps).mean().backward()
+        """Leave the gradient of the last rollout's mean prediction error in the model."""
+        prediction_error(self._model, *self._steps).mean().backward()
 
 
 class ForwardModel(nn.Module):

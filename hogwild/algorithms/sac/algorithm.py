@@ -20,7 +20,7 @@ from hogwild.algorithms.sac.networks import SoftActorCritic
 from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
 from hogwild.networks.blocks import frozen
 from hogwild.networks.distributions import Gaussian
-from hogwild.processes.shared_memory import Shape, SharedArrays
+from hogwild.processes.shared_memory import ArraySpec, SharedArrays
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
 
@@ -142,7 +142,7 @@ class RunningMoments:
     """
 
     def __init__(self, workers: int, count: float, mean: np.ndarray, variance: np.ndarray) -> None:
-        self._arrays = SharedArrays({"sums": Shape((workers + 1, 1 + 2 * len(mean)), "float64")})
+        self._arrays = SharedArrays({"sums": ArraySpec((workers + 1, 1 + 2 * len(mean)), "float64")})
         mean = mean.astype(np.float64)
         self._arrays["sums"][-1] = count * np.concatenate([[1], mean, variance + mean**2])
 

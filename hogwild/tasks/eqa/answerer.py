@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hogwild.algorithms.common.fitting import fit, repeatably, track
+from hogwild.algorithms.common.fitting import fit, fixed_seed_and_one_thread, track
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import FrameEncoder
 from hogwild.tasks.eqa.navigators import QuestionEncoder, projection
@@ -85,7 +85,7 @@ def train_answerer(
     """Both networks learn from the same batches."""
     demos = dataset.demonstrations
     answers = torch.tensor([vocabulary.answers.index(demo.answer) for demo in demos])
-    with repeatably():
+    with fixed_seed_and_one_thread():
         features, model = _final_features(dataset, encoder), AnswerModels(encoder, vocabulary)
         tokens = model.tokens([demo.question for demo in demos])
 

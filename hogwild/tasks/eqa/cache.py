@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from torch import nn
 
-from hogwild.algorithms.common.fitting import repeatably, track
+from hogwild.algorithms.common.fitting import fixed_seed_and_one_thread, track
 from hogwild.algorithms.imitation.loader import FEATURE_FILES
 from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
 from hogwild.tasks.eqa.config import EqaConfig
@@ -44,7 +44,7 @@ CACHED = (
     f"features-{HEX * 12}/{FEATURE_FILES}",
 )
 
-Network = TypeVar("Network", bound=nn.Module)
+_Module = TypeVar("_Module", bound=nn.Module)
 
 
 class QuestionCache:
@@ -146,13 +146,13 @@ class EqaCache(QuestionCache):
         return walks, self.shape, _camera_key(self._sim), self._eqa.encoder_steps
 
     def _network(
-        self, name: str, *, key: object, blank: Callable[[], Network], train: Callable[[], Network]
-    ) -> Network:
+        self, name: str, *, key: object, blank: Callable[[], _Module], train: Callable[[], _Module]
+    ) -> _Module:
         path = self._path(name, ".pt", key)
         if path.exists():
             mark_used(path)
             try:
-                with repeatably():
+                with fixed_seed_and_one_thread():
                     network = blank()
                 network.load_state_dict(read_tensors(path)["weights"])
                 return network.eval()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from hogwild.algorithms.common.fitting import fit, repeatably, track
+from hogwild.algorithms.common.fitting import fit, fixed_seed_and_one_thread, track
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.demonstrations import FRAMES
@@ -125,7 +125,7 @@ def pretrain_encoder(dataset: EqaDataset, shape: EncoderShape, steps: int) -> Fr
     rgb, colours, depths, categories = _render_views(dataset, count)
     _, categories, counts = categories.unique(return_inverse=True, return_counts=True)
     rarity = counts.float() ** -0.5  # or walls and floors would be all that it learns
-    with repeatably():
+    with fixed_seed_and_one_thread():
         model = FrameAutoencoder(shape, len(counts))
 
         def loss() -> Tensor:

@@ -9,7 +9,7 @@ from hogwild.algorithms.common import episode_log
 from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.collector import read_metrics
-from hogwild.metrics.telemetry import Report, Telemetry
+from hogwild.metrics.telemetry import Telemetry, TelemetryReport
 
 SUCCESS_RATE, SUCCESS_STEPS, FAILURE_STEPS = 0.8, 5, 200
 
@@ -60,7 +60,7 @@ def test_each_row_has_the_true_success_rate_from_the_start_and_after_restarts(co
     for _ in range(2):
         team, rows = [start(shard) for shard in range(count)], []
         for _ in range(7):
-            rows.append(Report())
+            rows.append(TelemetryReport())
             for player in team:  # in turns of unequal length
                 rows[-1].merge(player.play(random.integers(30, 60)).drain())
         logged = [row for row in rows if row.means]

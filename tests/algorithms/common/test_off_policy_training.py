@@ -153,11 +153,13 @@ def test_the_replay_outlives_a_killed_worker_and_a_killed_run(train, tmp_path, c
 @pytest.mark.slow
 def test_best_latest_and_numbered_checkpoints(train, tmp_path):
     summary = train("svg", task="Pendulum-v1", mode="train+eval", steps=60, save_steps=20, keep_checkpoints=2)
-    shelf = CheckpointDir(tmp_path / "checkpoints")
-    assert [read_checkpoint(path).env_steps for path in (*shelf.numbered(), shelf.latest)] == [40, 60, 60]
-    best = read_checkpoint(shelf.best)
-    assert best.best == read_checkpoint(shelf.latest).best
-    scores = hogwild.evaluate(shelf.best, episodes=2, num_processes=0)
+    checkpoint_dir = CheckpointDir(tmp_path / "checkpoints")
+    assert [
+        read_checkpoint(path).env_steps for path in (*checkpoint_dir.numbered(), checkpoint_dir.latest)
+    ] == [40, 60, 60]
+    best = read_checkpoint(checkpoint_dir.best)
+    assert best.best == read_checkpoint(checkpoint_dir.latest).best
+    scores = hogwild.evaluate(checkpoint_dir.best, episodes=2, num_processes=0)
     assert scores["return"] == best.best["score"] >= summary["eval"]["return"]
 
 

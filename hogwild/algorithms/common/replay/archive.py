@@ -42,7 +42,7 @@ IN_EVERY_PART = {"action.npy", "reward.npy", "kind.npy", "history.npy"}
 READ_ERRORS = (OSError, ValueError, LookupError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile)
 
 
-class Span(NamedTuple):
+class SlotRange(NamedTuple):
     """Consecutive slots of a ring, by serial."""
 
     ring: int
@@ -50,7 +50,7 @@ class Span(NamedTuple):
     stop: int
 
 
-def slots_of(span: Span, length: int) -> np.ndarray:
+def slots_of(span: SlotRange, length: int) -> np.ndarray:
     return span.ring * length + np.arange(span.start, span.stop) % length
 
 
@@ -60,7 +60,7 @@ class ReplayArchive:
     def __init__(self, replay: ReplayBuffer, folder: Path) -> None:
         self._replay, self.folder = replay, folder
         self._index = folder / "index.npz"
-        self._parts: dict[int, list[Span]] = {}  # by number, oldest first
+        self._parts: dict[int, list[SlotRange]] = {}  # by number, oldest first
         self._saved = np.zeros(replay.layout.rings, np.int64)  # each ring's `written` at the last save
         self._own: set[Path] = set()  # the files that are known to be an archive's
 
@@ -77,7 +77,9 @@ class ReplayArchive:
         oldest = np.maximum(0, written + UNSAFE_SLOTS - layout.length)
         parts = {n: spans for n, spans in self._parts.items() if any(r.stop > oldest[r.ring] for r in spans)}
         starts = np.maximum(oldest, self._saved - UNSETTLED_SLOTS)
-        fresh = [Span(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)]
+        fresh = [
+            SlotRange(int(n), int(starts[n]), int(written[n])) for n in np.flatnonzero(written > self._saved)
+        ]
         newest = max((int(path.stem) for path in self._part_files()), default=0)
         numbers = (number for number in itertools.count(newest + 1) if not self._path(number).exists())
         try:
@@ -134,15 +136,15 @@ class ReplayArchive:
                 self._remove(self._own)
                 self.folder.rmdir()
 
-    def _in_parts(self, spans: list[Span]) -> Iterator[list[Span]]:
+    def _in_parts(self, spans: list[SlotRange]) -> Iterator[list[SlotRange]]:
         """Cut the spans into groups that each fill one file."""
         slot_bytes = sum(shape.nbytes for shape in self._replay.layout.contents.columns.values())
         most = max(1, PART_BYTES // slot_bytes)
-        part: list[Span] = []
+        part: list[SlotRange] = []
         room = most
         for ring, start, stop in spans:
             while start < stop:
-                part.append(Span(ring, start, start := min(stop, start + room)))
+                part.append(SlotRange(ring, start, start := min(stop, start + room)))
                 if not (room := room - (part[-1].stop - part[-1].start)):
                     yield part
                     part, room = [], most
@@ -154,7 +156,7 @@ class ReplayArchive:
         needed = sum(path.stat().st_size for path in [self._index, *self._part_files()])
         return self.folder if shutil.disk_usage(self.folder).free > 4 * needed else None
 
-    def _write_part(self, number: int, spans: list[Span], written: np.ndarray) -> list[Span]:
+    def _write_part(self, number: int, spans: list[SlotRange], written: np.ndarray) -> list[SlotRange]:
         """Returns what it holds of the spans, whose oldest slots a writer may have reached meanwhile."""
         layout, arrays = self._replay.layout, self._replay.arrays
         rings = np.concatenate([np.full(span.stop - span.start, span.ring) for span in spans])
@@ -175,8 +177,8 @@ class ReplayArchive:
         return kept
 
     def _load(
-        self, replay: ReplayBuffer, parts: dict[int, list[Span]], priorities: np.ndarray
-    ) -> dict[int, list[Span]]:
+        self, replay: ReplayBuffer, parts: dict[int, list[SlotRange]], priorities: np.ndarray
+    ) -> dict[int, list[SlotRange]]:
         """Read the parts into `replay`, and return those that could be read."""
         layout, arrays = replay.layout, replay.arrays
         columns, loaded = layout.contents.columns, {}
@@ -196,7 +198,9 @@ class ReplayArchive:
                 if (
                     start > arrays["written"][ring]
                 ):  # what lay between is lost, and no window may span into it
-                    before = Span(ring, max(0, arrays["written"][ring] - 1, start - layout.length), start)
+                    before = SlotRange(
+                        ring, max(0, arrays["written"][ring] - 1, start - layout.length), start
+                    )
                     arrays["kind"][slots_of(before, layout.length)] = NO_STEP
                     unbroken_from[ring] = start
             for name in columns:
@@ -253,10 +257,10 @@ def _is_part(path: Path) -> bool:
     return False
 
 
-def _parse_header(header: dict, layout: ReplayLayout) -> tuple[ReplayLayout, dict[int, list[Span]]]:
+def _parse_header(header: dict, layout: ReplayLayout) -> tuple[ReplayLayout, dict[int, list[SlotRange]]]:
     shards, envs_per_shard, length = (int(header[name]) for name in GEOMETRY)
     stored = dataclasses.replace(layout, shards=shards, envs_per_shard=envs_per_shard, length=length)
-    parts = {int(number): [Span(*map(int, span)) for span in spans] for number, spans in header["parts"]}
+    parts = {int(number): [SlotRange(*map(int, span)) for span in spans] for number, spans in header["parts"]}
     spans = [span for spans in parts.values() for span in spans]
     fit = all(0 <= ring < stored.rings and 0 <= start < stop <= start + length for ring, start, stop in spans)
     if not fit or min(shards, envs_per_shard, length) < 1:
@@ -280,7 +284,7 @@ def _member(file: zipfile.ZipFile, name: str) -> np.ndarray:
     return np.lib.format.read_array(io.BytesIO(file.read(name)), allow_pickle=False)
 
 
-def drop_steps_lacking_frames(replay: ReplayBuffer, span: Span, first: int) -> None:
+def drop_steps_lacking_frames(replay: ReplayBuffer, span: SlotRange, first: int) -> None:
     """Drop the steps of `span` whose stack of frames reaches back before the serial `first`."""
     slots = slots_of(span, replay.layout.length)
     reach = np.arange(span.start, span.stop) - replay.arrays["history"][slots]
@@ -294,7 +298,7 @@ def repack(source: ReplayBuffer, target: ReplayBuffer) -> None:
     written = source.arrays["written"]
     sizes = np.minimum(written, source.layout.length)
     sizes = (sizes * min(1.0, room / max(1, sizes.sum()))).astype(np.int64)
-    spans = [Span(ring, written[ring] - size, written[ring]) for ring, size in enumerate(sizes)]
+    spans = [SlotRange(ring, written[ring] - size, written[ring]) for ring, size in enumerate(sizes)]
     for span in spans:
         drop_steps_lacking_frames(source, span, span.start)
     order = np.concatenate([slots_of(span, source.layout.length) for span in spans])

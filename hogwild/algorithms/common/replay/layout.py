@@ -17,7 +17,7 @@ from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import SMALLEST_IMAGE_SIDE
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.machine import usable_memory
-from hogwild.processes.shared_memory import STRIDE, Shape
+from hogwild.processes.shared_memory import STRIDE, ArraySpec
 from hogwild_envs.errors import InputError
 
 # The kinds of slot. The newest of a ring is always NO_STEP, and so is an episode's last at a time limit.
@@ -35,13 +35,13 @@ def _is_image(shape: tuple[int, ...]) -> bool:
 class SlotContents:
     """What one slot holds."""
 
-    columns: dict[str, Shape]
+    columns: dict[str, ArraySpec]
     quantised: frozenset[str]  # columns of floats in 0-1, kept as bytes
     stacked_frames: int
 
     @classmethod
     def of(
-        cls, spaces: Spaces, *, stacked_frames: int = 1, extras: Mapping[str, Shape] | None = None
+        cls, spaces: Spaces, *, stacked_frames: int = 1, extras: Mapping[str, ArraySpec] | None = None
     ) -> "SlotContents":
         columns, quantised = {}, set()
         for name, box in spaces.observation.items():
@@ -52,13 +52,13 @@ class SlotContents:
                 elif _is_image(shape) and source.low.min() >= 0 and source.high.max() <= 1:
                     dtype = np.dtype(np.uint8)
                     quantised.add(OBSERVATION + name)
-            columns[OBSERVATION + name] = Shape(shape[1:] if stacked_frames > 1 else shape, dtype.name)
+            columns[OBSERVATION + name] = ArraySpec(shape[1:] if stacked_frames > 1 else shape, dtype.name)
         distribution = distribution_for(spaces.action)
         columns |= {
-            "action": Shape((distribution.noise_size,), np.dtype(distribution.choice_type).name),
-            "reward": Shape((), "float32"),
-            "kind": Shape((), "uint8"),
-            "history": Shape((), "uint8"),  # how many slots before this one its stack of frames reaches
+            "action": ArraySpec((distribution.noise_size,), np.dtype(distribution.choice_type).name),
+            "reward": ArraySpec((), "float32"),
+            "kind": ArraySpec((), "uint8"),
+            "history": ArraySpec((), "uint8"),  # how many slots before this one its stack of frames reaches
         }
         columns |= {EXTRA + name: shape for name, shape in (extras or {}).items()}
         return cls(columns=columns, quantised=frozenset(quantised), stacked_frames=stacked_frames)
@@ -96,13 +96,13 @@ class ReplayLayout:
     def slots(self) -> int:
         return self.rings * self.length
 
-    def shapes(self) -> dict[str, Shape]:
+    def shapes(self) -> dict[str, ArraySpec]:
         columns = self.contents.columns.items()
-        return {name: Shape((self.slots, *shape.dimensions), shape.dtype) for name, shape in columns} | {
-            "written": Shape((self.rings,), "int64"),  # slots ever written to each ring
-            "held": Shape((self.shards, STRIDE), "int64"),  # steps in each shard, in column 0
-            "tree": Shape((tree_size(self.slots) if self.priority_exponent else 0,), "float64"),
-            "highest_priority": Shape((1,), "float64"),
+        return {name: ArraySpec((self.slots, *shape.dimensions), shape.dtype) for name, shape in columns} | {
+            "written": ArraySpec((self.rings,), "int64"),  # slots ever written to each ring
+            "held": ArraySpec((self.shards, STRIDE), "int64"),  # steps in each shard, in column 0
+            "tree": ArraySpec((tree_size(self.slots) if self.priority_exponent else 0,), "float64"),
+            "highest_priority": ArraySpec((1,), "float64"),
         }
 
     @property

@@ -12,14 +12,14 @@ from hogwild.algorithms.common.environments import EnvStep
 from hogwild.algorithms.common.replay.buffer import ReplayBuffer, ShardWriter
 from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.networks.spaces import Spaces
-from hogwild.processes.shared_memory import Shape
+from hogwild.processes.shared_memory import ArraySpec
 
 ENDINGS = {"none": 0.8, "terminal": 0.08, "time limit": 0.08, "invalid": 0.04}
 
 
 def new_replay(steps=0, *, shards=2, rings=2, frames=1, exponent=0.0):
     spaces = Spaces.of(Box(-np.inf, np.inf, (frames, 1)), Discrete(7))
-    contents = SlotContents.of(spaces, stacked_frames=frames, extras={"note": Shape((), "int32")})
+    contents = SlotContents.of(spaces, stacked_frames=frames, extras={"note": ArraySpec((), "int32")})
     return ReplayBuffer(
         ReplayLayout.holding(steps, contents, shards=shards, envs_per_shard=rings, priority_exponent=exponent)
     )
@@ -117,7 +117,7 @@ def drawable(replay):
 
 @contextmanager
 def at_each_line(module, action):
-    """Span `action` between any two lines of `module`, as another process might."""
+    """Run `action` between any two lines of `module`, as another process might."""
 
     def trace(frame, event, argument):
         if frame.f_code.co_filename == module.__file__:
