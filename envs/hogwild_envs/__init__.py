@@ -15,8 +15,8 @@ gymnasium.register(
 )
 gymnasium.register(
     "ObjectNav-v0",
-    entry_point="hogwild_envs.tasks.objectnav:ObjectNavEnv",
-    vector_entry_point="hogwild_envs.tasks.objectnav:ObjectNavVectorEnv",
+    entry_point="hogwild_envs.tasks.objectnav.environments:ObjectNavEnv",
+    vector_entry_point="hogwild_envs.tasks.objectnav.environments:ObjectNavVectorEnv",
 )
 gymnasium.register(
     "Explore-v0",

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from hogwild_envs.categories import CATEGORIES, OTHER, standard_spelling
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.settings import Section, setting
 
@@ -27,6 +26,7 @@ BODIES = {
 CAMERAS = ("depth", "rgb", "semantic")
 MAP, BLIND = "map", "blind"  # the agent's own map, in tasks that keep one; and no sensor at all
 SENSOR_NAMES = (*SENSORS, MAP, BLIND)
+DEFAULT_SENSORS = ("scan",)  # unless a task has its own
 
 MAX_RAYS = 4096
 MAX_PITCH_DEG = 90
@@ -161,56 +161,15 @@ class SimConfig(Section):
         return self.max_turn_deg_s * self.period_s if self._is_velocity else self.turn_deg
 
 
-# Habitat's for ObjectNav on HM3D, but for the images, which have a twentieth of its 640 by 480 pixels a side.
-OBJECTNAV_SIM: dict[str, Any] = {
-    "radius_m": 0.18,
-    "height_m": 0.88,
-    "turn_deg": 30.0,
-    "sliding": False,
-    "success_m": 0.1,
-    "hfov_deg": 79.0,
-    "image_width": 32,
-    "image_height": 24,
-    "camera_height_m": 0.88,
-    "min_depth_m": 0.5,
-    "max_depth_m": 5.0,
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class ObjectNavConfig(Section):
-    """What ObjectNav's agent is asked to find."""
-
-    section = "objectnav"
-
-    categories: tuple[str, ...] = setting(
-        ("chair", "bed", "plant", "toilet", "tv_monitor", "sofa"),
-        "The goal categories, in the order of the object_goal observation.",
-        shapes_weights=True,
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        names = _split_names(self.categories)
-        object.__setattr__(self, "categories", tuple(names))
-        if not names:
-            raise InputError("ObjectNav has no categories to look for; give at least one, such as chair.")
-        known, ours = CATEGORIES[OTHER + 1 :], [standard_spelling(name) for name in names]
-        for name, our_name in zip(names, ours, strict=True):
-            if our_name not in known:
-                raise InputError(f"There is no object category {name!r}. {suggest(our_name, known)}")
-            if ours.count(our_name) > 1:
-                raise InputError(f"The categories name {our_name!r} more than once; give it once.")
-
-
-def _split_names(names: str | Sequence[str]) -> list[str]:
+def split_names(names: str | Sequence[str]) -> list[str]:
+    """Commas or plus signs may join names."""
     given = (names,) if isinstance(names, str) else names
     return [name.strip() for joined in given for name in re.split("[,+]", str(joined))]
 
 
 def check_sensors(sensors: str | Sequence[str]) -> tuple[str, ...]:
-    """The chosen sensors, once each and in a fixed order. Commas or plus signs may join names."""
-    chosen = set(_split_names(sensors))
+    """The chosen sensors, once each and in a fixed order."""
+    chosen = set(split_names(sensors))
     for name in sorted(chosen):
         _check_name(name, SENSOR_NAMES, "sensor")
     ordered = (*(name for name in SENSOR_NAMES if name in chosen), *sorted(chosen.difference(SENSOR_NAMES)))

@@ -17,7 +17,7 @@ from hogwild_envs.scenes.library import GENERATED_PREFIX
 from hogwild_envs.settings import REQUIRED, Section, declared, setting
 from hogwild_envs.tasks.eqa.config import EQA_SIM
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
-from hogwild_envs.tasks.eqa.files import (
+from hogwild_envs.tasks.eqa.question_files import (
     COMPANION_FILE,
     DATA_NAME,
     QUESTION_FILE,

@@ -219,10 +219,11 @@ class EpisodesCommand(SceneInput):
     )
 
     def run(self) -> None:
-        from hogwild_envs.config import ObjectNavConfig
         from hogwild_envs.scenes.episodes import in_source_frame, write_episodes
-        from hogwild_envs.scenes.episodes.files import EPISODES
-        from hogwild_envs.tasks import objectnav, pointnav
+        from hogwild_envs.scenes.episodes.episode_files import EPISODES
+        from hogwild_envs.tasks import pointnav
+        from hogwild_envs.tasks.objectnav import environments as objectnav
+        from hogwild_envs.tasks.objectnav.config import ObjectNavConfig
 
         library = self.open()
         out = EPISODES.prepare(self.out, library.paths())

@@ -7,7 +7,7 @@ from hogwild.cli.eqa import main as eqa_command
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator import generate_house
 from hogwild_envs.scenes.pack import write_pack
-from hogwild_envs.tasks.eqa.files import read_split
+from hogwild_envs.tasks.eqa.question_files import read_split
 
 
 @pytest.mark.slow

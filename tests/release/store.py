@@ -26,7 +26,7 @@ from hogwild.runs.folder import RunFolder
 from hogwild.runs.trained import load_trained
 from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.tasks.eqa.files import read_split
+from hogwild_envs.tasks.eqa.question_files import read_split
 from release.small import GYMNASIUM, small
 
 GENERATED = {"scenes": "generated:train:2", "eval_scenes": "generated:val:2"}

@@ -15,7 +15,7 @@ import torch
 
 import hogwild
 from hogwild.report.page import write_report
-from hogwild_envs.scenes.episodes.files import VERSION_KEY
+from hogwild_envs.scenes.episodes.episode_files import VERSION_KEY
 from release.store import contents
 
 VERSIONS = sorted(Path(__file__).with_name("stored").iterdir())

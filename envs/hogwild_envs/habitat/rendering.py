@@ -15,9 +15,9 @@ from hogwild_envs.habitat.pathfinder import SNAP_HEIGHT_M, Point, position
 from hogwild_envs.habitat.simulators import camera_spec
 from hogwild_envs.habitat.world import HabitatScene
 from hogwild_envs.sim.bundle import Flags, Ints
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.sensors import DEPTH, LIDAR, RGB, SCAN, SEMANTIC
-from hogwild_envs.sim.streams import uniform
-from hogwild_envs.tasks.core.views import ISLAND_TRIES, VIEW_DEPTH_M, VIEW_HFOV_DEG, VIEW_RAYS, TrueViews
+from hogwild_envs.tasks.core.true_views import ISLAND_TRIES, VIEW_DEPTH_M, VIEW_HFOV_DEG, VIEW_RAYS, TrueViews
 
 # The camera is at half the body's height, and tall, so that it sees low things beside the body.
 STEEPEST_SLOPE = 4.0

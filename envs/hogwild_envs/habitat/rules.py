@@ -11,20 +11,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.habitat.native_scenes import NativeScene
 from hogwild_envs.habitat.pathfinder import Point, position, set_position
 from hogwild_envs.habitat.rendering import RENDERED, HabitatSensors, HabitatViews
-from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.world import HabitatHost, HabitatScene
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
-from hogwild_envs.sim.body import COLLISION_M2, FORWARD, STOP, StepBody, reckon_step, turn_or_look
+from hogwild_envs.sim.body import COLLISION_M2, FORWARD, STOP, StepBody, add_odometry_step, turn_or_look
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
+from hogwild_envs.sim.random_streams import normal, uniform
 from hogwild_envs.sim.sensors import Sensor
-from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, PreparedScene, Rules
 from hogwild_envs.tasks.core.steps import count_step, read_sensors
-from hogwild_envs.tasks.core.views import DepthRowReader
+from hogwild_envs.tasks.core.true_views import DepthRowReader
 
 EPISODES_TRIED = 50
 
@@ -70,8 +70,8 @@ class OnHabitat(Rules):
     def _make_camera(self, slots: int) -> HabitatSensors:
         return HabitatSensors(self.config, self.readings)
 
-    def _another(self, **setup: Any) -> Rules:
-        return super()._another(host=self.host, **setup)
+    def _new_like_this(self, **setup: Any) -> Rules:
+        return super()._new_like_this(host=self.host, **setup)
 
     @functools.cached_property
     def _planner(self) -> Rules:
@@ -185,7 +185,7 @@ class OnHabitat(Rules):
         with world.guarded():
             end = world.pathfinder.step(start, ahead_m * cos - aside_m * sin, ahead_m * sin + aside_m * cos)
         dx, dy, moved_m = end[0] - start[0], end[1] - start[1], math.dist(start, end)
-        reckon_step(self.batch.chassis, agent, dx * cos + dy * sin, dy * cos - dx * sin)
+        add_odometry_step(self.batch.chassis, agent, dx * cos + dy * sin, dy * cos - dx * sin)
         set_position(agent, end)
         agent["collided"] = moved_m**2 + COLLISION_M2 < ahead_m**2 + aside_m**2
         return moved_m

@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from hogwild_envs.errors import InputError
+from hogwild_envs.habitat.native_scenes import NativeScenes
 from hogwild_envs.habitat.rules import PendingEpisode
-from hogwild_envs.habitat.scenes import NativeScenes
 from hogwild_envs.scenes.episodes import Episode, place_episodes, read_episodes
-from hogwild_envs.scenes.episodes.files import no_episodes, read_index, read_part
+from hogwild_envs.scenes.episodes.episode_files import no_episodes, read_index, read_part
 from hogwild_envs.scenes.episodes.placing import check_task
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene_names import path_parts

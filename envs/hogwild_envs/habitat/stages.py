@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, NOTHING, WALL, category_id
 from hogwild_envs.errors import InputError
+from hogwild_envs.habitat.native_scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.pathfinder import to_habitat
-from hogwild_envs.habitat.scenes import MESH_ENDINGS, STAGE_ENDING, NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET
 from hogwild_envs.reading import MEGABYTE, read_json
 from hogwild_envs.scenes.import_options import stage_config_of

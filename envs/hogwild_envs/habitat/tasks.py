@@ -135,7 +135,7 @@ class ObjectNavOnHabitat(GoalsOnHabitat, ObjectNavRules):
         raise InputError("ObjectNav in habitat-sim's own scenes needs an episode file, for the viewpoints.")
 
     def ends(self, row: int, episode: Episode) -> Sequence[Point]:
-        self.choose(row, episode.object_category)
+        self.set_category(row, episode.object_category)
         instances = self.instances(row)
         goals = episode.object_goals or (instances.goals if instances else ())
         if not (viewpoints := dict.fromkeys(point for goal in goals for point in goal.viewpoints)):
@@ -241,7 +241,7 @@ def _spread_over(triangles: Floats, rng: np.random.Generator) -> Floats:
 
 
 # By the built-in rules that each stands in for.
-PORTS = {
+RULES_ON_HABITAT = {
     port.builtin: port
     for port in (PointNavOnHabitat, ObjectNavOnHabitat, ExploreOnHabitat, ScoredExploreOnHabitat)
 }

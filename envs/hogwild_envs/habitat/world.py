@@ -15,14 +15,14 @@ import shapely
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.install import CPU, import_magnum
+from hogwild_envs.habitat.native_scenes import NativeScene
 from hogwild_envs.habitat.pathfinder import EXPORTED_NAVMESH, SNAP_HEIGHT_M, Pathfinder, Point, fit_navmesh
-from hogwild_envs.habitat.scenes import NativeScene
 from hogwild_envs.habitat.simulators import DEFAULT_DATASET, open_simulator
 from hogwild_envs.habitat.stages import export_stage, labels_of, stage_for
 from hogwild_envs.reading import MEGABYTE
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import NO_INDEX, Scene, Walls
-from hogwild_envs.sim.freespace import STEP_OVER_M, outline
+from hogwild_envs.sim.level import STEP_OVER_M, outline
 
 SIMULATOR_BYTES = 2 * MEGABYTE  # its shaders and frame buffers
 BYTES_PER_FILE_BYTE = 4  # meshes and textures are unpacked, and kept twice

@@ -6,9 +6,9 @@ from hogwild_envs.sim.body import Body, ContinuousBody, DiscreteBody
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.driving import drive
 from hogwild_envs.sim.encodings import ANGLES, RANGES, scaled
+from hogwild_envs.sim.random_streams import normal, uniform
 from hogwild_envs.sim.rays import cast, ray_fan
 from hogwild_envs.sim.sensors import RangeSensor, Sensor
-from hogwild_envs.sim.streams import normal, uniform
 
 __all__ = [
     "ANGLES",

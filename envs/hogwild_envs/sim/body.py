@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from hogwild_envs.config import MAX_PITCH_DEG, SimConfig
 from hogwild_envs.sim.bundle import Bundle, Ints, lean_kernel
 from hogwild_envs.sim.level import Level
-from hogwild_envs.sim.motion import move
-from hogwild_envs.sim.navmesh import NavMesh
-from hogwild_envs.sim.streams import normal
+from hogwild_envs.sim.navmesh import NavMesh, move_point
+from hogwild_envs.sim.random_streams import normal
 
 STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN = range(6)
 MOVE_NAMES = ("stop", "forward", "left", "right", "look up", "look down")
@@ -30,11 +29,11 @@ BODY_FIELDS = [
     ("y", np.float64),
     ("heading_rad", np.float64),
     ("pitch_rad", np.float64),
-    ("odom_x", np.float64),  # the pose that it believes in: ahead of its start,
+    ("odom_x", np.float64),  # the pose by odometry: ahead of its start,
     ("odom_y", np.float64),  # to the left of it,
     ("odom_rad", np.float64),  # and turned since
-    ("triangle", np.int64),
-    ("stream", np.uint64),
+    ("triangle", np.int64),  # of the navmesh
+    ("stream", np.uint64),  # of random numbers
     ("collided", np.int64),
     ("row", np.int64),  # in the batch, and so in any array of per-agent state
     ("steps", np.int64),  # 0 at the start of an episode
@@ -115,12 +114,12 @@ class ContinuousBody(Body):
 
 @dataclass(frozen=True, eq=False)
 class Chassis(Bundle):
-    """How any body meets walls, and how it errs."""
+    """What all bodies have in common: how they meet walls, and the noise of their motion and odometry."""
 
     sliding: int
     collision_m2: float
     actuation_noise: float
-    has_odometry: int  # whether the believed position is kept; the believed heading always is
+    has_odometry: int  # whether odometry tracks the position; it always tracks the heading
     odometry_noise: float
 
 
@@ -135,13 +134,13 @@ def build_chassis(config: SimConfig, *, has_odometry: bool) -> Chassis:
 
 
 @lean_kernel
-def wrapped(angle_rad: float) -> float:
+def wrap_angle(angle_rad: float) -> float:
     return angle_rad - 2 * math.pi * np.floor(angle_rad / (2 * math.pi) + 0.5)
 
 
 @lean_kernel
-def reckon_step(chassis: Chassis, agent: Any, ahead_m: float, left_m: float) -> None:
-    """Add a displacement to the believed pose."""
+def add_odometry_step(chassis: Chassis, agent: Any, ahead_m: float, left_m: float) -> None:
+    """Add a displacement to the pose by odometry."""
     if chassis.odometry_noise:
         error_m = chassis.odometry_noise * math.sqrt(ahead_m * ahead_m + left_m * left_m)
         ahead_m, left_m = ahead_m + error_m * normal(agent), left_m + error_m * normal(agent)
@@ -151,10 +150,10 @@ def reckon_step(chassis: Chassis, agent: Any, ahead_m: float, left_m: float) -> 
 
 
 @lean_kernel
-def reckon_turn(chassis: Chassis, agent: Any, turn_rad: float) -> None:
+def add_odometry_turn(chassis: Chassis, agent: Any, turn_rad: float) -> None:
     if chassis.odometry_noise:
         turn_rad *= 1 + chassis.odometry_noise * normal(agent)
-    agent.odom_rad = wrapped(agent.odom_rad + turn_rad)
+    agent.odom_rad = wrap_angle(agent.odom_rad + turn_rad)
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,12 +197,12 @@ STEPS = StepBody()
 
 @lean_kernel
 def turn_or_look(sizes: StepSizes, chassis: Chassis, agent: Any, chosen: int) -> None:
-    """The moves that need no floor."""
+    """The moves that leave the position as it is."""
     if LEFT <= chosen <= RIGHT:
         effort = 1 + chassis.actuation_noise * normal(agent) if chassis.actuation_noise else 1.0
         turn_rad = effort * (sizes.turn_rad if chosen == LEFT else -sizes.turn_rad)
-        agent.heading_rad = wrapped(agent.heading_rad + turn_rad)
-        reckon_turn(chassis, agent, turn_rad)
+        agent.heading_rad = wrap_angle(agent.heading_rad + turn_rad)
+        add_odometry_turn(chassis, agent, turn_rad)
     elif chosen >= LOOK_UP:
         pitch_rad = agent.pitch_rad + (sizes.look_rad if chosen == LOOK_UP else -sizes.look_rad)
         agent.pitch_rad = min(max(pitch_rad, -MAX_PITCH_RAD), MAX_PITCH_RAD)
@@ -216,11 +215,11 @@ def _step_forward(chassis: Chassis, mesh: NavMesh, agent: Any, forward_m: float)
     aside_m = noise * normal(agent) * forward_m if noise else 0.0
     cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
     dx, dy = ahead_m * cos - aside_m * sin, ahead_m * sin + aside_m * cos
-    agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, chassis.sliding)
+    agent.triangle, x, y = move_point(mesh, agent.triangle, agent.x, agent.y, dx, dy, chassis.sliding)
     moved_x, moved_y = x - agent.x, y - agent.y
     moved_m2 = moved_x**2 + moved_y**2
     if chassis.has_odometry:
-        reckon_step(chassis, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
+        add_odometry_step(chassis, agent, moved_x * cos + moved_y * sin, moved_y * cos - moved_x * sin)
     agent.x, agent.y = x, y
     agent.collided = moved_m2 + chassis.collision_m2 < dx * dx + dy * dy
     return math.sqrt(moved_m2)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.body import Chassis, ContinuousBody, reckon_step, reckon_turn, wrapped
+from hogwild_envs.sim.body import Chassis, ContinuousBody, add_odometry_step, add_odometry_turn, wrap_angle
 from hogwild_envs.sim.bundle import Bundle, Doubles, lean_kernel
 from hogwild_envs.sim.level import Level
-from hogwild_envs.sim.motion import move
-from hogwild_envs.sim.navmesh import NavMesh
-from hogwild_envs.sim.streams import normal
+from hogwild_envs.sim.navmesh import NavMesh, move_point
+from hogwild_envs.sim.random_streams import normal
 
 CHORD_RAD = math.radians(3)  # the most that one chord of an arc turns; it strays by under 0.7% of its length
 ROUNDING_M = 1e-9
@@ -79,9 +78,9 @@ def drive(
     if chassis.has_odometry:
         cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
         dx, dy = agent.x - x, agent.y - y
-        reckon_step(chassis, agent, dx * cos + dy * sin, dy * cos - dx * sin)
-    agent.heading_rad = wrapped(agent.heading_rad + turn_rad)
-    reckon_turn(chassis, agent, turn_rad)
+        add_odometry_step(chassis, agent, dx * cos + dy * sin, dy * cos - dx * sin)
+    agent.heading_rad = wrap_angle(agent.heading_rad + turn_rad)
+    add_odometry_turn(chassis, agent, turn_rad)
     agent.collided = travelled_m * travelled_m + chassis.collision_m2 < arc_m * arc_m
     return travelled_m
 
@@ -100,7 +99,7 @@ def _follow_arc(
         heading_rad = agent.heading_rad + (2 * chord + 1) * half_rad
         cos, sin = math.cos(heading_rad), math.sin(heading_rad)
         dx, dy = ahead_m * cos - left_m * sin, ahead_m * sin + left_m * cos
-        agent.triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, chassis.sliding)
+        agent.triangle, x, y = move_point(mesh, agent.triangle, agent.x, agent.y, dx, dy, chassis.sliding)
         moved_m = math.sqrt((x - agent.x) ** 2 + (y - agent.y) ** 2)
         agent.x, agent.y = x, y
         total_m += moved_m

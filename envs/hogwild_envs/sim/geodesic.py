@@ -1,4 +1,4 @@
-"""Exact shortest paths on the navmesh.
+"""Exact shortest paths on the navmesh, to one goal or to the nearest of many.
 
 A shortest path is straight except where it wraps around a corner that juts into the free space, so it
 follows lines that graze corners at both ends. A goal's *field* holds the distance from each vertex
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import (
     Bundle,
     DoubleRows,
@@ -17,13 +18,14 @@ from hogwild_envs.sim.bundle import (
     Flags,
     IndexRows,
     Indices,
+    Ints,
     Singles,
     lean_kernel,
 )
-from hogwild_envs.sim.navmesh import NavMesh
+from hogwild_envs.sim.navmesh import WALL, NavMesh, corner, nearest_point
 from hogwild_envs.sim.visibility import ANYWHERE, Workspace, look_from_point, look_from_vertex, workspace_for
 
-NO_VERTEX = -1
+NO_VERTEX = NO_POINT = -1
 TOLERANCE = 1e-7  # on sines: a line along a wall grazes it
 BAND_M = 4.0  # distances spread in bands this wide, which is cheaper than keeping a heap in order
 # In a hall most corners see each other, so a large level finds only the lines that a field asks for.
@@ -35,7 +37,7 @@ _NO_WORK = workspace_for(0)
 
 @dataclass(frozen=True, eq=False)
 class Corners(Bundle):
-    juts: Flags  # [V]
+    is_reflex: Flags  # [V]: whether the vertex juts into the free space
     sides: DoubleRows  # [V, 4]: unit vectors along the two walls that meet at each vertex
 
 
@@ -94,7 +96,7 @@ def _unlinked_roadmap(mesh: NavMesh, corners: Corners, spans: IndexRows, work: W
 def _grazes(corners: Corners, vertex: int, dx: float, dy: float) -> bool:
     sides = corners.sides
     one, other = dx * sides[vertex, 1] - dy * sides[vertex, 0], dx * sides[vertex, 3] - dy * sides[vertex, 2]
-    return corners.juts[vertex] & (one * other >= -TOLERANCE * (dx * dx + dy * dy))
+    return corners.is_reflex[vertex] & (one * other >= -TOLERANCE * (dx * dx + dy * dy))
 
 
 @lean_kernel
@@ -108,7 +110,7 @@ def _find_lines(
     count: int,
 ) -> int:
     """Store a vertex's lines after the first `count`, as far as they fit, and return the new count."""
-    for i in range(look_from_vertex(mesh, work, vertex, range_m) if corners.juts[vertex] else 0):
+    for i in range(look_from_vertex(mesh, work, vertex, range_m) if corners.is_reflex[vertex] else 0):
         other = np.int64(work.seen[i])
         dx, dy = (
             mesh.points[other, 0] - mesh.points[vertex, 0],
@@ -236,3 +238,117 @@ def corners_to_goal(roadmap: Roadmap, field_m: Singles, vertex: int) -> list[int
             return path
         vertex = int(targets[np.argmin(onward_m)])
         path.append(vertex)
+
+
+@dataclass(frozen=True, eq=False)
+class TargetSet(Bundle):
+    """Many goals with one field, which spreads from each corner's distance to the nearest goal that it sees.
+
+    The points in triangle t are numbers `first[t]` to `first[t + 1]`.
+    """
+
+    points: DoubleRows  # [K, 2]
+    first: Ints
+    field_m: Singles  # [V]
+    nearest: Ints  # [V]: the nearest point that each corner sees, or NO_POINT
+
+
+def build_targets(roadmap: Roadmap, points: Floats, triangles: Ints | None = None) -> TargetSet:
+    """From points [K, 2]. Without their triangles, each is moved to the nearest point of the mesh."""
+    mesh = roadmap.mesh
+    if triangles is None:
+        found = np.reshape([nearest_point(mesh, x, y) for x, y in points.tolist()], (-1, 3))
+        triangles, points = found[:, 0].astype(np.int64), found[:, 1:]
+    order, vertices = np.argsort(triangles, kind="stable"), len(mesh.points)
+    first = np.searchsorted(triangles[order], np.arange(len(mesh.vertices) + 1))
+    field_m = np.full(vertices, np.inf, np.float32)
+    targets = TargetSet(points[order], first, field_m, np.full(vertices, NO_POINT))
+    _fill_target_field(mesh, roadmap, workspace_for(vertices), targets)
+    return targets
+
+
+@lean_kernel
+def _push_window(work: Workspace, height: int, edge: int, right: int, left: int) -> int:
+    work.queue[height], work.rights[height], work.lefts[height] = edge, right, left
+    return height + (edge != WALL)
+
+
+@lean_kernel
+def _nearest_in_sight(
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float, sides: range
+) -> tuple[int, float]:
+    """The nearest point in a triangle or seen through some of its sides, and its distance."""
+    points, best, best_m2 = targets.points, NO_POINT, math.inf
+    for i in range(targets.first[triangle], targets.first[triangle + 1]):
+        gap_m2 = (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2
+        if gap_m2 < best_m2:
+            best, best_m2 = i, gap_m2
+    height = np.int64(0)
+    for k in sides:
+        ends = mesh.vertices[triangle]
+        height = _push_window(work, height, mesh.twins[triangle, k % 3], ends[k % 3], ends[(k + 1) % 3])
+    while height:  # the windows of `visibility`, each of which is searched for points
+        height -= 1
+        edge, right, left = work.queue[height], np.int32(work.rights[height]), np.int32(work.lefts[height])
+        right_x, right_y = mesh.points[right, 0] - x, mesh.points[right, 1] - y
+        left_x, left_y = mesh.points[left, 0] - x, mesh.points[left, 1] - y
+        for i in range(targets.first[edge // 3], targets.first[edge // 3 + 1]):
+            dx, dy = points[i, 0] - x, points[i, 1] - y
+            if dx * dx + dy * dy < best_m2 and right_x * dy >= right_y * dx and dx * left_y >= dy * left_x:
+                best, best_m2 = i, dx * dx + dy * dy
+        far = mesh.ahead[edge, 0]
+        far_x, far_y = mesh.points[far, 0] - x, mesh.points[far, 1] - y
+        opens_right, opens_left = right_x * far_y > right_y * far_x, far_x * left_y > far_y * left_x
+        if opens_right:
+            height = _push_window(work, height, mesh.ahead[edge, 1], right, far if opens_left else left)
+        if opens_left or not opens_right:
+            height = _push_window(work, height, mesh.ahead[edge, 2], far if opens_right else right, left)
+    return best, math.sqrt(best_m2)
+
+
+@lean_kernel
+def _fill_target_field(mesh: NavMesh, roadmap: Roadmap, work: Workspace, targets: TargetSet) -> None:
+    for triangle in range(len(mesh.vertices)):
+        for k in range(3):
+            vertex = mesh.vertices[triangle, k]
+            if roadmap.corners.is_reflex[vertex]:
+                x, y = corner(mesh, triangle, k)
+                point, gap_m = _nearest_in_sight(mesh, work, targets, triangle, x, y, range(k + 1, k + 2))
+                if gap_m < targets.field_m[vertex]:
+                    targets.nearest[vertex], targets.field_m[vertex] = point, gap_m
+    count = np.int64(0)
+    for vertex in range(len(mesh.points)):
+        work.queue[count], work.queued[vertex] = vertex, targets.nearest[vertex] != NO_POINT
+        count += work.queued[vertex]
+    spread(roadmap, work, targets.field_m, count, math.inf)
+
+
+@lean_kernel
+def _direct_and_around(
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
+) -> tuple[int, float, int, float]:
+    """The best point in sight and the best corner, each with the distance that it gives."""
+    point, direct_m = _nearest_in_sight(mesh, work, targets, triangle, x, y, range(3))
+    vertex, around_m = best_corner(mesh, work, targets.field_m, np.int64(ANYWHERE), triangle, x, y)
+    return point, direct_m, vertex, around_m
+
+
+@lean_kernel
+def distance_to_targets(
+    mesh: NavMesh, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
+) -> float:
+    """Infinite if none can be reached."""
+    _, direct_m, _, around_m = _direct_and_around(mesh, work, targets, triangle, x, y)
+    return min(direct_m, around_m)
+
+
+def path_to_targets(
+    roadmap: Roadmap, work: Workspace, targets: TargetSet, triangle: int, x: float, y: float
+) -> Floats:
+    """[K, 2] points from (x, y) to the nearest target, which must be reachable."""
+    point, direct_m, vertex, around_m = _direct_and_around(roadmap.mesh, work, targets, triangle, x, y)
+    corners = []
+    if around_m < direct_m:
+        corners = corners_to_goal(roadmap, targets.field_m, vertex)
+        point = targets.nearest[corners[-1]]
+    return np.array([(x, y), *roadmap.mesh.points[corners], targets.points[point]])

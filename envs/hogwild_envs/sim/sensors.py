@@ -15,8 +15,8 @@ from hogwild_envs.sim.bundle import Flags, Ints, SingleRows, Singles, lean_kerne
 from hogwild_envs.sim.camera import Camera, CameraSettings
 from hogwild_envs.sim.encodings import ANGLES, RANGES, UNCHANGED, Encoding, EncodingKind, scaled
 from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.random_streams import normal
 from hogwild_envs.sim.rays import Fan, cast, lidar_fan, scan_fan
-from hogwild_envs.sim.streams import normal
 
 Observation = dict[str, np.ndarray]
 

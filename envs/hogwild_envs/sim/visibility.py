@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hogwild_envs.sim.bundle import Bundle, Flags, Indices, lean_kernel
-from hogwild_envs.sim.navmesh import WALL, NavMesh, corner
-from hogwild_envs.sim.pockets import leads_to
+from hogwild_envs.sim.navmesh import WALL, NavMesh, corner, leads_to
 
 ANYWHERE = -1
 
@@ -45,7 +44,7 @@ def is_in_sight(mesh: NavMesh, triangle: int, x: float, y: float, goal: int, dx:
         left_x, left_y = corner(mesh, triangle, k + 1)
         if (dx * (right_y - y) <= dy * (right_x - x)) & (dx * (left_y - y) > dy * (left_x - x)):
             edge = mesh.twins[triangle, k]
-    while leads_to(mesh.pockets, edge, mesh.numbers[goal]):
+    while leads_to(mesh.beyond, edge, mesh.numbers[goal]):
         row = np.uint32(edge)
         if row // 3 == goal:
             return True
@@ -57,7 +56,7 @@ def is_in_sight(mesh: NavMesh, triangle: int, x: float, y: float, goal: int, dx:
 
 @lean_kernel
 def _is_worth_entering(mesh: NavMesh, edge: int, goal: int) -> bool:
-    return edge != WALL if goal == ANYWHERE else leads_to(mesh.pockets, edge, mesh.numbers[np.uint32(goal)])
+    return edge != WALL if goal == ANYWHERE else leads_to(mesh.beyond, edge, mesh.numbers[np.uint32(goal)])
 
 
 @lean_kernel

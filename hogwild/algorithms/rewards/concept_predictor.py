@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import OutputKind
-from hogwild_envs.tasks.core.views import VIEW_RAYS
+from hogwild_envs.tasks.core.true_views import VIEW_RAYS
 
 WIDTH = 32
 TOP_CONCEPTS = 2

@@ -15,7 +15,7 @@ from hogwild.algorithms.common.fitting import fit
 from hogwild.algorithms.rewards.concept_predictor import ConceptPredictor, divergence
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
-from hogwild_envs.tasks.core.views import TrueViews
+from hogwild_envs.tasks.core.true_views import TrueViews
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 log = logging.getLogger("hogwild")

@@ -29,8 +29,8 @@ from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
-from hogwild_envs.tasks.eqa.files import Companions, read_split, write_file, write_split
 from hogwild_envs.tasks.eqa.generator import build_split
+from hogwild_envs.tasks.eqa.question_files import Companions, read_split, write_file, write_split
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 log = logging.getLogger("hogwild")

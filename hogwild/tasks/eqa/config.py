@@ -8,7 +8,7 @@ from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET
 from hogwild_envs.config import SimConfig
 from hogwild_envs.files import absolute_path
 from hogwild_envs.settings import setting
-from hogwild_envs.tasks.eqa.config import EQA_SIM, MOST, QuestionsConfig
+from hogwild_envs.tasks.eqa.config import EQA_SENSORS, EQA_SIM, MOST, QuestionsConfig
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +71,7 @@ EQA_SPEC = TaskSpec(
         preset(
             algo="imitation",
             model="lstm+q",
-            sensors=("rgb",),
+            sensors=EQA_SENSORS,
             eval_episodes=300,
             sim=EQA_SIM,
             network={"widths": (128,), "memory": 128, "channels": (24, 48, 32)},

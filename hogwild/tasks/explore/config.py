@@ -3,7 +3,7 @@
 from hogwild.specs import Offer, TaskSpec, preset
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
 from hogwild_envs.config import SimConfig
-from hogwild_envs.tasks.explore.config import ExploreConfig
+from hogwild_envs.tasks.explore.config import EXPLORE_SENSORS, ExploreConfig
 
 EXPLORE_SPEC = TaskSpec(
     build="hogwild.tasks.explore.task:Explore",
@@ -12,6 +12,6 @@ EXPLORE_SPEC = TaskSpec(
     sections=(SimConfig, ExploreConfig, HabitatConfig),
     presets=(
         NAVIGATION_PRESET,
-        preset(algo="ppo", sensors=("scan", "map"), steps=8_000_000, eval_episodes=100),
+        preset(algo="ppo", sensors=EXPLORE_SENSORS, steps=8_000_000, eval_episodes=100),
     ),
 )

@@ -13,10 +13,10 @@ from hogwild.tasks.navigation.config import HabitatConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import HabitatBackend
 from hogwild_envs.habitat.install import device_for, gpu_count, version_warning
-from hogwild_envs.habitat.scenes import SceneSubset, find_native_scenes
+from hogwild_envs.habitat.native_scenes import SceneSubset, find_native_scenes
 from hogwild_envs.habitat.simulators import check_rendering
 from hogwild_envs.habitat.splits import TrainingSplit, by_scene, pending_episodes, read_native_split
-from hogwild_envs.habitat.tasks import PORTS
+from hogwild_envs.habitat.tasks import RULES_ON_HABITAT
 from hogwild_envs.habitat.world import HabitatHost
 from hogwild_envs.scenes.episodes import Episode, open_split
 from hogwild_envs.scenes.library import SceneLibrary, open_scenes
@@ -33,7 +33,7 @@ class HabitatTaskBackend(TaskBackend):
         self._files, self._eval_scenes = files, eval_scenes
 
     def rules_for(self, rules: type[Rules]) -> type[Rules]:
-        return PORTS[rules]
+        return RULES_ON_HABITAT[rules]
 
     def simulator(self, turn: int, split: TrainingSplit | None = None) -> HabitatBackend:
         """Processes take the GPUs in turn, and each keeps the one on which it first renders."""

@@ -7,8 +7,9 @@ from hogwild.tasks.navigation.config import (
     VALIDATION_HOUSES,
     HabitatConfig,
 )
-from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
+from hogwild_envs.config import SimConfig
 from hogwild_envs.settings import Condition
+from hogwild_envs.tasks.objectnav.config import OBJECTNAV_SENSORS, OBJECTNAV_SIM, ObjectNavConfig
 
 # In scans, goals come only from an episode file, so the run's own scenes cannot validate it.
 _NO_VALIDATION_GOALS = Condition(
@@ -24,7 +25,7 @@ OBJECTNAV_SPEC = TaskSpec(
     presets=(
         NAVIGATION_PRESET,
         preset(
-            sensors=("depth", "semantic", "gps", "compass"),
+            sensors=OBJECTNAV_SENSORS,
             steps=20_000_000,
             lr=3e-3,
             eval_episodes=200,

@@ -9,13 +9,13 @@ from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.task import NavigationTask
 from hogwild_envs.categories import category_id
-from hogwild_envs.config import ObjectNavConfig
-from hogwild_envs.tasks import objectnav
+from hogwild_envs.tasks.objectnav.config import ObjectNavConfig
+from hogwild_envs.tasks.objectnav.environments import BASELINES, ObjectNavEpisodes, ObjectNavVectorEnv
 
 
 class ObjectNav(NavigationTask):
-    vector = objectnav.ObjectNavVectorEnv
-    fixed = objectnav.ObjectNavEpisodes
+    vector = ObjectNavVectorEnv
+    fixed = ObjectNavEpisodes
     own_section = ObjectNavConfig
     seeks_objects = True
 
@@ -26,4 +26,4 @@ class ObjectNav(NavigationTask):
         )
 
     def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
-        return objectnav.BASELINES
+        return BASELINES

@@ -2,7 +2,7 @@
 
 from hogwild.specs import Offer, TaskSpec, preset
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
-from hogwild_envs.config import CAMERAS, SimConfig
+from hogwild_envs.config import CAMERAS, DEFAULT_SENSORS, SimConfig
 from hogwild_envs.settings import Condition
 
 _SMALL_CNN = Condition(
@@ -18,7 +18,7 @@ POINTNAV_SPEC = TaskSpec(
     sections=(SimConfig, HabitatConfig),
     presets=(
         NAVIGATION_PRESET,
-        preset(sensors=("scan",), steps=60_000_000, eval_episodes=500),
+        preset(sensors=DEFAULT_SENSORS, steps=60_000_000, eval_episodes=500),
         preset(_SMALL_CNN, steps=20_000_000, sim={"image_width": 32, "image_height": 32}),
     ),
 )

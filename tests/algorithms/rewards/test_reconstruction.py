@@ -15,7 +15,7 @@ from hogwild.algorithms.rewards.config import ReconstructionConfig
 from hogwild.algorithms.rewards.reconstruction import Reconstruction
 from hogwild.cli.concepts import main as concepts
 from hogwild_envs.errors import InputError
-from hogwild_envs.tasks.core.views import TrueViews
+from hogwild_envs.tasks.core.true_views import TrueViews
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 ROWS = np.arange(3)

@@ -9,12 +9,14 @@ from gymnasium.vector import AutoresetMode
 
 from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, mean, play, room
 from hogwild_envs.categories import CEILING, FIRST_OBJECT, FLOOR, WALL, category_id
-from hogwild_envs.config import OBJECTNAV_SIM, SimConfig
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.tasks import objectnav, pointnav
+from hogwild_envs.tasks import pointnav
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv, exploration_rewards
+from hogwild_envs.tasks.objectnav import environments as objectnav
+from hogwild_envs.tasks.objectnav.config import OBJECTNAV_SIM
 
 LOOK_UP, LOOK_DOWN = 4, 5
 CELL_M = 0.06  # habitat-sim's navmesh is made of cells, so its edges are only this exact

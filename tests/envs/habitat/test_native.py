@@ -14,13 +14,14 @@ from hogwild_envs.categories import FIRST_OBJECT, category_id
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
-from hogwild_envs.habitat.scenes import find_native_scenes
+from hogwild_envs.habitat.native_scenes import find_native_scenes
 from hogwild_envs.habitat.splits import pending_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.scenes.mesh_export import triangulate_scene, write_glb
-from hogwild_envs.tasks import objectnav, pointnav
+from hogwild_envs.tasks import pointnav
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes
+from hogwild_envs.tasks.objectnav import environments as objectnav
 
 trimesh = pytest.importorskip("trimesh")
 pytestmark = pytest.mark.habitat

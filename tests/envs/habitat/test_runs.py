@@ -18,7 +18,7 @@ from hogwild.tasks.navigation.habitat import HabitatTaskBackend, _check_machine
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat import install, simulators
 from hogwild_envs.habitat.install import CPU, device_for, gpu_count, import_habitat
-from hogwild_envs.habitat.scenes import find_native_scenes
+from hogwild_envs.habitat.native_scenes import find_native_scenes
 from hogwild_envs.habitat.splits import pending_episodes
 from hogwild_envs.scenes.episodes import Episode, write_episodes
 from hogwild_envs.scenes.mesh_export import write_glb

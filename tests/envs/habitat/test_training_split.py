@@ -15,10 +15,10 @@ import hogwild
 from envs.plans import STOP, room
 from hogwild_envs.errors import InputError
 from hogwild_envs.habitat.environments import on_habitat
-from hogwild_envs.habitat.scenes import NativeScenes
+from hogwild_envs.habitat.native_scenes import NativeScenes
 from hogwild_envs.habitat.splits import TrainingSplit, by_scene, read_native_split
 from hogwild_envs.habitat.world import HabitatHost
-from hogwild_envs.scenes.episodes import Episode, files, open_split, write_episodes
+from hogwild_envs.scenes.episodes import Episode, episode_files, open_split, write_episodes
 from hogwild_envs.scenes.episodes.episode import to_record
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv, sample_episodes
@@ -48,8 +48,8 @@ def write_as_habitat(folder, layout, count=3):
 
 @pytest.fixture
 def files_read(monkeypatch):
-    names, read = [], files._read_file
-    monkeypatch.setattr(files, "_read_file", lambda path: names.append(path.name[:-8]) or read(path))
+    names, read = [], episode_files._read_file
+    monkeypatch.setattr(episode_files, "_read_file", lambda path: names.append(path.name[:-8]) or read(path))
     return names
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from hogwild_envs.scenes.importers import import_scenes
-from hogwild_envs.sim.freespace import blockers, free_space
+from hogwild_envs.sim.level import blockers, free_space
 
 DATA = Path(__file__).resolve().parents[3] / "data"
 FREE, UNKNOWN, WALL = 254, 205, 0

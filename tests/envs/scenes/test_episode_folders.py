@@ -15,7 +15,7 @@ from hogwild.cli.scenes import main
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, read_episodes, write_episodes
 from hogwild_envs.scenes.episodes.episode import to_record
-from hogwild_envs.scenes.episodes.files import VERSION_KEY
+from hogwild_envs.scenes.episodes.episode_files import VERSION_KEY
 
 
 def split(label, scenes):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from envs.scenes.sample_files import json_values
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, read_episodes, write_episodes
-from hogwild_envs.scenes.episodes.files import VERSION_KEY
+from hogwild_envs.scenes.episodes.episode_files import VERSION_KEY
 
 RECORD = {
     "episode_id": "7",

@@ -10,7 +10,7 @@ from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, one_episode, roo
 from envs.reference import exact_free_space, shortest_distances
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.sim.freespace import blockers, free_space
+from hogwild_envs.sim.level import blockers, free_space
 from hogwild_envs.tasks.pointnav import PointNavEpisodes, PointNavVectorEnv, sample_episodes
 
 

@@ -13,9 +13,8 @@ from hogwild_envs.scenes import polygons
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim import geodesic, navmesh
 from hogwild_envs.sim.delaunay import TriangulationError, delaunay_triangles
-from hogwild_envs.sim.freespace import free_space
 from hogwild_envs.sim.geodesic import fill_field
-from hogwild_envs.sim.level import build_level
+from hogwild_envs.sim.level import build_level, free_space
 from hogwild_envs.sim.visibility import workspace_for
 from hogwild_envs.tasks.pointnav import sample_episodes
 

@@ -10,7 +10,7 @@ from envs.plans import FORWARD, LEFT, RIGHT, STOP, box, follow, one_episode, roo
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import LOOK_DOWN, LOOK_UP
 from hogwild_envs.sim.camera import Camera
-from hogwild_envs.tasks.objectnav import ObjectNavVectorEnv
+from hogwild_envs.tasks.objectnav.environments import ObjectNavVectorEnv
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
 SMALL = {"image_width": 9, "image_height": 9}

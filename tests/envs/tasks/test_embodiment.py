@@ -15,7 +15,8 @@ from hogwild_envs.habitat.tasks import PointNavOnHabitat
 from hogwild_envs.robot import ContinuousBody, RangeSensor, Sensor, drive, kernel, ray_fan, uniform
 from hogwild_envs.tasks.eqa.rules import EqaRules
 from hogwild_envs.tasks.explore.environments import ExploreVectorEnv
-from hogwild_envs.tasks.objectnav import ObjectNavRules, ObjectNavVectorEnv
+from hogwild_envs.tasks.objectnav.environments import ObjectNavVectorEnv
+from hogwild_envs.tasks.objectnav.rules import ObjectNavRules
 from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
 
 

@@ -9,13 +9,19 @@ from gymnasium.utils.env_checker import check_env
 
 from envs.plans import FORWARD, LEFT, STOP, box, follow, mean, play, room
 from hogwild_envs.categories import FIRST_OBJECT, category_id
-from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal, open_split, write_episodes
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import Camera, CameraSettings, build_stage
 from hogwild_envs.sim.level import build_level
-from hogwild_envs.tasks.objectnav import BASELINES, ObjectNavEpisodes, ObjectNavVectorEnv, sample_episodes
+from hogwild_envs.tasks.objectnav.config import OBJECTNAV_SIM, ObjectNavConfig
+from hogwild_envs.tasks.objectnav.environments import (
+    BASELINES,
+    ObjectNavEpisodes,
+    ObjectNavVectorEnv,
+    sample_episodes,
+)
 from hogwild_envs.tasks.objectnav.viewpoints import find_viewpoints
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 

@@ -16,7 +16,7 @@ from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.training.preparation import prepare
 from hogwild_envs.errors import InputError
 from hogwild_envs.tasks.eqa.evaluation import METRICS
-from hogwild_envs.tasks.eqa.files import write_original
+from hogwild_envs.tasks.eqa.question_files import write_original
 from tasks.eqa.small import cache_of, request_of, task_of
 
 ROOT = Path(__file__).resolve().parents[3]

@@ -10,7 +10,7 @@ import shapely
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes.episode import Episode, Goals, ObjectGoal, Point
-from hogwild_envs.scenes.episodes.files import read_episodes
+from hogwild_envs.scenes.episodes.episode_files import read_episodes
 from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
 from hogwild_envs.scenes.scene_names import building_of, path_parts
 from hogwild_envs.scenes.window import warn_unusable

@@ -6,7 +6,7 @@ from random import Random
 import numpy as np
 
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.scenes.generator.boxes import CellSpace, HouseFrame, Point, Ring, snap, trace_rings
+from hogwild_envs.scenes.generator.boxes import CellSpace, HouseFrame, Point, Ring, round_length, trace_rings
 from hogwild_envs.scenes.generator.floor_plan import (
     Doorway,
     FloorPlan,
@@ -87,7 +87,7 @@ def generate_house(
 def build_house(random: Random, name: str, room_count: int) -> Scene:
     plan = draw_floor_plan(random, room_count)
     kinds = assign_kinds(random, plan)
-    ceiling_m = snap(random.triangular(2.35, 3.2, 2.5))
+    ceiling_m = round_length(random.triangular(2.35, 3.2, 2.5))
     doorways = place_doors(random, plan, kinds, ceiling_m)
     spaces = make_spaces(plan, plan.joins + [doorway.gap for doorway in doorways])
     features = add_wall_features(random, plan, spaces)

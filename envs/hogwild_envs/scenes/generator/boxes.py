@@ -26,7 +26,7 @@ PASSAGE_M = 0.6
 _TRIES = 8
 
 
-def snap(length_m: float) -> float:
+def round_length(length_m: float) -> float:
     return round(length_m * 64) / 64
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from hogwild_envs.scenes.generator.boxes import Box, CellSpace, snap
+from hogwild_envs.scenes.generator.boxes import Box, CellSpace, round_length
 
 SMALLEST_HOME_M2 = 10.0
 NARROWEST_ROOM_M = 1.5
@@ -95,7 +95,7 @@ def _choose_plot(random: Random, cell_count: int) -> Box:
     area_m2 = cell_m2 * cell_count
     is_long = cell_count > 2 and random.random() < 0.15
     aspect = random.uniform(2.2, min(cell_count, 6)) if is_long else random.uniform(1.0, 1.9)
-    length_m, width_m = snap(math.sqrt(area_m2 * aspect)), snap(math.sqrt(area_m2 / aspect))
+    length_m, width_m = round_length(math.sqrt(area_m2 * aspect)), round_length(math.sqrt(area_m2 / aspect))
     return Box(0, 0, length_m, width_m) if random.random() < 0.5 else Box(0, 0, width_m, length_m)
 
 
@@ -105,12 +105,12 @@ def _halves(box: Box, axis: int, at: float) -> list[Box]:
 
 def _cut_corridors(random: Random, plot: Box, wall_m: float, *, branches: int) -> tuple[list[Box], list[Box]]:
     """A corridor along the plot with branches off it, and the blocks that are left."""
-    width_m = snap(random.triangular(0.92, 2.2, 1.1)) + wall_m
+    width_m = round_length(random.triangular(0.92, 2.2, 1.1)) + wall_m
     along = int(plot.extent(1) > plot.extent(0)) ^ (random.random() < 0.15)
     blocks = []
     for end in (0, 1):  # a corridor often stops short, at a room as wide as the house
         if plot.extent(along) > 8 and random.random() < 0.45:
-            depth_m = snap(random.uniform(2.4, 0.4 * plot.extent(along)))
+            depth_m = round_length(random.uniform(2.4, 0.4 * plot.extent(along)))
             halves = _halves(plot, along, plot[along + 2] - depth_m if end else plot[along] + depth_m)
             blocks.append(halves.pop(end))
             plot = halves[0]
@@ -135,7 +135,7 @@ def _cut_strip(random: Random, box: Box, axis: int, width_m: float) -> tuple[Box
     if spare_m < 4.4 or random.random() < 0.08:
         start = random.choice((low, high - width_m))
     else:
-        start = low + snap(random.triangular(2, spare_m - 2))
+        start = low + round_length(random.triangular(2, spare_m - 2))
     beside = [box.between(axis, low, start), box.between(axis, start + width_m, high)]
     return box.between(axis, start, start + width_m), [block for block in beside if block.extent(axis) > 0]
 
@@ -155,9 +155,9 @@ def _subdivide(random: Random, cells: list[Box], count: int, smallest_m: float) 
         axis = int(cell.extent(1) * random.uniform(0.8, 1.25) > cell.extent(0))
         if cell.extent(axis) < 2 * smallest_m:
             axis = 1 - axis
-        at = snap(random.uniform(cell[axis] + smallest_m, cell[axis + 2] - smallest_m))
+        at = round_length(random.uniform(cell[axis] + smallest_m, cell[axis + 2] - smallest_m))
         if cell.extent(1 - axis) > 4:  # or the smaller half would be a sliver
-            at = snap((at + (cell[axis] + cell[axis + 2]) / 2) / 2)
+            at = round_length((at + (cell[axis] + cell[axis + 2]) / 2) / 2)
         halves = _halves(cell, axis, at)
         cells[chosen : chosen + 1] = halves
         split_weights[chosen : chosen + 1] = map(split_weight, halves)
@@ -174,7 +174,7 @@ def _set_back(random: Random, cell: Box, plot: Box, smallest_m: float) -> Box:
     for k in _outer_sides(cell, plot):
         spare_m = min((bounds[k % 2 + 2] - bounds[k % 2] - smallest_m) / 2, 2.0)
         if spare_m > 0.4 and random.random() < 0.35:
-            bounds[k] += snap(random.uniform(0.4, spare_m)) * (1 if k < 2 else -1)
+            bounds[k] += round_length(random.uniform(0.4, spare_m)) * (1 if k < 2 else -1)
     return Box(*bounds)
 
 
@@ -306,7 +306,7 @@ def place_doors(random: Random, plan: FloorPlan, kinds: list[str], ceiling_m: fl
     loop_chance = 0.0 if random.random() < 0.45 else random.uniform(0.1, 0.7)
     open_plan_chance = random.choice((0.0, 0.4, 0.8))
     usual_width_m = random.triangular(0.65, 1.3, 0.8)
-    height_m = snap(random.uniform(2.0, 2.15))
+    height_m = round_length(random.uniform(2.0, 2.15))
 
     def privacy(wall: Partition) -> float:
         return sum(ROOM_KINDS[kinds[plan.room_of[cell]]].privacy for cell in wall.cells)
@@ -333,9 +333,9 @@ def place_doors(random: Random, plan: FloorPlan, kinds: list[str], ceiling_m: fl
 
 
 def _gap(random: Random, wall: Partition, width_m: float) -> Partition:
-    width_m = min(max(snap(width_m), NARROWEST_DOOR_M), wall.length_m)
+    width_m = min(max(round_length(width_m), NARROWEST_DOOR_M), wall.length_m)
     spare_m = wall.length_m - width_m
-    from_corner_m = random.choice((0.0, min(0.125, spare_m), *[snap(random.uniform(0, spare_m))] * 3))
+    from_corner_m = random.choice((0.0, min(0.125, spare_m), *[round_length(random.uniform(0, spare_m))] * 3))
     start = wall.box[wall.axis] + random.choice((from_corner_m, spare_m - from_corner_m))
     return Partition(wall.cells, wall.box.between(wall.axis, start, start + width_m), wall.axis)
 

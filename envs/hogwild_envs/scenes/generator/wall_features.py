@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from hogwild_envs.scenes.generator.boxes import Box, CellSpace, Point, Ring, snap
+from hogwild_envs.scenes.generator.boxes import Box, CellSpace, Point, Ring, round_length
 from hogwild_envs.scenes.generator.floor_plan import FloorPlan
 
 # From each corner of a box, the directions back along the side that arrives and on along the next.
@@ -94,7 +94,7 @@ def _cut_corner(
     (back_x, back_y), (on_x, on_y) = _ALONG_SIDES[corner]
 
     def locate(back: float, on: float) -> Point:
-        back, on = snap(back * back_m), snap(on * on_m)
+        back, on = round_length(back * back_m), round_length(on * on_m)
         return x + back * back_x + on * on_x, y + back * back_y + on * on_y
 
     far_x, far_y = locate(1, 1)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from hogwild_envs.jit import kernel
 from hogwild_envs.scenes.solids import BARE_FLOOR, CEILING_SURFACE
 from hogwild_envs.sim.bundle import Bundle, IntRows, SingleRows
-from hogwild_envs.sim.camera.settings import CameraSettings
+from hogwild_envs.sim.camera.pinhole import CameraSettings
 from hogwild_envs.sim.camera.stage import (
     IS_FLAT_SHIFT,
     RUNS_ALONG_Y_SHIFT,

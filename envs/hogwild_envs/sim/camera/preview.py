@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from hogwild_envs.categories import CATEGORIES, FIRST_OBJECT
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
+from hogwild_envs.sim.camera.pinhole import CameraSettings
 from hogwild_envs.sim.camera.render import Camera
-from hogwild_envs.sim.camera.settings import CameraSettings
 from hogwild_envs.sim.camera.stage import build_stage
-from hogwild_envs.sim.freespace import blockers, free_space
+from hogwild_envs.sim.level import blockers, free_space
 
 _BODY_RADIUS_M, _BODY_HEIGHT_M = 0.1, 1.5
 _CANDIDATES = 500

@@ -29,8 +29,8 @@ from hogwild_envs.sim.camera.framebuffer import (
     write_rgb,
     write_semantic,
 )
+from hogwild_envs.sim.camera.pinhole import CameraSettings
 from hogwild_envs.sim.camera.raster import draw_tree
-from hogwild_envs.sim.camera.settings import CameraSettings
 from hogwild_envs.sim.camera.stage import WALL_LABEL, Stage, build_stage
 from hogwild_envs.sim.lanes import (
     larger,

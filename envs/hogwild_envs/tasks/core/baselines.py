@@ -4,13 +4,13 @@ import heapq
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_envs.config import SimConfig
-from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
+from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.seeking import GoalRules, strides
 
@@ -19,20 +19,9 @@ Actions = np.ndarray  # [B] actions, or [B, N] commands
 HORIZON_STEPS = 6  # a plan ends once it has gained this many steps' worth of distance
 EXPERT_HORIZON_STEPS = 0.5  # nearly always one step, which is cheap to plan again
 ACTION_COST = 0.04  # of any action, in steps' worth of path
-GREED = 1.3  # weight of the distance that remains against the cost so far
+HEURISTIC_WEIGHT = 1.3  # weight of the distance that remains against the cost so far
 CELLS_PER_STEP = 12  # places closer together than this share of a step count as one
 MAX_EXPANSIONS = 3000
-
-
-class Baseline(Protocol):
-    noise_size: int
-
-    def initial_state(self, batch: int) -> np.ndarray: ...
-
-    def act(
-        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
-    ) -> tuple[Actions, np.ndarray]:
-        """`noise` is [B, noise_size] uniform draws from [0, 1)."""
 
 
 class ScriptedPolicy(ABC):
@@ -49,10 +38,10 @@ class ScriptedPolicy(ABC):
     def act(
         self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
     ) -> tuple[Actions, np.ndarray]:
-        return self.choose(noise), state
+        return self.choose(observation, noise), state
 
     @abstractmethod
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         """`noise` is [B, noise_size] uniform draws from [0, 1)."""
 
 
@@ -61,8 +50,13 @@ class RandomActions(ScriptedPolicy):
 
     noise_size = 1
 
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         return (noise[:, 0].astype(np.float64) * self.episodes.batch.action_count).astype(np.int64)
+
+
+def random_moves(noise: np.ndarray) -> Actions:
+    """A step forward or either turn, with equal chance."""
+    return FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
 
 
 class _Node(NamedTuple):
@@ -76,17 +70,16 @@ class _Node(NamedTuple):
     turns: tuple[int, ...]  # before each step forward, positive to the left
 
 
-class Oracle:
+class Oracle(ScriptedPolicy):
     """Knows the map, and searches the real moves, guided by the geodesic distance.
 
     Steering at the next corner of the shortest path is not enough. With coarse turns and no sliding that
     jams in doorways, which a search gets through by stepping aside or back.
     """
 
-    noise_size = 0
-
     def __init__(self, episodes: Any, horizon_steps: float = HORIZON_STEPS) -> None:
         """Plays `episodes.task`, of fixed episodes or of a vector environment."""
+        super().__init__(episodes)
         self._task: GoalRules = episodes.task
         self._config, self._horizon_steps = self._task.config, horizon_steps
         self._step, self._turn = strides(self._task.body, self._config)
@@ -98,13 +91,8 @@ class Oracle:
         self._plans: list[list[int]] = [[] for _ in self._task.batch.done]  # the next action is last
         self._advice = np.full(len(self._plans), STOP)
 
-    def initial_state(self, batch: int) -> np.ndarray:
-        return np.zeros((batch, 0), np.float32)
-
-    def act(
-        self, observation: Mapping[str, np.ndarray], state: np.ndarray, noise: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return self.advise(), state
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
+        return self.advise()
 
     def advise(self) -> NDArray[np.int64]:
         """Each row's next action. Ask once a step; a row that did something else gets a new plan."""
@@ -156,7 +144,7 @@ class Oracle:
             ):
                 effort_m = ACTION_COST * step_m * (1 + self._turn_cost * abs(turn))
                 cost_m = node.cost_m + math.hypot(x - node.x, y - node.y) + effort_m
-                priority = cost_m + GREED * distance_m
+                priority = cost_m + HEURISTIC_WEIGHT * distance_m
                 turns = (*node.turns, turn)
                 heapq.heappush(
                     frontier, _Node(priority, cost_m, distance_m, int(triangle), x, y, heading_rad, turns)

@@ -19,8 +19,8 @@ from hogwild_envs.scenes.library import SceneLibrary, SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import SceneWindow
 from hogwild_envs.sim.body import Body, ContinuousBody, StepBody
+from hogwild_envs.sim.random_streams import stream_for
 from hogwild_envs.sim.sensors import Observation
-from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Oracle
 from hogwild_envs.tasks.core.embodiment import SensorChoice, find_body
 from hogwild_envs.tasks.core.rules import BUILT_IN, Backend, PreparedScene, Rules
@@ -47,12 +47,12 @@ class Observer(Protocol):
 
 
 class NavigationVectorEnv(VectorEnv):
-    """Endless random episodes. Other keyword arguments replace fields of `config` or of `settings`.
+    """Endless random episodes of a subclass's `rules`.
 
-    `sensors` may hold `Sensor` objects, and `control` may be a `Body`. `body` stands in for the one that
-    `control` names.
-    `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the
-    observations are the same arrays on every step. Nothing is loaded before the first `reset`.
+    Other keyword arguments replace fields of `config` or of the task's own `settings`. `sensors` may hold
+    `Sensor` objects, and `control` may be a `Body`; `body` stands in for the one that `control` names.
+    `shard=(worker, workers)` takes that worker's share of the scenes. With `copy=False`, the observations
+    are the same arrays on every step. Nothing is loaded before the first `reset`.
     """
 
     rules: ClassVar[type[Rules]]
@@ -137,7 +137,7 @@ class NavigationVectorEnv(VectorEnv):
             raise ResetNeeded("Call reset() before step().")
         task = self.task
         batch = task.batch
-        waiting = None
+        waiting = None  # the rows that begin a new episode in this step
         if not self._same_step and np.count_nonzero(batch.done):
             if self.autoreset_mode == AutoresetMode.DISABLED:
                 raise ResetNeeded("An episode has ended; call reset(options={'reset_mask': ended}) first.")
@@ -219,7 +219,7 @@ class NavigationVectorEnv(VectorEnv):
         return stream_for(*map(str, seeds)) if given else None
 
     def _reset_rows(self, options: dict[str, Any] | None) -> NDArray[np.bool_]:
-        check_options(options, known=("reset_mask",))
+        _check_options(options, known=("reset_mask",))
         rows = np.array((options or {}).get("reset_mask", np.ones(self.num_envs, np.bool_)))
         if rows.shape != (self.num_envs,) or rows.dtype != np.bool_:
             raise InputError(
@@ -260,7 +260,7 @@ class NavigationVectorEnv(VectorEnv):
         return final
 
 
-def check_options(options: object, known: tuple[str, ...]) -> None:
+def _check_options(options: object, known: tuple[str, ...]) -> None:
     """Refuse options of `reset` that would have no effect."""
     if options is not None and not isinstance(options, Mapping):
         raise InputError(f"The options of reset are {options!r:.60}; give a dict, or None.")
@@ -322,7 +322,7 @@ class NavigationEnv(gymnasium.Env):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        check_options(options, known=())
+        _check_options(options, known=())
         super().reset(seed=seed)
         self._envs.np_random = self.np_random
         return _first(self._envs.reset(seed=seed)[0]), {}

@@ -1,4 +1,4 @@
-"""Fixed lists of episodes: playing one side by side, and drawing one."""
+"""Fixed lists of episodes, for evaluation: playing all of a list as one batch, and drawing a list."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,8 +14,8 @@ from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import MAX_FAILURES, warn_unusable
 from hogwild_envs.sim.body import Body
 from hogwild_envs.sim.mapping import Occupancy
+from hogwild_envs.sim.random_streams import stream_for
 from hogwild_envs.sim.sensors import Observation
-from hogwild_envs.sim.streams import stream_for
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import SensorChoice
 from hogwild_envs.tasks.core.rules import BUILT_IN, Backend, InvalidEpisode, Rules

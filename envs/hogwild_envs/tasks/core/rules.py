@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hogwild_envs.config import BLIND, SimConfig
+from hogwild_envs.config import BLIND, DEFAULT_SENSORS, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP, Body, ContinuousBody, StepBody, build_chassis
@@ -33,7 +33,7 @@ from hogwild_envs.tasks.core.embodiment import (
     find_sensors,
 )
 from hogwild_envs.tasks.core.steps import BAD_ACTION
-from hogwild_envs.tasks.core.views import DepthRowReader, TrueViews, cast_depth_rows
+from hogwild_envs.tasks.core.true_views import DepthRowReader, TrueViews, cast_depth_rows
 
 SNAP_M = 0.15  # a start or goal this close to the free space is moved onto it
 
@@ -65,18 +65,22 @@ class PreparedScene:
 
 
 class Rules(ABC):
-    """A task, played by `size` agents in the scenes that are loaded into `slots` places."""
+    """A task, played by `size` agents in the scenes that are loaded into `slots` places.
+
+    A *row* is an agent's index in the batch. A subclass has to supply `name`, `metrics`, `draw`, `episode`,
+    `begin` and `step`. It may add observations with `task_sensors`, and data for each scene with `task_data`.
+    """
 
     name: ClassVar[str]
     metrics: ClassVar[tuple[str, ...]]  # the rows of `batch.scores`
     moves: ClassVar[tuple[int, ...]] = (STOP, FORWARD, LEFT, RIGHT)  # the actions, when the body takes steps
     takes_any_body: ClassVar[bool] = False  # or only the one that takes steps
-    default_sensors: ClassVar[tuple[str, ...]] = ("scan",)
+    default_sensors: ClassVar[tuple[str, ...]] = DEFAULT_SENSORS
     default_config: ClassVar[SimConfig] = SimConfig()
     default_settings: ClassVar[Any] = None  # a frozen dataclass of the task's own
     sensor_options: ClassVar[tuple[str, ...]] = ()  # names such as `map`, that `task_sensors` acts on
     hidden_sensors: ClassVar[tuple[Sensor, ...]] = ()  # read for the task's use, chosen or not
-    uses_odometry: ClassVar[bool] = True  # if not, the believed position is kept only for a sensor
+    uses_odometry: ClassVar[bool] = True  # if not, odometry tracks the position only for a sensor
     # The fields of SimConfig that it reads, whatever the sensors. Any task can be rewarded for the area seen.
     settings_read: ClassVar[tuple[str, ...]] = ("hfov_deg",)
 
@@ -260,11 +264,11 @@ class Rules(ABC):
 
     def _single_agent(self, prepared: PreparedScene) -> "Rules":
         """The same task for one blind agent, to draw episodes with."""
-        alone = self._another(sensors=(), config=self.config, settings=self.settings, body=self.body)
+        alone = self._new_like_this(sensors=(), config=self.config, settings=self.settings, body=self.body)
         alone.load_scene(0, prepared)
         return alone
 
-    def _another(self, **setup: Any) -> "Rules":
+    def _new_like_this(self, **setup: Any) -> "Rules":
         return type(self)(**setup)
 
     def advance(self, actions: ArrayLike) -> int:

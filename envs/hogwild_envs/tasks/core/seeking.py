@@ -8,8 +8,8 @@ from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.sim.body import Body, StepBody
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, lean_kernel
-from hogwild_envs.sim.motion import move
-from hogwild_envs.sim.streams import uniform
+from hogwild_envs.sim.navmesh import move_point
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
 from hogwild_envs.tasks.core.steps import give_reward, step_part
@@ -18,7 +18,7 @@ METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
 SLACK_REWARD = -0.01
 SUCCESS_REWARD = 2.5
 STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes are thinned out
-CREEP = 1.001  # of the speed that means stop
+ABOVE_STOP = 1.001  # a speed just over that which means stop, as a multiple of it
 
 
 class RewardTerms(NamedTuple):
@@ -84,7 +84,7 @@ def strides(body: Body, config: SimConfig) -> tuple[Stride, Stride]:
     def stride(actions: float) -> Stride:
         if actions > 0.5:
             return Stride(repeats=round(actions))
-        return Stride(share=max(2 * actions, CREEP * config.stop_share))
+        return Stride(share=max(2 * actions, ABOVE_STOP * config.stop_share))
 
     if isinstance(body, StepBody):
         return Stride(), Stride()
@@ -92,7 +92,7 @@ def strides(body: Body, config: SimConfig) -> tuple[Stride, Stride]:
 
 
 @lean_kernel
-def _try_steps(
+def _step_ends(
     batch: Batch,
     row: int,
     start: tuple[int, float, float],
@@ -106,7 +106,7 @@ def _try_steps(
         dx, dy = ahead_m * math.cos(headings_rad[i]), ahead_m * math.sin(headings_rad[i])
         triangle, x, y = start
         for _ in range(repeats):
-            triangle, x, y = move(mesh, triangle, x, y, dx, dy, batch.chassis.sliding)
+            triangle, x, y = move_point(mesh, triangle, x, y, dx, dy, batch.chassis.sliding)
         out[i, 1], out[i, 2], out[i, 3] = triangle, x, y
 
 
@@ -125,7 +125,7 @@ class GoalRules(Rules):
     ) -> None:
         """Where a stride along each heading would end, as the places of `measure`."""
         repeats, share = strides(self.body, self.config)[0]
-        _try_steps(self.batch, row, (triangle, x, y), headings_rad, repeats, share * self.config.step_m, out)
+        _step_ends(self.batch, row, (triangle, x, y), headings_rad, repeats, share * self.config.step_m, out)
         self.measure(row, out)
 
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:

@@ -1,13 +1,19 @@
 """Scripted policies to compare with. The oracle is also the expert that is imitated."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from hogwild_envs.sim.body import ACTIONS, FORWARD, LEFT, RIGHT, STOP
-from hogwild_envs.tasks.core.baselines import EXPERT_HORIZON_STEPS, Actions, Baseline, Oracle, ScriptedPolicy
+from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP
+from hogwild_envs.tasks.core.baselines import (
+    EXPERT_HORIZON_STEPS,
+    Actions,
+    Oracle,
+    ScriptedPolicy,
+    random_moves,
+)
 
 FACING_TURNS = 0.6  # above half a turn, or it dithers
 
@@ -33,7 +39,7 @@ class EqaForward(ScriptedPolicy):
 
     noise_size = 1
 
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         return np.full(len(noise), FORWARD)
 
 
@@ -42,11 +48,11 @@ class EqaRandom(ScriptedPolicy):
 
     noise_size = 1
 
-    def choose(self, noise: np.ndarray) -> Actions:
-        return FORWARD + (noise[:, 0].astype(np.float64) * (ACTIONS - 1)).astype(np.int64)
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
+        return random_moves(noise)
 
 
-BASELINES: dict[str, Callable[[Any], Baseline]] = {
+BASELINES: dict[str, Callable[[Any], ScriptedPolicy]] = {
     "random": EqaRandom,
     "forward": EqaForward,
     "oracle": EqaExpert,

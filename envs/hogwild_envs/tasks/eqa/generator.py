@@ -18,7 +18,7 @@ from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import warn_unusable
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.sim.navmesh import random_point
-from hogwild_envs.sim.streams import stream_for, uniform
+from hogwild_envs.sim.random_streams import stream_for, uniform
 from hogwild_envs.tasks.core.rules import InvalidEpisode, snap
 from hogwild_envs.tasks.eqa.baselines import EqaExpert
 from hogwild_envs.tasks.eqa.config import QuestionsConfig

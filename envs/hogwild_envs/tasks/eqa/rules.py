@@ -15,11 +15,11 @@ from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.bundle import Flags
 from hogwild_envs.sim.level import Level
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.sensors import BUMPER, CameraSensor, Sensor
-from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.rules import InvalidEpisode, Rules
-from hogwild_envs.tasks.eqa.config import EQA_SIM
+from hogwild_envs.tasks.eqa.config import EQA_SENSORS, EQA_SIM
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import GoalSensor, PointNavRules
@@ -99,7 +99,7 @@ class QuestionSensor(Sensor):
 class EqaRules(PointNavRules):
     name = "EQA"
     takes_any_body = False
-    default_sensors = ("rgb",)
+    default_sensors = EQA_SENSORS
     default_config = EQA_CONFIG
     default_settings = TrainingWalks({})
     # The encoder learns from depth images too.
@@ -157,6 +157,6 @@ _ANYWHERE = Episode("", "", (0.0, 0.0), 0.0, (0.0, 0.0), math.nan)
 
 
 class EqaVectorEnv(NavigationVectorEnv):
-    """Spawns somewhere along a demonstration of `settings`, a TrainingWalks, and pays PointNav's reward."""
+    """Starts part of the way along one of the `TrainingWalks` in `settings`, with PointNav's reward."""
 
     rules = EqaRules

@@ -14,8 +14,7 @@ from hogwild_envs.sim.body import StepSizes
 from hogwild_envs.sim.bundle import Doubles, Ints, lean_kernel
 from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, Occupancy
-from hogwild_envs.sim.motion import move
-from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.navmesh import move_point, random_point
 from hogwild_envs.tasks.core.baselines import Actions, RandomActions, ScriptedPolicy
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes
@@ -58,14 +57,14 @@ class Explorer(ScriptedPolicy):
 
 
 class ForwardExplorer(Explorer):
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         return np.full(len(noise), GO_FORWARD)
 
 
 class ForwardPlusExplorer(Explorer):
     """Turns left after a collision."""
 
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         return np.where(self.episodes.collided(), TURN_LEFT, GO_FORWARD)
 
 
@@ -85,7 +84,7 @@ class OracleExplorer(Explorer):
         )
         return super().initial_state(batch)
 
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         actions = np.zeros(len(noise), np.int64)
         sizes = self.episodes.task.robot.body.state
         _oracle_actions(
@@ -119,7 +118,7 @@ def _best_turns(batch: Batch, sizes: StepSizes, goals: Goals, row: int) -> tuple
             break
         heading_rad = agent.heading_rad + turns * sizes.turn_rad
         dx, dy = step_m * math.cos(heading_rad), step_m * math.sin(heading_rad)
-        triangle, x, y = move(mesh, agent.triangle, agent.x, agent.y, dx, dy, batch.chassis.sliding)
+        triangle, x, y = move_point(mesh, agent.triangle, agent.x, agent.y, dx, dy, batch.chassis.sliding)
         gain = (here_m - distance_to_goal(batch, goals, row, triangle, x, y, math.inf)) / step_m
         if gain > LEAST_GAIN_STEPS and gain - TURN_COST_STEPS * abs(turns) > best_value:
             best, best_value = turns, gain - TURN_COST_STEPS * abs(turns)
@@ -165,7 +164,7 @@ class FrontierExplorer(Explorer):
         self._routes = [_Route() for _ in range(batch)]
         return super().initial_state(batch)
 
-    def choose(self, noise: np.ndarray) -> Actions:
+    def choose(self, observation: Mapping[str, np.ndarray], noise: np.ndarray) -> Actions:
         poses, collided = self.episodes.own_poses().tolist(), self.episodes.collided().tolist()
         actions = np.full(len(noise), GO_FORWARD)
         for row in np.flatnonzero(~self.episodes.done).tolist():

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hogwild_envs.config import MAP
 from hogwild_envs.settings import Condition, Section, setting
 
+EXPLORE_SENSORS = ("scan", MAP)
 _WITH_MAP = Condition(lambda settings: MAP in settings["sensors"], "map among the --sensors")
 
 

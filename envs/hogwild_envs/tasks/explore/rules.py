@@ -16,8 +16,8 @@ from hogwild_envs.sim.encodings import Encoding, EncodingKind
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.mapping import CHANNELS, RANGE_M, Mapper, nearest_obstacles
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.sensors import BUMPER, DEPTH, SCAN, CameraSensor, PreviousAction, Sensor
-from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import PreparedScene, Rules
@@ -29,7 +29,7 @@ from hogwild_envs.tasks.core.steps import (
     is_idle,
     take_action,
 )
-from hogwild_envs.tasks.explore.config import ExploreConfig
+from hogwild_envs.tasks.explore.config import EXPLORE_SENSORS, ExploreConfig
 from hogwild_envs.tasks.explore.coverage import CoverageTracker
 from hogwild_envs.tasks.explore.metrics import (
     PointsOfInterest,
@@ -68,7 +68,7 @@ class ExploreRules(Rules):
     name = "Explore"
     metrics: ClassVar[tuple[str, ...]] = ("area_m2", "collisions")
     moves = (FORWARD, LEFT, RIGHT)
-    default_sensors = (SCAN.name, MAP)
+    default_sensors = EXPLORE_SENSORS
     default_settings = ExploreConfig()
     sensor_options = (MAP,)
     hidden_sensors = (SCAN,)

@@ -10,23 +10,24 @@ import numpy as np
 from gymnasium import spaces
 
 from hogwild_envs.categories import standard_spelling
-from hogwild_envs.config import OBJECTNAV_SIM, ObjectNavConfig, SimConfig
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import Episode, ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.scenes.window import UnsuitedScene
 from hogwild_envs.sim.body import FORWARD, LEFT, LOOK_DOWN, LOOK_UP, RIGHT, STOP
 from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Flags, lean_kernel
+from hogwild_envs.sim.geodesic import TargetSet, build_targets, distance_to_targets, path_to_targets
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.sensors import Sensor
-from hogwild_envs.sim.streams import uniform
-from hogwild_envs.sim.targets import TargetSet, build_targets, distance_to_targets, path_to_targets
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
 from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
 from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle, take_action
+from hogwild_envs.tasks.objectnav.config import OBJECTNAV_SENSORS, OBJECTNAV_SIM, ObjectNavConfig
 from hogwild_envs.tasks.objectnav.viewpoints import Instances, SceneGoals, check_objects, find_scene_goals
 
 STARTS_TRIED = 500  # for a category, before another is drawn
@@ -53,7 +54,7 @@ class ObjectGoalSensor(Sensor):
 class ObjectNavRules(GoalRules):
     name = "ObjectNav"
     moves = (STOP, FORWARD, LEFT, RIGHT, LOOK_UP, LOOK_DOWN)
-    default_sensors = ("depth", "semantic", "gps", "compass")
+    default_sensors = OBJECTNAV_SENSORS
     default_config = SimConfig(**OBJECTNAV_SIM)
     default_settings = ObjectNavConfig()
     settings_read = (*GoalRules.settings_read, "camera_height_m")  # from which viewpoints must see
@@ -87,7 +88,7 @@ class ObjectNavRules(GoalRules):
         while untried:
             self.wanted[row] = untried.pop(int(uniform(self.batch.agents[row]) * len(untried)))
             self.goals.viewpoints[row] = found[self.wanted[row]].targets
-            if draw_start(self.batch, self.goals, row, STARTS_TRIED):
+            if _draw_start(self.batch, self.goals, row, STARTS_TRIED):
                 return True
         return False
 
@@ -98,7 +99,7 @@ class ObjectNavRules(GoalRules):
         return dataclasses.replace(drawn, goal=first.centre, object_category=self.category(row))
 
     def set_goal(self, row: int, episode: Episode) -> None:
-        self.choose(row, episode.object_category)
+        self.set_category(row, episode.object_category)
         agent = self.batch.agents[row]
         if episode.object_goals:
             self.goals.viewpoints[row] = self._listed_targets(int(agent["slot"]), episode.object_goals)
@@ -107,11 +108,11 @@ class ObjectNavRules(GoalRules):
         else:
             raise InvalidEpisode("no viewpoints")
         start = agent[["triangle", "x", "y"]].item()
-        agent["distance_m"] = distance_to_goal(self.batch, self.goals, row, *start)
+        agent["distance_m"] = _distance_to_goal(self.batch, self.goals, row, *start)
         if agent["distance_m"] == math.inf:
             raise InvalidEpisode("goal unreachable")
 
-    def choose(self, row: int, category: str) -> None:
+    def set_category(self, row: int, category: str) -> None:
         """Ask the row for a category, however it is spelt."""
         names = [standard_spelling(name) for name in self.settings.categories]
         if standard_spelling(category) not in names:
@@ -126,10 +127,10 @@ class ObjectNavRules(GoalRules):
             one_hot[row, self.wanted[row]] = 1
 
     def step(self) -> int:
-        return step(self.batch, self.robot, self.goals)
+        return _step(self.batch, self.robot, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
-        measure(self.batch, self.goals, row, places)
+        _measure(self.batch, self.goals, row, places)
 
     def outcome(self, row: int) -> dict[str, Any]:
         return {**super().outcome(row), "category": self.category(row)}
@@ -146,7 +147,7 @@ class ObjectNavRules(GoalRules):
 
     def shortest_path(self, row: int, triangle: int, x: float, y: float) -> Floats:
         level = self.batch.levels[self.batch.agents[row]["slot"]]
-        return path_to_targets(level, self.batch.work, self.goals.viewpoints[row], triangle, x, y)
+        return path_to_targets(level.roadmap, self.batch.work, self.goals.viewpoints[row], triangle, x, y)
 
     def _found(self, row: int) -> dict[int, Instances]:
         prepared = self.scenes[self.batch.agents[row]["slot"]]
@@ -162,7 +163,8 @@ class ObjectNavRules(GoalRules):
             if not places:
                 raise InvalidEpisode("goal off the floor")
             table = np.array(places)
-            self._listed[slot, id(goals)] = build_targets(level, table[:, 1:], table[:, 0].astype(np.int64))
+            triangles, points = table[:, 0].astype(np.int64), table[:, 1:]
+            self._listed[slot, id(goals)] = build_targets(level.roadmap, points, triangles)
         return self._listed[slot, id(goals)]
 
 
@@ -176,7 +178,23 @@ class ObjectNavListingRules(ObjectNavRules):
 
 
 @lean_kernel
-def distance_to_goal(
+def _step(batch: Batch, robot: Robot, goals: GoalViewpoints) -> int:
+    if has_bad_action(batch):
+        return BAD_ACTION
+    ended = 0
+    for row, agent in enumerate(batch.agents):
+        if is_idle(batch, row):
+            continue
+        distance_m = agent.distance_m
+        moved_m = take_action(batch, robot, row)
+        if moved_m:
+            distance_m = _distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
+        ended += reward_progress(batch, row, distance_m)
+    return ended
+
+
+@lean_kernel
+def _distance_to_goal(
     batch: Batch, goals: GoalViewpoints, row: int, triangle: int, x: float, y: float
 ) -> float:
     mesh = batch.levels[batch.agents[row].slot].mesh
@@ -184,17 +202,19 @@ def distance_to_goal(
 
 
 @lean_kernel
-def measure(batch: Batch, goals: GoalViewpoints, row: int, places: DoubleRows) -> None:
+def _measure(batch: Batch, goals: GoalViewpoints, row: int, places: DoubleRows) -> None:
     for i in range(len(places)):
-        places[i, 0] = distance_to_goal(batch, goals, row, np.int64(places[i, 1]), places[i, 2], places[i, 3])
+        places[i, 0] = _distance_to_goal(
+            batch, goals, row, np.int64(places[i, 1]), places[i, 2], places[i, 3]
+        )
 
 
 @lean_kernel
-def draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> bool:
+def _draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> bool:
     agent, points = batch.agents[row], goals.viewpoints[row].points
     for _ in range(tries):
         agent.triangle, agent.x, agent.y = random_point(batch.levels[agent.slot].mesh, agent)
-        agent.distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
+        agent.distance_m = _distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
         straight_m2 = math.inf
         for i in range(len(points)):
             straight_m2 = min(straight_m2, (points[i, 0] - agent.x) ** 2 + (points[i, 1] - agent.y) ** 2)
@@ -202,19 +222,3 @@ def draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> boo
             agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
             return True
     return False
-
-
-@lean_kernel
-def step(batch: Batch, robot: Robot, goals: GoalViewpoints) -> int:
-    if has_bad_action(batch):
-        return BAD_ACTION
-    ended = 0
-    for row, agent in enumerate(batch.agents):
-        if is_idle(batch, row):
-            continue
-        if take_action(batch, robot, row):
-            distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y)
-        else:
-            distance_m = agent.distance_m
-        ended += reward_progress(batch, row, distance_m)
-    return ended

@@ -17,9 +17,9 @@ from hogwild_envs.scenes.episodes import ObjectGoal
 from hogwild_envs.scenes.scene import Floats, Scene, SceneObject
 from hogwild_envs.scenes.solids import Solids, object_solids, part_solids, wall_solids
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Ints, lean_kernel
+from hogwild_envs.sim.geodesic import TargetSet, build_targets
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.navmesh import NavMesh, corner
-from hogwild_envs.sim.targets import TargetSet, build_targets
 
 REACH_M = 1.0  # from the object's footprint
 SPACING_M = 0.1  # of the grid, so that anywhere among viewpoints is within Habitat's 0.1 m of one
@@ -198,6 +198,6 @@ def find_scene_goals(
             triangles = np.concatenate([views[index].triangles for index in chosen])
             every = np.concatenate(points)
             _, once = np.unique(every.view(np.complex128), return_index=True)  # neighbours share many
-            targets = build_targets(level, every[once], triangles[once])
+            targets = build_targets(level.roadmap, every[once], triangles[once])
             found[number] = Instances({index: scene.objects[index] for index in chosen}, points, targets)
     return SceneGoals(found)

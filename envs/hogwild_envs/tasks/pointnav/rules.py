@@ -17,8 +17,8 @@ from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_
 from hogwild_envs.sim.encodings import Encoding, EncodingKind
 from hogwild_envs.sim.geodesic import best_corner, corners_to_goal, fill_field
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.random_streams import normal, uniform
 from hogwild_envs.sim.sensors import FAR_M, Sensor
-from hogwild_envs.sim.streams import normal, uniform
 from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
@@ -45,7 +45,7 @@ GOAL = np.dtype(
         ("reach_m", np.float64),  # how far its field is exact; 0 until that is first needed
     ]
 )
-Places = Annotated[NDArray[np.void], numba.from_dtype(GOAL)[::1]]
+GoalPlaces = Annotated[NDArray[np.void], numba.from_dtype(GOAL)[::1]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,7 @@ class Goals(Bundle):
     """A row for each agent."""
 
     noise_m: float
-    places: Places
+    places: GoalPlaces
     fields_m: SingleRows  # each goal's distance from the vertices of its level
     readings: SingleRows
 
@@ -96,7 +96,7 @@ class PointNavRules(GoalRules):
             self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
 
     def draw(self, row: int) -> bool:
-        return draw_episode(self.batch, self.goals, row, GOALS_TRIED)
+        return _draw_episode(self.batch, self.goals, row, GOALS_TRIED)
 
     def set_goal(self, row: int, episode: Episode) -> None:
         agent = self.batch.agents[row]
@@ -118,7 +118,7 @@ class PointNavRules(GoalRules):
         return step(self.batch, self.robot, self.goals)
 
     def measure(self, row: int, places: DoubleRows) -> None:
-        measure(self.batch, self.goals, row, places)
+        _measure(self.batch, self.goals, row, places)
 
     def goal_points(self, row: int) -> Floats:
         return np.array([self.goals.places[row][["x", "y"]].item()])
@@ -131,6 +131,48 @@ class PointNavRules(GoalRules):
             first, _ = best_corner(level.mesh, self.batch.work, field_m, goal, triangle, x, y)
             corners = corners_to_goal(level.roadmap, field_m, first)
         return np.array([(x, y), *level.mesh.points[corners], (goal_x, goal_y)])
+
+
+@lean_kernel
+def step(batch: Batch, robot: Robot, goals: Goals) -> int:
+    """Play each agent's action: move, read the sensors, and reward the progress. See `Rules.step`."""
+    if has_bad_action(batch):
+        return BAD_ACTION
+    ended = 0
+    for row in range(len(batch.done)):
+        if is_idle(batch, row):
+            continue
+        agent = batch.agents[row]
+        distance_m = agent.distance_m
+        moved_m = take_action(batch, robot, row)
+        if moved_m:
+            distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
+        sense_goal(batch, goals, row)
+        ended += reward_progress(batch, row, distance_m)
+    return ended
+
+
+@lean_kernel
+def begin(batch: Batch, robot: Robot, goals: Goals, rows: Flags, draws: bool) -> None:
+    """Start an episode in each of `rows`: a new one if `draws`, and otherwise the one that is set."""
+    for row in range(len(rows)):
+        if rows[row]:
+            while draws and not _draw_episode(batch, goals, row, np.int64(1)):
+                pass
+            begin_episode(batch, robot, row)
+            sense_goal(batch, goals, row)
+
+
+@step_part
+def sense_goal(batch: Batch, goals: Goals, row: int) -> None:
+    """Write the goal's distance and bearing."""
+    agent, goal = batch.agents[row], goals.places[row]
+    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
+    dx, dy = goal.x - agent.x, goal.y - agent.y
+    if goals.noise_m:
+        dx, dy = dx + goals.noise_m * normal(agent), dy + goals.noise_m * normal(agent)
+    goals.readings[row, 0] = math.sqrt(dx * dx + dy * dy)
+    goals.readings[row, 1] = math.atan2(np.float32(cos * dy - sin * dx), np.float32(cos * dx + sin * dy))
 
 
 @lean_kernel
@@ -155,14 +197,14 @@ def distance_to_goal(
 
 
 @lean_kernel
-def measure(batch: Batch, goals: Goals, row: int, places: DoubleRows) -> None:
+def _measure(batch: Batch, goals: Goals, row: int, places: DoubleRows) -> None:
     for i in range(len(places)):
         triangle = np.int64(places[i, 1])
         places[i, 0] = distance_to_goal(batch, goals, row, triangle, places[i, 2], places[i, 3], math.inf)
 
 
 @lean_kernel
-def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
+def _draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
     """Set this row's goal, pose and distance at random. False if none of so many goals gave any."""
     agent, goal = batch.agents[row], goals.places[row]
     mesh = batch.levels[agent.slot].mesh
@@ -180,41 +222,3 @@ def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
                 agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
                 return True
     return False
-
-
-@step_part
-def sense_goal(batch: Batch, goals: Goals, row: int) -> None:
-    agent, goal = batch.agents[row], goals.places[row]
-    cos, sin = math.cos(agent.heading_rad), math.sin(agent.heading_rad)
-    dx, dy = goal.x - agent.x, goal.y - agent.y
-    if goals.noise_m:
-        dx, dy = dx + goals.noise_m * normal(agent), dy + goals.noise_m * normal(agent)
-    goals.readings[row, 0] = math.sqrt(dx * dx + dy * dy)
-    goals.readings[row, 1] = math.atan2(np.float32(cos * dy - sin * dx), np.float32(cos * dx + sin * dy))
-
-
-@lean_kernel
-def begin(batch: Batch, robot: Robot, goals: Goals, rows: Flags, draws: bool) -> None:
-    for row in range(len(rows)):
-        if rows[row]:
-            while draws and not draw_episode(batch, goals, row, np.int64(1)):
-                pass
-            begin_episode(batch, robot, row)
-            sense_goal(batch, goals, row)
-
-
-@lean_kernel
-def step(batch: Batch, robot: Robot, goals: Goals) -> int:
-    if has_bad_action(batch):
-        return BAD_ACTION
-    ended = 0
-    for row in range(len(batch.done)):
-        if is_idle(batch, row):
-            continue
-        agent = batch.agents[row]
-        distance_m = agent.distance_m
-        if take_action(batch, robot, row):
-            distance_m = distance_to_goal(batch, goals, row, agent.triangle, agent.x, agent.y, math.inf)
-        sense_goal(batch, goals, row)
-        ended += reward_progress(batch, row, distance_m)
-    return ended

@@ -7,12 +7,12 @@ import shapely
 
 from envs.plans import box, room
 from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_name
-from hogwild_envs.config import ObjectNavConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator.furniture import FURNITURE
 from hogwild_envs.scenes.mesh_export import triangulate_scene
 from hogwild_envs.scenes.solids import BLOCK, MAX_PARTS, SHAPES
 from hogwild_envs.sim.camera.stage import WIDTH
+from hogwild_envs.tasks.objectnav.config import ObjectNavConfig
 
 
 def test_ids_stay_what_trained_policies_learned():

@@ -9,8 +9,8 @@ from envs.tasks.eqa.samples import assert_same
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.config import QuestionsConfig
-from hogwild_envs.tasks.eqa.files import read_split, write_original, write_split
 from hogwild_envs.tasks.eqa.generator import build_split
+from hogwild_envs.tasks.eqa.question_files import read_split, write_original, write_split
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]

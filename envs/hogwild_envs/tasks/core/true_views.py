@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from hogwild_envs.sim.bundle import DoubleRows, Flags, Ints, SingleRows, lean_kernel
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.rays import Fan, cast, scan_fan
-from hogwild_envs.sim.streams import uniform
 from hogwild_envs.tasks.core.batch import Batch
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""A pinhole camera on an agent."""
+"""The settings of a pinhole camera on an agent."""
 
 from dataclasses import dataclass
 from typing import SupportsIndex
