@@ -23,9 +23,9 @@ from hogwild_envs.tasks.eqa.question_files import (
     QUESTION_FILE,
     SPLITS,
     VOCABULARY_NAME,
-    read_split,
+    read_questions,
     write_original,
-    write_split,
+    write_questions,
 )
 
 HELD_OUT = 0.1  # of the houses, for validation and again for testing
@@ -105,7 +105,7 @@ def _convert(words: Sequence[str]) -> None:
     paths = {name: path for name in SPLITS if (path := folder / f"{name}.h5").exists()}
     if not paths:
         raise InputError(f"{folder} is not a folder with train.h5, val.h5 or test.h5. Check the path.")
-    splits = {name: read_split(path) for name, path in paths.items()}
+    splits = {name: read_questions(path) for name, path in paths.items()}
     _check_output(flags, splits, paths.values())
     _write(flags, splits)
 
@@ -128,7 +128,7 @@ def _write(flags: _OutputFlags, splits: Mapping[str, QuestionSplit]) -> None:
         write_original(out, splits)
     for name, split in splits.items():
         if flags.layout == "hogwild":
-            write_split(out / f"{name}.h5", split)
+            write_questions(out / f"{name}.h5", split)
         houses = len({demo.scene for demo in split.demonstrations})
         print(f"{out / name}.h5: {len(split.demonstrations):,} questions in {houses:,} houses")
 

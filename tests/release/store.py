@@ -26,7 +26,7 @@ from hogwild.runs.folder import RunFolder
 from hogwild.runs.trained import load_trained
 from hogwild_envs.scenes.episodes import read_episodes
 from hogwild_envs.scenes.library import open_scenes
-from hogwild_envs.tasks.eqa.question_files import read_split
+from hogwild_envs.tasks.eqa.question_files import read_questions
 from release.small import GYMNASIUM, small
 
 GENERATED = {"scenes": "generated:train:2", "eval_scenes": "generated:val:2"}
@@ -55,7 +55,7 @@ def size(model):
 def contents(folder):
     """By file, some numbers and words that depend on all its parts."""
     house = open_scenes(str(folder / "houses.h5")).load(0)
-    shown = read_split(folder / "questions.h5").demonstrations
+    shown = read_questions(folder / "questions.h5").demonstrations
     return {
         **{f"{algo}.pt": behaviour(folder / f"{algo}.pt") for algo in CHECKPOINTS},
         "run": behaviour(folder / "run"),

@@ -1,4 +1,7 @@
-"""What every task does differently on habitat-sim. Its spaces, rewards and metrics stay its own."""
+"""What every task does differently on habitat-sim. Its spaces, rewards and metrics stay its own.
+
+`tasks` applies this to each built-in task.
+"""
 
 import dataclasses
 import functools

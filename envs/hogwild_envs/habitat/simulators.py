@@ -39,7 +39,7 @@ def open_simulator(
     """A simulator with an agent for each list of sensor specifications. The caller closes it."""
     if any(agents):
         hold_context(device)
-    with while_loading(), _muffled() as complaints:
+    with while_loading(), _capturing_stderr() as complaints:
         try:
             return _construct(scene_id, agents, dataset, device, image_lighting)
         except (AssertionError, RuntimeError) as error:  # its own checks raise the first
@@ -53,7 +53,7 @@ def hold_context(device: int, *, muffled: bool = True) -> None:
     if not _context_holders:
         _check_display()
         sensor = camera_spec("depth", "DEPTH", width=1, height=1, hfov_deg=90)
-        with _muffled(muffled):
+        with _capturing_stderr(muffled):
             holder = _construct("NONE", [[sensor]], DEFAULT_DATASET, device, image_lighting=False)
         _context_holders.append(holder)
         weakref.finalize(holder, holder.close)  # at exit, finalizers run newest first
@@ -68,7 +68,7 @@ def check_rendering(device: int) -> None:
         probe = subprocess.run(command, capture_output=True, env=variables, timeout=PROBE_SECONDS)
         if not probe.returncode:
             return
-        cause = " ".join(_complaints(probe.stderr)[-3:]) or f"status {probe.returncode}"
+        cause = " ".join(_error_lines(probe.stderr)[-3:]) or f"status {probe.returncode}"
     except subprocess.TimeoutExpired:
         cause = f"no answer in {PROBE_SECONDS} seconds"
     raise _cannot_render(cause, device)
@@ -105,7 +105,7 @@ def camera_spec(name: str, kind: str, *, width: int, height: int, hfov_deg: floa
 def list_dataset(path: Path) -> list[str]:
     """The scenes of a scene dataset config, or else its stages, as habitat-sim names them."""
     mediator = import_habitat().metadata.MetadataMediator()
-    with _muffled():
+    with _capturing_stderr():
         try:
             mediator.active_dataset = str(path)
         except (AssertionError, RuntimeError):  # whatever the cause, they say that it does not exist
@@ -136,8 +136,8 @@ def _construct(
 
 
 @contextmanager
-def _muffled(is_on: bool = True) -> Iterator[list[str]]:
-    """Keep native code's complaints off the terminal. The list has them once the block has ended."""
+def _capturing_stderr(is_on: bool = True) -> Iterator[list[str]]:
+    """Keep native code's messages off the terminal. The list has them once the block has ended."""
     complaints: list[str] = []
     if not is_on or os.environ.get("HABITAT_SIM_LOG") != "quiet":
         yield complaints
@@ -151,9 +151,9 @@ def _muffled(is_on: bool = True) -> Iterator[list[str]]:
             os.dup2(terminal, 2)
             os.close(terminal)
             file.seek(0)
-            complaints += _complaints(file.read())
+            complaints += _error_lines(file.read())
 
 
-def _complaints(output: bytes) -> list[str]:
+def _error_lines(output: bytes) -> list[str]:
     lines = output.decode(errors="replace").splitlines()
     return [line.strip() for line in lines if line.strip() and _NO_MAP not in line]

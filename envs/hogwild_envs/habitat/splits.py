@@ -29,7 +29,7 @@ def read_native_split(path: Path, library: SceneLibrary, *, objects: bool) -> li
     check_task(path, episodes, objects=objects)
     placed = match_scenes(episodes, library)
     if all(episode.problem for episode in placed):
-        raise unplayable(path, placed[0])
+        raise no_playable_episodes_error(path, placed[0])
     return placed
 
 
@@ -46,7 +46,7 @@ def match_scenes(episodes: Iterable[Episode], library: SceneLibrary) -> list[Epi
     return list(map(matched, episodes))
 
 
-def unplayable(path: Path, example: Episode) -> InputError:
+def no_playable_episodes_error(path: Path, example: Episode) -> InputError:
     return InputError(
         f"None of the episodes in {path} can be run ({example.problem}). They are set in scenes such "
         f"as {example.scene_id!r}; point --scenes at those."
@@ -86,7 +86,7 @@ class TrainingSplit(Mapping[str, list[Episode]]):
 
         own, parts = read_index(path)
         named = {part: scene for part in parts if (scene := self._scene_named_by(part))}
-        if named and not self._is_true_to_name(*next(iter(named.items()))):
+        if named and not self._holds_only(*next(iter(named.items()))):
             named = {}
         for part, scene in named.items():
             self._files.setdefault(scene, []).append(part)
@@ -99,7 +99,7 @@ class TrainingSplit(Mapping[str, list[Episode]]):
             for scene, group in by_scene(episode for episode in placed if not episode.problem).items():
                 self._offsets.setdefault(scene, []).append(self._scratch.append(group))
         if not self:
-            raise unplayable(path, example) if example else no_episodes(path)
+            raise no_playable_episodes_error(path, example) if example else no_episodes(path)
         self._warn(left_out, path)
 
     def __getitem__(self, scene: str) -> list[Episode]:
@@ -126,7 +126,7 @@ class TrainingSplit(Mapping[str, list[Episode]]):
         indices = [index for storeys in self._library.buildings(stem) for index in storeys]
         return self._library.name(indices[0]) if len(indices) == 1 else None
 
-    def _is_true_to_name(self, file: Path, scene: str) -> bool:
+    def _holds_only(self, file: Path, scene: str) -> bool:
         """Reading one file also finds a split for the wrong task before any worker starts."""
         found = {episode.scene for episode in self._placed(file, read_part(file)) if not episode.problem}
         return found == {scene}

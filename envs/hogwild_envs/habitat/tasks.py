@@ -17,7 +17,7 @@ from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, Doubles, Flags
 from hogwild_envs.sim.navmesh import nearest_point
 from hogwild_envs.tasks.core.rules import SNAP_M, InvalidEpisode, Rules
-from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.seeking import GoalRules, accepts_start, reward_progress
 from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle
 from hogwild_envs.tasks.explore.coverage import LIMIT_M, RAYS, CoverageGrid
 from hogwild_envs.tasks.explore.metrics import SPACING_M
@@ -115,7 +115,7 @@ class PointNavOnHabitat(GoalsOnHabitat, PointNavRules):
                 start = self.random_point(row)
                 if start and abs(start[2] - goal[2]) <= HEIGHT_GAP_M:
                     distances_m = route.distance_m(start), math.dist(start, goal)
-                    if is_worth_playing(self.batch, self.batch.agents[row], *distances_m):
+                    if accepts_start(self.batch, self.batch.agents[row], *distances_m):
                         return self.random_episode(row, start, goal)
         return None
 

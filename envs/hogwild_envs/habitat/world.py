@@ -31,7 +31,7 @@ CLIMB_M = 0.2  # Habitat's agents step over this much
 
 
 class Guard(Protocol):
-    """Lets a supervisor hold a native crash against a scene."""
+    """Tells a supervisor which scene to blame for a native crash, and asks which it has ruled out."""
 
     def working_on(self, name: str) -> AbstractContextManager[None]: ...
 
@@ -57,7 +57,11 @@ class HabitatHost:
 
 
 class HabitatScene:
-    """`rigs` gives the sensors of each of the simulator's agents, which are only tripods for `look`."""
+    """A scene that is open in habitat-sim.
+
+    A *rig* is a list of sensors that render together. Each is mounted on one of habitat-sim's agents, which
+    `look` puts wherever a frame is wanted.
+    """
 
     _simulator: Any  # None once released
 
@@ -72,7 +76,7 @@ class HabitatScene:
         self.scene, self.is_native = scene, isinstance(scene, NativeScene)
         self.step_over_m = CLIMB_M if self.is_native else STEP_OVER_M
         self._rigs, self._host, self._label = rigs, host, f"scene {scene.name}"
-        self._tripods: list[Any] = []
+        self._agent_nodes: list[Any] = []
         self.episodes = episodes  # to draw from; they leave the worker's window with the scene
         if host.guard.is_quarantined(self._label):
             raise InputError("It keeps crashing habitat-sim. Mend it, or remove it.")
@@ -81,7 +85,7 @@ class HabitatScene:
             changes = {} if self.is_native else host.exported_navmesh
             self.is_rebuilt = fit_navmesh(self._simulator, config, changes)
         self.pathfinder = Pathfinder(self._simulator.pathfinder, sliding=config.sliding)
-        if not self._tripods:
+        if not self._agent_nodes:
             self.release()
 
     @property
@@ -95,7 +99,7 @@ class HabitatScene:
         """The rig's frames by name, from `eye_m` above a point of the navmesh. The next look reuses them."""
         if self._simulator is None:
             self._open()
-        magnum, node = import_magnum(), self._tripods[rig]
+        magnum, node = import_magnum(), self._agent_nodes[rig]
         x, y, floor_m = point
         # A navmesh floats up to a cell above the floor. Ours is known to be at 0.
         node.translation = magnum.Vector3(x, eye_m + floor_m * self.is_native, -y)
@@ -127,7 +131,7 @@ class HabitatScene:
 
     def release(self) -> None:
         """Free all but the navmesh."""
-        self._tripods, self._simulator = [], None
+        self._agent_nodes, self._simulator = [], None
         self._close()
 
     def _open(self) -> None:
@@ -147,7 +151,7 @@ class HabitatScene:
             self._simulator_bytes = SIMULATOR_BYTES + BYTES_PER_FILE_BYTE * _stage_bytes(simulator)
         self.labels = labels_of(simulator) if labels is None and "semantic" in names else labels
         self._simulator = simulator
-        self._tripods = [simulator.get_agent(rig).scene_node for rig in range(len(rigs))]
+        self._agent_nodes = [simulator.get_agent(rig).scene_node for rig in range(len(rigs))]
 
     @contextmanager
     def _stage(self, sensors: set[str]) -> Iterator[tuple[str, np.ndarray | None]]:

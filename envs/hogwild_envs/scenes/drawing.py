@@ -186,7 +186,7 @@ def draw_contact_sheet(scenes: Sequence[Scene], *, pixels: int = 320) -> Image.I
 
 
 def is_signed(path: Path) -> bool:
-    """For PNG, JPEG and GIF."""
+    """Whether a PNG, JPEG or GIF has the comment that marks it as ours."""
     try:
         with Image.open(path) as picture:
             return picture.info.get("comment") in (SIGNATURE, SIGNATURE.encode())

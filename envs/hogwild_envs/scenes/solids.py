@@ -24,9 +24,6 @@ _LIGHT_RAD = 0.3
 _THICKEST_WALL_M = 0.8
 
 
-MAX_PARTS = 8  # cameras cull an object's parts in one packet
-
-
 class PartMaterial(NamedTuple):
     """A part's colour is `share` of its object's colour, plus `added`."""
 
@@ -262,7 +259,7 @@ _SHAPES: dict[str, Shape] = {
 }
 _HIGH_BED_M = 0.75
 
-SHAPES = (BLOCK, *_SHAPES.values())
+SHAPES = (BLOCK, *_SHAPES.values())  # each of at most eight parts, which the cameras cull in one packet
 _NUMBERS = {name: number for number, name in enumerate(_SHAPES, 1)}
 
 

@@ -110,7 +110,7 @@ def _join(graph: Subdivision, first: int, second: int, third: int) -> None:
 
 
 @lean_kernel
-def _doubt(graph: Subdivision, half: int, height: int) -> int:
+def _push_pending(graph: Subdivision, half: int, height: int) -> int:
     """Put an edge on the pending stack, and return the stack's new height."""
     edge = half >> 1
     if graph.is_pending[edge] or graph.is_fixed[edge]:
@@ -129,7 +129,7 @@ def _flip(graph: Subdivision, ab: int, height: int) -> int:
     _join(graph, ab, ca, ad)
     _join(graph, ab ^ 1, db, bc)
     for half in (bc, ca, ad, db):
-        height = _doubt(graph, half, height)
+        height = _push_pending(graph, half, height)
     return height
 
 
@@ -177,7 +177,7 @@ def _insert_points(graph: Subdivision, order: Ints) -> bool:
             onward = graph.following[half]
             graph.origin[spoke + 2 * k], graph.origin[spoke + 2 * k + 1] = point, graph.origin[half]
             _join(graph, spoke + 2 * k, half, spoke + 2 * ((k + 1) % 3) + 1)
-            half, height = onward, _doubt(graph, half, height)
+            half, height = onward, _push_pending(graph, half, height)
         graph.leaving[point] = spoke
         _make_delaunay(graph, height)
     return True
@@ -224,7 +224,7 @@ def _insert_sides(graph: Subdivision, successors: Ints, sides: Ints) -> bool:
             graph.work[0] += 1
             c, d = _apex(graph, half), _apex(graph, half ^ 1)
             if _turn(graph, d, c, graph.origin[half]) > 0 > _turn(graph, d, c, graph.origin[half ^ 1]):
-                height = _doubt(graph, half, _flip(graph, half, height))
+                height = _push_pending(graph, half, _flip(graph, half, height))
                 if np.sign(_turn(graph, a, b, c)) * np.sign(_turn(graph, a, b, d)) >= 0:
                     continue
             queue[tail % len(queue)] = half

@@ -47,7 +47,7 @@ def new_grids(count: int) -> TiledGrids:
 
 
 def with_room(grids: TiledGrids, tiles: int) -> TiledGrids:
-    """Use the grids returned, in which that many more tiles can be written to."""
+    """The same grids, or a larger copy to use in their place, with at least that many unused tiles."""
     left, size = grids.spare[0], len(grids.tiles)
     if left >= tiles:
         return grids
@@ -107,7 +107,7 @@ def tile_at(grids: TiledGrids, grid: int, i: int, j: int) -> int:
 
 @lean_kernel
 def erase(grids: TiledGrids, rows: Flags) -> None:
-    """Each of `rows` owns an equal run of grids."""
+    """Empty the grids of the flagged `rows`. Each row owns an equal run of grids."""
     each = len(grids.directory) // len(rows)
     for tile in range(len(grids.owners)):
         grid = grids.owners[tile]
@@ -158,7 +158,7 @@ def new_field_of_view(rays: int, hfov_deg: float, range_m: float) -> FieldOfView
 
 
 def check_views(depths_m: np.ndarray, poses: np.ndarray, rows: np.ndarray, count: int) -> None:
-    """Kernels do not check their indices."""
+    """Refuse arrays of the wrong shape, as kernels do not check their indices."""
     if depths_m.ndim != 2 or len(depths_m) != count or poses.shape != (count, 3) or rows.shape != (count,):
         raise InputError(
             f"The depths, poses and rows have shapes {depths_m.shape}, {poses.shape} and {rows.shape}; "

@@ -246,7 +246,7 @@ class AgentCameras:
         self._depth_offset = config.min_depth_m / (config.max_depth_m - config.min_depth_m)
 
     def update(self, agents: np.ndarray, stale: Flags) -> None:
-        """Render for the agents that are `stale`, which they then no longer are."""
+        """Render for the agents that are flagged as `stale`, and clear the flags."""
         rows = stale.nonzero()[0]
         if not len(rows):
             return

@@ -29,8 +29,8 @@ from hogwild_envs.reading import errors_about
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import QuestionSplit
-from hogwild_envs.tasks.eqa.generator import build_split
-from hogwild_envs.tasks.eqa.question_files import Companions, read_split, write_file, write_split
+from hogwild_envs.tasks.eqa.generator import build_questions
+from hogwild_envs.tasks.eqa.question_files import CompanionFiles, read_questions, write_file, write_questions
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 log = logging.getLogger("hogwild")
@@ -55,7 +55,7 @@ class QuestionCache:
         self._folder = eqa.data or user_cache_folder() / "eqa"
 
     def read(self, path: Path) -> QuestionSplit:
-        split = read_split(path, Companions(self._eqa.data_json, self._eqa.vocab_json))
+        split = read_questions(path, CompanionFiles(self._eqa.data_json, self._eqa.vocab_json))
         with errors_about(path):
             split.check_moves(self._sim)
         return split
@@ -73,7 +73,7 @@ class QuestionCache:
             except InputError:
                 log.warning("%s is damaged, and is built again", path)
         self._announce(f"questions about {len(names):,} houses", path)
-        write_split(path, build_split(library, self._sim, self._eqa, track, key))
+        write_questions(path, build_questions(library, self._sim, self._eqa, track, key))
         self._evict()
         return self.read(path)
 

@@ -22,7 +22,7 @@ from hogwild_envs.scenes.importers.procthor import (
 from hogwild_envs.scenes.importers.procthor.assets import DATABASE_NAME, assets_for
 from hogwild_envs.scenes.importers.ros import ros_scene
 from hogwild_envs.scenes.importers.ros.images import IMAGE_SUFFIXES
-from hogwild_envs.scenes.importers.ros.map_yaml import read_settings
+from hogwild_envs.scenes.importers.ros.map_yaml import read_map_yaml
 from hogwild_envs.scenes.left_out import LeftOutWarnings
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.scene_names import member_name
@@ -93,8 +93,8 @@ def with_referenced_files(files: Iterable[Path]) -> set[Path]:
         with suppress(
             InputError, OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError
         ):
-            if path.suffix.lower() in (".yaml", ".yml"):
-                found.add(read_settings(path).image)
+            if path.suffix.lower() in _MAP_SUFFIXES:
+                found.add(read_map_yaml(path).image)
             elif path.suffix.lower() == ".gltf":
                 uris = (buffer.get("uri", "data:") for buffer in json.loads(path.read_bytes())["buffers"])
                 names = [Path(unquote(uri).replace("\\", "/")) for uri in uris if not uri.startswith("data:")]

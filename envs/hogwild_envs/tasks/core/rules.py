@@ -149,7 +149,7 @@ class Rules(ABC):
 
     @classmethod
     def withheld(cls, settings: Any) -> tuple[str, ...]:
-        """Which of those, `previous_action` and `collided` the policy is not given."""
+        """The observations that the policy is not given: of the task's own, previous_action and collided."""
         return ()
 
     @classmethod
@@ -248,7 +248,7 @@ class Rules(ABC):
         return PreparedScene(level, build_stage(scene) if self.camera else None, self.task_data(scene, level))
 
     def prepare_checked(self, scene: Scene) -> PreparedScene:
-        """The scene prepared, or InputError if it has no episode."""
+        """Like `prepare`, but raises InputError if no episode can be drawn in the scene."""
         prepared = self.prepare(scene)
         if not prepared.level.mesh.cumulative_m2[-1]:
             raise InputError(

@@ -45,7 +45,7 @@ def navigation_scores(
 
 
 @lean_kernel
-def is_worth_playing(batch: Batch, agent: Any, distance_m: float, straight_m: float) -> bool:
+def accepts_start(batch: Batch, agent: Any, distance_m: float, straight_m: float) -> bool:
     """Habitat's test of a start: within range of the goal, and seldom in a straight line from it."""
     if not batch.min_episode_m <= distance_m <= batch.max_episode_m:
         return False

@@ -13,7 +13,7 @@ from hogwild_envs.sim.body import ACTIONS
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera, last_frames
-from hogwild_envs.tasks.eqa.questions import spoken
+from hogwild_envs.tasks.eqa.questions import as_words
 from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaRules
 
 SPAWNS = (10, 30, 50)  # actions from the end of the demonstration
@@ -84,7 +84,7 @@ class EqaEpisodes(FixedEpisodes):
         return self.episodes[row].demo.question
 
     def verdict(self, row: int) -> tuple[str, bool]:
-        given, right = spoken(self._answers.get(row, "nothing")), spoken(self.episodes[row].demo.answer)
+        given, right = as_words(self._answers.get(row, "nothing")), as_words(self.episodes[row].demo.answer)
         return f"answered {given}" + (f"; it is {right}" if given != right else ""), given == right
 
     def goal_outlines(self, row: int) -> list[Floats]:

@@ -37,7 +37,7 @@ LONGEST_WALK = 1000  # actions
 Track = Callable[[Sequence[Any], str], Iterable[Any]]  # yields the items, and may show the progress
 
 
-def build_split(
+def build_questions(
     library: SceneLibrary,
     sim: SimConfig,
     config: QuestionsConfig,

@@ -49,14 +49,14 @@ COMPANION_FILE = OutputKind(
 )
 
 
-class Companions(NamedTuple):
+class CompanionFiles(NamedTuple):
     """The original's two JSON files. One that is None is looked for beside the HDF5 file."""
 
     data_json: Path | None = None
     vocab_json: Path | None = None
 
 
-def write_split(path: Path, split: QuestionSplit) -> None:
+def write_questions(path: Path, split: QuestionSplit) -> None:
     demos, vocabulary = split.demonstrations, split.vocabulary
     scenes, scene_numbers = np.unique([demo.scene for demo in demos], return_inverse=True)
     arrays = {
@@ -78,7 +78,7 @@ def write_split(path: Path, split: QuestionSplit) -> None:
     )
 
 
-def read_split(path: Path, companions: Companions = Companions()) -> QuestionSplit:  # noqa: B008
+def read_questions(path: Path, companions: CompanionFiles = CompanionFiles()) -> QuestionSplit:  # noqa: B008
     """A file of ours, or one in the original's layout, which needs its two JSON `companions`."""
     arrays, attributes = _read_arrays(path)
     with _explaining_damage(path):
@@ -170,7 +170,7 @@ def write_original(folder: Path, splits: Mapping[str, QuestionSplit]) -> None:
     write_file(folder / VOCABULARY_NAME, json.dumps(numbers).encode())
 
 
-def _from_original(path: Path, arrays: Mapping[str, np.ndarray], companions: Companions) -> QuestionSplit:
+def _from_original(path: Path, arrays: Mapping[str, np.ndarray], companions: CompanionFiles) -> QuestionSplit:
     vocabulary = _read_vocabulary(companions.vocab_json or path.with_name(VOCABULARY_NAME))
     lengths = _whole_numbers(arrays["action_lengths"], "action_lengths", 1)
     data_path = companions.data_json or path.with_name(DATA_NAME)

@@ -37,8 +37,8 @@ def ask(scene: Scene) -> list[Question]:
     for index, (item, room) in enumerate(zip(scene.objects, rooms, strict=True)):
         if not room or in_room[item.category, room] > 1:
             continue
-        name = f"the {spoken(item.category)}"
-        names = {"colour_room": f"{name} in the {spoken(room)}"}
+        name = f"the {as_words(item.category)}"
+        names = {"colour_room": f"{name} in the {as_words(room)}"}
         if in_house[item.category] == 1:
             names["colour"] = name
             questions.append(Question("location", f"what room is {name} located in?", room, index))
@@ -53,7 +53,7 @@ def ask(scene: Scene) -> list[Question]:
     return questions
 
 
-def spoken(name: str) -> str:
+def as_words(name: str) -> str:
     return name.replace("_", " ").lower()
 
 

@@ -30,7 +30,7 @@ class ExploreEnv(NavigationEnv):
 
 
 class ExploreTrainingEnv(ExploreVectorEnv):
-    """Cuts the first episodes to different lengths. Otherwise all would run out of reward at once."""
+    """Cuts the first episodes to different lengths, or all agents would run out of new floor at once."""
 
     rules = ExploreRules
     _is_staggered = False

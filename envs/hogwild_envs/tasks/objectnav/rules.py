@@ -25,7 +25,7 @@ from hogwild_envs.sim.sensors import Sensor
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
-from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.seeking import GoalRules, accepts_start, reward_progress
 from hogwild_envs.tasks.core.steps import BAD_ACTION, begin_episode, has_bad_action, is_idle, take_action
 from hogwild_envs.tasks.objectnav.config import OBJECTNAV_SENSORS, OBJECTNAV_SIM, ObjectNavConfig
 from hogwild_envs.tasks.objectnav.viewpoints import Instances, SceneGoals, check_objects, find_scene_goals
@@ -218,7 +218,7 @@ def _draw_start(batch: Batch, goals: GoalViewpoints, row: int, tries: int) -> bo
         straight_m2 = math.inf
         for i in range(len(points)):
             straight_m2 = min(straight_m2, (points[i, 0] - agent.x) ** 2 + (points[i, 1] - agent.y) ** 2)
-        if is_worth_playing(batch, agent, agent.distance_m, math.sqrt(straight_m2)):
+        if accepts_start(batch, agent, agent.distance_m, math.sqrt(straight_m2)):
             agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
             return True
     return False

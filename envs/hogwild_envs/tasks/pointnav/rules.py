@@ -23,7 +23,7 @@ from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
 from hogwild_envs.tasks.core.rules import InvalidEpisode, PreparedScene, snap
-from hogwild_envs.tasks.core.seeking import GoalRules, is_worth_playing, reward_progress
+from hogwild_envs.tasks.core.seeking import GoalRules, accepts_start, reward_progress
 from hogwild_envs.tasks.core.steps import (
     BAD_ACTION,
     begin_episode,
@@ -217,7 +217,7 @@ def _draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
             if mesh.islands[triangle] != mesh.islands[goal.triangle] or straight_m > batch.max_episode_m:
                 continue
             distance_m = distance_to_goal(batch, goals, row, triangle, x, y, batch.max_episode_m)
-            if is_worth_playing(batch, agent, distance_m, straight_m):
+            if accepts_start(batch, agent, distance_m, straight_m):
                 agent.triangle, agent.x, agent.y, agent.distance_m = triangle, x, y, distance_m
                 agent.heading_rad = math.pi * (2 * uniform(agent) - 1)
                 return True

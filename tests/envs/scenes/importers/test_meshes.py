@@ -20,8 +20,8 @@ from hogwild_envs.scenes.importers.mesh.storeys import find_storeys
 from hogwild_envs.scenes.importers.mesh.voxels import (
     LEVEL,
     SLICE_M,
-    Grid,
     TriangleSoup,
+    VoxelGrid,
     highest,
     lowest,
     voxelise,
@@ -66,7 +66,7 @@ def distance_ratios(plan, mesh, count):
 def test_voxels_hold_every_point_of_a_triangle_and_little_else(seed):
     rng = np.random.default_rng(seed)
     corners = rng.uniform((0, 0, -0.5), (1, 1, 1), (1, 3, 3))
-    columns = voxelise(TriangleSoup.of(corners), Grid(0, 0, 0.1, (10, 10)), 0.0)[0]
+    columns = voxelise(TriangleSoup.of(corners), VoxelGrid(0, 0, 0.1, (10, 10)), 0.0)[0]
     shares = np.mgrid[:81, :81].reshape(2, -1).T / 80
     shares = shares[shares.sum(axis=1) <= 1]
     points = corners[0, 0] + shares @ (corners[0, 1:] - corners[0, 0])

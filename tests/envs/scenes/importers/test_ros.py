@@ -15,7 +15,7 @@ from scipy import ndimage
 from envs.scenes.sample_files import CELL_M, FREE, UNKNOWN, WALL, floor_of, islands, load, save_map, two_rooms
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.outline import polygons_in, simplified, trace
-from hogwild_envs.scenes.importers.ros.map_yaml import read_settings
+from hogwild_envs.scenes.importers.ros.map_yaml import read_map_yaml
 
 BOUNDS = (1, 0.5, 6, 3.5)
 
@@ -164,7 +164,7 @@ def test_real_maps_have_floor_on_their_light_cells_and_nowhere_else(public_data)
     paths = [path for path in sorted(public_data.glob("ros/*/*.yaml")) if path.stem != "testmap"]
     assert len(paths) >= 19
     for path in paths:
-        scene, settings = load(path), read_settings(path)
+        scene, settings = load(path), read_map_yaml(path)
         floor = floor_of(scene)
         shades = np.asarray(Image.open(settings.image).convert("L"))[::-1]
         light = (255 - shades if settings.negate else shades) > 235

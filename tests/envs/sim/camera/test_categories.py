@@ -10,7 +10,7 @@ from hogwild_envs.categories import CATEGORIES, OTHER, category_id, category_nam
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.generator.furniture import FURNITURE
 from hogwild_envs.scenes.mesh_export import triangulate_scene
-from hogwild_envs.scenes.solids import BLOCK, MAX_PARTS, SHAPES
+from hogwild_envs.scenes.solids import BLOCK, SHAPES
 from hogwild_envs.sim.camera.stage import WIDTH
 from hogwild_envs.tasks.objectnav.config import ObjectNavConfig
 
@@ -81,7 +81,7 @@ def test_every_procthor_type_has_an_id(public_data):
 
 
 def test_a_shape_fits_one_packet_and_only_the_block_is_one_part():
-    assert max(map(len, SHAPES)) <= MAX_PARTS <= WIDTH
+    assert max(map(len, SHAPES)) <= WIDTH
     assert [shape for shape in SHAPES if len(shape) < 2] == [BLOCK]
 
 

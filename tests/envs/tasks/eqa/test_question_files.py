@@ -9,8 +9,8 @@ from envs.tasks.eqa.samples import assert_same
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.tasks.eqa.config import QuestionsConfig
-from hogwild_envs.tasks.eqa.generator import build_split
-from hogwild_envs.tasks.eqa.question_files import read_split, write_original, write_split
+from hogwild_envs.tasks.eqa.generator import build_questions
+from hogwild_envs.tasks.eqa.question_files import read_questions, write_original, write_questions
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
 WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]
@@ -19,7 +19,7 @@ WORDS = ["<NULL>", "<START>", "<END>", "<UNK>", "color", "is", "it", "what"]
 @pytest.fixture(scope="module")
 def split():
     config = QuestionsConfig(houses=3, questions_per_house=2, min_occurrences=1, min_entropy=0.0)
-    split = build_split(open_scenes("generated:train"), EQA_CONFIG, config)
+    split = build_questions(open_scenes("generated:train"), EQA_CONFIG, config)
     assert len({demo.scene for demo in split.demonstrations}) > 1
     return split
 
@@ -45,7 +45,7 @@ def theirs(tmp_path):
 
 
 def test_the_originals_ids_and_frame_are_converted(theirs):
-    split = read_split(theirs)
+    split = read_questions(theirs)
     (demo,) = split.demonstrations
     assert (demo.episode_id, demo.scene, demo.question, demo.answer) == (
         7,
@@ -62,7 +62,7 @@ def test_the_originals_ids_and_frame_are_converted(theirs):
 
 
 def test_what_was_read_is_written_in_the_same_layout(theirs, tmp_path):
-    write_original(tmp_path / "again", {"val": read_split(theirs)})
+    write_original(tmp_path / "again", {"val": read_questions(theirs)})
     with h5py.File(tmp_path / "again" / "val.h5") as file:
         assert file["action_labels"][:].tolist() == [[1, 2, 3, 5]]
         assert file["action_lengths"][:].tolist() == [3]
@@ -73,10 +73,10 @@ def test_what_was_read_is_written_in_the_same_layout(theirs, tmp_path):
 
 
 def test_both_layouts_keep_everything(split, tmp_path):
-    write_split(tmp_path / "ours.h5", split)
-    assert_same(split, read_split(tmp_path / "ours.h5"))
+    write_questions(tmp_path / "ours.h5", split)
+    assert_same(split, read_questions(tmp_path / "ours.h5"))
     write_original(tmp_path, {"train": split, "test": split})
-    assert_same(split, read_split(tmp_path / "test.h5"))
+    assert_same(split, read_questions(tmp_path / "test.h5"))
 
 
 @pytest.mark.parametrize(
@@ -95,19 +95,19 @@ def test_a_fault_in_the_originals_layout_is_named(theirs, name, value, cause):
         if value:
             file[name] = value
     with pytest.raises(InputError, match=cause):
-        read_split(theirs)
+        read_questions(theirs)
 
 
 def test_other_files_are_refused(split, tmp_path, theirs):
     path = tmp_path / "ours.h5"
-    write_split(path, split)
+    write_questions(path, split)
     with h5py.File(path, "a") as file:
         file.attrs["version"] = 99
     with pytest.raises(InputError, match="version 99"):
-        read_split(path)
+        read_questions(path)
     path.write_bytes(path.read_bytes()[:3000])
     with pytest.raises(InputError, match="cut short"):
-        read_split(path)
+        read_questions(path)
     (tmp_path / "vocab.json").unlink()
     with pytest.raises(InputError, match="no such vocabulary file"):
-        read_split(theirs)
+        read_questions(theirs)

@@ -12,7 +12,7 @@ from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.config import QuestionsConfig
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
-from hogwild_envs.tasks.eqa.generator import IN_VIEW, build_split
+from hogwild_envs.tasks.eqa.generator import IN_VIEW, build_questions
 from hogwild_envs.tasks.eqa.questions import Question, Vocabulary, ask, hard_to_guess, normalised_entropy
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG
 
@@ -69,7 +69,7 @@ def test_tokens_are_numbered_as_the_original_does():
 
 def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
     scene = flat()
-    split = build_split(open_scenes(scene), EQA_CONFIG, ANY)
+    split = build_questions(open_scenes(scene), EQA_CONFIG, ANY)
     assert len(split.demonstrations) == 8
     for demo in split.demonstrations:
         (target,) = [q.target for q in ask(scene) if q.text == demo.question]
@@ -83,16 +83,16 @@ def test_walks_are_short_and_end_facing_the_target_with_it_in_view():
 
 def test_houses_without_questions_are_explained():
     with pytest.raises(InputError, match="nothing to ask"):
-        build_split(open_scenes(room()), EQA_CONFIG, ANY)
+        build_questions(open_scenes(room()), EQA_CONFIG, ANY)
     with pytest.raises(InputError, match=r"nothing to ask in scene 'val-000000'.*more generated ones"):
-        build_split(open_scenes("generated:val:1"), EQA_CONFIG, ANY)
+        build_questions(open_scenes("generated:val:1"), EQA_CONFIG, ANY)
     with pytest.raises(InputError, match="min-occurrences 1"):
-        build_split(open_scenes(flat()), EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
+        build_questions(open_scenes(flat()), EQA_CONFIG, dataclasses.replace(ANY, min_occurrences=4))
 
 
 @pytest.mark.slow
 def test_procthor_houses_have_questions(public_data):
-    demos = build_split(
+    demos = build_questions(
         open_scenes(public_data / "procthor"), EQA_CONFIG, ANY.changed(houses=3)
     ).demonstrations
     assert len({demo.scene for demo in demos}) >= 2

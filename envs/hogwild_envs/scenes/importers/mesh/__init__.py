@@ -17,8 +17,8 @@ from hogwild_envs.scenes.importers.mesh.orientation import (
     nearest_axis,
     upright_turn,
 )
-from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, refined
-from hogwild_envs.scenes.importers.mesh.voxels import Grid, TriangleSoup
+from hogwild_envs.scenes.importers.mesh.storeys import find_storeys, on_fine_grid
+from hogwild_envs.scenes.importers.mesh.voxels import TriangleSoup, VoxelGrid
 from hogwild_envs.scenes.importers.outline import FAR_FROM_ORIGIN_M, MAX_COORDINATE_M, MIN_FLOOR_M2
 from hogwild_envs.scenes.scene import LeftOut, Scene
 from hogwild_envs.scenes.scene_names import storey_name
@@ -48,8 +48,8 @@ def mesh_scenes(path: Path, name: str, options: ImportOptions) -> list[Scene]:
         up = nearest_axis(turn[2])
         soup, yaw_rad = aligned_with_axes(soup.turned(turn))
         if (level_m := missing_floor_m(soup)) is not None:
-            soup = with_floor(soup, Grid.fine(*soup.bounds()), level_m)
-        floor_maps = [found for rough in find_storeys(soup) if (found := refined(soup, rough))]
+            soup = with_floor(soup, VoxelGrid.fine(*soup.bounds()), level_m)
+        floor_maps = [found for rough in find_storeys(soup) if (found := on_fine_grid(soup, rough))]
         if not floor_maps:
             raise InputError(
                 f"it has no floor to walk on with {up} up: a level area of {MIN_FLOOR_M2:g} m² with room "

@@ -8,8 +8,8 @@ from hogwild_envs.scenes.importers.mesh.voxels import (
     LEVEL,
     SLICE_M,
     Columns,
-    Grid,
     TriangleSoup,
+    VoxelGrid,
     span,
     voxelise,
 )
@@ -27,7 +27,7 @@ def missing_floor_m(soup: TriangleSoup) -> float | None:
     foot_m = _foot_m(soup)
     if foot_m is None:
         return None
-    grid = Grid.rough(*soup.bounds())
+    grid = VoxelGrid.rough(*soup.bounds())
     columns, upward, downward = voxelise(soup, grid, foot_m)
     upright = columns & ~(upward | downward)
     inside = _enclosed(upright, grid)
@@ -56,7 +56,7 @@ def missing_floor_m(soup: TriangleSoup) -> float | None:
     return None if has_floor or is_plinth else foot_m
 
 
-def with_floor(soup: TriangleSoup, grid: Grid, level_m: float) -> TriangleSoup:
+def with_floor(soup: TriangleSoup, grid: VoxelGrid, level_m: float) -> TriangleSoup:
     """The mesh, and a floor that faces up under all that its walls enclose."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     outline = simplified(trace(_enclosed(columns & ~(upward | downward), grid)), 1.01)
@@ -83,7 +83,7 @@ def _foot_m(soup: TriangleSoup) -> float | None:
     return float(np.average(bottoms_m[is_first], weights=lengths_m[is_first]))
 
 
-def _enclosed(upright: Columns, grid: Grid) -> Mask:
+def _enclosed(upright: Columns, grid: VoxelGrid) -> Mask:
     """The walls and what lies within them."""
     walls, size = upright & span(LEVEL + STEP + 1, 62) != 0, grid.cells(_DOORWAY_M)
     closed = ndimage.binary_fill_holes(ndimage.maximum_filter(np.pad(walls, size), size))

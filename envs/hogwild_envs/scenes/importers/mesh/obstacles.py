@@ -8,7 +8,7 @@ import shapely
 from scipy import ndimage
 
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, highest, lowest, span
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, VoxelGrid, highest, lowest, span
 from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, FloorMap
 from hogwild_envs.scenes.importers.outline import MAX_WALLS, Mask, polygons_in, rings_of, simplified, trace
 from hogwild_envs.scenes.scene import NO_INDEX, Floats, Scene, SceneObject, Walls
@@ -123,7 +123,7 @@ def _segments(polygons: list[shapely.Polygon]) -> Iterator[tuple[float, ...]]:
         yield from map(tuple, np.hstack([ring[:-1], ring[1:]]).round(3).tolist())
 
 
-def _is_on_border(segment: tuple[float, ...], grid: Grid) -> bool:
+def _is_on_border(segment: tuple[float, ...], grid: VoxelGrid) -> bool:
     x0, y0, x1, y1 = segment
     return (
         max(x0, x1) < 1

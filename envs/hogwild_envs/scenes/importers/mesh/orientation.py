@@ -13,7 +13,7 @@ from hogwild_envs.scenes.import_options import Axis, stage_config_of
 from hogwild_envs.scenes.importers.mesh.missing_floor import missing_floor_m, with_floor
 from hogwild_envs.scenes.importers.mesh.obstacles import ceiling_m
 from hogwild_envs.scenes.importers.mesh.storeys import obvious_storeys
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, Grid, TriangleSoup, span
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, TriangleSoup, VoxelGrid, span
 from hogwild_envs.scenes.importers.mesh.walkable import STANDING, STEP, FloorMap, walls_around
 from hogwild_envs.scenes.scene import Floats
 
@@ -74,7 +74,7 @@ def detect_up(soup: TriangleSoup) -> Axis:
     def score(up: Axis) -> float:
         turned = soup.turned(TURNS[up])
         if (level_m := missing_floor_m(turned)) is not None:
-            turned = with_floor(turned, Grid.rough(*turned.bounds()), level_m)
+            turned = with_floor(turned, VoxelGrid.rough(*turned.bounds()), level_m)
         areas_m2 = (
             _plausible_m2(storey, is_drawn=level_m is None)
             for storey in obvious_storeys(turned, _LEVELS_TRIED)

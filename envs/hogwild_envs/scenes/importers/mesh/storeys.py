@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, Grid, TriangleSoup, span
+from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, TriangleSoup, VoxelGrid, span
 from hogwild_envs.scenes.importers.mesh.walkable import (
     CRAWLING,
     REACH,
@@ -69,7 +69,7 @@ def find_storeys(soup: TriangleSoup) -> list[FloorMap]:
     causes = [(_SLOPING, ground.joined_to(is_kept))]
     causes += [(_SMALL, ground.on(one.floor_map, one.part)) for one in floors]
     causes += [(_LOFT, ground.on(one.floor_map, one.part)) for one in unreached if one.is_loft()]
-    return _with_losses(storeys, ground, is_kept, causes)
+    return _with_left_out(storeys, ground, is_kept, causes)
 
 
 def obvious_storeys(soup: TriangleSoup, most_levels: int) -> list[FloorMap]:
@@ -77,14 +77,14 @@ def obvious_storeys(soup: TriangleSoup, most_levels: int) -> list[FloorMap]:
     return _as_storeys([patch for patch in _level_patches(soup, most_levels) if patch.is_floor()])
 
 
-def refined(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
+def on_fine_grid(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
     """The same storey on a fine grid."""
     rows, columns = np.nonzero(rough.floor)
     cells = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]])
     low, high = rough.grid.to_metres(cells)
     first, last = rough.grid.to_metres(np.array([(0, 0), rough.grid.shape[::-1]]))
     low, high = np.maximum(low - _SURROUNDINGS_M, first), np.minimum(high + _SURROUNDINGS_M, last)
-    fine = map_floor(soup, Grid.fine(low, high), rough.level_m)
+    fine = map_floor(soup, VoxelGrid.fine(low, high), rough.level_m)
     if fine is None:
         return None
     middles = rough.grid.to_metres(np.column_stack([columns, rows]).astype(np.float64) + 0.5)
@@ -288,7 +288,7 @@ def _level_patches(soup: TriangleSoup, most_levels: int) -> list[FloorPatch]:
     levels = _levels(soup)[:most_levels]
     if not levels:
         return []
-    grid = Grid.rough(*soup.bounds())
+    grid = VoxelGrid.rough(*soup.bounds())
     floor_maps = [floor_map for level_m in levels if (floor_map := map_floor(soup, grid, level_m))]
     floor_maps = [
         _keeping(floor_map, [part for part in _parts(floor_map) if _is_level(floor_map, part)])
@@ -312,7 +312,7 @@ def _as_storeys(floors: Sequence[FloorPatch]) -> list[FloorMap]:
     return storeys
 
 
-def _with_losses(
+def _with_left_out(
     storeys: list[FloorMap], ground: StandingSpots, is_kept: Mask, causes: list[tuple[str, Mask]]
 ) -> list[FloorMap]:
     """Each spot that is not kept counts once, under its first cause, against the nearest storey."""

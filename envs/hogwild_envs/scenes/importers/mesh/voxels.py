@@ -43,7 +43,7 @@ class TriangleSoup:
         return TriangleSoup(corners, self.normals @ rotation.T, self.areas_m2)
 
 
-class Grid(NamedTuple):
+class VoxelGrid(NamedTuple):
     """Cell [row, column] is the square whose lower left corner is (x, y) + (column, row) * cell_m."""
 
     x: float
@@ -75,7 +75,7 @@ class Grid(NamedTuple):
         return points * self.cell_m + np.array([self.x, self.y])
 
 
-def voxelise(soup: TriangleSoup, grid: Grid, level_m: float) -> Columns:
+def voxelise(soup: TriangleSoup, grid: VoxelGrid, level_m: float) -> Columns:
     """[3, H, W]: the voxels that any triangle touches, those that face up, and those that face down."""
     columns = np.zeros((3, *grid.shape), np.uint64)
     origin = np.array([grid.x, grid.y, level_m - (LEVEL + 0.5) * SLICE_M])

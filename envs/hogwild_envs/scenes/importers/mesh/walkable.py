@@ -12,9 +12,9 @@ from hogwild_envs.scenes.importers.mesh.voxels import (
     OVERHEAD,
     SLICE_M,
     Columns,
-    Grid,
     Slices,
     TriangleSoup,
+    VoxelGrid,
     highest,
     span,
     voxelise,
@@ -43,7 +43,7 @@ class FloorMap:
     Steps and ramps are flattened: in `solid`, the ground under every cell is slice LEVEL.
     """
 
-    grid: Grid
+    grid: VoxelGrid
     level_m: float
     floor: Mask
     solid: Columns
@@ -58,7 +58,7 @@ class FloorMap:
         return np.count_nonzero(mask) * self.grid.cell_m**2
 
 
-def map_floor(soup: TriangleSoup, grid: Grid, level_m: float) -> FloorMap | None:
+def map_floor(soup: TriangleSoup, grid: VoxelGrid, level_m: float) -> FloorMap | None:
     """The floor at about `level_m`, whichever way its triangles face, or None if there is none."""
     columns, upward, downward = voxelise(soup, grid, level_m)
     solid = columns & ~(BENEATH | OVERHEAD)
@@ -109,7 +109,7 @@ def roomy_tops(columns: Columns) -> Columns:
     return solid & ~under
 
 
-def _connected_to_level(tops: Slices, grid: Grid) -> Mask:
+def _connected_to_level(tops: Slices, grid: VoxelGrid) -> Mask:
     """The tops that can be walked to from a patch at the level itself, which leaves out beds and seats."""
     exists = tops >= 0
     is_gentle = exists & (
@@ -131,7 +131,7 @@ def _lowered(columns: Columns, rise: Slices) -> Columns:
 class StandingSpots:
     """Spots with room to stand. Each is a cell of the grid and a slice of height."""
 
-    def __init__(self, soup: TriangleSoup, grid: Grid) -> None:
+    def __init__(self, soup: TriangleSoup, grid: VoxelGrid) -> None:
         low_m, high_m = soup.corners[..., 2].min(), soup.corners[..., 2].max()
         firsts = range(0, int((high_m - low_m) / SLICE_M) + 2, _WINDOW)
         depth = firsts[-1] + 2 * _WINDOW  # so that no step leads from one column's top to the next one's foot
@@ -147,7 +147,7 @@ class StandingSpots:
         spots = np.sort(np.concatenate([np.zeros(0, int), *found]))
         self._cells = spots // depth
         self.heights_m = low_m + spots % depth * SLICE_M
-        self._networks = _networks(spots, strides=(depth, depth * grid.shape[1]))
+        self._connected_components = _connected_components(spots, strides=(depth, depth * grid.shape[1]))
 
     def on(self, found: FloorMap, part: Mask) -> Mask:
         """Which spots are on a part of a map's floor."""
@@ -156,10 +156,10 @@ class StandingSpots:
 
     def joined_to(self, spots: Mask) -> Mask:
         """Which spots can be walked to from these."""
-        return np.isin(self._networks, self._networks[spots])
+        return np.isin(self._connected_components, self._connected_components[spots])
 
 
-def _networks(spots: NDArray[np.int64], strides: tuple[int, int]) -> NDArray[np.int32]:
+def _connected_components(spots: NDArray[np.int64], strides: tuple[int, int]) -> NDArray[np.int32]:
     """A label for each of the sorted spots. A way climbs at most one riser in two cells."""
 
     def near(offset: int) -> tuple[Mask, NDArray[np.intp]]:

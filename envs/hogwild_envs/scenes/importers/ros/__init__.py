@@ -17,7 +17,7 @@ from hogwild_envs.scenes.importers.outline import (
     trace,
 )
 from hogwild_envs.scenes.importers.ros.images import read_image
-from hogwild_envs.scenes.importers.ros.map_yaml import MapSettings, read_settings
+from hogwild_envs.scenes.importers.ros.map_yaml import MapSettings, read_map_yaml
 from hogwild_envs.scenes.importers.ros.occupancy import (
     FREE,
     Losses,
@@ -41,7 +41,7 @@ def ros_scene(path: Path, name: str) -> Scene:
     def notify(message: str) -> None:
         logger.info("%s: %s.", path, message)
 
-    settings = read_settings(path)
+    settings = read_map_yaml(path)
     cell_m = settings.resolution_m
     losses: Losses = {}
     with errors_about(path):

@@ -49,7 +49,7 @@ class MapSettings:
     mode: str
 
 
-def read_settings(path: Path) -> MapSettings:
+def read_map_yaml(path: Path) -> MapSettings:
     text = read_text(path, what="map's YAML file", max_bytes=MAX_YAML_BYTES)
     with errors_about(path):
         given = _top_level(text.removeprefix(_OPENCV_HEADER))

@@ -92,7 +92,7 @@ def edge_share(mask: Mask) -> float:
     return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())
 
 
-def tally(labels: NDArray[np.integer], mask: Mask, length: int) -> NDArray[np.intp]:
+def count_by_label(labels: NDArray[np.integer], mask: Mask, length: int) -> NDArray[np.intp]:
     """How many set cells have each label. In bands, as `bincount` copies its input at 8 bytes a cell."""
     bands = np.array_split(np.arange(len(mask)), 1 + mask.size // max(_BAND_CELLS, length))
     return sum(
@@ -132,7 +132,7 @@ def _table_for(settings: MapSettings, notify: Notify) -> Cells:
 def _forget_unknown_grey(cells: Cells, levels: Levels, settings: MapSettings, losses: Losses) -> None:
     """Mark as unknown a flat grey that the thresholds call free, though the floor is lighter."""
     free = cells == FREE
-    counts = tally(levels, free, 256)
+    counts = count_by_label(levels, free, 256)
     areas_m2 = counts * settings.resolution_m**2
     for grey in reversed(np.flatnonzero(counts).tolist()):
         usual = grey in _USUAL_UNKNOWN
@@ -200,12 +200,12 @@ def _open_to_the_edge(free: Mask, side: int) -> Mask:
 def _surrounds_buildings(outside: Mask, free: Mask, cell_m: float) -> bool:
     """Whether walled, mostly hollow shapes make up most of the rest, unlike an open arena's obstacles."""
     shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
-    sizes = tally(shapes, ~outside, count + 1)
+    sizes = count_by_label(shapes, ~outside, count + 1)
     # Nooks in a rough or slanted facade are free too, but they are not rooms.
     spaces, space_count = ndimage.label(free & ~outside)
-    is_room = tally(spaces, spaces > 0, space_count + 1) * cell_m**2 >= MIN_FLOOR_M2
+    is_room = count_by_label(spaces, spaces > 0, space_count + 1) * cell_m**2 >= MIN_FLOOR_M2
     rooms = is_room[spaces]
-    hollows = tally(shapes, rooms, count + 1)
+    hollows = count_by_label(shapes, rooms, count + 1)
     is_building = hollows >= np.maximum(0.5 * sizes, _MIN_BUILDING_M2 / cell_m**2)
     if sizes[is_building].sum() <= 0.5 * sizes.sum():
         return False
@@ -217,7 +217,7 @@ def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
     """Small unknown patches with free cells all around: gaps between laser rays, not obstacles."""
     blocked = cells != FREE
     patches, count = ndimage.label(blocked, _EIGHT_NEIGHBOURS)
-    is_speck = tally(patches, blocked, count + 1) * cell_m**2 <= _SPECK_M2
+    is_speck = count_by_label(patches, blocked, count + 1) * cell_m**2 <= _SPECK_M2
     is_speck[patches[cells == OCCUPIED]] = False
     is_speck[0] = False
     return is_speck[patches]
@@ -227,7 +227,7 @@ def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
     """Cells of the outside or a courtyard, both unknown, that meet free space with no wall near."""
     unknown = ~free & ~occupied
     regions, count = ndimage.label(unknown, _EIGHT_NEIGHBOURS)
-    is_outdoors = tally(regions, unknown, count + 1) * cell_m**2 >= _MIN_COURTYARD_M2
+    is_outdoors = count_by_label(regions, unknown, count + 1) * cell_m**2 >= _MIN_COURTYARD_M2
     is_outdoors[regions[0, 0]] = True  # the padding
     return is_outdoors[regions] & _grown(free, 3) & ~_grown(occupied, 5)
 
@@ -237,7 +237,7 @@ def _large_islands(floor: Mask, occupied: Mask, cell_m: float, losses: Losses) -
     islands, count = ndimage.label(floor)
     if count == 0:
         return floor
-    sizes = tally(islands, floor, count + 1)
+    sizes = count_by_label(islands, floor, count + 1)
     shore = floor & _grown(~floor, 3)
     shore_cells = np.bincount(islands[shore], minlength=count + 1)
     walled_cells = np.bincount(islands[shore & _grown(occupied, 7)], minlength=count + 1)
