@@ -46,6 +46,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {max(close, key=likeness)!r}?"
 
 
+def either(words: Iterable[str]) -> str:
+    """As in "a, b or c"."""
+    *others, last = words
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
     """Import an optional package, or say how to install it."""
     try:

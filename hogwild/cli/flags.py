@@ -10,7 +10,7 @@ from typing import Any, Literal, NoReturn, TypeVar
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.settings import REQUIRED, Field, Section, declared, flag, setting
 
-Flags = TypeVar("Flags", bound=Section)
+AnySection = TypeVar("AnySection", bound=Section)
 
 _SHORT_COUNT = re.compile(r"(\d+(?:\.\d+)?)([kM])")
 _NEGATIVE = re.compile(r"-[\d.]+e[-+]?\d+|-inf|-[xyz]")  # numbers, and axes as in --up -z
@@ -21,7 +21,7 @@ def trust_code_flag() -> bool:
     return setting(False, "Allow importing a module that lies inside the run folder being opened.")
 
 
-def parse(kind: type[Flags], words: Sequence[str], prog: str) -> Flags:
+def parse(kind: type[AnySection], words: Sequence[str], prog: str) -> AnySection:
     """The flags of a command whose settings are one section. Its docstring describes the command."""
     return kind(**parse_values(declared(kind).values(), words, prog, kind.__doc__ or ""))
 

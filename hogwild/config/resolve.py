@@ -7,14 +7,13 @@ setting that would have no effect: if the user gave it, it is refused, and other
 
 import dataclasses
 import logging
-from collections.abc import Iterable
 
 from hogwild import registry
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig, fields_of, unknown_setting
 from hogwild.config.values import Values, flatten
 from hogwild.specs import AlgorithmSpec, Offer, TaskSpec
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, either
 from hogwild_envs.settings import Condition, declared, flag
 
 log = logging.getLogger("hogwild")
@@ -97,9 +96,9 @@ class Merged:
         algo, task = self._settings["algo"], self._settings["task"]
         algorithms = [n for n in registry.ALGORITHMS if not registry.algorithm_spec(n).unmet_need(self.task)]
         tasks = [n for n, spec in _task_specs().items() if not self.algorithm.unmet_need(spec)]
-        others = f"--algo {_either(algorithms)}; or for {algo}, " if algorithms else ""
+        others = f"--algo {either(algorithms)}; or for {algo}, " if algorithms else ""
         raise InputError(
-            f"--algo {algo} cannot train {task}: {need.value}. Choose {others}--task {_either(tasks)}."
+            f"--algo {algo} cannot train {task}: {need.value}. Choose {others}--task {either(tasks)}."
         )
 
     def validated(self) -> TrainConfig:
@@ -145,7 +144,7 @@ class Merged:
         for option, specs in (("task", _task_specs()), ("algo", algorithms)):
             if readers := [key for key, spec in specs.items() if name in fields_of(spec.sections)]:
                 chosen = self._settings[option]
-                return f"with --{option} {chosen}. Leave it out, or choose --{option} {_either(readers)}."
+                return f"with --{option} {chosen}. Leave it out, or choose --{option} {either(readers)}."
         raise AssertionError(f"No spec has the setting {name}")
 
 
@@ -157,8 +156,3 @@ def _task_specs() -> dict[str, TaskSpec]:
     """By the words that a message uses for each."""
     words = {"gymnasium": "a Gymnasium id", "atari": "an Atari game"}
     return {words.get(name, name): registry.load(spec) for name, spec in registry.TASKS.items()}
-
-
-def _either(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} or {last}" if others else last

@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from hogwild.cli.flags import Flags, parse_values
+from hogwild.cli.flags import AnySection, parse_values
 from hogwild.processes.machine import usable_cores
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import write_atomically
@@ -47,7 +47,7 @@ class Results:
         write_atomically(self._path, json.dumps(self.values, indent=2).encode())
 
 
-def read_flags(kind: type[Flags], description: str | None) -> Flags:
+def read_flags(kind: type[AnySection], description: str | None) -> AnySection:
     try:
         return kind(**parse_values(declared(kind).values(), sys.argv[1:], sys.argv[0], description or ""))
     except InputError as error:

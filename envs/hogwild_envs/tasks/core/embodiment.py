@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from gymnasium import spaces
 from numba.extending import is_jitted
 
 from hogwild_envs.config import BLIND, BODIES, SENSOR_NAMES, SENSORS, SimConfig, check_sensors
-from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.errors import InputError, either, suggest
 from hogwild_envs.jit import kernel_key
 from hogwild_envs.settings import declared
 from hogwild_envs.sim.body import Body
@@ -106,11 +106,6 @@ def built_in_readers() -> dict[str, str]:
             readers = [name for name, part in parts.items() if setting in part.settings]
             wordings[setting] = f"{flag} {either(readers)}"
     return wordings
-
-
-def either(words: Collection[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} or {last}" if others else last
 
 
 @dataclass(frozen=True, eq=False)

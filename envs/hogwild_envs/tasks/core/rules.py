@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hogwild_envs.config import BLIND, DEFAULT_SENSORS, SimConfig
-from hogwild_envs.errors import InputError
+from hogwild_envs.errors import InputError, either
 from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP, Body, ContinuousBody, StepBody, build_chassis
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
@@ -28,7 +28,6 @@ from hogwild_envs.tasks.core.embodiment import (
     build_robot,
     built_in_readers,
     by_name,
-    either,
     find_body,
     find_sensors,
 )
