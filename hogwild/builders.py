@@ -42,16 +42,18 @@ def build_task(config: TrainConfig) -> Task:
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:
     """A function that builds all that a checkpoint holds, and that children can be sent."""
-    return functools.partial(registry.load(specs_of(config)[1].build_model), _context(config, task, spaces))
+    _, spec = specs_of(config)
+    return functools.partial(registry.load(spec.build_model), _context(config, task, spaces))
 
 
 def build_algorithm(
     config: TrainConfig, task: Task, spaces: Spaces, active_workers: int, workers: int = 1
 ) -> Algorithm:
     """Both counts of workers are over all nodes."""
-    if gpus := gpus_for(config.device):
+    if gpus := gpus_for(config.device):  # the fused kernels run only on the CPU
         config = dataclasses.replace(config, fused=False)
-    spec, context = specs_of(config)[1], _context(config, task, spaces, active_workers, workers)
+    _, spec = specs_of(config)
+    context = _context(config, task, spaces, active_workers, workers)
     make_model = functools.partial(registry.load(spec.build_model), context)
     algorithm = registry.load(spec.build)(context, make_model)
     return OnDevices(algorithm, gpus) if gpus else algorithm
@@ -63,15 +65,18 @@ def build_policy(model: nn.Module, spaces: Spaces, *, greedy: bool) -> Policy:
     return ModelPolicy(model, distribution_for(spaces.action), greedy=greedy)
 
 
-def gradients_per_step(config: TrainConfig, active_workers: int) -> int:
-    return config.gradients_per_step or math.ceil(active_workers / ACTIVE_WORKERS_PER_GRADIENT)
+def gradients_per_step(given: int | None, active_workers: int) -> int:
+    """How many gradients are averaged for one optimizer step, unless the user has `given` that."""
+    return given or math.ceil(active_workers / ACTIVE_WORKERS_PER_GRADIENT)
 
 
 def look_ahead(config: TrainConfig, active_workers: int) -> float:
+    """The user's value; or the tuned one, if some but not all of the workers' gradients make a step."""
     if config.look_ahead is not None:
         return config.look_ahead
-    is_stale = 1 < gradients_per_step(config, active_workers) < active_workers
-    return specs_of(config)[1].look_ahead.get(config.task, 0.0) if is_stale else 0.0
+    _, spec = specs_of(config)
+    is_stale = 1 < gradients_per_step(config.gradients_per_step, active_workers) < active_workers
+    return spec.look_ahead.get(config.task, 0.0) if is_stale else 0.0
 
 
 def _runs_on_habitat(task: str) -> bool:

@@ -7,7 +7,7 @@ from hogwild import registry
 from hogwild.cli.flags import shown
 from hogwild.config.resolve import Merged
 from hogwild.config.run import EvalConfig, TrainConfig, fields_of
-from hogwild.tasks.pairs import table as table_of_pairs
+from hogwild.tasks.pairs import pairs_table
 from hogwild_envs.settings import Field, Section, declared, flag
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "settings.md"
@@ -35,7 +35,7 @@ have what each algorithm changes in those. The default algorithm is PPO for `exp
 
 
 def page() -> str:
-    parts = [INTRODUCTION, "## Which algorithm fits which task", table_of_pairs()]
+    parts = [INTRODUCTION, "## Which algorithm fits which task", pairs_table()]
     general = [kind for kind in registry.all_sections() if not kind.section]
     parts += ["## The run", "An empty default comes from the [presets](#presets), or as the meaning says."]
     parts.append(settings_table(fields_of([TrainConfig, *general]).values()))

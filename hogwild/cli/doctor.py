@@ -115,8 +115,7 @@ def _memory(workers: int) -> CheckResult:
 
 def _shared_memory() -> CheckResult:
     machine.check_shared_memory(MB)
-    if (free := machine.free_shared_memory()) is None:
-        return CheckResult(f"not limited by a {machine.SHARED_MEMORY}")
+    free = machine.free_shared_memory()
     facts = f"{free // MB:,} MB free in {machine.SHARED_MEMORY}, enough for {free // 12:,} parameters"
     if free < ROOMY_SHARED_MB * MB:
         return CheckResult(facts, WARNING, "For a larger model, enlarge it (docker run --shm-size=256m).")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, NodeLost, RunError
+from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, NodeLost, RunError
 from hogwild.metrics.console import logging_to_terminal
 from hogwild.processes.signals import StopSignals
 
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         sys.exit(128 + signal.SIGPIPE)
     except KeyboardInterrupt as stop:
-        number = getattr(stop, "signal_number", signal.SIGINT)
+        number = stop.signal_number if isinstance(stop, Interrupted) else signal.SIGINT
         _leave(f"hogwild was stopped by {signal.Signals(number).name}", 128 + number)
     finally:
         _drop_unwritable_errors()

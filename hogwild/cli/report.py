@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.cluster.status import find_runs
     from hogwild.report.page import write_report
-    from hogwild.runs.folder import RunFolder, opening
+    from hogwild.runs.folder import RunFolder, guarding_imports
 
     runs = [run for path in flags.runs for run in find_runs(path)]
     begun = [run for run in runs if RunFolder(run).config.is_file()]
@@ -37,5 +37,5 @@ def main(arguments: list[str]) -> None:
         raise InputError(f"No run has begun yet. To see why: hogwild status {flags.runs[0]}")
     if len(begun) < len(runs):
         log.warning("%d of the %d runs have not begun, and are left out", len(runs) - len(begun), len(runs))
-    with opening(*flags.runs, trust_code=flags.trust_code):  # a sweep's folder as well as its runs'
+    with guarding_imports(*flags.runs, trust_code=flags.trust_code):  # a sweep's folder as well as its runs'
         print(f"Wrote {write_report(begun, flags.out, trust_code=flags.trust_code)}")

@@ -174,11 +174,11 @@ def _request(submission: Submission, member: PlannedJob) -> Request:
 
 def _check_training(request: Request, folder: RunFolder) -> None:
     from hogwild.cluster.staging import scenes_to_stage
-    from hogwild.training.preparation import absolute, prepare
+    from hogwild.training.preparation import prepare, with_absolute_paths
 
     # A login node may have no GPU, and one episode shows that episodes can be drawn.
     changes = {"run_dir": folder.path, "device": "cpu"}
-    request = absolute(
+    request = with_absolute_paths(
         request.overridden(changes if folder.checkpoints.exists() else changes | {"eval_episodes": 1})
     )
     folder.check_overwrites()

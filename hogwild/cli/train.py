@@ -15,7 +15,7 @@ from hogwild.config.run import TrainConfig, fields_of
 from hogwild.config.values import to_toml
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
-from hogwild.runs.folder import opening
+from hogwild.runs.folder import guarding_imports
 
 SWITCHES = ("--trust-code", "--print-config")  # they are not settings, so no config holds them
 
@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
     words = split_flags(translated(arguments))
     request = read_file_and_mode(words)
     if request.config.mode == "eval" and "--print-config" not in words:
-        with opening(request.file, trust_code=request.trust_code):
+        with guarding_imports(request.file, trust_code=request.trust_code):
             eval_command.main(words, request)
     elif {"-h", "--help"} & set(words):
         _print_help(words, request)
@@ -51,7 +51,7 @@ def read_flags(words: list[str], request: Request) -> Request:
         values = parse_values(fields.values(), settings, "hogwild train")
     except UnknownFlag:  # a user's algorithm may have flags of its own
         named = take(list(words), "--algo")
-        with opening(None if named else request.file, trust_code=request.trust_code):
+        with guarding_imports(None if named else request.file, trust_code=request.trust_code):
             own = fields_of(registry.algorithm_spec(named or request.config.algo or "a3c").sections)
         values = parse_values({**fields, **own}.values(), settings, "hogwild train")
     return request.overridden(values)
@@ -80,7 +80,7 @@ def _print_help(words: list[str], request: Request) -> None:
     index = words.index("--help" if "--help" in words else "-h")
     topic = [word for word in words[index + 1 : index + 2] if not word.startswith("-")]
     request = read_flags(words[:index] + words[index + 1 + len(topic) :], request)
-    with opening(request.file, trust_code=request.trust_code):
+    with guarding_imports(request.file, trust_code=request.trust_code):
         print(help_text(request.values, *topic))
 
 

@@ -31,7 +31,7 @@ from hogwild.imports import import_user_module
 from hogwild.metrics.collector import last_row
 from hogwild.processes.signals import STOP_SIGNALS
 from hogwild.runs.claim import try_lock
-from hogwild.runs.folder import RunFolder, opening
+from hogwild.runs.folder import RunFolder, guarding_imports
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
 from hogwild_envs.settings import flag
@@ -50,7 +50,8 @@ GRACE_SECONDS = 15.0  # from one node's ending badly to killing the rest; node 0
 def train_on_nodes(request: Request) -> dict[str, Any]:
     """Like `train`. The nodes share out the cores."""
     config, size = request.config, request.config.nodes or 1
-    with opening(request.file, trust_code=request.trust_code):  # the nodes do not learn where it lies
+    # The nodes do not learn where the file lies, so its modules are checked here.
+    with guarding_imports(request.file, trust_code=request.trust_code):
         for module in modules_of(config.values) if request.file else ():
             import_user_module(module, f"--config {request.file}")
         asked = without_ignored(request).checked_values  # a resumed run keeps the other settings

@@ -129,9 +129,7 @@ class _DeviceWorker:
         ours, theirs = (model.get_submodule(module).parameters() for model in (self.model, self.device_model))
         with self.telemetry.stage("device transfer"), torch.no_grad():
             for parameter, on_device in zip(ours, theirs, strict=True):
-                parameter.grad, on_device.grad = (
-                    None if on_device.grad is None else on_device.grad.cpu(),
-                    None,
-                )
+                parameter.grad = None if on_device.grad is None else on_device.grad.cpu()
+                on_device.grad = None
             for buffer, device_buffer in zip(self.model.buffers(), self.device_model.buffers(), strict=True):
                 buffer.copy_(device_buffer)

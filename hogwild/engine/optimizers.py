@@ -21,6 +21,8 @@ STEP_PROGRESS, STEP_FACTOR = 5 / 6, 0.1  # when the "step" schedule lowers the r
 
 @dataclass(frozen=True, kw_only=True)
 class Optimizer(OptimizerConfig):
+    """Only settings: the moments and the step count are in the store, and `step` is given them."""
+
     lr: float
 
     def lr_at(self, progress: float, count: float = math.inf) -> float:
@@ -46,28 +48,25 @@ class Optimizer(OptimizerConfig):
         lr = self.lr_at(progress, count)
         if self.weight_decay and self.kind != "sgd":
             weights *= np.float32(1 - lr * self.weight_decay)
-        adam = (
-            lr * math.sqrt(1 - self.beta2**count) / (1 - self.beta1**count),
-            self.beta1,
-            self.beta2,
-            self.eps,
-        )
+        first, second = moments
+        beta1, beta2, eps = self.beta1, self.beta2, self.eps
+        adam_lr = lr * math.sqrt(1 - beta2**count) / (1 - beta1**count)  # with the bias correction
         if self.kind == "adam":
-            _adam(weights, *moments, gradient, scale, *adam)
+            _adam(weights, first, second, gradient, scale, adam_lr, beta1, beta2, eps)
         elif self.kind == "adamax":
-            _adamax(weights, *moments, gradient, scale, lr / (1 - self.beta1**count), *adam[1:])
-        elif self.kind == "soap":
+            _adamax(weights, first, second, gradient, scale, lr / (1 - beta1**count), beta1, beta2, eps)
+        elif self.kind == "soap":  # Adam on the rotated gradient, with its move rotated back
             gradient *= np.float32(scale)
-            soap.update(gradient, moments[0], count)
+            soap.update(gradient, first, count)
             soap.rotate(gradient)
             move = np.zeros_like(gradient)
-            _adam(move, *moments, gradient, 1.0, *adam)
+            _adam(move, first, second, gradient, 1.0, adam_lr, beta1, beta2, eps)
             soap.rotate_back(move)
             weights += move
         elif self.kind == "rmsprop":
-            _rmsprop(weights, moments[1], gradient, scale, lr, self.beta2, self.eps)
+            _rmsprop(weights, second, gradient, scale, lr, beta2, eps)
         else:
-            _sgd(weights, moments[0], gradient, scale, lr, self.momentum, self.weight_decay)
+            _sgd(weights, first, gradient, scale, lr, self.momentum, self.weight_decay)
 
 
 @kernel(fastmath=FAST_MATH)

@@ -15,6 +15,7 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.shared_memory import STRIDE
 
 Observation = Mapping[str, np.ndarray]  # batched: every array is [B, ...]
+WORKER_STEPS = 0  # the column of `WorkerContext.shared_rows` in which the engine counts a worker's steps
 
 
 class Algorithm(ABC):
@@ -23,13 +24,16 @@ class Algorithm(ABC):
     steps_per_epoch: int | None = None  # for data that has an end; such an algorithm takes `--epochs`
 
     @abstractmethod
-    def build_model(self) -> nn.Module: ...
+    def build_model(self) -> nn.Module:
+        """Called once in the parent for the shared model, and in each child for its own copy."""
 
     @abstractmethod
-    def groups(self) -> Mapping[str, Group]: ...
+    def groups(self) -> Mapping[str, Group]:
+        """The parts of the model that have an optimizer each, by the names that the learner yields."""
 
     @abstractmethod
-    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]: ...
+    def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[Source, Learner]:
+        """Called in each worker, with its own copy of the model."""
 
     def build_replay(self, model: nn.Module, workers: int) -> Any:
         """A replay buffer that the parent makes once, and every worker finds in its context."""
@@ -60,19 +64,19 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerContext:
-    """A worker's place in the run, among the workers of all its nodes."""
+    """What the engine tells an algorithm's part of one worker."""
 
-    index: int
-    count: int
+    index: int  # among the workers of all nodes
+    count: int  # of those workers
     seeds: np.random.SeedSequence  # differs between workers, and after a restart or a resume
     telemetry: Telemetry
     heartbeat: Callable[[], None]  # call it during long work, or the worker is taken for hung
     env_steps: Callable[[], int] = int  # of the whole run so far
     progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
     replay: Any = None  # what `Algorithm.build_replay` returned on this node
-    shard: int = 0  # the worker's place on this node
+    shard: int = 0  # the worker's index among those on this node
     # A shared row for each worker on this node, which only it and its replacements write.
-    # The engine counts the worker's steps in column 0; the rest is the algorithm's.
+    # Column `WORKER_STEPS` is the engine's, and the rest are the algorithm's.
     shared_rows: np.ndarray = field(default_factory=lambda: np.zeros((1, STRIDE), np.int64))
 
 

@@ -6,10 +6,20 @@ import numpy as np
 import torch
 from torch import nn
 
-from hogwild.engine import store as shared
 from hogwild.engine.optimizers import gradient_norm
+from hogwild.engine.protocols import WORKER_STEPS
 from hogwild.engine.soap import SoapBases
-from hogwild.engine.store import Store
+from hogwild.engine.store import (
+    CLAIM,
+    ENV_STEPS,
+    GRADIENT_COUNT,
+    GRADIENTS,
+    PULLED_AT,
+    STALENESS,
+    STEPS,
+    UPDATES,
+    Store,
+)
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.shared_memory import atomic_add, fence, swap_if_equal
 from hogwild_envs.jit import FAST_MATH, kernel
@@ -26,8 +36,8 @@ class Replica:
         self._private, self._shared = weights.numpy(), store.weights.numpy()
         self._private_buffers, self._shared_buffers = buffers.numpy(), store.buffers.numpy()
         self._buffers = {name: model.get_buffer(name) for name in layout.buffers}
-        self._version = store.buffer_version.numpy()
-        self._counters, self._own_steps = store.counters.numpy(), store.worker_rows.numpy()[worker]
+        self._buffer_version = store.buffer_version.numpy()
+        self._counters, self._own_row = store.counters.numpy(), store.worker_rows.numpy()[worker]
         self._groups = {name: _GroupReplica(store, name, model, worker, telemetry) for name in layout.groups}
         for group in self._groups.values():
             group.pulled_at = group.steps
@@ -36,11 +46,11 @@ class Replica:
 
     @property
     def env_steps(self) -> int:
-        return int(self._counters[shared.ENV_STEPS])
+        return int(self._counters[ENV_STEPS])
 
     def add_env_steps(self, count: int) -> None:
-        atomic_add(self._counters, shared.ENV_STEPS, count)
-        self._own_steps[0] += count
+        atomic_add(self._counters, ENV_STEPS, count)
+        self._own_row[WORKER_STEPS] += count
 
     def pull(self) -> None:
         """Copy the groups that have taken a step since the last pull, their targets, and the buffers."""
@@ -56,7 +66,8 @@ class Replica:
                 self._pull_buffers()
 
     def _pull_buffers(self) -> None:
-        self._pulled_version = int(self._version[0])
+        """The version is read first, so that `push` can tell if the parent has rewritten them since."""
+        self._pulled_version = int(self._buffer_version[0])
         fence()
         np.copyto(self._private_buffers, self._shared_buffers)
 
@@ -65,7 +76,7 @@ class Replica:
         if self._buffers_are_finite() and self._groups[group].push(progress):
             # The last writer wins, as summed changes could make a variance negative; but it must not
             # undo a merge with other nodes that it has not seen.
-            if self._buffers and self._pulled_version == self._version[0]:
+            if self._buffers and self._pulled_version == self._buffer_version[0]:
                 np.copyto(self._shared_buffers, self._private_buffers)
             return True
         self._groups[group].clear()
@@ -94,19 +105,18 @@ class _GroupReplica:
         span = store.layout.groups[name]
         self._optimizer = store.optimizers[name]
         self._weights = store.weights.numpy()[span]
-        self.look_ahead_offset, self._look_ahead = (
-            store.look_ahead_offset.numpy()[span],
-            np.float32(store.look_ahead),
-        )
+        self.look_ahead_offset = store.look_ahead_offset.numpy()[span]  # empty without --look-ahead
+        self._look_ahead = np.float32(store.look_ahead)
         self._target = store.targets.get(name)
+        # What a pull copies: the group's weights, and then its target's.
         self.spans = [span, store.layout.targets[name]] if self._target else [span]
         self._target_weights = store.weights.numpy()[self.spans[-1]]
         self._moments = (store.moments.numpy()[0, span], store.moments.numpy()[1, span])
         self._soap = SoapBases(store.soap_matrices[name], store.soap_state[name].numpy())
         self._run_counters, self._counters = store.counters.numpy(), store.group_counters(name)
         self._worker, self._telemetry = worker, telemetry
-        self._prefix = "" if len(store.optimizers) == 1 or name == store.main_group else f"{name}/"
-        self.pulled_at = 0
+        self._metric_prefix = "" if len(store.optimizers) == 1 or name == store.main_group else f"{name}/"
+        self.pulled_at = 0  # the group's step count at the last pull
 
         gradient = torch.zeros(span.stop - span.start)
         self._gradient = gradient.numpy()
@@ -116,34 +126,36 @@ class _GroupReplica:
             parameter.grad = gradient[part.start - span.start : part.stop - span.start].view_as(parameter)
             self._views.append((parameter, parameter.grad))
 
-        self._per_step = store.gradients_per_step
-        if self._per_step > 1:
+        self._gradients_per_step = store.gradients_per_step
+        if self._gradients_per_step > 1:
             self._slots = store.slots.numpy()[:, span]
             self._headers = store.slot_headers.numpy()[list(store.optimizers).index(name)]
-            self._backlog = np.zeros_like(self._gradient)
+            self._backlog = np.zeros_like(self._gradient)  # the sum of those that found the slot full
             self._backlog_count = self._backlog_pulled_at = 0
 
     @property
     def steps(self) -> int:
-        return int(self._counters[shared.STEPS])
+        return int(self._counters[STEPS])
 
     def clear(self) -> None:
         self._restore_gradient_views()
         self._gradient.fill(0)
 
     def push(self, progress: float) -> bool:
+        """Returns False, and changes nothing, if the gradient is not finite."""
+        averages = self._gradients_per_step > 1
         with self._telemetry.stage("gradient push"):
             self._restore_gradient_views()
             norm = gradient_norm(self._gradient)
             if not math.isfinite(norm):
                 return False
-            if self._per_step > 1:
-                self._post()
+            if averages:
+                self._put_in_slot()
         with self._telemetry.stage("optimizer step"):
-            if self._per_step == 1:
-                self._step(norm, 1, self.pulled_at, progress)
-            else:
+            if averages:
                 self._step_from_slots(progress)
+            else:
+                self._step(norm, 1, self.pulled_at, progress)
             self._gradient.fill(0)
         return True
 
@@ -157,44 +169,47 @@ class _GroupReplica:
                     view.copy_(parameter.grad.to_dense())
                 parameter.grad = view
 
-    def _post(self) -> None:
+    def _put_in_slot(self) -> None:
         """Put the gradient in this worker's slot, or keep it until the slot has been emptied."""
         self._backlog += self._gradient
         self._backlog_count += 1
         self._backlog_pulled_at += self.pulled_at
         header = self._headers[self._worker]
-        if atomic_add(header, shared.GRADIENT_COUNT, 0) == 0:
+        if atomic_add(header, GRADIENT_COUNT, 0) == 0:  # adding 0 is an atomic read
             np.copyto(self._slots[self._worker], self._backlog)
-            header[shared.PULLED_AT] = self._backlog_pulled_at
-            atomic_add(header, shared.GRADIENT_COUNT, self._backlog_count)
+            header[PULLED_AT] = self._backlog_pulled_at
+            atomic_add(header, GRADIENT_COUNT, self._backlog_count)
             self._backlog.fill(0)
             self._backlog_count = self._backlog_pulled_at = 0
 
     def _step_from_slots(self, progress: float) -> None:
         """Average the waiting gradients, if there are enough and nobody else is doing it."""
-        held = self._headers[:, shared.GRADIENT_COUNT]
-        if held.sum() + self._backlog_count < self._per_step:
+        waiting = self._headers[:, GRADIENT_COUNT]
+        if waiting.sum() + self._backlog_count < self._gradients_per_step:
             return
-        if not swap_if_equal(self._counters, shared.CLAIM, 0, self._worker + 1):
+        if not swap_if_equal(self._counters, CLAIM, 0, self._worker + 1):
             return
         count, pulled_at = self._backlog_count, self._backlog_pulled_at
-        if held.sum() + count >= self._per_step:
+        if waiting.sum() + count >= self._gradients_per_step:
             np.copyto(self._gradient, self._backlog)
             self._backlog.fill(0)
             self._backlog_count = self._backlog_pulled_at = 0
-            for worker in np.flatnonzero(held):
+            for worker in np.flatnonzero(waiting):
                 header = self._headers[worker]
-                taken = atomic_add(header, shared.GRADIENT_COUNT, 0)
+                taken = atomic_add(header, GRADIENT_COUNT, 0)
                 self._gradient += self._slots[worker]
-                count, pulled_at = count + taken, pulled_at + int(header[shared.PULLED_AT])
-                atomic_add(header, shared.GRADIENT_COUNT, -taken)
+                count, pulled_at = count + taken, pulled_at + int(header[PULLED_AT])
+                atomic_add(header, GRADIENT_COUNT, -taken)
             self._gradient /= count
             self._step(gradient_norm(self._gradient), count, pulled_at, progress)
-        swap_if_equal(self._counters, shared.CLAIM, self._worker + 1, 0)
+        swap_if_equal(self._counters, CLAIM, self._worker + 1, 0)
 
     def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
-        """`pulled_at` is the sum, over the `gradients` averaged, of the step count when each was begun."""
-        count = atomic_add(self._counters, shared.STEPS, 1)
+        """One optimizer step on the shared weights, with the mean of so many `gradients`.
+
+        `pulled_at` is the sum of the step counts at which their weights were pulled, for the staleness.
+        """
+        count = atomic_add(self._counters, STEPS, 1)
         before = self._weights.copy() if self.look_ahead_offset.size else None
         self._optimizer.step(
             self._weights,
@@ -211,12 +226,12 @@ class _GroupReplica:
             with self._telemetry.stage("target update"):
                 _blend(self._target_weights, self._weights, self._target.rate)
         staleness = (count - 1) * gradients - pulled_at
-        atomic_add(self._run_counters, shared.UPDATES, 1)
-        atomic_add(self._run_counters, shared.GRADIENTS, gradients)
-        atomic_add(self._run_counters, shared.STALENESS, staleness)
-        self._telemetry.mean(f"{self._prefix}staleness", staleness / gradients)
-        self._telemetry.mean(f"{self._prefix}gradient_norm", norm)
-        self._telemetry.mean(f"{self._prefix}lr", self._optimizer.lr_at(progress, count))
+        atomic_add(self._run_counters, UPDATES, 1)
+        atomic_add(self._run_counters, GRADIENTS, gradients)
+        atomic_add(self._run_counters, STALENESS, staleness)
+        self._telemetry.mean(f"{self._metric_prefix}staleness", staleness / gradients)
+        self._telemetry.mean(f"{self._metric_prefix}gradient_norm", norm)
+        self._telemetry.mean(f"{self._metric_prefix}lr", self._optimizer.lr_at(progress, count))
 
 
 @kernel(fastmath=FAST_MATH)

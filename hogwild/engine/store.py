@@ -51,6 +51,7 @@ class Store:
         self.optimizers = {name: group.optimizer for name, group in groups.items()}
         self.targets = {name: group.target for name, group in groups.items() if group.target}
         self.replay = replay
+        # The group that is the whole model, if one is. Its metrics go without a prefix.
         self.main_group = next((name for name, group in groups.items() if not group.module), None)
         self.gradients_per_step, self.look_ahead = gradients_per_step, look_ahead
         slots = workers if gradients_per_step > 1 else 0
@@ -59,10 +60,10 @@ class Store:
             for name, optimizer in self.optimizers.items()
         }
         soap_sizes = {name: soap_size(matrices) for name, matrices in self.soap_matrices.items()}
-        check_shared_memory(
-            4 * ((3 + slots + bool(look_ahead)) * layout.size + 2 * sum(soap_sizes.values()))
-            + layout.buffer_bytes
-        )
+        copies = (
+            3 + slots + bool(look_ahead)
+        )  # of the model's size; the three are the weights and the moments
+        check_shared_memory(4 * (copies * layout.size + 2 * sum(soap_sizes.values())) + layout.buffer_bytes)
 
         self.weights = _shared(layout.size)
         self.moments = _shared(2, layout.size)

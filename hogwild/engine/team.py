@@ -26,13 +26,16 @@ from hogwild.processes.machine import usable_cores
 from hogwild.processes.supervisor import Child, Supervisor
 
 TURN_SECONDS = 0.25
+TICK_SECONDS = 0.1
 LEAVING_SECONDS = 2.0
 
 OnReport = Callable[[str, TelemetryReport], None]
 
 
 class Team(Protocol):
-    working: bool  # true from the first update on
+    """All the workers of one node: `ProcessTeam`, or with `--num-processes 0`, `InlineTeam`."""
+
+    has_updated: bool  # true from the first update on
     first_work_seconds: float  # what that update and its steps took, without compiling
 
     @property
@@ -58,11 +61,11 @@ class ProcessTeam:
         self._plan, self._store, self._supervisor = plan, store, supervisor
         self._max_active, self._on_report = max_active, on_report
         self._waiting: deque[Child] = deque()
-        self._turns: dict[Child, float] = {}  # and when each began
+        self._turns: dict[Child, float] = {}  # those that have a turn, and when it began
         # Until all have been forked, leave the fork server its share of the cores.
-        self._unstarted, self._room = plan.workers, min(max_active, usable_cores())
+        self._unstarted, self._turn_limit = plan.workers, min(max_active, usable_cores())
         self._stopping = False
-        self.working, self.first_work_seconds = False, 0.0
+        self.has_updated, self.first_work_seconds = False, 0.0
         # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
         self._children = [supervisor.add("worker 0", self, 0, store)]
 
@@ -71,13 +74,14 @@ class ProcessTeam:
         return sum(child.restarts for child in self._children)
 
     def tick(self) -> float:
-        self._admit()
-        leaving = sum(not child.row[TURN] for child in self._turns)
+        """Give out the free turns, and for each worker that still waits, end a turn that is used up."""
+        self._give_turns()
+        ending = sum(not child.row[TURN] for child in self._turns)  # told to stop, but not yet stopped
         for child, since in self._turns.items():
-            if leaving < len(self._waiting) and child.row[TURN] and time.monotonic() - since >= TURN_SECONDS:
+            if ending < len(self._waiting) and child.row[TURN] and time.monotonic() - since >= TURN_SECONDS:
                 child.row[TURN] = 0
-                leaving += 1
-        return 0.1
+                ending += 1
+        return TICK_SECONDS
 
     def stop(self) -> None:
         self._stopping = True
@@ -86,8 +90,8 @@ class ProcessTeam:
             child.send(LEAVE)
         self._supervisor.stop(self._children, grace_seconds=LEAVING_SECONDS)
 
-    def _admit(self) -> None:
-        while self._waiting and len(self._turns) < self._room and not self._stopping:
+    def _give_turns(self) -> None:
+        while self._waiting and len(self._turns) < self._turn_limit and not self._stopping:
             child = self._waiting.popleft()
             self._turns[child] = time.monotonic()
             child.row[TURN], child.busy = 1, True
@@ -99,23 +103,26 @@ class ProcessTeam:
         return functools.partial(run_worker, self._plan, child.index, child.restarts)
 
     def on_start(self, child: Child) -> None:
-        self._unstarted -= not child.restarts
+        if not child.restarts:
+            self._unstarted -= 1
         if self._unstarted <= 0:
-            self._room = self._max_active
-        # A replacement goes first, so that a fault that repeats is soon known.
-        (self._waiting.appendleft if child.restarts else self._waiting.append)(child)
-        self._admit()
+            self._turn_limit = self._max_active
+        if child.restarts:  # a replacement goes first, so that a fault that repeats is soon known
+            self._waiting.appendleft(child)
+        else:
+            self._waiting.append(child)
+        self._give_turns()
 
     def on_message(self, child: Child, message: Any) -> None:
         if message == TURN_ENDED:
             del self._turns[child]
             child.busy = False
             self._waiting.append(child)
-            self._admit()
+            self._give_turns()
         elif isinstance(message, FirstWorkDone):
-            if not self.working:
+            if not self.has_updated:
                 self.first_work_seconds = message.seconds
-            child.productive = self.working = True
+            child.productive = self.has_updated = True
             while len(self._children) < self._plan.workers and not self._stopping:
                 index = len(self._children)
                 self._children.append(self._supervisor.add(f"worker {index}", self, index, self._store))
@@ -146,13 +153,13 @@ class InlineTeam:
         self._threads = torch.get_num_threads()
         self._thread_limits = threadpoolctl.threadpool_limits(1)
         torch.set_num_threads(1)
-        self.working, self.first_work_seconds = False, 0.0
+        self.has_updated, self.first_work_seconds = False, 0.0
 
     def tick(self) -> float:
-        if self.working:
+        if self.has_updated:
             self._worker.work()
         else:
-            self.working, self.first_work_seconds = True, self._worker.first_work()
+            self.has_updated, self.first_work_seconds = True, self._worker.first_work()
         if time.monotonic() - self._reported >= REPORT_SECONDS:
             self._report()
         return 0.0

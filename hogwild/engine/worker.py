@@ -19,7 +19,7 @@ from hogwild.processes.child import TURN, ParentLink
 REPORT_SECONDS = 1.0
 MAX_REJECTED_IN_A_ROW = 20
 HISTOGRAM_SECONDS = 5.0
-LEAST_FIRST_SECONDS = 5.0  # so that the briefest of runs still makes an update
+MIN_FIRST_WORK_SECONDS = 5.0  # so that the briefest of runs still makes an update
 
 # The parent's orders, and the worker's answers besides its reports.
 GO, LEAVE = "go", "leave"
@@ -28,6 +28,8 @@ TURN_ENDED = "turn ended"
 
 @dataclass(frozen=True)
 class FirstWorkDone:
+    """Tells the parent that the kernels are compiled, so that it starts its clock and the other workers."""
+
     seconds: float
 
 
@@ -37,8 +39,8 @@ class WorkerPlan:
 
     algorithm: Algorithm
     workers: int  # on this node
-    first_worker: int = 0  # this node's, among those of all nodes
-    all_workers: int | None = None
+    first_worker: int = 0  # the index of this node's first, among those of all nodes
+    all_workers: int | None = None  # over all nodes; None with one node
     seed: int
     steps: int | None
     seconds: float | None = None  # of training that are left
@@ -61,7 +63,7 @@ class WorkerLoop:
         _seed_global_generators(seeds)
         self.telemetry = Telemetry(trace=plan.trace, debug_histograms=plan.debug_histograms)
         self._plan, self._store, self._tell_parent = plan, store, heartbeat
-        self._first_seconds: Callable[[], float] | None = None  # while its first work is being timed
+        self._first_work_timer: Callable[[], float] | None = None  # set only during `first_work`
         self._out_of_time = False
         self._model = plan.algorithm.build_model()
         self._replica = Replica(store, self._model, index, self.telemetry)
@@ -108,25 +110,27 @@ class WorkerLoop:
         def seconds() -> float:
             return max(0.0, time.monotonic() - began - (compiling.duration if compiling.done else 0))
 
-        self._first_seconds = seconds
+        self._first_work_timer = seconds
         try:
             with numba_events.install_listener("numba:compiler_lock", compiling):
                 self.work()
         except TimeIsUp:
             self._out_of_time = True
-        self._first_seconds = None
+        self._first_work_timer = None
         return seconds()
 
     def close(self) -> None:
         self._source.close()
 
     def _heartbeat(self) -> None:
+        """Show that this worker is alive. Until the run's clock has started, also watch the time for it."""
         self._tell_parent()
         left = self._plan.seconds
-        if left and self._first_seconds and self._first_seconds() >= max(left, LEAST_FIRST_SECONDS):
+        if left and self._first_work_timer and self._first_work_timer() >= max(left, MIN_FIRST_WORK_SECONDS):
             raise TimeIsUp
 
     def _push(self, group: str, progress: float) -> None:
+        """Apply the gradient, and give up if one after another is refused as not finite."""
         rejected = 0 if self._replica.push(group, progress) else self._rejected_in_a_row[group] + 1
         self._rejected_in_a_row[group] = rejected
         if rejected >= MAX_REJECTED_IN_A_ROW:
@@ -150,7 +154,7 @@ def run_worker(plan: WorkerPlan, index: int, restarts: int, link: ParentLink, st
     if link.receive() == LEAVE:
         return
     worker = WorkerLoop(plan, store, index, restarts, link.heartbeat)
-    reported, announced = time.monotonic(), False
+    reported, has_worked = time.monotonic(), False
 
     def report() -> TelemetryReport:
         nonlocal reported
@@ -160,14 +164,14 @@ def run_worker(plan: WorkerPlan, index: int, restarts: int, link: ParentLink, st
     try:
         while True:
             while worker.progress() < 1:
-                if announced:
+                if has_worked:
                     worker.work()
                 else:
                     link.send(FirstWorkDone(worker.first_work()))
-                    announced = True
+                    has_worked = True
                 if time.monotonic() - reported >= REPORT_SECONDS:
                     link.send(report())
-                if not link.row[TURN]:
+                if not link.row[TURN]:  # the parent clears this shared flag to end a turn
                     break
             link.send(TURN_ENDED)
             link.send(report())

@@ -27,8 +27,8 @@ from hogwild.processes.forkserver import start_server
 from hogwild.processes.machine import usable_cores
 from hogwild.processes.pool import run_requests
 from hogwild.processes.signals import StopSignals
-from hogwild.runs.checkpoint import Checkpoint, find_checkpoint
-from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, opening, write_episode_table
+from hogwild.runs.checkpoint import CheckpointFile, find_checkpoint
+from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, guarding_imports, write_episode_table
 from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.tasks.task import Row, Task
@@ -64,8 +64,8 @@ class Evaluation:
 
     def film(self, folder: Path) -> list[Path]:
         config = self.config
-        camera = VideoWriter(self.player, self.weights, folder.absolute(), config.video_format)
-        return film(camera, config.video_count, processes=self._processes, hang_seconds=config.hang_seconds)
+        writer = VideoWriter(self.player, self.weights, folder.absolute(), config.video_format)
+        return film(writer, config.video_count, processes=self._processes, hang_seconds=config.hang_seconds)
 
     @property
     def _processes(self) -> int:
@@ -119,15 +119,15 @@ def score(config: EvalConfig, *, trust_code: bool, default_out: Path | None = No
 
 
 def prepare_evaluation(
-    config: EvalConfig, found: tuple[Path, Checkpoint] | None = None, *, trust_code: bool = False
+    config: EvalConfig, found: CheckpointFile | None = None, *, trust_code: bool = False
 ) -> Evaluation:
     """`found` is a checkpoint that has been read already, in place of the config's."""
-    source = found[0] if found else config.checkpoint
-    with opening(source, trust_code=trust_code, named=modules_of(config.values)):
+    source = found.path if found else config.checkpoint
+    with guarding_imports(source, trust_code=trust_code, named=modules_of(config.values)):
         return _prepare(config, found)
 
 
-def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evaluation:
+def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
     if found is None and config.checkpoint:
         found = find_checkpoint(config.checkpoint)
     if found is None and config.policy == pretrained.NAME:
@@ -136,7 +136,7 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
         raise InputError(
             "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
         )
-    trained, digests = (found[1].train_config(), found[1].inputs) if found else (None, {})
+    trained, digests = (found.checkpoint.train_config(), found.checkpoint.inputs) if found else (None, {})
     settings = for_scoring(config, trained or TrainConfig())
     task = builders.build_task(settings)
     policy: Callable[[Any], Policy]
@@ -144,14 +144,14 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
-        task.trained_with(with_defaults(found[1].train_config()))
+        task.trained_with(with_defaults(found.checkpoint.train_config()))
         make_model = builders.model_maker(settings, task, spaces)
         load_weights(*found, make_model())
         greedy = task.greedy if config.greedy is None else config.greedy
         policy = LearnedPolicy(
             make_model, functools.partial(builders.build_policy, spaces=spaces, greedy=greedy)
         )
-        weights = as_weights(found[1].model)
+        weights = as_weights(found.checkpoint.model)
     else:
         name, baselines = config.policy or "", task.baselines()
         if name not in baselines:
@@ -159,7 +159,7 @@ def _prepare(config: EvalConfig, found: tuple[Path, Checkpoint] | None) -> Evalu
             raise InputError(f"{settings.task} has no baseline called {name!r}. {hint}")
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
-    subject = f"{found[0]}, from step {found[1].env_steps:,}" if found else str(config.policy)
+    subject = f"{found.path}, from step {found.checkpoint.env_steps:,}" if found else str(config.policy)
     scenes = config.scenes or (f"{GENERATED_PREFIX}test" if navigates(settings.task) else None)
     episode_file = config.episodes if isinstance(config.episodes, Path) else None
     origin = origin_of(scenes, episode_file, settings.task, trained, digests)

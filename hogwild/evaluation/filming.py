@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -17,29 +17,18 @@ from hogwild.evaluation.player import Player, Weights, play
 from hogwild.processes.child import one_thread
 from hogwild.processes.pool import run_requests
 from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
+from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
 from hogwild.video.frames import trajectory_frames
 from hogwild.video.trajectory import Trajectory, has_goal, outcome
-from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.sim.mapping import Occupancy
-from hogwild_envs.tasks.core.fixed import FixedEpisodes
 
 MAPS_KEPT = 250
 MAX_FRAMES = 250  # a longer episode skips steps
 NAVIGATION_FPS = 12
 MAX_RENDER_PIXELS = 640
-
-
-@runtime_checkable
-class SceneEpisodes(Protocol):
-    """An `EpisodeSet` whose episodes are set in scenes. It is a dataclass."""
-
-    library: SceneLibrary
-    episodes: list[Any]  # each names its `scene`
-    sim: SimConfig
 
 
 @one_thread()
@@ -53,9 +42,10 @@ def record_trajectories(
 
     Rounding differs with the size of a batch, so on rare occasions the agent acts differently this time.
     """
-    episode_set: Any = player.episodes
+    episode_set = player.episodes
+    assert isinstance(episode_set, NavigationEpisodes)
     chosen = dataclasses.replace(episode_set, episodes=[episode_set.episodes[index] for index in indices])
-    batch: FixedEpisodes = chosen.open(range(len(indices)), heartbeat)
+    batch = chosen.open(range(len(indices)), heartbeat)
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
     own_maps: list[list[Occupancy | None]] = []
@@ -131,11 +121,8 @@ class VideoWriter:
             name = self.player.episodes.spec.id
             frames, fps = self._render(self.player.episodes, index, heartbeat)
         elif trajectories := record_trajectories(self.player, self.weights, [index], heartbeat):
-            name, frames, fps = (
-                trajectories[0].scene.name,
-                trajectory_frames(trajectories[0], MAX_FRAMES),
-                NAVIGATION_FPS,
-            )
+            name, fps = trajectories[0].scene.name, NAVIGATION_FPS
+            frames = trajectory_frames(trajectories[0], MAX_FRAMES)
         else:
             return None
 
@@ -203,7 +190,7 @@ def safe_file_name(text: str) -> str:
 
 def _in_filming_order(player: Player) -> list[int]:
     """The first episode of each scene, then the second of each, and so on."""
-    if not isinstance(player.episodes, SceneEpisodes):
+    if not isinstance(player.episodes, NavigationEpisodes):
         return [index for batch in player.episodes.batches for index in batch]
     seen, ranked = Counter[str](), []
     for index, episode in enumerate(player.episodes.episodes):

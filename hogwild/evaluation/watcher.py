@@ -14,10 +14,16 @@ from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.player import as_weights
 from hogwild.evaluation.wording import origin_text, remarks
-from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, DamagedCheckpoint, read_checkpoint
+from hogwild.runs.checkpoint import (
+    Checkpoint,
+    CheckpointDir,
+    CheckpointFile,
+    DamagedCheckpoint,
+    read_checkpoint,
+)
 from hogwild.runs.claim import is_claimed
 from hogwild.runs.eval_log import EvalLog
-from hogwild.runs.folder import RunFolder, opening
+from hogwild.runs.folder import RunFolder, guarding_imports
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.files import absolute_path
 from hogwild_envs.settings import flag
@@ -33,10 +39,7 @@ SETTINGS_THAT_DECIDE_SCORES = (
     "seed",
     "greedy",
     "eval_max_steps",
-    "sim",
     "backend",
-    "objectnav",
-    "eqa",
 )
 
 
@@ -58,12 +61,12 @@ def watch(
     scorer: _Scorer | None = None
     with ExitStack() as stack:
         for _ in _until_ended(folder, patience_minutes):
-            for path, checkpoint in checkpoints.new():
+            for file in checkpoints.new():
                 if scorer is None:
-                    scorer = _Scorer(folder, config, (path, checkpoint), trust_code)
+                    scorer = _Scorer(folder, config, file, trust_code)
                     stack.enter_context(scorer.eval_log.writing())
-                scorer.score(checkpoint)
-                last_step = max(last_step, checkpoint.env_steps)
+                scorer.score(file.checkpoint)
+                last_step = max(last_step, file.checkpoint.env_steps)
     if scorer is None:
         raise InputError(
             f"{folder.path} has no trained checkpoint, and no run is going on there. "
@@ -124,7 +127,7 @@ class _NewCheckpoints:
         self._checkpoint_dir = checkpoint_dir
         self._seen: dict[Path, tuple[int, int, int]] = {}
 
-    def new(self) -> Iterator[tuple[Path, Checkpoint]]:
+    def new(self) -> Iterator[CheckpointFile]:
         """Trained checkpoints in files that are new or have changed, oldest first."""
         for path in [*self._checkpoint_dir.numbered(), self._checkpoint_dir.latest]:
             try:
@@ -146,18 +149,19 @@ class _NewCheckpoints:
                 log.warning("Skipped: %s", error)
                 continue
             if checkpoint.env_steps:
-                yield path, checkpoint
+                yield CheckpointFile(path, checkpoint)
 
 
 class _Scorer:
     def __init__(
-        self, folder: RunFolder, config: EvalConfig, first: tuple[Path, Checkpoint], trust_code: bool
+        self, folder: RunFolder, config: EvalConfig, first: CheckpointFile, trust_code: bool
     ) -> None:
-        with opening(folder.path, trust_code=trust_code, named=modules_of(config.values)):
-            config = on_validation_episodes(config, first[1].config)
+        with guarding_imports(folder.path, trust_code=trust_code, named=modules_of(config.values)):
+            config = on_validation_episodes(config, first.checkpoint.config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
-        every: dict[str, Any] = {section: {} for section in EVAL_SECTIONS} | config.plain()
-        settings = {name: value for name, value in every.items() if name in SETTINGS_THAT_DECIDE_SCORES}
+        given = config.plain()
+        settings = {name: value for name, value in given.items() if name in SETTINGS_THAT_DECIDE_SCORES}
+        settings |= {section: given.get(section, {}) for section in EVAL_SECTIONS}
         self.eval_log, self.origin = EvalLog(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
-from hogwild import registry
 from hogwild.networks.actor_critic import state_size
-from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.runs.trained import TrainedModel
 from hogwild.tasks.none.task import NO_ENVIRONMENT
 from hogwild_envs.errors import InputError
@@ -16,9 +14,6 @@ FORMAT, FORMAT_VERSION = "hogwild policy", 1
 STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
 PROBABILITIES, ACTION, DEVIATION = "probabilities", "action", "deviation"
 BATCH = "batch"
-ATARI_FRAMES = (
-    "The latest frames, oldest first, from Gymnasium's AtariPreprocessing and FrameStackObservation."
-)
 TRAINING_NOISE = "The standard deviation of exploration, in the same units. Do not add it to action."
 SAMPLING_NOISE = "In the same units. Add it, times a unit Gaussian, to action, and clip to low and high."
 
@@ -30,9 +25,7 @@ def describe(trained: TrainedModel) -> Entry:
     config, spaces = trained.config, trained.spaces
     if not spaces.parts:
         raise InputError(NO_ENVIRONMENT)
-    notes = trained.embodiment.describe_inputs() if trained.embodiment else {}
-    if registry.task_name(config.task) == "atari":
-        notes = {SINGLE_KEY: {"meaning": ATARI_FRAMES}}
+    notes = trained.input_notes
     inputs = {
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
         for name, space in spaces.parts.items()

@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numba.core.event
-import psutil
 
 WAITING, COMPILING, START_UP, OTHER = "waiting", "compiling", "start-up", "other"
 NOT_WORK = (WAITING, COMPILING, START_UP)
@@ -95,7 +94,7 @@ class Tracer(Stopwatch):
         super().__init__()
         self._memory_by_stage: Counter[str] = Counter()
         self._snapshot_due = 0.0
-        self._process = psutil.Process()
+
         self._page_bytes = os.sysconf("SC_PAGE_SIZE")
 
     def __enter__(self) -> None:
@@ -119,8 +118,6 @@ class Tracer(Stopwatch):
             self._report.snapshots.append(MemorySnapshot(end, resident, dict(self._memory_by_stage)))
 
     def _resident_bytes(self) -> int:
-        if not psutil.LINUX:
-            return self._process.memory_info().rss
         return int(os.pread(_statm(self._report.pid), 64, 0).split()[1]) * self._page_bytes
 
 

@@ -24,10 +24,7 @@ LONGEST_TICK_SECONDS = 5.0
 
 def core_limits(root: Path = Path("/")) -> dict[str, int]:
     """Each limit on the number of cores that applies here, by its origin."""
-    if hasattr(os, "sched_getaffinity"):
-        limits = {"affinity": len(os.sched_getaffinity(0))}
-    else:
-        limits = {"machine": os.cpu_count() or 1}
+    limits = {"affinity": len(os.sched_getaffinity(0))}
     if quotas := _cgroup_quotas(root):
         limits["cgroup quota"] = max(1, math.floor(min(quotas) + 0.5))
     for variable in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"):
@@ -72,23 +69,22 @@ def _cgroup_numbers(
                     yield [int(word) for word in text.split()]
 
 
-def free_shared_memory() -> int | None:
-    return shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else None
+def free_shared_memory() -> int:
+    return shutil.disk_usage(SHARED_MEMORY).free
 
 
 def check_shared_memory(needed_bytes: int) -> None:
     """Refuse now what would otherwise end in a bus error."""
-    if psutil.LINUX:
-        try:
-            tempfile.TemporaryFile(dir=SHARED_MEMORY).close()
-        except OSError as error:
-            raise InputError(
-                f"Shared memory cannot be created in {SHARED_MEMORY}: {error.strerror}. Mount a writable one "
-                f"(mount -t tmpfs shm {SHARED_MEMORY}, or docker run --shm-size=64m)."
-            ) from None
+    try:
+        tempfile.TemporaryFile(dir=SHARED_MEMORY).close()
+    except OSError as error:
+        raise InputError(
+            f"Shared memory cannot be created in {SHARED_MEMORY}: {error.strerror}. Mount a writable one "
+            f"(mount -t tmpfs shm {SHARED_MEMORY}, or docker run --shm-size=64m)."
+        ) from None
     free = free_shared_memory()
     needed_mb = needed_bytes // 2**20 + 2
-    if free is not None and free < needed_mb * 2**20:
+    if free < needed_mb * 2**20:
         raise InputError(
             f"The shared model and optimizer need {needed_mb} MB in {SHARED_MEMORY}, which has "
             f"{free // 2**20} MB free. Enlarge it (docker run --shm-size={2 * needed_mb}m), or use a "

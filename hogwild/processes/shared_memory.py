@@ -12,7 +12,6 @@ import math
 import mmap
 import os
 import pickle
-import sys
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,7 +31,7 @@ from hogwild_envs.jit import kernel
 # Counters that different processes write lie this many int64 apart: a cache line and its prefetched twin.
 STRIDE = 16
 
-ALIGNMENT_BYTES = 128  # bytes
+ALIGNMENT_BYTES = 128
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
@@ -121,7 +120,7 @@ class SharedArrays(dict[str, np.ndarray]):
     """
 
     def __init__(self, shapes: Mapping[str, ArraySpec], folder: Path | None = None) -> None:
-        if folder is None and sys.platform == "linux":
+        if folder is None:
             descriptor = os.memfd_create("hogwild")
         else:
             with tempfile.TemporaryFile(dir=folder) as file:

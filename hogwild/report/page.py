@@ -21,7 +21,7 @@ from hogwild.report.labels import setting_text
 from hogwild.report.results import ResultsBuilder, RunResults, results_from_files
 from hogwild.report.run_files import read_run, stage_shares, traced_stages
 from hogwild.report.tables import score_tables
-from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder, opening
+from hogwild.runs.folder import REPORT, REPORT_NAME, RunFolder, guarding_imports
 from hogwild.tasks.task import EpisodeSet
 from hogwild_envs.errors import InputError
 
@@ -45,7 +45,7 @@ def write_report(runs: Sequence[Path], out: Path | None = None, *, trust_code: b
 
     builders = {results: ResultsBuilder(results) for results in all_results}
     known_baselines: dict[str, Any] = {}
-    with opening(*paths, trust_code=trust_code):
+    with guarding_imports(*paths, trust_code=trust_code):
         for builder in builders.values():
             builder.add_scores()
             builder.add_baselines(known_baselines)

@@ -19,7 +19,7 @@ from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
-from hogwild.evaluation.filming import SceneEpisodes, record_trajectories
+from hogwild.evaluation.filming import record_trajectories
 from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
 from hogwild.evaluation.scores import summarise
 from hogwild.networks.spaces import Spaces
@@ -30,6 +30,7 @@ from hogwild.report.episodes import EpisodePicture, choose_episodes, episode_pic
 from hogwild.report.run_files import RunFiles
 from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
+from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
@@ -171,13 +172,13 @@ class ResultsBuilder:
     def _run_requests(self, handler: Handler, requests: list) -> list:
         if self._config.backend != "builtin":
             return _run_in_child(handler, requests, self._seconds, self._config.hang_seconds)
-        if isinstance(self._episodes, SceneEpisodes):
+        if isinstance(self._episodes, NavigationEpisodes):
             return _run_here(handler, requests, self._seconds)
         seconds = min(max(self._seconds, LEAST_CHILD_SECONDS), MOST_CHILD_SECONDS)
         return _run_in_child_with_deadline(handler, requests, seconds)
 
     def _check_episodes(self) -> None:
-        if not isinstance(self._episodes, SceneEpisodes):
+        if not isinstance(self._episodes, NavigationEpisodes):
             return
         leeway_m = 0.01 if self._config.backend == "builtin" else math.inf  # others measure for themselves
         episodes, rows = self._episodes.episodes, self._results.rows

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -51,6 +51,13 @@ class Checkpoint:
 
     def to_bytes(self) -> bytes:
         return tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)})
+
+
+class CheckpointFile(NamedTuple):
+    """A checkpoint, and where it was read from."""
+
+    path: Path
+    checkpoint: Checkpoint
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -111,14 +118,14 @@ class CheckpointDir:
         self.folder.mkdir(exist_ok=True)
         write_atomically(self.best, checkpoint.to_bytes())
 
-    def newest(self) -> tuple[Path, Checkpoint] | None:
+    def newest(self) -> CheckpointFile | None:
         """latest.pt, or failing that the newest whole checkpoint; None if there are no files."""
         problems = []
 
-        def first_whole(paths: list[Path]) -> list[tuple[Path, Checkpoint]]:
+        def first_whole(paths: list[Path]) -> list[CheckpointFile]:
             for path in filter(Path.exists, paths):
                 try:
-                    return [(path, read_checkpoint(path))]
+                    return [CheckpointFile(path, read_checkpoint(path))]
                 except DamagedCheckpoint as error:
                     problems.append(str(error).removesuffix(" Use another checkpoint."))
             return []
@@ -126,10 +133,10 @@ class CheckpointDir:
         if found := first_whole([self.latest]):
             return found[0]
         if found := first_whole(self.numbered()[::-1]) + first_whole([self.best]):
-            path, checkpoint = max(found, key=lambda entry: entry[1].env_steps)
+            path, checkpoint = newest = max(found, key=lambda file: file.checkpoint.env_steps)
             cause = " ".join(problems) or f"{self.latest} is missing."
             log.warning("%s Falling back to %s, from step %s.", cause, path.name, f"{checkpoint.env_steps:,}")
-            return path, checkpoint
+            return newest
         if problems:
             raise InputError(
                 f"No checkpoint in {self.folder} can be read. {' '.join(problems)} "
@@ -138,11 +145,11 @@ class CheckpointDir:
         return None
 
 
-def find_checkpoint(path: Path) -> tuple[Path, Checkpoint]:
+def find_checkpoint(path: Path) -> CheckpointFile:
     """Read a checkpoint file, the latest in a run folder or its checkpoints folder, or `pretrained`."""
     path = pretrained.FILE if pretrained.names_it(path) else path.expanduser()
     if not path.is_dir():
-        return path, read_checkpoint(path)
+        return CheckpointFile(path, read_checkpoint(path))
     if found := CheckpointDir(RunFolder(path).checkpoints).newest() or CheckpointDir(path).newest():
         return found
     raise InputError(

@@ -234,7 +234,7 @@ def _as_text(cell: str) -> str:
     return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
-def opening(
+def guarding_imports(
     *paths: Path | None, trust_code: bool, named: Collection[str] = ()
 ) -> AbstractContextManager[None]:
     """A run folder may be someone else's, so nothing is imported from it in this block without `trust_code`.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.config.run import TrainConfig
+from hogwild.config.values import Values
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
 from hogwild_envs.scenes.discovery import content_digest, scene_files
@@ -21,9 +22,8 @@ SCENES = ("scenes", "eval_scenes")
 INPUTS = [name for name, field in TrainConfig.fields().items() if field.facts.is_input]
 
 
-def input_digests(config: TrainConfig) -> dict[str, str]:
+def input_digests(values: Values) -> dict[str, str]:
     """By setting, for those that name files that are there."""
-    values = config.values
     by_path = {str(values.get(name)): name for name in INPUTS if values.get(name)}  # each is read once
     digests = {path: _digest_of(name, path) for path, name in by_path.items()}
     return {name: found for name in INPUTS if (found := digests.get(str(values.get(name))))}
@@ -43,11 +43,10 @@ def is_same_input(stored: Mapping[str, str], name: str, old: Any, new: Any) -> b
     return True
 
 
-def check_inputs(config: TrainConfig, stored: Mapping[str, str], found: Mapping[str, str]) -> None:
+def check_inputs(values: Values, stored: Mapping[str, str], found: Mapping[str, str]) -> None:
     """For a run that resumes. Both mappings are from `input_digests`."""
-    values = config.values
     for name in INPUTS:
-        path, needed = values.get(name), name != "eval_scenes" or config.mode != "train"
+        path, needed = values.get(name), name != "eval_scenes" or values["mode"] != "train"
         if path and needed and not _is_generated(path) and not Path(path).exists():
             raise InputError(
                 f"The run's {flag(name)} is no longer at {path}. Give {flag(name)} its new place."
@@ -66,10 +65,14 @@ def origin_of(
     """What every set of scores says of where it is from. A task without scenes gives its own name."""
     if scenes is None:
         return {"scenes": task, "seen_in_training": None}
-    seen = trained and _were_trained_on(scenes, trained, digests)
+    seen = trained and _were_trained_on(scenes, trained.scenes, digests)
     if episode_file is None:
         return {"scenes": scenes, "seen_in_training": seen}
-    if seen and trained and (train_file := _any_of(trained, "habitat.train_episodes", "eqa.train_file")):
+    if (
+        seen
+        and trained
+        and (train_file := _first_given(trained.values, "habitat.train_episodes", "eqa.train_file"))
+    ):
         seen = absolute_path(episode_file) == train_file or None  # splits often share a folder of scenes
     return {"scenes": scenes, "seen_in_training": seen, "episode_file": str(episode_file)}
 
@@ -79,26 +82,26 @@ def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -
     config = TrainConfig(**settings)
     if config.values.get("imitation.overfit"):  # it is scored on the walks that it learns
         return {"scenes": config.scenes, "seen_in_training": True}
-    file = _any_of(config, "habitat.val_episodes", "eqa.eval_file")
+    file = _first_given(config.values, "habitat.val_episodes", "eqa.eval_file")
     return origin_of(config.eval_scenes, file, config.task, config, digests)
 
 
-def _any_of(config: TrainConfig, *names: str) -> Path | None:
-    return next(filter(None, map(config.values.get, names)), None)
+def _first_given(values: Values, *names: str) -> Path | None:
+    return next(filter(None, map(values.get, names)), None)
 
 
-def _were_trained_on(scenes: str, trained: TrainConfig, digests: Mapping[str, str]) -> bool | None:
+def _were_trained_on(scenes: str, training_scenes: str | None, digests: Mapping[str, str]) -> bool | None:
     """Whether a run trained in any of these scenes. None if that cannot be told from its settings."""
-    if trained.scenes is None:
+    if training_scenes is None:
         return False
-    if scenes == trained.scenes:
+    if scenes == training_scenes:
         return True
-    if _is_generated(scenes) and _is_generated(trained.scenes):
-        return scenes.split(":")[1] == trained.scenes.split(":")[1]
-    ours, theirs = _files_of(scenes), _files_of(trained.scenes)
+    if _is_generated(scenes) and _is_generated(training_scenes):
+        return scenes.split(":")[1] == training_scenes.split(":")[1]
+    ours, theirs = _files_of(scenes), _files_of(training_scenes)
     if ours & theirs or ("scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)):
         return True
-    is_gone = not theirs and not _is_generated(trained.scenes)
+    is_gone = not theirs and not _is_generated(training_scenes)
     return None if is_gone or any(map(is_pack_file, ours | theirs)) else False  # a pack may hold any scenes
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from hogwild.algorithms.rewards.curiosity import CURIOSITY
-from hogwild.config.run import TrainConfig
+from hogwild.config.values import Values
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import Checkpoint
@@ -34,12 +34,12 @@ def check_spaces(path: Path, checkpoint: Checkpoint, spaces: Spaces) -> None:
         )
 
 
-def warn_of_another_body(path: Path, checkpoint: Checkpoint, config: TrainConfig) -> None:
+def warn_of_other_sim_settings(path: Path, checkpoint: Checkpoint, settings: Values) -> None:
     """The weights fit, but what they see and do has changed its meaning."""
     trained = checkpoint.train_config().values
     differences = [
         f"{flag(name)} was {trained[name]} and is now {value}"
-        for name, value in config.values.items()
+        for name, value in settings.items()
         if name.startswith("sim.") and trained.get(name, value) != value
     ]
     if differences:

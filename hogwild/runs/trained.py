@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
@@ -10,9 +11,8 @@ from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
-from hogwild.runs.folder import opening
+from hogwild.runs.folder import guarding_imports
 from hogwild.runs.restore import load_weights
-from hogwild.tasks.navigation.task import NavigationTask
 from hogwild_envs.tasks.core.embodiment import Embodiment
 
 
@@ -25,13 +25,14 @@ class TrainedModel:
     model: nn.Module
     greedy: bool  # how it acts in evaluation
     embodiment: Embodiment | None  # its body and sensors in the simulator; none for a Gymnasium task
+    input_notes: dict[str, dict[str, Any]]  # from `Task.describe_inputs`
 
 
 def load_trained(path: Path, *, trust_code: bool = False) -> TrainedModel:
     """From a checkpoint, or a run folder's latest."""
     file, checkpoint = find_checkpoint(path)
     spaces = Spaces.from_description(checkpoint.spaces)
-    with opening(path, trust_code=trust_code):
+    with guarding_imports(path, trust_code=trust_code):
         config = with_defaults(checkpoint.train_config())
         task = builders.build_task(config)
         model = builders.model_maker(config, task, spaces)()
@@ -43,5 +44,6 @@ def load_trained(path: Path, *, trust_code: bool = False) -> TrainedModel:
         spaces=spaces,
         model=model.eval(),
         greedy=task.greedy,
-        embodiment=task.embodiment if isinstance(task, NavigationTask) else None,
+        embodiment=task.embodiment,
+        input_notes=task.describe_inputs(),
     )

@@ -6,7 +6,7 @@ from hogwild.specs import AlgorithmSpec, Offer, TaskSpec
 ACTIONS = {Offer.DISCRETE_ACTIONS: "discrete", Offer.CONTINUOUS_ACTIONS: "continuous"}
 
 
-def table() -> str:
+def pairs_table() -> str:
     tasks = {name: registry.load(spec) for name, spec in registry.TASKS.items() if name != "none"}
     rows = [["`--algo`", *tasks], ["---"] * (1 + len(tasks))]
     for name in registry.ALGORITHMS:
@@ -22,4 +22,4 @@ def _cell(algorithm: AlgorithmSpec, task: TaskSpec) -> str:
 
 
 if __name__ == "__main__":
-    print(table())
+    print(pairs_table())

@@ -8,16 +8,19 @@ from typing import Any, Protocol
 import numpy as np
 from torch import nn
 
+from hogwild.algorithms.common.demonstrations import DemonstrationSource
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import Observation, Policy
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
+from hogwild_envs.tasks.core.embodiment import Embodiment
 
 VALIDATION_SEED = 0  # the same episodes for every run, so that their scores compare
 
 Row = dict[str, Any]  # one episode's results; with an "invalid" key if it has no score
 NON_FINITE_REWARD = "non-finite reward"  # one such cause
+Baselines = Mapping[str, Callable[[Any], Policy]]  # by name; each is built for one of its task's batches
 
 
 class EpisodeBatch(Protocol):
@@ -48,7 +51,8 @@ class Task(ABC):
 
     metrics: tuple[str, ...]  # averaged over episodes; the first decides best.pt
     greedy: bool  # how policies act in evaluation, unless told otherwise
-    test_episodes: int
+    test_episodes: int  # how many `hogwild eval` plays by default
+    embodiment: Embodiment | None = None  # the body and the sensors, if it is set in the simulator
 
     @abstractmethod
     def batch_size(self, active_workers: int) -> int:
@@ -68,8 +72,8 @@ class Task(ABC):
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EpisodeSet: ...
 
     @abstractmethod
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
-        """Scripted policies by name, each built for one `EpisodeBatch`."""
+    def baselines(self) -> Baselines:
+        """Scripted policies to compare with."""
 
     def models(self) -> Mapping[str, Callable[[Spaces], nn.Module]]:
         """Networks of its own, by their names for --model."""
@@ -78,7 +82,11 @@ class Task(ABC):
     def prepare_model(self, model: nn.Module) -> None:  # noqa: B027
         """Adjust a built-in model's initial weights."""
 
-    def demonstrations(self) -> Any:
+    def describe_inputs(self) -> dict[str, dict[str, Any]]:
+        """What policy.json says of each observation, beyond its shape."""
+        return self.embodiment.describe_inputs() if self.embodiment else {}
+
+    def demonstrations(self) -> DemonstrationSource:
         """For a task that offers them."""
         raise NotImplementedError
 

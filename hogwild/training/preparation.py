@@ -14,7 +14,6 @@ from torch import nn
 
 from hogwild import builders
 from hogwild.algorithms.common.replay.buffer import ReplayBuffer
-from hogwild.builders import gradients_per_step, look_ahead
 from hogwild.cluster.rank import find_rank
 from hogwild.cluster.sync import NodeSync
 from hogwild.config import inherit
@@ -32,10 +31,10 @@ from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.machine import usable_cores
 from hogwild.processes.supervisor import Supervisor
-from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, find_checkpoint
-from hogwild.runs.folder import RunFolder, opening
-from hogwild.runs.inputs import check_inputs, input_digests, is_same_input, validation_origin
-from hogwild.runs.restore import check_spaces, load_weights, warn_of_another_body
+from hogwild.runs.checkpoint import Checkpoint, CheckpointDir, CheckpointFile, find_checkpoint
+from hogwild.runs.folder import RunFolder, guarding_imports
+from hogwild.runs.inputs import SCENES, check_inputs, input_digests, is_same_input, validation_origin
+from hogwild.runs.restore import check_spaces, load_weights, warn_of_other_sim_settings
 from hogwild.tasks.task import VALIDATION_SEED, Task
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
@@ -43,24 +42,26 @@ from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
-Found = tuple[Path, Checkpoint]
+SceneStager = Callable[[TrainConfig], TrainConfig]  # points a config at this node's copy of its scenes
 
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedRun:
+    """What `prepare` gives. Nothing in it has started a worker or written a file of the run."""
+
     config: TrainConfig  # resolved
     task: Task
     spaces: Spaces
     algorithm: Algorithm
     model: nn.Module
     replay: ReplayBuffer | None
-    player: Player | None  # None without an evaluator
-    origin: dict[str, Any]  # of the evaluator's scores
+    player: Player | None  # plays the validation episodes; None without an evaluator
+    origin: dict[str, Any]  # where the evaluator's scores are from
     inputs: dict[str, str]  # digests of the files that the config names
     resumed: Checkpoint | None
     pause_minutes: float | None  # the training time at which to stop short of the budget
     workers: int  # 0 for one in the parent
-    active: int
+    active: int  # how many of them compute at once
     earlier_config: dict[str, Any] | None  # of the folder's checkpoint, even one with no steps
 
     @property
@@ -70,12 +71,12 @@ class PreparedRun:
         return minutes and 60 * minutes
 
 
-def absolute(request: Request) -> Request:
+def with_absolute_paths(request: Request) -> Request:
     """The same paths from any working folder, so that a resumed run finds and recognises them."""
     config = request.config
     paths: dict[str, Path] = {
         name: absolute_path(value)
-        for name in ("scenes", "eval_scenes", "run_dir")
+        for name in (*SCENES, "run_dir")
         if (value := config.values.get(name)) is not None and not str(value).startswith(GENERATED_PREFIX)
     }
     if config.checkpoint:
@@ -85,37 +86,39 @@ def absolute(request: Request) -> Request:
 
 def settings_of(request: Request) -> TrainConfig:
     """The config that training would use, for --print-config."""
-    request = absolute(request)
+    request = with_absolute_paths(request)
     run_dir = request.config.run_dir
     found = _newest_checkpoint(RunFolder(run_dir)) if run_dir and run_dir.is_dir() else None
-    with _opening_inputs(request, run_dir if found else None):
+    with _guarding_input_imports(request, run_dir if found else None):
         return _resolve(request, found)[0]
 
 
 def prepare(
-    request: Request, folder: RunFolder | None, locate: Callable[[TrainConfig], TrainConfig] | None = None
+    request: Request, folder: RunFolder | None, stage_scenes: SceneStager | None = None
 ) -> PreparedRun:
-    """`locate` gives the config with its scenes where this node reads them."""
+    """Resolve the settings, and build the task, the algorithm and the model. A run in `folder` is resumed."""
     found = _newest_checkpoint(folder) if folder else None
-    with _opening_inputs(request, folder.path if folder and found else None):
-        return _prepare(request, found, locate)
+    with _guarding_input_imports(request, folder.path if folder and found else None):
+        return _prepare(request, found, stage_scenes)
 
 
 @contextmanager
-def _opening_inputs(request: Request, run_dir: Path | None) -> Iterator[None]:
+def _guarding_input_imports(request: Request, run_dir: Path | None) -> Iterator[None]:
     trust_code, named = request.trust_code, modules_of(request.config.values)
     with (
-        opening(request.file, trust_code=trust_code),
-        opening(run_dir, request.config.checkpoint, trust_code=trust_code, named=named),
+        guarding_imports(request.file, trust_code=trust_code),
+        guarding_imports(run_dir, request.config.checkpoint, trust_code=trust_code, named=named),
     ):
         yield
 
 
-def _resolve(request: Request, found: Found | None) -> tuple[TrainConfig, Found | None, float | None]:
+def _resolve(
+    request: Request, found: CheckpointFile | None
+) -> tuple[TrainConfig, CheckpointFile | None, float | None]:
     """The config, the checkpoint whose weights the run starts from, and the minutes at which it pauses."""
     request = without_ignored(request)
     if found:
-        last, stored = found[1], found[1].train_config()
+        last, stored = found.checkpoint, found.checkpoint.train_config()
         try:
             config = inherit.resumed(request, stored, functools.partial(is_same_input, last.inputs))
         except InputError:
@@ -136,24 +139,23 @@ def _resolve(request: Request, found: Found | None) -> tuple[TrainConfig, Found 
     if request.config.checkpoint is None:
         return resolve(request.values), None, None
     initial = find_checkpoint(request.config.checkpoint)
-    return inherit.fine_tuning(request, initial[1].train_config()), initial, None
+    return inherit.fine_tuning(request, initial.checkpoint.train_config()), initial, None
 
 
-def _prepare(
-    request: Request, found: Found | None, locate: Callable[[TrainConfig], TrainConfig] | None
-) -> PreparedRun:
+def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: SceneStager | None) -> PreparedRun:
     config, initial, pause_minutes = _resolve(request, found)
-    resumed = found if found and found[1].env_steps else None
+    resumed = found.checkpoint if found and found.checkpoint.env_steps else None
     check_wandb(config.wandb)
-    inputs = input_digests(config)
+    inputs = input_digests(config.values)
     if resumed:
-        check_inputs(config, resumed[1].inputs, inputs)
+        check_inputs(config.values, resumed.inputs, inputs)
 
-    place = find_rank(config.nodes)
-    cores = max(1, usable_cores() // (place.size if place and place.lifeline is not None else 1))
+    node = find_rank(config.nodes)
+    nodes_here = node.size if node and node.lifeline is not None else 1  # they share this machine
+    cores = max(1, usable_cores() // nodes_here)
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
-    task = builders.build_task(locate(config) if locate else config)
+    task = builders.build_task(stage_scenes(config) if stage_scenes else config)
     spaces = task.find_spaces()
     nodes = config.nodes or 1
     algorithm = builders.build_algorithm(config, task, spaces, active * nodes, workers * nodes)
@@ -164,7 +166,7 @@ def _prepare(
     if initial:
         check_spaces(*initial, spaces)
         load_weights(*initial, model)
-        warn_of_another_body(*initial, config)
+        warn_of_other_sim_settings(*initial, config.values)
     else:
         load_pretrained(model)
 
@@ -186,11 +188,11 @@ def _prepare(
         player=player,
         origin=validation_origin(config.plain(), inputs),
         inputs=inputs,
-        resumed=resumed[1] if resumed else None,
+        resumed=resumed,
         pause_minutes=pause_minutes,
         workers=workers,
         active=active,
-        earlier_config=found[1].config if found else None,
+        earlier_config=found.checkpoint.config if found else None,
     )
 
 
@@ -204,7 +206,7 @@ def _with_epochs_as_steps(config: TrainConfig, algorithm: Algorithm) -> TrainCon
     return dataclasses.replace(config, steps=config.epochs * steps, epochs=None)
 
 
-def _newest_checkpoint(folder: RunFolder) -> Found | None:
+def _newest_checkpoint(folder: RunFolder) -> CheckpointFile | None:
     found = CheckpointDir(folder.checkpoints).newest()
     if found is None and any(
         path.exists() and path.stat().st_size for path in (folder.metrics, folder.summary)
@@ -220,8 +222,8 @@ def new_store(setup: PreparedRun) -> Store:
         setup.model,
         setup.algorithm.groups(),
         workers=max(1, setup.workers),
-        gradients_per_step=gradients_per_step(setup.config, setup.active),
-        look_ahead=look_ahead(setup.config, setup.active),
+        gradients_per_step=builders.gradients_per_step(setup.config.gradients_per_step, setup.active),
+        look_ahead=builders.look_ahead(setup.config, setup.active),
         replay=setup.replay,
     )
     if setup.resumed:
@@ -233,7 +235,7 @@ def start_team(
     setup: PreparedRun,
     store: Store,
     supervisor: Supervisor,
-    peers: NodeSync | None,
+    nodes: NodeSync | None,
     on_report: OnReport,
     heartbeat: Callable[[], None] = lambda: None,
 ) -> Team:
@@ -242,8 +244,8 @@ def start_team(
     plan = WorkerPlan(
         algorithm=setup.algorithm,
         workers=max(1, setup.workers),
-        first_worker=peers.first_worker if peers else 0,
-        all_workers=peers.all_workers if peers else None,
+        first_worker=nodes.first_worker if nodes else 0,
+        all_workers=nodes.all_workers if nodes else None,
         seed=config.seed,
         steps=config.steps,
         seconds=setup.last_second and setup.last_second - (setup.resumed.seconds if setup.resumed else 0),

@@ -5,7 +5,7 @@ import logging
 import signal
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import psutil
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.run import TrainConfig
+from hogwild.engine.protocols import WORKER_STEPS
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
 from hogwild.errors import Interrupted, NodeLost, RunError
@@ -29,7 +30,7 @@ from hogwild.report.page import write_report_after_training
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
-from hogwild.training.nodes import lead
+from hogwild.training.nodes import start_as_leader
 from hogwild.training.preparation import PreparedRun, new_store, start_team
 from hogwild.training.saver import Saver
 from hogwild.training.validation import Validation
@@ -41,14 +42,15 @@ HURRIED_SECONDS = 5.0  # from a signal or a failure to giving up on the final sc
 
 
 class Run:
-    """`train` opens and closes, `_work` is the loop, and `_finish` saves and scores the last weights."""
+    """`train` opens and closes, `_supervise` is the loop, and `_finish` saves and scores at the end."""
 
     def __init__(self, setup: PreparedRun, folder: HeldFolder) -> None:
         self._setup, self._config, self._folder = setup, setup.config, folder
         self._store = new_store(setup)
         self._supervisor = Supervisor(setup.workers + 1, hang_seconds=setup.config.hang_seconds)
         self._first_step = self._env_steps()
-        self._seconds = setup.resumed.seconds if setup.resumed else 0.0
+        self._set_seconds(setup.resumed.seconds if setup.resumed else 0.0)
+        self._earlier_totals = dict(setup.resumed.totals) if setup.resumed else {}
         self._clock: TrainingClock | None = None
         self._saver = Saver(
             folder.pinned,
@@ -65,11 +67,10 @@ class Run:
         self._startup_seconds: float | None = None
 
     def train(self, signals: StopSignals, link: NodeLink | None = None) -> dict[str, Any]:
-        totals = self._setup.resumed.totals if self._setup.resumed else {}
-        self._earlier_totals = dict(totals)
+        """Returns the summary, or saves and raises what ended the run. `link` is to the other nodes."""
         with ExitStack() as stack:
             if link:
-                self._nodes = stack.enter_context(closing(lead(link, self._setup, self._store)))
+                self._nodes = stack.enter_context(closing(start_as_leader(link, self._setup, self._store)))
             try:
                 self._metrics = open_metrics(self._config, self._folder.pinned, self._setup.resumed)
             except OSError as error:
@@ -84,12 +85,11 @@ class Run:
                 self._saver.save(self._snapshot())
             if not self._is_over():
                 self._saver.open_replay(resuming=self._setup.resumed is not None)
-            signals.defer()
+            signals.defer()  # from here on, a signal only asks the loop to end
             failure: BaseException | None = None
             try:
-                # An environment in this process may never return to a loop that looks for signals.
-                with self._progress.showing(), nullcontext() if self._setup.workers else signals.at_once():
-                    self._work(signals)
+                with self._progress.showing(), self._interruptible_if_inline(signals):
+                    self._supervise(signals)
             except BaseException as error:
                 failure = error
             if self._clock:
@@ -98,7 +98,8 @@ class Run:
         with nullcontext() if failure else signals.at_once():
             episodes = self._setup.player.episodes if self._setup.player else None
             write_report_after_training(self._folder.pinned, hurried=failure is not None, episodes=episodes)
-        if (folder := self._folder.locate()).path != Path(summary["run_dir"]):  # it went during the report
+        folder = self._folder.locate()
+        if folder.path != Path(summary["run_dir"]):  # it was moved or deleted while the report was written
             self._saver.save(self._snapshot())
             summary["run_dir"] = str(folder.path)
             self._folder.pinned().write_summary(summary)
@@ -106,7 +107,8 @@ class Run:
             raise failure
         return summary
 
-    def _work(self, signals: StopSignals) -> None:
+    def _supervise(self, signals: StopSignals) -> None:
+        """Start the workers, and then hear them, evaluate, log and save until the run has to end."""
         if self._setup.player:
             self._validation = Validation(
                 self._setup, self._supervisor, self._metrics, self._saver, seconds=self._seconds
@@ -124,19 +126,19 @@ class Run:
             self._is_over() or self._folder.disturbed or signals.received or (nodes and nodes.leaving)
         ):
             try:
-                pause = team.tick()
+                wait_seconds = team.tick()
             except TimeIsUp:
                 break
             with stage("waiting"):
-                self._supervisor.poll(pause)
+                self._supervisor.poll(wait_seconds)
             if nodes:
                 nodes.deliver_reports(self._metrics.absorb)
-            if not team.working:
+            if not team.has_updated:
                 continue
             if self._clock is None:  # starting up is not charged to the training time
                 self._clock = TrainingClock(self._seconds + team.first_work_seconds)
                 self._startup_seconds = time.time() - psutil.Process().create_time()
-            self._seconds = self._clock.now()
+            self._set_seconds(self._clock.now())
             with stage("scheduling evaluation"):
                 scored = self._validation and self._validation.tick(self._seconds, self._snapshot)
             if scored or self._seconds - self._metrics.seconds >= self._config.log_seconds:
@@ -156,16 +158,21 @@ class Run:
             )
 
     def _check_time(self) -> None:
+        """The heartbeat of a worker in this process, whose rollout keeps the loop from reading the clock."""
         if self._clock and self._setup.last_second:
-            self._seconds = self._clock.now()
+            self._set_seconds(self._clock.now())
             if self._seconds >= self._setup.last_second:
                 raise TimeIsUp
+
+    def _interruptible_if_inline(self, signals: StopSignals) -> AbstractContextManager[None]:
+        """An environment in this process may never return to a loop that looks for signals."""
+        return nullcontext() if self._setup.workers else signals.at_once()
 
     def _finish(
         self, signals: StopSignals, failure: BaseException | None
     ) -> tuple[dict[str, Any], BaseException | None]:
-        """Save first, so that nothing else can lose the run."""
-        stopping = time.monotonic()
+        """Returns the summary, and what to raise. It saves first, so that no later fault can lose the run."""
+        stopped_at = time.monotonic()
         try:
             if self._team:
                 self._team.stop()
@@ -181,7 +188,7 @@ class Run:
         try:
             if not isinstance(failure, NodeLost):  # the run is about to start again
                 hurried = failure or signals.received or (self._folder.disturbed and self._share_spent() < 1)
-                scores = self._score_final(final, signals, stopping if hurried else None)
+                scores = self._score_final(final, signals, stopped_at if hurried else None)
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
@@ -269,20 +276,24 @@ class Run:
 
         if hurried_since and not self._setup.workers:  # an environment in this process keeps no deadline
             return None
-        with (
-            nullcontext() if self._setup.workers else signals.at_once(),
-            scoring_progress(self._config.log_seconds) as show,
-        ):
+        with self._interruptible_if_inline(signals), scoring_progress(self._config.log_seconds) as show:
             return self._validation.score_final(final, out_of_time, show)
 
     def _env_steps(self) -> int:
         return self._store.counts()["env_steps"]
 
+    def _set_seconds(self, seconds: float) -> None:
+        """Note the training time, and tell the workers, whose schedules may follow it."""
+        self._seconds = seconds
+        self._store.time_progress.numpy()[0] = self._share_of_minutes()
+
+    def _share_of_minutes(self) -> float:
+        return self._seconds / (60 * self._config.minutes) if self._config.minutes else 0.0
+
     def _share_spent(self) -> float:
-        """Of the steps or the minutes, whichever is more. It also tells the workers the time."""
-        by_time = self._seconds / (60 * self._config.minutes) if self._config.minutes else 0.0
-        self._store.time_progress.numpy()[0] = by_time
-        return max(by_time, self._env_steps() / self._config.steps if self._config.steps else 0.0)
+        """Of the steps or the minutes, whichever is more."""
+        steps = self._config.steps
+        return max(self._share_of_minutes(), self._env_steps() / steps if steps else 0.0)
 
     def _is_over(self) -> bool:
         pause = self._setup.pause_minutes
@@ -312,7 +323,7 @@ class Run:
         self._folder.locate()  # to notice if it has gone
         status = self._status()
         self._metrics.note(self._totals() | {"updates": self._store.counts()["updates"]})
-        worker_steps = self._store.worker_rows[:, 0].tolist()
+        worker_steps = self._store.worker_rows[:, WORKER_STEPS].tolist()
         self._progress.record(self._metrics.flush(status.env_steps, self._seconds, worker_steps), status)
 
     def _snapshot(self) -> Checkpoint:
@@ -334,9 +345,8 @@ def open_metrics(
     """With each place that the run logs to. `locate` gives the folder, wherever it has gone."""
     from hogwild.metrics.tensorboard import TensorBoardSink  # here, so that no child carries it
 
-    totals, env_steps, seconds = (
-        (resumed.totals, resumed.env_steps, resumed.seconds) if resumed else ({}, 0, 0.0)
-    )
+    totals = resumed.totals if resumed else {}
+    env_steps, seconds = (resumed.env_steps, resumed.seconds) if resumed else (0, 0.0)
     folder = locate()
     rows = JsonLinesSink(folder.metrics, env_steps)
     sinks: list[Sink] = [rows, TensorBoardSink(folder.path / "tensorboard", rows.last_record())]

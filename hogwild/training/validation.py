@@ -54,13 +54,13 @@ class Validation:
             least_seconds=setup.config.eval_seconds,
             now=seconds,
         )
-        self._warned = self._remarked = False
+        self._warned_of_error = self._warned_of_left_out = False
         self.rows: list[Row] = []  # of the latest pass
 
     def tick(self, seconds: float, snapshot: Callable[[], Checkpoint]) -> bool:
         """Start a pass if one is due. Returns True if new scores have come in."""
-        if self.pool.error and not self._warned:
-            self._warned = True
+        if self.pool.error and not self._warned_of_error:
+            self._warned_of_error = True
             log.warning("%s\nTraining goes on, without scores until its end.", self.pool.error)
         if self._schedule.due(seconds):
             self._schedule.start(snapshot(), seconds)
@@ -100,9 +100,11 @@ class Validation:
         snapshot, batches = finished
         self.rows = [row for rows in batches for row in rows]
         scores = summarise(self.rows, self._names) | self._origin
-        if (said := remarks(scores)) and not self._remarked:
-            self._remarked = True
-            log.warning("In the evaluator's pass at step %s: %s", f"{snapshot.env_steps:,}", " ".join(said))
+        if (warnings := remarks(scores)) and not self._warned_of_left_out:
+            self._warned_of_left_out = True
+            log.warning(
+                "In the evaluator's pass at step %s: %s", f"{snapshot.env_steps:,}", " ".join(warnings)
+            )
         if self._names[0] in scores:  # no EQA walk may be long enough for it
             self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]], self._origin)
         values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
@@ -112,7 +114,7 @@ class Validation:
             "invalid_episodes": sum(scores["invalid_episodes"].values()),
             "cut_episodes": scores["cut_episodes"],
         }
-        values |= {name: count for name, count in left_out.items() if self._remarked}
+        values |= {name: count for name, count in left_out.items() if self._warned_of_left_out}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})

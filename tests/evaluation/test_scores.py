@@ -14,7 +14,7 @@ import pytest
 
 import hogwild
 from hogwild.cli.main import main
-from hogwild.engine.worker import LEAST_FIRST_SECONDS
+from hogwild.engine.worker import MIN_FIRST_WORK_SECONDS
 from hogwild.evaluation.scores import interval, summarise
 from hogwild.processes import machine as clock
 from hogwild.report.run_files import read_run
@@ -210,7 +210,9 @@ def test_the_clock_counts_all_of_a_slow_environments_steps(workers, monkeypatch)
 def test_minutes_end_a_first_rollout_that_would_outlast_them(workers, caplog):
     settings = TOY | {"num_processes": workers, "a3c": {"rollout_steps": 4096}, "mode": "train"}
     result = hogwild.train(task=toy("slow"), minutes=0.01, **settings)
-    assert result["env_steps"] == result["worker_restarts"] == 0 and result["seconds"] >= LEAST_FIRST_SECONDS
+    assert (
+        result["env_steps"] == result["worker_restarts"] == 0 and result["seconds"] >= MIN_FIRST_WORK_SECONDS
+    )
     assert "nothing was learned" in caplog.text
 
 

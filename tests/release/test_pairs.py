@@ -6,7 +6,7 @@ import torch
 import hogwild
 from hogwild import registry
 from hogwild.report.page import write_report
-from hogwild.tasks.pairs import table
+from hogwild.tasks.pairs import pairs_table
 from release.small import GYMNASIUM, small
 
 TASKS = ("pointnav", "objectnav", "explore", "eqa", GYMNASIUM)
@@ -58,7 +58,7 @@ def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo
 
 
 def test_the_table_follows_the_specs():
-    rows = table().splitlines()
+    rows = pairs_table().splitlines()
     assert rows[0] == "| `--algo` | pointnav | objectnav | explore | eqa | gymnasium | atari |"
     assert "| `imitation` | with discrete actions | yes | no | yes | no | no |" in rows
     assert "| `ppo` | yes | yes | yes | yes | yes | yes |" in rows

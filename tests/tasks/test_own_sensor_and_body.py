@@ -83,6 +83,12 @@ def test_a_run_is_scored_filmed_reported_loaded_and_exported(example, tmp_path):
     assert max(policy.act(seen | {"goal": [3, 0]}) for _ in range(100)) == actions - 1
 
 
+def test_imitation_with_a_body_that_the_expert_does_not_know_is_refused_before_the_run_begins(tmp_path):
+    with pytest.raises(InputError, match="no expert for this body"):
+        train(tmp_path / "run", "own_body", algo="imitation")
+    assert not (tmp_path / "run").exists()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("example", CHOICES)
 def test_it_trains_in_the_fused_rollout(example, tmp_path, monkeypatch):

@@ -35,6 +35,8 @@ class A3C(OnPolicyAlgorithm):
 
 @dataclass(frozen=True)
 class A3CLearner:
+    """The actor has kept its forward pass from acting, so learning is only a backward pass."""
+
     settings: OnPolicyConfig
     actor: AutogradActor | FusedActor
     distribution: Distribution
@@ -44,10 +46,9 @@ class A3CLearner:
         if not rollout.valid.any():
             return
         with self.telemetry.stage("backward pass"):
-            sums = self._backward(
-                rollout, *estimate_advantages(rollout, self.actor, self.settings, self.telemetry)
-            )
-        means, settings = (term / len(rollout.valid) for term in sums), self.settings
+            advantage, targets = estimate_advantages(rollout, self.actor, self.settings, self.telemetry)
+            sums = self._backward(rollout, advantage, targets)
+        settings, means = self.settings, [term / len(rollout.valid) for term in sums]
         record_losses(
             self.telemetry, means, value_weight=settings.value_weight, entropy_weight=settings.entropy_weight
         )
@@ -56,6 +57,7 @@ class A3CLearner:
     def _backward(
         self, rollout: RolloutBuffer, advantage: np.ndarray, targets: np.ndarray
     ) -> tuple[float, ...]:
+        """Leave the loss's gradient in the model, and return its three terms, each summed over time."""
         value_weight, entropy_weight = self.settings.value_weight, self.settings.entropy_weight
         if isinstance(self.actor, FusedActor):
             network = self.actor.network
@@ -72,7 +74,7 @@ class A3CLearner:
             )
             network.backward(rollout.terminated | rollout.truncated)
             return sums
-        outputs, values = self.actor.graph()
+        outputs, values = self.actor.graph()  # the same, through autograd
         log_prob, entropy = self.distribution.score(outputs, torch.from_numpy(rollout.choices))
         terms = loss_terms(
             log_prob, entropy, values, *map(torch.from_numpy, (advantage, targets, rollout.valid))

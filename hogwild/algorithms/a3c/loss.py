@@ -1,4 +1,4 @@
-"""A3C's loss, and the compiled twin that gives its gradient directly."""
+"""A3C's loss for autograd, and a compiled form of it that gives the gradient directly."""
 
 from typing import NamedTuple
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from torch import nn
 
+from hogwild.algorithms.common.demonstrations import DemonstrationSource
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm
@@ -26,7 +27,7 @@ class BuildContext:
     """`hogwild.builders` fills it in. An algorithm knows its task only through this, and never by name."""
 
     algo: str
-    sections: Mapping[type, Any]  # those of the algorithm's spec
+    sections: Mapping[type[Section], Any]  # those of the algorithm's spec
     spaces: Spaces
     offers: frozenset[Offer]
 
@@ -36,13 +37,13 @@ class BuildContext:
     actor_critic: ModelMaker  # makes what --model names, unless the spec has `models` of its own
 
     training_envs: Callable[[], EnvFactory]  # reads the scenes, and raises InputError if they are unusable
-    demonstrations: Callable[[], Any]
+    demonstrations: Callable[[], DemonstrationSource]  # only if the task offers them
     optimizer: Optimizer
     envs_per_worker: int
     workers: int  # over all nodes
     steps: int | None
     cache_mb: float | None
-    fused: bool
+    fused: bool  # whether the fused path is allowed
     bfloat16: bool
 
     def get(self, kind: type[_Section]) -> _Section:

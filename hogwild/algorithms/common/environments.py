@@ -46,9 +46,9 @@ class EnvFactory:
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
-    fused_rollout_for: Callable[..., Any] | None = (
-        None  # (environments, actor, rollout) → a `FusedSteps`, or None
-    )
+    has_expert: bool = False  # their `expert_actions` can say what to do with this body
+    # Takes the `Environments`, the actor and the rollout buffer, and returns `FusedSteps` or None.
+    fused_rollout_for: Callable[..., Any] | None = None
 
 
 class Environments:

@@ -9,15 +9,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.protocols import WORKER_STEPS, WorkerContext
 from hogwild_envs.jit import kernel
 
 LONGEST_WAIT_STEPS = 100_000  # an episode may never end
 ENOUGH_ENVIRONMENTS = 32  # for one worker to log before the others have shown how long theirs take
 # Columns of a table of episodes. Any scores follow.
 START, LENGTH, RETURN, CLIPPED_RETURN, SCORES = range(5)
-# A worker's notes: its steps, the age of its oldest episode, and whether its first ones have all ended.
-STEPS, AGE, SETTLED = range(3)
+# Columns of a worker's shared row: the age of its oldest episode, and whether its first ones have all ended.
+AGE, SETTLED = WORKER_STEPS + 1, WORKER_STEPS + 2
 
 
 class EpisodeLog:
@@ -38,8 +38,8 @@ class EpisodeLog:
     ) -> None:
         self._telemetry, self._progress = context.telemetry, context.progress
         self._metrics, self._first_length, self._clipped = metrics, -int(reset_steps), clipped
-        self._notes, self._own_notes = context.shared_rows, context.shared_rows[context.shard]
-        self._inherited_age = int(self._own_notes[AGE])  # a dead worker's: episodes may still take so long
+        self._shared_rows, self._own_row = context.shared_rows, context.shared_rows[context.shard]
+        self._inherited_age = int(self._own_row[AGE])  # a dead worker's: episodes may still take so long
         self._steps = 0  # of each environment
         self._running = np.zeros((count, SCORES))
         self._finished: list[np.ndarray] = []
@@ -59,14 +59,14 @@ class EpisodeLog:
         self._steps += len(rewards)
         if len(ended):
             self._finished.append(ended)
-        self._own_notes[AGE] = max(age, self._inherited_age) if self._steps < self._inherited_age else age
+        self._own_row[AGE] = max(age, self._inherited_age) if self._steps < self._inherited_age else age
         if age < self._steps or age >= LONGEST_WAIT_STEPS:
-            self._own_notes[SETTLED] = 1
+            self._own_row[SETTLED] = 1
 
     def _record(self) -> None:
         if self._finished:
             self._hold(np.concatenate(self._finished))
-        wait = min(self._notes[:, AGE].max(), LONGEST_WAIT_STEPS)
+        wait = min(self._shared_rows[:, AGE].max(), LONGEST_WAIT_STEPS)
         due = self._held[:, START] < self._steps - wait
         if due.any() and self._wait_is_known():
             self._log(self._held[due])
@@ -83,7 +83,7 @@ class EpisodeLog:
 
     def _wait_is_known(self) -> bool:
         """Until every worker's first episodes have ended, the wait may be too short for the longest kind."""
-        steps, ages, settled = self._notes.T[[STEPS, AGE, SETTLED]]
+        steps, ages, settled = self._shared_rows.T[[WORKER_STEPS, AGE, SETTLED]]
         idle = (steps > 0) & (ages == 0)  # in a user's algorithm, a worker may play no episodes
         ages = ages[(settled == 0) & ~idle]
         enough = len(self._running) >= ENOUGH_ENVIRONMENTS or self._progress() >= 1

@@ -23,7 +23,7 @@ from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
 from hogwild.metrics.telemetry import Telemetry
 
-GROUP = "model"
+GROUP = "model"  # the name of the one group of parameters, which a learner yields
 
 
 class OnPolicyAlgorithm(BaseAlgorithm):
@@ -31,7 +31,7 @@ class OnPolicyAlgorithm(BaseAlgorithm):
 
     keeps_graph = True  # whether the learner differentiates the acting pass itself
     bfloat16 = False
-    mixture: RewardMixture | None = None
+    mixture: RewardMixture | None = None  # the exploration rewards of --reward
 
     def __init__(self, context: BuildContext, make_model: ModelMaker, settings: OnPolicyConfig) -> None:
         super().__init__(context, make_model)
@@ -44,13 +44,16 @@ class OnPolicyAlgorithm(BaseAlgorithm):
     def fuses(self, model: nn.Module) -> bool:
         return self._context.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
 
+    def build_actor(self, model: nn.Module) -> AutogradActor | FusedActor:
+        if self.fuses(model):
+            return FusedActor(
+                model, self.settings.rollout_steps, self.envs_per_worker, bfloat16=self.bfloat16
+            )
+        return AutogradActor(model, self.distribution, self.envs_per_worker, keep_graph=self.keeps_graph)
+
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
-        actor = (
-            FusedActor(model, steps, batch, bfloat16=self.bfloat16)
-            if self.fuses(model)
-            else AutogradActor(model, self.distribution, batch, keep_graph=self.keeps_graph)
-        )
+        actor = self.build_actor(model)
         envs, learner = self.envs, self.build_learner(model, actor, context)
         if self.mixture:
             learner = RewardMixer(self.mixture, learner, model, self.distribution, context)
@@ -74,14 +77,14 @@ class Estimates(NamedTuple):
 def estimate_advantages(
     rollout: RolloutBuffer, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry
 ) -> Estimates:
-    """Call it before the first update, while the model still has the weights that acted."""
+    """GAE's advantages and the value targets. Call it while the model still has the weights that acted."""
     values = actor.values()
     following = next_values(rollout, actor, values)
-    facts = rollout.rewards, values, following, rollout.terminated, rollout.truncated, rollout.valid
-    errors = advantages(*facts, settings.gamma, settings.value_lambda)
+    steps = rollout.rewards, values, following, rollout.terminated, rollout.truncated, rollout.valid
+    errors = advantages(*steps, settings.gamma, settings.value_lambda)
     targets = values + errors
     telemetry.mean("explained_variance", explained_variance(errors, targets))
-    return Estimates(advantages(*facts, settings.gamma, settings.gae_lambda), targets)
+    return Estimates(advantages(*steps, settings.gamma, settings.gae_lambda), targets)
 
 
 def record_losses(

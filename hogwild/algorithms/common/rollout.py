@@ -14,10 +14,10 @@ from hogwild_envs.jit import FAST_MATH, kernel
 
 @dataclass
 class RolloutBuffer:
-    """Time-major. Its arrays are reused by the next collection."""
+    """T steps of B environments. The next collection overwrites its arrays."""
 
     observations: Arrays  # [T + 1, B, ...]
-    choices: np.ndarray  # [T, B, parts]: actions, as the distribution sees them
+    choices: np.ndarray  # [T, B, parts]: actions as sampled, before `Distribution.to_action`
     rewards: np.ndarray  # [T, B]
     terminated: np.ndarray  # [T, B]
     truncated: np.ndarray  # [T, B], never where terminated
@@ -58,7 +58,7 @@ class RolloutCollector:
             first = environments.reset()
         shape = (steps, environments.count)
         self._noise_shape = (*shape, distribution.noise_size)
-        self._ended = np.zeros(environments.count, bool)
+        self._ended = np.zeros(environments.count, bool)  # whose last step ended an episode
         self._rollout = RolloutBuffer(
             observations={name: np.stack([array] * (steps + 1)) for name, array in first.items()},
             choices=np.zeros(self._noise_shape, distribution.choice_type),
@@ -69,28 +69,35 @@ class RolloutCollector:
         )
         self._observations = [self._rollout.observation(t) for t in range(steps + 1)]
         make = environments.fused_rollout_for
-        self._fast_path: FusedSteps | None = make(environments, actor, self._rollout) if make else None
+        self._fused_steps: FusedSteps | None = make(environments, actor, self._rollout) if make else None
 
     def collect(self) -> RolloutBuffer:
         rollout, staged = self._rollout, self._telemetry.staged
         act, simulate = staged("acting", self._actor.act), staged("simulation", self._simulate)
         rollout.final_observations.clear()
         for array in rollout.observations.values():
-            array[0] = array[-1]
+            array[0] = array[-1]  # go on from where the last rollout ended
         with self._telemetry.stage("acting"):
             self._actor.begin()
-        noise, t = self._random.random(self._noise_shape), 0
-        fast_path = None if self._telemetry.timing else self._fast_path  # which cannot time its stages
-        while (t := fast_path(t, self._ended, noise) if fast_path else t) < len(noise):
-            simulate(t, act(t, self._observations[t], self._ended, noise[t]))
-            t += 1
+        noise = self._random.random(self._noise_shape)  # for sampling the actions
+        fused_steps = None if self._telemetry.timing else self._fused_steps  # they cannot time their stages
+        t = 0
+        while t < len(noise):
+            if fused_steps:
+                t = fused_steps(t, self._ended, noise)
+            if t < len(noise):  # a step that they cannot play, or every step without them
+                choices = act(t, self._observations[t], self._ended, noise[t])
+                simulate(t, choices)
+                t += 1
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
         if self._environments.clip_rewards:  # only now, so that the logged returns are raw
             rollout.rewards.clip(-1, 1, out=rollout.rewards)
         return rollout
 
     def _simulate(self, t: int, choices: np.ndarray) -> None:
-        rollout, step = self._rollout, self._environments.step(self._distribution.to_action(choices))
+        """Step the environments, and store the result as step `t`."""
+        rollout = self._rollout
+        step = self._environments.step(self._distribution.to_action(choices))
         for name, array in self._observations[t + 1].items():
             array[...] = step.observation[name]
         rollout.choices[t], rollout.rewards[t], rollout.valid[t] = choices, step.reward, step.valid

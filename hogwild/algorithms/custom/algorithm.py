@@ -45,8 +45,8 @@ class Rollout:
 
     def advantages(self, gamma: float, gae_lambda: float) -> Tensor:
         """Generalised advantage estimates, without a gradient."""
-        facts = self.rewards, self.values, self.next_values, self.terminated, self.truncated, self.valid
-        return torch.from_numpy(advantages(*(part.detach().numpy() for part in facts), gamma, gae_lambda))
+        steps = self.rewards, self.values, self.next_values, self.terminated, self.truncated, self.valid
+        return torch.from_numpy(advantages(*(part.detach().numpy() for part in steps), gamma, gae_lambda))
 
 
 class Worker:

@@ -14,13 +14,12 @@ from hogwild.engine.protocols import Observation
 from hogwild.fused.elementwise import cosine, layer_norm, lstm, lstm_backward, relu, softmax_exp
 from hogwild.fused.layers import BufferedSequential, PackedLinear
 from hogwild.fused.matmul import LANES, load, padded, product, store
+from hogwild.fused.network import ArrayTuple
 from hogwild.networks.features import FixedFeatures
 from hogwild_envs.jit import FAST_MATH, kernel
 from hogwild_envs.sim.lanes import aligned_zeros, larger
 
 ROWS_AT_ONCE = 48  # of a search's step, so that each layer's result stays in the nearest cache
-
-ArrayTuple = tuple[np.ndarray, ...]
 
 
 def can_fuse_networks(networks: MlpNetworks) -> bool:
@@ -134,11 +133,8 @@ class FusedPasses:
     ) -> tuple[np.ndarray, ...]:
         """The next state, the LSTM's next hidden state and its gates. `cell` is moved on in place."""
         width, size = self._latent, self._hidden
-        dynamics_input, gates_input, next_hidden = (
-            self._dynamics.input[rows],
-            self._gates.input[rows],
-            self._head.input[rows],
-        )
+        dynamics_input, gates_input = self._dynamics.input[rows], self._gates.input[rows]
+        next_hidden = self._head.input[rows]
         dynamics_input[:, :width] = latent
         dynamics_input[:, width : width + len(self._one_hot)] = self._one_hot[actions]
         np.add(self._dynamics.forward(rows)[:, :width], latent, out=self._norm.input[rows, :width])

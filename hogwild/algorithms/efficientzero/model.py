@@ -115,10 +115,8 @@ class Searcher:
         plans = []
         for first in range(0, len(latent), ROOTS_AT_ONCE):
             roots = latent[first : first + ROOTS_AT_ONCE]
-            model, predictions = (
-                self.imagination.begin(roots, self.planner.simulations),
-                self.passes.predict(roots),
-            )
+            model = self.imagination.begin(roots, self.planner.simulations)
+            predictions = self.passes.predict(roots)
             plans.append(self.planner.plan(model, *self.read(predictions), random, temperature))
         return SearchResult(*map(np.concatenate, zip(*plans, strict=True)))
 
@@ -140,10 +138,8 @@ class EfficientZeroModel(ModelWithPolicy):
 
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The priors and the value, without a search."""
-        support, predictions = (
-            self.planning.support,
-            self.online.prediction(self.online.representation(observation)),
-        )
+        support = self.planning.support
+        predictions = self.online.prediction(self.online.representation(observation))
         return predictions[:, support.bins :], support.traced_values(predictions), state
 
     def own_policy(self, *, greedy: bool) -> "SearchPolicy":

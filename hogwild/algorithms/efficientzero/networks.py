@@ -47,9 +47,11 @@ class ValuePrefix(nn.Module):
     def forward(self, latent: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         """`memory` is [B, 2 × size]: the hidden state, then the cell."""
         hidden, cell = memory.chunk(2, 1)
-        admit, keep, show, new = self.gates(torch.cat([self.reader(latent), hidden], 1)).chunk(4, 1)
-        cell = keep.sigmoid() * cell + admit.sigmoid() * new.tanh()
-        hidden = show.sigmoid() * cell.tanh()
+        input_gate, forget_gate, output_gate, new = self.gates(
+            torch.cat([self.reader(latent), hidden], 1)
+        ).chunk(4, 1)
+        cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * new.tanh()
+        hidden = output_gate.sigmoid() * cell.tanh()
         return self.head(hidden), torch.cat([hidden, cell], 1)
 
 
@@ -228,10 +230,8 @@ class _ResNetDynamics(nn.Module):
         super().__init__()
         self._state = state
         self.register_buffer("levels", torch.arange(actions) / actions, persistent=False)
-        self.change, self.block = (
-            nn.Sequential(*_convolution(state[0] + 1, state[0])),
-            _ResidualBlock(state[0]),
-        )
+        self.change = nn.Sequential(*_convolution(state[0] + 1, state[0]))
+        self.block = _ResidualBlock(state[0])
 
     def forward(self, latent: Tensor, action: Tensor) -> Tensor:
         image = latent.unflatten(1, self._state)

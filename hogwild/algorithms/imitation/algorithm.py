@@ -6,14 +6,12 @@ from typing import cast
 from torch import nn
 
 from hogwild.algorithms.a3c.config import A3CConfig
-from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.algorithms.common.context import BaseAlgorithm, BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm
 from hogwild.algorithms.common.rollout import RolloutCollector
 from hogwild.algorithms.imitation.batches import WalkModel
 from hogwild.algorithms.imitation.config import ImitationConfig
-from hogwild.algorithms.imitation.loader import DemonstrationSource
 from hogwild.algorithms.imitation.offline import CloningLearner, DemonstrationBatches
 from hogwild.algorithms.imitation.online import HasExpert, LabellingCollector, OnlineCloningLearner
 from hogwild.engine.protocols import Algorithm, Group, Learner, WorkerContext
@@ -24,25 +22,28 @@ from hogwild_envs.errors import InputError
 def build(context: BuildContext, make_model: ModelMaker) -> Algorithm:
     if Offer.DEMONSTRATIONS in context.offers:
         return OfflineImitation(context, make_model)
-    critic = context.get(A3CConfig).changed(rollout_steps=context.get(ImitationConfig).rollout_steps)
-    return OnlineImitation(context, make_model, critic)
+    return OnlineImitation(context, make_model)
 
 
 class OnlineImitation(OnPolicyAlgorithm):
     """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
 
+    def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
+        rollout_steps = context.get(ImitationConfig).rollout_steps
+        super().__init__(context, make_model, context.get(A3CConfig).changed(rollout_steps=rollout_steps))
+        if not self.envs.has_expert:
+            raise InputError(
+                "--algo imitation has no expert for this body: the expert knows only the built-in steps. "
+                "Leave out --sim.control, or choose --algo a3c or ppo."
+            )
+
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
-        config, steps, batch = self.get(ImitationConfig), self.settings.rollout_steps, self.envs_per_worker
-        actor: AutogradActor | FusedActor = (
-            FusedActor(model, steps, batch)
-            if self.fuses(model)
-            else AutogradActor(model, self.distribution, batch)
-        )
-        envs = self.envs.make(batch, context)
+        config, steps = self.get(ImitationConfig), self.settings.rollout_steps
+        actor = self.build_actor(model)
         # A fused rollout would play its steps without asking the expert.
-        stepwise = dataclasses.replace(self.envs, make=lambda *_: envs, fused_rollout_for=None)
-        environments = Environments(stepwise, batch, context)
-        expert = cast(HasExpert, envs.unwrapped)
+        stepwise = dataclasses.replace(self.envs, fused_rollout_for=None)
+        environments = Environments(stepwise, self.envs_per_worker, context)
+        expert = cast(HasExpert, environments.batch.unwrapped)
         collector = LabellingCollector(
             environments, actor, self.distribution, steps, context, expert, config.dagger
         )
@@ -64,7 +65,7 @@ class OfflineImitation(BaseAlgorithm):
 
     def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
         super().__init__(context, make_model)
-        source: DemonstrationSource = context.demonstrations()
+        source = context.demonstrations()
         if context.model not in source.models:
             raise InputError(
                 f"Imitation of stored demonstrations trains one of {', '.join(source.models)}; "

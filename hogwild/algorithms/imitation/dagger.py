@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.demonstrations import DemonstrationDataset, RecordedWalk
 from hogwild.algorithms.imitation.batches import FEATURE_TYPE, EncodedWalk, WalkModel
-from hogwild.algorithms.imitation.loader import DemonstrationDataset, RecordedWalk
 from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import STOP

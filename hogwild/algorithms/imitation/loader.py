@@ -2,16 +2,16 @@
 
 import hashlib
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 
+from hogwild.algorithms.common.demonstrations import DemonstrationDataset, RecordedWalk
 from hogwild.algorithms.imitation.batches import FEATURE_TYPE, EncodedWalk
 from hogwild.engine.protocols import WorkerContext
 from hogwild_envs.caching import HEX, mark_used
@@ -19,53 +19,6 @@ from hogwild_envs.files import write_atomically
 
 FEATURES_VERSION = 1
 FEATURE_FILES = f"v*-{HEX * 20}/{HEX * 20}.npy"  # as a glob, within the folder of a `FeatureFiles`
-
-
-class RecordedWalk(Protocol):
-    """One demonstration."""
-
-    @property
-    def scene(self) -> str: ...
-
-    @property
-    def question(self) -> str: ...
-
-    @property
-    def actions(self) -> np.ndarray: ...
-
-    @property
-    def poses(self) -> np.ndarray:
-        """[n, 3]: x, y and heading before each action."""
-        ...
-
-
-class DemonstrationDataset(Protocol):
-    """Demonstrations, and the houses in which to see and replay them."""
-
-    @property
-    def demonstrations(self) -> Sequence[RecordedWalk]:
-        """Sorted by house."""
-        ...
-
-    def load_house(self, name: str) -> Any: ...
-
-    def frames(self, house: Any, poses: np.ndarray) -> np.ndarray:
-        """uint8 [n, H, W, 3]."""
-        ...
-
-    def start_episodes(self, demonstrations: Sequence[Any], heartbeat: Callable[[], None]) -> tuple[Any, Any]:
-        """A batch of episodes from their starts, and an expert whose `advise()` gives its next actions."""
-        ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class DemonstrationSource:
-    """What a task that offers demonstrations gives to imitation."""
-
-    open_dataset: Callable[[], DemonstrationDataset]  # each worker opens its own
-    features_folder: Callable[[], Path]  # in which the features of these scenes' frames may be kept
-    # The names of its `WalkModel`s. One that has no memory says how many frames it sees at once.
-    models: Mapping[str, int | None]
 
 
 def share_of(demonstrations: Sequence[RecordedWalk], worker: int, workers: int) -> Sequence[RecordedWalk]:

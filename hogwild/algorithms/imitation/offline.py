@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from hogwild.algorithms.common.demonstrations import DemonstrationDataset
 from hogwild.algorithms.common.on_policy import GROUP
 from hogwild.algorithms.imitation.batches import EncodedWalk, WalkBatch, WalkModel, pad_walks
 from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.algorithms.imitation.dagger import DaggerBuffer
-from hogwild.algorithms.imitation.loader import DemonstrationDataset, DemonstrationLoader, FeatureFiles
+from hogwild.algorithms.imitation.loader import DemonstrationLoader, FeatureFiles
 from hogwild.algorithms.imitation.loss import (
     action_accuracy,
     curriculum_steps,

@@ -1,4 +1,4 @@
-"""PPO's loss, and the compiled twin that gives its gradient directly."""
+"""PPO's loss for autograd, and a compiled form of it that gives the gradient directly."""
 
 import math
 from typing import NamedTuple

@@ -127,10 +127,8 @@ class RewardAndTermination(nn.Module):
 class WorldModel(nn.Module):
     def __init__(self, state: int, actions: int, width: int) -> None:
         super().__init__()
-        self.dynamics, self.outcomes = (
-            RecurrentDynamics(state, actions, width),
-            RewardAndTermination(state, actions, width),
-        )
+        self.dynamics = RecurrentDynamics(state, actions, width)
+        self.outcomes = RewardAndTermination(state, actions, width)
 
 
 class SoftActorCritic(ModelWithPolicy):

@@ -5,16 +5,14 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from torch import nn
 
+from hogwild.algorithms.common.demonstrations import DemonstrationSource
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.algorithms.imitation.config import ImitationConfig
-from hogwild.algorithms.imitation.loader import DemonstrationSource
 from hogwild.config.run import TrainConfig
-from hogwild.engine.protocols import Policy
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
@@ -24,6 +22,7 @@ from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.navigators import NAVIGATORS, WINDOW_FRAMES, EqaAgent, NavigatorSizes
 from hogwild.tasks.navigation.backend import TrainingScenes
 from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
+from hogwild.tasks.task import Baselines
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.tasks.eqa.baselines import BASELINES
@@ -46,8 +45,8 @@ class EqaEpisodeSet(NavigationEpisodes):
 
 
 class Eqa(NavigationTask):
-    vector = EqaVectorEnv
-    fixed = EqaEpisodes
+    training_class = EqaVectorEnv
+    episodes_class = EqaEpisodes
     metrics = METRICS
     episode_metrics = ("success", "distance_to_goal")
     greedy = True
@@ -86,7 +85,7 @@ class Eqa(NavigationTask):
             f"--model {self._model} cannot read a question. Choose from: {', '.join(NAVIGATORS)}."
         )
 
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+    def baselines(self) -> Baselines:
         return BASELINES
 
     def open_dataset(self) -> EqaDataset:

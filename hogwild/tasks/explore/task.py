@@ -1,13 +1,10 @@
 """Exploration on the built-in simulator."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
 import torch
 from torch import nn
 
-from hogwild.engine.protocols import Policy
 from hogwild.tasks.navigation.task import NavigationTask
+from hogwild.tasks.task import Baselines
 from hogwild_envs.tasks.explore.baselines import BASELINES
 from hogwild_envs.tasks.explore.config import ExploreConfig
 from hogwild_envs.tasks.explore.environments import ExploreEpisodes, ExploreTrainingEnv
@@ -17,8 +14,8 @@ FORWARD_BIAS = 1.0  # a new policy that turned two steps in three would hardly l
 
 
 class Explore(NavigationTask):
-    vector = ExploreTrainingEnv
-    fixed = ExploreEpisodes
+    training_class = ExploreTrainingEnv
+    episodes_class = ExploreEpisodes
     own_section = ExploreConfig
     metrics = METRICS
     episode_metrics = ("area_m2", "collisions")
@@ -29,7 +26,7 @@ class Explore(NavigationTask):
         with torch.no_grad():
             model.get_parameter("heads.policy.bias")[0] = FORWARD_BIAS
 
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+    def baselines(self) -> Baselines:
         return {
             name: make for name, make in BASELINES.items() if name != "oracle" or self._backend.has_levels
         }

@@ -11,6 +11,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.resolve import specs_of
 from hogwild.config.run import TrainConfig
+from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.tasks.gymnasium.config import AtariConfig
 from hogwild.tasks.gymnasium.task import GymnasiumTask
 from hogwild_envs.errors import import_extra
@@ -32,6 +33,12 @@ class AtariTask(GymnasiumTask):
         for module in ("ale_py", "cv2"):
             import_extra(module, extra="atari", needed_for=f"--task {self._id}")
         return _preprocessed(super()._look_up(), self._atari)
+
+    def describe_inputs(self) -> dict[str, dict[str, Any]]:
+        meaning = (
+            "The latest frames, oldest first, from Gymnasium's AtariPreprocessing and FrameStackObservation."
+        )
+        return {SINGLE_KEY: {"meaning": meaning}}
 
     def batch_size(self, active_workers: int) -> int:
         return min(8, super().batch_size(active_workers))

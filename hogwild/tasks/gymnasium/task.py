@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
-from hogwild.engine.protocols import Observation, Policy, WorkerContext
+from hogwild.engine.protocols import Observation, WorkerContext
 from hogwild.imports import import_user_module
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features, features_for
 from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.processes.pool import run_requests
-from hogwild.tasks.task import NON_FINITE_REWARD, Row, Task, in_batches
+from hogwild.tasks.task import NON_FINITE_REWARD, Baselines, Row, Task, in_batches
 from hogwild_envs.errors import InputError, import_extra, suggest
 
 EVAL_BATCH = 10
@@ -89,7 +89,7 @@ class GymnasiumTask(Task):
         max_steps = self._spec.max_episode_steps or self._max_steps
         return GymnasiumEpisodes(self._spec, in_batches(episodes, EVAL_BATCH), seed, max_steps)
 
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+    def baselines(self) -> Baselines:
         return {"random": _RandomPolicy}
 
 

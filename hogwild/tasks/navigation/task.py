@@ -25,10 +25,11 @@ from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.settings import Section
-from hogwild_envs.sim.body import Body
-from hogwild_envs.tasks.core.embodiment import SensorChoice
+from hogwild_envs.sim.body import Body, StepBody
+from hogwild_envs.tasks.core.embodiment import Embodiment, SensorChoice
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
+from hogwild_envs.tasks.core.seeking import GoalRules
 from hogwild_envs.tasks.pointnav import PointNavEpisodes
 
 EVAL_BATCH = 128
@@ -36,12 +37,14 @@ EVAL_BATCH = 128
 
 @dataclass(frozen=True)
 class NavigationEpisodes:
+    """An `EpisodeSet` whose episodes are set in scenes."""
+
     library: SceneLibrary
     episodes: list[Any]
     sensors: SensorChoice
     sim: SimConfig
     seed: int
-    kind: type[FixedEpisodes] = PointNavEpisodes
+    episodes_class: type[FixedEpisodes] = PointNavEpisodes
     settings: Any = None
     body: Body | None = None
     backend: TaskBackend = field(default_factory=TaskBackend)
@@ -54,7 +57,7 @@ class NavigationEpisodes:
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
         episodes = [self.episodes[index] for index in indices]
-        return self.kind(
+        return self.episodes_class(
             self.library,
             episodes,
             sensors=self.sensors,
@@ -70,9 +73,10 @@ class NavigationEpisodes:
 class NavigationTask(Task):
     """A subclass names its environments, and adds `baselines`."""
 
-    vector: ClassVar[type[NavigationVectorEnv]]
-    fixed: ClassVar[type[FixedEpisodes]]
+    training_class: ClassVar[type[NavigationVectorEnv]]
+    episodes_class: ClassVar[type[FixedEpisodes]]
     own_section: ClassVar[type[Section] | None] = None  # of the settings that its rules take
+    embodiment: Embodiment
     seeks_objects = False
     episode_metrics: tuple[str, ...] = ("success", "spl")  # logged from the training episodes
     metrics: tuple[str, ...] = (
@@ -91,15 +95,24 @@ class NavigationTask(Task):
     def __init__(self, config: TrainConfig) -> None:
         self._settings: Any = config.get(self.own_section) if self.own_section else None
         self._sim, self._network = config.get(SimConfig), config.get(NetworkConfig)
-        self._scenes, self._cache_mb, self._backend = config.scenes, config.cache_mb, _backend_for(config)
+        self._scenes, self._cache_mb = config.scenes, config.cache_mb
+        self._backend = TaskBackend()
+        if config.backend == "habitat":
+            from hogwild.tasks.navigation.habitat import HabitatTaskBackend  # which other runs need not load
+
+            self._backend = HabitatTaskBackend(config.get(HabitatConfig), config.eval_scenes)
         # Children are sent the sensors and the body themselves, as they cannot look into a script.
-        rules = self._backend.rules_for(self.vector.rules)
-        self.embodiment = rules.embody(_import_sensors_and_body(config), self._sim, self._settings)
+        rules = self._backend.rules_for(self.training_class.rules)
+        sensors = config.sensors or ()
+        _import_own_parts(sensors, self._sim.control)
+        self.embodiment = rules.embody(sensors, self._sim, self._settings)
 
     @classmethod
     def unused_settings(cls, config: TrainConfig) -> dict[str, str]:
         own = config.get(cls.own_section) if cls.own_section else None
-        return cls.vector.rules.unused_settings(_import_sensors_and_body(config), config.get(SimConfig), own)
+        sensors, sim = config.sensors or (), config.get(SimConfig)
+        _import_own_parts(sensors, sim.control)
+        return cls.training_class.rules.unused_settings(sensors, sim, own)
 
     def batch_size(self, active_workers: int) -> int:
         return min(64 if active_workers <= 2 else 32 if active_workers <= 4 else 16, self._backend.max_envs)
@@ -126,7 +139,7 @@ class NavigationTask(Task):
             self.embodiment.sensor_choice,
             self._sim,
             seed,
-            self.fixed,
+            self.episodes_class,
             self._settings,
             self.embodiment.body,
             self._backend,
@@ -135,11 +148,17 @@ class NavigationTask(Task):
 
     def draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
         setup = {"config": self._sim, "settings": self._settings, "body": self.embodiment.body}
-        return draw_episodes(self.vector.rules, library, count, seed=seed, **setup)
+        return draw_episodes(self.training_class.rules, library, count, seed=seed, **setup)
 
     def _env_factory(self, scenes: TrainingScenes) -> EnvFactory:
-        make = functools.partial(self._make_envs, scenes)
-        return EnvFactory(make, finite=True, caches_scenes=True, episode_metrics=self.episode_metrics)
+        return EnvFactory(
+            functools.partial(self._make_envs, scenes),
+            finite=True,
+            caches_scenes=True,
+            episode_metrics=self.episode_metrics,
+            has_expert=issubclass(self.training_class.rules, GoalRules)
+            and isinstance(self.embodiment.body, StepBody),
+        )
 
     def _make_envs(self, scenes: TrainingScenes, count: int, context: WorkerContext) -> VectorEnv:
         def loading() -> AbstractContextManager[None]:
@@ -147,7 +166,7 @@ class NavigationTask(Task):
             return context.telemetry.stage("scene load")
 
         assert self._cache_mb is not None
-        return self.vector(
+        return self.training_class(
             count,
             scenes.library,
             sensors=self.embodiment.sensor_choice,
@@ -163,19 +182,9 @@ class NavigationTask(Task):
         )
 
 
-def _backend_for(config: TrainConfig) -> TaskBackend:
-    if config.backend == "builtin":
-        return TaskBackend()
-    from hogwild.tasks.navigation.habitat import HabitatTaskBackend  # which other runs need not load
-
-    return HabitatTaskBackend(config.get(HabitatConfig), config.eval_scenes)
-
-
-def _import_sensors_and_body(config: TrainConfig) -> tuple[str, ...]:
-    """Import those that are a user's own, under the rule of --trust-code. Returns the sensors' names."""
-    sensors = config.sensors or ()
-    for flag, names in (("--sensors", sensors), ("--sim.control", [config.get(SimConfig).control])):
+def _import_own_parts(sensors: tuple[str, ...], body: str) -> None:
+    """Import the sensors and the body that are a user's own, under the rule of --trust-code."""
+    for flag, names in (("--sensors", sensors), ("--sim.control", [body])):
         for name in names:
             if ":" in name:
                 import_user_module(name.partition(":")[0], f"{flag} {name}")
-    return sensors

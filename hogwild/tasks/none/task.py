@@ -1,15 +1,13 @@
 """A task with no environment."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from gymnasium.spaces import Discrete
 
 from hogwild.config.run import TrainConfig
-from hogwild.engine.protocols import Policy
 from hogwild.networks.spaces import Spaces
-from hogwild.tasks.task import Task
+from hogwild.tasks.task import Baselines, Task
 from hogwild_envs.errors import InputError
 
 NO_ENVIRONMENT = "--task none has no environment, and so no policy. Open its model with hogwild.load_model."
@@ -42,5 +40,5 @@ class NoTask(Task):
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NoReturn:
         raise InputError(NO_ENVIRONMENT)
 
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+    def baselines(self) -> Baselines:
         raise InputError(NO_ENVIRONMENT)

@@ -1,21 +1,18 @@
 """ObjectNav on the built-in simulator."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
-
-from hogwild.engine.protocols import Policy
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.task import NavigationTask
+from hogwild.tasks.task import Baselines
 from hogwild_envs.categories import category_id
 from hogwild_envs.tasks.objectnav.config import ObjectNavConfig
 from hogwild_envs.tasks.objectnav.environments import BASELINES, ObjectNavEpisodes, ObjectNavVectorEnv
 
 
 class ObjectNav(NavigationTask):
-    vector = ObjectNavVectorEnv
-    fixed = ObjectNavEpisodes
+    training_class = ObjectNavVectorEnv
+    episodes_class = ObjectNavEpisodes
     own_section = ObjectNavConfig
     seeks_objects = True
 
@@ -25,5 +22,5 @@ class ObjectNav(NavigationTask):
             spaces, self._network, self.embodiment.encodings, goal_categories=goals
         )
 
-    def baselines(self) -> Mapping[str, Callable[[Any], Policy]]:
+    def baselines(self) -> Baselines:
         return BASELINES

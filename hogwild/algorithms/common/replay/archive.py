@@ -195,9 +195,8 @@ class ReplayArchive:
                 )
                 continue
             for ring, start, _ in spans:
-                if (
-                    start > arrays["written"][ring]
-                ):  # what lay between is lost, and no window may span into it
+                # What lay before a gap is lost, and no window may reach into it.
+                if start > arrays["written"][ring]:
                     before = SlotRange(
                         ring, max(0, arrays["written"][ring] - 1, start - layout.length), start
                     )
