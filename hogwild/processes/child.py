@@ -23,13 +23,13 @@ import setproctitle
 import threadpoolctl
 import torch
 
-from hogwild.metrics.console import LOGGERS
 from hogwild.processes.channel import Channel
 from hogwild.processes.failures import Failure, quarantine
 from hogwild.processes.shared_memory import STRIDE, unpickle_shared
 
 # A child's status row, in shared memory. It writes the first three, and the parent the others.
 BEATS, COMPILING, CURRENT_INPUT, TURN, ALLOWANCE_MS = range(5)
+LOGGERS = ("hogwild", "hogwild_envs")
 SHOW_STACK = signal.SIGUSR2
 
 
