@@ -182,7 +182,9 @@ def _check_training(request: Request, folder: RunFolder) -> None:
         request.overridden(changes if folder.checkpoints.exists() else changes | {"eval_episodes": 1})
     )
     folder.check_overwrites()
-    scenes_to_stage(prepare(request, folder if folder.path.is_dir() else None).config)
+    config = prepare(request, folder if folder.path.is_dir() else None).config
+    if config.stage_scenes and config.scenes:
+        scenes_to_stage(config.scenes)
 
 
 def _check_evaluation(config: EvalConfig, *, trust_code: bool) -> None:

@@ -21,7 +21,7 @@ Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 120
 RETRY_PAUSES_SECONDS = (1, 3, 10, 30)
-# Of Slurm's variables, these say how to reach it. The rest job_state a job, which a new one must not inherit.
+# Of Slurm's variables, these say how to reach it. The rest describe a job, which a new one must not inherit.
 CONNECTION_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 ENDED = frozenset(
     {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT_FAIL", "DEADLINE"}

@@ -1,6 +1,5 @@
 """`--stage-scenes`: train from a copy of the scenes on this node's own disk."""
 
-import dataclasses
 import logging
 import os
 import shutil
@@ -9,16 +8,15 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hogwild.cluster.launch import scratch_folder
-from hogwild.config.run import TrainConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.pack import is_pack_file
 
 log = logging.getLogger("hogwild")
 
 
-def scenes_to_stage(config: TrainConfig) -> Path | None:
+def scenes_to_stage(scenes: str) -> Path | None:
     """None where there is nothing to copy; a missing path is left for the scenes' reader to explain."""
-    if not config.stage_scenes or config.scenes is None or not (source := Path(config.scenes)).exists():
+    if not (source := Path(scenes)).exists():
         return None
     if not source.is_dir() and not is_pack_file(source):  # such a file may name others beside it
         raise InputError(
@@ -28,10 +26,10 @@ def scenes_to_stage(config: TrainConfig) -> Path | None:
     return source
 
 
-def staged(stack: ExitStack, config: TrainConfig) -> TrainConfig:
-    """`config` with `scenes` at the copy, which goes when `stack` closes."""
-    if (source := scenes_to_stage(config)) is None:
-        return config
+def staged(stack: ExitStack, scenes: str) -> str:
+    """The path of a copy of `scenes`, which goes when `stack` closes."""
+    if (source := scenes_to_stage(scenes)) is None:
+        return scenes
     disk = os.environ.get("SLURM_TMPDIR") or tempfile.gettempdir()
     try:
         copy = stack.enter_context(scratch_folder(disk)) / source.name
@@ -45,4 +43,4 @@ def staged(stack: ExitStack, config: TrainConfig) -> TrainConfig:
             "leave out --stage-scenes."
         ) from None
     log.info("Staged the scenes at %s", copy)
-    return dataclasses.replace(config, scenes=str(copy))
+    return str(copy)

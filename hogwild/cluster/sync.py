@@ -241,7 +241,7 @@ class BufferMerge:
     def __init__(self, store: Store, model: nn.Module, nodes: int, add_up: AddUp) -> None:
         buffers = (model.get_buffer(name) for name in store.layout.buffers)
         self._buffers = [buffer for buffer in buffers if buffer.is_floating_point()]
-        self._edition, self._nodes, self._add_up = store.buffer_version.numpy(), nodes, add_up
+        self._buffer_version, self._nodes, self._add_up = store.buffer_version.numpy(), nodes, add_up
 
     def __call__(self) -> None:
         if not self._buffers:
@@ -252,7 +252,7 @@ class BufferMerge:
             self._buffers, totals.split([b.numel() for b in self._buffers]), strict=True
         ):
             buffer.copy_(total.view_as(buffer) / self._nodes)
-        self._edition += 1
+        self._buffer_version += 1
 
 
 class ReportOutbox:

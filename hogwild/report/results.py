@@ -6,7 +6,7 @@ import json
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,6 @@ import torch
 from hogwild import builders
 from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
-from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import record_trajectories
 from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
@@ -31,7 +30,7 @@ from hogwild.report.run_files import RunFiles
 from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.navigation.task import NavigationEpisodes
-from hogwild.tasks.task import VALIDATION_SEED, EpisodeSet, Row
+from hogwild.tasks.task import VALIDATION_SEED, Baselines, EpisodeSet, Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import OutputKind, starts_with
@@ -77,12 +76,8 @@ class ResultsBuilder:
     """Adds to a run's results. What cannot be done becomes a note on the page."""
 
     def __init__(self, results: RunResults, *, seconds: float = math.inf, episodes: EpisodeSet | None = None):
-        self._results, self._run, self._seconds, self._given_episodes = (
-            results,
-            results.run,
-            seconds,
-            episodes,
-        )
+        self._results, self._run = results, results.run
+        self._seconds, self._given_episodes = seconds, episodes
 
     def add_scores(self) -> None:
         """Play the newest checkpoint, if the run has left no episodes of its own."""
@@ -160,7 +155,9 @@ class ResultsBuilder:
         if not self._run.summary:  # between two saves, best.pt can be the newer
             with suppress(InputError):
                 best = find_checkpoint(CheckpointDir(self._run.folder.checkpoints).best)
-                path, checkpoint = best if best[1].env_steps > checkpoint.env_steps else (path, checkpoint)
+                path, checkpoint = (
+                    best if best.checkpoint.env_steps > checkpoint.env_steps else (path, checkpoint)
+                )
         task, spaces = builders.build_task(self._config), Spaces.from_description(checkpoint.spaces)
         make_policy = functools.partial(builders.build_policy, spaces=spaces, greedy=task.greedy)
         make_model = builders.model_maker(self._config, task, spaces)
@@ -206,7 +203,7 @@ class BaselinePlayer:
     """A pool's handler that plays a batch with every baseline, so that its scenes load once."""
 
     episodes: EpisodeSet
-    baselines: Mapping[str, Callable[[Any], Policy]]
+    baselines: Baselines
     seed: int
 
     def __call__(self, indices: range, heartbeat: Callable[[], None]) -> dict[str, list[Row]]:

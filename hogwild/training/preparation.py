@@ -42,7 +42,7 @@ from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
-SceneStager = Callable[[TrainConfig], TrainConfig]  # points a config at this node's copy of its scenes
+SceneStager = Callable[[str], str]  # for --stage-scenes: copies the scenes, and returns where to
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,7 +155,10 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
     cores = max(1, usable_cores() // nodes_here)
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
-    task = builders.build_task(stage_scenes(config) if stage_scenes else config)
+    local = config
+    if stage_scenes and config.stage_scenes and config.scenes:
+        local = dataclasses.replace(config, scenes=stage_scenes(config.scenes))
+    task = builders.build_task(local)
     spaces = task.find_spaces()
     nodes = config.nodes or 1
     algorithm = builders.build_algorithm(config, task, spaces, active * nodes, workers * nodes)

@@ -1,4 +1,4 @@
-"""The frames of a navigation video: the view from above, a panel of what the agent panel, and a banner.
+"""The frames of a navigation video: the view from above, a panel of what the agent senses, and a banner.
 
 The panel and the banner are drawn in pixels from their top left corner, with y negative below it.
 """

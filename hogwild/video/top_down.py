@@ -50,11 +50,9 @@ def with_own_map(background: Canvas, trajectory: Trajectory, step: int) -> Canva
     """A copy under the agent's own map, if it has one: fog where that is unknown, and its obstacles."""
     if not trajectory.own_maps:
         return background.copy()
-    picture, (cells, first), (x, y, heading_rad) = (
-        background.image(),
-        trajectory.own_maps[step],
-        trajectory.poses[0],
-    )
+    picture = background.image()
+    cells, first = trajectory.own_maps[step]
+    x, y, heading_rad = trajectory.poses[0]
     # As complex numbers, a pixel's cell is `corner + along * (column - 1j * row)`.
     column, row = background.to_pixels((x, y))[0]
     along = np.exp(-1j * heading_rad) / (background.pixels_per_m * CELL_M)

@@ -105,8 +105,8 @@ def test_staged_scenes_are_read_from_a_copy_that_then_goes(tmp_path, monkeypatch
     pack.write_bytes(HOUSES.read_bytes())
     config = hogwild.TrainConfig(scenes=str(pack), stage_scenes=True, mode="train")
 
-    def stage_and_lose_the_original(config):
-        local = staged(stack, config)
+    def stage_and_lose_the_original(scenes):
+        local = staged(stack, scenes)
         pack.unlink()
         return local
 
@@ -115,4 +115,4 @@ def test_staged_scenes_are_read_from_a_copy_that_then_goes(tmp_path, monkeypatch
         assert [copy.read_bytes() for copy in disk.glob("*/*.h5")] == [HOUSES.read_bytes()]
     assert not list(disk.iterdir())
     with pytest.raises(InputError, match="Make a pack of it"):
-        staged(ExitStack(), hogwild.TrainConfig(scenes=str(HOUSES.with_name("map.yaml")), stage_scenes=True))
+        staged(ExitStack(), str(HOUSES.with_name("map.yaml")))
