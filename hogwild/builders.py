@@ -42,7 +42,7 @@ def build_task(config: TrainConfig) -> Task:
 
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:
     """A function that builds all that a checkpoint holds, and that children can be sent."""
-    _, spec = specs_of(config)
+    spec = specs_of(config).algorithm
     return functools.partial(registry.load(spec.build_model), _context(config, task, spaces))
 
 
@@ -52,7 +52,7 @@ def build_algorithm(
     """Both counts of workers are over all nodes."""
     if gpus := gpus_for(config.device):  # the fused kernels run only on the CPU
         config = dataclasses.replace(config, fused=False)
-    _, spec = specs_of(config)
+    spec = specs_of(config).algorithm
     context = _context(config, task, spaces, active_workers, workers)
     make_model = functools.partial(registry.load(spec.build_model), context)
     algorithm = registry.load(spec.build)(context, make_model)
@@ -74,7 +74,7 @@ def look_ahead(config: TrainConfig, active_workers: int) -> float:
     """The user's value; or the tuned one, if some but not all of the workers' gradients make a step."""
     if config.look_ahead is not None:
         return config.look_ahead
-    _, spec = specs_of(config)
+    spec = specs_of(config).algorithm
     is_stale = 1 < gradients_per_step(config.gradients_per_step, active_workers) < active_workers
     return spec.look_ahead.get(config.task, 0.0) if is_stale else 0.0
 

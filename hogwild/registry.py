@@ -74,6 +74,8 @@ def algorithm_spec(algo: str, *, may_import: bool = True) -> AlgorithmSpec:
         )
     if not isinstance(own, AlgorithmSpec):
         return load(GENERATOR_FUNCTION)
+    if not isinstance(own.sections, tuple | list):
+        raise InputError(f"--algo {algo}: give its sections as a tuple, as in sections=(MyConfig,).")
     if not own.sections:  # its stored settings are what tells a spec's checkpoint from a function's
         raise InputError(f"--algo {algo} has no sections. Give it one, or write it as a generator function.")
     for kind in own.sections:

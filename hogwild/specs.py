@@ -47,13 +47,15 @@ class Preset:
 
     def applies(self, task_name: str, settings: Mapping[str, Any]) -> bool:
         return not self.keys or any(
-            key.holds(settings) if isinstance(key, Condition) else key in (task_name, *settings["offers"])
+            key.holds(settings)
+            if isinstance(key, Condition)
+            else key in (task_name, settings["task"], *settings["offers"])
             for key in self.keys
         )
 
 
 def preset(*keys: str | Offer | Condition, **values: Any) -> Preset:
-    """Applies to a task that has one of `keys` as its name or among its offers, or with no keys, to all.
+    """Applies to a task that has one of `keys` as its name, its id or an offer; with no keys, to all.
 
     A section's values come as a dict. A value may be a function of all the other settings.
     """

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hogwild import registry
 from hogwild.cli.flags import shown
-from hogwild.config.resolve import Merged
+from hogwild.config.resolve import MergedSettings
 from hogwild.config.run import EvalConfig, TrainConfig, fields_of
 from hogwild.tasks.pairs import pairs_table
 from hogwild_envs.settings import Field, Section, declared, flag
@@ -74,7 +74,7 @@ def presets_table(algo: str) -> str:
     spec, columns = registry.algorithm_spec(algo), {}
     for name in registry.TASKS:
         if not spec.unmet_need(registry.load(registry.TASKS[name])):
-            merged = Merged({"task": EXAMPLE_IDS.get(name, name), "algo": algo}, {})
+            merged = MergedSettings({"task": EXAMPLE_IDS.get(name, name), "algo": algo}, {})
             lacking = merged.unmet_conditions(merged.values)
             columns[name] = {key: value for key, value in merged.values.items() if key not in lacking}
     first = next(iter(registry.ALGORITHMS))
@@ -93,7 +93,9 @@ def presets_table(algo: str) -> str:
 
 def tasks_own(task: str) -> dict[str, object]:
     """A task's values under the first algorithm, whose table shows them."""
-    return Merged({"task": EXAMPLE_IDS.get(task, task), "algo": next(iter(registry.ALGORITHMS))}, {}).values
+    return MergedSettings(
+        {"task": EXAMPLE_IDS.get(task, task), "algo": next(iter(registry.ALGORITHMS))}, {}
+    ).values
 
 
 def markdown(rows: Sequence[Sequence[str]]) -> str:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,21 +57,25 @@ def fields() -> dict[str, Field]:
     return declared(EvalFlags) | settings
 
 
-def read_flags(arguments: list[str], training: Request | None = None) -> tuple[EvalFlags, EvalConfig]:
+def read_flags(
+    arguments: list[str], training: Request | None = None, training_fields: Sequence[Field] = ()
+) -> tuple[EvalFlags, EvalConfig]:
     """With `training`, the flags of `hogwild train` are read too, so that one command line serves both."""
     words = split_flags(arguments)
     if not training and take(words, "--mode") not in (None, "eval"):
         raise InputError("`hogwild eval` is --mode eval; for another mode, use `hogwild train`.")
     file = None if training else take(words, "--config")
-    known = {**(TrainConfig.fields() if training else {}), **fields()}
+    known = {field.name: field for field in training_fields} | fields()
     given = parse_values(known.values(), words, "hogwild eval", DESCRIPTION)
     flags = EvalFlags(**{name: given.pop(name) for name in declared(EvalFlags) if name in given})
     values = _from_training(training, given) if training else _from_file(file) | given
     return flags, EvalConfig.of(values)
 
 
-def main(arguments: list[str], training: Request | None = None) -> None:
-    flags, config = read_flags(arguments, training)
+def main(
+    arguments: list[str], training: Request | None = None, training_fields: Sequence[Field] = ()
+) -> None:
+    flags, config = read_flags(arguments, training, training_fields)
     with printing_rescued_scores(as_json=flags.json), stdout_to_stderr(), ExitStack() as stack:
         if config.num_processes == 0:
             stack.enter_context(reaping_subprocesses())
@@ -89,7 +93,7 @@ def main(arguments: list[str], training: Request | None = None) -> None:
             )
         else:
             scores = score(config, trust_code=flags.trust_code, default_out=_default_out(config))
-    print(json.dumps(scores) if flags.json else table(scores))
+    print(json.dumps(scores) if flags.json else scores_table(scores))
 
 
 @contextmanager
@@ -99,11 +103,11 @@ def printing_rescued_scores(*, as_json: bool) -> Iterator[None]:
         yield
     except RunError as error:
         if error.scores:
-            print(json.dumps(error.scores) if as_json else table(error.scores), flush=True)
+            print(json.dumps(error.scores) if as_json else scores_table(error.scores), flush=True)
         raise
 
 
-def table(scores: dict[str, Any]) -> str:
+def scores_table(scores: dict[str, Any]) -> str:
     lines = [f"Scores in {origin_text(scores)}"]
     lines += [f"{scores['episodes']:,} episodes".ljust(NAME_WIDTH) + f"{'mean':>9}   95% interval"]
     lines += [

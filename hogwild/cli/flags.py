@@ -39,14 +39,10 @@ def parse_values(
     found, rest = parser.parse_known_intermixed_args(_with_switch_values(split_flags(words), switches))
     if unknown := next((word for word in rest if word.startswith("-")), None):
         hint = suggest(unknown, map(flag, by_name))
-        raise UnknownFlag(f"There is no flag {unknown}. {hint if 'Did' in hint else f'See `{prog} --help`.'}")
+        raise InputError(f"There is no flag {unknown}. {hint if 'Did' in hint else f'See `{prog} --help`.'}")
     if rest:
         raise InputError(f"{rest[0].strip()!r} follows no flag that takes it. See `{prog} --help`.")
     return {name: _from_text(by_name[name], given) for name, given in vars(found).items()}
-
-
-class UnknownFlag(InputError):
-    pass
 
 
 def split_flags(arguments: Sequence[str]) -> list[str]:

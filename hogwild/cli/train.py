@@ -6,16 +6,18 @@ from typing import Any
 
 from hogwild import registry
 from hogwild.cli import eval as eval_command
-from hogwild.cli.flags import UnknownFlag, parse_values, split_flags, take
+from hogwild.cli.flags import parse_values, split_flags, take
 from hogwild.cli.original_flags import translated
 from hogwild.cli.train_help import help_text
 from hogwild.cluster.rank import needs_launching
-from hogwild.config.request import Request
+from hogwild.config.request import Request, modules_of
+from hogwild.config.resolve import DEFAULT_ALGORITHM
 from hogwild.config.run import TrainConfig, fields_of
 from hogwild.config.values import to_toml
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.reaper import reaping_subprocesses
-from hogwild.runs.folder import guarding_imports
+from hogwild.runs.folder import RunFolder, guarding_imports
+from hogwild_envs.settings import Field, flag
 
 SWITCHES = ("--trust-code", "--print-config")  # they are not settings, so no config holds them
 
@@ -25,7 +27,7 @@ def main(arguments: list[str]) -> None:
     request = read_file_and_mode(words)
     if request.config.mode == "eval" and "--print-config" not in words:
         with guarding_imports(request.file, trust_code=request.trust_code):
-            eval_command.main(words, request)
+            eval_command.main(words, request, _training_fields(words, request))
     elif {"-h", "--help"} & set(words):
         _print_help(words, request)
     elif "--print-config" in words:
@@ -35,7 +37,7 @@ def main(arguments: list[str]) -> None:
         with eval_command.printing_rescued_scores(as_json=False):
             scores = _train(request)["eval"]
         if scores:
-            print(eval_command.table(scores))
+            print(eval_command.scores_table(scores))
 
 
 def read_file_and_mode(words: list[str]) -> Request:
@@ -46,15 +48,22 @@ def read_file_and_mode(words: list[str]) -> Request:
 
 
 def read_flags(words: list[str], request: Request) -> Request:
-    settings, fields = [word for word in words if word not in SWITCHES], TrainConfig.fields()
-    try:
-        values = parse_values(fields.values(), settings, "hogwild train")
-    except UnknownFlag:  # a user's algorithm may have flags of its own
+    settings, fields = [word for word in words if word not in SWITCHES], _training_fields(words, request)
+    return request.overridden(parse_values(fields, settings, "hogwild train"))
+
+
+def _training_fields(words: list[str], request: Request) -> list[Field]:
+    """A user's algorithm may have flags of its own. It is imported only if one may have been given."""
+    fields = dict(TrainConfig.fields())
+    sections = {flag(name).partition(".")[0] for name in fields}
+    if any(
+        word.startswith("--") and "." in word and word.partition(".")[0] not in sections for word in words
+    ):
         named = take(list(words), "--algo")
         with guarding_imports(None if named else request.file, trust_code=request.trust_code):
-            own = fields_of(registry.algorithm_spec(named or request.config.algo or "a3c").sections)
-        values = parse_values({**fields, **own}.values(), settings, "hogwild train")
-    return request.overridden(values)
+            spec = registry.algorithm_spec(named or request.config.algo or DEFAULT_ALGORITHM)
+        fields |= fields_of(spec.sections)
+    return list(fields.values())
 
 
 def _train(request: Request) -> dict[str, Any]:
@@ -80,8 +89,15 @@ def _print_help(words: list[str], request: Request) -> None:
     index = words.index("--help" if "--help" in words else "-h")
     topic = [word for word in words[index + 1 : index + 2] if not word.startswith("-")]
     request = read_flags(words[:index] + words[index + 1 + len(topic) :], request)
-    with guarding_imports(request.file, trust_code=request.trust_code):
-        print(help_text(request.values, *topic))
+    run_dir = request.config.run_dir
+    file = RunFolder(run_dir.expanduser()).config if run_dir else None
+    stored = Request.of(file if file and file.is_file() else None)
+    named = modules_of(request.config.values)
+    with (
+        guarding_imports(request.file, trust_code=request.trust_code),
+        guarding_imports(stored.file, trust_code=request.trust_code, named=named),
+    ):
+        print(help_text(request.values, stored.values, *topic))
 
 
 def _print_config(request: Request) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from hogwild import registry
 from hogwild.cli.flags import shown
-from hogwild.config.resolve import Merged
+from hogwild.config.resolve import MergedSettings
 from hogwild.config.run import TrainConfig, fields_of
 from hogwild.config.values import Values
 from hogwild_envs.errors import InputError, suggest
@@ -31,11 +31,14 @@ EXAMPLES = """examples:
 FLAG_WIDTH = 32
 
 
-def help_text(given: Values, topic: str | None = None) -> str:
-    merged = Merged(given, {})
-    merged.check_fit()
+def help_text(given: Values, stored: Values, topic: str | None = None) -> str:
+    """`stored` are the settings of the run that would be resumed."""
+    merged = MergedSettings(given, stored)
     values = merged.values
     lacking, run = merged.unmet_conditions(values), f"--task {values['task']} --algo {values['algo']}"
+    if topic in ("sim", "all"):  # only the simulator knows what it reads, and it is slow to import
+        config = merged.validated()
+        values, lacking = values | config.values, merged.unused_by_task(config) | lacking
     sections: dict[str, list[type[Section]]] = {"run": [TrainConfig]}
     for kind in merged.sections:
         sections.setdefault(kind.section or "run", []).append(kind)

@@ -27,7 +27,7 @@ def resumed(
 
     `is_same_input(name, old, new)` says whether a setting names the same files at another place.
     """
-    fields = {**TrainConfig.fields(), **fields_of(specs_of(stored)[1].sections)}
+    fields = {**TrainConfig.fields(), **fields_of(specs_of(stored).algorithm.sections)}
     free = {name for name, field in fields.items() if field.facts.resumable}
     asked = {name: v for name, v in request.checked_values.items() if name in free or v is not None}
     if all(asked.get(name) is None for name in BUDGET):  # a run always has a budget
@@ -83,7 +83,9 @@ def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
     given = {name: value for name, value in request.checked_values.items() if value is not None}
     task, algorithm = specs_of(trained)
     sections: list[type[Section]] = [TrainConfig, *registry.run_sections()]
-    if algorithm.models and given.get("algo") in (None, trained.algo):  # no other can train its network
+    shaping = [field for field in fields_of(algorithm.sections).values() if field.facts.shapes_weights]
+    has_own_network = algorithm.models or shaping  # which no other algorithm can train
+    if has_own_network and given.get("algo") in (None, trained.algo):
         given["algo"] = trained.algo
         sections += algorithm.sections
     fields = fields_of(sections)
@@ -101,6 +103,7 @@ def for_scoring(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     given = {name: v for name, v in config.values.items() if name in ("task", "sensors") or "." in name}
     if config.task in (None, trained.task):
         inherited = trained.values | _task_values(trained, given)
+        given = {name: value for name, value in given.items() if value != trained.values.get(name)}
     else:
         task, algorithm = specs_of(trained)
         same_kind = task.sections if registry.task_spec(config.task or "") is task else ()

@@ -13,7 +13,7 @@ from hogwild.config.values import Values, flatten, read_toml
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import errors_about
 
-Source = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
+ConfigSource = Mapping[str, Any] | str | os.PathLike[str]  # nested values, or a TOML file
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Request:
     @classmethod
     def of(
         cls,
-        source: TrainConfig | EvalConfig | Source | None,
+        source: TrainConfig | EvalConfig | ConfigSource | None,
         kind: type[TrainConfig | EvalConfig] = TrainConfig,
     ) -> "Request":
         if isinstance(source, kind):  # it has a value for every field, so a default counts as not given

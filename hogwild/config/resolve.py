@@ -2,11 +2,12 @@
 
 Declared defaults, the task's presets, the algorithm's presets, what a checkpoint passes on and what the
 user gave are merged as plain values, in that order, and validated once. Then one rule applies to every
-setting that would have no effect: if the user gave it, it is refused, and otherwise it is left out.
+setting that would have no effect: if the user gave it, it is refused, and otherwise it is passed over.
 """
 
 import dataclasses
 import logging
+from typing import Any, NamedTuple
 
 from hogwild import registry
 from hogwild.config.request import Request
@@ -21,16 +22,23 @@ log = logging.getLogger("hogwild")
 DEFAULT_ALGORITHM = "a3c"
 
 
+class Specs(NamedTuple):
+    task: TaskSpec
+    algorithm: AlgorithmSpec
+
+
 def resolve(given: Values, inherited: Values | None = None) -> TrainConfig:
-    """A config with a value for each setting that has an effect, and for no other."""
-    merged = Merged(given, inherited or {})
+    """A config with a value for each setting that has an effect. `inherited` is from a checkpoint."""
+    merged = MergedSettings(given, inherited or {})
     merged.check_fit()
     config = merged.validated()
     ignored = merged.ignored(config)
     for name, value in given.items():
-        if value is not None and name in ignored:
+        # A `TrainConfig` holds the defaults of its own fields, whether or not anyone gave them.
+        if name in ignored and value not in (None, TrainConfig().values.get(name)):
             raise InputError(f"{flag(name)} has no effect {ignored[name]}")
-    return TrainConfig.of({name: value for name, value in config.values.items() if name not in ignored})
+    kept = {name: v for name, v in config.values.items() if name not in ignored or merged.was_chosen(name)}
+    return TrainConfig.of(kept)
 
 
 def with_defaults(stored: TrainConfig) -> TrainConfig:
@@ -43,47 +51,54 @@ def without_ignored(request: Request) -> Request:
     if not request.stored:
         return request
     values = request.checked_values
-    kept = resolve({"algo": values.get("algo")}, values).values
-    dropped, fields = request.stored - set(kept), TrainConfig.fields()
+    merged = MergedSettings({"algo": values.get("algo")}, values)
+    merged.check_fit()
+    dropped, fields = request.stored.intersection(merged.ignored(merged.validated())), TrainConfig.fields()
     if changed := [name for name in dropped if name not in fields or values[name] != fields[name].default]:
         log.info("These have no effect here, and are left out: %s", " ".join(map(flag, sorted(changed))))
     values = {name: value for name, value in values.items() if name not in dropped}
     return dataclasses.replace(request, values=values, stored=frozenset())
 
 
-def specs_of(config: TrainConfig) -> tuple[TaskSpec, AlgorithmSpec]:
+def specs_of(config: TrainConfig) -> Specs:
     """Of a config that was resolved, in this run or an earlier one."""
     task = registry.task_spec(config.task)
     # Scoring must not import a user's generator function, which has no settings of its own.
     general = {*fields_of([*registry.run_sections(), *task.sections]), *task.also_reads}
     has_settings = not general.issuperset(config.section_values)
-    return task, registry.algorithm_spec(config.algo or DEFAULT_ALGORITHM, may_import=has_settings)
+    return Specs(task, registry.algorithm_spec(config.algo or DEFAULT_ALGORITHM, may_import=has_settings))
 
 
-class Merged:
+class MergedSettings:
     """All the layers of settings as one, not yet validated. `--help` shows its `values`."""
 
     def __init__(self, given: Values, inherited: Values) -> None:
         asked = TrainConfig.of({name: v for name, v in {**inherited, **given}.items() if v is not None})
         self._asked, self._task_name = asked.values, registry.task_name(asked.task)
+        self._from_presets: dict[str, Any] = {"algo": DEFAULT_ALGORITHM}
+
+        # The task comes first, as its presets may choose the algorithm.
         self.task = registry.task_spec(asked.task)
-        self._tuned = {"algo": DEFAULT_ALGORITHM}
         self.fields = fields_of([TrainConfig, *registry.run_sections(), *self.task.sections])
         self._apply_presets(self.task)
+
         algo = self._settings["algo"]
         self.algorithm = (
-            registry.algorithm_spec(algo) if given.get("algo") else specs_of(asked.changed(algo=algo))[1]
+            registry.algorithm_spec(algo)
+            if given.get("algo")
+            else specs_of(asked.changed(algo=algo)).algorithm
         )
         self.sections = [*self.task.sections, *registry.run_sections(), *self.algorithm.sections]
         self.fields |= fields_of(self.sections) | {n: TrainConfig.fields()[n] for n in self.task.also_reads}
         self._apply_presets(self.algorithm)
+
         known = {**TrainConfig.fields(), **self.fields}
         for name, value in self._settings.items():
             if name not in known and name != "offers":
                 raise unknown_setting(name, value, known)
 
     @property
-    def values(self) -> dict[str, object]:
+    def values(self) -> dict[str, Any]:
         settings = self._settings
         values = {name: settings[name] for name in self.fields}
         if "minutes" in self._asked:  # then the tuned number of steps is no limit
@@ -109,11 +124,24 @@ class Merged:
 
     def ignored(self, config: TrainConfig) -> dict[str, str]:
         """The settings that have no effect, each with the reason and the cure."""
-        lacking = self.unmet_conditions(config.values)
-        if self.task.unused_settings:
-            lacking = registry.load(self.task.unused_settings)(config) | lacking
+        lacking = self.unused_by_task(config) | self.unmet_conditions(config.values)
         reasons = {name: f"without {wording}. Leave it out." for name, wording in lacking.items()}
-        return reasons | {name: self._whose(name) for name in self._asked if name not in self.fields}
+        return reasons | {
+            name: self._reason_for_foreign(name) for name in self._asked if name not in self.fields
+        }
+
+    def was_chosen(self, name: str) -> bool:
+        """Whether someone once chose a value that is ignored now.
+
+        A run keeps it: a later resume may use it again, and an old run's random draws may depend on it.
+        """
+        field = self.fields.get(name)
+        if field is None or field.facts.is_input or name not in self._asked:
+            return False
+        return self._asked[name] != self._from_presets.get(name, field.default)
+
+    def unused_by_task(self, config: TrainConfig) -> dict[str, str]:
+        return registry.load(self.task.unused_settings)(config) if self.task.unused_settings else {}
 
     def unmet_conditions(self, values: Values) -> dict[str, str]:
         settings = dict.fromkeys(self.fields) | dict(values) | {"offers": self.task.offers}
@@ -121,15 +149,15 @@ class Merged:
         return {name: one.wording for name, one in conditions.items() if one and not one.holds(settings)}
 
     @property
-    def _settings(self) -> dict:
+    def _settings(self) -> dict[str, Any]:
         """What presets' conditions see."""
         defaults = {name: field.default for name, field in self.fields.items()}
-        return defaults | self._tuned | self._asked | {"offers": self.task.offers}
+        return defaults | self._from_presets | self._asked | {"offers": self.task.offers}
 
     def _apply_presets(self, spec: TaskSpec | AlgorithmSpec) -> None:
         for preset in spec.presets:
             if preset.applies(self._task_name, self._settings):
-                self._tuned |= flatten(preset.values)
+                self._from_presets |= flatten(preset.values)
 
     def _condition(self, name: str) -> Condition | None:
         if name in self.task.also_reads:
@@ -138,7 +166,7 @@ class Merged:
         of_section = next((k.needs for k in self.sections if name in fields_of([k])), None)
         return reads_when.get(name) or reads_when.get(section) or self.fields[name].facts.needs or of_section
 
-    def _whose(self, name: str) -> str:
+    def _reason_for_foreign(self, name: str) -> str:
         """For a setting in the section of another task or algorithm."""
         algorithms = {algo: registry.algorithm_spec(algo) for algo in registry.ALGORITHMS}
         for option, specs in (("task", _task_specs()), ("algo", algorithms)):

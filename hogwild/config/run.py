@@ -1,18 +1,20 @@
 """The run's own settings. Those of a task or an algorithm are declared in its folder."""
 
+import dataclasses
 import functools
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from hogwild import registry
 from hogwild.config.values import Values, flatten, nest
-from hogwild.specs import NAVIGATION, Offer, offered
+from hogwild.specs import NAVIGATION, Offer, not_offered, offered
 from hogwild_envs.config import check_sensors
 from hogwild_envs.errors import InputError, suggest
-from hogwild_envs.settings import Field, Section, declared, setting
+from hogwild_envs.settings import Condition, Field, Section, declared, flag, setting
 
 Kind = TypeVar("Kind", bound=Section)
 
@@ -48,11 +50,12 @@ class _Config(Section):
         10_000,
         "Cuts short the evaluation episodes of a Gymnasium environment that has no limit of its own.",
         ge=1,
+        needs=not_offered(Offer.SCENES, "a Gymnasium task (in navigation, the limit is --sim.max-steps)"),
     )
     hang_seconds: float = setting(
         60.0, "A child that shows no progress for this long is replaced.", ge=1, resumable=True
     )
-    section_values: Values  # by dotted name
+    section_values: Values = dataclasses.field(hash=False)  # by dotted name
 
     def __init__(self, *, section_values: Values | None = None, **settings: Any) -> None:
         own, given = declared(type(self)), {**(section_values or {}), **flatten(settings)}
@@ -88,6 +91,16 @@ class _Config(Section):
         """One section. A setting that the config does not hold has its declared default."""
         values = self.section_values
         return kind(**{name: values[f.name] for name, f in declared(kind).items() if f.name in values})
+
+    if not TYPE_CHECKING:  # or a checker would let any misspelt attribute through
+
+        def __getattr__(self, name: str) -> Any:
+            """Each keyword reads back as an attribute, as in `config.sim.sliding`. What is unset is None."""
+            held = {dotted: vars(self).get("section_values", {}).get(dotted) for dotted in self.fields()}
+            section = {key.partition(".")[2]: v for key, v in held.items() if key.startswith(f"{name}.")}
+            if name not in held and not section:
+                raise AttributeError(name)
+            return SimpleNamespace(**section) if section else held[name]
 
     def _checked(self, name: str, value: Any) -> Any:
         if field := self.fields().get(name):
@@ -190,6 +203,7 @@ class TrainConfig(_Config):
         True,
         "Round the factors of A3C's compiled products to bfloat16, on processors where that is faster.",
         resumable=True,
+        needs=Condition(lambda _: False, "--algo a3c"),  # whose spec says that it reads this
     )
     cache_mb: float | None = setting(
         None,
@@ -203,6 +217,7 @@ class TrainConfig(_Config):
         False,
         "Train from a copy of the --scenes pack or folder in $SLURM_TMPDIR or $TMPDIR.",
         resumable=True,
+        needs=NAVIGATION,
         per_node=True,
     )
     nodes: int | None = setting(
@@ -282,6 +297,9 @@ class EvalConfig(_Config):
         super().__post_init__()
         if self.checkpoint is not None and self.policy is not None:
             raise InputError("--checkpoint and --policy both say what to score; give only one.")
+        for name in ("video_count", "video_format"):
+            if self.video is None and vars(self)[name] != self.fields()[name].default:
+                raise InputError(f"{flag(name)} has no effect without --video. Leave it out.")
 
     @classmethod
     @functools.cache

@@ -11,7 +11,7 @@ from typing import Any
 from hogwild import builders
 from hogwild.config import pretrained
 from hogwild.config.inherit import for_scoring
-from hogwild.config.request import Request, Source, modules_of
+from hogwild.config.request import ConfigSource, Request, modules_of
 from hogwild.config.resolve import navigates, with_defaults
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.values import flatten
@@ -73,7 +73,7 @@ class Evaluation:
 
 
 def evaluate(
-    config: EvalConfig | Source | None = None, *, trust_code: bool = False, **settings: Any
+    config: EvalConfig | ConfigSource | None = None, *, trust_code: bool = False, **settings: Any
 ) -> dict[str, Any]:
     """Return the task's metrics by name, `episodes`, `scenes`, and 95% intervals under `ci95`.
 

@@ -17,9 +17,9 @@ def _is_built_in(settings: Mapping[str, Any]) -> bool:
 
 
 def _images(settings: Mapping[str, Any]) -> set[str]:
-    """Those of a navigator that a built-in model reads. A user's sensor may be an image."""
+    """Those of a navigator that a built-in model reads."""
     sensors = (settings["sensors"] or ()) if _is_built_in(settings) else ()
-    return {name for name in sensors if name in (*CAMERAS, "map") or ":" in name}
+    return {name for name in sensors if name in (*CAMERAS, "map")}
 
 
 _IMAGES = "a built-in navigator that sees images (--sensors depth, rgb, semantic or map)"

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from hogwild.builders import task_type
-from hogwild.config.resolve import Merged, navigates
+from hogwild.config.resolve import MergedSettings, navigates
 from hogwild.config.values import flatten, read_values
 from hogwild.metrics.collector import parsed_row
 from hogwild.metrics.trace_log import STAGES_VERSION
@@ -90,7 +90,7 @@ class RunFiles:
         """Settings that had no effect, and so are not stored, have the task's defaults."""
         if not navigates(self.task):
             return None
-        values: dict[str, Any] = Merged({"task": self.task}, {}).values | self.settings
+        values: dict[str, Any] = MergedSettings({"task": self.task}, {}).values | self.settings
         return SimConfig(**{name: values[field.name] for name, field in declared(SimConfig).items()})
 
     @functools.cached_property

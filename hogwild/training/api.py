@@ -10,7 +10,7 @@ from hogwild.cluster.launch import train_on_nodes
 from hogwild.cluster.rank import find_rank, needs_launching
 from hogwild.cluster.staging import staged
 from hogwild.config.inherit import as_eval_config
-from hogwild.config.request import Request, Source
+from hogwild.config.request import ConfigSource, Request
 from hogwild.config.run import TrainConfig
 from hogwild.config.values import flatten, to_toml
 from hogwild.evaluation.api import evaluate
@@ -25,7 +25,7 @@ from hogwild.training.run import Run
 
 
 def train(
-    config: TrainConfig | Source | None = None, *, trust_code: bool = False, **settings: Any
+    config: TrainConfig | ConfigSource | None = None, *, trust_code: bool = False, **settings: Any
 ) -> dict[str, Any]:
     """Train, or resume the run in `run_dir`, and return its summary.
 

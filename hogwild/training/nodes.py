@@ -12,6 +12,7 @@ from hogwild.cluster.rank import NodeRank
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig
+from hogwild.config.values import flatten
 from hogwild.engine.store import Store
 from hogwild.engine.team import Team
 from hogwild.errors import Interrupted, NodeLost, RunError
@@ -68,7 +69,10 @@ def train_as_follower(
     fields = TrainConfig.fields()
     per_node = {name: v for name, v in own.values.items() if name in fields and fields[name].facts.per_node}
     leader_only = {"checkpoint": None, "wandb": None, "trace": False, "debug_histograms": False}
-    request = Request.of(settings).overridden(per_node | leader_only | {"mode": "train"})
+    leaders = flatten(settings)
+    request = Request(leaders, stored=frozenset(leaders)).overridden(
+        per_node | leader_only | {"mode": "train"}
+    )
     try:
         setup = prepare(request, None, stage_scenes)
         store = new_store(setup)

@@ -90,7 +90,11 @@ def settings_of(request: Request) -> TrainConfig:
     run_dir = request.config.run_dir
     found = _newest_checkpoint(RunFolder(run_dir)) if run_dir and run_dir.is_dir() else None
     with _guarding_input_imports(request, run_dir if found else None):
-        return _resolve(request, found)[0]
+        config = _resolve(request, found)[0]
+        if not modules_of(config.values):  # a user's own code may exist only where the run will start
+            task = builders.build_task(config.changed(num_processes=0))
+            builders.model_maker(config, task, task.find_spaces())  # refuses an unknown task or model
+        return config
 
 
 def prepare(

@@ -95,6 +95,21 @@ def test_the_help_loads_no_heavy_package():
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_the_help_marks_what_would_be_refused_and_serves_any_task(printed):
+    text = " ".join(printed("--help", "sim").split())
+    assert "--sim.max-steps 500" in text and "It has no effect without --sensors depth" in text
+    assert "--steps 1M" in printed("--task", "none", "--help")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["--task pointnva", "--model nope", "--algo dqn --model gru", "--task CartPole-v1 --backend habitat"],
+)
+def test_print_config_refuses_what_training_would(printed, words):
+    with pytest.raises(InputError):
+        printed(*words.split(), "--print-config")
+
+
 def test_print_config_trains_nothing_and_reads_back(printed, tmp_path):
     text = printed("--task", "explore", "--ppo.clip", "0.1", "--run-dir", tmp_path / "run", "--print-config")
     values = tomllib.loads(text)
@@ -112,6 +127,7 @@ def test_print_config_shows_what_a_resume_would_use(printed, tmp_path):
     values = tomllib.loads(printed("--run-dir", tmp_path, "--steps", "1k", "--print-config"))
     assert (values["lr"], values["steps"]) == (0.01, 1000)
     assert (tmp_path / "config.toml").read_text() == stored
+    assert "--lr 0.01" in printed("--run-dir", tmp_path, "--help")
 
 
 def test_eval_changes_only_the_settings_that_are_named(tmp_path):

@@ -2,12 +2,23 @@
 
 import dataclasses
 import logging
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from hogwild import EvalConfig, InputError, TrainConfig, builders, registry
+from hogwild import (
+    AlgorithmSpec,
+    EvalConfig,
+    InputError,
+    Section,
+    TrainConfig,
+    builders,
+    preset,
+    registry,
+    setting,
+)
 from hogwild.config import inherit
 from hogwild.config.request import Request
 from hogwild.config.resolve import resolve, with_defaults, without_ignored
@@ -79,6 +90,9 @@ NO_EFFECT = [
     ({"nodes": 1}, "sync.interface", "lo", "--nodes"),
     ({}, "habitat.train_episodes", "train.json.gz", "--backend habitat"),
     ({"reward": "area"}, "curiosity.width", 8, "--reward curiosity"),
+    ({}, "eval_max_steps", 5, "Gymnasium"),
+    ({"algo": "ppo"}, "bfloat16", False, "a3c"),
+    ({"task": "CartPole-v1"}, "stage_scenes", True, "navigation"),
     ({}, "reward_scale", 0.5, "--reward"),
     ({"algo": "dqn"}, "dqn.atoms", 11, "--dqn.distributional"),
     ({"algo": "rainbow"}, "dqn.epsilon", 0.1, "--dqn.no-noisy"),
@@ -91,7 +105,7 @@ def test_a_setting_with_no_effect_is_refused_unless_it_was_stored(others, name, 
         resolve(others | {name: value})
 
     stored = TrainConfig.of(others | {name: value})
-    assert with_defaults(stored) == resolve(others)
+    assert with_defaults(stored).values | {name: None} == resolve(others).values | {name: None}
     (tmp_path / "config.toml").write_text(to_toml(stored.plain()))
     assert resolve(without_ignored(Request.of(tmp_path / "config.toml")).values) == resolve(others)
 
@@ -137,6 +151,8 @@ def test_a_config_is_a_frozen_dataclass_that_takes_sections_as_dicts():
     changed = dataclasses.replace(config, algo="a3c", sim={"sliding": False})
     asked = {"task": "explore", "algo": "a3c", "steps": 5, "sim.turn_deg": 15.0, "sim.sliding": False}
     assert Request.of(changed).values == asked
+    assert (changed.sim.sliding, changed.sim.radius_m, changed.reward) == (False, None, None)
+    assert hash(config) == hash(pickle.loads(pickle.dumps(config)))
     with pytest.raises(InputError, match=r"sim\.radius_m is -1"):
         TrainConfig(sim={"radius_m": -1})
     with pytest.raises(InputError, match=r"Did you mean 'sim\.sliding'"):
@@ -160,6 +176,36 @@ def test_scoring_keeps_the_checkpoints_settings_but_for_those_that_are_given():
     assert inherit.for_scoring(EvalConfig(), trained) == trained
     changed = inherit.for_scoring(EvalConfig(sim={"sliding": True}), trained)
     assert changed.values == trained.values | {"sim.sliding": True}
+
+
+def test_a_stored_run_keeps_a_chosen_value_that_is_ignored_and_its_command_may_be_repeated():
+    stored = TrainConfig(
+        algo="a3c", nodes=2, sync={"updates": 7}, sim={"odometry_noise": 0.1, "look_deg": 30}
+    )
+    repeated = inherit.resumed(Request.of({"sim": {"odometry_noise": 0.1}}), stored, lambda *_: False)
+    scored = inherit.for_scoring(EvalConfig(sim={"odometry_noise": 0.1}), stored)
+    for values in (repeated.values, scored.values):
+        assert (values["sim.odometry_noise"], values["sync.updates"]) == (0.1, 7)
+        assert "sim.look_deg" not in values
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Mine(Section):
+    section = "mine"
+
+    hidden: int = setting(4, "Units.", shapes_weights=True)
+    gamma: float = setting(0.99, "The discount.")
+
+
+SPEC = AlgorithmSpec(
+    build_model=print, build=print, sections=(Mine,), presets=(preset("Pendulum-v1", mine={"gamma": 0.5}),)
+)
+
+
+def test_a_users_spec_has_presets_by_id_and_passes_on_its_shapes():
+    trained = resolved(task="Pendulum-v1", algo=f"{__name__}:SPEC", mine={"hidden": 8})
+    assert trained.get(Mine) == Mine(hidden=8, gamma=0.5)
+    assert inherit.fine_tuning(Request({"task": "CartPole-v1"}), trained).get(Mine) == Mine(hidden=8)
 
 
 def test_a_resume_refuses_just_what_is_not_declared_resumable():

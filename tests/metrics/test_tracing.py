@@ -1,4 +1,3 @@
-import dataclasses
 import itertools
 import json
 import time
@@ -33,7 +32,8 @@ def traced_run(folder, *, faulty, **settings):
 
     def build_with_habits(*arguments):
         algorithm = build(*arguments)
-        return WithHabits(**{field.name: getattr(algorithm, field.name) for field in dataclasses.fields(A3C)})
+        algorithm.__class__ = WithHabits
+        return algorithm
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(builders, "build_algorithm", build_with_habits)

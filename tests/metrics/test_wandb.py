@@ -76,7 +76,8 @@ def test_a_frozen_wandb_holds_nothing_up_and_is_ended(tmp_path, monkeypatch, cap
         metrics.note({f"value {index}": step for index in range(1000)})
         metrics.flush(step, step)
     metrics.close()
-    assert caplog.text.count("is not keeping up") == 1 and "did not finish" in caplog.text
+    # It is said again only after a row has got through, as one may while the pipe fills.
+    assert 1 <= caplog.text.count("is not keeping up") <= 5 and "did not finish" in caplog.text
     assert not sender.is_running()
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import hogwild
 from envs.plans import room
-from hogwild.cli.eval import table
+from hogwild.cli.eval import scores_table
 from hogwild.evaluation.api import prepare_evaluation
 from hogwild.evaluation.filming import record_trajectories
 from hogwild.evaluation.scores import summarise
@@ -40,7 +40,7 @@ def test_a_run_is_scored_with_curves_and_reported_with_maps(hall, tmp_path):
     assert scores["curves"]["steps"] == list(range(21))
     for name in ("area_m2", "coverage", "objects", "landmarks", "collisions"):
         assert scores["curves"][name][-1] == pytest.approx(scores[name])
-    assert table(scores).splitlines()[8].split() == ["by", "step", "4", "8", "12", "16", "20"]
+    assert scores_table(scores).splitlines()[8].split() == ["by", "step", "4", "8", "12", "16", "20"]
     page = (tmp_path / "report.html").read_text()
     assert page.count("<img") == 3
     for words in ("Over an episode", "<title>frontier</title>", "unknown to the agent"):

@@ -30,4 +30,5 @@ __all__ = [
 ]
 
 # The step that calls it allocates nothing, and numba would hold its callees to that unless told.
-kernel = jit.kernel(_nrt=True)
+# A wrong index raises IndexError, where in the built-in kernels it would corrupt memory.
+kernel = jit.kernel(_nrt=True, boundscheck=True)

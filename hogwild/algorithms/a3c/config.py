@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
 from hogwild.specs import AlgorithmSpec, preset
+from hogwild_envs.settings import ALWAYS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,5 +29,6 @@ A3C_SPEC = AlgorithmSpec(
             a3c={"rollout_steps": 16, "gae_lambda": 0.95, "value_lambda": 1.0, "entropy_weight": 0.01},
         ),
     ),
+    reads_when={"bfloat16": ALWAYS},
     look_ahead={"pointnav": 3.0},
 )

@@ -27,7 +27,9 @@ class AtariTask(GymnasiumTask):
     def __init__(self, config: TrainConfig) -> None:
         super().__init__(config)
         self._atari, self._max_steps = config.get(AtariConfig), MAX_STEPS
-        self.greedy = specs_of(config)[1].acts_on_values  # a greedy policy network might never serve the ball
+        self.greedy = specs_of(
+            config
+        ).algorithm.acts_on_values  # a greedy policy network might never serve the ball
 
     def _look_up(self) -> EnvSpec:
         for module in ("ale_py", "cv2"):

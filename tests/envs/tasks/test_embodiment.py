@@ -126,12 +126,29 @@ def like_bias(**members):
         (like_bias(read=lambda *_: None), "not compiled"),
         (like_bias(space=lambda config: spaces.Box(0, 1, (2, 2))), "float32 Box of one dimension"),
         (like_bias(setup=lambda config, size: {"gain": 2}), "setup of bias"),
+        (like_bias(features=0.1), "use scaled"),
+        ("hogwild_envs.robot:Sensor", "lacks the method `space`"),
+        (RangeSensor.__module__ + ":RangeSensor", "lacks the method `fan`"),
         (like_bias(settings=("max_depth",)), "Did you mean 'max_depth_m'"),
     ],
 )
 def test_a_sensor_that_could_not_work_is_refused(sensors, message):
     with pytest.raises(InputError, match=message):
         PointNavRules(sensors=sensors)
+
+
+def test_a_sensor_that_writes_past_its_reading_raises():
+    @kernel
+    def read(state, level, agent, out):
+        out[len(out)] = 1.0
+
+    with pytest.raises(IndexError):
+        PointNavVectorEnv(1, sensors=[like_bias(read=read)]).reset(seed=0)
+
+
+def test_a_body_without_its_members_is_refused():
+    with pytest.raises(InputError, match=r"DiscreteBody has no `(move|action_names)`"):
+        PointNavRules(config=SimConfig(control="hogwild_envs.robot:DiscreteBody"))
 
 
 def test_tasks_and_back_ends_refuse_what_they_cannot_run():

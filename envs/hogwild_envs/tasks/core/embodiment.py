@@ -14,7 +14,7 @@ from hogwild_envs.config import BLIND, BODIES, SENSOR_NAMES, SENSORS, SimConfig,
 from hogwild_envs.errors import InputError, either, suggest
 from hogwild_envs.jit import kernel_key
 from hogwild_envs.settings import declared
-from hogwild_envs.sim.body import Body
+from hogwild_envs.sim.body import Body, ContinuousBody
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.encodings import Encoding
 from hogwild_envs.sim.sensors import CameraSensor, Sensor
@@ -68,6 +68,7 @@ class Embodiment:
 
 def find_body(choice: str | Body) -> Body:
     body = choice if isinstance(choice, Body) else _find(BODIES.get(choice, choice), Body)
+    _check_members(body, "action_names", "move", *(["units"] if isinstance(body, ContinuousBody) else []))
     _check_compiled(body.move, f"The move of {body.name}")
     _check_settings(body)
     return body
@@ -151,15 +152,25 @@ def build_robot(
 
 def _check_sensor(sensor: Sensor, config: SimConfig) -> None:
     """Refuse a user's sensor that could not work."""
+    _check_members(sensor, "name")
     if sensor.name in SENSOR_NAMES:  # networks, videos and habitat-sim know the built-in ones by name
         if sensor.name not in SENSORS or type(sensor) is not type(_find(SENSORS[sensor.name], Sensor)):
             raise InputError(f"{sensor.name!r} is the name of a built-in sensor; give yours another.")
         return
     _check_compiled(sensor.read, f"The read of {sensor.name}")
     _check_settings(sensor)
+    if not isinstance(sensor.features, Encoding):
+        raise InputError(
+            f"The features of {sensor.name} are {sensor.features!r}; use scaled(), RANGES or ANGLES."
+        )
     space = sensor.space(config)
     if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype == np.float32):
         raise InputError(f"The space of {sensor.name} is {space}; make it a float32 Box of one dimension.")
+
+
+def _check_members(part: Body | Sensor, *names: str) -> None:
+    for name in set(names).difference(dir(part)):
+        raise InputError(f"{type(part).__name__} has no `{name}`; see the manual's page on extending.")
 
 
 def _check_compiled(function: Any, what: str) -> None:
@@ -181,7 +192,9 @@ def _find(path: str, kind: type) -> Any:
         found = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"{path} cannot be found ({error}). Check its spelling, or install it.") from None
-    if inspect.isclass(found) and issubclass(found, kind) and not inspect.isabstract(found):
+    if inspect.isclass(found) and issubclass(found, kind):
+        if missing := sorted(vars(found)["__abstractmethods__"]):
+            raise InputError(f"{path} lacks the method `{missing[0]}`, which a {kind.__name__} must have.")
         found = found()
     if not isinstance(found, kind):
         raise InputError(f"{path} is {found!r:.60}; name a {kind.__name__} (see hogwild_envs.robot).")
