@@ -15,21 +15,23 @@ EXAMPLE_IDS = {"gymnasium": "CartPole-v1", "atari": "ALE/Pong-v5"}
 INTRODUCTION = """\
 # Settings
 
-`scripts/make_settings_page.py` writes this page from the code. Every setting is a flag, a TOML key and a
+`scripts/make_settings_page.py` writes this page from the code. Each setting is a flag, a TOML key and a
 keyword of `hogwild.train`: `--sim.radius-m 0.2` is `radius_m = 0.2` under `[sim]`, and `sim={"radius_m":
 0.2}` in Python. A switch has two forms, such as `--sim.sliding` and `--sim.no-sliding`. A whole number
 may be written as `2e7`, `20M` or `5k`.
 
 A run takes each value from the last of these that has one: the declared default, the task's preset, the
 algorithm's preset, the checkpoint that it starts from, the TOML file, and the flags. `hogwild train
---print-config` prints the result. A setting that would have no effect is refused. If it comes from a
-checkpoint, or from a file with a `format_version` such as a run's `config.toml`, it is left out instead.
+--print-config` prints the result. A setting that you give is [refused](training.md#settings-and-their-defaults)
+if it would have no effect. That does not apply to one that comes from a checkpoint, or from a file with a
+`format_version`, such as a run's `config.toml`.
 
 In the notes below, *resumable* marks a setting that may change when a run resumes, and *inherited* one
 that shapes the weights, so that a run which starts from a checkpoint takes it from there."""
 PRESETS = """\
-The first table has the values of each task, with A3C, that differ from the declared defaults. The others
-have what each algorithm changes in those. The default algorithm is PPO for `explore`, imitation for
+A preset is a tuned value that takes the place of a declared default. The first table has each task's presets
+under A3C, and the other tables show what each algorithm changes in those.
+The default algorithm is PPO for `explore`, imitation for
 `eqa`, and A3C for the rest. A few presets follow other settings, such as a camera's smaller budget, and
 `--print-config` shows those."""
 
