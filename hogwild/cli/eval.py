@@ -57,7 +57,7 @@ def fields() -> dict[str, Field]:
     return declared(EvalFlags) | settings
 
 
-def read_flags(
+def read_eval_flags(
     arguments: list[str], training: Request | None = None, training_fields: Sequence[Field] = ()
 ) -> tuple[EvalFlags, EvalConfig]:
     """With `training`, the flags of `hogwild train` are read too, so that one command line serves both."""
@@ -75,7 +75,7 @@ def read_flags(
 def main(
     arguments: list[str], training: Request | None = None, training_fields: Sequence[Field] = ()
 ) -> None:
-    flags, config = read_flags(arguments, training, training_fields)
+    flags, config = read_eval_flags(arguments, training, training_fields)
     with printing_rescued_scores(as_json=flags.json), stdout_to_stderr(), ExitStack() as stack:
         if config.num_processes == 0:
             stack.enter_context(reaping_subprocesses())

@@ -133,11 +133,11 @@ def _sweepable(command: str, flags: list[str], sweeps: Sequence[str]) -> Mapping
 def _read(command: str, flags: Sequence[str]) -> TrainConfig | EvalConfig:
     words = split_flags(flags)
     if command == "eval":
-        return eval_command.read_flags(words)[1]
+        return eval_command.read_eval_flags(words)[1]
     request = train_command.read_file_and_mode(words)
     if request.config.mode == "eval":
         raise InputError("To submit --mode eval, write `-- eval` in place of `-- train`.")
-    return train_command.read_flags(words, request).config
+    return train_command.read_request(words, request).config
 
 
 def _share_of_this_machine(cluster: ClusterConfig, config: TrainConfig | EvalConfig, nodes: int) -> list[str]:
@@ -169,7 +169,7 @@ def _check_files(submission: Submission) -> None:
 
 def _request(submission: Submission, member: PlannedJob) -> Request:
     words = split_flags([*submission.flags, *member.flags])
-    return train_command.read_flags(words, train_command.read_file_and_mode(words))
+    return train_command.read_request(words, train_command.read_file_and_mode(words))
 
 
 def _check_training(request: Request, folder: RunFolder) -> None:

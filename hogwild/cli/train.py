@@ -31,9 +31,9 @@ def main(arguments: list[str]) -> None:
     elif {"-h", "--help"} & set(words):
         _print_help(words, request)
     elif "--print-config" in words:
-        _print_config(read_flags(words, request))
+        _print_config(read_request(words, request))
     else:
-        request = read_flags(words, request)
+        request = read_request(words, request)
         with eval_command.printing_rescued_scores(as_json=False):
             scores = _train(request)["eval"]
         if scores:
@@ -47,7 +47,7 @@ def read_file_and_mode(words: list[str]) -> Request:
     return request.overridden({"mode": mode} if mode else {})
 
 
-def read_flags(words: list[str], request: Request) -> Request:
+def read_request(words: list[str], request: Request) -> Request:
     settings, fields = [word for word in words if word not in SWITCHES], _training_fields(words, request)
     return request.overridden(parse_values(fields, settings, "hogwild train"))
 
@@ -88,7 +88,7 @@ def _train(request: Request) -> dict[str, Any]:
 def _print_help(words: list[str], request: Request) -> None:
     index = words.index("--help" if "--help" in words else "-h")
     topic = [word for word in words[index + 1 : index + 2] if not word.startswith("-")]
-    request = read_flags(words[:index] + words[index + 1 + len(topic) :], request)
+    request = read_request(words[:index] + words[index + 1 + len(topic) :], request)
     run_dir = request.config.run_dir
     file = RunFolder(run_dir.expanduser()).config if run_dir else None
     stored = Request.of(file if file and file.is_file() else None)

@@ -9,7 +9,7 @@ import pytest
 import hogwild
 from hogwild import InputError, TrainConfig
 from hogwild.cli import train
-from hogwild.cli.eval import read_flags
+from hogwild.cli.eval import read_eval_flags
 from hogwild.cli.flags import parse_values
 from hogwild.config.resolve import resolve
 from hogwild.config.values import to_toml
@@ -132,7 +132,7 @@ def test_print_config_shows_what_a_resume_would_use(printed, tmp_path):
 
 def test_eval_changes_only_the_settings_that_are_named(tmp_path):
     (tmp_path / "eval.toml").write_text("[sim]\nturn_deg = 15")
-    _, config = read_flags(
+    _, config = read_eval_flags(
         ["--config", str(tmp_path / "eval.toml"), "--sim.no-sliding", "--sim.radius-m", "0.1"]
     )
     assert config.plain()["sim"] == {"turn_deg": 15, "sliding": False, "radius_m": 0.1}
@@ -142,4 +142,4 @@ def test_eval_says_what_to_give_in_place_of_a_runs_config(tmp_path):
     for text in (to_toml(resolve({}).plain()), "lr = 0.1"):
         (tmp_path / "config.toml").write_text(text)
         with pytest.raises(InputError, match=r"for training.*--checkpoint"):
-            read_flags(["--config", str(tmp_path / "config.toml")])
+            read_eval_flags(["--config", str(tmp_path / "config.toml")])

@@ -28,7 +28,7 @@ def start(tmp_path):
         variables |= {"PATH": path, "PYTHONPATH": os.environ["PYTHONPATH"]}
         command = subprocess.check_output(["bash", EXAMPLE, *flags], env=variables, text=True).splitlines()
         words = split_flags(command[command.index("train") + 1 :])
-        folder = train.read_flags(words, train.read_file_and_mode(words)).config.run_dir
+        folder = train.read_request(words, train.read_file_and_mode(words)).config.run_dir
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
