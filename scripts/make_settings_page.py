@@ -22,9 +22,9 @@ may be written as `2e7`, `20M` or `5k`.
 
 A run takes each value from the last of these that has one: the declared default, the task's preset, the
 algorithm's preset, the checkpoint that it starts from, the TOML file, and the flags. `hogwild train
---print-config` prints the result. A setting that you give is [refused](training.md#settings-and-their-defaults)
-if it would have no effect. That does not apply to one that comes from a checkpoint, or from a file with a
-`format_version`, such as a run's `config.toml`.
+--print-config` prints the result. A setting that you give is
+[refused](training.md#settings-and-their-defaults) if it would have no effect. That does not apply to one
+that comes from a checkpoint, or from a file with a `format_version`, such as a run's `config.toml`.
 
 In the notes below, *resumable* marks a setting that may change when a run resumes, and *inherited* one
 that shapes the weights, so that a run which starts from a checkpoint takes it from there."""
