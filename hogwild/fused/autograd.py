@@ -3,8 +3,6 @@
 A node writes its parameters' gradients itself, adding to the `.grad` that they had when it was made.
 """
 
-import functools
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,7 +14,9 @@ from hogwild.fused.layers import NOT_WANTED, BlasLinear, FusedSequential, NoisyB
 from hogwild.fused.matmul import whole_lanes
 from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear
 
-_empty: Callable[[tuple[int, ...]], np.ndarray] = functools.partial(np.empty, dtype=np.float32)
+
+def _empty(shape: tuple[int, ...]) -> np.ndarray:
+    return np.empty(shape, np.float32)
 
 
 def fuse(model: nn.Module, random: np.random.Generator) -> None:

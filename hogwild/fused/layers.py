@@ -188,22 +188,22 @@ class NoisyBlasLinear(BlasLinear):
     def __init__(self, module: NoisyLinear, random: np.random.Generator) -> None:
         super().__init__(module.weight, module.bias)
         self._module, self._random = module, random
-        self._deviations = _Parameter(module.weight_deviation), _Parameter(module.bias_deviation)
+        self._deviation = _Parameter(module.weight_deviation)
+        self._bias_deviation = _Parameter(module.bias_deviation)
 
     def _draw_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         if not self._module.training:
             return super()._draw_weights()
         noise = self._random.standard_normal(self.outputs + self.inputs, np.float32)
-        deviations = (deviation.value for deviation in self._deviations)
-        weight, bias = _perturbed(self.weight.value, self.bias.value, *deviations, noise)
+        weight, bias = _perturbed(
+            self.weight.value, self.bias.value, self._deviation.value, self._bias_deviation.value, noise
+        )
         return weight, bias, noise
 
     def _add_gradients(self, d_weight: np.ndarray, dy: np.ndarray, noise: np.ndarray | None) -> None:
         super()._add_gradients(d_weight, dy, noise)
         if noise is not None:
-            d_bias = np.zeros(self.outputs, np.float32)
-            add_bias_backward(dy, d_bias)
-            _add_to_deviations(d_weight, d_bias, noise, *(each.gradient for each in self._deviations))
+            _add_to_deviations(d_weight, dy, noise, self._deviation.gradient, self._bias_deviation.gradient)
 
 
 @kernel(fastmath=FAST_MATH)
@@ -211,7 +211,8 @@ def _perturbed(
     weight: np.ndarray, bias: np.ndarray, deviation: np.ndarray, bias_deviation: np.ndarray, noise: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """A noisy layer's weight and bias. `noise`, for outputs then inputs, is squashed in place."""
-    noise[:] = np.sign(noise) * np.sqrt(np.abs(noise))
+    for i in range(len(noise)):
+        noise[i] = np.sign(noise[i]) * np.sqrt(np.abs(noise[i]))
     after, before, result = noise[: len(bias)], noise[len(bias) :], np.empty_like(weight)
     for row in range(len(weight)):
         factor = after[row]
@@ -223,12 +224,13 @@ def _perturbed(
 @kernel(fastmath=FAST_MATH)
 def _add_to_deviations(
     d_weight: np.ndarray,
-    d_bias: np.ndarray,
+    dy: np.ndarray,
     noise: np.ndarray,
     d_deviation: np.ndarray,
     d_bias_deviation: np.ndarray,
 ) -> None:
-    before = noise[len(d_bias) :]
+    d_bias, before = np.zeros_like(d_bias_deviation), noise[len(d_bias_deviation) :]
+    add_bias_backward(dy, d_bias)
     for row in range(len(d_bias)):
         factor = noise[row]
         d_bias_deviation[row] += d_bias[row] * factor
@@ -378,7 +380,7 @@ class FusedSequential:
 
     def forward(self, values: Sequence[np.ndarray]) -> list[Any]:
         """Returns what each layer saved for the backward pass."""
-        return [layer.forward(x, y) for layer, x, y in zip(self.layers, values, values[1:], strict=False)]
+        return [layer.forward(values[index], values[index + 1]) for index, layer in enumerate(self.layers)]
 
     def backward(
         self, values: Sequence[np.ndarray], saved: Sequence[Any], gradients: Sequence[np.ndarray]
@@ -389,10 +391,10 @@ class FusedSequential:
 
 
 def _buffers(first: np.ndarray, last: np.ndarray, widths: Sequence[int], new: NewBuffer) -> list[np.ndarray]:
-    buffers = [last]
+    buffers, rows = [last], len(last)
     for width in reversed(widths):
-        buffers.append(new((len(last), width)) if width else buffers[-1])
-    return [first, *reversed(buffers)]
+        buffers.append(new((rows, width)) if width else buffers[-1])
+    return [first, *buffers[::-1]]
 
 
 class BufferedSequential:

@@ -34,8 +34,10 @@ class QNetwork(nn.Module):
         outputs = self.layers(self.features(observation)).view(-1, *self._shape)
         if not self._dueling:
             return outputs
-        value, advantage = outputs.split([1, self._shape[0] - 1], 1)
-        return advantage + (value - advantage.mean(1, keepdim=True))
+        actions = self._shape[0] - 1
+        value, advantage = outputs.split_with_sizes([1, actions], 1)
+        # At this size, `mean` costs much more than a sum.
+        return advantage + value.sub(advantage.sum(1, keepdim=True), alpha=1 / actions)
 
 
 def expected_returns(outputs: Tensor, support: Tensor | None) -> Tensor:
