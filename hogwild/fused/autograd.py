@@ -13,6 +13,7 @@ from hogwild.fused.elementwise import add_bias_backward, gru, gru_backward
 from hogwild.fused.layers import NOT_WANTED, BlasLinear, FusedSequential, NoisyBlasLinear
 from hogwild.fused.matmul import whole_lanes
 from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear
+from hogwild.networks.navigation_features import NavigationFeatures
 
 
 def _empty(shape: tuple[int, ...]) -> np.ndarray:
@@ -26,6 +27,8 @@ def fuse(model: nn.Module, random: np.random.Generator) -> None:
             module.fused = _FusedCall(_MlpPasses(module, random), next(module.parameters()))
         elif isinstance(module, GRUCell):
             module.fused = _FusedCall(_GruPasses(module), module.weight_ih)
+        elif isinstance(module, NavigationFeatures):
+            module.fused = True
 
 
 class _Passes(Protocol):

@@ -26,6 +26,8 @@ _GOAL, _RANGES, _ANGLES = map(int, (EncodingKind.GOAL, EncodingKind.RANGES, Enco
 class NavigationFeatures(FixedFeatures):
     """The observations that are not images, rescaled so that a small network learns from them quickly."""
 
+    fused = False  # whether `forward` goes through the compiled twin, which no gradient passes
+
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], encodings: Mapping[str, Encoding]) -> None:
         super().__init__()
         self._encodings = {name: encodings.get(name, UNCHANGED) for name in shapes}
@@ -37,6 +39,11 @@ class NavigationFeatures(FixedFeatures):
             self.size += {_GOAL: GOAL_FEATURES, _ANGLES: 2 * values}.get(kinds[name], values)
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
+        if self.fused and not any(observation[name].requires_grad for name in self.starts):
+            arrays = {name: observation[name].contiguous().numpy() for name in self.starts}
+            out = np.empty((len(next(iter(arrays.values()))), self.size), np.float32)
+            self.write(arrays, out)
+            return torch.from_numpy(out)
         return torch.cat(
             [_encoded(observation[name].flatten(1), *self._encodings[name]) for name in self.starts], 1
         )

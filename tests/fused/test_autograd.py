@@ -6,6 +6,8 @@ import torch
 
 from hogwild.fused.autograd import fuse
 from hogwild.networks.blocks import MLP, GRUCell, NoisyLinear, frozen
+from hogwild.networks.navigation_features import NavigationFeatures
+from hogwild_envs.sim.encodings import Encoding, EncodingKind
 
 
 class TorchNoise:
@@ -72,3 +74,17 @@ def test_noise_is_factorised_and_off_in_evaluation():
     noise = layer(basis) - layer.eval()(basis)
     assert torch.linalg.matrix_rank(noise, atol=1e-5) == 1
     assert torch.equal(layer(basis), torch.nn.functional.linear(basis, layer.weight, layer.bias))
+
+
+def test_fused_navigation_features_equal_the_plain_ones_and_still_pass_a_gradient_on():
+    torch.manual_seed(0)
+    shapes = {"goal": (2,), "scan": (9,), "compass": (1,), "other": (2, 3)}
+    kinds = {"goal": EncodingKind.GOAL, "scan": EncodingKind.RANGES, "compass": EncodingKind.ANGLES}
+    plain, fast = twins(NavigationFeatures(shapes, {name: Encoding(kinds[name], 0.2) for name in kinds}))
+    observation = {name: torch.rand(5, 2, *shape)[:, 0] for name, shape in shapes.items()}
+    assert fast.fused
+    torch.testing.assert_close(fast(observation), plain(observation))
+
+    observation["other"].requires_grad_()
+    fast(observation).sum().backward()
+    assert torch.equal(observation["other"].grad, torch.ones(5, 2, 3))
