@@ -12,7 +12,7 @@ import numpy as np
 
 from hogwild.metrics.tracing import OTHER, START_UP, Stopwatch, Tracer, TraceReport
 
-TIMED_SHARE = 0.01  # of a worker's iterations, without --trace; timing can slow one by a third
+TIMED_SHARE = 0.005  # of a worker's iterations, without --trace; timing can slow one by a third
 FEW_ITERATIONS = 10  # between reports; where they are that slow, the first after each report is timed too
 
 Arguments = ParamSpec("Arguments")

@@ -182,7 +182,7 @@ def test_a_stage_is_not_charged_for_inner_stages_or_compilation(monkeypatch, tra
 
 def test_few_iterations_are_timed_without_trace():
     telemetry = Telemetry()
-    for _ in range(2000):
+    for _ in range(8000):
         with telemetry.iteration(), telemetry.stage("acting"):
             pass
     report = telemetry.drain().trace

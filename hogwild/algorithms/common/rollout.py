@@ -162,5 +162,16 @@ def advantages(
 @kernel(fastmath=FAST_MATH)
 def explained_variance(errors: np.ndarray, targets: np.ndarray) -> float:
     """1 for values that predict their targets, and 0 for a constant; NaN if the targets do not vary."""
-    spread = targets.astype(np.float64).var()
-    return 1 - errors.astype(np.float64).var() / spread if spread > 0 else np.nan
+    spread = _variance(targets.ravel())
+    return 1 - _variance(errors.ravel()) / spread if spread > 0 else np.nan
+
+
+@kernel(fastmath=FAST_MATH)
+def _variance(values: np.ndarray) -> float:
+    """In one pass. Measuring from the first value keeps a large mean from swamping it."""
+    total = squares = 0.0
+    for i in range(len(values)):
+        offset = np.float64(values[i]) - values[0]
+        total += offset
+        squares += offset * offset
+    return squares / len(values) - (total / len(values)) ** 2

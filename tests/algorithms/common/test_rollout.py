@@ -12,7 +12,7 @@ from torch import nn
 
 from hogwild.algorithms.common.actors import AutogradActor
 from hogwild.algorithms.common.environments import EnvFactory, Environments
-from hogwild.algorithms.common.rollout import RolloutCollector, advantages, next_values
+from hogwild.algorithms.common.rollout import RolloutCollector, advantages, explained_variance, next_values
 from hogwild.config.run import TrainConfig
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
@@ -128,3 +128,10 @@ def test_steps_touched_by_nan_are_left_out_and_counted(spoil, expected):
     returns, report = returns_of(in_mode(AutoresetMode.SAME_STEP, False, True, spoil=spoil), 3)
     assert returns == pytest.approx(expected)
     assert report.counts[f"non_finite/{spoil[0]}s"] == 2
+
+
+@pytest.mark.parametrize("mean", [0, 1e6])
+def test_explained_variance_is_one_less_the_ratio_of_the_variances(mean):
+    targets = column(0, 2, 4, 6) + np.float32(mean)
+    assert explained_variance(column(1, 0, 1, 0), targets) == pytest.approx(1 - 0.25 / 5)
+    assert math.isnan(explained_variance(targets, column(0.1, 0.1, 0.1, 0.1)))
