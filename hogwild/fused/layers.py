@@ -158,18 +158,16 @@ class BlasLinear(FusedLayer):
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> Any:
         weight, bias, noise = self._draw_weights()
-        np.matmul(_unpadded(x, self.inputs), weight.T, _unpadded(y, self.outputs))
+        _multiply(_unpadded(x, self.inputs), weight.T, y)
         add_bias(y, bias)
         return weight, noise, self.weight.tensor.requires_grad
 
     def backward(self, x: np.ndarray, y: np.ndarray, saved: Any, dy: np.ndarray, dx: np.ndarray) -> None:
         (weight, noise, learns), d_sums = saved, _unpadded(dy, self.outputs)
         if learns:
-            self._add_gradients(d_sums.T @ _unpadded(x, self.inputs), dy, noise)
+            self._add_gradients(d_sums.T.dot(_unpadded(x, self.inputs)), dy, noise)
         if dx is not NOT_WANTED:
-            # `dot` is the faster at a critic's outer product, but cannot write around padding.
-            multiply = np.dot if self.outputs == 1 and dx.shape[1] == self.inputs else np.matmul
-            multiply(d_sums, weight, _unpadded(dx, self.inputs))
+            _multiply(d_sums, weight, dx)
 
     def _draw_weights(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """The weight and bias for one pass, and any noise that went into them."""
@@ -178,6 +176,14 @@ class BlasLinear(FusedLayer):
     def _add_gradients(self, d_weight: np.ndarray, dy: np.ndarray, noise: np.ndarray | None) -> None:
         self.weight.gradient += d_weight
         add_bias_backward(dy, self.bias.gradient)
+
+
+def _multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """`dot` costs less to call, but cannot write around padding."""
+    if out.shape[1] == b.shape[1]:
+        a.dot(b, out)
+    else:
+        np.matmul(a, b, out[:, : b.shape[1]])
 
 
 def _unpadded(matrix: np.ndarray, width: int) -> np.ndarray:

@@ -65,8 +65,9 @@ class DQNLearner(OffPolicyLearner):
             losses, errors = self.losses(batch)
         self.set_priorities(batch, errors)
         with self.stage("model update"):
-            losses.backward(batch.weights / len(losses))
-        self.log("loss/total", float(losses.detach().numpy() @ batch.windows.weights) / len(losses))
+            total = losses.dot(batch.weights / errors.shape[0])
+            total.backward()
+        self.log("loss/total", total)
         yield GROUP
 
     def losses(self, batch: Transitions) -> tuple[Tensor, Tensor]:
@@ -75,7 +76,8 @@ class DQNLearner(OffPolicyLearner):
         with torch.no_grad():
             following = model.target(batch.next_observations)
             chooser = model.online(batch.next_observations) if settings.double else following
-            following = _of_actions(following, expected_returns(chooser, support).argmax(1))
+            best = expected_returns(chooser, support).numpy().argmax(1)
+            following = torch.from_numpy(following.numpy()[np.arange(len(best)), best])
         taken = _of_actions(model.online(batch.observations), batch.actions)
         if support is None:
             return huber_losses(
