@@ -24,13 +24,13 @@ def offline(monkeypatch, tmp_path_factory):
 
 def offline_records(path):
     """W&B's log: a 7-byte header, then records of a checksum, a length, a type and a message."""
-    from wandb.proto.wandb_internal_pb2 import MetricsRecord
+    from wandb.proto.wandb_internal_pb2 import Record
 
     content, start = path.read_bytes(), 7
     assert len(content) < 32_768, "a longer log is cut into blocks"
     while start < len(content):
         end = start + 7 + int.from_bytes(content[start + 4 : start + 6], "little")
-        yield MetricsRecord.FromString(content[start + 7 : end])
+        yield Record.FromString(content[start + 7 : end])
         start = end
 
 
