@@ -29,8 +29,8 @@ ARRIVAL_STEPS = 2.0  # lengths are in steps forward
 LEAST_GAIN_STEPS = 0.04
 TURN_COST_STEPS = 0.02
 POINTS_TRIED = 200  # for one on the agent's own piece of floor
-_ORACLE_PLAN = np.dtype(
-    [("stream", np.uint64), ("has_goal", np.int64), ("turns", np.int64), ("is_aimed", np.int64)]
+_ORACLE_PLAN = np.dtype(  # with `stream` first, Numba takes it for a subtype of a bare stream, and warns
+    [("has_goal", np.int64), ("turns", np.int64), ("is_aimed", np.int64), ("stream", np.uint64)]
 )
 
 # Following a route to a frontier
