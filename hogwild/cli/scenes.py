@@ -50,12 +50,14 @@ class GenerateCommand(Section):
 
     out: Path = setting(REQUIRED, "The pack to write (.h5).")
     count: int = setting(100, "How many houses.")
-    split: Literal["train", "val", "test"] = setting("train", "The splits have no house in common.")
+    split: Literal["train", "val", "test", "untidy-train", "untidy-val", "untidy-test"] = setting(
+        "train", "The splits have no house in common. The untidy ones add clutter and large buildings."
+    )
     seed: int = setting(
         0, "0 gives the houses that training and evaluation use; any other gives new ones.", ge=0
     )
-    min_rooms: int = setting(1, "Fewest rooms in a house; a corridor counts as one.")
-    max_rooms: int = setting(12, "Most rooms in a house, up to 12.")
+    min_rooms: int = setting(1, "Fewest rooms in a home; a corridor counts as one.")
+    max_rooms: int = setting(12, "Most rooms in a home, up to 12.")
 
     def run(self) -> None:
         from hogwild_envs.scenes.generator import MAX_ROOMS, generate_house

@@ -187,7 +187,7 @@ def _trim_corridor(corridor: Box, others: list[Box]) -> Box:
     return corridor.between(along, low, high) if high - low > NARROWEST_ROOM_M else corridor
 
 
-def _find_partitions(cells: list[Box], wall_m: float) -> list[Partition]:
+def find_partitions(cells: list[Box], wall_m: float) -> list[Partition]:
     found = []
     for first, (ax0, ay0, ax1, ay1) in enumerate(cells):
         for second, (bx0, by0, bx1, by1) in enumerate(cells):
@@ -202,7 +202,7 @@ def _form_rooms(
     random: Random, cells: list[Box], corridor_cells: int, room_count: int, wall_m: float
 ) -> FloorPlan | None:
     """Join cells into `room_count` rooms, or None if doors could not then connect them all."""
-    shared = _find_partitions(cells, wall_m)
+    shared = find_partitions(cells, wall_m)
     random.shuffle(shared)
     rooms = DisjointSets(len(cells))
     joins = [wall for wall in shared if max(wall.cells) < corridor_cells and rooms.unite(*wall.cells)]
@@ -324,15 +324,15 @@ def place_doors(random: Random, plan: FloorPlan, kinds: list[str], ceiling_m: fl
         linked.add(pair)
         if wall.length_m > 1.7 and random.random() < (open_plan_chance if is_public else 0.03):
             width_m = random.uniform(1.7, 1.3 * wall.length_m)
-            doorways.append(Doorway(_gap(random, wall, width_m), random.choice((height_m, ceiling_m))))
+            doorways.append(Doorway(door_gap(random, wall, width_m), random.choice((height_m, ceiling_m))))
         else:
             is_usual = random.random() < 0.7
             width_m = usual_width_m * random.uniform(0.95, 1.05) if is_usual else random.uniform(0.6, 1.6)
-            doorways.append(Doorway(_gap(random, wall, width_m), height_m))
+            doorways.append(Doorway(door_gap(random, wall, width_m), height_m))
     return doorways
 
 
-def _gap(random: Random, wall: Partition, width_m: float) -> Partition:
+def door_gap(random: Random, wall: Partition, width_m: float) -> Partition:
     width_m = min(max(round_length(width_m), NARROWEST_DOOR_M), wall.length_m)
     spare_m = wall.length_m - width_m
     from_corner_m = random.choice((0.0, min(0.125, spare_m), *[round_length(random.uniform(0, spare_m))] * 3))
