@@ -15,7 +15,7 @@ from hogwild.cli.scenes import COMMANDS, main
 from hogwild.metrics.console import logging_to_terminal
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.episodes import read_episodes
-from hogwild_envs.scenes.generator import generate_house
+from hogwild_envs.scenes.generator import SPLIT_SIZES, generate_house
 from hogwild_envs.scenes.library import open_scenes, usable_scenes
 
 DATA = Path(__file__).resolve().parents[2] / "data"
@@ -39,6 +39,14 @@ def test_generate_writes_the_houses_of_a_split(capsys):
     run("generate --out new/folder/val.h5 --count 3 --split val")
     assert "Wrote 3 houses" in capsys.readouterr().out
     assert np.array_equal(scenes_in("new/folder/val.h5")[2].floor[0], generate_house("val", 2).floor[0])
+
+
+@pytest.mark.parametrize("split", SPLIT_SIZES)
+def test_generate_and_show_know_every_split(split, capsys):
+    run(f"generate --out a.h5 --count 2 --split {split}")
+    assert np.array_equal(scenes_in("a.h5")[1].walls.segments, generate_house(split, 1).walls.segments)
+    run(f"show generated:{split}:2")
+    assert f"{split}-000001" in capsys.readouterr().out
 
 
 def test_generate_follows_its_seed_and_room_limits():

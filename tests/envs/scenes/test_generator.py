@@ -1,3 +1,4 @@
+import hashlib
 import itertools
 import math
 import os
@@ -64,6 +65,16 @@ def test_a_house_is_the_same_in_another_process():
     house = generate_house("val", 17)
     assert house.name == "val-000017"
     assert other.decode() == f"{house}\n"
+
+
+def test_a_name_keeps_its_house():
+    digest = hashlib.sha256()
+    for house in (generate_house(split, index) for split in ("train", "val", "test") for index in range(8)):
+        for points in house.walls.segments, [item.footprint() for item in house.objects]:
+            # In micrometres, since the last digit of a sine depends on the platform.
+            digest.update(np.rint(np.multiply(points, 1e6)).astype("<i8").tobytes())
+        digest.update(repr(([room.kind for room in house.rooms], house.surfaces)).encode())
+    assert digest.hexdigest()[:16] == "16c0a6e3ef7819e5"
 
 
 def test_splits_and_seeds_share_no_house_and_no_name():

@@ -17,20 +17,24 @@ from hogwild_envs.scenes.generator.untidy.homes import footprint_of
 from hogwild_envs.scenes.scene import NO_INDEX, Floats
 
 # Two contacts with less wall than this between them have only a notch there, and count as one.
-_NOTCH_M = 0.7
+# It is no whole number of cells, so that rounding never decides.
+_NOTCH_M = 0.72
 
 
 def choose_pieces(draft: Draft, floor: Any, passage_m: float) -> list[Piece]:
     """Those of `draft.proposed` that may stand. Earlier ones have the first choice."""
     if not draft.proposed:
         return []
-    fixed = draft.placed + [footprint_of(item) for item in draft.objects if item.support == NO_INDEX]
+    boxes = [footprint_of(item) for item in draft.objects if item.support == NO_INDEX]
+    fixed = boxes + draft.placed
     pieces = fixed + draft.proposed
     shapes = polygons_of([piece.outline for piece in pieces])
-    is_on_floor = shapely.contains_xy(floor, shapely.get_coordinates(shapely.centroid(shapes))).tolist()
+    tree = shapely.STRtree(shapes)
+    is_free = shapely.contains_xy(floor, shapely.get_coordinates(shapely.centroid(shapes)))
+    is_free[tree.query(shapes[: len(boxes)], "intersects")[1]] = False  # or a post would stick out of a bed
     walls = _wall_contacts(draft.rings, shapes, passage_m)
     neighbours = defaultdict(list)
-    for number, other in shapely.STRtree(shapes).query(shapes, "dwithin", passage_m).T.tolist():
+    for number, other in tree.query(shapes, "dwithin", passage_m).T.tolist():
         if other < number:
             neighbours[number].append(other)
 
@@ -40,7 +44,7 @@ def choose_pieces(draft: Draft, floor: Any, passage_m: float) -> list[Piece]:
         contacts = [other for other in neighbours[number] if other in standing]
         contacts += [len(pieces) + ring for ring in walls[number]]
         closes_loop = len({solids.group_of[other] for other in contacts}) < len(contacts)
-        if number < len(fixed) or (is_on_floor[number] and not closes_loop):
+        if number < len(fixed) or (is_free[number] and not closes_loop):
             standing[number] = piece
             for other in contacts:
                 solids.unite(number, other)
@@ -63,7 +67,7 @@ def _wall_contacts(rings: list[Floats], shapes: Any, passage_m: float) -> dict[i
         zip(shape.tolist(), ring_of[side].tolist(), side.tolist(), strict=True)
     ):
         near[number, ring].append(index)
-    contacts = defaultdict(list)
+    contacts: dict[int, list[int]] = defaultdict(list)
     for (number, ring), indices in near.items():
         between_m = [starts_m[after] - ends_m[before] for before, after in pairwise(indices)]
         between_m.append(around_m[ring] + starts_m[indices[0]] - ends_m[indices[-1]])

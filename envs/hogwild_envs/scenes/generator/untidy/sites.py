@@ -22,7 +22,7 @@ class Sites:
         self._starts, self._steps = sides[:, :2].T, (sides[:, 2:] - sides[:, :2]).T
         self._ends_m = np.cumsum(np.hypot(*self._steps)).tolist()
         self._spare: list[list[float]] = []
-        x0, y0, x1, y1 = self._sides[int(np.argmax(np.hypot(*self._steps).round(3)))]
+        x0, y0, x1, y1 = self._sides[int(np.argmax(np.hypot(*self._steps).round(6)))]
         self.yaw_rad = math.atan2(y1 - y0, x1 - x0)  # of the longest wall
 
     def by_wall(self) -> Spot:

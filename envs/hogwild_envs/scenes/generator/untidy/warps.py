@@ -81,7 +81,10 @@ def _move(draft: Draft, mapping: Callable[[Floats], Floats]) -> None:
     draft.rings = [mapping(ring) for ring in draft.rings]
     draft.rooms = [replace(room, outline=mapping(room.outline)) for room in draft.rooms]
     ends = mapping(np.reshape([door.segment for door in draft.doors], (-1, 2))).reshape(-1, 4).tolist()
-    draft.doors = [replace(door, segment=tuple(end)) for door, end in zip(draft.doors, ends, strict=True)]
+    draft.doors = [
+        replace(door, segment=(x0, y0, x1, y1))
+        for door, (x0, y0, x1, y1) in zip(draft.doors, ends, strict=True)
+    ]
     for pieces in draft.placed, draft.proposed:
         points = [point for piece in pieces for part in (piece.outline, *piece.solids) for point in part]
         moved = iter(_as_outline(mapping(np.reshape(points, (-1, 2)))))
