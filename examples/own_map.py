@@ -17,7 +17,7 @@ if __name__ == "__main__":
     parser.add_argument("--run-dir")
     options = parser.parse_args()
 
-    robot = {"radius_m": options.radius_m, "sliding": False}  # a real base does not slide along walls
+    robot = {"radius_m": options.radius_m}
     exam = {"scenes": options.map, "episodes": options.episodes, "sim": robot}
     before = hogwild.evaluate(policy="pretrained", **exam)
     summary = hogwild.train(

@@ -15,8 +15,12 @@ from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import TrainedModel, load_trained
 from hogwild_envs.errors import InputError
+from hogwild_envs.sim.sensors import FAR_M
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.eqa.questions import as_bytes
+from hogwild_envs.tasks.pointnav.own_map import ROUTE_SENSORS, OwnMap, Waypoint
+
+_ONLY_ROW = np.ones(1, np.bool_)
 
 
 class Agent:
@@ -31,22 +35,29 @@ class Agent:
         self._policy = builders.build_policy(trained.model, trained.spaces, greedy=greedy)
         self._read = ObservationReader(gym_spaces.Dict(list(trained.spaces.parts.items())))
         self._random = np.random.default_rng(seed)
+        parts = trained.embodiment
+        self._map = OwnMap(1, parts.chosen, parts.config) if parts and Waypoint.name in parts.shown else None
         self.reset()
 
     def reset(self) -> None:
         self._state = self._policy.initial_state(1)
         self._last_action: Any = None
+        if self._map:
+            self._map.planner.clear(_ONLY_ROW)
 
     def act(self, observation: Any) -> Any:
         """Take one observation as the environment gives it, and return its action.
 
         A navigator needs only its sensors and its goal. Unless told otherwise, it takes `previous_action`
-        to be the one that it chose, and `collided` to be false.
+        to be the one that it chose, and `collided` to be false. If it follows a route on its own map, it
+        needs either that route, or `gps` and `compass` with which to build the map here.
         """
         if (parts := self._trained.embodiment) and isinstance(observation, Mapping):
             observation = {"previous_action": self._previous_action(parts), "collided": False, **observation}
             if isinstance(question := observation.get("question"), str):
                 observation["question"] = as_bytes([question])[0]
+            if self._map and Waypoint.name not in observation:
+                observation |= self._route(self._map, parts, observation)
         batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
         noise = self._random.random((1, self._policy.noise_size))
         actions, self._state = self._policy.act(batch, self._state, noise)
@@ -57,6 +68,23 @@ class Agent:
         if self._last_action is None:
             return np.zeros(len(parts.body.action_names))
         return parts.body.as_observation(parts.config, self._last_action)
+
+    def _route(self, own_map: OwnMap, parts: Embodiment, observation: Any) -> dict[str, np.ndarray]:
+        try:
+            (ahead_m, right_m), (heading_rad,) = (np.ravel(observation[name]) for name in ("gps", "compass"))
+            poses = np.array([[ahead_m, -right_m, heading_rad]], np.float64)
+        except (KeyError, TypeError, ValueError):
+            poses = np.full((1, 3), np.nan)
+        if not np.abs(poses).max() <= FAR_M:
+            raise InputError(
+                "This policy builds a map, so the observation needs 'gps' (metres ahead of the start and to "
+                "its right) and 'compass' (radians anticlockwise from the first heading), as finite numbers."
+            )
+        readings = {name: self._part(observation, name)[None] for name in (own_map.sensor, "goal")}
+        route = {one.name: np.zeros((1, *one.space(parts.config).shape), np.float32) for one in ROUTE_SENSORS}
+        own_map.update(readings, poses, _ONLY_ROW)
+        own_map.show(route, poses, _ONLY_ROW)
+        return route
 
     def _part(self, observation: Any, name: str) -> np.ndarray:
         space, entry = self._spaces.parts[name], self.description["inputs"][input_name(name)]

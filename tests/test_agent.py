@@ -49,6 +49,25 @@ def test_ranges_and_a_goal_are_enough(run):
     assert len(taken) > 100 and len(set(taken)) > 1
 
 
+def test_a_policy_with_a_map_builds_its_route_from_gps_and_compass(opinionated):
+    run = opinionated(sensors="scan+map")
+    told, mapping = (hogwild.load_policy(run, seed=1) for _ in range(2))
+    env, taken = PointNavEnv(HOUSES, sensors="scan+map+gps+compass", max_steps=60), []
+    for episode in range(3):
+        observation, ended = env.reset(seed=episode)[0], False
+        told.reset()
+        mapping.reset()
+        while not ended:
+            taken.append(told.act(observation | {"collided": [0]}))
+            assert mapping.act({n: observation[n] for n in ("scan", "goal", "gps", "compass")}) == taken[-1]
+            observation, _, stopped, timed_out, _ = env.step(taken[-1])
+            ended = stopped or timed_out
+    assert len(taken) > 60 and len(set(taken)) > 1
+    for pose in ({}, {"gps": (0, math.nan), "compass": 0}, {"gps": (0, 0, 0), "compass": 0}):
+        with pytest.raises(hogwild.InputError, match=r"needs 'gps'.*'compass'"):
+            mapping.act(CLEAR | pose)
+
+
 def test_reset_forgets_the_past(run):
     used, fresh = (hogwild.load_policy(run, greedy=True) for _ in range(2))
     first = actions(fresh, CLEAR, 1)
@@ -110,10 +129,10 @@ def test_a_laser_scan_becomes_the_simulators_own_readings(opinionated, laser, cl
     assert np.percentile(errors, 97) < 0.02  # the others are rays that graze an edge
 
 
-def test_the_laser_example_plays_an_episode(run, laser, capsys):
-    laser.main(str(run))
+def test_the_laser_example_plays_an_episode(laser, capsys):
+    laser.main("pretrained")
     *steps, ending = capsys.readouterr().out.splitlines()
-    assert ending.endswith(f"the goal in {len(steps)} steps") and len(steps) > 10
+    assert ending == f"Reached the goal in {len(steps)} steps" and len(steps) > 10
 
 
 @pytest.mark.slow

@@ -28,8 +28,8 @@ def check_range(
 
 
 def check_version(file: object, found: object, known: int, other_cure: str = "") -> None:
-    """Refuse a file whose format is not the one that this release reads."""
-    if found != known:
+    """Refuse a file of a format that this release does not read. It reads all from 1 to `known`."""
+    if found not in range(1, known + 1):
         cure = f"Upgrade hogwild, or {other_cure}" if other_cure else "Upgrade hogwild"
         raise InputError(f"{file} has format version {found!r}, and this hogwild reads {known}. {cure}.")
 

@@ -50,8 +50,19 @@ class GenerateCommand(Section):
 
     out: Path = setting(REQUIRED, "The pack to write (.h5).")
     count: int = setting(100, "How many houses.")
-    split: Literal["train", "val", "test", "untidy-train", "untidy-val", "untidy-test"] = setting(
-        "train", "The splits have no house in common. The untidy ones add clutter and large buildings."
+    split: Literal[
+        "train",
+        "val",
+        "test",
+        "untidy-train",
+        "untidy-val",
+        "untidy-test",
+        "mixed-train",
+        "mixed-val",
+        "mixed-test",
+    ] = setting(
+        "train",
+        "No two share a house. The untidy ones add clutter and large buildings; the mixed have both kinds.",
     )
     seed: int = setting(
         0, "0 gives the houses that training and evaluation use; any other gives new ones.", ge=0

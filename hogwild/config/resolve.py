@@ -92,6 +92,13 @@ class MergedSettings:
         self.fields |= fields_of(self.sections) | {n: TrainConfig.fields()[n] for n in self.task.also_reads}
         self._apply_presets(self.algorithm)
 
+        # An algorithm's presets may choose the body, and so change which of the task's apply.
+        presets = [*self.task.presets, *self.algorithm.presets]
+        applying = [preset for preset in presets if preset.applies(self._task_name, self._settings)]
+        self._from_presets = {"algo": DEFAULT_ALGORITHM}
+        for preset in applying:
+            self._from_presets |= flatten(preset.values)
+
         known = {**TrainConfig.fields(), **self.fields}
         for name, value in self._settings.items():
             if name not in known and name != "offers":

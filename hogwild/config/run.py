@@ -117,7 +117,7 @@ class TrainConfig(_Config):
 
     task: str = setting(
         "pointnav",
-        "pointnav, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, my_module:MyEnv-v0), or none.",
+        "pointnav, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, module:Env-v0), or none.",
     )
     algo: str | None = setting(None, f"{', '.join(registry.ALGORITHMS)}, or your module:name.")
     model: str | None = setting(

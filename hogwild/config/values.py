@@ -8,12 +8,12 @@ from typing import Any
 
 import tomli_w
 
+from hogwild.config.migration import SETTINGS_VERSION, migrated
 from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.reading import read_text
 
 Values = Mapping[str, Any]  # by dotted name, such as "sim.sliding"
 
-FORMAT_VERSION = 1
 MAX_BYTES = 1 << 20
 MAX_DOTS_IN_A_LINE = 200  # the parser's memory grows with the square of a dotted key's length
 HEADER = "# Written by hogwild. To train the same way again, pass this file to --config.\n"
@@ -58,15 +58,16 @@ def read_toml(path: Path) -> tuple[dict[str, Any], bool]:
     except RecursionError:
         raise InputError(f"{path} is nested too deeply; a config has sections and plain values.") from None
     is_stored = "format_version" in values
-    check_version(path, values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
-    return values, is_stored
+    version = values.pop("format_version", SETTINGS_VERSION)
+    check_version(path, version, SETTINGS_VERSION)
+    return migrated(values, version), is_stored
 
 
 def read_values(path: Path) -> dict[str, Any]:
     return read_toml(path)[0]
 
 
-def to_toml(nested: Mapping[str, Any]) -> str:
+def to_toml(nested: Mapping[str, Any], version: int = SETTINGS_VERSION) -> str:
     """A stored config. It leaves out the run folder, so that the file can start another run."""
     values = {name: value for name, value in nested.items() if name != "run_dir"}
-    return HEADER + tomli_w.dumps({"format_version": FORMAT_VERSION, **values})
+    return HEADER + tomli_w.dumps({"format_version": version, **values})

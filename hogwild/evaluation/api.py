@@ -33,6 +33,7 @@ from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.tasks.task import Row, Task
 from hogwild.video.encoding import import_mp4_writer
+from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.files import explaining_failure, make_writable_folder
 from hogwild_envs.scenes.library import GENERATED_PREFIX
@@ -137,7 +138,8 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
             "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
         )
     trained, digests = (found.checkpoint.train_config(), found.checkpoint.inputs) if found else (None, {})
-    settings = for_scoring(config, trained or TrainConfig())
+    # A scripted policy plays by Habitat's rules, whatever the presets for training are.
+    settings = for_scoring(config, trained or TrainConfig(sim={"sliding": SimConfig.sliding}))
     task = builders.build_task(settings)
     policy: Callable[[Any], Policy]
     weights = None
@@ -154,6 +156,11 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
         weights = as_weights(found.checkpoint.model)
     else:
         name, baselines = config.policy or "", task.baselines()
+        if name == "replan" and name not in baselines and settings.task == "pointnav":
+            raise InputError(
+                "replan takes fixed steps, and maps with its own ranges. Give it --sim.control steps, "
+                "and --sensors scan, lidar or a level depth camera."
+            )
         if name not in baselines:
             hint = suggest(name, [*baselines, *([pretrained.NAME] if settings.task == "pointnav" else [])])
             raise InputError(f"{settings.task} has no baseline called {name!r}. {hint}")
@@ -162,7 +169,7 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
     subject = f"{found.path}, from step {found.checkpoint.env_steps:,}" if found else str(config.policy)
     scenes = config.scenes or (f"{GENERATED_PREFIX}test" if navigates(settings.task) else None)
     episode_file = config.episodes if isinstance(config.episodes, Path) else None
-    origin = origin_of(scenes, episode_file, settings.task, trained, digests)
+    origin = origin_of(scenes, episode_file, settings, trained, digests)
     return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject, origin)
 
 

@@ -12,7 +12,7 @@ from hogwild.tasks.task import NON_FINITE_REWARD, Row
 from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
-YES_OR_NO = ("success", "accuracy", "r_T_", "r_e_", "stop_")  # how such metrics' names begin
+YES_OR_NO = ("success", "untouched", "accuracy", "r_T_", "r_e_", "stop_")  # how such metrics' names begin
 SHARES = ("spl", "soft_spl", "coverage")  # lie between 0 and 1
 AMOUNTS = ("steps", "collisions", "distance_to_goal", "area_m2", "objects", "landmarks")  # are never negative
 

@@ -8,7 +8,11 @@ def origin_text(scores: Mapping[str, Any]) -> str:
     text = str(scores["scenes"])
     if "episode_file" in scores:
         text += f", with the episodes of {scores['episode_file']}"
-    return text + (" (seen in training)" if scores.get("seen_in_training") else "")
+    if scores.get("seen_in_training"):
+        text += " (seen in training)"
+    if (sliding := scores.get("sliding")) is not None:
+        text += f", sliding {'on' if sliding else 'off'}"
+    return text
 
 
 def remarks(scores: Mapping[str, Any]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hogwild.specs import Offer
-from hogwild_envs.config import CAMERAS
+from hogwild_envs.config import CAMERAS, MAP
 from hogwild_envs.settings import Condition, Section, setting
 
 IMAGENET = "resnet18-imagenet"
@@ -19,10 +19,17 @@ def _is_built_in(settings: Mapping[str, Any]) -> bool:
 def _images(settings: Mapping[str, Any]) -> set[str]:
     """Those of a navigator that a built-in model reads."""
     sensors = (settings["sensors"] or ()) if _is_built_in(settings) else ()
-    return {name for name in sensors if name in (*CAMERAS, "map")}
+    images = CAMERAS if settings["task"] == "pointnav" else (*CAMERAS, MAP)  # PointNav shows its map's route
+    return {name for name in sensors if name in images}
 
 
-_IMAGES = "a built-in navigator that sees images (--sensors depth, rgb, semantic or map)"
+def steps_by_ranges(settings: Mapping[str, Any]) -> bool:
+    """Whether a PointNav agent takes fixed steps, and has a fan of rays that shows where they would end."""
+    has_rays = not {"scan", "lidar"}.isdisjoint(settings["sensors"] or ())
+    return settings["task"] == "pointnav" and has_rays and settings["sim.control"] == "steps"
+
+
+_IMAGES = "a built-in navigator that sees images (--sensors depth, rgb, semantic, or an explorer's map)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +56,15 @@ class NetworkConfig(Section):
         needs=Condition(
             lambda settings: _is_built_in(settings) and settings["model"] != "mlp",
             "a built-in recurrent --model, such as gru or lstm",
+        ),
+    )
+    clearance: bool = setting(
+        False,
+        "Also give the network how closely a step at each nearby heading would pass what the rays hit.",
+        shapes_weights=True,
+        needs=Condition(
+            lambda settings: _is_built_in(settings) and steps_by_ranges(settings),
+            "a built-in --model on --task pointnav, with --sensors scan or lidar and --sim.control steps",
         ),
     )
     encoder: Literal["cnn", "resnet", "resnet18-imagenet"] = setting(

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hogwild.networks.clearance import HEADINGS, NO_TABLES, Clearance, write_clearance
 from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features, FixedFeatures
 from hogwild.networks.pretrained import ImageNetFeatures
@@ -28,8 +30,14 @@ class NavigationFeatures(FixedFeatures):
 
     fused = False  # whether `forward` goes through the compiled twin, which no gradient passes
 
-    def __init__(self, shapes: Mapping[str, tuple[int, ...]], encodings: Mapping[str, Encoding]) -> None:
+    def __init__(
+        self,
+        shapes: Mapping[str, tuple[int, ...]],
+        encodings: Mapping[str, Encoding],
+        clearance: Clearance | None = None,
+    ) -> None:
         super().__init__()
+        self._clearance = clearance
         self._encodings = {name: encodings.get(name, UNCHANGED) for name in shapes}
         kinds = {name: encoding.kind for name, encoding in self._encodings.items()}
         self.starts, self.size = {}, 0
@@ -37,6 +45,7 @@ class NavigationFeatures(FixedFeatures):
         for name in sorted(shapes, key=lambda name: (kinds[name] != _GOAL, kinds[name] == _RANGES, name)):
             self.starts[name], values = self.size, math.prod(shapes[name])
             self.size += {_GOAL: GOAL_FEATURES, _ANGLES: 2 * values}.get(kinds[name], values)
+        self.size += HEADINGS if clearance else 0
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         if self.fused and not any(observation[name].requires_grad for name in self.starts):
@@ -44,20 +53,31 @@ class NavigationFeatures(FixedFeatures):
             out = np.empty((len(next(iter(arrays.values()))), self.size), np.float32)
             self.write(arrays, out)
             return torch.from_numpy(out)
-        return torch.cat(
-            [_encoded(observation[name].flatten(1), *self._encodings[name]) for name in self.starts], 1
-        )
+        parts = [_encoded(observation[name].flatten(1), *self._encodings[name]) for name in self.starts]
+        if self._clearance:
+            parts.append(self._clearance.features(observation[self._clearance.sensor]))
+        return torch.cat(parts, 1)
 
     def write(self, observation: Mapping[str, np.ndarray], out: np.ndarray, first: int = 0) -> None:
         for name, start in self.starts.items():
             values, (kind, parameter) = observation[name], self._encodings[name]
             flat = values if values.ndim == 2 else values.reshape(len(values), -1)
             write_encoded(int(kind), parameter, flat, first + start, out)
+        if clearance := self._clearance:
+            write_clearance(
+                clearance.tables, observation[clearance.sensor], first + self.size - HEADINGS, out
+            )
 
     def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each observation's kind, parameter and start, for compiled callers of `write_encoded`."""
         kinds, parameters = zip(*(self._encodings[name] for name in self.starts), strict=True)
         return np.array(kinds, np.int64), np.array(parameters), np.array(list(self.starts.values()))
+
+    def clearance_layout(self) -> tuple[tuple[Any, ...], int, int]:
+        """The tables, the observation's index and the start, for compiled callers of `write_clearance`."""
+        if not self._clearance:
+            return NO_TABLES, 0, 0
+        return self._clearance.tables, list(self.starts).index(self._clearance.sensor), self.size - HEADINGS
 
 
 def _encoded(values: Tensor, kind: EncodingKind, parameter: float) -> Tensor:
@@ -147,6 +167,7 @@ def build_navigation_features(
     encodings: Mapping[str, Encoding],
     *,
     goal_categories: Sequence[int] = (),
+    clearance: Clearance | None = None,
 ) -> Features:
     """`goal_categories` has the semantic id of each entry of `object_goal`."""
     shapes = spaces.shapes
@@ -155,7 +176,8 @@ def build_navigation_features(
         for kind in (EncodingKind.CAMERA, EncodingKind.MAP)
     )
     images = cameras + maps
-    vectors = NavigationFeatures({name: shapes[name] for name in shapes if name not in images}, encodings)
+    others = {name: shapes[name] for name in shapes if name not in images}
+    vectors = NavigationFeatures(others, encodings, clearance)
     networks: list[Features] = []
     if network.encoder == "resnet18-imagenet":
         if "rgb" not in images:

@@ -34,6 +34,7 @@ from hogwild.tasks.task import VALIDATION_SEED, Baselines, EpisodeSet, Row
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import OutputKind, starts_with
+from hogwild_envs.tasks.pointnav.own_map import range_sensor_among
 
 Scores = dict[str, Any]
 _BASELINES_FILE = OutputKind("a record of baselines", starts_with(rb'\{"episodes": "\w+", "baselines": '))
@@ -61,8 +62,11 @@ def results_from_files(run: RunFiles) -> RunResults:
     results, last = RunResults(run=run, rows=run.rows, notes=list(run.notes)), run.history.last
     if scores := run.summary.get("eval"):
         results.scores, results.env_steps = scores, run.summary["env_steps"]
-    elif all(f"eval/{name}" in last for name in (*run.metrics, "episodes", "env_steps")):
-        results.scores = {name: last[f"eval/{name}"] for name in (*run.metrics, "episodes")} | {"ci95": {}}
+        if "untouched" in run.metrics and "untouched" not in scores and run.rows:
+            _add_untouched(results, scores)
+    elif all(f"eval/{name}" in last for name in (*run.metrics[:1], "episodes", "env_steps")):
+        logged = [name for name in (*run.metrics, "episodes") if f"eval/{name}" in last]
+        results.scores = {name: last[f"eval/{name}"] for name in logged} | {"ci95": {}}
         results.scores["cut_episodes"] = int(last.get("eval/cut_episodes", 0))
         if invalid := int(last.get("eval/invalid_episodes", 0)):
             results.scores["invalid_episodes"] = {"cause not logged": invalid}
@@ -70,6 +74,16 @@ def results_from_files(run: RunFiles) -> RunResults:
     if run.rows:
         results.baselines = _read_baselines(run, episodes_key(run, run.rows))
     return results
+
+
+def _add_untouched(results: RunResults, scores: Scores) -> None:
+    """A run from 0.1.0 did not store this metric, but did store what it follows from."""
+    results.rows = [
+        row if "invalid" in row else row | {"untouched": float(row["success"] and not row["collisions"])}
+        for row in results.rows
+    ]
+    added = summarise(results.rows, ["untouched"])
+    results.scores = scores | {"untouched": added["untouched"], "ci95": scores["ci95"] | added["ci95"]}
 
 
 class ResultsBuilder:
@@ -99,7 +113,9 @@ class ResultsBuilder:
         if not results.rows:
             return
         key = episodes_key(self._run, results.rows)
-        results.baselines = results.baselines or known.get(key) or _read_baselines(self._run, key)
+        run = self._run  # replan maps with the run's own sensor
+        with_sensor = f"{key} {run.sim and range_sensor_among(run.config.get('sensors', ()), run.sim)}"
+        results.baselines = results.baselines or known.get(with_sensor) or _read_baselines(run, key)
         if not results.baselines:
             with self._failure_as_note("The baselines are missing"):
                 self._check_episodes()
@@ -112,7 +128,7 @@ class ResultsBuilder:
                     results.on_baseline_episodes = summarise(results.rows[: int(count)], metrics)
                     return
                 _write_baselines(self._run, key, results.baselines)
-        known[key] = results.baselines
+        known[with_sensor] = results.baselines
 
     def add_pictures(self) -> None:
         results = self._results
@@ -217,7 +233,9 @@ class BaselinePlayer:
 
 def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     """Equal for runs that were scored on the same episodes, by the same rules."""
-    rules = [run.task, run.config.get("backend"), run.sim and vars(run.sim), run.config.get("eval_max_steps")]
+    # Stored baselines are found by this key, and those of 0.1.0 had no cost for collisions.
+    sim = run.sim and {name: v for name, v in vars(run.sim).items() if v or name != "collision_cost"}
+    rules = [run.task, run.config.get("backend"), sim, run.config.get("eval_max_steps")]
     if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
         rules.append("depth" in run.config.get("sensors", ()))
     episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]

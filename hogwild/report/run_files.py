@@ -97,7 +97,7 @@ class RunFiles:
     def origin(self) -> dict[str, Any]:
         """Where its validation scores are from. Until it has ended, only its settings can say."""
         if "scenes" in (scores := self.summary.get("eval") or {}):
-            return scores
+            return {"sliding": self.sim and self.sim.sliding} | scores
         return validation_origin(self.config, {})
 
     def figure(self, name: str) -> float | None:

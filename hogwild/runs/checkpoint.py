@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from hogwild.config import pretrained
+from hogwild.config.migration import SETTINGS_VERSION, migrated
 from hogwild.config.run import TrainConfig
 from hogwild.runs.folder import RunFolder
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
@@ -18,7 +19,7 @@ from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import write_atomically
 
 FORMAT = "hogwild checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = SETTINGS_VERSION  # nothing else in a checkpoint has changed
 
 log = logging.getLogger("hogwild")
 
@@ -35,22 +36,23 @@ class Checkpoint:
     seconds: float
     totals: dict[str, float]  # running totals among the metrics
     best: dict[str, Any] | None  # the best score so far, and its env_steps
-    config: dict[str, Any]
+    config: dict[str, Any]  # as it was stored; see `train_config`
     spaces: dict[str, Any]
     inputs: dict[str, str] = field(default_factory=dict)  # digests of the files that the config names
+    format_version: int = FORMAT_VERSION
 
     @property
     def env_steps(self) -> int:
         return self.counters["env_steps"]
 
     def train_config(self) -> TrainConfig:
-        return TrainConfig(**self.config)
+        return TrainConfig(**migrated(self.config, self.format_version))
 
     def is_finite(self) -> bool:
         return all(bool(tensor.isfinite().all()) for tensor in _tensors([self.model, self.optimizer]))
 
     def to_bytes(self) -> bytes:
-        return tensor_bytes({"format": FORMAT, "format_version": FORMAT_VERSION, **vars(self)})
+        return tensor_bytes({"format": FORMAT, **vars(self)})
 
 
 class CheckpointFile(NamedTuple):

@@ -34,7 +34,8 @@ TRACE = OutputKind("a trace", starts_with(rb'\{"displayTimeUnit":"ms","traceEven
 METRICS = OutputKind("a run's metrics", starts_with(rb'\{"env_steps": '))
 _COLUMNS = (  # after episode_id
     rb"return,steps(,cut|,invalid)*",  # Gymnasium
-    rb"scene,[\w,]*collisions,return,steps,path_m,[\w,]*stopped(,\w+@\d+)*(,invalid)?",  # navigation
+    # Navigation:
+    rb"scene,[\w,]*collisions,(untouched,)?return,steps,path_m,[\w,]*stopped(,\w+@\d+)*(,invalid)?",
     rb"scene,k,question,answer,[\w,]*",  # EQA
 )
 EPISODE_TABLE = OutputKind("a table of episodes", starts_with(rb"episode_id,(%b)\n" % b"|".join(_COLUMNS)))

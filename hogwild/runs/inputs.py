@@ -58,32 +58,36 @@ def check_inputs(values: Values, stored: Mapping[str, str], found: Mapping[str, 
 def origin_of(
     scenes: str | None,
     episode_file: Path | None,
-    task: str,
+    scored: TrainConfig,
     trained: TrainConfig | None,
     digests: Mapping[str, str],
 ) -> dict[str, Any]:
-    """What every set of scores says of where it is from. A task without scenes gives its own name."""
+    """What every set of scores says of where it is from. A task without scenes gives its own name.
+
+    `scored` has the settings under which the episodes are played.
+    """
     if scenes is None:
-        return {"scenes": task, "seen_in_training": None}
+        return {"scenes": scored.task, "seen_in_training": None}
     seen = trained and _were_trained_on(scenes, trained.scenes, digests)
+    origin = {"scenes": scenes, "seen_in_training": seen, "sliding": scored.values.get("sim.sliding")}
     if episode_file is None:
-        return {"scenes": scenes, "seen_in_training": seen}
+        return origin
     if (
         seen
         and trained
         and (train_file := _first_given(trained.values, "habitat.train_episodes", "eqa.train_file"))
     ):
         seen = absolute_path(episode_file) == train_file or None  # splits often share a folder of scenes
-    return {"scenes": scenes, "seen_in_training": seen, "episode_file": str(episode_file)}
+    return origin | {"seen_in_training": seen, "episode_file": str(episode_file)}
 
 
 def validation_origin(settings: Mapping[str, Any], digests: Mapping[str, str]) -> dict[str, Any]:
     """`origin_of` the evaluator's scores, from a run's plain settings."""
     config = TrainConfig(**settings)
     if config.values.get("imitation.overfit"):  # it is scored on the walks that it learns
-        return {"scenes": config.scenes, "seen_in_training": True}
+        return origin_of(config.scenes, None, config, config, digests)
     file = _first_given(config.values, "habitat.val_episodes", "eqa.eval_file")
-    return origin_of(config.eval_scenes, file, config.task, config, digests)
+    return origin_of(config.eval_scenes, file, config, config, digests)
 
 
 def _first_given(values: Values, *names: str) -> Path | None:

@@ -82,7 +82,7 @@ def _open_run(stack: ExitStack, request: Request, stage_scenes: SceneStager) -> 
             setup = prepare(request, folder, stage_scenes)
     held = HeldFolder(folder, claim, to_toml(setup.config.plain()), stack)
     run = Run(setup, held)
-    folder = held.begin(to_toml(setup.earlier_config or setup.config.plain()))
+    folder = held.begin(setup.earlier_toml)
     try:
         stack.enter_context(logging_to_file(folder.log))
     except OSError as error:

@@ -21,6 +21,7 @@ from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request, modules_of
 from hogwild.config.resolve import resolve, without_ignored
 from hogwild.config.run import TrainConfig
+from hogwild.config.values import to_toml
 from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
@@ -62,7 +63,7 @@ class PreparedRun:
     pause_minutes: float | None  # the training time at which to stop short of the budget
     workers: int  # 0 for one in the parent
     active: int  # how many of them compute at once
-    earlier_config: dict[str, Any] | None  # of the folder's checkpoint, even one with no steps
+    earlier_toml: str | None  # the config of the folder's checkpoint, even one with no steps
 
     @property
     def last_second(self) -> float | None:
@@ -199,7 +200,7 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
         pause_minutes=pause_minutes,
         workers=workers,
         active=active,
-        earlier_config=found.checkpoint.config if found else None,
+        earlier_toml=to_toml(found.checkpoint.config, found.checkpoint.format_version) if found else None,
     )
 
 

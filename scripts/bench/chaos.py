@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import psutil
-from common import Results, command, evaluate, memory_mb, table, train
+from common import SLIDING_TASK, Results, command, evaluate, memory_mb, table, train
 
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.checkpoint import read_checkpoint
@@ -137,7 +137,7 @@ def fresh(run: Path) -> Path:
 
 def training_flags(options: argparse.Namespace, seed: int) -> list[object]:
     return [
-        *("--steps", options.steps, "--num-processes", options.workers, "--seed", seed),
+        *("--steps", options.steps, "--num-processes", options.workers, "--seed", seed, *SLIDING_TASK),
         *("--save-seconds", options.save_seconds, "--log-seconds", 0.1),
     ]
 
@@ -187,7 +187,7 @@ def soak(options: argparse.Namespace) -> dict[str, Any]:
     samples: list[tuple[float, float]] = []
     summary = train(
         run,
-        *("--minutes", options.minutes, "--num-processes", options.workers),
+        *("--minutes", options.minutes, "--num-processes", options.workers, *SLIDING_TASK),
         *(["--max-active", options.max_active] if options.max_active else []),
         watch=lambda pid: samples.append((time.monotonic() - started, memory_mb(pid, libraries=False))),
     )

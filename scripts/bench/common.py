@@ -23,7 +23,13 @@ from hogwild_envs.files import write_atomically
 from hogwild_envs.settings import declared
 
 PUBLIC_DATA = Path(os.environ.get("HOGWILD_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
-HOUSEEXPO, PROCTHOR = PUBLIC_DATA / "houseexpo", PUBLIC_DATA / "procthor"
+HOUSEEXPO, PROCTHOR, ROS_MAPS = (PUBLIC_DATA / name for name in ("houseexpo", "procthor", "ros"))
+EPISODES_PER_PLAN = 50  # of PointNav, in HouseExpo
+
+# PointNav by Habitat's rules, in the tidy houses and from the plain ranges. Algorithms, trainers and the
+# engine's parts are compared on it.
+SLIDING_SETTINGS = {"sim.sliding": True, "scenes": "generated:train", "network.clearance": False}
+SLIDING_TASK = ("--sim.sliding", "--scenes", "generated:train", "--network.no-clearance")
 
 
 class Results:
@@ -113,7 +119,7 @@ def rate_after(run: Path, seconds: float) -> float:
 
 
 def steady_rate(run: Path, *flags: object) -> float:
-    fresh_run(run, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
+    fresh_run(run, *SLIDING_TASK, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
     return rate_after(run, 3)
 
 

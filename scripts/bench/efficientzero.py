@@ -13,7 +13,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import HOUSEEXPO, Results, evaluate, fresh_run, spread, table, with_interval
+from common import (
+    EPISODES_PER_PLAN,
+    HOUSEEXPO,
+    SLIDING_TASK,
+    Results,
+    evaluate,
+    fresh_run,
+    spread,
+    table,
+    with_interval,
+)
 
 from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchStep
 
@@ -21,7 +31,6 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 CARTPOLE, BREAKOUT = "CartPole-v1", "minatar_games:MinAtar/Breakout-v1"
 EPISODES = {CARTPOLE: 100, BREAKOUT: 500}
-EPISODES_PER_PLAN = 50
 SHORT_STEPS = 10_000
 TREES, SIMULATIONS, TREE_REPEATS = 256, 50, 5
 
@@ -54,6 +63,7 @@ def learned(
 ) -> dict[str, Any]:
     """The final weights' scores, with the run's costs."""
     name = f"{task.rpartition('/')[2]}-{steps}-{variant}-seed{seed}"
+    flags = (*SLIDING_TASK, *flags) if task == "pointnav" else flags
     summary = trained(results, name, "--task", task, "--steps", steps, "--seed", seed, *flags)
     return summary | scored(results, name, task, "--checkpoint", results.folder / name)
 

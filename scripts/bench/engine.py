@@ -18,7 +18,18 @@ from unittest import mock
 
 import numpy as np
 import threadpoolctl
-from common import Results, command, fresh_run, metrics_of, rate_after, spread, steady_rate, table
+from common import (
+    SLIDING_SETTINGS,
+    SLIDING_TASK,
+    Results,
+    command,
+    fresh_run,
+    metrics_of,
+    rate_after,
+    spread,
+    steady_rate,
+    table,
+)
 
 from hogwild import builders
 from hogwild.config.resolve import resolve
@@ -32,7 +43,7 @@ SETTLED_SECONDS = 10  # by when sixteen workers have all started
 
 def operations_per_step() -> int:
     """A multiplication and an addition for each weight: forward, for its gradient, and for its input's."""
-    config = resolve({})
+    config = resolve(SLIDING_SETTINGS)
     task = builders.build_task(config)
     model = builders.model_maker(config, task, task.find_spaces())()
     matrices = [parameter.numel() for parameter in model.parameters() if parameter.ndim == 2]
@@ -67,7 +78,7 @@ def machine_rate(kind: str) -> float:
 
 def stage_shares(results: Results) -> dict[str, float]:
     run = results.folder / "run"
-    fresh_run(run, "--mode", "train", "--minutes", 0.5, "--trace")
+    fresh_run(run, *SLIDING_TASK, "--mode", "train", "--minutes", 0.5, "--trace")
     rows, totals = metrics_of(run), Counter[str]()
     for row in rows:
         totals.update({name[5:]: share for name, share in row.items() if name.startswith("time/")})
@@ -111,7 +122,7 @@ def limit(results: Results, repeats: int) -> str:
 
 def settled(results: Results, *flags: object) -> dict[str, float]:
     run = results.folder / "run"
-    summary = fresh_run(run, "--mode", "train", "--minutes", 0.5, "--log-seconds", 2, *flags)
+    summary = fresh_run(run, *SLIDING_TASK, "--mode", "train", "--minutes", 0.5, "--log-seconds", 2, *flags)
     return {"rate": rate_after(run, SETTLED_SECONDS), "memory": summary["peak_memory_mb"]}
 
 
@@ -145,7 +156,7 @@ def scenes(results: Results, repeats: int) -> str:
 
 def start(results: Results, repeats: int) -> str:
     def seconds(*flags: object) -> float:
-        return fresh_run(results.folder / "run", "--steps", 20_000, *flags)["startup_seconds"]
+        return fresh_run(results.folder / "run", *SLIDING_TASK, "--steps", 20_000, *flags)["startup_seconds"]
 
     def cold() -> float:
         with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):

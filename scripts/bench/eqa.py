@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from common import Results, evaluate, read_flags, spread, table, train, with_interval
+from common import SLIDING_TASK, Results, evaluate, read_flags, spread, table, train, with_interval
 
 import hogwild
 from hogwild.algorithms.imitation.batches import pad_walks
@@ -163,7 +163,7 @@ def pointnav(flags: Flags, results: Results) -> None:
     for name, share in (("The expert's walks", 0), ("DAgger", 0.75)):
         run, settings = (
             f"pointnav {share}",
-            ("--algo", "imitation", "--imitation.dagger", share, "--steps", "400k"),
+            ("--algo", "imitation", "--imitation.dagger", share, "--steps", "400k", *SLIDING_TASK),
         )
         summary = results.get(run, functools.partial(trained, flags, run, *settings))
         play = functools.partial(evaluate, "--checkpoint", flags.out / run, "--episodes", 400)

@@ -1,6 +1,6 @@
-"""The default run's scores on real plans, its memory, the fused path's gain, and CartPole.
+"""The default run's scores in real buildings, its costs, the fused path's gain, and CartPole.
 
-python scripts/bench/main_job.py [--parts navigation baselines fused ten_minutes cartpole]
+python scripts/bench/main_job.py [--parts navigation baselines sliding_task fused cartpole]
 """
 
 import functools
@@ -8,72 +8,33 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from common import (
-    HOUSEEXPO,
-    Results,
-    evaluate,
-    fresh_run,
-    read_flags,
-    spread,
-    steady_rate,
-    table,
-    with_interval,
-)
+from buildings import HEADER, Buildings, score_rows
+from common import SLIDING_TASK, Results, fresh_run, read_flags, spread, steady_rate, table
 
-from hogwild_envs.settings import Section, setting
+from hogwild_envs.settings import setting
 
-Part = Literal["navigation", "baselines", "fused", "ten_minutes", "cartpole"]
-EPISODES_PER_PLAN = 50
+Part = Literal["navigation", "baselines", "sliding_task", "fused", "cartpole"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Flags(Section):
+class Flags(Buildings):
     parts: tuple[Part, ...] = setting(get_args(Part))
     seeds: tuple[int, ...] = setting((0, 1, 2))
-    plans: Path = setting(HOUSEEXPO, "A folder of HouseExpo plans.")
     out: Path = setting(Path("runs/bench/main_job"))
 
 
-def on_plans(flags: Flags, *policy: object) -> dict[str, Any]:
-    episodes = EPISODES_PER_PLAN * len(list(flags.plans.glob("*.json")))
-    return evaluate(
-        *policy, "--scenes", flags.plans, "--episodes", episodes, "--out", flags.out / "episodes.csv"
-    )
+def seeded_run(results: Results, name: str, seed: int, *settings: object) -> dict[str, Any]:
+    train = functools.partial(fresh_run, results.folder / f"{name}-{seed}", "--seed", seed, *settings)
+    return results.get(f"{name}-{seed}", train)
 
 
-def seeded_runs(results: Results, flags: Flags, name: str, *settings: object) -> list[dict[str, Any]]:
-    return [
-        results.get(
-            f"{name}-{seed}",
-            functools.partial(fresh_run, flags.out / f"{name}-{seed}", "--seed", seed, *settings),
-        )
-        for seed in flags.seeds
-    ]
-
-
-def score_row(label: str, scores: list[dict[str, Any]]) -> list[object]:
-    return [
-        label,
-        *(spread(score[name] for score in scores) for name in ("success", "spl", "soft_spl")),
-        scores[0]["episodes"],
-    ]
-
-
-SCORE_HEADER = ("", "Success", "SPL", "SoftSPL", "Episodes")
+def default_run(results: Results, seed: int) -> dict[str, Any]:
+    return seeded_run(results, "default", seed, "--num-processes", 16)
 
 
 def navigation(results: Results, flags: Flags) -> str:
-    runs = seeded_runs(results, flags, "default", "--num-processes", 16)
-    real = [
-        results.get(
-            f"plans-{seed}", functools.partial(on_plans, flags, "--checkpoint", flags.out / f"default-{seed}")
-        )
-        for seed in flags.seeds
-    ]
-    scores = [
-        score_row("HouseExpo", real),
-        score_row("Generated validation houses", [run["eval"] for run in runs]),
-    ]
+    runs = [default_run(results, seed) for seed in flags.seeds]
+    policies = {f"default-{seed}": ("--checkpoint", flags.out / f"default-{seed}") for seed in flags.seeds}
     costs = [
         ("Training time, s", spread((run["seconds"] for run in runs), ".0f")),
         ("Steps per second", spread((run["steps_per_second"] for run in runs), ",.0f")),
@@ -81,16 +42,28 @@ def navigation(results: Results, flags: Flags) -> str:
         ("Peak memory, MB", spread((run["peak_memory_mb"] for run in runs), ",.0f")),
         ("Mean staleness, updates", spread((run["staleness_mean"] for run in runs), ".2f")),
         ("Evaluator's CPU time, s", spread((run["evaluator_cpu_seconds"] for run in runs), ".0f")),
+        ("SPL in the validation houses", spread(run["eval"]["spl"] for run in runs)),
     ]
-    return table(SCORE_HEADER, scores) + "\n\n" + table(("", "Default run"), costs)
+    scores = table(HEADER, score_rows(results, flags, "Default run", policies))
+    return scores + "\n\n" + table(("", "Default run"), costs)
 
 
 def baselines(results: Results, flags: Flags) -> str:
-    names = ("random", "goal-follower", "oracle")
-    scores = [results.get(name, functools.partial(on_plans, flags, "--policy", name)) for name in names]
-    return table(
-        SCORE_HEADER, [score_row(f"`{name}`", [score]) for name, score in zip(names, scores, strict=True)]
-    )
+    rows = score_rows(results, flags, "`replan`", {"replan": ("--policy", "replan")})
+    for name in ("oracle", "goal-follower", "random"):
+        rows += score_rows(results, flags, f"`{name}`", {name: ("--policy", name)}, only="HouseExpo")
+    return table(HEADER, rows)
+
+
+def sliding_task(results: Results, flags: Flags) -> str:
+    """Each seed's two runs follow one another, so that their times can be compared."""
+    ratios, settings = [], (*SLIDING_TASK, "--num-processes", 16)
+    for seed in flags.seeds:
+        seconds = default_run(results, seed)["seconds"]
+        ratios.append(seconds / seeded_run(results, "sliding", seed, *settings)["seconds"])
+    policies = {f"sliding-{seed}": ("--checkpoint", flags.out / f"sliding-{seed}") for seed in flags.seeds}
+    rows = score_rows(results, flags, "Trained with sliding", policies, only="HouseExpo")
+    return f"{table(HEADER, rows)}\n\nThe default run's training time over theirs: {spread(ratios, '.2f')}"
 
 
 def fused(results: Results, flags: Flags) -> str:
@@ -104,18 +77,9 @@ def fused(results: Results, flags: Flags) -> str:
     return table(("Fused, steps per second", "Autograd", "Ratio"), [row])
 
 
-def ten_minutes(results: Results, flags: Flags) -> str:
-    run = flags.out / "ten-minutes"
-    summary = results.get("ten-minutes", lambda: fresh_run(run, "--minutes", 10))
-    scores = results.get("ten-minutes-plans", lambda: on_plans(flags, "--checkpoint", run))
-    row = (f"{summary['env_steps']:,}", *(with_interval(scores, name) for name in ("success", "spl")))
-    return table(("Steps in ten minutes", "HouseExpo success", "SPL"), [row])
-
-
 def cartpole(results: Results, flags: Flags) -> str:
-    runs = seeded_runs(
-        results, flags, "cartpole", "--task", "CartPole-v1", "--num-processes", 4, "--eval-episodes", 100
-    )
+    settings = ("--task", "CartPole-v1", "--num-processes", 4, "--eval-episodes", 100)
+    runs = [seeded_run(results, "cartpole", seed, *settings) for seed in flags.seeds]
     row = (
         spread((run["eval"]["return"] for run in runs), ".1f"),
         spread((run["seconds"] for run in runs), ".0f"),
@@ -124,12 +88,10 @@ def cartpole(results: Results, flags: Flags) -> str:
 
 
 def main(flags: Flags) -> None:
-    if {"navigation", "baselines", "ten_minutes"} & set(flags.parts) and not flags.plans.is_dir():
-        raise SystemExit(
-            f"{flags.plans} is missing. Give --plans a folder of HouseExpo plans; see data/README.md."
-        )
+    if set(flags.parts) - {"fused", "cartpole"}:
+        flags.check()
     results = Results(flags.out)
-    parts = {part.__name__: part for part in (navigation, baselines, fused, ten_minutes, cartpole)}
+    parts = {part.__name__: part for part in (navigation, baselines, sliding_task, fused, cartpole)}
     tables = [parts[name](results, flags) for name in flags.parts]
     print(f"{results.values['hardware']}; median and range of seeds {flags.seeds}", *tables, sep="\n\n")
 

@@ -18,7 +18,18 @@ from typing import Any, Literal
 
 import psutil
 import torch
-from common import HOUSEEXPO, Results, command, evaluate, read_flags, spread, table, train
+from common import EPISODES_PER_PLAN, (
+    HOUSEEXPO,
+    SLIDING_SETTINGS,
+    SLIDING_TASK,
+    Results,
+    command,
+    evaluate,
+    read_flags,
+    spread,
+    table,
+    train,
+)
 
 from hogwild.cluster.config import SyncConfig
 from hogwild.cluster.connection import NodeLink
@@ -31,7 +42,6 @@ from hogwild.runs.folder import RunFolder
 from hogwild.training.preparation import new_store, prepare
 from hogwild_envs.settings import Section, setting
 
-EPISODES_PER_PLAN = 50
 SETTLING_SECONDS = 1.5
 TIMED_MERGES = 1000
 
@@ -53,7 +63,8 @@ class Flags(Section):
 def layout(nodes: int) -> list[object]:
     """One node has two workers, and several have one each."""
     workers = 2 if nodes == 1 else 1
-    return ["--nodes", nodes, "--num-processes", workers, "--max-active", workers, "--mode", "train"]
+    counts = ["--nodes", nodes, "--num-processes", workers, "--max-active", workers]
+    return [*counts, "--mode", "train", *SLIDING_TASK]
 
 
 def learn(flags: Flags, nodes: int, seed: int) -> dict[str, Any]:
@@ -143,7 +154,7 @@ def merge_often(rank: int, folder: Path, store: Store) -> dict[str, float]:
 
 def time_merges() -> dict[str, float]:
     torch.set_num_threads(1)  # as in a node; and a forked child would wait for ever on the thread pool
-    store = new_store(prepare(Request({"mode": "train"}), None))
+    store = new_store(prepare(Request({"mode": "train", **SLIDING_SETTINGS}), None))
     with tempfile.TemporaryDirectory() as folder:
         other = multiprocessing.get_context("fork").Process(target=merge_often, args=(1, Path(folder), store))
         other.start()

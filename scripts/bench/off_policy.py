@@ -7,8 +7,17 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from common import HOUSEEXPO, Results, evaluate, spread, table, train, with_interval
-from main_job import EPISODES_PER_PLAN
+from common import (
+    EPISODES_PER_PLAN,
+    HOUSEEXPO,
+    SLIDING_TASK,
+    Results,
+    evaluate,
+    spread,
+    table,
+    train,
+    with_interval,
+)
 
 from hogwild.processes.machine import usable_cores
 
@@ -89,8 +98,8 @@ def navigation(results: Results, options: argparse.Namespace) -> str:
     rows, episodes = [], EPISODES_PER_PLAN * len(list(options.plans.glob("*.json")))
     if not episodes:
         raise SystemExit(f"{options.plans} holds no HouseExpo plans. Give their folder as --plans.")
-    for algo in ("rainbow", "sac"):
-        training = ["--algo", algo, "--minutes", options.minutes]
+    for algo, task in (("rainbow", SLIDING_TASK), ("sac", ())):  # velocity commands slide by default
+        training = ["--algo", algo, "--minutes", options.minutes, *task]
         run = learn(
             results, f"pointnav-{algo}", training, ["--scenes", options.plans, "--episodes", episodes]
         )

@@ -23,7 +23,7 @@ import numpy as np
 import scipy.stats
 import threadpoolctl
 import torch
-from common import Results, read_flags, table
+from common import SLIDING_SETTINGS, Results, read_flags, table
 
 from hogwild.config.request import Request
 from hogwild.engine.store import Store
@@ -109,7 +109,7 @@ class MeasuredWorker:
     """A worker, and a parent's metrics path to report to."""
 
     def __init__(self, variant: str, seed: int, folder: Path) -> None:
-        settings = {"mode": "train", "num_processes": 2, "max_active": 2, "seed": seed}
+        settings = {"mode": "train", "num_processes": 2, "max_active": 2, "seed": seed, **SLIDING_SETTINGS}
         setup = prepare(Request(settings | {"trace": variant == "traced"}), None)
         config = setup.config
         self.store = Store(setup.model, setup.algorithm.groups())

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from common import Results, evaluate, spread, table, train
+from common import SLIDING_SETTINGS, SLIDING_TASK, Results, evaluate, spread, table, train
 
 from hogwild.config.resolve import resolve
 from hogwild.processes.machine import usable_cores
@@ -42,14 +42,14 @@ def race(run: Path, model: str, seconds: float) -> dict[str, Any]:
 
     cores = usable_cores()
     settings = {"algo": "ppo", "model": model, "envs_per_worker": ENVS_PER_WORKER}
-    config = resolve(settings)
+    config = resolve(settings | SLIDING_SETTINGS)
     peer = {
         threads: steps_per_second(config, workers=cores, threads=threads, seconds=seconds / 2)
         for threads in {1, cores}
     }
     shutil.rmtree(run, ignore_errors=True)
     same = ("--model", model, "--envs-per-worker", ENVS_PER_WORKER, "--optimizer.kind", "adam")
-    summary = train(run, *PPO, *same, "--ppo.max-kl", 1e6, "--minutes", seconds / 60)
+    summary = train(run, *PPO, *SLIDING_TASK, *same, "--ppo.max-kl", 1e6, "--minutes", seconds / 60)
     return {"ours": summary["steps_per_second"], "peer": max(peer.values()), "peer_by_threads": peer}
 
 

@@ -1,4 +1,4 @@
-"""PointNav with the default row of depths, with a depth camera and blind, on HouseExpo and ProcTHOR.
+"""PointNav with sliding: with a row of depths, with a depth camera and blind, on HouseExpo and ProcTHOR.
 
 python scripts/bench/sensors.py [--agents scan depth blind]
 """
@@ -9,12 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from common import HOUSEEXPO, PROCTHOR, Results, evaluate, read_flags, table, train, with_interval
+from common import (
+    HOUSEEXPO,
+    PROCTHOR,
+    SLIDING_TASK,
+    Results,
+    evaluate,
+    read_flags,
+    table,
+    train,
+    with_interval,
+)
 
 from hogwild_envs.settings import Section, setting
 
 AGENTS = {
-    "scan": "",
+    "scan": " ".join(SLIDING_TASK),
     "depth": "--sensors depth --sim.image-width 32 --sim.image-height 32 --steps 20M",
     "blind": "--sensors blind --steps 20M",
 }

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from common import Results, fresh_run, table, with_interval
+from common import SLIDING_TASK, Results, fresh_run, table, with_interval
 
 STEPS, EPISODES = 20_000_000, 2000
 COUNTS = (16, 64)
@@ -22,7 +22,7 @@ Runs = dict[str, dict[int, dict[str, Any]]]  # by cure and number of workers
 
 def learned(results: Results, count: int, cure: str) -> dict[str, Any]:
     flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure](count).split()]
-    flags += ["--eval-episodes", EPISODES, "--eval-seconds", 10**6, "--hang-seconds", 600]
+    flags += ["--eval-episodes", EPISODES, "--eval-seconds", 10**6, "--hang-seconds", 600, *SLIDING_TASK]
     return results.get(f"{count} {cure}", lambda: fresh_run(results.folder / "run", *flags))
 
 

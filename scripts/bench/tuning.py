@@ -1,4 +1,4 @@
-"""The main job with one setting changed at a time, judged by the CPU time that it takes to become good."""
+"""A3C on the sliding task with one setting changed at a time, judged by the CPU time to become good."""
 
 import argparse
 import functools
@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from common import Results, command, fresh_run, metrics_of, spread, table
+from common import SLIDING_TASK, Results, command, fresh_run, metrics_of, spread, table
 from trainers.summary import seconds_to
 
 STEPS = 4_000_000
@@ -33,7 +33,9 @@ CHANGES = [
 def trial(folder: Path, change: str, seed: int) -> dict[str, Any]:
     flags: list[object] = [folder / word if word.endswith(".h5") else word for word in change.split()]
     flags += ["--steps", STEPS, "--seed", seed, "--num-processes", 2, "--log-seconds", 1]
-    summary = fresh_run(folder / "run", *flags, "--eval-episodes", 1000, "--eval-seconds", 10**6)
+    summary = fresh_run(
+        folder / "run", *SLIDING_TASK, *flags, "--eval-episodes", 1000, "--eval-seconds", 10**6
+    )
     rows = [row for row in metrics_of(folder / "run") if "episode/spl" in row]
     cost = summary["worker_cpu_seconds"] / summary["env_steps"]
     curve = [{"seconds": cost * row["env_steps"], "spl": row["episode/spl"]} for row in rows]

@@ -67,7 +67,7 @@ def test_a_config_reads_the_same_however_it_was_saved(content, tmp_path):
         ('sensors = ["sonar"]', "no sensor 'sonar'"),
         ("task = pointnav", "not valid TOML.*line 1"),
         ("cache_mb = 1\ncache-mb = 2", "set twice"),
-        ("format_version = 2", "Upgrade"),
+        ("format_version = 99", "Upgrade"),
         ("a = " + "[" * 100_000, "nested too deeply"),
         ("a" + ".a" * 100_000 + " = 1", "nested too deeply"),
         ("#" * 2_000_000, "large|limit"),

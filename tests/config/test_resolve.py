@@ -32,6 +32,27 @@ def resolved(**settings):
     return resolve(flatten(settings))
 
 
+@pytest.mark.parametrize(
+    ("settings", "is_strict"),
+    [
+        ({}, True),
+        ({"algo": "dqn", "sensors": "lidar"}, True),
+        ({"sensors": "scan+map"}, True),
+        ({"sensors": "depth"}, False),
+        ({"sensors": "blind"}, False),
+        ({"algo": "sac"}, False),
+        ({"sim": {"control": "velocity"}}, False),
+        ({"task": "objectnav", "sensors": "scan"}, False),
+    ],
+)
+def test_agents_that_step_by_ranges_train_in_mixed_houses_without_sliding(settings, is_strict):
+    values = resolved(**settings).values
+    kind = "mixed-" * is_strict
+    assert (values["scenes"], values["eval_scenes"]) == (f"generated:{kind}train", f"generated:{kind}val")
+    assert values.get("network.clearance", False) == is_strict
+    assert values["sim.sliding"] == (not is_strict and "task" not in settings)
+
+
 def test_what_is_given_beats_the_algorithms_presets_which_beat_the_tasks():
     assert resolved(task="CartPole-v1").lr == 1e-3
     assert resolved(task="CartPole-v1", algo="ppo").lr == 3e-3

@@ -47,6 +47,30 @@ def test_sim_flags_change_only_what_they_name(tmp_path, capfd):
     assert status == 2 and "scan [8]" in err and "scan [9]" in err
 
 
+@pytest.mark.parametrize(
+    ("flags", "sliding"),
+    [
+        (["--policy", "pretrained"], False),
+        (["--policy", "pretrained", "--sim.sliding"], True),
+        (["--policy", "replan"], True),
+        (["--policy", "replan", "--sim.no-sliding"], False),
+        (["--checkpoint", ROOT / "tests/release/stored/0.1.0/a3c.pt"], True),
+    ],
+)
+def test_eval_says_whether_sliding_was_on(flags, sliding, tmp_path, capfd):
+    flags = ["eval", *flags, "--episodes", 4, "--num-processes", 0, "--out", tmp_path / "rows.csv"]
+    scores = json.loads(command(capfd, *flags, "--json")[1])
+    assert scores["sliding"] is sliding and 0 <= scores["untouched"] <= scores["success"]
+    text = command(capfd, *flags)[1]
+    assert f"sliding {'on' if sliding else 'off'}" in text and "untouched" in text
+
+
+@pytest.mark.parametrize("settings", [{"sensors": "blind"}, {"sim": {"control": "velocity"}}])
+def test_replan_says_what_it_lacks(settings):
+    with pytest.raises(hogwild.InputError, match=r"--sim\.control steps, and --sensors scan"):
+        hogwild.evaluate(policy="replan", episodes=1, num_processes=0, **settings)
+
+
 def test_baselines_rank_as_they_should_on_the_fixed_test_split():
     split = ROOT / "data/episodes/pointnav_test.json.gz"
     assert hogwild.evaluate(policy="oracle", episodes=split)["spl"] > 0.93

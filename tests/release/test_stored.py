@@ -15,6 +15,8 @@ import torch
 
 import hogwild
 from hogwild.report.page import write_report
+from hogwild.report.results import results_from_files
+from hogwild.report.run_files import read_run
 from hogwild_envs.scenes.episodes.episode_files import VERSION_KEY
 from release.store import contents
 
@@ -43,9 +45,28 @@ def test_a_run_is_reported_and_resumed_with_its_replay(stored, caplog):
     before, history = json.loads((run / "summary.json").read_text()), (run / "metrics.jsonl").read_text()
     assert "cannot be read" not in write_report([run]).read_text()
     after = resume(run)
+    assert [path.name for path in run.glob("*.toml")] == ["config.toml"]  # it is not taken for a user's own
     assert after["resumed_from_step"] == before["env_steps"] and after["updates"] > before["updates"]
     assert f"Restored {before['env_steps']} steps of replay" in caplog.text
     assert (run / "metrics.jsonl").read_text().startswith(history)
+
+
+@pytest.mark.slow
+def test_a_run_from_before_clearance_is_repeated_and_fine_tuned_as_it_was(tmp_path):
+    first = Path(__file__).with_name("stored") / "0.1.0"
+    hogwild.train(first / "run/config.toml", run_dir=tmp_path / "again")
+    hogwild.train(
+        checkpoint=first / "a3c.pt", run_dir=tmp_path / "tuned", steps=1, mode="train", num_processes=0
+    )
+    for name in ("again", "tuned"):
+        config = tomllib.loads((tmp_path / name / "config.toml").read_text())
+        assert (config["network"]["clearance"], config["sim"]["sliding"]) == (False, True)
+
+
+def test_the_report_of_a_run_from_before_untouched_works_it_out(tmp_path):
+    run = shutil.copytree(Path(__file__).with_name("stored") / "0.1.0/run", tmp_path / "run")
+    results = results_from_files(read_run(run, "run"))
+    assert "untouched" not in results.run.summary["eval"] and results.scores["untouched"] == 0
 
 
 def make_newer(path):

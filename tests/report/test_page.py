@@ -50,7 +50,7 @@ def edit(path, old, new):
 def test_a_run_shows_its_scores_beside_baselines_on_the_same_episodes(visit, navigator, two_houses):
     scores = shown(visit(navigator / "report.html"), "soft_spl")
     summary = json.loads((navigator / "summary.json").read_text())
-    assert list(scores) == [HOSTILE_RUN, "random", "goal-follower", "oracle"]
+    assert list(scores) == [HOSTILE_RUN, "random", "goal-follower", "replan", "oracle"]
     assert scores[HOSTILE_RUN] == printed(summary["eval"], "soft_spl")
     for name in ("random", "oracle"):
         alone = hogwild.evaluate(policy=name, scenes=two_houses, episodes=12, sim=SIM, num_processes=0)

@@ -45,6 +45,11 @@ class Fan(Bundle):
     scratch: SingleRows  # [4, LANES]
     stack: Indices
 
+    @property
+    def directions(self) -> np.ndarray:
+        """Each ray as a complex number: ahead is real, and left is imaginary."""
+        return (self.forward + 1j * self.left).ravel()[: self.rays].astype(complex)
+
 
 def scan_fan(rays: int, hfov_deg: float, max_depth_m: float) -> Fan:
     """The pixel centres of a pinhole camera, left to right; readings are depths along its axis."""

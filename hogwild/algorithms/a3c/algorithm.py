@@ -8,9 +8,8 @@ import torch
 from torch import nn
 
 from hogwild.algorithms.a3c.config import A3CConfig
-from hogwild.algorithms.a3c.loss import a3c_gradient, loss_terms
+from hogwild.algorithms.a3c.loss import a3c_gradient, barrier_term, loss_terms
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
-from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
 from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate_advantages, record_losses
 from hogwild.algorithms.common.rollout import RolloutBuffer
@@ -22,6 +21,8 @@ from hogwild.networks.distributions import Distribution
 
 
 class A3C(OnPolicyAlgorithm):
+    settings: A3CConfig
+
     def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
         self.mixture = build_mixture(context)
         self.bfloat16 = context.bfloat16 and bfloat16.is_faster()
@@ -37,7 +38,7 @@ class A3C(OnPolicyAlgorithm):
 class A3CLearner:
     """The actor has kept its forward pass from acting, so learning is only a backward pass."""
 
-    settings: OnPolicyConfig
+    settings: A3CConfig
     actor: AutogradActor | FusedActor
     distribution: Distribution
     telemetry: Telemetry
@@ -70,6 +71,7 @@ class A3CLearner:
                 rollout.valid,
                 value_weight,
                 entropy_weight,
+                self.settings.barrier_weight,
                 network.d_outputs,
             )
             network.backward(rollout.terminated | rollout.truncated)
@@ -79,5 +81,8 @@ class A3CLearner:
         terms = loss_terms(
             log_prob, entropy, values, *map(torch.from_numpy, (advantage, targets, rollout.valid))
         )
+        if barrier_weight := self.settings.barrier_weight:
+            barrier = barrier_term(outputs, torch.from_numpy(rollout.valid))
+            terms = terms._replace(policy=terms.policy + barrier_weight * barrier)
         (terms.policy + value_weight * terms.value - entropy_weight * terms.entropy).backward()
         return tuple(term.item() for term in terms)

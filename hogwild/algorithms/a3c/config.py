@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
 from hogwild.specs import AlgorithmSpec, preset
-from hogwild_envs.settings import ALWAYS
+from hogwild_envs.settings import ALWAYS, Condition, setting, when
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,12 +14,28 @@ class A3CConfig(OnPolicyConfig):
 
     section = "a3c"
 
+    barrier_weight: float = setting(
+        0.0,
+        "The weight of a log barrier, which keeps the policy trying every move in every state.",
+        ge=0,
+        le=1e6,
+        needs=Condition(
+            lambda settings: (
+                (settings["algo"], settings["task"], settings.get("sim.control"))
+                == ("a3c", "pointnav", "steps")
+            ),
+            "--algo a3c on --task pointnav, with --sim.control steps",
+        ),
+    )
+
 
 A3C_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
     build="hogwild.algorithms.a3c.algorithm:A3C",
     sections=(A3CConfig, *REWARD_SECTIONS),
     presets=(
+        # An agent that is told its clearance seldom collides, and so would not learn to go on afterwards.
+        preset(when("network.clearance"), a3c={"barrier_weight": 0.01, "entropy_weight": 0.0}),
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
         preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
         # Tuned on CartPole alone. No Atari game has been trained to the end with them.

@@ -32,6 +32,14 @@ def loss_terms(
     )
 
 
+def barrier_term(logits: Tensor, valid: Tensor) -> Tensor:
+    """The mean of -log π over every action but the first, which is stop. It is reduced like `loss_terms`.
+
+    Unlike the entropy's, its gradient does not vanish as an action becomes unlikely.
+    """
+    return -(valid / valid.shape[1] * logits.log_softmax(2)[..., 1:].mean(2)).sum()
+
+
 @kernel(fastmath=FAST_MATH)
 def a3c_gradient(
     outputs: np.ndarray,
@@ -42,11 +50,13 @@ def a3c_gradient(
     valid: np.ndarray,
     value_weight: float,
     entropy_weight: float,
+    barrier_weight: float,
     d_outputs: np.ndarray,
 ) -> tuple[float, float, float]:
     """Return `loss_terms`, and write the gradient of their weighted sum into `d_outputs`.
 
-    `outputs` is [T, B, ...]: `actions` logits, then the value.
+    `outputs` is [T, B, ...]: `actions` logits, then the value. The policy term includes the weighted
+    `barrier_term`.
     """
     steps, batch = valid.shape
     policy_sum = value_sum = entropy_sum = 0.0
@@ -61,6 +71,10 @@ def a3c_gradient(
                 if action == choices[t, row, 0]:
                     gradient -= advantage[t, row]
                     policy_sum -= weight * advantage[t, row] * log_prob
+                if barrier_weight:
+                    share = (action > 0) / (actions - 1)
+                    gradient += barrier_weight * (probability - share)
+                    policy_sum -= weight * barrier_weight * share * log_prob
                 d_outputs[t, row, action] = weight * gradient
             error = outputs[t, row, actions] - target[t, row]
             d_outputs[t, row, actions] = weight * value_weight * error

@@ -28,6 +28,8 @@ def build(context: BuildContext, make_model: ModelMaker) -> Algorithm:
 class OnlineImitation(OnPolicyAlgorithm):
     """It trains the critic too, on the returns that it sees, so that A3C or PPO can carry on from it."""
 
+    settings: A3CConfig
+
     def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
         rollout_steps = context.get(ImitationConfig).rollout_steps
         super().__init__(context, make_model, context.get(A3CConfig).changed(rollout_steps=rollout_steps))

@@ -1,5 +1,6 @@
 """The settings and presets that the tasks in buildings share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +30,8 @@ class HabitatConfig(Section):
 
 def validation_scenes(settings: Mapping[str, Any]) -> str:
     """The run's own scenes, unless they are generated and so have a held-out split."""
-    return VALIDATION_HOUSES if settings["scenes"].startswith("generated:") else settings["scenes"]
+    generated = re.match(r"generated:(\w+-)?", settings["scenes"])  # with the kind of house
+    return f"{generated[0]}val" if generated else settings["scenes"]
 
 
 NAVIGATION_PRESET = preset(

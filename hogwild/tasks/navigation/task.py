@@ -82,6 +82,7 @@ class NavigationTask(Task):
     metrics: tuple[str, ...] = (
         "spl",
         "success",
+        "untouched",
         "soft_spl",
         "distance_to_goal",
         "return",

@@ -1,5 +1,6 @@
 """PointNav's presets and spec."""
 
+from hogwild.networks.config import steps_by_ranges
 from hogwild.specs import Offer, TaskSpec, preset
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
 from hogwild_envs.config import CAMERAS, DEFAULT_SENSORS, SimConfig
@@ -8,6 +9,11 @@ from hogwild_envs.settings import Condition
 _SMALL_CNN = Condition(
     lambda settings: settings["network.encoder"] == "cnn" and set(settings["sensors"]) & set(CAMERAS),
     "a camera that the cnn reads",
+)
+# Other agents cannot see what they would graze, and habitat-sim's runs are for comparing with Habitat's.
+_SEES_ITS_STEPS = Condition(
+    lambda settings: steps_by_ranges(settings) and settings["backend"] == "builtin",
+    "fixed steps and --sensors scan or lidar, on the built-in simulator",
 )
 
 POINTNAV_SPEC = TaskSpec(
@@ -19,6 +25,12 @@ POINTNAV_SPEC = TaskSpec(
     presets=(
         NAVIGATION_PRESET,
         preset(sensors=DEFAULT_SENSORS, steps=60_000_000, eval_episodes=500),
+        preset(
+            _SEES_ITS_STEPS,
+            scenes="generated:mixed-train",
+            sim={"sliding": False},
+            network={"clearance": True},
+        ),
         preset(_SMALL_CNN, steps=20_000_000, sim={"image_width": 32, "image_height": 32}),
     ),
 )

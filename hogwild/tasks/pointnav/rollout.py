@@ -13,6 +13,7 @@ from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.fused.network import FusedNetwork, carry, forward
+from hogwild.networks.clearance import write_clearance
 from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import DiscreteBody
@@ -29,6 +30,8 @@ def fused_rollout_for(
     if not (isinstance(actor, FusedActor) and type(envs) is PointNavVectorEnv):
         return None
     if envs.observers or envs.task.camera or not isinstance(envs.task.body, DiscreteBody):
+        return None
+    if isinstance(envs.task, PointNavRules) and envs.task.own_map:
         return None
     features = actor.network.fixed_features
     if not isinstance(features, NavigationFeatures):
@@ -50,7 +53,7 @@ class FusedRollout:
         self._network, self._rollout = network, rollout
         readings = tuple(envs.task.observation[name] for name in features.starts)
         observations = tuple(rollout.observations[name] for name in features.starts)
-        self._seen = (readings, observations, *features.layout())
+        self._seen = (readings, observations, *features.layout(), *features.clearance_layout())
         scores = np.zeros((len(envs.task.metrics), rollout.rewards.size))
         self._record = (rollout.choices, rollout.rewards, rollout.terminated, scores)
         self._scores = dict(zip(envs.task.metrics, scores, strict=True))
@@ -87,6 +90,9 @@ def _play(
     kinds: np.ndarray,
     parameters: np.ndarray,
     starts: np.ndarray,
+    clearance: tuple[Any, ...],
+    clearance_part: int,
+    clearance_start: int,
     sizes: np.ndarray,
     weights: tuple[np.ndarray, ...],
     inputs: tuple[np.ndarray, ...],
@@ -108,6 +114,7 @@ def _play(
         carry(inputs[-1][(t - 1) % len(noise)], inputs[-2][t], ended)
         for part in range(len(kinds)):
             write_encoded(kinds[part], parameters[part], readings[part], starts[part], inputs[0][t])
+        write_clearance(clearance, readings[clearance_part], clearance_start, inputs[0][t])
         forward(sizes, weights, inputs, gates, outputs, scratch, pairs, t, rows)
         sample(outputs, t, batch.action_count, noise[t], choices[t])
         for row in range(rows):

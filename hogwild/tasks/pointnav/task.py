@@ -3,19 +3,35 @@
 import dataclasses
 
 from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.networks.clearance import Clearance
+from hogwild.networks.features import Features
+from hogwild.networks.navigation_features import build_navigation_features
+from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.task import NavigationTask
 from hogwild.tasks.pointnav.rollout import fused_rollout_for
 from hogwild.tasks.task import Baselines
+from hogwild_envs.sim.sensors import LIDAR, SCAN
 from hogwild_envs.tasks import pointnav
 from hogwild_envs.tasks.pointnav.baselines import baselines_for
+from hogwild_envs.tasks.pointnav.own_map import range_sensor_among
 
 
 class PointNav(NavigationTask):
     training_class = pointnav.PointNavVectorEnv
     episodes_class = pointnav.PointNavEpisodes
 
+    def features(self, spaces: Spaces) -> Features:
+        clearance = None
+        if self._network.clearance:
+            clearance = Clearance.of(SCAN if SCAN.name in self.embodiment.shown else LIDAR, self._sim)
+        return build_navigation_features(
+            spaces, self._network, self.embodiment.encodings, clearance=clearance
+        )
+
     def training_envs(self) -> EnvFactory:
         return dataclasses.replace(super().training_envs(), fused_rollout_for=fused_rollout_for)
 
     def baselines(self) -> Baselines:
-        return baselines_for(self.embodiment.body)
+        can_map = range_sensor_among(self.embodiment.chosen, self._sim)
+        makers = baselines_for(self.embodiment.body)
+        return {name: make for name, make in makers.items() if name != "replan" or can_map}

@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from common import command
+from common import SLIDING_TASK, command
 
 from hogwild.processes.machine import usable_cores
 from trainers.shared import SNAPSHOT, SNAPSHOT_SECONDS
@@ -35,9 +35,8 @@ class Entry:
     def command(self, settings: Settings, seed: int) -> list[str]:
         if self.module is None:
             saving = ("--save-seconds", SNAPSHOT_SECONDS, "--save-steps", 10**12, "--hang-seconds", 600)
-            return command(
-                "train", "--mode", "train", "--run-dir", "run", "--seed", seed, *saving, *self.flags
-            )
+            run = ("--mode", "train", "--run-dir", "run", "--seed", seed)
+            return command("train", *run, *SLIDING_TASK, *saving, *self.flags)
         given = {"threads": 1, "model": self.model, "seed": seed} | self.base | settings
         return [sys.executable, "-m", f"trainers.{self.module}", json.dumps(given)]
 

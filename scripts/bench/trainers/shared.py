@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from common import SLIDING_SETTINGS
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from torch import Tensor
@@ -34,7 +35,7 @@ def read_settings() -> SimpleNamespace:
 
 def config_for(model: str) -> TrainConfig:
     sizes = {"network.widths": WIDTHS_WITHOUT_MEMORY} if model == "mlp" else {}
-    return resolve({"model": model, **sizes})
+    return resolve({"model": model, **sizes, **SLIDING_SETTINGS})
 
 
 def new_model(model: str) -> Any:

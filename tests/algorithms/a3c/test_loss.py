@@ -1,9 +1,18 @@
 """A3C's loss against values worked by hand."""
 
+import math
+
 import pytest
 import torch
 
-from hogwild.algorithms.a3c.loss import loss_terms
+from hogwild.algorithms.a3c.loss import barrier_term, loss_terms
+
+
+def test_the_barrier_spares_stop_and_lifts_an_action_however_unlikely():
+    logits = torch.tensor([[[0.4, 0.1, 0.25, 0.25]], [[0.5, 1e-20, 0.25, 0.25]]]).log().requires_grad_()
+    assert barrier_term(logits, torch.tensor([[True], [False]])).item() == pytest.approx(math.log(160) / 3)
+    barrier_term(logits, torch.tensor([[False], [True]])).backward()
+    assert logits.grad[1, 0].tolist() == pytest.approx([1 / 2, -1 / 3, -1 / 12, -1 / 12])
 
 
 def test_the_loss_sums_over_time_and_averages_over_the_batch():

@@ -51,6 +51,13 @@ def wall_vectors(house):
     return (house.walls.segments[:, 2:] - house.walls.segments[:, :2]) @ [1, 1j]
 
 
+def test_every_workers_share_of_a_mixed_split_has_both_kinds_of_house(monkeypatch):
+    for builder in ("build_house", "build_untidy_house"):
+        monkeypatch.setattr(f"hogwild_envs.scenes.generator.{builder}", lambda *_, kind=builder: kind)
+    kinds = np.array([generate_house("mixed-train", index) for index in range(800)]) == "build_house"
+    assert kinds.reshape(-1, 4).mean(0) == pytest.approx(0.5, abs=0.1)
+
+
 def test_the_untidy_splits_open_by_name():
     assert [len(open_scenes(f"generated:untidy-{s}")) for s in ("train", "val", "test")] == [10**6, 200, 200]
     library = open_scenes("generated:untidy-val:20")

@@ -97,7 +97,7 @@ def test_only_a_camera_costs_memory_and_a_blind_agent_has_just_its_goal():
     ("settings", "message"),
     [
         ({"sensors": ["blind", "scan"]}, "alone"),
-        ({"sensors": "scan+map"}, "PointNav has no sensor 'map'"),
+        ({"sensors": "gps+map"}, "add scan, lidar or a level depth camera"),
         ({"min_depth_m": 12}, "max_depth_m"),
         ({"image_width": 0}, "image_width"),
     ],

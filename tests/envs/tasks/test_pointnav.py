@@ -33,6 +33,7 @@ def test_a_path_of_five_metres_for_four_has_spl_point_eight():
             "return": 4 - 39 * 0.01 + 2.5,
             "steps": 39,
             "collisions": 0,
+            "untouched": 1,
             "geodesic_m": 4,
             "path_m": 5,
             "stopped": True,
@@ -48,6 +49,14 @@ def test_ending_a_metre_short_earns_only_soft_spl():
 def test_arriving_without_stopping_fails():
     result = outcome([*DETOUR, *[FORWARD] * 18], max_steps=38)
     assert (result["success"], result["stopped"], result["soft_spl"]) == pytest.approx((0, False, 0.8))
+
+
+def test_a_collision_has_its_cost_and_only_a_success_without_any_is_untouched():
+    actions = [*[FORWARD] * 9, *[LEFT] * 18, *[FORWARD] * 23, STOP]  # two of them push on the wall
+    free, costly = outcome(actions), outcome(actions, collision_cost=0.3)
+    assert (free["success"], free["collisions"], free["untouched"]) == (1, 2, 0)
+    assert costly == pytest.approx(free | {"return": free["return"] - 0.6})
+    assert outcome([STOP])["untouched"] == 0
 
 
 def test_success_is_measured_around_walls():

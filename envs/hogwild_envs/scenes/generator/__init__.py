@@ -1,4 +1,4 @@
-"""Seeded houses in named splits: tidy homes, and buildings as untidy as real maps and scans."""
+"""Seeded houses in named splits: tidy homes, buildings as untidy as real maps and scans, and both mixed."""
 
 from random import Random
 
@@ -7,9 +7,11 @@ from hogwild_envs.scenes.generator.house import build_house
 from hogwild_envs.scenes.generator.untidy import build_untidy_house
 from hogwild_envs.scenes.scene import Scene
 
-UNTIDY_PREFIX = "untidy-"
-_TIDY_SIZES = {"train": 1_000_000, "val": 200, "test": 200}
-SPLIT_SIZES = _TIDY_SIZES | {UNTIDY_PREFIX + split: size for split, size in _TIDY_SIZES.items()}
+UNTIDY_PREFIX, MIXED_PREFIX = "untidy-", "mixed-"
+_SIZES = {"train": 1_000_000, "val": 200, "test": 200}
+SPLIT_SIZES = {
+    kind + split: size for kind in ("", UNTIDY_PREFIX, MIXED_PREFIX) for split, size in _SIZES.items()
+}
 MAX_ROOMS = 12
 
 
@@ -44,5 +46,6 @@ def generate_house(
     counts = range(min_rooms, max_rooms + 1)
     # Houses of many rooms have the most to teach about finding a way.
     room_count = random.choices(counts, [min(count, 8) + 1 for count in counts])[0]
-    build = build_untidy_house if split.startswith(UNTIDY_PREFIX) else build_house
-    return build(random, name, room_count)
+    # By chance and not in turns, since each worker takes every so-manyth house.
+    is_untidy = random.random() < 0.5 if split.startswith(MIXED_PREFIX) else split.startswith(UNTIDY_PREFIX)
+    return (build_untidy_house if is_untidy else build_house)(random, name, room_count)

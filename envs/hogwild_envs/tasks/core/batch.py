@@ -36,6 +36,7 @@ class Batch(Bundle):
     start_pitch_rad: float
     max_steps: int
     success_m: float
+    collision_cost: float
     min_episode_m: float
     max_episode_m: float
 
@@ -43,7 +44,7 @@ class Batch(Bundle):
     work: Workspace
     agents: Agents
     done: Flags  # no episode is under way
-    stale: Flags  # the camera has moved since its last frame
+    stale: Flags  # the agent has acted or restarted since its last frame, or the last update of its map
 
     action_count: int
     actions: Ints  # of a discrete body
@@ -68,6 +69,7 @@ def new_batch(
         start_pitch_rad=math.radians(config.pitch_deg),
         max_steps=config.max_steps,
         success_m=config.success_m,
+        collision_cost=config.collision_cost,
         min_episode_m=config.min_episode_m,
         max_episode_m=config.max_episode_m,
         levels=BundleTable(slots),

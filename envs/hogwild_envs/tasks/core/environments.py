@@ -236,8 +236,7 @@ class NavigationVectorEnv(VectorEnv):
         window, task = self.window, self.task
         window.count_episodes(take_slots(task.batch, rows, window.open, window.running, window.steps_left))
         task.restart(rows)
-        if task.camera:
-            task.render_images()
+        task.finish_observation()
         for observer in self.observers:
             observer.began(rows)
 

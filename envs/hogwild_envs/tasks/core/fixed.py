@@ -80,7 +80,7 @@ class FixedEpisodes:
         self.batch.agents[:] = self._starts
         self._stopped = np.zeros(len(self), np.bool_)
         self.task.begin(np.array([row not in self._invalid for row in range(len(self))], np.bool_))
-        self.task.render_images()
+        self.task.finish_observation()
         return self._observe()
 
     def step(self, actions: ArrayLike) -> tuple[Observation, NDArray[np.bool_]]:

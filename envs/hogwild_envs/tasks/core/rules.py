@@ -41,6 +41,7 @@ _TASK_SETTINGS = {
     "look_deg": "actions that look up and down, as ObjectNav has",
     "goal_noise_m": "a goal sensor, as PointNav has",
     "success_m": "a task with a goal",
+    "collision_cost": "a task with a goal",
     "min_episode_m": "a task with a goal",
     "max_episode_m": "a task with a goal",
 }
@@ -239,6 +240,10 @@ class Rules(ABC):
     def _cast_depth_rows(self, fan: Fan, rows: Flags, depths_m: SingleRows, poses: DoubleRows) -> None:
         cast_depth_rows(self.batch, fan, rows, depths_m, poses)
 
+    def track_odometry(self) -> None:
+        """For a scripted policy that reads it, whatever the sensors. Call it before the first step."""
+        self.batch = dataclasses.replace(self.batch, chassis=build_chassis(self.config, has_odometry=True))
+
     def release(self) -> None:  # noqa: B027
         """Free whatever is costly to hold while no episode is under way."""
 
@@ -279,9 +284,12 @@ class Rules(ABC):
         ended = self.step()
         if ended == BAD_ACTION:
             raise self._bad_action(given[~self.batch.done])
-        if self.camera:
-            self.render_images()
+        self.finish_observation()
         return ended
+
+    def finish_observation(self) -> None:
+        """After a step or a start, add what the compiled step does not write."""
+        self.render_images()
 
     def render_images(self) -> None:
         """Bring the images up to date. Only agents that have acted or restarted since are rendered."""

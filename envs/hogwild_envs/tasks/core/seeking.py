@@ -14,7 +14,7 @@ from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.rules import Rules
 from hogwild_envs.tasks.core.steps import give_reward, step_part
 
-METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions")
+METRICS = ("success", "spl", "soft_spl", "distance_to_goal", "collisions", "untouched")
 SLACK_REWARD = -0.01
 SUCCESS_REWARD = 2.5
 STRAIGHT_RATIO = 1.1  # of geodesic to Euclidean distance; straighter episodes are thinned out
@@ -27,11 +27,12 @@ class RewardTerms(NamedTuple):
     progress: float  # metres gained on the goal, along the floor
     slack: float  # the cost of taking a step at all
     success: float
+    collision: float
 
 
 @step_part
-def reward_terms(before_m: float, after_m: float, success: bool) -> RewardTerms:
-    return RewardTerms(before_m - after_m, SLACK_REWARD, SUCCESS_REWARD * success)
+def reward_terms(before_m: float, after_m: float, success: bool, collision_cost: float) -> RewardTerms:
+    return RewardTerms(before_m - after_m, SLACK_REWARD, SUCCESS_REWARD * success, -collision_cost)
 
 
 @lean_kernel
@@ -58,12 +59,14 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     """Close a step that ended this far from the goal. Returns whether the episode is over."""
     agent = batch.agents[row]
     success = batch.terminated[row] and distance_m < batch.success_m
-    terms = reward_terms(agent.distance_m, distance_m, success)
-    is_over = give_reward(batch, row, terms.progress + terms.slack + terms.success)
+    terms = reward_terms(agent.distance_m, distance_m, success, batch.collision_cost * agent.collided)
+    is_over = give_reward(batch, row, terms.progress + terms.slack + terms.success + terms.collision)
     agent.distance_m = distance_m
     if is_over:
         spl, soft_spl = navigation_scores(success, agent.geodesic_m, agent.path_m, distance_m)
-        for metric, score in enumerate((1.0 * success, spl, soft_spl, distance_m, 1.0 * agent.collisions)):
+        untouched = success and not agent.collisions
+        scores = (1.0 * success, spl, soft_spl, distance_m, 1.0 * agent.collisions, 1.0 * untouched)
+        for metric, score in enumerate(scores):
             batch.scores[metric, row] = score
     return is_over
 
@@ -114,7 +117,7 @@ class GoalRules(Rules):
     """A task in which the agent walks to a goal and stops there."""
 
     metrics: ClassVar[tuple[str, ...]] = METRICS
-    settings_read = (*Rules.settings_read, "success_m", "min_episode_m", "max_episode_m")
+    settings_read = (*Rules.settings_read, "success_m", "min_episode_m", "max_episode_m", "collision_cost")
 
     @abstractmethod
     def measure(self, row: int, places: DoubleRows) -> None:

@@ -14,6 +14,7 @@ from hogwild_envs.sim.driving import VelocityBody
 from hogwild_envs.tasks.core.baselines import Actions, Oracle, RandomActions, ScriptedPolicy, random_moves
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.core.seeking import ABOVE_STOP
+from hogwild_envs.tasks.pointnav.replan import Replanner
 
 
 class RandomWalk(ScriptedPolicy):
@@ -92,7 +93,7 @@ BaselineMaker = Callable[[FixedEpisodes], ScriptedPolicy]
 def baselines_for(body: Body) -> dict[str, BaselineMaker]:
     """To follow the goal or plan a route, a script has to know what the actions do."""
     if type(body) is StepBody:
-        return {"random": RandomWalk, "goal-follower": GoalFollower, "oracle": Oracle}
+        return {"random": RandomWalk, "goal-follower": GoalFollower, "replan": Replanner, "oracle": Oracle}
     if type(body) is VelocityBody:
         return {"random": RandomDriver, "goal-follower": GoalDriver, "oracle": OracleDriver}
     return {"random": RandomCommands if isinstance(body, ContinuousBody) else RandomActions}

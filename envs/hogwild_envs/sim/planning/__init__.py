@@ -1,0 +1,1 @@
+"""Routes that agents plan on maps of their own making. Nothing here sees a scene."""
