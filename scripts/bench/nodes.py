@@ -18,7 +18,8 @@ from typing import Any, Literal
 
 import psutil
 import torch
-from common import EPISODES_PER_PLAN, (
+from common import (
+    EPISODES_PER_PLAN,
     HOUSEEXPO,
     SLIDING_SETTINGS,
     SLIDING_TASK,
