@@ -14,11 +14,14 @@ from hogwild import builders
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import TrainedModel, load_trained
+from hogwild_envs.config import SKETCH
 from hogwild_envs.errors import InputError
+from hogwild_envs.sim.planning.sketch import FEATURES
 from hogwild_envs.sim.sensors import FAR_M
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.eqa.questions import as_bytes
 from hogwild_envs.tasks.pointnav.own_map import ROUTE_SENSORS, OwnMap, Waypoint
+from hogwild_envs.tasks.pointnav.sketch_sensor import Sketcher, SketchSensor
 
 _ONLY_ROW = np.ones(1, np.bool_)
 
@@ -30,13 +33,14 @@ class Agent:
     """
 
     def __init__(self, trained: TrainedModel, *, greedy: bool, seed: int | None) -> None:
-        self.description = describe(trained)
+        self.description = describe(trained.standing_alone())
         self._trained, self._spaces = trained, trained.spaces
         self._policy = builders.build_policy(trained.model, trained.spaces, greedy=greedy)
         self._read = ObservationReader(gym_spaces.Dict(list(trained.spaces.parts.items())))
         self._random = np.random.default_rng(seed)
         parts = trained.embodiment
         self._map = OwnMap(1, parts.chosen, parts.config) if parts and Waypoint.name in parts.shown else None
+        self._sketcher = Sketcher(1, parts.chosen, parts.config) if parts and SKETCH in parts.chosen else None
         self.reset()
 
     def reset(self) -> None:
@@ -44,6 +48,8 @@ class Agent:
         self._last_action: Any = None
         if self._map:
             self._map.planner.clear(_ONLY_ROW)
+        if self._sketcher:
+            self._sketcher.clear(_ONLY_ROW)
 
     def act(self, observation: Any) -> Any:
         """Take one observation as the environment gives it, and return its action.
@@ -58,7 +64,14 @@ class Agent:
                 observation["question"] = as_bytes([question])[0]
             if self._map and Waypoint.name not in observation:
                 observation |= self._route(self._map, parts, observation)
-        batch = self._read({name: [self._part(observation, name)] for name in self._spaces.parts})
+        names = [
+            entry["observation"] for entry in self.description["inputs"].values() if "observation" in entry
+        ]
+        sensed = {name: self._part(observation, name)[None] for name in names}
+        if self._sketcher:
+            sensed[SketchSensor.name] = np.zeros((1, FEATURES), np.float32)
+            self._sketcher.update(sensed, _ONLY_ROW, sensed[SketchSensor.name])
+        batch = self._read(sensed)
         noise = self._random.random((1, self._policy.noise_size))
         actions, self._state = self._policy.act(batch, self._state, noise)
         self._last_action = actions[0].copy()
@@ -126,7 +139,7 @@ def load_policy(
 
 def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> nn.Module:
     """The network of a checkpoint, or of a run folder's latest, in evaluation mode."""
-    return load_trained(Path(path), trust_code=trust_code).model
+    return load_trained(Path(path), trust_code=trust_code).standing_alone().model
 
 
 def _find(observation: Any, name: str) -> Any:

@@ -25,7 +25,8 @@ BODIES = {
 }
 CAMERAS = ("depth", "rgb", "semantic")
 MAP, BLIND = "map", "blind"  # the agent's own map, in tasks that keep one; and no sensor at all
-SENSOR_NAMES = (*SENSORS, MAP, BLIND)
+SKETCH = "sketch"  # PointNav's route on a coarse map, which a policy can work out for itself
+SENSOR_NAMES = (*SENSORS, MAP, SKETCH, BLIND)
 DEFAULT_SENSORS = ("scan",)  # unless a task has its own
 
 MAX_RAYS = 4096

@@ -16,7 +16,15 @@ from hogwild.runs.folder import RunFolder
 from hogwild.runs.inputs import validation_origin
 from hogwild_envs.errors import InputError
 
-NOT_SCORES = ("episodes", "invalid_episodes", "cut_episodes", "seen_in_training", "env_steps", "seconds")
+NOT_SCORES = (
+    "episodes",
+    "invalid_episodes",
+    "cut_episodes",
+    "seen_in_training",
+    "sliding",
+    "env_steps",
+    "seconds",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +41,7 @@ class RunStatus:
     scored_at_step: int | None
     scenes: str | None  # that those scores are from
     seen_in_training: bool | None
+    sliding: bool | None
 
 
 def find_runs(path: Path) -> list[Path]:
@@ -80,6 +89,7 @@ def read_status(path: Path) -> RunStatus:
         scored_at_step=scored_at_step,
         scenes=scored.get("scenes"),
         seen_in_training=scored.get("seen_in_training"),
+        sliding=scored.get("sliding", config.get("sim", {}).get("sliding")) if scored else None,
     )
 
 
@@ -134,7 +144,9 @@ def _latest_scores(
         named = {key.removeprefix("eval/"): value for key, value in row.items() if key.startswith("eval/")}
         found.append((named["env_steps"], named))
     if line := furthest_line(folder):
-        found.append((line["env_steps"], {"scenes": line["settings"].get("scenes")} | line["scores"]))
+        watched = line["settings"]
+        given = {"sliding": watched["sim"]["sliding"]} if "sliding" in watched.get("sim", {}) else {}
+        found.append((line["env_steps"], {"scenes": watched.get("scenes")} | given | line["scores"]))
     if not found:
         return None, {}
     step, scores = max(found, key=lambda entry: entry[0])

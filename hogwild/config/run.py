@@ -31,7 +31,7 @@ class _Config(Section):
     seed: int = setting(0, "Chooses all random numbers.", ge=0, le=MAX_SEED)
     sensors: tuple[str, ...] | None = setting(
         None,
-        "Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass and map; or blind.",
+        "Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass, map and sketch; or blind.",
         shapes_weights=True,
         needs=NAVIGATION,
     )

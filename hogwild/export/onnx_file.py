@@ -47,7 +47,7 @@ def write_onnx(run: Path, out: Path | None = None, *, trust_code: bool = False) 
     """Write the model and its description. Returns the model's path, and the largest difference found."""
     onnx = import_extra("onnx", extra="export", needed_for="Export")
     onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
-    trained = load_trained(run, trust_code=trust_code)
+    trained = load_trained(run, trust_code=trust_code).standing_alone()
     if "question" in trained.spaces.parts:
         raise InputError("An EQA agent reads text, which ONNX cannot; run it with hogwild.load_policy.")
     description = describe(trained)

@@ -12,13 +12,13 @@ IMAGENET = "resnet18-imagenet"
 MAX_WIDTH = 16384
 
 
-def _is_built_in(settings: Mapping[str, Any]) -> bool:
+def is_built_in(settings: Mapping[str, Any]) -> bool:
     return ":" not in (settings["model"] or "")
 
 
 def _images(settings: Mapping[str, Any]) -> set[str]:
     """Those of a navigator that a built-in model reads."""
-    sensors = (settings["sensors"] or ()) if _is_built_in(settings) else ()
+    sensors = (settings["sensors"] or ()) if is_built_in(settings) else ()
     images = CAMERAS if settings["task"] == "pointnav" else (*CAMERAS, MAP)  # PointNav shows its map's route
     return {name for name in sensors if name in images}
 
@@ -45,7 +45,7 @@ class NetworkConfig(Section):
         le=MAX_WIDTH,
         length=(1, 16),
         shapes_weights=True,
-        needs=Condition(_is_built_in, "a built-in --model"),
+        needs=Condition(is_built_in, "a built-in --model"),
     )
     memory: int = setting(
         64,
@@ -54,7 +54,7 @@ class NetworkConfig(Section):
         le=MAX_WIDTH,
         shapes_weights=True,
         needs=Condition(
-            lambda settings: _is_built_in(settings) and settings["model"] != "mlp",
+            lambda settings: is_built_in(settings) and settings["model"] != "mlp",
             "a built-in recurrent --model, such as gru or lstm",
         ),
     )
@@ -63,7 +63,7 @@ class NetworkConfig(Section):
         "Also give the network how closely a step at each nearby heading would pass what the rays hit.",
         shapes_weights=True,
         needs=Condition(
-            lambda settings: _is_built_in(settings) and steps_by_ranges(settings),
+            lambda settings: is_built_in(settings) and steps_by_ranges(settings),
             "a built-in --model on --task pointnav, with --sensors scan or lidar and --sim.control steps",
         ),
     )

@@ -116,8 +116,10 @@ class ResultsBuilder:
         run = self._run  # replan maps with the run's own sensor
         with_sensor = f"{key} {run.sim and range_sensor_among(run.config.get('sensors', ()), run.sim)}"
         results.baselines = results.baselines or known.get(with_sensor) or _read_baselines(run, key)
-        if not results.baselines:
-            with self._failure_as_note("The baselines are missing"):
+        # Those that 0.1.0 stored lack replan and untouched, and stand only if no others can be played.
+        is_old = any("untouched" in metrics and "untouched" not in one for one in results.baselines.values())
+        if not results.baselines or is_old:
+            with self._failure_as_note(f"{'Some' if is_old else 'The'} baselines are missing"):
                 self._check_episodes()
                 policies = builders.build_task(self._config).baselines()
                 player = BaselinePlayer(self._episodes, policies, VALIDATION_SEED)

@@ -31,7 +31,7 @@ class ScoreLine:
 @dataclass(frozen=True)
 class ScoreTable:
     title: str
-    metrics: Sequence[str]
+    metrics: list[str]
     lines: list[ScoreLine] = field(default_factory=list)
 
     def position(self, value: float) -> float:
@@ -54,7 +54,7 @@ def score_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
 
 
 def _tables(runs: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
-    group, first = max(runs, key=lambda pair: bool(pair[1].baselines))
+    group, first = max(runs, key=lambda pair: len(pair[1].baselines))
     assert first.scores
     where = origin_text(first.run.origin | {"seen_in_training": all(map(_was_seen_in_training, runs))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
@@ -112,7 +112,11 @@ def _watched_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
         for run in (member.run for member in group.members):
             for last in (log[-1] for log in run.watched if log[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
-                table = tables.setdefault(title, ScoreTable(title, list(last["scores"]["ci95"])))
+                if run.sim:
+                    sliding = last["settings"].get("sim", {}).get("sliding", run.sim.sliding)
+                    title += f", sliding {'on' if sliding else 'off'}"
+                table = tables.setdefault(title, ScoreTable(title, []))
+                table.metrics.extend(name for name in last["scores"]["ci95"] if name not in table.metrics)
                 remark = _remark(last["env_steps"], last["scores"])
                 table.lines.append(ScoreLine(run.name, "run", group.colour, last["scores"], remark))
     return list(tables.values())

@@ -1,6 +1,6 @@
 """A checkpoint's model, rebuilt without its environment or its scenes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,14 @@ from torch import nn
 from hogwild import builders
 from hogwild.config.resolve import with_defaults
 from hogwild.config.run import TrainConfig
+from hogwild.networks.sketching_model import SketchingModel
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import guarding_imports
 from hogwild.runs.restore import load_weights
+from hogwild_envs.config import SKETCH
 from hogwild_envs.tasks.core.embodiment import Embodiment
+from hogwild_envs.tasks.pointnav.sketch_sensor import SketchSensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +29,15 @@ class TrainedModel:
     greedy: bool  # how it acts in evaluation
     embodiment: Embodiment | None  # its body and sensors in the simulator; none for a Gymnasium task
     input_notes: dict[str, dict[str, Any]]  # from `Task.describe_inputs`
+
+    def standing_alone(self) -> "TrainedModel":
+        """With a model that works out for itself what the environment derived from the other observations."""
+        parts = self.embodiment
+        if not (parts and SKETCH in parts.chosen):
+            return self
+        sensed = {name: space for name, space in self.spaces.parts.items() if name != SketchSensor.name}
+        model = SketchingModel(self.model, parts).eval()
+        return replace(self, spaces=replace(self.spaces, parts=sensed), model=model)
 
 
 def load_trained(path: Path, *, trust_code: bool = False) -> TrainedModel:

@@ -28,8 +28,13 @@ EPISODES_PER_PLAN = 50  # of PointNav, in HouseExpo
 
 # PointNav by Habitat's rules, in the tidy houses and from the plain ranges. Algorithms, trainers and the
 # engine's parts are compared on it.
-SLIDING_SETTINGS = {"sim.sliding": True, "scenes": "generated:train", "network.clearance": False}
-SLIDING_TASK = ("--sim.sliding", "--scenes", "generated:train", "--network.no-clearance")
+SLIDING_SETTINGS = {
+    "sim.sliding": True,
+    "scenes": "generated:train",
+    "sensors": ("scan",),
+    "network.clearance": False,
+}
+SLIDING_TASK = ("--sim.sliding", "--scenes", "generated:train", "--sensors", "scan", "--network.no-clearance")
 
 
 class Results:

@@ -1,4 +1,4 @@
-"""PointNav with a map of the agent's own making, and what else was tried to help the default agent remember.
+"""PointNav with the agent's own map, a larger network, and what each part of the default agent adds.
 
 python scripts/bench/spatial_memory.py [--parts own_map noisy larger changes]
 """
@@ -14,18 +14,11 @@ from common import Results, evaluate, fresh_run, read_flags, table, with_interva
 from hogwild_envs.settings import setting
 
 Part = Literal["own_map", "noisy", "larger", "changes"]
-TEN_MINUTES = ("--minutes", 10)
+TEN_MINUTES = ("--minutes", 10, "--mode", "train")
 OWN_MAP = ("--sensors", "scan+map")
 NOISY = ("--sim.radius-m", 0.18, "--sim.actuation-noise", 0.1, "--sim.depth-noise", 0.05)
 LARGER = ("--network.widths", 256, 128, "--network.memory", 128)
-CHANGES = (
-    "",
-    "--network.no-clearance",
-    "--a3c.barrier-weight 0 --a3c.entropy-weight 0.02",
-    "--sim.collision-cost 0.05",
-    "--sim.min-episode-m 4",
-    "--a3c.rollout-steps 96 --envs-per-worker 24",
-)
+CHANGES = ("", "--sensors scan", "--sensors scan+map", "--network.no-clearance")
 VALIDATION = ("generated:untidy-val", "generated:val")
 
 
@@ -33,6 +26,7 @@ VALIDATION = ("generated:untidy-val", "generated:val")
 class Flags(Buildings):
     parts: tuple[Part, ...] = setting(get_args(Part))
     seed: int = setting(0)
+    workers: int = setting(2, "For the runs of ten minutes.")
     out: Path = setting(Path("runs/bench/spatial_memory"))
 
 
@@ -44,7 +38,9 @@ def ten_minutes(
     results: Results, flags: Flags, part: str, *settings: object, only: str | None = None
 ) -> list[list[object]]:
     name = f"{part}-{flags.seed}"
-    steps = trained(results, name, *TEN_MINUTES, "--seed", flags.seed, *settings)["env_steps"]
+    steps = trained(
+        results, name, *TEN_MINUTES, "--num-processes", flags.workers, "--seed", flags.seed, *settings
+    )["env_steps"]
     policies = {name: ("--checkpoint", flags.out / name)}
     return score_rows(results, flags, f"{part}, {steps / 1e6:.0f}M steps", policies, only)
 
@@ -64,15 +60,14 @@ def larger(results: Results, flags: Flags) -> str:
 
 
 def changes(results: Results, flags: Flags) -> str:
-    """Every agent is scored on the same episodes, whatever it was trained on."""
     rows = []
     for change in CHANGES:
         name = f"change{change.replace(' ', '').replace(':', '-')}-{flags.seed}"
-        budget = ("--steps", "20M", "--mode", "train", "--num-processes", 2, "--seed", flags.seed)
+        budget = ("--steps", "3M", "--mode", "train", "--num-processes", 2, "--seed", flags.seed)
         trained(results, name, *budget, *change.split())
         rows.append([f"`{change}`" if change else "None"])
         for scenes in VALIDATION:
-            test = ("--scenes", scenes, "--episodes", 2000, "--sim.min-episode-m", 1)
+            test = ("--scenes", scenes, "--episodes", 1000)
             play = functools.partial(evaluate, "--checkpoint", flags.out / name, *test)
             rows[-1].append(with_interval(results.get(f"{name} in {scenes}", play), "spl"))
     return table(("Change", *(f"SPL in `{scenes}`" for scenes in VALIDATION)), rows)

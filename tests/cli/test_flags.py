@@ -72,7 +72,7 @@ def test_a_bad_flag_is_named(words, message):
 def test_the_help_fits_a_screen_and_has_the_chosen_runs_defaults(printed):
     text = printed("--help")
     assert len(text.splitlines()) <= 32 and "None" not in text
-    assert "--steps 60M" in text and "--lr 0.004" in text and "--sensors scan" in text
+    assert "--steps 12M" in text and "--lr 0.004" in text and "--sensors scan" in text
     text = printed("--task", "CartPole-v1", "--help", "--algo", "ppo")
     assert "--steps 500k" in text and "--lr 0.003" in text and "--scenes  " not in text
     assert "--ppo.epochs 6" in printed("--task", "CartPole-v1", "--algo", "ppo", "--help", "ppo")

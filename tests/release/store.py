@@ -40,7 +40,7 @@ CHECKPOINTS = {
 
 def behaviour(path):
     """A policy's outputs for fixed inputs, and the size of all its weights."""
-    trained = load_trained(path)
+    trained = load_trained(path).standing_alone()
     description = describe(trained)
     shapes = [entry["shape"][1:] for entry in description["inputs"].values()]
     inputs = [(1 + torch.arange(math.prod(shape))).sin().square().reshape(1, *shape) for shape in shapes]

@@ -67,6 +67,7 @@ IMITATION_SPEC = AlgorithmSpec(
     ),
     reads_when={
         "a3c": _ONLINE,
+        "a3c.barrier_weight": Condition(lambda _: False, "--algo a3c"),
         "a3c.rollout_steps": Condition(
             lambda _: False, "--algo a3c; imitation has --imitation.rollout-steps"
         ),

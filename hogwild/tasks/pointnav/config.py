@@ -1,9 +1,9 @@
 """PointNav's presets and spec."""
 
-from hogwild.networks.config import steps_by_ranges
+from hogwild.networks.config import is_built_in, steps_by_ranges
 from hogwild.specs import Offer, TaskSpec, preset
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
-from hogwild_envs.config import CAMERAS, DEFAULT_SENSORS, SimConfig
+from hogwild_envs.config import CAMERAS, DEFAULT_SENSORS, MAP, SKETCH, SimConfig
 from hogwild_envs.settings import Condition
 
 _SMALL_CNN = Condition(
@@ -15,6 +15,11 @@ _SEES_ITS_STEPS = Condition(
     lambda settings: steps_by_ranges(settings) and settings["backend"] == "builtin",
     "fixed steps and --sensors scan or lidar, on the built-in simulator",
 )
+_WITH_OUR_MODEL = Condition(
+    lambda settings: _SEES_ITS_STEPS.holds(settings) and is_built_in(settings),
+    f"a built-in model, {_SEES_ITS_STEPS.wording}",
+)
+_PLANS = Condition(lambda settings: {MAP, SKETCH} & set(settings["sensors"]), "--sensors map or sketch")
 
 POINTNAV_SPEC = TaskSpec(
     build="hogwild.tasks.pointnav.task:PointNav",
@@ -25,12 +30,9 @@ POINTNAV_SPEC = TaskSpec(
     presets=(
         NAVIGATION_PRESET,
         preset(sensors=DEFAULT_SENSORS, steps=60_000_000, eval_episodes=500),
-        preset(
-            _SEES_ITS_STEPS,
-            scenes="generated:mixed-train",
-            sim={"sliding": False},
-            network={"clearance": True},
-        ),
+        preset(_SEES_ITS_STEPS, scenes="generated:mixed-train", sim={"sliding": False}),
+        preset(_WITH_OUR_MODEL, sensors=(*DEFAULT_SENSORS, SKETCH), network={"clearance": True}),
+        preset(_PLANS, steps=12_000_000),
         preset(_SMALL_CNN, steps=20_000_000, sim={"image_width": 32, "image_height": 32}),
     ),
 )

@@ -31,7 +31,7 @@ def fused_rollout_for(
         return None
     if envs.observers or envs.task.camera or not isinstance(envs.task.body, DiscreteBody):
         return None
-    if isinstance(envs.task, PointNavRules) and envs.task.own_map:
+    if isinstance(envs.task, PointNavRules) and (envs.task.own_map or envs.task.sketcher):
         return None
     features = actor.network.fixed_features
     if not isinstance(features, NavigationFeatures):

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from hogwild_envs.config import MAP, SimConfig
+from hogwild_envs.config import MAP, SKETCH, SimConfig
 from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Flags, SingleRows, lean_kernel
@@ -33,6 +33,7 @@ from hogwild_envs.tasks.core.steps import (
     take_action,
 )
 from hogwild_envs.tasks.pointnav.own_map import ROUTE_SENSORS, OwnMap, odometry_poses, require_range_sensor
+from hogwild_envs.tasks.pointnav.sketch_sensor import Sketcher, SketchSensor, sketched_from
 
 # In a convex room every path is straight, and about one goal in twenty gets a start.
 GOALS_TRIED = 1000
@@ -79,7 +80,7 @@ class GoalSensor(Sensor):
 class PointNavRules(GoalRules):
     name = "PointNav"
     takes_any_body = True
-    sensor_options = (MAP,)
+    sensor_options = (MAP, SKETCH)
     uses_odometry = False
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
@@ -88,13 +89,18 @@ class PointNavRules(GoalRules):
         self.goals = Goals(self.config.goal_noise_m, places, fields_m, self.readings[GoalSensor.name])
         chosen = self.embodiment.chosen
         self.own_map = OwnMap(size, chosen, self.config) if MAP in chosen else None
+        self.sketcher = Sketcher(size, chosen, self.config) if SKETCH in chosen else None
 
     @classmethod
     def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
-        if MAP not in chosen:
-            return [GoalSensor(config.success_m)]
-        require_range_sensor(chosen, config)
-        return [GoalSensor(config.success_m), *ROUTE_SENSORS]
+        sensors: list[Sensor] = [GoalSensor(config.success_m)]
+        if MAP in chosen:
+            require_range_sensor(chosen, config)
+            sensors += ROUTE_SENSORS
+        if SKETCH in chosen:
+            sketched_from(chosen, config)
+            sensors.append(SketchSensor())
+        return sensors
 
     def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
         super().load_scene(slot, prepared)
@@ -125,16 +131,21 @@ class PointNavRules(GoalRules):
         return step(self.batch, self.robot, self.goals)
 
     def finish_observation(self) -> None:
-        if not self.own_map:
+        if not (self.own_map or self.sketcher):
             return super().finish_observation()
         agents, rows = self.batch.agents, self.batch.stale.copy()
         super().finish_observation()
         self.batch.stale[:] = False
-        if (are_new := rows & (agents["steps"] == 0)).any():
-            self.own_map.planner.clear(are_new)
-        poses = odometry_poses(agents)
-        self.own_map.update(self.readings, poses, rows)
-        self.own_map.show(self.readings, poses, rows)
+        are_new = rows & (agents["steps"] == 0)
+        if self.sketcher:
+            self.sketcher.clear(are_new)
+            self.sketcher.update(self.readings, rows, self.readings[SketchSensor.name])
+        if self.own_map:
+            if are_new.any():
+                self.own_map.planner.clear(are_new)
+            poses = odometry_poses(agents)
+            self.own_map.update(self.readings, poses, rows)
+            self.own_map.show(self.readings, poses, rows)
 
     def measure(self, row: int, places: DoubleRows) -> None:
         _measure(self.batch, self.goals, row, places)

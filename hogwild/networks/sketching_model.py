@@ -1,0 +1,47 @@
+"""A model that reads a route, joined to the sketch map from which that comes."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hogwild.networks import sketch
+from hogwild.networks.actor_critic import Step, state_size
+from hogwild_envs.tasks.core.embodiment import Embodiment
+from hogwild_envs.tasks.pointnav.sketch_sensor import Sketcher, SketchSensor
+
+
+class SketchingModel(nn.Module):
+    """Takes the observations without the route. Its state is the model's own, and then the sketch.
+
+    In training the environments keep the sketches, since nothing about them is learned.
+    """
+
+    def __init__(self, model: nn.Module, parts: Embodiment) -> None:
+        super().__init__()
+        self.model, self._parts, self._own_size = model, parts, state_size(model)
+        self.state_size = self._own_size + sketch.STATE_SIZE
+        self._sketcher = Sketcher(1, parts.chosen, parts.config)
+
+    def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        own, remembered = state[:, : self._own_size], state[:, self._own_size :]
+        inputs = [observation[name] for name in self._sketcher.inputs]
+        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+            route, remembered = sketch.updated(self._sketcher.sketches, remembered, *inputs)
+        else:
+            route, remembered = self._compiled(remembered, inputs)
+        outputs, value, own = self.model({**observation, SketchSensor.name: route}, own)
+        return outputs, value, torch.cat([own, remembered], 1)
+
+    def _compiled(self, state: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
+        size, config = len(state), self._parts.config
+        if len(self._sketcher.sketches.notes) != size:
+            self._sketcher = Sketcher(size, self._parts.chosen, config)
+        arrays = [np.ascontiguousarray(tensor.numpy(force=True), np.float32) for tensor in inputs]
+        route = np.zeros((size, *SketchSensor().space(config).shape), np.float32)
+        self._sketcher.restore(state.numpy(force=True))
+        self._sketcher.update(
+            dict(zip(self._sketcher.inputs, arrays, strict=True)), np.ones(size, bool), route
+        )
+        return state.new_tensor(route), state.new_tensor(self._sketcher.state())
