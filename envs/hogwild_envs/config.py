@@ -80,6 +80,9 @@ class SimConfig(Section):
     collision_cost: float = setting(
         0.0, "Taken from the reward of each step that collides. A metre of progress earns 1.", ge=0, le=1e6
     )
+    path_cost: float = setting(
+        0.0, "Taken from the reward for each metre walked, so that short paths beat quick ones.", ge=0, le=1e6
+    )
     scan_rays: int = setting(32, "Columns in the row of depths.", ge=1, le=MAX_RAYS, shapes_weights=True)
     hfov_deg: float = setting(
         90.0, "Horizontal field of view of the camera and of the row of depths.", ge=1, le=170

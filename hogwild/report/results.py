@@ -235,8 +235,8 @@ class BaselinePlayer:
 
 def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     """Equal for runs that were scored on the same episodes, by the same rules."""
-    # Stored baselines are found by this key, and those of 0.1.0 had no cost for collisions.
-    sim = run.sim and {name: v for name, v in vars(run.sim).items() if v or name != "collision_cost"}
+    # Stored baselines are found by this key, and those of 0.1.0 had no such costs.
+    sim = run.sim and {name: v for name, v in vars(run.sim).items() if v or not name.endswith("_cost")}
     rules = [run.task, run.config.get("backend"), sim, run.config.get("eval_max_steps")]
     if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
         rules.append("depth" in run.config.get("sensors", ()))

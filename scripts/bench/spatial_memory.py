@@ -18,7 +18,7 @@ TEN_MINUTES = ("--minutes", 10, "--mode", "train")
 OWN_MAP = ("--sensors", "scan+map")
 NOISY = ("--sim.radius-m", 0.18, "--sim.actuation-noise", 0.1, "--sim.depth-noise", 0.05)
 LARGER = ("--network.widths", 256, 128, "--network.memory", 128)
-CHANGES = ("", "--sensors scan", "--sensors scan+map", "--network.no-clearance")
+CHANGES = ("", "--sensors scan", "--network.no-clearance", "--sim.path-cost 0")
 VALIDATION = ("generated:untidy-val", "generated:val")
 
 

@@ -32,7 +32,8 @@ POINTNAV_SPEC = TaskSpec(
         preset(sensors=DEFAULT_SENSORS, steps=60_000_000, eval_episodes=500),
         preset(_SEES_ITS_STEPS, scenes="generated:mixed-train", sim={"sliding": False}),
         preset(_WITH_OUR_MODEL, sensors=(*DEFAULT_SENSORS, SKETCH), network={"clearance": True}),
-        preset(_PLANS, steps=12_000_000),
+        # An agent that has a route can afford to turn before it walks. One without would give up instead.
+        preset(_PLANS, steps=12_000_000, sim={"path_cost": 0.3}),
         preset(_SMALL_CNN, steps=20_000_000, sim={"image_width": 32, "image_height": 32}),
     ),
 )

@@ -59,6 +59,11 @@ def test_a_collision_has_its_cost_and_only_a_success_without_any_is_untouched():
     assert outcome([STOP])["untouched"] == 0
 
 
+def test_the_path_cost_is_for_the_metres_walked_and_not_for_turns():
+    actions = [*DETOUR, *[FORWARD] * 18, STOP]
+    assert outcome(actions, path_cost=0.3)["return"] == pytest.approx(outcome(actions)["return"] - 0.3 * 5)
+
+
 def test_success_is_measured_around_walls():
     run = one_episode(room(walls=[(4, 0, 4, 4)]), (3.95, 1), 0, (4.05, 1), radius_m=0.02)
     assert follow(run, [STOP])["goal"][0] == pytest.approx(0.1)

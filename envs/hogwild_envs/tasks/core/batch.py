@@ -20,6 +20,7 @@ AGENT = np.dtype(
         ("slot", np.int64),  # of its level
         ("distance_m", np.float64),  # geodesic, to the goal, in tasks that have one
         ("geodesic_m", np.float64),  # the same, at the start
+        ("moved_m", np.float64),  # by the last action
         ("path_m", np.float64),
         ("total_reward", np.float64),
         ("collisions", np.int64),
@@ -37,6 +38,7 @@ class Batch(Bundle):
     max_steps: int
     success_m: float
     collision_cost: float
+    path_cost: float
     min_episode_m: float
     max_episode_m: float
 
@@ -70,6 +72,7 @@ def new_batch(
         max_steps=config.max_steps,
         success_m=config.success_m,
         collision_cost=config.collision_cost,
+        path_cost=config.path_cost,
         min_episode_m=config.min_episode_m,
         max_episode_m=config.max_episode_m,
         levels=BundleTable(slots),

@@ -42,6 +42,7 @@ _TASK_SETTINGS = {
     "goal_noise_m": "a goal sensor, as PointNav has",
     "success_m": "a task with a goal",
     "collision_cost": "a task with a goal",
+    "path_cost": "a task with a goal",
     "min_episode_m": "a task with a goal",
     "max_episode_m": "a task with a goal",
 }

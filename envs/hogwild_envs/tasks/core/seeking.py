@@ -27,12 +27,12 @@ class RewardTerms(NamedTuple):
     progress: float  # metres gained on the goal, along the floor
     slack: float  # the cost of taking a step at all
     success: float
-    collision: float
+    costs: float  # of a collision, and of the metres walked
 
 
 @step_part
-def reward_terms(before_m: float, after_m: float, success: bool, collision_cost: float) -> RewardTerms:
-    return RewardTerms(before_m - after_m, SLACK_REWARD, SUCCESS_REWARD * success, -collision_cost)
+def reward_terms(before_m: float, after_m: float, success: bool, costs: float) -> RewardTerms:
+    return RewardTerms(before_m - after_m, SLACK_REWARD, SUCCESS_REWARD * success, -costs)
 
 
 @lean_kernel
@@ -59,8 +59,9 @@ def reward_progress(batch: Batch, row: int, distance_m: float) -> bool:
     """Close a step that ended this far from the goal. Returns whether the episode is over."""
     agent = batch.agents[row]
     success = batch.terminated[row] and distance_m < batch.success_m
-    terms = reward_terms(agent.distance_m, distance_m, success, batch.collision_cost * agent.collided)
-    is_over = give_reward(batch, row, terms.progress + terms.slack + terms.success + terms.collision)
+    costs = batch.collision_cost * agent.collided + batch.path_cost * agent.moved_m
+    terms = reward_terms(agent.distance_m, distance_m, success, costs)
+    is_over = give_reward(batch, row, terms.progress + terms.slack + terms.success + terms.costs)
     agent.distance_m = distance_m
     if is_over:
         spl, soft_spl = navigation_scores(success, agent.geodesic_m, agent.path_m, distance_m)
@@ -117,7 +118,14 @@ class GoalRules(Rules):
     """A task in which the agent walks to a goal and stops there."""
 
     metrics: ClassVar[tuple[str, ...]] = METRICS
-    settings_read = (*Rules.settings_read, "success_m", "min_episode_m", "max_episode_m", "collision_cost")
+    settings_read = (
+        *Rules.settings_read,
+        "success_m",
+        "min_episode_m",
+        "max_episode_m",
+        "collision_cost",
+        "path_cost",
+    )
 
     @abstractmethod
     def measure(self, row: int, places: DoubleRows) -> None:

@@ -74,7 +74,7 @@ def take_action(batch: Batch, robot: Robot, row: int) -> float:
 def count_step(batch: Batch, row: int, moved_m: float, stops: bool) -> None:
     """Add to the totals, decide whether the step is the last, and note its action."""
     agent = batch.agents[row]
-    agent.path_m += moved_m
+    agent.path_m, agent.moved_m = agent.path_m + moved_m, moved_m
     agent.collisions += agent.collided
     agent.steps += 1
     batch.terminated[row] = stops
