@@ -12,7 +12,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", help="the map's YAML file")
     parser.add_argument("--radius-m", type=float, default=0.15)
-    parser.add_argument("--steps", type=int, default=10_000_000)
+    parser.add_argument("--steps", type=int, default=3_000_000)
     parser.add_argument("--episodes", type=int, default=200)
     parser.add_argument("--run-dir")
     options = parser.parse_args()

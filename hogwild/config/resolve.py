@@ -93,11 +93,10 @@ class MergedSettings:
         self._apply_presets(self.algorithm)
 
         # An algorithm's presets may choose the body, and so change which of the task's apply.
-        presets = [*self.task.presets, *self.algorithm.presets]
-        applying = [preset for preset in presets if preset.applies(self._task_name, self._settings)]
-        self._from_presets = {"algo": DEFAULT_ALGORITHM}
-        for preset in applying:
-            self._from_presets |= flatten(preset.values)
+        body = {name: value for name, value in self._from_presets.items() if name == "sim.control"}
+        self._from_presets = {"algo": DEFAULT_ALGORITHM, **body}
+        self._apply_presets(self.task)
+        self._apply_presets(self.algorithm)
 
         known = {**TrainConfig.fields(), **self.fields}
         for name, value in self._settings.items():

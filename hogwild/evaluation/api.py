@@ -33,7 +33,7 @@ from hogwild.runs.inputs import origin_of
 from hogwild.runs.restore import check_spaces, load_weights
 from hogwild.tasks.task import Row, Task
 from hogwild.video.encoding import import_mp4_writer
-from hogwild_envs.config import SimConfig
+from hogwild_envs.config import DEFAULT_SENSORS, SimConfig
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.files import explaining_failure, make_writable_folder
 from hogwild_envs.scenes.library import GENERATED_PREFIX
@@ -139,7 +139,8 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
         )
     trained, digests = (found.checkpoint.train_config(), found.checkpoint.inputs) if found else (None, {})
     # A scripted policy plays by Habitat's rules, whatever the presets for training are.
-    settings = for_scoring(config, trained or TrainConfig(sim={"sliding": SimConfig.sliding}))
+    untrained = TrainConfig(sensors=DEFAULT_SENSORS, sim={"sliding": SimConfig.sliding})
+    settings = for_scoring(config, trained or untrained)
     task = builders.build_task(settings)
     policy: Callable[[Any], Policy]
     weights = None

@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ from hogwild.runs.checkpoint import CheckpointDir, find_checkpoint
 from hogwild.runs.restore import load_weights
 from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild.tasks.task import VALIDATION_SEED, Baselines, EpisodeSet, Row
-from hogwild_envs.config import SimConfig
+from hogwild_envs.config import SKETCH, SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import OutputKind, starts_with
 from hogwild_envs.tasks.pointnav.own_map import range_sensor_among
@@ -122,7 +122,7 @@ class ResultsBuilder:
             with self._failure_as_note(f"{'Some' if is_old else 'The'} baselines are missing"):
                 self._check_episodes()
                 policies = builders.build_task(self._config).baselines()
-                player = BaselinePlayer(self._episodes, policies, VALIDATION_SEED)
+                player = BaselinePlayer(_without_sketch(self._episodes), policies, VALIDATION_SEED)
                 answers = self._run_requests(player, list(self._episodes.batches))
                 played = {name: [row for batch in answers for row in batch[name]] for name in policies}
                 results.baselines = {name: summarise(rows, metrics) for name, rows in played.items()}
@@ -231,6 +231,13 @@ class BaselinePlayer:
             play(batch, observation, make_policy(batch), indices, self.seed, lambda _: heartbeat())
             rows[name] = batch.results()
         return rows
+
+
+def _without_sketch(episodes: EpisodeSet) -> EpisodeSet:
+    """No baseline reads it, and it costs more than they do."""
+    if not (isinstance(episodes, NavigationEpisodes) and isinstance(episodes.sensors, tuple)):
+        return episodes
+    return replace(episodes, sensors=tuple(sensor for sensor in episodes.sensors if sensor != SKETCH))
 
 
 def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import hogwild
 from cli.commands import command
 from hogwild.tasks.task import VALIDATION_SEED
 
 ROOT = Path(__file__).resolve().parents[2]
-STEPS, EPISODES = 2_500_000, 300
+STEPS, EPISODES = 1_000_000, 300
 # At these steps the defaults reach 0.66 to 0.72 SPL over seeds, and the goal follower scores 0.11.
 # A quarter of the learning rate reaches 0.55, a tenth of it 0.20, and a blind agent 0.15.
 LEAST_SPL = 0.60
@@ -44,7 +45,7 @@ def test_sixteen_workers_learn_to_navigate_unseen_houses(run):
     summary = json.loads((run / "summary.json").read_text())
     follower = hogwild.evaluate(
         policy="goal-follower",
-        scenes="generated:val",
+        scenes="generated:mixed-val",
         episodes=EPISODES,
         seed=VALIDATION_SEED,
         num_processes=0,
@@ -57,13 +58,41 @@ def test_sixteen_workers_learn_to_navigate_unseen_houses(run):
     assert summary["steps_per_second"] == pytest.approx(summary["env_steps"] / summary["seconds"])
 
 
+@pytest.mark.parametrize("sliding", [False, True])
+def test_the_pretrained_policy_crosses_a_room_of_stray_cells(sliding, tmp_path):
+    cells = np.pad(np.full((100, 180), 254, np.uint8), 2)
+    random = np.random.default_rng(0)
+    cells[random.integers(2, 102, 60), random.integers(2, 182, 60)] = 0
+    Image.fromarray(cells).save(tmp_path / "map.png")
+    (tmp_path / "map.yaml").write_text(
+        "image: map.png\nresolution: 0.05\norigin: [0, 0, 0]\n"
+        "negate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.196\n"
+    )
+    scores = hogwild.evaluate(
+        policy="pretrained",
+        scenes=tmp_path / "map.yaml",
+        episodes=300,
+        sim={"sliding": sliding},
+        num_processes=0,
+    )
+    assert scores["success"] >= 0.95 and scores["untouched"] >= 0.8
+
+
+def test_the_pretrained_policy_needs_no_sliding_in_real_plans(public_data):
+    scores = hogwild.evaluate(policy="pretrained", scenes=public_data / "houseexpo", episodes=460)
+    assert not scores["sliding"] and scores["spl"] > 0.86 and scores["untouched"] > 0.9
+
+
 def test_the_run_folder_is_complete(run):
     config = tomllib.loads((run / "config.toml").read_text())
     assert (config["steps"], config["eval_episodes"], config["model"]) == (STEPS, EPISODES, "gru")
     rows = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     assert (np.diff([row["env_steps"] for row in rows]) > 0).all()
     best = hogwild.evaluate(
-        checkpoint=run / "checkpoints/best.pt", scenes="generated:val", episodes=EPISODES, num_processes=0
+        checkpoint=run / "checkpoints/best.pt",
+        scenes="generated:mixed-val",
+        episodes=EPISODES,
+        num_processes=0,
     )
     recorded = json.loads((run / "summary.json").read_text())["best"]["score"]
     # The final scores replace any that came in at the last step.
@@ -91,14 +120,14 @@ def test_any_worker_count_gives_the_same_numbers_and_rows(run, tmp_path):
 def test_eval_and_mode_eval_print_the_summarys_json_and_nothing_else(run, capfd):
     expected = json.loads((run / "summary.json").read_text())["eval"]
     for arguments in (
-        ["eval", "--checkpoint", run, "--scenes", "generated:val", "--episodes", EPISODES],
+        ["eval", "--checkpoint", run, "--scenes", "generated:mixed-val", "--episodes", EPISODES],
         ["train", "--mode", "eval", "--run-dir", run, "--steps", 9, "--config", run / "config.toml"],
     ):
         status, out, _ = command(capfd, *arguments, "--json")
         assert (status, json.loads(out)) == (0, expected)
-    assert {len(path.read_text().splitlines()) for path in run.glob("eval/latest-generated-val-*.csv")} == {
-        EPISODES + 1
-    }
+    assert {
+        len(path.read_text().splitlines()) for path in run.glob("eval/latest-generated-mixed-val-*.csv")
+    } == {EPISODES + 1}
 
 
 def test_fine_tuning_names_a_changed_body_and_mode_eval_scores_its_result(run, tmp_path, capfd, caplog):

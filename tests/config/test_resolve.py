@@ -50,7 +50,15 @@ def test_agents_that_step_by_ranges_train_in_mixed_houses_without_sliding(settin
     kind = "mixed-" * is_strict
     assert (values["scenes"], values["eval_scenes"]) == (f"generated:{kind}train", f"generated:{kind}val")
     assert values.get("network.clearance", False) == is_strict
+    assert ("sketch" in values["sensors"]) == (settings == {})
+    assert values["sim.path_cost"] == 0.3 * (settings in ({}, {"sensors": "scan+map"}))
     assert values["sim.sliding"] == (not is_strict and "task" not in settings)
+
+
+def test_a_users_own_model_keeps_its_observations_and_its_loss():
+    values = resolved(model="mine:Net").values
+    assert (values["sensors"], values["sim.sliding"]) == (("scan",), False)
+    assert (values["a3c.barrier_weight"], values["a3c.entropy_weight"]) == (0, 0.02)
 
 
 def test_what_is_given_beats_the_algorithms_presets_which_beat_the_tasks():

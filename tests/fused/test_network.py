@@ -110,7 +110,7 @@ def test_bfloat16_changes_the_gradients_by_little():
 @pytest.mark.parametrize(
     "settings",
     [
-        {"envs_per_worker": 100},  # so that scenes change within a rollout
+        {"envs_per_worker": 100, "sensors": ["scan"]},  # so that scenes change within a rollout
         {"sim": {"max_steps": 11}, "sensors": ["scan", "lidar", "gps", "compass"], "envs_per_worker": 7},
         {"algo": "ppo", "sensors": ["blind"]},
     ],
