@@ -30,5 +30,5 @@ if __name__ == "__main__":
         run_dir=options.run_dir,
     )
     after = hogwild.evaluate(checkpoint=summary["run_dir"], **exam)
-    print(f"success on this map: {before['success']:.2f} before, {after['success']:.2f} after")
+    print(f"SPL on this map: {before['spl']:.3f} before, {after['spl']:.3f} after")
     print("wrote", hogwild.export_policy(summary["run_dir"]))

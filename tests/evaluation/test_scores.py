@@ -123,7 +123,9 @@ def test_the_users_own_scenes_choose_the_best_checkpoint_and_are_labelled(capfd)
         flags = ["--scenes", str(scenes)] if scenes else []
         main(["eval", "--checkpoint", "run", "--episodes", "1", "--num-processes", "0", *flags])
         label = " (seen in training)" if seen else ""
-        assert capfd.readouterr().out.startswith(f"Scores in {scenes or 'generated:test'}{label}\n")
+        assert capfd.readouterr().out.startswith(
+            f"Scores in {scenes or 'generated:test'}{label}, sliding off\n"
+        )
 
 
 @pytest.mark.parametrize(("file", "seen"), [(None, True), ("val.json", None), ("train.json", True)])
@@ -148,7 +150,7 @@ def test_generated_houses_keep_their_held_out_split(caplog, capfd):
     assert (scores["scenes"], scores["seen_in_training"]) == ("generated:val", False)
     assert "Scoring the final weights: 0 of 2 episodes" in caplog.text
     main(["status", "run"])
-    assert capfd.readouterr().out.endswith("at step 32 in generated:val\n")
+    assert capfd.readouterr().out.endswith("at step 32 in generated:val, sliding off\n")
     again = hogwild.evaluate("run", scenes="generated:train:1", episodes=1, num_processes=0)
     assert again["seen_in_training"]
 

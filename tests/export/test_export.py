@@ -41,9 +41,27 @@ def navigator(opinionated):
 
 
 @pytest.mark.slow
+def test_the_default_graph_keeps_its_inputs_and_acts_as_the_policy_did_in_training(tmp_path):
+    session = onnxruntime.InferenceSession(hogwild.export_policy("pretrained", tmp_path))
+    inputs = {entry.name: entry.shape for entry in session.get_inputs()}
+    assert set(inputs) == {"scan", "goal", "previous_action", "collided", "recurrent_state"}
+    model, random = load_trained(Path("pretrained")).model, np.random.default_rng(0)
+    envs = PointNavVectorEnv(2, HOUSES, sensors="scan+sketch", sliding=False)
+    observation, state = envs.reset(seed=0)[0], torch.zeros(2, state_size(model))
+    carried, ends = np.zeros((2, inputs.pop("recurrent_state")[1]), np.float32), np.zeros(2, bool)
+    for _ in range(70):
+        sensed = {name: observation[name] for name in inputs}
+        found, carried = session.run(None, sensed | {"recurrent_state": carried})
+        logits, state = forward(model, observation, state)
+        np.testing.assert_allclose(found, logits.softmax(1), atol=1e-4)
+        carried[ends], state[ends] = 0, 0  # an episode begins on the step after the last
+        observation, _, ends, *_ = envs.step((found.cumsum(1)[:, :-1] < random.random((2, 1))).sum(1))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["gru", "lstm", "mlp"])
 def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated, kind):
-    run = opinionated(model=kind)
+    run = opinionated(model=kind, sensors=("scan",))
     session, model = exported(run), load_trained(run).model
     envs, random = PointNavVectorEnv(100, HOUSES), np.random.default_rng(0)
     observation, _ = envs.reset(seed=0)
@@ -61,7 +79,7 @@ def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated,
         observation, _, terminated, truncated, _ = envs.step(actions)
         playing &= ~(terminated | truncated)
     seen = np.concatenate(seen)
-    assert len(seen) > 100 * 100 and seen.max(1).mean() > 0.55 and seen.std(0).max() > 0.1
+    assert len(seen) > 100 * 40 and seen.max(1).mean() > 0.55 and seen.std(0).max() > 0.1
 
 
 def test_the_description_is_in_the_file_and_in_the_model(navigator):

@@ -121,7 +121,7 @@ def test_an_axis_takes_in_its_values(low, high):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("summary.json", '"format_version": 1', '"format_version": 2'),
+        ("summary.json", '"format_version": 1', '"format_version": 99'),
         ("config.toml", "format_version = 2", "format_version = 99"),
     ],
 )
@@ -130,7 +130,7 @@ def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(
 ):
     path = navigator_copy / name
     path.write_text(path.read_text().replace(old, new))
-    with pytest.raises(InputError, match=f"{name} has format version 2.*Upgrade"):
+    with pytest.raises(InputError, match=f"{name} has format version 99.*Upgrade"):
         write_report([navigator_copy])
     write_report_after_training(lambda: RunFolder(navigator_copy), hurried=False)
     assert "The report was not written" in caplog.text
