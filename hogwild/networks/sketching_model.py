@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from hogwild.networks import sketch
 from hogwild.networks.actor_critic import Step, state_size
+from hogwild_envs.errors import InputError
+from hogwild_envs.sim.planning.sketch import FEATURES
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.pointnav.sketch_sensor import Sketcher, SketchSensor
 
@@ -25,6 +27,8 @@ class SketchingModel(nn.Module):
         self._sketcher = Sketcher(1, parts.chosen, parts.config)
 
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        if state.shape[1] != self.state_size:
+            raise InputError(f"The state has {int(state.shape[1])} columns; give it {self.state_size}.")
         own, remembered = state[:, : self._own_size], state[:, self._own_size :]
         inputs = [observation[name] for name in self._sketcher.inputs]
         if torch.jit.is_tracing():  # type: ignore[attr-defined]
@@ -35,13 +39,12 @@ class SketchingModel(nn.Module):
         return outputs, value, torch.cat([own, remembered], 1)
 
     def _compiled(self, state: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        size, config = len(state), self._parts.config
-        if len(self._sketcher.sketches.notes) != size:
-            self._sketcher = Sketcher(size, self._parts.chosen, config)
+        size = len(state)
+        sketcher = Sketcher(
+            size, self._parts.chosen, self._parts.config
+        )  # its own, as threads may share this
         arrays = [np.ascontiguousarray(tensor.numpy(force=True), np.float32) for tensor in inputs]
-        route = np.zeros((size, *SketchSensor().space(config).shape), np.float32)
-        self._sketcher.restore(state.numpy(force=True))
-        self._sketcher.update(
-            dict(zip(self._sketcher.inputs, arrays, strict=True)), np.ones(size, bool), route
-        )
-        return state.new_tensor(route), state.new_tensor(self._sketcher.state())
+        route = np.zeros((size, FEATURES), np.float32)
+        sketcher.restore(state.numpy(force=True))
+        sketcher.update(dict(zip(sketcher.inputs, arrays, strict=True)), np.ones(size, np.bool_), route)
+        return state.new_tensor(route), state.new_tensor(sketcher.state())

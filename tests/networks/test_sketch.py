@@ -99,3 +99,5 @@ def test_a_loaded_model_works_out_the_route_that_the_environment_showed_in_train
         observation, _ = run.step([action])
     with pytest.raises(InputError, match="Begin an episode with zeros"):
         model(tensors, torch.full_like(state, 1e4))
+    with pytest.raises(InputError, match=f"64 columns; give it {model.state_size}"):
+        model(tensors, inner_state)

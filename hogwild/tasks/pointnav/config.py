@@ -19,7 +19,10 @@ _WITH_OUR_MODEL = Condition(
     lambda settings: _SEES_ITS_STEPS.holds(settings) and is_built_in(settings),
     f"a built-in model, {_SEES_ITS_STEPS.wording}",
 )
-_PLANS = Condition(lambda settings: {MAP, SKETCH} & set(settings["sensors"]), "--sensors map or sketch")
+_PLANS = Condition(
+    lambda settings: _SEES_ITS_STEPS.holds(settings) and {MAP, SKETCH} & set(settings["sensors"]),
+    f"map or sketch, {_SEES_ITS_STEPS.wording}",
+)
 
 POINTNAV_SPEC = TaskSpec(
     build="hogwild.tasks.pointnav.task:PointNav",

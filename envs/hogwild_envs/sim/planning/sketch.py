@@ -105,8 +105,8 @@ def update_sketches(
         if not notes[STEPS]:
             _begin(sketches, row, distance_m, bearing_rad)
         elif sketches.turn_rad:
-            notes[HEADING] += sketches.turn_rad * np.float64(actions[row, LEFT] - actions[row, RIGHT])
-        elif actions[row, LEFT] + actions[row, RIGHT] > 0.5:
+            notes[HEADING] += sketches.turn_rad * (np.float64(actions[row, LEFT]) - actions[row, RIGHT])
+        elif np.float64(actions[row, LEFT]) + actions[row, RIGHT] > 0.5:
             notes[HEADING] += np.float64(notes[BEARING]) - bearing_rad
         notes[BEARING], heading_rad, distance = (
             bearing_rad,
