@@ -31,7 +31,7 @@ class SketchingModel(nn.Module):
             raise InputError(f"The state has {int(state.shape[1])} columns; give it {self.state_size}.")
         own, remembered = state[:, : self._own_size], state[:, self._own_size :]
         inputs = [observation[name] for name in self._sketcher.inputs]
-        if torch.jit.is_tracing():  # type: ignore[attr-defined]
+        if torch.jit.is_tracing():
             route, remembered = sketch.updated(self._sketcher.sketches, remembered, *inputs)
         else:
             route, remembered = self._compiled(remembered, inputs)

@@ -179,7 +179,7 @@ def _add_ranges(
 def _add_obstacle(sketches: Sketches, row: int, x: float, y: float) -> None:
     if not (0 <= x < SIDE and 0 <= y < SIDE):
         return
-    codes, notes, i, j = _own(sketches.codes, row), sketches.notes[row], np.int64(x), np.int64(y)
+    codes, notes, i, j = _own(sketches.codes, row), sketches.notes[row], int(x), int(y)
     if codes[j, i] >> 1 == WALL:
         return
     notes[LOW_I], notes[HIGH_I] = min(notes[LOW_I], i), max(notes[HIGH_I], i)
