@@ -18,9 +18,8 @@ from hogwild.tasks.task import VALIDATION_SEED
 
 ROOT = Path(__file__).resolve().parents[2]
 STEPS, EPISODES = 1_000_000, 300
-# At these steps the defaults reach 0.66 to 0.72 SPL over seeds, and the goal follower scores 0.11.
-# A quarter of the learning rate reaches 0.55, a tenth of it 0.20, and a blind agent 0.15.
-LEAST_SPL = 0.60
+# At these steps the defaults reach about 0.79 SPL, and a tenth of the learning rate never arrives.
+LEAST_SPL = 0.68
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # the run shares its cores with other tests
 

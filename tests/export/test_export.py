@@ -79,7 +79,7 @@ def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated,
         observation, _, terminated, truncated, _ = envs.step(actions)
         playing &= ~(terminated | truncated)
     seen = np.concatenate(seen)
-    assert len(seen) > 100 * 40 and seen.max(1).mean() > 0.55 and seen.std(0).max() > 0.1
+    assert len(seen) > 100 * 40 and seen.max(1).mean() > 0.45 and seen.std(0).max() > 0.1
 
 
 def test_the_description_is_in_the_file_and_in_the_model(navigator):

@@ -53,7 +53,9 @@ def test_a_run_shows_its_scores_beside_baselines_on_the_same_episodes(visit, nav
     assert list(scores) == [HOSTILE_RUN, "random", "goal-follower", "replan", "oracle"]
     assert scores[HOSTILE_RUN] == printed(summary["eval"], "soft_spl")
     for name in ("random", "oracle"):
-        alone = hogwild.evaluate(policy=name, scenes=two_houses, episodes=12, sim=SIM, num_processes=0)
+        alone = hogwild.evaluate(
+            policy=name, scenes=two_houses, episodes=12, sim=SIM | {"sliding": False}, num_processes=0
+        )
         assert scores[name] == printed(alone, "soft_spl")
 
 
