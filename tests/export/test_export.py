@@ -61,7 +61,7 @@ def test_the_default_graph_keeps_its_inputs_and_acts_as_the_policy_did_in_traini
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["gru", "lstm", "mlp"])
 def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated, kind):
-    run = opinionated(model=kind, sensors=("scan",))
+    run = opinionated(model=kind, sensors=("scan",), network={"clearance": False})
     session, model = exported(run), load_trained(run).model
     envs, random = PointNavVectorEnv(100, HOUSES), np.random.default_rng(0)
     observation, _ = envs.reset(seed=0)
@@ -79,7 +79,7 @@ def test_onnxruntime_matches_the_checkpoint_over_100_whole_episodes(opinionated,
         observation, _, terminated, truncated, _ = envs.step(actions)
         playing &= ~(terminated | truncated)
     seen = np.concatenate(seen)
-    assert len(seen) > 100 * 40 and seen.max(1).mean() > 0.45 and seen.std(0).max() > 0.1
+    assert len(seen) > 100 * 100 and seen.max(1).mean() > 0.55 and seen.std(0).max() > 0.1
 
 
 def test_the_description_is_in_the_file_and_in_the_model(navigator):
