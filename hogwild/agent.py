@@ -16,7 +16,6 @@ from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import TrainedModel, load_trained
 from hogwild_envs.config import SKETCH
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.planning.sketch import FEATURES
 from hogwild_envs.sim.sensors import FAR_M
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.eqa.questions import as_bytes
@@ -33,7 +32,8 @@ class Agent:
     """
 
     def __init__(self, trained: TrainedModel, *, greedy: bool, seed: int | None) -> None:
-        self.description = describe(trained.standing_alone())
+        alone = trained.standing_alone()
+        self.description, self._inputs = describe(alone), list(alone.spaces.parts)
         self._trained, self._spaces = trained, trained.spaces
         self._policy = builders.build_policy(trained.model, trained.spaces, greedy=greedy)
         self._read = ObservationReader(gym_spaces.Dict(list(trained.spaces.parts.items())))
@@ -64,13 +64,9 @@ class Agent:
                 observation["question"] = as_bytes([question])[0]
             if self._map and Waypoint.name not in observation:
                 observation |= self._route(self._map, parts, observation)
-        names = [
-            entry["observation"] for entry in self.description["inputs"].values() if "observation" in entry
-        ]
-        sensed = {name: self._part(observation, name)[None] for name in names}
+        sensed = {name: self._part(observation, name)[None] for name in self._inputs}
         if self._sketcher:
-            sensed[SketchSensor.name] = np.zeros((1, FEATURES), np.float32)
-            self._sketcher.update(sensed, _ONLY_ROW, sensed[SketchSensor.name])
+            sensed[SketchSensor.name] = self._sketcher.next_routes(sensed)
         batch = self._read(sensed)
         noise = self._random.random((1, self._policy.noise_size))
         actions, self._state = self._policy.act(batch, self._state, noise)

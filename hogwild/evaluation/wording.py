@@ -10,9 +10,12 @@ def origin_text(scores: Mapping[str, Any]) -> str:
         text += f", with the episodes of {scores['episode_file']}"
     if scores.get("seen_in_training"):
         text += " (seen in training)"
-    if (sliding := scores.get("sliding")) is not None:
-        text += f", sliding {'on' if sliding else 'off'}"
-    return text
+    return text + sliding_text(scores.get("sliding"))
+
+
+def sliding_text(sliding: bool | None) -> str:
+    """To follow the name of the scenes. None is for a task that has no walls."""
+    return "" if sliding is None else f", sliding {'on' if sliding else 'off'}"
 
 
 def remarks(scores: Mapping[str, Any]) -> list[str]:

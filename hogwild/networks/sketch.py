@@ -19,9 +19,8 @@ from hogwild_envs.sim.planning.sketch import GOAL_J, MOVES, NOTES, SIDE, WALL, S
 
 CELLS = SIDE * SIDE
 STATE_SIZE = NOTES + 2 * CELLS  # the notes, the codes and the costs
-Pose = tuple[
-    Tensor, Tensor, Tensor, Tensor
-]  # x and y in cells, and the heading's cosine and sine: [B, 1] each
+# x and y in cells, and the heading's cosine and sine: [B, 1] each.
+Pose = tuple[Tensor, Tensor, Tensor, Tensor]
 
 
 def updated(

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from hogwild.networks import sketch
 from hogwild.networks.actor_critic import Step, state_size
 from hogwild_envs.errors import InputError
-from hogwild_envs.sim.planning.sketch import FEATURES
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.pointnav.sketch_sensor import Sketcher, SketchSensor
 
@@ -39,12 +38,9 @@ class SketchingModel(nn.Module):
         return outputs, value, torch.cat([own, remembered], 1)
 
     def _compiled(self, state: Tensor, inputs: list[Tensor]) -> tuple[Tensor, Tensor]:
-        size = len(state)
-        sketcher = Sketcher(
-            size, self._parts.chosen, self._parts.config
-        )  # its own, as threads may share this
+        # A sketcher of its own, as threads may share this model.
+        sketcher = Sketcher(len(state), self._parts.chosen, self._parts.config)
         arrays = [np.ascontiguousarray(tensor.numpy(force=True), np.float32) for tensor in inputs]
-        route = np.zeros((size, FEATURES), np.float32)
         sketcher.restore(state.numpy(force=True))
-        sketcher.update(dict(zip(sketcher.inputs, arrays, strict=True)), np.ones(size, np.bool_), route)
+        route = sketcher.next_routes(dict(zip(sketcher.inputs, arrays, strict=True)))
         return state.new_tensor(route), state.new_tensor(sketcher.state())

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hogwild.evaluation.wording import origin_text, remarks
+from hogwild.evaluation.wording import origin_text, remarks, sliding_text
 from hogwild.report.groups import SeedGroup
 from hogwild.report.labels import watched_title
 from hogwild.report.results import RunResults, Scores, episodes_key
@@ -113,8 +113,7 @@ def _watched_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
             for last in (log[-1] for log in run.watched if log[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
                 if run.sim:
-                    sliding = last["settings"].get("sim", {}).get("sliding", run.sim.sliding)
-                    title += f", sliding {'on' if sliding else 'off'}"
+                    title += sliding_text(last["settings"].get("sim", {}).get("sliding", run.sim.sliding))
                 table = tables.setdefault(title, ScoreTable(title, []))
                 table.metrics.extend(name for name in last["scores"]["ci95"] if name not in table.metrics)
                 remark = _remark(last["env_steps"], last["scores"])

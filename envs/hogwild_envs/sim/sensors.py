@@ -23,6 +23,11 @@ Observation = dict[str, np.ndarray]
 FAR_M = 100_000.0  # Gymnasium wants a finite bound
 
 
+def polar_space() -> spaces.Box:
+    """A distance and a bearing."""
+    return spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))
+
+
 class Sensor(ABC):
     """One entry of an observation.
 

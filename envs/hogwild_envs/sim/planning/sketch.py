@@ -97,22 +97,18 @@ def update_sketches(
     for row in range(len(rows)):
         if not rows[row]:
             continue
-        notes, distance_m, bearing_rad = (
-            sketches.notes[row],
-            np.float64(goals[row, 0]),
-            np.float64(goals[row, 1]),
-        )
+        notes = sketches.notes[row]
+        distance_m = np.float64(goals[row, 0])
+        bearing_rad = np.float64(goals[row, 1])
         if not notes[STEPS]:
             _begin(sketches, row, distance_m, bearing_rad)
         elif sketches.turn_rad:
             notes[HEADING] += sketches.turn_rad * (np.float64(actions[row, LEFT]) - actions[row, RIGHT])
         elif np.float64(actions[row, LEFT]) + actions[row, RIGHT] > 0.5:
             notes[HEADING] += np.float64(notes[BEARING]) - bearing_rad
-        notes[BEARING], heading_rad, distance = (
-            bearing_rad,
-            np.float64(notes[HEADING]),
-            distance_m / notes[CELL_M],
-        )
+        notes[BEARING] = bearing_rad
+        heading_rad = np.float64(notes[HEADING])
+        distance = distance_m / notes[CELL_M]
         x = np.float64(notes[GOAL_I]) + 0.5 - distance * math.cos(heading_rad + bearing_rad)
         y = GOAL_J + 0.5 - distance * math.sin(heading_rad + bearing_rad)
         pose = x, y, math.cos(heading_rad), math.sin(heading_rad)
@@ -138,10 +134,8 @@ def _inside(place: float) -> int:
 @lean_kernel
 def _begin(sketches: Sketches, row: int, distance_m: float, bearing_rad: float) -> None:
     notes = sketches.notes[row]
-    notes[HEADING], notes[CELL_M] = (
-        -bearing_rad,
-        max(LEAST_CELL_M, (distance_m + 2 * AROUND_M) / SIDE),
-    )
+    notes[HEADING] = -bearing_rad
+    notes[CELL_M] = max(LEAST_CELL_M, (distance_m + 2 * AROUND_M) / SIDE)
     notes[GOAL_I] = _inside(SIDE / 2 + distance_m / notes[CELL_M] / 2)
     notes[LOW_I] = notes[HIGH_I] = notes[GOAL_I]
     notes[LOW_J] = notes[HIGH_J] = GOAL_J
@@ -186,10 +180,8 @@ def _add_obstacle(sketches: Sketches, row: int, x: float, y: float) -> None:
     notes[LOW_J], notes[HIGH_J] = min(notes[LOW_J], j), max(notes[HIGH_J], j)
     for other_j in range(max(j - WALL + 1, 0), min(j + WALL, SIDE)):
         for other_i in range(max(i - WALL + 1, 0), min(i + WALL, SIDE)):
-            place, nearness = (
-                (np.uint64(other_j), np.uint64(other_i)),
-                WALL - max(abs(other_i - i), abs(other_j - j)),
-            )
+            place = (np.uint64(other_j), np.uint64(other_i))
+            nearness = WALL - max(abs(other_i - i), abs(other_j - j))
             codes[place] = max(codes[place], 2 * nearness | codes[place] & 1)
 
 
@@ -202,12 +194,10 @@ def _span(low: float, high: float, agent: int, goal: int) -> tuple[int, int]:
 
 @lean_kernel
 def _plan(sketches: Sketches, row: int, agent_i: int, agent_j: int) -> None:
-    notes, grid, codes, costs = (
-        sketches.notes[row],
-        sketches.grid,
-        _own(sketches.codes, row),
-        _own(sketches.costs, row),
-    )
+    notes = sketches.notes[row]
+    grid = sketches.grid
+    codes = _own(sketches.codes, row)
+    costs = _own(sketches.costs, row)
     goal_i = np.int64(notes[GOAL_I])
     first_i, width = _span(notes[LOW_I], notes[HIGH_I], agent_i, goal_i)
     first_j, height = _span(notes[LOW_J], notes[HIGH_J], agent_j, GOAL_J)
@@ -251,8 +241,6 @@ def _follow(
         if step == LOOK_AHEAD[shown]:
             dx, dy = i + 0.5 - x, j + 0.5 - y
             length = max(math.sqrt(dx * dx + dy * dy), 1.0)
-            out[2 * shown], out[2 * shown + 1] = (
-                (dx * cos + dy * sin) / length,
-                (dy * cos - dx * sin) / length,
-            )
+            out[2 * shown] = (dx * cos + dy * sin) / length
+            out[2 * shown + 1] = (dy * cos - dx * sin) / length
             shown += 1

@@ -17,7 +17,7 @@ from hogwild_envs.sim.mapping import nearest_obstacles
 from hogwild_envs.sim.planning.routes import RoutePlanner, Routes, place_on_path
 from hogwild_envs.sim.planning.scans import Scanner, new_scanner
 from hogwild_envs.sim.rays import scan_fan
-from hogwild_envs.sim.sensors import DEPTH, FAR_M, LIDAR, SCAN, Sensor
+from hogwild_envs.sim.sensors import DEPTH, FAR_M, LIDAR, SCAN, Sensor, polar_space
 
 ONWARD_CELLS = (5, 15, 40)  # beyond the waypoint
 NEAR_M = 0.3  # a network is told whether the waypoint is nearer than this
@@ -35,7 +35,7 @@ class Waypoint(RouteSensor):
     features = Encoding(EncodingKind.GOAL, NEAR_M)
 
     def space(self, config: SimConfig) -> spaces.Box:
-        return spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))
+        return polar_space()
 
     def describe(self, config: SimConfig) -> dict[str, Any]:
         meaning = "Distance and bearing of the farthest place on the route that a straight line reaches."

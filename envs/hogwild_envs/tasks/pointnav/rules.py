@@ -18,7 +18,7 @@ from hogwild_envs.sim.encodings import Encoding, EncodingKind
 from hogwild_envs.sim.geodesic import best_corner, corners_to_goal, fill_field
 from hogwild_envs.sim.navmesh import random_point
 from hogwild_envs.sim.random_streams import normal, uniform
-from hogwild_envs.sim.sensors import FAR_M, Sensor
+from hogwild_envs.sim.sensors import Sensor, polar_space
 from hogwild_envs.sim.visibility import is_in_sight
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.embodiment import Robot
@@ -70,7 +70,7 @@ class GoalSensor(Sensor):
         self.features = Encoding(EncodingKind.GOAL, success_m)
 
     def space(self, config: SimConfig) -> spaces.Box:
-        return spaces.Box(*np.array([[0, -math.pi], [FAR_M, math.pi]], np.float32))
+        return polar_space()
 
     def describe(self, config: SimConfig) -> dict[str, Any]:
         meaning = "Straight-line distance to the goal, and bearing anticlockwise from ahead."

@@ -62,6 +62,13 @@ class Sketcher:
             )
         update_sketches(self.sketches, ranges, goals, actions, rows, out)
 
+    def next_routes(self, observation: Mapping[str, np.ndarray]) -> SingleRows:
+        """`update` for every agent, into a new array."""
+        size = len(self.sketches.notes)
+        routes = np.zeros((size, FEATURES), np.float32)
+        self.update(observation, np.ones(size, np.bool_), routes)
+        return routes
+
     def state(self) -> np.ndarray:
         """All that each agent remembers, as a row of numbers. Zeros begin an episode."""
         size = len(self.sketches.notes)
