@@ -89,7 +89,7 @@ class GenerateCommand(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class ImportCommand(ImportOptions):
-    """Convert floor plans, ProcTHOR houses, ROS maps, meshes, packs and folders of them into one pack."""
+    """Convert floor plans, ProcTHOR houses, ROS maps, Gazebo worlds, meshes and packs into one pack."""
 
     paths: tuple[str, ...] = setting((), "Files and folders to read.", positional=True)
     scenes: tuple[str, ...] = setting((), "The same as the positional argument.")

@@ -33,6 +33,7 @@ ROOM_TINTS = {
 
 _WALL_REACH_M = 0.14  # how far behind its face a wall is shaded
 _OVERHEAD_M = 1.5  # a wall that starts above this is a lintel
+_RAISED_M = 0.1  # the lowest body passes under a wall that starts here
 _WITH_BACKS = {"sofa": 0.25, "armchair": 0.25, "chair": 0.2, "bed": 0.04, "toilet": 0.3}
 
 Paint = Sequence[int] | str  # RGB, RGBA, or a name that Pillow knows, such as "#ff000080"
@@ -148,8 +149,11 @@ def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: 
     is_overhead = scene.walls.heights_m[:, 0] > _OVERHEAD_M
     is_low = scene.walls.heights_m[:, 1] < _OVERHEAD_M
     is_furniture = ~is_overhead & (is_low | (scene.walls.heights_m[:, 0] > 0)) & (scene.source == "mesh")
+    objects = scene.objects
+    if scene.source == "gazebo":  # its objects only fill what its walls outline, and a roof would hide all
+        is_furniture, objects = ~is_overhead & (scene.walls.heights_m[:, 0] >= _RAISED_M), ()
     faces = scene.walls.segments[~is_overhead & ~is_furniture]
-    if scene.source == "mesh":
+    if scene.source in ("mesh", "gazebo"):
         canvas.segments(np.concatenate([np.empty((0, 4)), *map(_sides, scene.floor)]), _EDGE, 2.0)
     # The floor covers the inner half of these strokes, which leaves solid wall behind each face.
     canvas.segments(faces, WALL, max(2 * _WALL_REACH_M * canvas.pixels_per_m, 2.0))
@@ -160,7 +164,7 @@ def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: 
     canvas.region(scene.floor, flooring)
     canvas.segments(scene.walls.segments[is_overhead], (*WALL, 50), 0.7)
     canvas.segments(scene.walls.segments[is_furniture], _INK, 0.8)
-    for item in sorted(scene.objects, key=lambda item: item.top_m):
+    for item in sorted(objects, key=lambda item: item.top_m):
         _draw_object(canvas, item)
     # ProcTHOR's inner walls have no thickness to shade.
     canvas.segments(faces, WALL, max(0.08 * canvas.pixels_per_m, 1.0) if scene.source == "procthor" else 1.0)

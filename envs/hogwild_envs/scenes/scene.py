@@ -99,7 +99,7 @@ class Scene:
     surfaces: tuple[Surface, ...] = ()
     ceiling_m: float = 2.5
     storey: int = 0
-    source: str = ""  # the kind of source: "generated", "houseexpo", "ros", "procthor", "mesh"
+    source: str = ""  # the kind of source: "generated", "houseexpo", "ros", "procthor", "gazebo", "mesh"
     to_source: Floats = field(default_factory=lambda: np.eye(4))  # plan (x, y, z, 1) to the source's
     mesh: str | None = None  # the mesh file that it came from
     left_out: tuple[LeftOut, ...] = ()

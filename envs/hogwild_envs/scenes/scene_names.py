@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 
 # Habitat's data sets put a second ending before the last: "x.basis.glb", "x.scene_instance.json".
 _SCENE_ENDINGS = re.compile(
-    r"(?<=.)(\.(glb|gltf|ply|obj|basis|json|scene_instance|stage_config|yaml|yml))+$", re.IGNORECASE
+    r"(?<=.)(\.(glb|gltf|ply|obj|basis|json|scene_instance|stage_config|yaml|yml|(world|sdf)(\.gz)?))+$",
+    re.IGNORECASE,
 )
 _STOREY = re.compile(r"@\d+$")
 

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, errors_about, parse_json, read_json
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
+from hogwild_envs.scenes.importers.gazebo import gazebo_scene
 from hogwild_envs.scenes.importers.houseexpo import houseexpo_scene
 from hogwild_envs.scenes.importers.procthor import (
     LINES_SUFFIXES,
@@ -28,10 +29,14 @@ from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.scene_names import member_name
 
 MAX_JSON_BYTES = 64 * MEGABYTE
-KINDS = "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), a mesh (.glb, .ply, .obj)"
+KINDS = (
+    "a HouseExpo plan or ProcTHOR house (.json, .jsonl), a ROS map (.yaml), a Gazebo world (.world, .sdf), "
+    "a mesh (.glb, .ply, .obj)"
+)
 
 _JSON_SUFFIXES = (".json", *LINES_SUFFIXES)
 _MAP_SUFFIXES = (".yaml", ".yml")
+_WORLD_SUFFIXES = (".world", ".sdf")
 _MESH_SUFFIXES = (".glb", ".gltf", ".ply", ".obj")
 
 
@@ -48,6 +53,8 @@ def read_scenes(path: Path, options: ImportOptions) -> list[Scene]:
     name, suffix = _split_name(path)
     if suffix in _MAP_SUFFIXES:
         return [ros_scene(path, name)]
+    if suffix in _WORLD_SUFFIXES:
+        return [gazebo_scene(path, name)]
     if suffix in _MESH_SUFFIXES:
         from hogwild_envs.scenes.importers.mesh import mesh_scenes  # numba is slow to import
 
@@ -72,7 +79,7 @@ def import_house(text: str, position: int, path: Path, options: ImportOptions) -
 
 def is_scene_file(path: str | Path) -> bool:
     """Whether the extension is one that `import_scenes` reads."""
-    return _split_name(Path(path))[1] in _JSON_SUFFIXES + _MAP_SUFFIXES + _MESH_SUFFIXES
+    return _split_name(Path(path))[1] in _JSON_SUFFIXES + _MAP_SUFFIXES + _WORLD_SUFFIXES + _MESH_SUFFIXES
 
 
 def is_mesh_file(path: str | Path) -> bool:
@@ -104,7 +111,7 @@ def with_referenced_files(files: Iterable[Path]) -> set[Path]:
 
 
 def _split_name(path: Path) -> tuple[str, str]:
-    if path.name.lower().endswith(tuple(f"{suffix}.gz" for suffix in _JSON_SUFFIXES)):
+    if path.name.lower().endswith(tuple(f"{suffix}.gz" for suffix in _JSON_SUFFIXES + _WORLD_SUFFIXES)):
         path = path.with_suffix("")
     # Bytes of a file name that are not UTF-8 could not be stored in a pack.
     stem = path.stem.encode(errors="replace").decode()
