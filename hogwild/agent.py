@@ -120,6 +120,7 @@ class Agent:
 def load_policy(
     path: str | os.PathLike[str],
     *,
+    robot: str | None = None,
     greedy: bool | None = None,
     seed: int | None = None,
     trust_code: bool = False,
@@ -127,9 +128,9 @@ def load_policy(
     """Load a checkpoint, or a run folder's latest.
 
     By default it acts as in evaluation: navigation policies sample, from `seed`, and others are greedy.
-    `trust_code` allows importing the model's module from inside the run folder.
+    `robot` is as in `--robot`. `trust_code` allows importing the model's module from inside the run folder.
     """
-    trained = load_trained(Path(path), trust_code=trust_code)
+    trained = load_trained(Path(path), robot=robot, trust_code=trust_code)
     return Agent(trained, greedy=trained.greedy if greedy is None else greedy, seed=seed)
 
 

@@ -24,6 +24,7 @@ ALGORITHMS = {
 }
 TASKS = {
     "pointnav": "hogwild.tasks.pointnav.config:POINTNAV_SPEC",
+    "robot": "hogwild.tasks.robot.config:ROBOT_SPEC",
     "objectnav": "hogwild.tasks.objectnav.config:OBJECTNAV_SPEC",
     "explore": "hogwild.tasks.explore.config:EXPLORE_SPEC",
     "eqa": "hogwild.tasks.eqa.config:EQA_SPEC",

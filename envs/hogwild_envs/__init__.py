@@ -14,6 +14,11 @@ gymnasium.register(
     kwargs={"control": "velocity"},
 )
 gymnasium.register(
+    "RobotNav-v0",
+    entry_point="hogwild_envs.tasks.robot.environments:RobotEnv",
+    vector_entry_point="hogwild_envs.tasks.robot.environments:RobotVectorEnv",
+)
+gymnasium.register(
     "ObjectNav-v0",
     entry_point="hogwild_envs.tasks.objectnav.environments:ObjectNavEnv",
     vector_entry_point="hogwild_envs.tasks.objectnav.environments:ObjectNavVectorEnv",

@@ -30,7 +30,7 @@ NAME_WIDTH, CURVE_COLUMNS = 22, 5
 
 DESCRIPTION = (
     "Score a checkpoint or a scripted baseline. --config FILE reads settings from TOML. "
-    "The --sim, --objectnav and --eqa flags change the settings that are stored in the checkpoint."
+    "The flags with a dot, such as --sim.sliding, change the settings that are stored in the checkpoint."
 )
 
 

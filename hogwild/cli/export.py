@@ -15,6 +15,10 @@ class ExportFlags(Section):
     out: Path | None = setting(
         None, "A folder, or a file that ends in .onnx; by default, policy.onnx in the run folder."
     )
+    robot: str | None = setting(
+        None,
+        "A robot's name or profile, in place of the checkpoint's. With pretrained, it picks the weights.",
+    )
     trust_code: bool = trust_code_flag()
 
 
@@ -23,6 +27,6 @@ def main(arguments: list[str]) -> None:
 
     from hogwild.export.onnx_file import write_onnx
 
-    path, difference = write_onnx(flags.run, flags.out, trust_code=flags.trust_code)
+    path, difference = write_onnx(flags.run, flags.out, robot=flags.robot, trust_code=flags.trust_code)
     print(f"Wrote {path} and {path.with_suffix('.json').name}")
     print(f"Its outputs are within {difference:.0e} of the checkpoint's")

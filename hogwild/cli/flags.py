@@ -13,7 +13,7 @@ from hogwild_envs.settings import REQUIRED, Field, Section, declared, flag, sett
 AnySection = TypeVar("AnySection", bound=Section)
 
 _SHORT_COUNT = re.compile(r"(\d+(?:\.\d+)?)([kM])")
-_NEGATIVE = re.compile(r"-[\d.]+e[-+]?\d+|-inf|-[xyz]")  # numbers, and axes as in --up -z
+_NEGATIVE = re.compile(r"-[\d.]+(e[-+]?\d+|,\S+)|-inf|-[xyz]")  # numbers, points, and axes as in --up -z
 _TRUTHS = {"True": True, "False": False, "None": None}
 
 
@@ -142,6 +142,8 @@ def _from_text(field: Field, given: str | list[str]) -> Any:
 
 def _converted(word: str, kinds: Sequence[Any]) -> Any:
     """What is not of the declared kind stays text, and is refused when it is checked."""
+    if kinds and typing.get_origin(kinds[0]) is tuple:  # an item of a list of points, written x,y
+        return tuple(_converted(part, typing.get_args(kinds[0])[:1]) for part in word.split(","))
     if bool in kinds:
         return _TRUTHS[word]
     if int in kinds and (count := _SHORT_COUNT.fullmatch(word)):

@@ -16,7 +16,7 @@ from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.settings import Field, Section, flag
 
 COMMON = (
-    *("task", "algo", "model", "sensors", "scenes", "eval_scenes"),
+    *("task", "robot", "algo", "model", "sensors", "scenes", "eval_scenes"),
     *("steps", "minutes", "lr", "seed", "num_processes", "run_dir", "checkpoint"),
 )
 OTHER_FLAGS = (

@@ -11,6 +11,7 @@ from hogwild import registry
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
 from hogwild.config.resolve import resolve, specs_of, without_ignored
+from hogwild.config.robot import ROBOT_TASK
 from hogwild.config.run import EVAL_SECTIONS, EvalConfig, TrainConfig, fields_of
 from hogwild.config.values import Values, read_values
 from hogwild_envs.errors import InputError
@@ -81,6 +82,8 @@ def with_budget_settled(
 def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
     """A run from a checkpoint keeps what shapes its weights, and on the same task, the task's settings."""
     given = {name: value for name, value in request.checked_values.items() if value is not None}
+    if trained.task == ROBOT_TASK:  # a checkpoint brings its robot
+        given.setdefault("task", ROBOT_TASK)
     task, algorithm = specs_of(trained)
     sections: list[type[Section]] = [TrainConfig, *registry.run_sections()]
     shaping = [field for field in fields_of(algorithm.sections).values() if field.facts.shapes_weights]
@@ -90,17 +93,17 @@ def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
         sections += algorithm.sections
     fields = fields_of(sections)
     inherited = {n: v for n, v in trained.values.items() if n in fields and fields[n].facts.shapes_weights}
-    if registry.task_spec(request.config.task) is task:
+    if registry.task_spec(given.get("task", TrainConfig.task)) is task:
         fields = fields_of(task.sections)
         inherited |= {n: v for n, v in _task_values(trained, given).items() if not fields[n].facts.is_input}
     else:
-        inherited.pop("sensors", None)
+        inherited = {name: value for name, value in inherited.items() if name not in ("sensors", "robot")}
     return resolve(given, inherited)
 
 
 def for_scoring(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     """The settings from which a task and a model are built to be scored."""
-    given = {name: v for name, v in config.values.items() if name in ("task", "sensors") or "." in name}
+    given = {n: v for n, v in config.values.items() if n in ("task", "robot", "sensors") or "." in n}
     if config.task in (None, trained.task):
         inherited = trained.values | _task_values(trained, given)
         given = {name: value for name, value in given.items() if value != trained.values.get(name)}
@@ -123,6 +126,7 @@ def as_eval_config(request: Request) -> EvalConfig:
     return EvalConfig(
         checkpoint=config.run_dir if _is_its_starting_point(config) else config.checkpoint or config.run_dir,
         task=None if config.task == TrainConfig.task else config.task,
+        robot=config.robot,
         sensors=config.sensors,
         backend=config.backend,
         scenes=config.eval_scenes or config.scenes,

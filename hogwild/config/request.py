@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from hogwild.config.robot import with_profile
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.values import Values, flatten, read_toml
 from hogwild_envs.errors import InputError
@@ -31,19 +32,20 @@ class Request:
     ) -> "Request":
         if isinstance(source, kind):  # it has a value for every field, so a default counts as not given
             defaults = kind().values
-            return cls({name: value for name, value in source.values.items() if value != defaults.get(name)})
+            return cls().overridden({name: v for name, v in source.values.items() if v != defaults.get(name)})
         if source is None or isinstance(source, Mapping):
-            return cls(flatten(source or {}))
+            return cls().overridden(flatten(source or {}))
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"The config is {source!r:.60}; give a {kind.__name__}, a dict or a TOML file.")
         file = Path(source).expanduser()
         nested, is_stored = read_toml(file)
         with errors_about(file):
-            values = flatten(nested)
+            values = with_profile(flatten(nested))
             kind.of(values)
         return cls(values, file, frozenset(values if is_stored else ()))
 
     def overridden(self, values: Values) -> "Request":
+        values = with_profile(values)
         return dataclasses.replace(self, values={**self.values, **values}, stored=self.stored - set(values))
 
     @functools.cached_property

@@ -14,6 +14,7 @@ from hogwild.config.values import Values, flatten, nest
 from hogwild.specs import NAVIGATION, Offer, not_offered, offered
 from hogwild_envs.config import check_sensors
 from hogwild_envs.errors import InputError, suggest
+from hogwild_envs.profiles import ROBOTS
 from hogwild_envs.settings import Condition, Field, Section, declared, flag, setting
 
 Kind = TypeVar("Kind", bound=Section)
@@ -21,7 +22,8 @@ Kind = TypeVar("Kind", bound=Section)
 MAX_PROCESSES = 4096
 MAX_NODES = 1024
 MAX_SEED = 2**32 - 1
-EVAL_SECTIONS = ("sim", "objectnav", "eqa")  # what scoring may change in a checkpoint's settings
+# What scoring may change in a checkpoint's settings:
+EVAL_SECTIONS = ("sim", "objectnav", "eqa", "base", "lidar", "world", "drive")
 
 
 @dataclass(frozen=True, kw_only=True, init=False)
@@ -29,6 +31,12 @@ class _Config(Section):
     """What training and scoring share: top-level settings as fields, and sections as dicts of values."""
 
     seed: int = setting(0, "Chooses all random numbers.", ge=0, le=MAX_SEED)
+    robot: str | None = setting(
+        None,
+        f"Drive a real robot: {', '.join(ROBOTS)}, or your own profile in a TOML file.",
+        resumable=True,  # it is the settings that it stands for that must not change
+        shapes_weights=True,
+    )
     sensors: tuple[str, ...] | None = setting(
         None,
         "Any of scan (a row of depths), lidar, depth, rgb, semantic, gps, compass, map and sketch; or blind.",
@@ -117,7 +125,7 @@ class TrainConfig(_Config):
 
     task: str = setting(
         "pointnav",
-        "pointnav, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, module:Env-v0), or none.",
+        "pointnav, robot, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, module:Env-v0), or none.",
     )
     algo: str | None = setting(None, f"{', '.join(registry.ALGORITHMS)}, or your module:name.")
     model: str | None = setting(
@@ -276,7 +284,7 @@ class EvalConfig(_Config):
 
     checkpoint: Path | None = setting(None, "A checkpoint, or a run folder for its latest weights.")
     policy: str | None = setting(
-        None, "In place of a checkpoint: pretrained, or a scripted baseline such as random or oracle."
+        None, "In place of a checkpoint: pretrained, or a scripted baseline such as oracle or dwa."
     )
     task: str | None = setting(None, "By default, the checkpoint's, or else pointnav.")
     scenes: str | None = setting(

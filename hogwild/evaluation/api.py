@@ -12,7 +12,8 @@ from hogwild import builders
 from hogwild.config import pretrained
 from hogwild.config.inherit import for_scoring
 from hogwild.config.request import ConfigSource, Request, modules_of
-from hogwild.config.resolve import navigates, with_defaults
+from hogwild.config.resolve import with_defaults
+from hogwild.config.robot import with_profile
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.values import flatten
 from hogwild.engine.protocols import Policy
@@ -36,7 +37,6 @@ from hogwild.video.encoding import import_mp4_writer
 from hogwild_envs.config import DEFAULT_SENSORS, SimConfig
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.files import explaining_failure, make_writable_folder
-from hogwild_envs.scenes.library import GENERATED_PREFIX
 
 log = logging.getLogger("hogwild")
 
@@ -123,6 +123,7 @@ def prepare_evaluation(
     config: EvalConfig, found: CheckpointFile | None = None, *, trust_code: bool = False
 ) -> Evaluation:
     """`found` is a checkpoint that has been read already, in place of the config's."""
+    config = EvalConfig.of(with_profile(config.values))
     source = found.path if found else config.checkpoint
     with guarding_imports(source, trust_code=trust_code, named=modules_of(config.values)):
         return _prepare(config, found)
@@ -130,9 +131,9 @@ def prepare_evaluation(
 
 def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
     if found is None and config.checkpoint:
-        found = find_checkpoint(config.checkpoint)
+        found = find_checkpoint(pretrained.located(config.checkpoint, config))
     if found is None and config.policy == pretrained.NAME:
-        found = find_checkpoint(pretrained.FILE)
+        found = find_checkpoint(pretrained.file_for(config))
     if found is None and config.policy is None:
         raise InputError(
             "Nothing to score. Give --checkpoint (a file or a run folder), or --policy pretrained or oracle."
@@ -157,18 +158,14 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
         weights = as_weights(found.checkpoint.model)
     else:
         name, baselines = config.policy or "", task.baselines()
-        if name == "replan" and name not in baselines and settings.task == "pointnav":
-            raise InputError(
-                "replan takes fixed steps, and maps with its own ranges. Give it --sim.control steps, "
-                "and --sensors scan, lidar or a level depth camera."
-            )
         if name not in baselines:
-            hint = suggest(name, [*baselines, *([pretrained.NAME] if settings.task == "pointnav" else [])])
-            raise InputError(f"{settings.task} has no baseline called {name!r}. {hint}")
+            hint = suggest(name, [*baselines, *([pretrained.NAME] if task.has_pretrained else [])])
+            unknown = f"{settings.task} has no baseline called {name!r}. {hint}"
+            raise InputError(task.baseline_needs.get(name, unknown))
         policy = baselines[name]
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found.path}, from step {found.checkpoint.env_steps:,}" if found else str(config.policy)
-    scenes = config.scenes or (f"{GENERATED_PREFIX}test" if navigates(settings.task) else None)
+    scenes = config.scenes or task.test_scenes
     episode_file = config.episodes if isinstance(config.episodes, Path) else None
     origin = origin_of(scenes, episode_file, settings, trained, digests)
     return Evaluation(config, task, Player(episodes, policy, config.seed), weights, subject, origin)

@@ -21,9 +21,11 @@ from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
 from hogwild.video.frames import trajectory_frames
-from hogwild.video.trajectory import Trajectory, has_goal, outcome
+from hogwild.video.robot_frames import robot_frames
+from hogwild.video.trajectory import RobotTrace, Trajectory, has_goal, outcome
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.mapping import Occupancy
+from hogwild_envs.tasks.robot.environments import Moment, RobotEpisodes
 
 MAPS_KEPT = 250
 MAX_FRAMES = 250  # a longer episode skips steps
@@ -49,6 +51,7 @@ def record_trajectories(
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
     own_maps: list[list[Occupancy | None]] = []
+    moments: list[list[Moment]] = [[] for _ in indices]
     stride = max(1, episode_set.sim.max_steps // MAPS_KEPT)
 
     def keep(observation: Observation) -> None:
@@ -56,6 +59,9 @@ def record_trajectories(
         own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
         poses.append(batch.poses())
         observations.append(observation)
+        if isinstance(batch, RobotEpisodes):
+            for k in np.flatnonzero(batch.batch.agents["steps"] == len(poses) - 1).tolist():
+                moments[k].append(batch.moment(k))
         heartbeat()
 
     keep(batch.reset())
@@ -79,6 +85,7 @@ def record_trajectories(
                 own_maps=[own for maps in own_maps[:end] if (own := maps[k]) is not None],
                 caption=batch.caption(k),
                 verdict=batch.verdict(k) or _verdict(row, episode_set.sim.step_m),
+                robot=RobotTrace(episode_set.settings.profile.base, moments[k]) if moments[k] else None,
             )
             trajectories.append(trajectory)
     return trajectories
@@ -122,7 +129,9 @@ class VideoWriter:
             frames, fps = self._render(self.player.episodes, index, heartbeat)
         elif trajectories := record_trajectories(self.player, self.weights, [index], heartbeat):
             name, fps = trajectories[0].scene.name, NAVIGATION_FPS
-            frames = trajectory_frames(trajectories[0], MAX_FRAMES)
+            frames = (robot_frames if trajectories[0].robot else trajectory_frames)(
+                trajectories[0], MAX_FRAMES
+            )
         else:
             return None
 

@@ -12,9 +12,13 @@ from hogwild.tasks.task import NON_FINITE_REWARD, Row
 from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
-YES_OR_NO = ("success", "untouched", "accuracy", "r_T_", "r_e_", "stop_")  # how such metrics' names begin
+# How the names of such metrics begin:
+YES_OR_NO = ("success", "untouched", "contact", "timeout", "accuracy", "r_T_", "r_e_", "stop_")
 SHARES = ("spl", "soft_spl", "coverage")  # lie between 0 and 1
-AMOUNTS = ("steps", "collisions", "distance_to_goal", "area_m2", "objects", "landmarks")  # are never negative
+AMOUNTS = (  # are never negative
+    *("steps", "collisions", "distance_to_goal", "area_m2", "objects", "landmarks"),
+    *("time_s", "least_clearance_m", "reversals_per_s"),
+)
 
 
 def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:

@@ -5,10 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym_spaces
 
+from hogwild.config.robot import ROBOT_TASK
+from hogwild.config.run import TrainConfig
 from hogwild.networks.actor_critic import state_size
 from hogwild.runs.trained import TrainedModel
 from hogwild.tasks.none.task import NO_ENVIRONMENT
 from hogwild_envs.errors import InputError
+from hogwild_envs.profiles import PARTS
 
 FORMAT, FORMAT_VERSION = "hogwild policy", 1
 STATE, NEXT_STATE = "recurrent_state", "next_recurrent_state"
@@ -47,8 +50,13 @@ def describe(trained: TrainedModel) -> Entry:
     }
     if parts := trained.embodiment:
         description["actions"] |= parts.body.describe(parts.config)
-        description |= parts.describe_setup()
+        description |= _robot_setup(config) if config.task == ROBOT_TASK else parts.describe_setup()
     return description
+
+
+def _robot_setup(config: TrainConfig) -> Entry:
+    settings = config.plain()
+    return {part: settings[part] for part in PARTS} | {"episode": {"success_m": settings["sim"]["success_m"]}}
 
 
 def input_name(observation: str) -> str:

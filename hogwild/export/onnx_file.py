@@ -37,17 +37,23 @@ _CURE = "Use only tensor operations that ONNX has, with no Python branch on a te
 
 
 def export_policy(
-    run: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, *, trust_code: bool = False
+    run: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    robot: str | None = None,
+    trust_code: bool = False,
 ) -> Path:
     """`hogwild export`: write a checkpoint, or a run folder's latest, as ONNX. Returns the file's path."""
-    return write_onnx(Path(run), None if out is None else Path(out), trust_code=trust_code)[0]
+    return write_onnx(Path(run), None if out is None else Path(out), robot=robot, trust_code=trust_code)[0]
 
 
-def write_onnx(run: Path, out: Path | None = None, *, trust_code: bool = False) -> tuple[Path, float]:
+def write_onnx(
+    run: Path, out: Path | None = None, *, robot: str | None = None, trust_code: bool = False
+) -> tuple[Path, float]:
     """Write the model and its description. Returns the model's path, and the largest difference found."""
     onnx = import_extra("onnx", extra="export", needed_for="Export")
     onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
-    trained = load_trained(run, trust_code=trust_code).standing_alone()
+    trained = load_trained(run, robot=robot, trust_code=trust_code).standing_alone()
     if "question" in trained.spaces.parts:
         raise InputError("An EQA agent reads text, which ONNX cannot; run it with hogwild.load_policy.")
     description = describe(trained)
@@ -78,7 +84,7 @@ def write_onnx(run: Path, out: Path | None = None, *, trust_code: bool = False) 
 
 def _model_path(checkpoint: Path, out: Path | None) -> Path:
     if out is None:
-        folder = Path() if checkpoint == pretrained.FILE else checkpoint.absolute().parent
+        folder = Path() if checkpoint.parent == pretrained.FOLDER else checkpoint.absolute().parent
         return (folder.parent if folder.name == "checkpoints" else folder) / "policy.onnx"
     out = out.expanduser()
     if os.path.isdir(out) or not out.suffix:  # noqa: PTH112 (Path.is_dir raises without permission)

@@ -15,7 +15,7 @@ from hogwild.report.labels import compact, metric_title
 from hogwild.tasks.task import Row
 from hogwild.video.frames import pixel_canvas
 from hogwild.video.top_down import INK, draw_trajectory
-from hogwild.video.trajectory import STOPPED_EARLY, STUCK, SUCCESS, TIMED_OUT, Trajectory, has_goal, outcome
+from hogwild.video.trajectory import SUCCESS, Trajectory, has_goal, kinds_of_failure, outcome
 from hogwild_envs.scenes.drawing import PAPER
 
 DISTANCE_EDGES_M = (0, 2, 4, 6, 8, 10, 15, 20, 30, 50, 100, np.inf)
@@ -53,7 +53,7 @@ def count_outcomes(rows: Sequence[Row], step_m: float) -> Outcomes | None:
         scenes[row.get("scene", "")].append(row)
     by_scene = sorted((_count(*scene) for scene in scenes.items()), key=lambda t: (t.success, t.spl))
     ends = Counter(outcome(row, step_m) for row in played)
-    failures = {kind: ends[kind] for kind in (STOPPED_EARLY, STUCK, TIMED_OUT)}
+    failures = {kind: ends[kind] for kind in kinds_of_failure(played[0])}
     return Outcomes(len(played), by_distance, by_scene, failures)
 
 
@@ -96,7 +96,7 @@ def _by_outcome(rows: Sequence[Row], step_m: float) -> dict[str, list[int]]:
         by_outcome[outcome(rows[index], step_m)].append(index)
     successes = by_outcome.pop(SUCCESS, [])
     best = sorted(successes[len(successes) // 2 :], key=lambda index: -rows[index]["spl"])[:PICTURES_PER_ROLE]
-    ranked = sorted(played, key=lambda index: (rows[index]["spl"], rows[index]["soft_spl"]))
+    ranked = sorted(played, key=lambda index: (rows[index]["spl"], rows[index].get("soft_spl", 0)))
     typical = [index for index in _from_the_middle(ranked) if index not in best][:PICTURES_PER_ROLE]
     in_turn = zip_longest(*map(_from_the_middle, by_outcome.values()))
     failed = [index for turn in in_turn for index in turn if index is not None and index not in typical]
@@ -120,6 +120,8 @@ def episode_picture(trajectory: Trajectory, role: str, metrics: Sequence[str]) -
     if has_goal(row):
         walked = f"{row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
         details = [f"SPL {row['spl']:.2f}", f"{row['steps']} steps", walked]
+        if trajectory.robot:
+            details[1:] = f"{row['time_s']:.1f} s", walked.replace("walked", "driven")
     else:
         details = [f"{metric_title(name)} {compact(row[name])}" for name in metrics if name in row]
     return EpisodePicture(
@@ -155,6 +157,7 @@ def _marks(trajectory: Trajectory) -> list[str]:
         "path": True,
         "shortest": len(trajectory.shortest_path),
         "bump": "collided" in trajectory.observations[0],
+        "people": trajectory.robot and len(trajectory.robot.moments[0].people),
         "fog": trajectory.own_maps,
         "mapped": trajectory.own_maps,
     }

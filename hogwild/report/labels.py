@@ -2,10 +2,15 @@
 
 from typing import Any
 
+from hogwild.config.run import EVAL_SECTIONS
+
 TITLES = {
     "spl": "SPL",
     "soft_spl": "Soft SPL",
     "distance_to_goal": "Distance left (m)",
+    "time_s": "Time (s)",
+    "least_clearance_m": "Least clearance (m)",
+    "reversals_per_s": "Turn reversals a second",
     "area_m2": "Area (m²)",
 }
 
@@ -46,7 +51,7 @@ def setting_text(value: Any) -> str:
 
 def watched_title(settings: dict[str, Any]) -> str:
     usual: dict[str, Any] = {"seed": 0, "sim": {}, "eval_max_steps": settings.get("eval_max_steps")}
-    usual |= {"backend": "builtin", "objectnav": {}, "eqa": {}}
+    usual |= {"backend": "builtin", **{section: {} for section in EVAL_SECTIONS}}
     named = ("task", "scenes", "episodes")
     unusual = [f"{k} {setting_text(v)}" for k, v in settings.items() if k not in named and v != usual.get(k)]
     where = settings.get("scenes") or settings.get("task")

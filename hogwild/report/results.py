@@ -16,7 +16,8 @@ import torch
 
 from hogwild import builders
 from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
+from hogwild.config.robot import ROBOT_TASK
+from hogwild.config.run import EVAL_SECTIONS, TrainConfig
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import record_trajectories
 from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
@@ -247,6 +248,8 @@ def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     rules = [run.task, run.config.get("backend"), sim, run.config.get("eval_max_steps")]
     if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
         rules.append("depth" in run.config.get("sensors", ()))
+    if run.task == ROBOT_TASK:
+        rules += [run.config.get(section) for section in EVAL_SECTIONS]
     episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]
     return hashlib.sha256(json.dumps([rules, episodes], sort_keys=True, default=str).encode()).hexdigest()
 

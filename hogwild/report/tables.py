@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hogwild.config.robot import ROBOT_TASK
 from hogwild.evaluation.wording import origin_text, remarks, sliding_text
 from hogwild.report.groups import SeedGroup
 from hogwild.report.labels import watched_title
@@ -112,7 +113,7 @@ def _watched_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
         for run in (member.run for member in group.members):
             for last in (log[-1] for log in run.watched if log[-1]["scores"]["ci95"]):
                 title = watched_title(last["settings"])
-                if run.sim:
+                if run.sim and run.task != ROBOT_TASK:
                     title += sliding_text(last["settings"].get("sim", {}).get("sliding", run.sim.sliding))
                 table = tables.setdefault(title, ScoreTable(title, []))
                 table.metrics.extend(name for name in last["scores"]["ci95"] if name not in table.metrics)

@@ -7,13 +7,16 @@ from typing import Any
 from torch import nn
 
 from hogwild import builders
+from hogwild.config.inherit import for_scoring
+from hogwild.config.pretrained import located
 from hogwild.config.resolve import with_defaults
-from hogwild.config.run import TrainConfig
+from hogwild.config.robot import with_profile
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.networks.sketching_model import SketchingModel
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import guarding_imports
-from hogwild.runs.restore import load_weights
+from hogwild.runs.restore import check_spaces, load_weights
 from hogwild_envs.config import SKETCH
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.pointnav.sketch_sensor import SketchSensor
@@ -40,13 +43,18 @@ class TrainedModel:
         return replace(self, spaces=replace(self.spaces, parts=sensed), model=model)
 
 
-def load_trained(path: Path, *, trust_code: bool = False) -> TrainedModel:
-    """From a checkpoint, or a run folder's latest."""
-    file, checkpoint = find_checkpoint(path)
+def load_trained(path: Path, *, robot: str | None = None, trust_code: bool = False) -> TrainedModel:
+    """From a checkpoint, or a run folder's latest. `robot` takes the place of the checkpoint's own."""
+    asked = EvalConfig.of(with_profile({"robot": robot}))
+    file, checkpoint = find_checkpoint(located(path, asked))
     spaces = Spaces.from_description(checkpoint.spaces)
     with guarding_imports(path, trust_code=trust_code):
         config = with_defaults(checkpoint.train_config())
+        if robot:
+            config = for_scoring(asked, config)
         task = builders.build_task(config)
+        if robot:
+            check_spaces(file, checkpoint, task.find_spaces())
         model = builders.model_maker(config, task, spaces)()
     load_weights(file, checkpoint, model)
     return TrainedModel(

@@ -52,6 +52,9 @@ class Task(ABC):
     metrics: tuple[str, ...]  # averaged over episodes; the first decides best.pt
     greedy: bool  # how policies act in evaluation, unless told otherwise
     test_episodes: int  # how many `hogwild eval` plays by default
+    test_scenes: str | None = None  # and where
+    has_pretrained = False
+    baseline_needs: Mapping[str, str] = {}  # what to say of a baseline that is asked for in vain
     embodiment: Embodiment | None = None  # the body and the sensors, if it is set in the simulator
 
     @abstractmethod

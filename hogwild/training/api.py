@@ -76,7 +76,7 @@ def _open_run(stack: ExitStack, request: Request, stage_scenes: SceneStager) -> 
     else:
         setup = prepare(request, None, stage_scenes)
         created = folder is None or folder.create()
-        folder = folder or RunFolder.new(config.task)
+        folder = folder or RunFolder.new(setup.config.task)
         claim = _claim(stack, folder)
         if not created:  # another run has come and gone in the meantime
             setup = prepare(request, folder, stage_scenes)

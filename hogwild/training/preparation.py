@@ -17,7 +17,7 @@ from hogwild.algorithms.common.replay.buffer import ReplayBuffer
 from hogwild.cluster.rank import find_rank
 from hogwild.cluster.sync import NodeSync
 from hogwild.config import inherit
-from hogwild.config.pretrained import anchored_checkpoint
+from hogwild.config.pretrained import anchored_checkpoint, located
 from hogwild.config.request import Request, modules_of
 from hogwild.config.resolve import resolve, without_ignored
 from hogwild.config.run import TrainConfig
@@ -132,7 +132,7 @@ def _resolve(
             log.warning("The earlier run in this folder saved no steps; this one takes none of its settings")
         else:
             if not last.env_steps:
-                return config, find_checkpoint(config.checkpoint) if config.checkpoint else None, None
+                return config, _starting_point(config), None
             if config.backend != stored.backend:
                 log.warning(
                     "The run was on --backend %s, and now goes on with %s", stored.backend, config.backend
@@ -141,10 +141,13 @@ def _resolve(
                 request, config, stored, env_steps=last.env_steps, seconds=last.seconds
             )
             return config, found, pause_minutes
-    if request.config.checkpoint is None:
+    if (initial := _starting_point(request.config)) is None:
         return resolve(request.values), None, None
-    initial = find_checkpoint(request.config.checkpoint)
     return inherit.fine_tuning(request, initial.checkpoint.train_config()), initial, None
+
+
+def _starting_point(config: TrainConfig) -> CheckpointFile | None:
+    return find_checkpoint(located(config.checkpoint, config)) if config.checkpoint else None
 
 
 def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: SceneStager | None) -> PreparedRun:

@@ -36,10 +36,9 @@ LETTER_PIXELS = 8.5
 
 
 def trajectory_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image.Image]:
-    """One for each step, or evenly spaced ones for a long episode; always the first and the last."""
     background, weight = top_down.draw_background(trajectory, HEIGHT), top_down.line_weight(HEIGHT)
     count, top = len(trajectory.poses), BANNER_PIXELS * bool(trajectory.caption)
-    for step in np.linspace(0, count - 1, min(count, max_frames)).round().astype(int).tolist():
+    for step in shown_steps(trajectory, max_frames):
         canvas = top_down.with_own_map(background, trajectory, step)
         for outline in sensed_outlines(trajectory.observations[step], trajectory.sim):
             canvas.polygon(top_down.to_world(outline, trajectory.poses[step]), SEEN)
@@ -55,6 +54,12 @@ def trajectory_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image
         yield frame
 
 
+def shown_steps(trajectory: Trajectory, max_frames: int) -> list[int]:
+    """Every step, or evenly spaced ones of a long episode; always the first and the last."""
+    count = len(trajectory.poses)
+    return np.linspace(0, count - 1, min(count, max_frames)).round().astype(int).tolist()
+
+
 def _banner(trajectory: Trajectory, width: int, *, has_ended: bool) -> Image.Image:
     def line(text: str) -> str:
         return textwrap.shorten(text, int((width - 2 * MARGIN) / LETTER_PIXELS), placeholder=" ...")
@@ -62,7 +67,7 @@ def _banner(trajectory: Trajectory, width: int, *, has_ended: bool) -> Image.Ima
     banner = pixel_canvas(Image.new("RGB", (width, BANNER_PIXELS), PANEL))
     banner.text((MARGIN, -18), line(trajectory.caption), top_down.INK, 17, "lm")
     if has_ended:
-        banner.text((MARGIN, -41), line(trajectory.verdict[0]), _verdict_colour(trajectory), 15, "lm")
+        banner.text((MARGIN, -41), line(trajectory.verdict[0]), verdict_colour(trajectory), 15, "lm")
     return banner.image()
 
 
@@ -70,7 +75,7 @@ def pixel_canvas(picture: Image.Image) -> Canvas:
     return Canvas(picture, (picture.width / 2, -picture.height / 2), 1)
 
 
-def _verdict_colour(trajectory: Trajectory) -> tuple[int, int, int]:
+def verdict_colour(trajectory: Trajectory) -> tuple[int, int, int]:
     return top_down.SHORTEST if trajectory.verdict[1] else top_down.GOAL
 
 
@@ -108,7 +113,7 @@ def draw_panel(trajectory: Trajectory, step: int) -> Image.Image:
     if step < len(trajectory.actions):
         _draw_action(panel, trajectory, step)
     elif not trajectory.caption:
-        panel.text((WIDTH / 2, -448), trajectory.verdict[0], _verdict_colour(trajectory), 18)
+        panel.text((WIDTH / 2, -448), trajectory.verdict[0], verdict_colour(trajectory), 18)
     return picture
 
 

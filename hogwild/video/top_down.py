@@ -9,12 +9,14 @@ from hogwild.video.trajectory import Trajectory
 from hogwild_envs.scenes.drawing import PAPER, Canvas, draw_scene
 from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import UNKNOWN
+from hogwild_envs.sim.robots.people import PERSON_RADIUS_M
 
 PATH = (31, 111, 235)
 SHORTEST = (18, 140, 84)
 GOAL = (214, 48, 49)
 COLLISION = (245, 140, 20)
 INK = (40, 44, 52)
+ROBOT, GIVING_WAY, HEEDLESS = (150, 190, 250), (11, 149, 168), (194, 49, 138)
 EXPERT_PATH = (138, 147, 163)
 MAP_COLOURS = np.array([(120, 128, 146, 150), (0, 0, 0, 0), (16, 22, 48, 255)], np.uint8)  # by a cell's state
 DASH_PIXELS = 11
@@ -30,7 +32,10 @@ def draw_trajectory(trajectory: Trajectory, pixels: int, step: int | None = None
     ):
         canvas.disc(point, 2 * weight / canvas.pixels_per_m, COLLISION)
     draw_ends(canvas, trajectory, weight)
-    draw_agent(canvas, trajectory.poses[step], weight)
+    if trajectory.robot:
+        draw_robot(canvas, trajectory, step)
+    else:
+        draw_agent(canvas, trajectory.poses[step], weight)
     return canvas.image()
 
 
@@ -95,6 +100,22 @@ def draw_agent(canvas: Canvas, pose: np.ndarray, weight: float) -> None:
     corners = to_world(arrow, pose)
     canvas.line(corners, PAPER, 2 * weight)
     canvas.polygon(corners, PATH)
+
+
+def draw_robot(canvas: Canvas, trajectory: Trajectory, step: int) -> None:
+    """Its footprint to scale, with a line to its front, and the people."""
+    assert trajectory.robot
+    base, pose = trajectory.robot.base, trajectory.poses[step]
+    for x, y, gives_way in trajectory.robot.moments[step].people:
+        canvas.disc((x, y), PERSON_RADIUS_M, GIVING_WAY if gives_way else HEEDLESS)
+    corners = np.array(base.corners_m) @ (1, 1j)
+    if base.radius_m:
+        corners = base.radius_m * np.exp(2j * np.pi * np.arange(32) / 32)
+    has_touched = step == len(trajectory.actions) and trajectory.row["contact"]
+    outline = to_world(corners, pose)
+    canvas.polygon(outline, COLLISION if has_touched else ROBOT)
+    canvas.line([*outline, outline[0]], INK, 1.2)
+    canvas.line(to_world(np.array([0, corners.real.max() + 0j]), pose), INK, 1.5)
 
 
 def to_world(offsets: np.ndarray, pose: np.ndarray) -> np.ndarray:

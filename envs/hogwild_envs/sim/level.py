@@ -28,6 +28,10 @@ _BARE_SOURCES = ("ros", "houseexpo")  # without objects, so that all of the floo
 _warnings = LeftOutWarnings()
 
 
+class NoRoom(InputError):
+    """A scene is sound, but too small or too narrow for the agent."""
+
+
 @dataclass(frozen=True, eq=False)
 class Level(Bundle):
     mesh: NavMesh  # for moving
@@ -35,14 +39,15 @@ class Level(Bundle):
     obstacles: SegmentTree  # for casting rays
 
 
-def build_level(scene: Scene, *, radius_m: float, height_m: float) -> Level:
+def build_level(scene: Scene, *, radius_m: float, height_m: float, fenced: bool = False) -> Level:
+    """If it is `fenced`, the floor's edge is among the obstacles even where it has no wall."""
     walls, footprints = blockers(scene, height_m)
     if not all(np.isfinite(part).all() for part in (walls, footprints, *scene.floor)):
         raise InputError(f"Scene {scene.name!r} has a coordinate that is not a finite number; mend it.")
     for padding_m in _RETRY_PADDING_M:
         space = free_space(scene.floor, walls, footprints, radius_m + padding_m)
         if space.is_empty:
-            raise InputError(
+            raise NoRoom(
                 f"Scene {scene.name!r} has no room for an agent of radius {radius_m} m; "
                 "check its scale, or lower radius_m."
             )
@@ -53,8 +58,20 @@ def build_level(scene: Scene, *, radius_m: float, height_m: float) -> Level:
         else:
             if scene.source in _BARE_SOURCES:
                 _check_floor_in_reach(scene, mesh, radius_m)
-            return Level(mesh, build_roadmap(mesh), build_tree(np.concatenate([walls, outline(footprints)])))
+            sides = _with_fence(walls, scene.floor) if fenced else walls
+            return Level(mesh, build_roadmap(mesh), build_tree(np.concatenate([sides, outline(footprints)])))
     raise InputError(f"The floor of scene {scene.name!r} cannot be triangulated ({failure}); simplify it.")
+
+
+def _with_fence(walls: Floats, rings: tuple[Floats, ...]) -> Floats:
+    points, ring_of = _numbered(rings)
+    return np.concatenate([_off_the_rings(walls, points, ring_of), _ring_sides(points, ring_of)])
+
+
+def _numbered(rings: tuple[Floats, ...]) -> tuple[Floats, np.ndarray]:
+    """All the rings' points, and the ring that each belongs to."""
+    ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+    return np.concatenate(rings, dtype=np.float64), ring_of
 
 
 def _check_floor_in_reach(scene: Scene, mesh: NavMesh, radius_m: float) -> None:
@@ -99,8 +116,7 @@ def free_space(rings: tuple[Floats, ...], walls: Floats, footprints: Floats, rad
     rings = tuple(ring for ring in rings if len(ring) >= 3)
     if not rings:
         return shapely.Polygon()
-    points = np.concatenate(rings, dtype=np.float64)
-    ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
+    points, ring_of = _numbered(rings)
     space = erode(_floor(points, ring_of), _ROUNDING_M, quad_segs=2)
     inner_walls = shapely.linestrings(_off_the_rings(walls, points, ring_of).reshape(-1, 2, 2))
     solids = shapely.geometrycollections(np.append(inner_walls, shapely.polygons(footprints)))
@@ -119,11 +135,15 @@ def _floor(points: Floats, ring_of: np.ndarray) -> Any:
     return floor if floor.is_valid else shapely.make_valid(floor, method="linework")
 
 
-def _off_the_rings(walls: Floats, points: Floats, ring_of: np.ndarray) -> Floats:
-    """Drop the walls that only repeat a side of the floor, as all do in an imported map."""
+def _ring_sides(points: Floats, ring_of: np.ndarray) -> Floats:
     following = np.arange(1, len(points) + 1)
     following[np.searchsorted(ring_of, ring_of, side="right") - 1] = np.searchsorted(ring_of, ring_of)
-    ends = points[following]
-    sides = np.concatenate([np.hstack([points, ends]), np.hstack([ends, points])])
+    return np.hstack([points, points[following]])
+
+
+def _off_the_rings(walls: Floats, points: Floats, ring_of: np.ndarray) -> Floats:
+    """Drop the walls that only repeat a side of the floor, as all do in an imported map."""
+    sides = _ring_sides(points, ring_of)
+    sides = np.concatenate([sides, np.roll(sides, 2, axis=1)])
     known = set(np.ascontiguousarray(sides).view("V32").ravel().tolist())
     return walls[[wall not in known for wall in np.ascontiguousarray(walls).view("V32").ravel().tolist()]]

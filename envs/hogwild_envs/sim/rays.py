@@ -68,6 +68,11 @@ def ray_fan(angles_rad: ArrayLike, max_depth_m: float) -> Fan:
     return _fan(np.exp(1j * np.ravel(angles_rad)), max_depth_m, is_narrow=False)
 
 
+def sweep_fan(angles_rad: np.ndarray, max_depth_m: float) -> Fan:
+    """A `ray_fan` whose angles rise in equal steps."""
+    return _fan(np.exp(1j * angles_rad), max_depth_m, is_narrow=LANES * np.diff(angles_rad).max() < math.pi)
+
+
 def _fan(directions: np.ndarray, max_depth_m: float, *, is_narrow: bool) -> Fan:
     rays = len(directions)
     packets = np.append(directions, directions[-1:].repeat(-rays % LANES)).reshape(-1, LANES)

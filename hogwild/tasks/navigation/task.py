@@ -23,7 +23,7 @@ from hogwild.tasks.navigation.backend import TaskBackend, TrainingScenes
 from hogwild.tasks.navigation.config import HabitatConfig
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
-from hogwild_envs.scenes.library import SceneLibrary
+from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary
 from hogwild_envs.settings import Section
 from hogwild_envs.sim.body import Body, StepBody
 from hogwild_envs.tasks.core.embodiment import Embodiment, SensorChoice
@@ -91,10 +91,11 @@ class NavigationTask(Task):
     )
     greedy = False  # greedy navigators get stuck
     test_episodes = 1000
+    test_scenes = f"{GENERATED_PREFIX}test"
     eval_batch = EVAL_BATCH
 
     def __init__(self, config: TrainConfig) -> None:
-        self._settings: Any = config.get(self.own_section) if self.own_section else None
+        self._settings: Any = self.settings_of(config)
         self._sim, self._network = config.get(SimConfig), config.get(NetworkConfig)
         self._scenes, self._cache_mb = config.scenes, config.cache_mb
         self._backend = TaskBackend()
@@ -109,11 +110,15 @@ class NavigationTask(Task):
         self.embodiment = rules.embody(sensors, self._sim, self._settings)
 
     @classmethod
+    def settings_of(cls, config: TrainConfig) -> Any:
+        """Those that its rules take."""
+        return config.get(cls.own_section) if cls.own_section else None
+
+    @classmethod
     def unused_settings(cls, config: TrainConfig) -> dict[str, str]:
-        own = config.get(cls.own_section) if cls.own_section else None
         sensors, sim = config.sensors or (), config.get(SimConfig)
         _import_own_parts(sensors, sim.control)
-        return cls.training_class.rules.unused_settings(sensors, sim, own)
+        return cls.training_class.rules.unused_settings(sensors, sim, cls.settings_of(config))
 
     def batch_size(self, active_workers: int) -> int:
         return min(64 if active_workers <= 2 else 32 if active_workers <= 4 else 16, self._backend.max_envs)

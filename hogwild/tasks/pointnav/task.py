@@ -7,8 +7,8 @@ from hogwild.networks.clearance import Clearance
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.navigation.rollout import fused_rollout_for
 from hogwild.tasks.navigation.task import NavigationTask
-from hogwild.tasks.pointnav.rollout import fused_rollout_for
 from hogwild.tasks.task import Baselines
 from hogwild_envs.sim.sensors import LIDAR, SCAN
 from hogwild_envs.tasks import pointnav
@@ -19,6 +19,12 @@ from hogwild_envs.tasks.pointnav.own_map import range_sensor_among
 class PointNav(NavigationTask):
     training_class = pointnav.PointNavVectorEnv
     episodes_class = pointnav.PointNavEpisodes
+    has_pretrained = True
+    baseline_needs = {  # noqa: RUF012
+        "replan": "replan takes fixed steps, and maps with its own ranges. Give it --sim.control steps, "
+        "and --sensors scan, lidar or a level depth camera.",
+        "dwa": "dwa drives a real robot. Give --robot a name, such as turtlebot3, or a profile's file.",
+    }
 
     def features(self, spaces: Spaces) -> Features:
         clearance = None

@@ -1,17 +1,17 @@
-"""Seeded houses in named splits: tidy homes, buildings as untidy as real maps and scans, and both mixed."""
+"""Seeded scenes in named splits: tidy homes, untidy buildings, fields of posts, and mixes of those."""
 
 from random import Random
 
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.scenes.generator.house import build_house
+from hogwild_envs.scenes.generator.posts import build_post_field
 from hogwild_envs.scenes.generator.untidy import build_untidy_house
 from hogwild_envs.scenes.scene import Scene
 
-UNTIDY_PREFIX, MIXED_PREFIX = "untidy-", "mixed-"
+# By a split's prefix, the chances of an untidy building and of a field of posts. The rest are tidy homes.
+_KINDS = {"": (0, 0), "untidy-": (1, 0), "mixed-": (0.5, 0), "posts-": (0, 1), "robot-": (0.45, 0.35)}
 _SIZES = {"train": 1_000_000, "val": 200, "test": 200}
-SPLIT_SIZES = {
-    kind + split: size for kind in ("", UNTIDY_PREFIX, MIXED_PREFIX) for split, size in _SIZES.items()
-}
+SPLIT_SIZES = {kind + split: size for kind in _KINDS for split, size in _SIZES.items()}
 MAX_ROOMS = 12
 
 
@@ -47,5 +47,8 @@ def generate_house(
     # Houses of many rooms have the most to teach about finding a way.
     room_count = random.choices(counts, [min(count, 8) + 1 for count in counts])[0]
     # By chance and not in turns, since each worker takes every so-manyth house.
-    is_untidy = random.random() < 0.5 if split.startswith(MIXED_PREFIX) else split.startswith(UNTIDY_PREFIX)
-    return (build_untidy_house if is_untidy else build_house)(random, name, room_count)
+    untidy, posts = _KINDS["".join(split.rpartition("-")[:2])]
+    draw = random.random() if 0 < untidy < 1 else 0.0
+    if untidy <= draw < untidy + posts:
+        return build_post_field(random, name)
+    return (build_untidy_house if draw < untidy else build_house)(random, name, room_count)

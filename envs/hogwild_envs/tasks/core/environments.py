@@ -166,8 +166,7 @@ class NavigationVectorEnv(VectorEnv):
 
     def uneventful_steps(self) -> int:
         """How many of the next steps are sure to bring no time limit and no change of scene."""
-        to_limit = self.config.max_steps - int(self.task.batch.agents["steps"].max())
-        return min(to_limit - 1, (self._steps_to_rotation - 1) // self.num_envs)
+        return min(self.task.steps_to_limit() - 1, (self._steps_to_rotation - 1) // self.num_envs)
 
     def count_steps(self, steps: int, episodes: int) -> None:
         """For a compiled caller that has taken uneventful steps itself, and begun so many episodes."""

@@ -16,7 +16,7 @@ from hogwild_envs.scenes.scene import Floats, Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT, STOP, Body, ContinuousBody, StepBody, build_chassis
 from hogwild_envs.sim.bundle import DoubleRows, Flags, SingleRows
 from hogwild_envs.sim.camera import Stage, build_stage
-from hogwild_envs.sim.level import Level, build_level
+from hogwild_envs.sim.level import Level, NoRoom, build_level
 from hogwild_envs.sim.navmesh import MIN_ISLAND_RADIUS_M, NavMesh, nearest_point
 from hogwild_envs.sim.rays import Fan, scan_fan
 from hogwild_envs.sim.sensors import BUMPER, AgentCameras, CameraSensor, Observation, PreviousAction, Sensor
@@ -208,6 +208,10 @@ class Rules(ABC):
     def step(self) -> int:
         """Play the batch's actions. Returns how many episodes ended, or BAD_ACTION with nothing changed."""
 
+    def steps_to_limit(self) -> int:
+        """The fewest steps after which a time limit can end an episode, whether it has begun or not."""
+        return self.config.max_steps - int(self.batch.agents["steps"].max())
+
     def outcome(self, row: int) -> dict[str, Any]:
         """The results of a finished episode, as plain values."""
         agent = self.batch.agents[row]
@@ -256,12 +260,12 @@ class Rules(ABC):
         """Like `prepare`, but raises InputError if no episode can be drawn in the scene."""
         prepared = self.prepare(scene)
         if not prepared.level.mesh.cumulative_m2[-1]:
-            raise InputError(
+            raise NoRoom(
                 f"Scene {scene.name!r} has no room to walk: no connected floor reaches "
                 f"{MIN_ISLAND_RADIUS_M} m from its centre. Check its scale, or lower radius_m."
             )
         if not self._single_agent(prepared).draw(0):
-            raise InputError(
+            raise NoRoom(
                 f"Scene {scene.name!r} has no path of {self.config.min_episode_m} to "
                 f"{self.config.max_episode_m} m; check its scale, or change min_episode_m and max_episode_m."
             )

@@ -60,6 +60,15 @@ class Goals(Bundle):
     readings: SingleRows
 
 
+@dataclass(frozen=True, eq=False)
+class Kernels(Bundle):
+    """For a compiled caller: the `step` and `begin` of a task's rules, and the third argument of both."""
+
+    step: Any
+    begin: Any
+    state: Any
+
+
 class GoalSensor(Sensor):
     """Written by `sense_goal`, as only the task knows where the goal is."""
 
@@ -82,6 +91,7 @@ class PointNavRules(GoalRules):
     takes_any_body = True
     sensor_options = (MAP, SKETCH)
     uses_odometry = False
+    kernels: Kernels  # once a scene has been loaded
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
@@ -107,9 +117,13 @@ class PointNavRules(GoalRules):
         if prepared and (lacking := len(prepared.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
             fields_m = np.pad(self.goals.fields_m, ((0, 0), (0, lacking)))
             self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
+            self.kernels = self.bind_kernels()
+
+    def bind_kernels(self) -> Kernels:
+        return Kernels(step, begin, self.goals)
 
     def draw(self, row: int) -> bool:
-        return _draw_episode(self.batch, self.goals, row, GOALS_TRIED)
+        return draw_episode(self.batch, self.goals, row, GOALS_TRIED)
 
     def set_goal(self, row: int, episode: Episode) -> None:
         agent = self.batch.agents[row]
@@ -187,7 +201,7 @@ def begin(batch: Batch, robot: Robot, goals: Goals, rows: Flags, draws: bool) ->
     """Start an episode in each of `rows`: a new one if `draws`, and otherwise the one that is set."""
     for row in range(len(rows)):
         if rows[row]:
-            while draws and not _draw_episode(batch, goals, row, np.int64(1)):
+            while draws and not draw_episode(batch, goals, row, np.int64(1)):
                 pass
             begin_episode(batch, robot, row)
             sense_goal(batch, goals, row)
@@ -234,7 +248,7 @@ def _measure(batch: Batch, goals: Goals, row: int, places: DoubleRows) -> None:
 
 
 @lean_kernel
-def _draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
+def draw_episode(batch: Batch, goals: Goals, row: int, tries: int) -> bool:
     """Set this row's goal, pose and distance at random. False if none of so many goals gave any."""
     agent, goal = batch.agents[row], goals.places[row]
     mesh = batch.levels[agent.slot].mesh

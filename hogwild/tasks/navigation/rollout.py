@@ -1,4 +1,4 @@
-"""PointNav's rollouts with the network and the simulator in one compiled loop.
+"""Rollouts of PointNav and of robots, with the network and the simulator in one compiled loop.
 
 `RolloutCollector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of
 scene may fall, and every step of a rollout whose stages are timed.
@@ -17,9 +17,10 @@ from hogwild.networks.clearance import write_clearance
 from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import DiscreteBody
+from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.steps import take_slots
 from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
-from hogwild_envs.tasks.pointnav.rules import begin, step
+from hogwild_envs.tasks.robot.environments import RobotVectorEnv
 
 
 def fused_rollout_for(
@@ -27,8 +28,9 @@ def fused_rollout_for(
 ) -> "FusedRollout | None":
     """None unless the fused network plays the plain task, with discrete actions and no camera."""
     envs = environments.batch
-    if not (isinstance(actor, FusedActor) and type(envs) is PointNavVectorEnv):
+    if not (isinstance(actor, FusedActor) and type(envs) in (PointNavVectorEnv, RobotVectorEnv)):
         return None
+    assert isinstance(envs, NavigationVectorEnv)
     if envs.observers or envs.task.camera or not isinstance(envs.task.body, DiscreteBody):
         return None
     if isinstance(envs.task, PointNavRules) and (envs.task.own_map or envs.task.sketcher):
@@ -42,7 +44,7 @@ def fused_rollout_for(
 class FusedRollout:
     def __init__(
         self,
-        envs: PointNavVectorEnv,
+        envs: NavigationVectorEnv,
         episodes: EpisodeLog,
         network: FusedNetwork,
         features: NavigationFeatures,
@@ -63,7 +65,7 @@ class FusedRollout:
         task, window = self._task, self._envs.window
         end = min(len(noise), first + self._envs.uneventful_steps())
         if end > first:
-            world = (task.batch, task.robot, task.goals, window.open, window.running, window.steps_left)
+            world = (task.batch, task.robot, task.kernels, window.open, window.running, window.steps_left)
             began, finished = _play(
                 first, end, ended, noise, *world, *self._seen, *self._network.buffers, *self._record
             )
@@ -81,7 +83,7 @@ def _play(
     noise: np.ndarray,
     batch: Any,
     robot: Any,
-    goals: Any,
+    rules: Any,
     is_open: np.ndarray,
     running: np.ndarray,
     steps_left: np.ndarray,
@@ -119,7 +121,7 @@ def _play(
         sample(outputs, t, batch.action_count, noise[t], choices[t])
         for row in range(rows):
             batch.actions[row] = choices[t, row, 0]
-        step(batch, robot, goals)
+        rules.step(batch, robot, rules.state)
         for row in range(rows):
             rewards[t, row] = batch.rewards[row]
             terminated[t, row] = ended[row] = batch.terminated[row]
@@ -127,7 +129,7 @@ def _play(
                 scores[metric, finished] = batch.scores[metric, row]
             finished += ended[row]
         episodes += take_slots(batch, ended, is_open, running, steps_left)
-        begin(batch, robot, goals, ended, np.bool_(True))
+        rules.begin(batch, robot, rules.state, ended, np.bool_(True))
         for part in range(len(kinds)):
             _copy(readings[part], observations[part][t + 1])
     return episodes, finished
