@@ -13,6 +13,7 @@ from hogwild.tasks.task import Baselines
 from hogwild_envs.profiles import BaseConfig, LidarConfig, Profile
 from hogwild_envs.scenes.cluttered import with_clutter
 from hogwild_envs.scenes.library import SceneLibrary, open_scenes
+from hogwild_envs.tasks.core.baselines import RandomActions
 from hogwild_envs.tasks.robot.config import ROBOT_SCENES, DriveConfig, RobotSettings, WorldConfig
 from hogwild_envs.tasks.robot.dwa import DynamicWindow
 from hogwild_envs.tasks.robot.environments import RobotEpisodes, RobotVectorEnv
@@ -41,7 +42,7 @@ class RobotNav(NavigationTask):
         return dataclasses.replace(super().training_envs(), fused_rollout_for=fused_rollout_for)
 
     def baselines(self) -> Baselines:
-        return {"dwa": DynamicWindow}
+        return {"random": RandomActions, "dwa": DynamicWindow}
 
 
 class _Cluttering(TaskBackend):

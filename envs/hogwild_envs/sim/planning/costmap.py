@@ -33,6 +33,7 @@ SPREAD = 7  # cells from an obstacle at which it no longer adds to the price
 FAR = SPREAD**2
 MARGIN = SPREAD + 3  # cells around the obstacles, the robot and the goal, through which a route may go
 PLAIN_PRICE, MOST_PRICE, OBSTACLE_PRICE = 2, 200, 400
+PINCH = 1900  # so that a route does not slip between two obstacles that touch at a corner
 TIGHT_PRICE, TIGHT_M = 60, 0.04  # for a cell with no room to spare; it falls by e with each TIGHT_M
 DOUBT_PRICE = 12  # for an unseen cell beside an obstacle, which probably goes on
 CLEARED_SHARE = 0.9  # of a ray. The rest may run along the wall that it ends on.
@@ -210,6 +211,7 @@ def _set_prices(maps: Costmaps, lines: ByteRows, first_i: int, width: int) -> No
             _lower(out, across[j + shift], np.uint8((shift - SPREAD) ** 2), width)
         for i in range(np.uint64(width)):
             grid.prices[np.uint64(j), i] = maps.prices[cells[i], out[i]]
+            grid.pinches[np.uint64(j), i] = PINCH * (cells[i] == OCCUPIED)
         grid.costs[j].fill(UNREACHED)
 
 
@@ -225,6 +227,7 @@ def _next_move(grid: CostGrid, i: int, j: int, step: int) -> tuple[int, int]:
     for move in range(len(MOVES)):
         across, up = MOVES[move]
         cost = grid.costs[j + up, i + across] + grid.prices[j, i] * (STRAIGHT if move < 4 else DIAGONAL)
+        cost += min(grid.pinches[j, i + across], grid.pinches[j + up, i]) * (move >= 4)
         # Ties go to straight and diagonal moves in turn, which keeps near the straight line.
         cost = 2 * cost + ((move < 4) == (step % 2 == 0))
         if cost < least:

@@ -34,6 +34,12 @@ class DriveConfig(Section):
         3.0, "The time limit is so many times what the route takes at the top speed...", ge=0, le=100
     )
     spare_s: float = setting(20.0, "...and this much more.", ge=1, le=10_000)
+    own_route: float = setting(
+        0.5,
+        "The share of progress that is measured on the robot's own route, and not the true one.",
+        ge=0,
+        le=1,
+    )
     arrival_reward: float = setting(2.0, "For arriving.", ge=0, le=1e6)
     contact_cost: float = setting(5.0, "For touching anything, which ends the episode.", ge=0, le=1e6)
     nearness_cost: float = setting(

@@ -40,7 +40,7 @@ class Tuning(Bundle):
 
 
 # From `scripts/bench/dwa_tuning.py`, with the TurtleBot3 and with the Jackal.
-SLOW = Tuning(1.5, 0.4, 0.5, 0.03, 0.2, 0.3, 0.5, 0.15, 0.4, 0.02)
+SLOW = Tuning(1.2, 0.18, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046)
 FAST = Tuning(0.8, 0.3, 0.4, 0.05, 0.3, 1.0, 0.7, 0.4, 0.6, 0.05)
 
 

@@ -47,6 +47,8 @@ from hogwild_envs.sim.sensors import Observation, Sensor
 SECTORS = 128  # around the lidar, anticlockwise from the base's x axis
 BINS = 64  # of the gap along a sector, finer as it shrinks
 REMEMBERED_M = 1.5  # from the lidar: how far a point is followed through the sectors that no beam covers
+LANDMARK_M = 1.5  # a goal this near is half believed
+MOVED_RAD = 0.3  # a larger surprise means that the goal has moved
 PLAN_EVERY_M, PLAN_EVERY = 1.0, (5, 10)  # at the top speed; and the fewest and the most steps
 
 TRACK = np.dtype(
@@ -204,6 +206,8 @@ def perceive(
         percepts.ranges_m[row].fill(np.inf)
         begin_map(percepts.maps, row, goal[0], goal[1])
     pose = track.x, track.y, math.cos(track.heading_rad), math.sin(track.heading_rad)
+    if track.steps:
+        turn_rad += _missed_turn(track, moved_pose(pose, ahead_m, 0.0, turn_rad), goal)
     pose = moved_pose(pose, ahead_m, 0.0, turn_rad)
     track.x, track.y, track.heading_rad = pose[0], pose[1], track.heading_rad + turn_rad
     track.goal_x, track.goal_y = _from_frame(pose, goal[0], goal[1])
@@ -219,6 +223,14 @@ def perceive(
     speeds[0], speeds[1] = speed / percepts.speed_scale, turn / percepts.turn_scale
     speeds[2], speeds[3] = command[0] / percepts.speed_scale, command[1] / percepts.turn_scale
     track.steps += 1
+
+
+@lean_kernel
+def _missed_turn(track: Any, pose: Pose, goal: tuple[float, float]) -> float:
+    """A distant goal is a landmark, whose bearing shows what dead reckoning has got wrong."""
+    x, y = to_frame(pose, track.goal_x, track.goal_y)
+    missed_rad = math.atan2(y * goal[0] - x * goal[1], x * goal[0] + y * goal[1])
+    return missed_rad * (x * x + y * y) / (x * x + y * y + LANDMARK_M**2) * (abs(missed_rad) < MOVED_RAD)
 
 
 @lean_kernel

@@ -87,6 +87,7 @@ class Terms(Bundle):
     crowded_share: float
     slowness: float
     spare_s: float
+    own_route: float
     arrival_reward: float
     contact_cost: float
     nearness_cost: float
@@ -234,9 +235,12 @@ def _play(batch: Batch, robot: Robot, world: World) -> int:
         walk_people(
             bases.crowds, batch.levels[agent.slot].mesh, agent, bases.footprint.reach_m, bases.period_s
         )
+        before, route = pose_of(agent), world.percepts.route[row]
         take_action(batch, robot, row)
+        ahead_m, left_m = to_frame(before, agent.x, agent.y)
+        followed_m = ahead_m * route[0] + left_m * route[1]
         _sense(batch, world, row)
-        ended += _judge(batch, world, row)
+        ended += _judge(batch, world, row, followed_m)
     return ended
 
 
@@ -350,7 +354,7 @@ def reward_terms(world: World, row: int, gained_m: float, reverses: bool, ending
 
 
 @lean_kernel
-def _judge(batch: Batch, world: World, row: int) -> bool:
+def _judge(batch: Batch, world: World, row: int, followed_m: float) -> bool:
     """Close a step with its reward. Returns whether the episode is over."""
     agent, trip, turn = batch.agents[row], world.trips[row], world.bases.sent[row, 1]
     distance_m, contact = _distance_left(batch, world, row), agent.collided != 0
@@ -362,7 +366,9 @@ def _judge(batch: Batch, world: World, row: int) -> bool:
     trip.turning = math.copysign(1.0, turn) if abs(turn) > TURNING_RAD_S else trip.turning
 
     ending = world.terms.arrival_reward * success - world.terms.contact_cost * contact
-    terms = reward_terms(world, row, agent.distance_m - distance_m, reverses, ending)
+    gained_m = agent.distance_m - distance_m
+    gained_m += world.terms.own_route * (followed_m - gained_m)
+    terms = reward_terms(world, row, gained_m, reverses, ending)
     agent.distance_m, trip.astray_rad = distance_m, _astray_rad(world, row)
     if not give_reward(
         batch, row, terms.progress + terms.time + terms.clearance + terms.smoothness + terms.ending
