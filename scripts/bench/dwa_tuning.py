@@ -5,6 +5,7 @@ import functools
 import statistics
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from common import Results, read_flags
@@ -18,16 +19,19 @@ from hogwild_envs.tasks.robot.config import ROBOT_SCENES, RobotSettings, WorldCo
 from hogwild_envs.tasks.robot.dwa import DynamicWindow, Tuning
 from hogwild_envs.tasks.robot.environments import RobotEpisodes
 
-FIRST = Tuning(1.2, 0.3, 0.4, 0.04, 0.3, 0.6, 0.5, 0.3, 0.5, 0.03)
+FIRST = {
+    "turtlebot3": Tuning(1.2, 0.2, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046, 1.0, 1.0),
+    "jackal": Tuning(1.2, 0.4, 0.24, 0.076, 0.3, 0.56, 0.4, 0.2, 0.25, 0.06, 0.45, 0.5),
+}
 PEOPLE = 4
-SPREAD, CHANCE = 0.6, 0.4  # of each value's logarithm, and that a trial changes it
+SPREAD, CHANCE = 0.5, 0.3  # of each value's logarithm, and that a trial changes it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(Section):
     out: Path = setting(Path("runs/bench/dwa_tuning"), "For the results.")
-    robot: str = setting("turtlebot3", "A built-in robot.")
-    trials: int = setting(40, "Settings to try.", ge=1)
+    robot: Literal["turtlebot3", "jackal"] = setting("turtlebot3", "A slow robot or a fast one.")
+    trials: int = setting(30, "Settings to try.", ge=1)
     episodes: int = setting(120, f"Without people, and as many again among {PEOPLE}.", ge=1)
 
 
@@ -47,7 +51,7 @@ def main() -> None:
         settings = RobotSettings(profile=load_profile(flags.robot), world=WorldConfig(people=people))
         episodes = draw_episodes(RobotEpisodes.rules, library, flags.episodes, seed=seed, settings=settings)
         batches.append(RobotEpisodes(library, episodes, settings=settings))
-    best, best_worth, random = FIRST, -1.0, np.random.default_rng(0)
+    best, best_worth, random = FIRST[flags.robot], -1.0, np.random.default_rng(0)
     for trial in range(flags.trials):
         values = np.array(dataclasses.astuple(best))
         values *= np.exp(

@@ -36,7 +36,7 @@ A3C_SPEC = AlgorithmSpec(
     presets=(
         # An agent that is told its clearance seldom collides, and so would not learn to go on afterwards.
         preset(when("network.clearance"), a3c={"barrier_weight": 0.01, "entropy_weight": 0.0}),
-        preset("robot", a3c={"entropy_weight": 0.005}),
+        preset("robot", a3c={"rollout_steps": 16, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
         preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
         # Tuned on CartPole alone. No Atari game has been trained to the end with them.

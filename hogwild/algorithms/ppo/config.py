@@ -35,6 +35,7 @@ PPO_SPEC = AlgorithmSpec(
         preset(
             "explore", ppo={"rollout_steps": 32, "gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}
         ),
+        preset("robot", ppo={"rollout_steps": 32, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         # Tuned on the classic control tasks.
         preset(
             "gymnasium",

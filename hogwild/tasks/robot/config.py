@@ -13,6 +13,13 @@ ROBOT_SPEC = TaskSpec(
     sections=(BaseConfig, LidarConfig, WorldConfig, DriveConfig, SimConfig),
     presets=(
         NAVIGATION_PRESET,
-        preset(scenes=f"{ROBOT_SCENES}train", steps=20_000_000, lr=3e-3, eval_episodes=400, sim=ROBOT_SIM),
+        preset(
+            scenes=f"{ROBOT_SCENES}train",
+            steps=16_000_000,
+            lr=2e-3,
+            eval_episodes=400,
+            sim=ROBOT_SIM,
+            network={"widths": (256, 128)},
+        ),
     ),
 )

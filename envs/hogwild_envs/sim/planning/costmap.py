@@ -36,7 +36,9 @@ PLAIN_PRICE, MOST_PRICE, OBSTACLE_PRICE = 2, 200, 400
 PINCH = 1900  # so that a route does not slip between two obstacles that touch at a corner
 TIGHT_PRICE, TIGHT_M = 60, 0.04  # for a cell with no room to spare; it falls by e with each TIGHT_M
 DOUBT_PRICE = 12  # for an unseen cell beside an obstacle, which probably goes on
-CLEARED_SHARE = 0.9  # of a ray. The rest may run along the wall that it ends on.
+# Beyond DENSE_M the rays are far apart, and may run along a wall that they would not mark again.
+DENSE_M, SPARED_SHARE = 2.0, 0.1
+KEPT_SHARE, KEPT_BELOW = 0.6, 40  # of a price along the last route, so that two equal ways do not take turns
 ROUTE_CELLS = 48
 LOOK_AHEAD = (3, 6, 12, 24)  # cells along the route
 FEATURES = 2 * len(LOOK_AHEAD) + 1
@@ -106,6 +108,7 @@ def begin_map(maps: Costmaps, row: int, goal_x: float, goal_y: float) -> None:
     notes = maps.notes[row]
     notes.first_i, notes.first_j = _window_for(maps, 0.0, goal_x), _window_for(maps, 0.0, goal_y)
     notes.low_i, notes.low_j, notes.high_i, notes.high_j = SIDE, SIDE, 0, 0
+    notes.points = 0
     own_cells(maps, row).fill(UNKNOWN)
 
 
@@ -150,7 +153,7 @@ def clear_ray(maps: Costmaps, row: int, x: float, y: float, dx: float, dy: float
     """(dx, dy) is a unit vector."""
     notes, cells = maps.notes[row], own_cells(maps, row)
     from_i, from_j = x / maps.cell_m - notes.first_i, y / maps.cell_m - notes.first_j
-    for step in range(int(CLEARED_SHARE * range_m / maps.cell_m)):
+    for step in range(int((range_m - SPARED_SHARE * max(range_m - DENSE_M, 0.0)) / maps.cell_m) + 1):
         i, j = from_i + step * dx, from_j + step * dy
         if 0 <= i < SIDE and 0 <= j < SIDE:
             cells[np.uint64(j), np.uint64(i)] = FREE
@@ -175,10 +178,16 @@ def plan_route(maps: Costmaps, row: int, x: float, y: float, goal_x: float, goal
     first_i, width = _span(notes.low_i, notes.high_i, i, goal_i)
     first_j, height = _span(notes.low_j, notes.high_j, j, goal_j)
     _set_prices(maps, own_cells(maps, row)[first_j : first_j + height], first_i, width)
+    route = maps.routes[row * ROUTE_CELLS : (row + 1) * ROUTE_CELLS]
+    for k in range(notes.points):
+        column = math.floor(route[k, 0] / maps.cell_m) - notes.first_i - first_i
+        line = math.floor(route[k, 1] / maps.cell_m) - notes.first_j - first_j
+        if 0 <= column < width and 0 <= line < height and grid.prices[line, column] < KEPT_BELOW:
+            grid.prices[line, column] = math.ceil(KEPT_SHARE * grid.prices[line, column])
     grid.costs[goal_j - first_j, goal_i - first_i] = 0
     solve(grid, maps.turned, height, width)
 
-    i, j, route = i - first_i, j - first_j, maps.routes[row * ROUTE_CELLS : (row + 1) * ROUTE_CELLS]
+    i, j = i - first_i, j - first_j
     notes.cost_m = grid.costs[j, i] * maps.cell_m / (PLAIN_PRICE * STRAIGHT)
     notes.cost_m += (1 - share) * math.hypot(goal_x - x, goal_y - y)
     notes.points = notes.passed = 0

@@ -25,6 +25,7 @@ from hogwild_envs.sim.robots.people import FASTEST_M_S, Crowds, gap_to_people, n
 TOUCH_M = 0.001  # a smaller gap is contact
 MOST_GAP_M = 0.5  # larger gaps are not measured
 GAP_SPACING_M = 0.05  # of travel between measurements, while the gap is the episode's least
+MOST_SLUGGISHNESS = 3.0
 SUBSTEP_S = 0.025  # at most; the speeds are constant through each
 
 # How far an episode's robot may differ from the profile, at a variation of 1.
@@ -36,6 +37,7 @@ WHEEL_HEADROOM = 0.4  # beyond the top speed, for the outer wheel in a turn
 SKID_TURN_GAIN = 1.2, 0.4  # its controller allows for skidding, often too much
 SKID_PIVOT = 0.2, 0.3  # how far ahead the point is that it really turns about, in wheel separations
 SKID_JUDDER = 0.3  # of its turn and its grip, from one period to the next
+SLIDES_PER_S, LONGEST_SLIDE_S, SLIDING_GRIP = 0.1, 0.7, 0.25  # now and then it loses most of its grip
 GYRO_BIAS_RAD_S = 0.1  # a deviation, for an odometry error of 1
 LOCALISATION_S = 3.0  # in about this time, the robot's localisation makes good what odometry has lost
 
@@ -44,6 +46,7 @@ STATE = np.dtype(
         # Drawn for each episode:
         *((name, np.float64) for name in ("acceleration", "turn_acceleration", "speed_gain", "turn_gain")),
         *((name, np.float64) for name in ("lag_s", "pivot_m", "wheel_limit", "delay_s", "scan_age_s")),
+        ("sliding_s", np.float64),
         ("wheelspin", np.float64),  # how far odometry gives the wheels' speed, and not the ground's
         *((name, np.float64) for name in ("speed_scale", "turn_scale", "turn_bias")),  # of odometry
         # True and measured speeds:
@@ -90,7 +93,7 @@ class DifferentialDrive(DiscreteBody):
 
     def setup(self, config: SimConfig, size: int) -> Bases:
         base = self._base
-        periods = math.ceil((1 + base.variation) * base.latency_s / base.period_s) + 2
+        periods = math.ceil(MOST_SLUGGISHNESS * (1 + base.variation) * base.latency_s / base.period_s) + 2
         return Bases(
             footprint=footprint_of(base),
             period_s=base.period_s,
@@ -143,15 +146,17 @@ def pose_of(agent: Any) -> Pose:
 
 
 @lean_kernel
-def begin_base(bases: Bases, level: Level, agent: Any) -> None:
-    """Draw this episode's robot, at rest at the agent's pose."""
+def begin_base(bases: Bases, level: Level, agent: Any, sluggishness: float) -> None:
+    """Draw this episode's robot, at rest at the agent's pose. A `sluggishness` of 1 is the profile's own."""
     state, variation = bases.states[agent.row], bases.variation
     state.acceleration = bases.acceleration * ACCELERATION_FACTOR ** either_way(agent, variation)
     state.turn_acceleration = bases.turn_acceleration * ACCELERATION_FACTOR ** either_way(agent, variation)
+    state.acceleration /= math.sqrt(sluggishness)
+    state.turn_acceleration /= math.sqrt(sluggishness)
     state.speed_gain = 1 + SPEED_GAIN * either_way(agent, variation)
     state.turn_gain = 1 + TURN_GAIN * either_way(agent, variation)
     state.lag_s = LONGEST_LAG_S * variation * uniform(agent)
-    state.pivot_m = state.wheelspin = 0.0
+    state.pivot_m = state.wheelspin = state.sliding_s = 0.0
     if bases.skids:
         state.turn_gain = SKID_TURN_GAIN[0] + SKID_TURN_GAIN[1] * either_way(agent, variation)
         state.pivot_m = (
@@ -160,7 +165,7 @@ def begin_base(bases: Bases, level: Level, agent: Any) -> None:
         state.wheelspin = min(1 + either_way(agent, variation), 1.0)
     state.wheel_limit = max(bases.max_speed, bases.max_turn * bases.half_track_m)
     state.wheel_limit *= 1 + WHEEL_HEADROOM * variation * uniform(agent)
-    latency_s = bases.latency_s * max(1 + either_way(agent, variation), 0.0)
+    latency_s = sluggishness * bases.latency_s * max(1 + either_way(agent, variation), 0.0)
     state.scan_age_s = min(latency_s * variation * uniform(agent) / 2, bases.period_s)
     state.delay_s = latency_s - state.scan_age_s
     state.speed_scale = 1 + bases.odometry_error * normal(agent)
@@ -216,13 +221,23 @@ def _accelerate(
 
 
 @lean_kernel
+def _judder(bases: Bases, agent: Any) -> tuple[float, float]:
+    """Factors for this period's turn and grip."""
+    state, spread = bases.states[agent.row], SKID_JUDDER * bases.variation
+    state.sliding_s -= bases.period_s
+    if uniform(agent) < SLIDES_PER_S * bases.variation * bases.period_s:
+        state.sliding_s = LONGEST_SLIDE_S * uniform(agent)
+    grip = SLIDING_GRIP if state.sliding_s > 0 else 1.0
+    return grip * (1 + either_way(agent, spread)), grip * (1 + either_way(agent, spread))
+
+
+@lean_kernel
 def _drive(bases: Bases, level: Level, agent: Any) -> float:
     """One control period, or as much of it as passes before contact. Returns the metres covered."""
     state, footprint, crowds, row = bases.states[agent.row], bases.footprint, bases.crowds, agent.row
     pose, substep_s, moved_m = pose_of(agent), bases.period_s / bases.substeps, 0.0
     believed = state.believed_x, state.believed_y, math.cos(state.believed_rad), math.sin(state.believed_rad)
-    spread = SKID_JUDDER * bases.variation * bases.skids
-    judder = 1 + either_way(agent, spread), 1 + either_way(agent, spread)
+    judder = _judder(bases, agent) if bases.skids else (1.0, 1.0)
     # Each of these is no more than the true gap.
     scene_m, people_m = state.scene_gap_m, gap_to_people(crowds, row, footprint, pose, bases.period_s)
     for substep in range(bases.substeps):

@@ -16,7 +16,7 @@ from hogwild_envs.sim.robots.footprint import Footprint, gap_to_point, moved_pos
 
 SPEED_SHARES = (0.0, 0.2, 0.55, 1.0)
 TURN_SHARES = (0.0, 0.12, -0.12, 0.4, -0.4, 1.0, -1.0)
-REVERSE_SHARE, REVERSE_TURN_SHARES = 0.25, (0.0, 0.4, -0.4)
+REVERSE_TURN_SHARES, MOST_REVERSE_M_S = (0.0, 0.4, -0.4), 0.4
 MOST_TURN_RAD_S = 2.0  # faster turns smear a scan, and gain little
 COMMANDS = len(SPEED_SHARES) * len(TURN_SHARES) + len(REVERSE_TURN_SHARES)
 
@@ -29,9 +29,13 @@ def turn_scale(base: BaseConfig) -> float:
     return min(base.max_turn_rad_s, MOST_TURN_RAD_S)
 
 
+def reverse_speed(base: BaseConfig) -> float:
+    return min(base.max_reverse_m_s, base.max_speed_m_s, MOST_REVERSE_M_S)
+
+
 def command_set(base: BaseConfig) -> Floats:
     """[COMMANDS, 2]: speeds and rates of turn. The first is a halt."""
-    top, reverse = base.max_speed_m_s, min(REVERSE_SHARE * base.max_speed_m_s, base.max_reverse_m_s)
+    top, reverse = base.max_speed_m_s, reverse_speed(base)
     ahead = [(top * speed, turn) for speed in SPEED_SHARES for turn in TURN_SHARES]
     return np.array([*ahead, *((0 - reverse, turn) for turn in REVERSE_TURN_SHARES)]) * (1, turn_scale(base))
 

@@ -35,6 +35,11 @@ def to_frame(pose: Pose, x: float, y: float) -> tuple[float, float]:
 
 
 @lean_kernel
+def from_frame(pose: Pose, ahead_m: float, left_m: float) -> tuple[float, float]:
+    return pose[0] + pose[2] * ahead_m - pose[3] * left_m, pose[1] + pose[3] * ahead_m + pose[2] * left_m
+
+
+@lean_kernel
 def moved_pose(pose: Pose, ahead_m: float, left_m: float, turn_rad: float) -> Pose:
     """The end of an arc on which the robot covers these distances, in its own turning frame."""
     x, y, cos, sin = pose

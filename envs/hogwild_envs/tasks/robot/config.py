@@ -12,14 +12,20 @@ MOST_IN_TRAINING = 4  # people, in an episode of `crowded_share`
 
 @dataclass(frozen=True, kw_only=True)
 class WorldConfig(Section):
-    """What is added to a robot's scenes."""
+    """What is added to a robot's scenes, and to some of its training episodes."""
 
     section = "world"
 
     people: int = setting(0, "People who walk about near each episode's route.", ge=0, le=50)
     giving_way: float = setting(0.7, "The chance that a person gives way to the robot.", ge=0, le=1)
     crowded_share: float = setting(
-        0.2, f"The share of training episodes with 1 to {MOST_IN_TRAINING} more people.", ge=0, le=1
+        0.4, f"The share of training episodes with 1 to {MOST_IN_TRAINING} more people.", ge=0, le=1
+    )
+    sluggish_share: float = setting(
+        0.15,
+        "The share of training episodes with up to thrice the latency, and less acceleration.",
+        ge=0,
+        le=1,
     )
     clutter: float = setting(0.0, "Boxes and posts to add, for each 10 m² of floor.", ge=0, le=20)
 
@@ -35,18 +41,21 @@ class DriveConfig(Section):
     )
     spare_s: float = setting(20.0, "...and this much more.", ge=1, le=10_000)
     own_route: float = setting(
-        0.5,
+        0.75,
         "The share of progress that is measured on the robot's own route, and not the true one.",
         ge=0,
         le=1,
     )
     arrival_reward: float = setting(2.0, "For arriving.", ge=0, le=1e6)
-    contact_cost: float = setting(5.0, "For touching anything, which ends the episode.", ge=0, le=1e6)
+    contact_cost: float = setting(12.0, "For touching anything, which ends the episode.", ge=0, le=1e6)
     nearness_cost: float = setting(
         0.05, "For a step that ends with no clearance; it falls to nothing at 0.2 m.", ge=0, le=1e6
     )
+    risk_cost: float = setting(
+        0.6, "For a command that is a greater threat to a person than the safest.", ge=0, le=1e6
+    )
     change_cost: float = setting(
-        0.02, "For changing a speed by its whole scale, and again for reversing a turn.", ge=0, le=1e6
+        0.01, "For changing a speed by its whole scale, and again for reversing a turn.", ge=0, le=1e6
     )
     step_cost: float = setting(0.01, "For every step.", ge=0, le=1e6)
 

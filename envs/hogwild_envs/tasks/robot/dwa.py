@@ -13,7 +13,7 @@ import numpy as np
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, lean_kernel
 from hogwild_envs.sim.planning.costmap import ROUTE_CELLS
 from hogwild_envs.sim.robots.base import Bases
-from hogwild_envs.sim.robots.commands import REVERSE_SHARE
+from hogwild_envs.sim.robots.commands import MOST_REVERSE_M_S
 from hogwild_envs.sim.robots.footprint import Footprint, Pose, gap_to_point, moved_pose, to_frame
 from hogwild_envs.tasks.core.baselines import ScriptedPolicy
 from hogwild_envs.tasks.robot.environments import RobotEpisodes
@@ -37,11 +37,13 @@ class Tuning(Bundle):
     facing_cost: float  # for each radian from the route's direction
     look_ahead_m: float  # along the route, for that direction
     change_cost: float  # for each rad/s
+    speed_share: float  # of the top speed, that it chooses to use
+    turn_share: float
 
 
 # From `scripts/bench/dwa_tuning.py`, with the TurtleBot3 and with the Jackal.
-SLOW = Tuning(1.2, 0.18, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046)
-FAST = Tuning(0.8, 0.3, 0.4, 0.05, 0.3, 1.0, 0.7, 0.4, 0.6, 0.05)
+SLOW = Tuning(1.2, 0.18, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046, 1.0, 1.0)
+FAST = Tuning(0.8, 0.3, 0.4, 0.05, 0.3, 1.0, 0.7, 0.4, 0.6, 0.05, 1.0, 1.0)
 
 
 class DynamicWindow(ScriptedPolicy):
@@ -70,6 +72,7 @@ def _choose(
     out: DoubleRows,
 ) -> None:
     """Of `limits` it reads only the profile's values and its own commands, and nothing of the true state."""
+    top_turn = min(tuning.turn_share * percepts.turn_scale, limits.max_turn)
     for row in range(len(done)):
         if done[row]:
             continue
@@ -85,11 +88,11 @@ def _choose(
         route = route_ahead(percepts, row, scratch[SECTORS:])
         window_s = max(tuning.window_s, limits.period_s)
         faster, tighter = limits.acceleration * window_s, limits.turn_acceleration * window_s
-        slowest = max(sent[0] - faster, -min(limits.max_reverse, REVERSE_SHARE * limits.max_speed))
-        fastest = min(sent[0] + faster, limits.max_speed)
+        slowest = max(sent[0] - faster, -min(limits.max_reverse, limits.max_speed, MOST_REVERSE_M_S))
+        fastest = min(sent[0] + faster, min(tuning.speed_share, 1.0) * limits.max_speed)
         rightmost, leftmost = (
-            max(sent[1] - tighter, -percepts.turn_scale),
-            min(sent[1] + tighter, percepts.turn_scale),
+            max(sent[1] - tighter, -top_turn),
+            min(sent[1] + tighter, top_turn),
         )
         least = math.inf
         for i in range(SPEEDS + 1):

@@ -32,6 +32,7 @@ from hogwild_envs.sim.planning.costmap import (
     route_point,
     show_route,
 )
+from hogwild_envs.sim.planning.movers import Movers, forget_movers, new_movers, show_threats, track_movers
 from hogwild_envs.sim.robots.commands import (
     COMMANDS,
     NEVER,
@@ -40,8 +41,16 @@ from hogwild_envs.sim.robots.commands import (
     horizon_m,
     turn_scale,
 )
-from hogwild_envs.sim.robots.footprint import Pose, footprint_of, gap_to_point, moved_pose, to_frame
+from hogwild_envs.sim.robots.footprint import (
+    Pose,
+    footprint_of,
+    from_frame,
+    gap_to_point,
+    moved_pose,
+    to_frame,
+)
 from hogwild_envs.sim.robots.lidar import beam_angles
+from hogwild_envs.sim.robots.people import PERSON_RADIUS_M
 from hogwild_envs.sim.sensors import Observation, Sensor
 
 SECTORS = 128  # around the lidar, anticlockwise from the base's x axis
@@ -80,13 +89,18 @@ GAPS = _Derived(
 )
 GAPS.features = RANGES
 ARCS = _Derived("arcs", (-1, 1, COMMANDS), "How soon each command would end in contact: -1 now, 1 never.")
+THREATS = _Derived(
+    "threats",
+    (0, 20, COMMANDS),
+    "How near each command would come to anything that moves: 0 is safe, and more is worse.",
+)
 ROUTE = _Derived(
     "route", (-2, 20, costmap.FEATURES), "Directions along the route on the robot's own map, and its cost."
 )
 SPEEDS = _Derived(
     "speeds", (-20, 20, 6), "The measured speeds and the last two commands, over the largest command."
 )
-DERIVED_SENSORS: tuple[Sensor, ...] = (GAPS, ARCS, ROUTE, SPEEDS)
+DERIVED_SENSORS: tuple[Sensor, ...] = (GAPS, ARCS, THREATS, ROUTE, SPEEDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +122,7 @@ class Percepts(Bundle):
     is_covered: Ints  # by any beam
     contact_times: ByteRows  # [SECTORS * BINS, 32]
     maps: Costmaps
+    movers: Movers
     tracks: Tracks
     ranges_m: SingleRows  # the least in each sector, or infinity
     points: DoubleRows  # [robots * SECTORS, 2]: where those are, in the base's frame
@@ -118,6 +133,7 @@ class Percepts(Bundle):
     # The observations:
     gaps: SingleRows
     arcs: SingleRows
+    threats: SingleRows
     route: SingleRows
     speeds: SingleRows
     goal: SingleRows
@@ -144,6 +160,7 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
         is_covered=np.isin(np.arange(SECTORS), beam_sectors),
         contact_times=contact_times,
         maps=new_costmaps(size, base.half_width_m),
+        movers=new_movers(size, base.period_s, base.reach_m + PERSON_RADIUS_M, command_set(base)),
         tracks=np.zeros(size, TRACK),
         ranges_m=np.zeros((size, SECTORS), np.float32),
         points=np.zeros((size * SECTORS, 2)),
@@ -204,18 +221,21 @@ def perceive(
         track.x = track.y = track.heading_rad = ahead_m = turn_rad = 0.0
         speeds.fill(0)
         percepts.ranges_m[row].fill(np.inf)
+        forget_movers(percepts.movers, row)
         begin_map(percepts.maps, row, goal[0], goal[1])
     pose = track.x, track.y, math.cos(track.heading_rad), math.sin(track.heading_rad)
     if track.steps:
         turn_rad += _missed_turn(track, moved_pose(pose, ahead_m, 0.0, turn_rad), goal)
     pose = moved_pose(pose, ahead_m, 0.0, turn_rad)
     track.x, track.y, track.heading_rad = pose[0], pose[1], track.heading_rad + turn_rad
-    track.goal_x, track.goal_y = _from_frame(pose, goal[0], goal[1])
+    track.goal_x, track.goal_y = from_frame(pose, goal[0], goal[1])
     track.speed, track.turn = speed, turn
 
     _remember_blind_sectors(percepts, row, moved_pose((0.0, 0.0, 1.0, 0.0), ahead_m, 0.0, turn_rad))
     _pool(percepts, row, scan_m)
     _show_surroundings(percepts, row)
+    track_movers(percepts.movers, row, percepts.ranges_m[row], percepts.points[row * SECTORS :], pose)
+    show_threats(percepts.movers, row, pose, percepts.threats[row])
     _update_map(percepts, row, pose)
     show_route(percepts.maps, row, pose, track.goal_x, track.goal_y, percepts.route[row])
     percepts.goal[row, 0], percepts.goal[row, 1] = math.hypot(goal[0], goal[1]), math.atan2(goal[1], goal[0])
@@ -231,11 +251,6 @@ def _missed_turn(track: Any, pose: Pose, goal: tuple[float, float]) -> float:
     x, y = to_frame(pose, track.goal_x, track.goal_y)
     missed_rad = math.atan2(y * goal[0] - x * goal[1], x * goal[0] + y * goal[1])
     return missed_rad * (x * x + y * y) / (x * x + y * y + LANDMARK_M**2) * (abs(missed_rad) < MOVED_RAD)
-
-
-@lean_kernel
-def _from_frame(pose: Pose, ahead_m: float, left_m: float) -> tuple[float, float]:
-    return pose[0] + pose[2] * ahead_m - pose[3] * left_m, pose[1] + pose[3] * ahead_m + pose[2] * left_m
 
 
 @lean_kernel
@@ -302,16 +317,16 @@ def _update_map(percepts: Percepts, row: int, pose: Pose) -> None:
     is_due = track.steps % percepts.plan_every == 0
     if is_due:
         follow_robot(maps, row, track.x, track.y, track.goal_x, track.goal_y)
-        x, y = _from_frame(pose, percepts.lidar_x, percepts.lidar_y)
+        x, y = from_frame(pose, percepts.lidar_x, percepts.lidar_y)
         for sector in range(SECTORS):
             if percepts.is_covered[sector]:
                 turned = 0.0, 0.0, pose[2], pose[3]
-                dx, dy = _from_frame(turned, percepts.middles[sector, 0], percepts.middles[sector, 1])
+                dx, dy = from_frame(turned, percepts.middles[sector, 0], percepts.middles[sector, 1])
                 clear_ray(maps, row, x, y, dx, dy, min(ranges_m[sector], percepts.sight_m))
     for sector in range(SECTORS):
         if percepts.is_covered[sector] and ranges_m[sector] < np.inf:
             point = percepts.points[row * SECTORS + sector]
-            x, y = _from_frame(pose, point[0], point[1])
+            x, y = from_frame(pose, point[0], point[1])
             mark_obstacle(maps, row, x, y)
     if is_due:
         plan_route(maps, row, track.x, track.y, track.goal_x, track.goal_y)

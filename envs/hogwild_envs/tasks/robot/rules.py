@@ -15,11 +15,12 @@ from hogwild_envs.profiles import BaseConfig
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.window import UnsuitedScene
 from hogwild_envs.sim.body import Body
-from hogwild_envs.sim.bundle import Bundle, Flags, lean_kernel
+from hogwild_envs.sim.bundle import Bundle, Doubles, Flags, lean_kernel
 from hogwild_envs.sim.level import NoRoom, build_level
 from hogwild_envs.sim.navmesh import move_point, nearest_point
 from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.robots.base import (
+    MOST_SLUGGISHNESS,
     TOUCH_M,
     Bases,
     DifferentialDrive,
@@ -64,6 +65,8 @@ LOST_M = 0.15  # from the robot to its place on that route's floor, at which the
 PROGRESS_REWARD = 0.05
 FACING_REWARD = 0.1  # for each radian turned towards the route; what is turned away again is paid back
 NEAR_M = 0.2
+# A novice that paid in full for contact would learn to stand still or to crawl, and never unlearn it.
+NOVICE_SHARE, SKILL_EPISODES = 0.15, 300
 TURNING_RAD_S = 0.1  # a slower turn has no direction
 
 TRIP = np.dtype(
@@ -85,12 +88,14 @@ class Terms(Bundle):
 
     people: int
     crowded_share: float
+    sluggish_share: float
     slowness: float
     spare_s: float
     own_route: float
     arrival_reward: float
     contact_cost: float
     nearness_cost: float
+    risk_cost: float
     change_cost: float
     step_cost: float
 
@@ -103,6 +108,7 @@ class World(Bundle):
     lidars: Lidars
     percepts: Percepts
     trips: Trips
+    skill: Doubles  # [1]: the share of the latest training episodes that arrived; 1 for fixed episodes
 
 
 def route_radius_m(base: BaseConfig) -> float:
@@ -124,12 +130,13 @@ class RobotRules(PointNavRules):
         super().__init__(size, slots, **setup)
         profile, world = self.settings.profile, self.settings.world
         self.world = World(
-            terms=Terms(world.people, world.crowded_share, **vars(self.settings.drive)),
+            terms=Terms(world.people, world.crowded_share, world.sluggish_share, **vars(self.settings.drive)),
             goals=self.goals,
             bases=self.robot.body.state,
             lidars=new_lidars(profile.lidar, size),
             percepts=new_percepts(profile, self.readings),
             trips=np.zeros(size, TRIP),
+            skill=np.zeros(1),
         )
 
     @classmethod
@@ -196,6 +203,7 @@ class RobotRules(PointNavRules):
             raise InvalidEpisode("start touches an obstacle")
 
     def begin(self, rows: Flags) -> None:
+        self.world.skill[0] = 1.0
         begin(self.batch, self.robot, self.world, rows, False)
 
     def restart(self, rows: Flags) -> None:
@@ -236,11 +244,13 @@ def _play(batch: Batch, robot: Robot, world: World) -> int:
             bases.crowds, batch.levels[agent.slot].mesh, agent, bases.footprint.reach_m, bases.period_s
         )
         before, route = pose_of(agent), world.percepts.route[row]
+        threats, action = world.percepts.threats[row], batch.actions[row]
+        risk = threats[action] - min(threats) if action < COMMANDS else 0.0
         take_action(batch, robot, row)
         ahead_m, left_m = to_frame(before, agent.x, agent.y)
         followed_m = ahead_m * route[0] + left_m * route[1]
         _sense(batch, world, row)
-        ended += _judge(batch, world, row, followed_m)
+        ended += _judge(batch, world, row, followed_m, risk)
     return ended
 
 
@@ -251,6 +261,8 @@ def begin(batch: Batch, robot: Robot, world: World, rows: Flags, draws: bool) ->
     for row in range(len(rows)):
         if not rows[row]:
             continue
+        if draws and batch.agents[row].steps:
+            world.skill[0] += (batch.scores[0, row] - world.skill[0]) / SKILL_EPISODES
         while draws and not _draw(batch, world, row, np.int64(1)):
             pass
         begin_episode(batch, robot, row)
@@ -258,7 +270,8 @@ def begin(batch: Batch, robot: Robot, world: World, rows: Flags, draws: bool) ->
         level = batch.levels[agent.slot]
         trip.x, trip.y, trip.turning, trip.reversals = agent.x, agent.y, 0.0, 0
         trip.max_steps = _max_steps(world, agent.geodesic_m)
-        begin_base(bases, level, agent)
+        is_sluggish = draws and uniform(agent) < terms.sluggish_share
+        begin_base(bases, level, agent, 1 + is_sluggish * (MOST_SLUGGISHNESS - 1) * uniform(agent))
         begin_lidar(world.lidars, agent, bases.variation)
         if draws and uniform(agent) < terms.crowded_share:
             people += 1 + int(MOST_IN_TRAINING * uniform(agent))
@@ -338,7 +351,9 @@ class RewardTerms(NamedTuple):
 
 
 @step_part
-def reward_terms(world: World, row: int, gained_m: float, reverses: bool, ending: float) -> RewardTerms:
+def reward_terms(
+    world: World, row: int, gained_m: float, risk: float, reverses: bool, ending: float
+) -> RewardTerms:
     terms, bases, scales = world.terms, world.bases, world.percepts
     sent = bases.sent[row]
     change = abs(sent[0] - sent[2]) / scales.speed_scale + abs(sent[1] - sent[3]) / scales.turn_scale
@@ -347,14 +362,14 @@ def reward_terms(world: World, row: int, gained_m: float, reverses: bool, ending
     return RewardTerms(
         PROGRESS_REWARD * share + FACING_REWARD * (world.trips[row].astray_rad - _astray_rad(world, row)),
         -terms.step_cost,
-        -terms.nearness_cost * max(1 - bases.states[row].gap_m / NEAR_M, 0.0) ** 2,
+        -terms.nearness_cost * max(1 - bases.states[row].gap_m / NEAR_M, 0.0) ** 2 - terms.risk_cost * risk,
         -terms.change_cost * (change + reverses),
         ending,
     )
 
 
 @lean_kernel
-def _judge(batch: Batch, world: World, row: int, followed_m: float) -> bool:
+def _judge(batch: Batch, world: World, row: int, followed_m: float, risk: float) -> bool:
     """Close a step with its reward. Returns whether the episode is over."""
     agent, trip, turn = batch.agents[row], world.trips[row], world.bases.sent[row, 1]
     distance_m, contact = _distance_left(batch, world, row), agent.collided != 0
@@ -365,10 +380,11 @@ def _judge(batch: Batch, world: World, row: int, followed_m: float) -> bool:
     trip.reversals += reverses
     trip.turning = math.copysign(1.0, turn) if abs(turn) > TURNING_RAD_S else trip.turning
 
-    ending = world.terms.arrival_reward * success - world.terms.contact_cost * contact
+    strictness = NOVICE_SHARE + (1 - NOVICE_SHARE) * world.skill[0] ** 4
+    ending = world.terms.arrival_reward * success - strictness * world.terms.contact_cost * contact
     gained_m = agent.distance_m - distance_m
     gained_m += world.terms.own_route * (followed_m - gained_m)
-    terms = reward_terms(world, row, gained_m, reverses, ending)
+    terms = reward_terms(world, row, gained_m, risk, reverses, ending)
     agent.distance_m, trip.astray_rad = distance_m, _astray_rad(world, row)
     if not give_reward(
         batch, row, terms.progress + terms.time + terms.clearance + terms.smoothness + terms.ending

@@ -79,7 +79,7 @@ def test_a_goal_beyond_the_window_is_made_for_in_a_straight_line():
 
 def test_the_window_follows_the_robot_and_keeps_what_is_still_in_it():
     maps = begun((1.0, 0.0), [(6.05, 1.05), (-8.0, 0.0)])
-    costmap.clear_ray(maps, 1, 5.05, 0.05, 1.0, 0.0, 1.2)
+    costmap.clear_ray(maps, 1, 5.05, 0.05, 1.0, 0.0, 0.95)
     costmap.follow_robot(maps, 1, 7.0, 0.0, 9.0, 0.0)
     cells, (first_i, first_j) = maps.cells[SIDE:], maps.notes[1][["first_i", "first_j"]].item()
     assert (np.argwhere(cells == OCCUPIED) + np.array([first_j, first_i])).tolist() == [[10, 60]]

@@ -67,7 +67,7 @@ def test_arcs_say_how_soon_each_command_would_strike():
     )
     assert seconds[2, 0] == pytest.approx((1.5 - 0.254 - 0.02) / 2, abs=0.03)
     assert seconds[1.1, 0] == pytest.approx((1.5 - 0.254 - 0.02) / 1.1, abs=0.05)
-    assert seconds[0, 0] == seconds[0, 2] == seconds[-0.5, 0] == seconds[1.1, 2] == 1.5
+    assert seconds[0, 0] == seconds[0, 2] == seconds[-0.4, 0] == seconds[1.1, 2] == 1.5
 
 
 def test_what_passes_into_the_blind_arc_is_remembered():
