@@ -6,7 +6,7 @@ from pathlib import Path
 from hogwild import registry
 from hogwild.cli.flags import shown
 from hogwild.config.resolve import MergedSettings
-from hogwild.config.run import EvalConfig, TrainConfig, fields_of
+from hogwild.config.run import EVAL_SECTIONS, EvalConfig, TrainConfig, fields_of
 from hogwild.tasks.pairs import pairs_table
 from hogwild_envs.settings import Field, Section, declared, flag
 
@@ -47,7 +47,11 @@ def page() -> str:
     parts += ["## Presets", PRESETS]
     for algo in registry.ALGORITHMS:
         parts += [f"### Presets of {algo}", presets_table(algo)]
-    parts += ["## Evaluation", "`hogwild eval` also takes the `sim`, `objectnav` and `eqa` sections."]
+    sections = ", ".join(f"`{name}`" for name in EVAL_SECTIONS)
+    parts += [
+        "## Evaluation",
+        f"`hogwild eval` also takes these sections: {sections}.",
+    ]
     parts.append(settings_table(declared(EvalConfig).values(), notes=False))
     return "\n\n".join(parts) + "\n"
 

@@ -28,7 +28,7 @@ class _Part(Section):
 
 @dataclass(frozen=True, kw_only=True)
 class BaseConfig(_Part):
-    """A robot's differential-drive base. x is ahead of the point that it turns about, and y is to the left."""
+    """A robot's differential-drive base. From the point that it turns about, x is ahead and y is left."""
 
     section = "base"
 

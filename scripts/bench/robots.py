@@ -79,9 +79,8 @@ def main() -> None:
     print(results.values["hardware"])
     for robot in flags.robots if {"train", "score"} & set(flags.parts) else ():
         run = results.get(robot, functools.partial(fresh_run, flags.out / robot, "--robot", robot))
-        print(
-            f"{robot}: {run['env_steps']:,} steps in {run['seconds']:.0f} s, {run['cpu_seconds']:.0f} CPU-seconds"
-        )
+        cost = f"{run['seconds']:.0f} s, {run['cpu_seconds']:.0f} CPU-seconds"
+        print(f"{robot}: {run['env_steps']:,} steps in {cost}")
     if "score" in flags.parts:
         print(table(HEADER, [row for robot in flags.robots for row in score_rows(results, flags, robot)]))
     if "speed" in flags.parts:

@@ -10,6 +10,7 @@ from hogwild.config.resolve import with_defaults
 from hogwild.engine.protocols import WorkerContext
 from hogwild.fused.network import FusedNetwork
 from hogwild.metrics.telemetry import Telemetry
+from hogwild_envs.profiles import load_profile
 
 
 def build(**settings):
@@ -113,8 +114,14 @@ def test_bfloat16_changes_the_gradients_by_little():
         {"envs_per_worker": 100, "sensors": ["scan"]},  # so that scenes change within a rollout
         {"sim": {"max_steps": 11}, "sensors": ["scan", "lidar", "gps", "compass"], "envs_per_worker": 7},
         {"algo": "ppo", "sensors": ["blind"]},
+        {
+            "task": "robot",
+            **load_profile("jackal").values,
+            "drive": {"slowness": 0.5, "spare_s": 2},
+            "envs_per_worker": 5,
+        },
     ],
-    ids=["large", "time limits", "blind"],
+    ids=["large", "time limits", "blind", "robot"],
 )
 def test_the_fused_rollout_plays_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
     monkeypatch.setattr("hogwild_envs.scenes.window.KEPT_VISIT_STEPS", 100)

@@ -26,6 +26,9 @@ def small(task, algo, eqa_folder=None):
         settings["task"] = "Pendulum-v1" if algo in ("sac", "svg") else "CartPole-v1"
     elif task == "eqa":
         settings = layered(small_settings(eqa_folder), settings)
+    elif task == "robot":
+        settings |= {"scenes": HOUSES, "eval_scenes": HOUSES, "robot": "turtlebot3"}
+        settings["drive"] = {"slowness": 0, "spare_s": 2}
     else:
         settings |= {"scenes": HOUSES, "eval_scenes": HOUSES, "sim": {"max_steps": 8}}
     if algo in ("a3c", "ppo") or (algo == "imitation" and task != "eqa"):

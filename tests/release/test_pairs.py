@@ -9,13 +9,13 @@ from hogwild.report.page import write_report
 from hogwild.tasks.pairs import pairs_table
 from release.small import GYMNASIUM, small
 
-TASKS = ("pointnav", "objectnav", "explore", "eqa", GYMNASIUM)
+TASKS = ("pointnav", "robot", "objectnav", "explore", "eqa", GYMNASIUM)
 PAIRS = list(itertools.product(TASKS, registry.ALGORITHMS))
 # Written out, so that a slip in a spec's offers or needs shows.
 OBSTACLES = {
-    **{(task, "imitation"): "no expert" for task in ("explore", GYMNASIUM)},
+    **{(task, "imitation"): "no expert" for task in ("robot", "explore", GYMNASIUM)},
     ("explore", "efficientzero"): "depends on the whole past",
-    **{(task, algo): "continuous" for task in ("objectnav", "explore") for algo in ("sac", "svg")},
+    **{(task, algo): "continuous" for task in ("robot", "objectnav", "explore") for algo in ("sac", "svg")},
     **{("eqa", algo): "own networks" for algo in ("dqn", "rainbow", "sac", "svg", "efficientzero")},
 }
 
@@ -50,7 +50,8 @@ def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp
 @pytest.mark.parametrize(("task", "algo"), OBSTACLES)
 def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo, tmp_path):
     with pytest.raises(hogwild.InputError) as refusal:
-        hogwild.train(task="CartPole-v1" if task == GYMNASIUM else task, algo=algo, run_dir=tmp_path / "run")
+        chosen = {GYMNASIUM: {"task": "CartPole-v1"}, "robot": {"robot": "jackal"}}.get(task, {"task": task})
+        hogwild.train(chosen, algo=algo, run_dir=tmp_path / "run")
     reason, alternatives = str(refusal.value).split("Choose")
     assert OBSTACLES[task, algo] in reason
     assert "ppo" in alternatives and "--task pointnav" in alternatives
@@ -59,6 +60,6 @@ def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo
 
 def test_the_table_follows_the_specs():
     rows = pairs_table().splitlines()
-    assert rows[0] == "| `--algo` | pointnav | objectnav | explore | eqa | gymnasium | atari |"
-    assert "| `imitation` | with discrete actions | yes | no | yes | no | no |" in rows
-    assert "| `ppo` | yes | yes | yes | yes | yes | yes |" in rows
+    assert rows[0] == "| `--algo` | pointnav | robot | objectnav | explore | eqa | gymnasium | atari |"
+    assert "| `imitation` | with discrete actions | no | yes | no | yes | no | no |" in rows
+    assert "| `ppo` | yes | yes | yes | yes | yes | yes | yes |" in rows

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numba
 import numpy as np
@@ -73,7 +73,7 @@ class GoalSensor(Sensor):
     """Written by `sense_goal`, as only the task knows where the goal is."""
 
     name = "goal"
-    settings = ("goal_noise_m",)
+    settings: tuple[str, ...] = ("goal_noise_m",)
 
     def __init__(self, success_m: float) -> None:
         self.features = Encoding(EncodingKind.GOAL, success_m)
@@ -89,7 +89,7 @@ class GoalSensor(Sensor):
 class PointNavRules(GoalRules):
     name = "PointNav"
     takes_any_body = True
-    sensor_options = (MAP, SKETCH)
+    sensor_options: ClassVar[tuple[str, ...]] = (MAP, SKETCH)
     uses_odometry = False
     kernels: Kernels  # once a scene has been loaded
 

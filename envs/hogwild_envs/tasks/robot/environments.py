@@ -1,6 +1,7 @@
 """A robot's environments and fixed episodes."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from hogwild_envs.scenes.cluttered import with_clutter
 from hogwild_envs.scenes.library import SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.planning.costmap import ROUTE_CELLS
+from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.robot.config import ROBOT_SCENES
@@ -24,6 +26,7 @@ class RobotVectorEnv(NavigationVectorEnv):
     """`robot` is a built-in name or a profile's file. `world` and `drive` are those sections of settings."""
 
     rules = RobotRules
+    task: RobotRules
 
     def __init__(
         self, num_envs: int, scenes: SceneSource = None, *, robot: str | Path | None = None, **setup: Any
@@ -34,6 +37,15 @@ class RobotVectorEnv(NavigationVectorEnv):
         library = open_scenes(f"{ROBOT_SCENES}train" if scenes is None else scenes)
         library = with_clutter(library, setup.get("world", settings.world).clutter, LAYOUTS)
         super().__init__(num_envs, library, settings=settings, **setup)
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        """A seed also forgets how well the robots have done, on which the cost of contact depends."""
+        result = super().reset(seed=seed, options=options)
+        if seed is not None:
+            self.task.world.skill[0] = 0.0
+        return result
 
 
 class RobotEnv(NavigationEnv):

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError
 from hogwild_envs.profiles import SIGHT_M, Profile
-from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Ints, SingleRows, Singles, lean_kernel
+from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, Ints, SingleRows, Singles, lean_kernel
 from hogwild_envs.sim.encodings import RANGES
 from hogwild_envs.sim.mapping import ByteRows
 from hogwild_envs.sim.planning import costmap
@@ -119,7 +119,7 @@ class Percepts(Bundle):
     beams: DoubleRows  # unit vectors in the base's frame
     middles: DoubleRows  # the same for the sectors
     extents_m: Doubles  # from the lidar to the footprint's edge, along each sector
-    is_covered: Ints  # by any beam
+    is_covered: Flags  # by any beam
     contact_times: ByteRows  # [SECTORS * BINS, 32]
     maps: Costmaps
     movers: Movers
@@ -282,9 +282,9 @@ def _pool(percepts: Percepts, row: int, scan_m: Singles) -> None:
         percepts.nearest_beams,
     )
     for beam in range(len(scan_m)):
-        sector = np.uint64(percepts.beam_sectors[beam])
-        nearest[sector] = beam if scan_m[beam] < ranges_m[sector] else nearest[sector]
-        ranges_m[sector] = min(ranges_m[sector], scan_m[beam])
+        own = np.uint64(percepts.beam_sectors[beam])
+        nearest[own] = beam if scan_m[beam] < ranges_m[own] else nearest[own]
+        ranges_m[own] = min(ranges_m[own], scan_m[beam])
     for sector in range(SECTORS):
         if ranges_m[sector] > percepts.sight_m:
             ranges_m[sector] = np.inf

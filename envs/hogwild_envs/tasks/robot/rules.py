@@ -2,12 +2,10 @@
 
 import dataclasses
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
-import numba
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from hogwild_envs.config import MOST_STEPS, SimConfig
 from hogwild_envs.errors import InputError
@@ -15,14 +13,13 @@ from hogwild_envs.profiles import BaseConfig
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.window import UnsuitedScene
 from hogwild_envs.sim.body import Body
-from hogwild_envs.sim.bundle import Bundle, Doubles, Flags, lean_kernel
+from hogwild_envs.sim.bundle import Flags, lean_kernel
 from hogwild_envs.sim.level import NoRoom, build_level
 from hogwild_envs.sim.navmesh import move_point, nearest_point
 from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.robots.base import (
     MOST_SLUGGISHNESS,
     TOUCH_M,
-    Bases,
     DifferentialDrive,
     begin_base,
     free_commands,
@@ -30,7 +27,7 @@ from hogwild_envs.sim.robots.base import (
 )
 from hogwild_envs.sim.robots.commands import COMMANDS
 from hogwild_envs.sim.robots.footprint import clearance, to_frame
-from hogwild_envs.sim.robots.lidar import Lidars, begin_lidar, new_lidars, take_scan
+from hogwild_envs.sim.robots.lidar import begin_lidar, new_lidars, take_scan
 from hogwild_envs.sim.robots.people import place_people, walk_people
 from hogwild_envs.sim.sensors import BUMPER, PreviousAction, Sensor
 from hogwild_envs.tasks.core.batch import Batch
@@ -48,7 +45,6 @@ from hogwild_envs.tasks.core.steps import (
 )
 from hogwild_envs.tasks.pointnav.rules import (
     GOALS_TRIED,
-    Goals,
     GoalSensor,
     Kernels,
     PointNavRules,
@@ -56,59 +52,15 @@ from hogwild_envs.tasks.pointnav.rules import (
     draw_episode,
 )
 from hogwild_envs.tasks.robot.config import MOST_IN_TRAINING, ROBOT_SIM, RobotSettings
-from hogwild_envs.tasks.robot.perception import DERIVED_SENSORS, Percepts, new_percepts, perceive
+from hogwild_envs.tasks.robot.perception import DERIVED_SENSORS, new_percepts, perceive
+from hogwild_envs.tasks.robot.reward import SKILL_EPISODES, Step, astray_rad, reward_terms, risk_of
+from hogwild_envs.tasks.robot.world import TRIP, Terms, World
 
 METRICS = ("success", "contact", "timeout", "spl", "time_s", "least_clearance_m", "reversals_per_s")
 ROUTE_MARGIN_M = 0.05  # beside the robot, along the route by which its episodes are drawn and scored
 START_GAP_M = 0.03
 LOST_M = 0.15  # from the robot to its place on that route's floor, at which the place is found afresh
-PROGRESS_REWARD = 0.05
-FACING_REWARD = 0.1  # for each radian turned towards the route; what is turned away again is paid back
-NEAR_M = 0.2
-# A novice that paid in full for contact would learn to stand still or to crawl, and never unlearn it.
-NOVICE_SHARE, SKILL_EPISODES = 0.15, 300
 TURNING_RAD_S = 0.1  # a slower turn has no direction
-
-TRIP = np.dtype(
-    [
-        ("x", np.float64),  # the nearest that the navmesh comes to the robot, in the agent's triangle
-        ("y", np.float64),
-        ("max_steps", np.int64),
-        ("turning", np.float64),  # the sign of the latest turn
-        ("reversals", np.int64),
-        ("astray_rad", np.float64),  # between its heading and the route on its own map
-    ]
-)
-Trips = Annotated[NDArray[np.void], numba.from_dtype(TRIP)[::1]]
-
-
-@dataclass(frozen=True, eq=False)
-class Terms(Bundle):
-    """The settings that the step reads."""
-
-    people: int
-    crowded_share: float
-    sluggish_share: float
-    slowness: float
-    spare_s: float
-    own_route: float
-    arrival_reward: float
-    contact_cost: float
-    nearness_cost: float
-    risk_cost: float
-    change_cost: float
-    step_cost: float
-
-
-@dataclass(frozen=True, eq=False)
-class World(Bundle):
-    terms: Terms
-    goals: Goals
-    bases: Bases
-    lidars: Lidars
-    percepts: Percepts
-    trips: Trips
-    skill: Doubles  # [1]: the share of the latest training episodes that arrived; 1 for fixed episodes
 
 
 def route_radius_m(base: BaseConfig) -> float:
@@ -185,9 +137,9 @@ class RobotRules(PointNavRules):
             config = self.config
             # Generated homes are not made for wide robots, and others take their place.
             raise (UnsuitedScene if scene.source == "generated" else InputError)(
-                f"Scene {scene.name!r} has no route of {config.min_episode_m:g} to {config.max_episode_m:g} m "
-                f"that is {2 * config.radius_m:.2f} m wide, as this robot needs. Check its scale, and the "
-                "robot's footprint."
+                f"Scene {scene.name!r} has no route of {config.min_episode_m:g} to "
+                f"{config.max_episode_m:g} m that is {2 * config.radius_m:.2f} m wide, as this robot needs. "
+                "Check its scale, and the robot's footprint."
             ) from None
 
     def bind_kernels(self) -> Kernels:
@@ -244,8 +196,7 @@ def _play(batch: Batch, robot: Robot, world: World) -> int:
             bases.crowds, batch.levels[agent.slot].mesh, agent, bases.footprint.reach_m, bases.period_s
         )
         before, route = pose_of(agent), world.percepts.route[row]
-        threats, action = world.percepts.threats[row], batch.actions[row]
-        risk = threats[action] - min(threats) if action < COMMANDS else 0.0
+        risk = risk_of(world, row, batch.actions[row])
         take_action(batch, robot, row)
         ahead_m, left_m = to_frame(before, agent.x, agent.y)
         followed_m = ahead_m * route[0] + left_m * route[1]
@@ -261,7 +212,7 @@ def begin(batch: Batch, robot: Robot, world: World, rows: Flags, draws: bool) ->
     for row in range(len(rows)):
         if not rows[row]:
             continue
-        if draws and batch.agents[row].steps:
+        if draws and batch.done[row] and batch.agents[row].steps:
             world.skill[0] += (batch.scores[0, row] - world.skill[0]) / SKILL_EPISODES
         while draws and not _draw(batch, world, row, np.int64(1)):
             pass
@@ -280,7 +231,7 @@ def begin(batch: Batch, robot: Robot, world: World, rows: Flags, draws: bool) ->
         )
         world.percepts.tracks[row].steps = 0
         _sense(batch, world, row)
-        trip.astray_rad = _astray_rad(world, row)
+        trip.astray_rad = astray_rad(world, row)
 
 
 @lean_kernel
@@ -336,39 +287,6 @@ def _distance_left(batch: Batch, world: World, row: int) -> float:
 
 
 @lean_kernel
-def _astray_rad(world: World, row: int) -> float:
-    return abs(math.atan2(world.percepts.route[row, 3], world.percepts.route[row, 2]))
-
-
-class RewardTerms(NamedTuple):
-    """A step's reward is their sum."""
-
-    progress: float
-    time: float
-    clearance: float
-    smoothness: float
-    ending: float
-
-
-@step_part
-def reward_terms(
-    world: World, row: int, gained_m: float, risk: float, reverses: bool, ending: float
-) -> RewardTerms:
-    terms, bases, scales = world.terms, world.bases, world.percepts
-    sent = bases.sent[row]
-    change = abs(sent[0] - sent[2]) / scales.speed_scale + abs(sent[1] - sent[3]) / scales.turn_scale
-    # The route left jumps where the robot has squeezed past it, and that is no progress of this step's.
-    share = min(max(gained_m / (bases.max_speed * bases.period_s), -2.0), 2.0)
-    return RewardTerms(
-        PROGRESS_REWARD * share + FACING_REWARD * (world.trips[row].astray_rad - _astray_rad(world, row)),
-        -terms.step_cost,
-        -terms.nearness_cost * max(1 - bases.states[row].gap_m / NEAR_M, 0.0) ** 2 - terms.risk_cost * risk,
-        -terms.change_cost * (change + reverses),
-        ending,
-    )
-
-
-@lean_kernel
 def _judge(batch: Batch, world: World, row: int, followed_m: float, risk: float) -> bool:
     """Close a step with its reward. Returns whether the episode is over."""
     agent, trip, turn = batch.agents[row], world.trips[row], world.bases.sent[row, 1]
@@ -380,15 +298,12 @@ def _judge(batch: Batch, world: World, row: int, followed_m: float, risk: float)
     trip.reversals += reverses
     trip.turning = math.copysign(1.0, turn) if abs(turn) > TURNING_RAD_S else trip.turning
 
-    strictness = NOVICE_SHARE + (1 - NOVICE_SHARE) * world.skill[0] ** 4
-    ending = world.terms.arrival_reward * success - strictness * world.terms.contact_cost * contact
-    gained_m = agent.distance_m - distance_m
-    gained_m += world.terms.own_route * (followed_m - gained_m)
-    terms = reward_terms(world, row, gained_m, risk, reverses, ending)
-    agent.distance_m, trip.astray_rad = distance_m, _astray_rad(world, row)
-    if not give_reward(
-        batch, row, terms.progress + terms.time + terms.clearance + terms.smoothness + terms.ending
-    ):
+    terms = reward_terms(
+        world, row, Step(agent.distance_m - distance_m, followed_m, risk, reverses, success, contact)
+    )
+    agent.distance_m, trip.astray_rad = distance_m, astray_rad(world, row)
+    reward = terms.progress + terms.time + terms.clearance + terms.smoothness + terms.ending
+    if not give_reward(batch, row, reward):
         return False
     # The rest of the way counts as driven, or arriving short of the goal would pass for a short cut.
     spl = navigation_scores(success, agent.geodesic_m, agent.path_m + distance_m, distance_m)[0]

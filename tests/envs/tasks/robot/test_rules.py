@@ -139,3 +139,19 @@ def test_an_episode_is_the_same_alone_in_a_batch_and_played_again():
     assert [
         play(RobotEpisodes(library, [one], settings=settings), "dwa", DWA)[0] for one in episodes
     ] == together
+
+
+def test_contact_costs_a_novice_less_and_a_seed_makes_a_novice_again():
+    envs = gymnasium.make_vec("hogwild_envs:RobotNav-v0", 8, robot="jackal", scenes=DETOUR)
+
+    def cost_of_contact():
+        while True:
+            _, rewards, terminated, _, infos = envs.step(np.tile([-1.0, 0], (8, 1)))
+            if terminated.any() and infos["contact"].any():
+                return -rewards[infos["contact"] > 0][0]
+
+    envs.reset(seed=0)
+    envs.task.world.skill[0] = 1
+    assert cost_of_contact() == pytest.approx(12, abs=0.6)
+    envs.reset(seed=0)
+    assert cost_of_contact() == pytest.approx(0.15 * 12, abs=0.6)
