@@ -55,14 +55,17 @@ class BaseConfig(_Part):
         0.03, "The standard deviation of each measured speed, as a share of it.", ge=0, le=0.3
     )
     variation: float = setting(
-        1.0, "How widely each episode's robot differs from the profile; 0 is not at all.", ge=0, le=2
+        1.0, "How widely the robot differs from one episode to the next; 0 is not at all.", ge=0, le=2
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check_given("max_speed_m_s", "max_turn_rad_s", "acceleration_m_s2", "turn_acceleration_rad_s2")
         if bool(self.radius_m) == bool(self.footprint_m):
-            raise InputError("Give the robot either base.radius_m or base.footprint_m, and not both.")
+            raise InputError(
+                "Give the robot either base.radius_m or base.footprint_m, and not both. "
+                "A radius of 0 or an empty footprint counts as not given."
+            )
         if self.footprint_m:
             _check_polygon(self.footprint_m)
         check_range("The width of the robot's footprint, in metres,", 2 * self.half_width_m, LEAST_WIDTH_M)
@@ -144,10 +147,10 @@ class Profile:
 
     def __post_init__(self) -> None:
         base, lidar = self.base, self.lidar
-        if math.hypot(lidar.x_m, lidar.y_m) > base.reach_m:
+        if math.hypot(lidar.x_m, lidar.y_m) > base.reach_m or abs(lidar.y_m) > base.half_width_m:
             raise InputError(
-                f"The lidar at ({lidar.x_m:g}, {lidar.y_m:g}) is off the robot, which reaches "
-                f"{base.reach_m:.3g} m; give lidar.x_m and lidar.y_m in metres, within its footprint."
+                f"The lidar at ({lidar.x_m:g}, {lidar.y_m:g}) is off the robot; give lidar.x_m and "
+                "lidar.y_m in metres, within its footprint."
             )
         speed = base.max_speed_m_s
         stop_m = speed * (base.latency_s + base.period_s) + speed**2 / (2 * base.acceleration_m_s2)

@@ -15,6 +15,7 @@ from typing import Any
 from hogwild.cli.flags import parse_values, split_flags, take, trust_code_flag
 from hogwild.config.inherit import as_eval_config
 from hogwild.config.request import Request
+from hogwild.config.robot import with_profile
 from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.config.values import flatten, read_values
 from hogwild.errors import RunError
@@ -68,7 +69,11 @@ def read_eval_flags(
     known = {field.name: field for field in training_fields} | fields()
     given = parse_values(known.values(), words, "hogwild eval", DESCRIPTION)
     flags = EvalFlags(**{name: given.pop(name) for name in declared(EvalFlags) if name in given})
-    values = _from_training(training, given) if training else _from_file(file) | given
+    values = (
+        _from_training(training, given)
+        if training
+        else Request().overridden(_from_file(file)).overridden(given).values
+    )
     return flags, EvalConfig.of(values)
 
 
@@ -147,7 +152,8 @@ def _from_training(training: Request, given: dict[str, Any]) -> dict[str, Any]:
         own.pop("scenes", None)
     if "policy" in own:
         rest.pop("run_dir", None)
-    return as_eval_config(training.overridden(rest)).values | own
+    trained = as_eval_config(training.overridden(rest)).values
+    return trained | with_profile(own, trained)
 
 
 def _default_out(config: EvalConfig) -> Path | None:

@@ -11,7 +11,7 @@ from hogwild import registry
 from hogwild.config.pretrained import anchored_checkpoint
 from hogwild.config.request import Request
 from hogwild.config.resolve import resolve, specs_of, without_ignored
-from hogwild.config.robot import ROBOT_TASK
+from hogwild.config.robot import ROBOT_TASK, check_scoring
 from hogwild.config.run import EVAL_SECTIONS, EvalConfig, TrainConfig, fields_of
 from hogwild.config.values import Values, read_values
 from hogwild_envs.errors import InputError
@@ -48,9 +48,10 @@ def resumed(
     ]
     if differences:
         run_dir = request.config.run_dir
+        those = "those and --robot" if request.config.robot else "those"
         raise InputError(
-            f"{run_dir} holds a run with other settings: {'; '.join(differences)}. To resume it, leave those "
-            f"out. To start from its weights with the new settings, choose another --run-dir and add "
+            f"{run_dir} holds a run with other settings: {'; '.join(differences)}. To resume it, leave "
+            f"{those} out. To start from its weights with the new settings, choose another --run-dir and add "
             f"--checkpoint {run_dir}."
         )
     return config
@@ -115,7 +116,9 @@ def for_scoring(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     # The episode files of habitat-sim were for the run's own scenes.
     inherited = {name: value for name, value in inherited.items() if not name.startswith("habitat.")}
     how = ("backend", "num_processes", "eval_max_steps", "hang_seconds")
-    return resolve(given, inherited | {name: config.values.get(name) for name in how})
+    settings = resolve(given, inherited | {name: config.values.get(name) for name in how})
+    check_scoring(given, settings.values)
+    return settings
 
 
 def as_eval_config(request: Request) -> EvalConfig:

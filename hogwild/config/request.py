@@ -45,7 +45,7 @@ class Request:
         return cls(values, file, frozenset(values if is_stored else ()))
 
     def overridden(self, values: Values) -> "Request":
-        values = with_profile(values)
+        values = with_profile(values, self.values)
         return dataclasses.replace(self, values={**self.values, **values}, stored=self.stored - set(values))
 
     @functools.cached_property

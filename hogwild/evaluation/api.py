@@ -31,7 +31,7 @@ from hogwild.processes.signals import StopSignals
 from hogwild.runs.checkpoint import CheckpointFile, find_checkpoint
 from hogwild.runs.folder import EPISODE_TABLE, check_not_a_runs_own, guarding_imports, write_episode_table
 from hogwild.runs.inputs import origin_of
-from hogwild.runs.restore import check_spaces, load_weights
+from hogwild.runs.restore import check_spaces, load_weights, warn_of_other_robot
 from hogwild.tasks.task import Row, Task
 from hogwild.video.encoding import import_mp4_writer
 from hogwild_envs.config import DEFAULT_SENSORS, SimConfig
@@ -148,6 +148,7 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
     if found:
         spaces = task.find_spaces()
         check_spaces(*found, spaces)
+        warn_of_other_robot(*found, settings.values)
         task.trained_with(with_defaults(found.checkpoint.train_config()))
         make_model = builders.model_maker(settings, task, spaces)
         load_weights(*found, make_model())

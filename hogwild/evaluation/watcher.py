@@ -41,6 +41,7 @@ SETTINGS_THAT_DECIDE_SCORES = (
     "eval_max_steps",
     "backend",
 )
+ALWAYS_LOGGED = ("sim", "objectnav", "eqa")  # even if empty, as a stored log is found by its settings
 
 
 def watch(
@@ -159,9 +160,10 @@ class _Scorer:
         with guarding_imports(folder.path, trust_code=trust_code, named=modules_of(config.values)):
             config = on_validation_episodes(config, first.checkpoint.config)
             self._evaluation = prepare_evaluation(config, first, trust_code=trust_code)
-        given = config.plain()
+        given = self._evaluation.config.plain()
         settings = {name: value for name, value in given.items() if name in SETTINGS_THAT_DECIDE_SCORES}
-        settings |= {section: given.get(section, {}) for section in EVAL_SECTIONS}
+        settings |= {section: {} for section in ALWAYS_LOGGED}
+        settings |= {section: given[section] for section in EVAL_SECTIONS if section in given}
         self.eval_log, self.origin = EvalLog(folder, settings), self._evaluation.origin
 
     def score(self, checkpoint: Checkpoint) -> None:

@@ -16,6 +16,17 @@ from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
 
+ROBOT_SHAPE = (
+    *(
+        "base.radius_m",
+        "base.footprint_m",
+        "base.max_speed_m_s",
+        "base.max_reverse_m_s",
+        "base.max_turn_rad_s",
+    ),
+    *("base.skid_steer", "base.control_hz", "lidar.arc_deg"),
+)
+
 
 def check_spaces(path: Path, checkpoint: Checkpoint, spaces: Spaces) -> None:
     stored, wanted = checkpoint.spaces, spaces.describe()
@@ -44,6 +55,17 @@ def warn_of_other_sim_settings(path: Path, checkpoint: Checkpoint, settings: Val
     ]
     if differences:
         log.warning("%s was trained with other settings, and must adapt: %s", path, "; ".join(differences))
+
+
+def warn_of_other_robot(path: Path, checkpoint: Checkpoint, settings: Values) -> None:
+    """For weights that are used as they are. Latency and noise may differ, as they do in training."""
+    trained = checkpoint.train_config().values
+    if changed := [flag(name) for name in ROBOT_SHAPE if trained.get(name) != settings.get(name)]:
+        log.warning(
+            "%s was trained for a robot with another %s. Fine-tune it before you rely on it.",
+            path,
+            ", ".join(changed),
+        )
 
 
 def load_weights(path: Path, checkpoint: Checkpoint, model: nn.Module) -> None:

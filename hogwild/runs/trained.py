@@ -16,7 +16,7 @@ from hogwild.networks.sketching_model import SketchingModel
 from hogwild.networks.spaces import Spaces
 from hogwild.runs.checkpoint import find_checkpoint
 from hogwild.runs.folder import guarding_imports
-from hogwild.runs.restore import check_spaces, load_weights
+from hogwild.runs.restore import check_spaces, load_weights, warn_of_other_robot
 from hogwild_envs.config import SKETCH
 from hogwild_envs.tasks.core.embodiment import Embodiment
 from hogwild_envs.tasks.pointnav.sketch_sensor import SketchSensor
@@ -55,6 +55,7 @@ def load_trained(path: Path, *, robot: str | None = None, trust_code: bool = Fal
         task = builders.build_task(config)
         if robot:
             check_spaces(file, checkpoint, task.find_spaces())
+            warn_of_other_robot(file, checkpoint, config.values)
         model = builders.model_maker(config, task, spaces)()
     load_weights(file, checkpoint, model)
     return TrainedModel(

@@ -4,6 +4,7 @@ It keeps BARN's rules and score, but it is not the official harness.
 """
 
 import functools
+import hashlib
 import math
 import multiprocessing
 import statistics
@@ -41,7 +42,7 @@ from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.settings import Section, setting
 from hogwild_envs.sim.random_streams import stream_for
 from hogwild_envs.tasks.robot.config import DriveConfig, RobotSettings
-from hogwild_envs.tasks.robot.dwa import DynamicWindow
+from hogwild_envs.tasks.robot.dwa import FAST, DynamicWindow
 from hogwild_envs.tasks.robot.environments import RobotEpisodes
 from hogwild_envs.tasks.robot.perception import Perception
 
@@ -148,9 +149,10 @@ def summary_row(label: str, worlds: list[list[Run]]) -> list[object]:
 def main() -> None:
     flags = read_flags(Flags, __doc__)
     results = Results(flags.out)
-    played_with = [flags.policy, flags.runs]
-    if results.get("policy and runs", lambda: played_with) != played_with:
-        raise SystemExit(f"{flags.out} holds the results of another --policy or --runs; give another --out.")
+    weights = load_trained(Path(flags.policy), robot=ROBOT).path.read_bytes()
+    played_with = hashlib.sha256(weights + repr((load_profile(ROBOT), FAST, flags.runs)).encode()).hexdigest()
+    if results.get("weights and settings", lambda: played_with) != played_with:
+        raise SystemExit(f"{flags.out} holds the results of other weights or settings; give another --out.")
     if flags.validation:
         courses = validation_courses(flags.out / "courses", flags.validation)
     elif not (courses := barn_courses(flags.worlds)):

@@ -169,3 +169,50 @@ def test_export_takes_the_robots_weights_and_describes_its_commands(tmp_path):
     }
     assert [2, 0] in described["actions"]["commands"] and described["actions"]["period_s"] == 0.1
     assert (described["actions"]["selection"], described["lidar"]["arc_deg"]) == ("greedy", 270)
+
+
+def test_a_config_files_settings_stand_over_the_profile_that_a_flag_names(capsys, tmp_path):
+    (tmp_path / "run.toml").write_text("[base]\nlatency_s = 0.3\n")
+    assert (
+        printed_config(capsys, "--config", tmp_path / "run.toml", "--robot", "jackal")["base"]["latency_s"]
+        == 0.3
+    )
+
+
+def test_another_name_over_a_whole_profile_is_refused(capsys, tmp_path):
+    main(["train", "--robot", "turtlebot3", "--print-config"])
+    (tmp_path / "run.toml").write_text(capsys.readouterr().out.replace('"turtlebot3"', '"jackal"'))
+    with pytest.raises(hogwild.InputError, match="are turtlebot3's"):
+        hogwild.train(tmp_path / "run.toml", run_dir=tmp_path / "run")
+
+
+@pytest.mark.parametrize("name", ["crowded_share", "sluggish_share", "giving_way"])
+def test_scoring_refuses_what_only_training_reads(name):
+    with pytest.raises(hogwild.InputError, match="no effect on scores"):
+        hogwild.evaluate(QUICK, policy="dwa", robot="jackal", world={name: 1})
+
+
+@pytest.mark.slow
+def test_weights_on_another_robot_are_warned_of_and_watched_apart(tmp_path, capfd):
+    hogwild.train(tiny(run_dir=tmp_path, mode="train"))
+    flags = ["--episodes", "2", "--num-processes", "0", "--json"]
+    for how in (
+        ["eval", "--watch", tmp_path],
+        ["eval", "--watch", tmp_path, "--robot", "jackal"],
+        [
+            "train",
+            "--config",
+            tmp_path / "config.toml",
+            "--mode",
+            "eval",
+            "--checkpoint",
+            tmp_path,
+            "--robot",
+            "jackal",
+        ],
+    ):
+        capfd.readouterr()
+        main([*map(str, how), *flags])
+        printed = capfd.readouterr()
+        assert ("a robot with another" in printed.err) == ("jackal" in how)
+    assert len(list(tmp_path.glob("eval/*.jsonl"))) == 2

@@ -162,7 +162,7 @@ def begin_base(bases: Bases, level: Level, agent: Any, sluggishness: float) -> N
         state.pivot_m = (
             2 * bases.half_track_m * (SKID_PIVOT[0] + SKID_PIVOT[1] * either_way(agent, variation))
         )
-        state.wheelspin = min(1 + either_way(agent, variation), 1.0)
+        state.wheelspin = min(max(1 + either_way(agent, variation), 0.0), 1.0)
     state.wheel_limit = max(bases.max_speed, bases.max_turn * bases.half_track_m)
     state.wheel_limit *= 1 + WHEEL_HEADROOM * variation * uniform(agent)
     latency_s = sluggishness * bases.latency_s * max(1 + either_way(agent, variation), 0.0)

@@ -71,8 +71,8 @@ def _stock() -> tuple[Singles, Singles]:
 @lean_kernel
 def begin_lidar(lidars: Lidars, agent: Any, variation: float) -> None:
     lidars.faults[agent.row, 0] = lidars.noise_m * max(1 + either_way(agent, variation), 0.0)
-    spread = min(lidars.dropout, 1 - lidars.dropout)
-    lidars.faults[agent.row, 1] = lidars.dropout + spread * either_way(agent, variation)
+    spread = min(lidars.dropout, (1 - lidars.dropout) / 2)
+    lidars.faults[agent.row, 1] = lidars.dropout + spread * either_way(agent, min(variation, 1.0))
 
 
 @lean_kernel

@@ -1,12 +1,13 @@
 """A robot's environments and fixed episodes."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from hogwild_envs.errors import InputError
 from hogwild_envs.profiles import load_profile
 from hogwild_envs.scenes.cluttered import with_clutter
 from hogwild_envs.scenes.library import SceneSource, open_scenes
@@ -15,7 +16,7 @@ from hogwild_envs.sim.planning.costmap import ROUTE_CELLS
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
-from hogwild_envs.tasks.robot.config import ROBOT_SCENES
+from hogwild_envs.tasks.robot.config import ROBOT_SCENES, DriveConfig, WorldConfig
 from hogwild_envs.tasks.robot.perception import route_ahead
 from hogwild_envs.tasks.robot.rules import RobotRules
 
@@ -23,7 +24,7 @@ LAYOUTS = 64  # of clutter, for each scene that is trained in
 
 
 class RobotVectorEnv(NavigationVectorEnv):
-    """`robot` is a built-in name or a profile's file. `world` and `drive` are those sections of settings."""
+    """`robot` is a built-in name or a profile's file. `world` and `drive` are dicts of those settings."""
 
     rules = RobotRules
     task: RobotRules
@@ -34,6 +35,14 @@ class RobotVectorEnv(NavigationVectorEnv):
         settings = setup.pop("settings", None) or self.rules.default_settings
         if robot is not None:
             settings = dataclasses.replace(settings, profile=load_profile(robot))
+        for name, kind in (("world", WorldConfig), ("drive", DriveConfig)):
+            if isinstance(setup.get(name), Mapping):
+                setup[name] = kind(**setup[name])
+        unread = {"max_episode_steps", *vars(self.rules.default_config)}.difference(self.rules.settings_read)
+        for name in unread.intersection(setup):
+            raise InputError(
+                f"{name} has no effect on a robot, whose profile and `drive` settings decide that."
+            )
         library = open_scenes(f"{ROBOT_SCENES}train" if scenes is None else scenes)
         library = with_clutter(library, setup.get("world", settings.world).clutter, LAYOUTS)
         super().__init__(num_envs, library, settings=settings, **setup)

@@ -56,6 +56,8 @@ from hogwild_envs.sim.sensors import Observation, Sensor
 SECTORS = 128  # around the lidar, anticlockwise from the base's x axis
 BINS = 64  # of the gap along a sector, finer as it shrinks
 REMEMBERED_M = 1.5  # from the lidar: how far a point is followed through the sectors that no beam covers
+BLIND_RING_M = 0.3  # and from this far outside its least range, as the point comes within that
+HIDDEN_M = 0.02  # outside the least range, where noise may hide it
 LANDMARK_M = 1.5  # a goal this near is half believed
 MOVED_RAD = 0.3  # a larger surprise means that the goal has moved
 PLAN_EVERY_M, PLAN_EVERY = 1.0, (5, 10)  # at the top speed; and the fewest and the most steps
@@ -112,6 +114,8 @@ class Percepts(Bundle):
     turn_scale: float
     lidar_x: float
     lidar_y: float
+    min_range_m: float
+    remembered_m: float
     sight_m: float
     horizon_m: float
     plan_every: int
@@ -143,6 +147,7 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
     base, lidar, size = profile.base, profile.lidar, len(readings["goal"])
     angles_rad = beam_angles(lidar)
     beam_sectors = np.floor(angles_rad / math.tau * SECTORS + 1e-6).astype(np.int64) % SECTORS
+    is_covered = np.isin(np.arange(SECTORS), beam_sectors)
     middles, extents_m, contact_times = _tables(profile)
     return Percepts(
         period_s=base.period_s,
@@ -150,6 +155,8 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
         turn_scale=turn_scale(base),
         lidar_x=lidar.x_m,
         lidar_y=lidar.y_m,
+        min_range_m=lidar.min_range_m,
+        remembered_m=max(lidar.min_range_m + BLIND_RING_M, REMEMBERED_M * (not is_covered.all())),
         sight_m=lidar.sight_m,
         horizon_m=horizon_m(base),
         plan_every=int(np.clip(round(PLAN_EVERY_M / (base.max_speed_m_s * base.period_s)), *PLAN_EVERY)),
@@ -157,7 +164,7 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
         beams=np.stack([np.cos(angles_rad), np.sin(angles_rad)], 1),
         middles=middles,
         extents_m=extents_m,
-        is_covered=np.isin(np.arange(SECTORS), beam_sectors),
+        is_covered=is_covered,
         contact_times=contact_times,
         maps=new_costmaps(size, base.half_width_m),
         movers=new_movers(size, base.period_s, base.reach_m + PERSON_RADIUS_M, command_set(base)),
@@ -231,7 +238,7 @@ def perceive(
     track.goal_x, track.goal_y = from_frame(pose, goal[0], goal[1])
     track.speed, track.turn = speed, turn
 
-    _remember_blind_sectors(percepts, row, moved_pose((0.0, 0.0, 1.0, 0.0), ahead_m, 0.0, turn_rad))
+    _remember_hidden_points(percepts, row, moved_pose((0.0, 0.0, 1.0, 0.0), ahead_m, 0.0, turn_rad))
     _pool(percepts, row, scan_m)
     _show_surroundings(percepts, row)
     track_movers(percepts.movers, row, percepts.ranges_m[row], percepts.points[row * SECTORS :], pose)
@@ -254,15 +261,14 @@ def _missed_turn(track: Any, pose: Pose, goal: tuple[float, float]) -> float:
 
 
 @lean_kernel
-def _remember_blind_sectors(percepts: Percepts, row: int, moved: Pose) -> None:
-    """Start a new scan with the near points of the last that are now where no beam goes."""
+def _remember_hidden_points(percepts: Percepts, row: int, moved: Pose) -> None:
+    """Start a new scan with the near points of the last that the lidar can no longer see."""
     ranges_m, points, count = percepts.ranges_m[row], percepts.points[row * SECTORS :], 0
-    if percepts.is_covered.sum() < SECTORS:
-        for sector in range(SECTORS):
-            if ranges_m[sector] < REMEMBERED_M:
-                earlier = percepts.earlier[count]
-                earlier[0], earlier[1] = to_frame(moved, points[sector, 0], points[sector, 1])
-                count += 1
+    for sector in range(SECTORS):
+        if ranges_m[sector] < percepts.remembered_m:
+            earlier = percepts.earlier[count]
+            earlier[0], earlier[1] = to_frame(moved, points[sector, 0], points[sector, 1])
+            count += 1
     ranges_m.fill(np.inf)
     for k in range(count):
         x, y = percepts.earlier[k, 0], percepts.earlier[k, 1]
@@ -270,7 +276,8 @@ def _remember_blind_sectors(percepts: Percepts, row: int, moved: Pose) -> None:
         sector = math.floor(math.atan2(np.float32(dy), np.float32(dx)) * (SECTORS / (2 * math.pi))) % SECTORS
         range_m = math.sqrt(dx * dx + dy * dy)
         # One that is inside the footprint was a passer-by, or has drifted there.
-        if not percepts.is_covered[sector] and percepts.extents_m[sector] < range_m < ranges_m[sector]:
+        is_hidden = range_m < percepts.min_range_m + HIDDEN_M or not percepts.is_covered[sector]
+        if is_hidden and percepts.extents_m[sector] < range_m < ranges_m[sector]:
             ranges_m[sector], points[sector, 0], points[sector, 1] = range_m, x, y
 
 
@@ -281,6 +288,7 @@ def _pool(percepts: Percepts, row: int, scan_m: Singles) -> None:
         percepts.points[row * SECTORS :],
         percepts.nearest_beams,
     )
+    nearest.fill(-1)
     for beam in range(len(scan_m)):
         own = np.uint64(percepts.beam_sectors[beam])
         nearest[own] = beam if scan_m[beam] < ranges_m[own] else nearest[own]
@@ -288,7 +296,7 @@ def _pool(percepts: Percepts, row: int, scan_m: Singles) -> None:
     for sector in range(SECTORS):
         if ranges_m[sector] > percepts.sight_m:
             ranges_m[sector] = np.inf
-        elif percepts.is_covered[sector]:
+        elif nearest[sector] >= 0:
             points[sector, 0] = percepts.lidar_x + ranges_m[sector] * percepts.beams[nearest[sector], 0]
             points[sector, 1] = percepts.lidar_y + ranges_m[sector] * percepts.beams[nearest[sector], 1]
 

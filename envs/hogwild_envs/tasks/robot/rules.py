@@ -124,7 +124,10 @@ class RobotRules(PointNavRules):
         cls, sensors: SensorChoice | None, config: SimConfig | None, settings: Any = None
     ) -> dict[str, str]:
         unread = set(vars(cls.default_config)).difference(cls.settings_read)
-        return {f"sim.{name}": "a task other than a robot's, whose profile says that" for name in unread}
+        return {
+            f"sim.{name}": "another task (a robot's body and sensors come from its profile)"
+            for name in unread
+        }
 
     def prepare(self, scene: Scene) -> PreparedScene:
         level = build_level(scene, radius_m=self.config.radius_m, height_m=self.config.height_m, fenced=True)

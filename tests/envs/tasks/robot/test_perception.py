@@ -111,3 +111,10 @@ def test_readings_are_taken_as_rep_117_has_them():
 def test_bad_input_is_refused(beams, goal, velocity):
     with pytest.raises(InputError):
         Perception(profile()).observe(np.ones(beams), goal, velocity, STILL)
+
+
+def test_what_comes_within_the_lidars_least_range_is_remembered():
+    run = trips(room(), (7, 3), 0.0, (1, 1), profile(lidar={"min_range_m": 0.5}))
+    x = hold(run, (0.2, 0), 19)[-1, 0, 0]
+    assert np.isinf(run.task.world.lidars.ranges_m[0, 180])
+    assert run.task.observation["gaps"][0, [-1, 0]].min() == pytest.approx(8 - x - 0.105, abs=0.02)

@@ -155,3 +155,9 @@ def test_contact_costs_a_novice_less_and_a_seed_makes_a_novice_again():
     assert cost_of_contact() == pytest.approx(12, abs=0.6)
     envs.reset(seed=0)
     assert cost_of_contact() == pytest.approx(0.15 * 12, abs=0.6)
+
+
+@pytest.mark.parametrize("given", [{"radius_m": 0.3}, {"max_episode_steps": 5}, {"control": "velocity"}])
+def test_the_environment_refuses_what_a_profile_decides(given):
+    with pytest.raises(InputError, match="no effect"):
+        gymnasium.make_vec("hogwild_envs:RobotNav-v0", 2, world={"people": 1}, **given)
