@@ -42,8 +42,8 @@ class Tuning(Bundle):
 
 
 # From `scripts/bench/dwa_tuning.py`, with the TurtleBot3 and with the Jackal.
-SLOW = Tuning(1.2, 0.18, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046, 1.0, 1.0)
-FAST = Tuning(0.8, 0.3, 0.4, 0.05, 0.3, 1.0, 0.7, 0.4, 0.6, 0.05, 1.0, 1.0)
+SLOW = Tuning(1.2, 0.2, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046, 1.0, 1.0)
+FAST = Tuning(1.2, 0.77, 0.72, 0.076, 0.3, 0.56, 0.22, 0.29, 0.19, 0.085, 0.41, 0.57)
 
 
 class DynamicWindow(ScriptedPolicy):
