@@ -60,9 +60,16 @@ class GenerateCommand(Section):
         "mixed-train",
         "mixed-val",
         "mixed-test",
+        "posts-train",
+        "posts-val",
+        "posts-test",
+        "robot-train",
+        "robot-val",
+        "robot-test",
     ] = setting(
         "train",
-        "No two share a house. The untidy ones add clutter and large buildings; the mixed have both kinds.",
+        "No two share a scene. Untidy adds clutter and large buildings, mixed has both kinds, posts has "
+        "fields of posts, and robot has all three.",
     )
     seed: int = setting(
         0, "0 gives the houses that training and evaluation use; any other gives new ones.", ge=0

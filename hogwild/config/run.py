@@ -125,7 +125,7 @@ class TrainConfig(_Config):
 
     task: str = setting(
         "pointnav",
-        "pointnav, robot, objectnav, explore, eqa, a Gymnasium id (CartPole-v1, module:Env-v0), or none.",
+        "pointnav, robot, objectnav, explore, eqa, none, or a Gymnasium id (module:Env-v0).",
     )
     algo: str | None = setting(None, f"{', '.join(registry.ALGORITHMS)}, or your module:name.")
     model: str | None = setting(
