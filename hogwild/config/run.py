@@ -48,7 +48,7 @@ class _Config(Section):
     )
     num_processes: int | None = setting(
         None,
-        "Workers; by default, one for each usable core. 0 runs one in this process, deterministically.",
+        "Workers; by default, one for each core. 0 runs one in this process, deterministically.",
         ge=0,
         le=MAX_PROCESSES,
         resumable=True,

@@ -193,7 +193,7 @@ def test_scoring_refuses_what_only_training_reads(name):
 
 
 @pytest.mark.slow
-def test_weights_on_another_robot_are_warned_of_and_watched_apart(tmp_path, capfd):
+def test_weights_on_another_robot_are_warned_of_and_watched_apart(tmp_path, caplog):
     hogwild.train(tiny(run_dir=tmp_path, mode="train"))
     flags = ["--episodes", "2", "--num-processes", "0", "--json"]
     for how in (
@@ -211,8 +211,7 @@ def test_weights_on_another_robot_are_warned_of_and_watched_apart(tmp_path, capf
             "jackal",
         ],
     ):
-        capfd.readouterr()
+        caplog.clear()
         main([*map(str, how), *flags])
-        printed = capfd.readouterr()
-        assert ("a robot with another" in printed.err) == ("jackal" in how)
+        assert ("a robot with another" in caplog.text) == ("jackal" in how)
     assert len(list(tmp_path.glob("eval/*.jsonl"))) == 2
