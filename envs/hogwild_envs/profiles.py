@@ -1,7 +1,6 @@
 """A real robot's profile: its base and its lidar. The built-in ones, and the reader of a user's own."""
 
 import math
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from hogwild_envs.config import DERIVED, MAX_RAYS
 from hogwild_envs.errors import InputError, check_range, suggest
-from hogwild_envs.reading import errors_about, read_text
+from hogwild_envs.reading import errors_about, read_toml_tables
 from hogwild_envs.settings import Section, declared, setting
 
 NEEDED: Any = None  # the default of what every profile has to give
@@ -224,12 +223,8 @@ def load_profile(robot: str | Path) -> Profile:
     if path.suffix.lower() != ".toml" and not path.is_file():
         hint = suggest(str(robot), ROBOTS)
         raise InputError(f"There is no robot {str(robot)!r}. {hint} Describe your own in a .toml file.")
-    text = read_text(path, what="robot profile", max_bytes=MAX_BYTES)
+    tables = read_toml_tables(path, what="robot profile", max_bytes=MAX_BYTES, example="beams = 360")
     with errors_about(path):
-        try:
-            tables = tomllib.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"it is not valid TOML: {error}. Write lines like beams = 360.") from None
         return _from_tables(tables)
 
 

@@ -11,6 +11,7 @@ import os
 import re
 import reprlib
 import stat
+import tomllib
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from typing import Any
 from hogwild_envs.errors import InputError
 
 MAX_NESTING = 64
+_MAX_DOTS_IN_A_LINE = 200  # of TOML, whose parser's memory grows with the square of a dotted key's length
 MEGABYTE = 1 << 20
 
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -76,6 +78,19 @@ def read_json(path: str | Path, *, what: str, max_bytes: int) -> Any:
     text = read_text(path, what=what, max_bytes=max_bytes)
     with errors_about(path):
         return parse_json(text, what=what)
+
+
+def read_toml_tables(path: str | Path, *, what: str, max_bytes: int, example: str) -> dict[str, Any]:
+    """`example` completes "Write lines like"."""
+    text = read_text(path, what=what, max_bytes=max_bytes)
+    try:
+        if any(line.partition("#")[0].count(".") > _MAX_DOTS_IN_A_LINE for line in text.splitlines()):
+            raise RecursionError
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}. Write lines like {example}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply; a {what} has sections and plain values.") from None
 
 
 def read_json_lines(path: str | Path, *, what: str, max_line_bytes: int) -> Iterator[str]:

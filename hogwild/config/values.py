@@ -1,7 +1,6 @@
 """Settings as plain values. Inside the program they are flat, by dotted name; in files they are nested."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,11 @@ import tomli_w
 
 from hogwild.config.migration import SETTINGS_VERSION, migrated
 from hogwild_envs.errors import InputError, check_version
-from hogwild_envs.reading import read_text
+from hogwild_envs.reading import read_toml_tables
 
 Values = Mapping[str, Any]  # by dotted name, such as "sim.sliding"
 
 MAX_BYTES = 1 << 20
-MAX_DOTS_IN_A_LINE = 200  # the parser's memory grows with the square of a dotted key's length
 HEADER = "# Written by hogwild. To train the same way again, pass this file to --config.\n"
 
 
@@ -45,18 +43,8 @@ def nest(values: Values) -> dict[str, Any]:
 
 def read_toml(path: Path) -> tuple[dict[str, Any], bool]:
     """The nested values, and whether the file has a format version, as those that hogwild writes do."""
-    text = read_text(path, what="config file", max_bytes=MAX_BYTES)
-    try:
-        if any(line.partition("#")[0].count(".") > MAX_DOTS_IN_A_LINE for line in text.splitlines()):
-            raise RecursionError
-        values = tomllib.loads(text)
-    except ValueError as error:
-        raise InputError(
-            f'{path} is not valid TOML: {error}. Write lines like steps = 1000000 or task = "pointnav", '
-            "with Windows paths in single quotes."
-        ) from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply; a config has sections and plain values.") from None
+    example = 'steps = 1000000 or task = "pointnav", with Windows paths in single quotes'
+    values = read_toml_tables(path, what="config file", max_bytes=MAX_BYTES, example=example)
     is_stored = "format_version" in values
     version = values.pop("format_version", SETTINGS_VERSION)
     check_version(path, version, SETTINGS_VERSION)

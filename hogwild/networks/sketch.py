@@ -14,8 +14,8 @@ from torch.nn.functional import max_pool2d, pad
 
 from hogwild_envs.sim.body import LEFT, RIGHT
 from hogwild_envs.sim.planning import sketch
-from hogwild_envs.sim.planning.cost_field import DIAGONAL, STRAIGHT, UNREACHED
-from hogwild_envs.sim.planning.sketch import GOAL_J, MOVES, NOTES, SIDE, WALL, Sketches
+from hogwild_envs.sim.planning.cost_field import DIAGONAL, MOVES, STRAIGHT, UNREACHED
+from hogwild_envs.sim.planning.sketch import GOAL_J, NOTES, SIDE, WALL, Sketches
 
 CELLS = SIDE * SIDE
 STATE_SIZE = NOTES + 2 * CELLS  # the notes, the codes and the costs

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from hogwild.config.run import EVAL_SECTIONS
-
 TITLES = {
     "spl": "SPL",
     "soft_spl": "Soft SPL",
@@ -51,7 +49,7 @@ def setting_text(value: Any) -> str:
 
 def watched_title(settings: dict[str, Any]) -> str:
     usual: dict[str, Any] = {"seed": 0, "sim": {}, "eval_max_steps": settings.get("eval_max_steps")}
-    usual |= {"backend": "builtin", **{section: {} for section in EVAL_SECTIONS}}
+    usual |= {"backend": "builtin", "objectnav": {}, "eqa": {}}
     named = ("task", "scenes", "episodes")
     unusual = [f"{k} {setting_text(v)}" for k, v in settings.items() if k not in named and v != usual.get(k)]
     where = settings.get("scenes") or settings.get("task")

@@ -5,7 +5,7 @@ The panel and the banner are drawn in pixels from their top left corner, with y 
 
 import math
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from PIL import Image
@@ -191,9 +191,14 @@ def _draw_speeds(panel: Canvas, trajectory: Trajectory, step: int) -> None:
     width = (INNER - MARGIN) / 2 - GAUGE_PIXELS
     gauges = (f"{speed_m_s:.2f} m/s", 0, ahead), (turn, 0.5, 0.5 - left / 2)
     for centre, (label, *filled) in zip((WIDTH / 2 - INNER / 4, WIDTH / 2 + INNER / 4), gauges, strict=True):
-        for shares, colour in ((0, 1), RULE), (filled, top_down.PATH):
-            panel.line([(centre + (share - 0.5) * width, -438) for share in shares], colour, GAUGE_PIXELS)
-        panel.text((centre, -458), label, MUTED, 12)
+        draw_gauge(panel, centre, -438, width, label, filled)
+
+
+def draw_gauge(panel: Canvas, x: float, y: float, width: float, label: str, filled: Sequence[float]) -> None:
+    """`filled` is where its bar begins and ends, as shares of the width."""
+    for shares, colour in ((0, 1), RULE), (filled, top_down.PATH):
+        panel.line([(x + (share - 0.5) * width, y) for share in shares], colour, GAUGE_PIXELS)
+    panel.text((x, y - 20), label, MUTED, 12)
 
 
 def _draw_choices(panel: Canvas, trajectory: Trajectory, step: int) -> None:

@@ -7,7 +7,16 @@ import numpy as np
 from PIL import Image
 
 from hogwild.video import top_down
-from hogwild.video.frames import HEIGHT, MARGIN, MUTED, PANEL, RULE, pixel_canvas, shown_steps, verdict_colour
+from hogwild.video.frames import (
+    HEIGHT,
+    MARGIN,
+    MUTED,
+    PANEL,
+    draw_gauge,
+    pixel_canvas,
+    shown_steps,
+    verdict_colour,
+)
 from hogwild.video.trajectory import Trajectory
 from hogwild_envs.scenes.drawing import Canvas, draw_scene
 
@@ -16,7 +25,6 @@ WIDTH = CLOSE_PIXELS + 2 * MARGIN
 LEAST_CLOSE_M = 1.6
 MOST_PIXELS = 3000  # of the picture that the close views are cut from
 RETURN, OWN_ROUTE = (232, 106, 0), (122, 79, 214)
-GAUGE_PIXELS = 8
 
 
 def robot_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image.Image]:
@@ -27,8 +35,9 @@ def robot_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image.Imag
     large = draw_scene(
         trajectory.scene, pixels=min(round(HEIGHT * pixels_per_m / background.pixels_per_m), MOST_PIXELS)
     )
+    picture = large.image()  # a copy, and a big one
     for step in shown_steps(trajectory, max_frames):
-        whole, close = background.copy(), _around(large, trajectory.poses[step, :2], half_m)
+        whole, close = background.copy(), _around(large, picture, trajectory.poses[step, :2], half_m)
         _draw_step(whole, trajectory, step, weight, 1.5)
         _draw_step(close, trajectory, step, weight, 3)
         frame = Image.new("RGB", (HEIGHT + WIDTH, HEIGHT), PANEL)
@@ -37,10 +46,9 @@ def robot_frames(trajectory: Trajectory, max_frames: int) -> Iterator[Image.Imag
         yield frame
 
 
-def _around(large: Canvas, centre: np.ndarray, half_m: float) -> Canvas:
+def _around(large: Canvas, picture: Image.Image, centre: np.ndarray, half_m: float) -> Canvas:
     (column, row), half = large.to_pixels(centre)[0], half_m * large.pixels_per_m
     box, size = (column - half, row - half, column + half, row + half), (CLOSE_PIXELS, CLOSE_PIXELS)
-    picture = large.image()
     outside = picture.getpixel((0, 0))
     picture = picture.transform(
         size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR, fillcolor=outside
@@ -93,11 +101,7 @@ def _panel(trajectory: Trajectory, step: int, close: Image.Image) -> Image.Image
             -turn / base.max_turn_rad_s,
         ),
     )
-    half = CLOSE_PIXELS / 4 - MARGIN
-    for centre, (label, share) in zip(
-        (WIDTH / 2 - CLOSE_PIXELS / 4, WIDTH / 2 + CLOSE_PIXELS / 4), gauges, strict=True
-    ):
-        for shares, colour in ((-1, 1), RULE), ((0, share), top_down.PATH):
-            panel.line([(centre + end * half, -440) for end in shares], colour, GAUGE_PIXELS)
-        panel.text((centre, -460), label, MUTED, 12)
+    for side, (label, share) in zip((-1, 1), gauges, strict=True):
+        x, width = WIDTH / 2 + side * CLOSE_PIXELS / 4, CLOSE_PIXELS / 2 - 2 * MARGIN
+        draw_gauge(panel, x, -440, width, label, (0.5, 0.5 + share / 2))
     return picture

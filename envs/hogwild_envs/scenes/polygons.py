@@ -45,6 +45,14 @@ def enclosed_by(rings: Sequence[NDArray[np.float64]]) -> Any:
     return shapely.multipolygons(_nested(shapely.linearrings(np.concatenate(rings), indices=numbers)))
 
 
+def sides_of(rings: Sequence[NDArray[np.float64]]) -> NDArray[np.float64]:
+    """[N, 4], ring after ring."""
+    points, sizes = np.concatenate(rings, dtype=np.float64), np.array([len(ring) for ring in rings])
+    following, ends = np.arange(1, len(points) + 1), np.cumsum(sizes)
+    following[ends - 1] = ends - sizes
+    return np.hstack([points, points[following]])
+
+
 def _erode_part(polygon: Any, distance: float, style: dict[str, Any]) -> Any:
     if not _has_many_rings(polygon):
         return [polygon.buffer(-distance, **style)]

@@ -8,7 +8,7 @@ import shapely
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.left_out import NOTABLE_SHARE, LeftOutWarnings
-from hogwild_envs.scenes.polygons import erode, simplify
+from hogwild_envs.scenes.polygons import erode, sides_of, simplify
 from hogwild_envs.scenes.scene import Floats, LeftOut, Scene
 from hogwild_envs.sim.bundle import Bundle
 from hogwild_envs.sim.delaunay import TriangulationError
@@ -58,20 +58,11 @@ def build_level(scene: Scene, *, radius_m: float, height_m: float, fenced: bool 
         else:
             if scene.source in _BARE_SOURCES:
                 _check_floor_in_reach(scene, mesh, radius_m)
-            sides = _with_fence(walls, scene.floor) if fenced else walls
-            return Level(mesh, build_roadmap(mesh), build_tree(np.concatenate([sides, outline(footprints)])))
+            if fenced:
+                fence = sides_of([ring for ring in scene.floor if len(ring)])
+                walls = np.concatenate([_off_the_rings(walls, fence), fence])
+            return Level(mesh, build_roadmap(mesh), build_tree(np.concatenate([walls, outline(footprints)])))
     raise InputError(f"The floor of scene {scene.name!r} cannot be triangulated ({failure}); simplify it.")
-
-
-def _with_fence(walls: Floats, rings: tuple[Floats, ...]) -> Floats:
-    points, ring_of = _numbered(rings)
-    return np.concatenate([_off_the_rings(walls, points, ring_of), _ring_sides(points, ring_of)])
-
-
-def _numbered(rings: tuple[Floats, ...]) -> tuple[Floats, np.ndarray]:
-    """All the rings' points, and the ring that each belongs to."""
-    ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
-    return np.concatenate(rings, dtype=np.float64), ring_of
 
 
 def _check_floor_in_reach(scene: Scene, mesh: NavMesh, radius_m: float) -> None:
@@ -116,9 +107,10 @@ def free_space(rings: tuple[Floats, ...], walls: Floats, footprints: Floats, rad
     rings = tuple(ring for ring in rings if len(ring) >= 3)
     if not rings:
         return shapely.Polygon()
-    points, ring_of = _numbered(rings)
+    points = np.concatenate(rings, dtype=np.float64)
+    ring_of = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
     space = erode(_floor(points, ring_of), _ROUNDING_M, quad_segs=2)
-    inner_walls = shapely.linestrings(_off_the_rings(walls, points, ring_of).reshape(-1, 2, 2))
+    inner_walls = shapely.linestrings(_off_the_rings(walls, sides_of(rings)).reshape(-1, 2, 2))
     solids = shapely.geometrycollections(np.append(inner_walls, shapely.polygons(footprints)))
     if not solids.is_empty:
         space = space.difference(solids.buffer(_ROUNDING_M, quad_segs=2))
@@ -135,15 +127,8 @@ def _floor(points: Floats, ring_of: np.ndarray) -> Any:
     return floor if floor.is_valid else shapely.make_valid(floor, method="linework")
 
 
-def _ring_sides(points: Floats, ring_of: np.ndarray) -> Floats:
-    following = np.arange(1, len(points) + 1)
-    following[np.searchsorted(ring_of, ring_of, side="right") - 1] = np.searchsorted(ring_of, ring_of)
-    return np.hstack([points, points[following]])
-
-
-def _off_the_rings(walls: Floats, points: Floats, ring_of: np.ndarray) -> Floats:
+def _off_the_rings(walls: Floats, sides: Floats) -> Floats:
     """Drop the walls that only repeat a side of the floor, as all do in an imported map."""
-    sides = _ring_sides(points, ring_of)
     sides = np.concatenate([sides, np.roll(sides, 2, axis=1)])
     known = set(np.ascontiguousarray(sides).view("V32").ravel().tolist())
     return walls[[wall not in known for wall in np.ascontiguousarray(walls).view("V32").ravel().tolist()]]

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from hogwild_envs.sim.bundle import Bundle, lean_kernel
 
+MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1))
 STRAIGHT, DIAGONAL = 5, 7  # a move costs its length times the price of the cell that it leaves
 UNREACHED = 28_000  # costs stop here, so that one more move fits in 16 bits
 
@@ -30,6 +31,13 @@ class CostGrid(Bundle):
 
 def new_cost_grid(side: int) -> CostGrid:
     return CostGrid(*np.zeros((3, side, side), np.int16))
+
+
+@lean_kernel
+def span(low: float, high: float, agent: int, goal: int, margin: int, side: int) -> tuple[int, int]:
+    """The first of the lines to plan in, and their number. A route avoids the first and the last."""
+    first = max(min(int(low), agent, goal) - margin, 0)
+    return first, min(max(int(high), agent, goal) + margin + 1, side) - first
 
 
 @lean_kernel

@@ -17,14 +17,15 @@ from hogwild_envs.sim.bundle import Bundle, DoubleRows, Singles, lean_kernel
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, ByteRows
 from hogwild_envs.sim.planning.cost_field import (
     DIAGONAL,
+    MOVES,
     STRAIGHT,
     UNREACHED,
     CostGrid,
     ShortRows,
     new_cost_grid,
     solve,
+    span,
 )
-from hogwild_envs.sim.planning.sketch import MOVES
 
 SIDE = 192  # cells
 LEAST_CELL_M = 0.1
@@ -160,13 +161,6 @@ def clear_ray(maps: Costmaps, row: int, x: float, y: float, dx: float, dy: float
 
 
 @lean_kernel
-def _span(low: int, high: int, robot: int, goal: int) -> tuple[int, int]:
-    """The first of the lines to plan in, and their number."""
-    first = max(min(low, robot, goal) - MARGIN, 0)
-    return first, min(max(high, robot, goal) + MARGIN + 1, SIDE) - first
-
-
-@lean_kernel
 def plan_route(maps: Costmaps, row: int, x: float, y: float, goal_x: float, goal_y: float) -> None:
     """A goal outside the window is taken to be where the straight line to it leaves."""
     notes, grid = maps.notes[row], maps.grid
@@ -175,8 +169,8 @@ def plan_route(maps: Costmaps, row: int, x: float, y: float, goal_x: float, goal
     for place, way in ((at_i, to_i), (at_j, to_j)):
         share = min(share, (SIDE - 2 - place if way > 0 else place - 2) / (abs(way) + 1e-9))
     i, j, goal_i, goal_j = int(at_i), int(at_j), int(at_i + share * to_i), int(at_j + share * to_j)
-    first_i, width = _span(notes.low_i, notes.high_i, i, goal_i)
-    first_j, height = _span(notes.low_j, notes.high_j, j, goal_j)
+    first_i, width = span(notes.low_i, notes.high_i, i, goal_i, MARGIN, SIDE)
+    first_j, height = span(notes.low_j, notes.high_j, j, goal_j, MARGIN, SIDE)
     _set_prices(maps, own_cells(maps, row)[first_j : first_j + height], first_i, width)
     route = maps.routes[row * ROUTE_CELLS : (row + 1) * ROUTE_CELLS]
     for k in range(notes.points):

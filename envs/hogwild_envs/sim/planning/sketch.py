@@ -15,12 +15,14 @@ from hogwild_envs.sim.bundle import Bundle, Doubles, Flags, Ints, SingleRows, Si
 from hogwild_envs.sim.mapping import ByteRows
 from hogwild_envs.sim.planning.cost_field import (
     DIAGONAL,
+    MOVES,
     STRAIGHT,
     UNREACHED,
     CostGrid,
     ShortRows,
     new_cost_grid,
     solve,
+    span,
 )
 from hogwild_envs.sim.rays import Fan
 
@@ -40,7 +42,6 @@ WALL = 5  # the nearness of an obstacle's own cell; it falls by 1 with each ring
 UNSEEN_PRICES = (2, 4, 6, 9, 12, 380)  # by nearness. Walls usually go on, and may be thick.
 SEEN_PRICES = (2, 2, 2, 2, 3, 380)  # a wall is dear but not impossible, as the cells may hide a gap
 PINCH = 2000  # of a wall, so that a route does not slip between two that touch at a corner
-MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1))
 
 # The columns of `notes`. The last four are the least and greatest i and j of the obstacles.
 STEPS, HEADING, BEARING, CELL_M, GOAL_I, LOW_I, LOW_J, HIGH_I, HIGH_J = range(9)
@@ -186,21 +187,14 @@ def _add_obstacle(sketches: Sketches, row: int, x: float, y: float) -> None:
 
 
 @lean_kernel
-def _span(low: float, high: float, agent: int, goal: int) -> tuple[int, int]:
-    """The first of the lines to plan in, and their number. A route avoids the first and the last."""
-    first = max(min(int(low), agent, goal) - MARGIN, 0)
-    return first, min(max(int(high), agent, goal) + MARGIN + 1, SIDE) - first
-
-
-@lean_kernel
 def _plan(sketches: Sketches, row: int, agent_i: int, agent_j: int) -> None:
     notes = sketches.notes[row]
     grid = sketches.grid
     codes = _own(sketches.codes, row)
     costs = _own(sketches.costs, row)
     goal_i = np.int64(notes[GOAL_I])
-    first_i, width = _span(notes[LOW_I], notes[HIGH_I], agent_i, goal_i)
-    first_j, height = _span(notes[LOW_J], notes[HIGH_J], agent_j, GOAL_J)
+    first_i, width = span(notes[LOW_I], notes[HIGH_I], agent_i, goal_i, MARGIN, SIDE)
+    first_j, height = span(notes[LOW_J], notes[HIGH_J], agent_j, GOAL_J, MARGIN, SIDE)
     for j in range(np.uint64(height)):
         for i in range(np.uint64(width)):
             code = codes[np.uint64(first_j) + j, np.uint64(first_i) + i]

@@ -275,8 +275,8 @@ def _remember_hidden_points(percepts: Percepts, row: int, moved: Pose) -> None:
         dx, dy = x - percepts.lidar_x, y - percepts.lidar_y
         sector = math.floor(math.atan2(np.float32(dy), np.float32(dx)) * (SECTORS / (2 * math.pi))) % SECTORS
         range_m = math.sqrt(dx * dx + dy * dy)
-        # One that is inside the footprint was a passer-by, or has drifted there.
         is_hidden = range_m < percepts.min_range_m + HIDDEN_M or not percepts.is_covered[sector]
+        # One that is inside the footprint was a passer-by, or has drifted there.
         if is_hidden and percepts.extents_m[sector] < range_m < ranges_m[sector]:
             ranges_m[sector], points[sector, 0], points[sector, 1] = range_m, x, y
 

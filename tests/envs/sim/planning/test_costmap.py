@@ -4,9 +4,8 @@ from scipy import ndimage, sparse
 
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN
 from hogwild_envs.sim.planning import costmap
-from hogwild_envs.sim.planning.cost_field import DIAGONAL, STRAIGHT
+from hogwild_envs.sim.planning.cost_field import DIAGONAL, MOVES, STRAIGHT
 from hogwild_envs.sim.planning.costmap import FAR, MARGIN, PINCH, PLAIN_PRICE, SIDE
-from hogwild_envs.sim.planning.sketch import MOVES
 
 
 def begun(goal, obstacles=(), half_width_m=0.1):

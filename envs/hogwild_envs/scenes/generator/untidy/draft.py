@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from hogwild_envs.scenes.generator.boxes import Point
+from hogwild_envs.scenes.polygons import sides_of
 from hogwild_envs.scenes.scene import Door, Floats, Room, Scene, SceneObject, Surface, Walls
 
 Outline = list[Point]
@@ -62,14 +63,6 @@ class Draft:
             ceiling_m=self.ceiling_m,
             source="generated",
         )
-
-
-def sides_of(rings: list[Floats]) -> Floats:
-    """[N, 4], ring after ring."""
-    points, sizes = np.concatenate(rings), np.array([len(ring) for ring in rings])
-    following, ends = np.arange(1, len(points) + 1), np.cumsum(sizes)
-    following[ends - 1] = ends - sizes
-    return np.hstack([points, points[following]])
 
 
 def polygons_of(outlines: list[Outline]) -> Any:

@@ -12,8 +12,9 @@ import numpy as np
 import shapely
 
 from hogwild_envs.scenes.generator.floor_plan import DisjointSets
-from hogwild_envs.scenes.generator.untidy.draft import Draft, Piece, polygons_of, sides_of
+from hogwild_envs.scenes.generator.untidy.draft import Draft, Piece, polygons_of
 from hogwild_envs.scenes.generator.untidy.homes import footprint_of
+from hogwild_envs.scenes.polygons import sides_of
 from hogwild_envs.scenes.scene import NO_INDEX, Floats
 
 # Two contacts with less wall than this between them have only a notch there, and count as one.

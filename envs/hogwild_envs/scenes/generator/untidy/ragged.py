@@ -6,8 +6,9 @@ from random import Random
 import numpy as np
 import shapely
 
-from hogwild_envs.scenes.generator.untidy.draft import Draft, Outline, main_rings, sides_of
+from hogwild_envs.scenes.generator.untidy.draft import Draft, Outline, main_rings
 from hogwild_envs.scenes.generator.untidy.shapes import CELL_M, Spot
+from hogwild_envs.scenes.polygons import sides_of
 
 _SHORTEST_M = 0.7  # door jambs are left alone, so that doors keep their width
 _MARGIN_M = 0.15

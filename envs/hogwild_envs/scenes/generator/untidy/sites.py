@@ -6,8 +6,9 @@ from random import Random
 import numpy as np
 import shapely
 
-from hogwild_envs.scenes.generator.untidy.draft import Draft, sides_of
+from hogwild_envs.scenes.generator.untidy.draft import Draft
 from hogwild_envs.scenes.generator.untidy.shapes import Spot
+from hogwild_envs.scenes.polygons import sides_of
 
 _BATCH = 64
 

@@ -8,7 +8,8 @@ from random import Random
 import numpy as np
 
 from hogwild_envs.scenes.generator.boxes import HouseFrame
-from hogwild_envs.scenes.generator.untidy.draft import Draft, Outline, Piece, sides_of
+from hogwild_envs.scenes.generator.untidy.draft import Draft, Outline, Piece
+from hogwild_envs.scenes.polygons import sides_of
 from hogwild_envs.scenes.scene import Floats
 
 _CHORD_ERROR_M = 0.03  # well under the thinnest wall, so that its two faces cannot cross
