@@ -6,6 +6,10 @@
 from setuptools import find_packages, setup
 
 setup(
-    packages=find_packages(include=["hogwild", "hogwild.*"]) + find_packages("envs"),
-    package_dir={"hogwild": "hogwild", "hogwild_envs": "envs/hogwild_envs"},
+    packages=find_packages(include=["hogwild", "hogwild.*", "hogwild_driver"]) + find_packages("envs"),
+    package_dir={
+        "hogwild": "hogwild",
+        "hogwild_driver": "hogwild_driver",
+        "hogwild_envs": "envs/hogwild_envs",
+    },
 )

@@ -3,6 +3,7 @@
     python examples/laser_scan.py RUN
 
 On a robot, call `choose_action` with each sensor_msgs/LaserScan. Here the simulator stands in for one.
+To drive a wheeled base by velocity commands, use the exported driver of docs/driver.md instead.
 """
 
 import math
@@ -14,17 +15,9 @@ import gymnasium
 import numpy as np
 
 import hogwild
+from hogwild_driver import Mount, ranges_at
 
-
-def ranges_at(scan: Any, angles_rad: np.ndarray) -> np.ndarray:
-    """The range of the nearest valid beam to each angle, anticlockwise from straight ahead."""
-    ranges = np.asarray(scan.ranges, float)
-    beams = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
-    valid = ~np.isnan(ranges)  # in ROS, NaN is a failed reading, +inf is too far and -inf is too close
-    if not valid.any():
-        raise ValueError("The scan has no valid reading.")
-    offsets = (beams[valid] - angles_rad[:, None] + math.pi) % math.tau - math.pi
-    return ranges[valid][abs(offsets).argmin(axis=1)]
+MOUNT = Mount(x_m=0.0, y_m=0.0, yaw_deg=0.0, upside_down=False)  # where your scanner is on the base
 
 
 def sensor_readings(scan: Any, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
@@ -32,14 +25,14 @@ def sensor_readings(scan: Any, inputs: dict[str, Any]) -> dict[str, np.ndarray]:
     readings = {}
     if "scan" in inputs:  # a depth camera measures along its axis, not along the ray
         angles = np.array(inputs["scan"]["angles_rad"])
-        readings["scan"] = ranges_at(scan, angles) * np.cos(angles)
+        readings["scan"] = ranges_at(scan, angles, MOUNT) * np.cos(angles)
     if "lidar" in inputs:
-        readings["lidar"] = ranges_at(scan, np.array(inputs["lidar"]["angles_rad"]))
+        readings["lidar"] = ranges_at(scan, inputs["lidar"]["angles_rad"], MOUNT)
     return readings
 
 
 def choose_action(policy: Any, scan: Any, goal_x_m: float, goal_y_m: float) -> int:
-    """The goal is in the robot's frame: x ahead, y to the left. The scanner is at the robot's centre."""
+    """The goal is in the robot's frame: x ahead, y to the left."""
     goal = math.hypot(goal_x_m, goal_y_m), math.atan2(goal_y_m, goal_x_m)
     return policy.act({**sensor_readings(scan, policy.description["inputs"]), "goal": goal})
 
@@ -63,7 +56,13 @@ def main(run: str) -> None:
     steps, ended = 0, False
     while not ended:
         ranges = np.where(sensed["lidar"] < range_max_m, sensed["lidar"], math.inf)
-        scan = SimpleNamespace(angle_min=0.0, angle_increment=math.tau / beams, ranges=ranges)
+        scan = SimpleNamespace(
+            angle_min=0.0,
+            angle_increment=math.tau / beams,
+            range_min=0.0,
+            range_max=range_max_m,
+            ranges=ranges,
+        )
         distance_m, bearing = sensed["goal"]
         action = choose_action(policy, scan, distance_m * math.cos(bearing), distance_m * math.sin(bearing))
         print(f"{distance_m:5.2f} m from the goal: {actions['names'][action]}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hogwild_driver.robot import SIGHT_M
 from hogwild_envs.config import DERIVED, MAX_RAYS
 from hogwild_envs.errors import InputError, check_range, suggest
 from hogwild_envs.reading import errors_about, read_toml_tables
@@ -15,7 +16,6 @@ NEEDED: Any = None  # the default of what every profile has to give
 MAX_BYTES = 1 << 14
 MOST_REACH_M, LEAST_WIDTH_M = 1.5, 0.05
 MOST_CORNERS = 32
-SIGHT_M = 5.0  # a policy is shown nothing farther, however far its lidar reaches
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +117,7 @@ class LidarConfig(_Part):
     x_m: float = setting(0.0, "How far ahead it is mounted.", ge=-MOST_REACH_M, le=MOST_REACH_M)
     y_m: float = setting(0.0, "How far to the left.", ge=-MOST_REACH_M, le=MOST_REACH_M)
     yaw_deg: float = setting(0.0, "How far it is turned, anticlockwise from ahead.", ge=-360, le=360)
+    upside_down: bool = setting(False, "Whether it hangs upside down, so that its angles run clockwise.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -20,7 +20,8 @@ COMMANDS = {
     "submit": "queue a run or a sweep with Slurm, or run a sweep here",
     "status": "show the state, progress and latest scores of runs",
     "report": "write one page that shows a run, or compares several",
-    "export": "write a run's policy as ONNX",
+    "export": "write a run's policy as ONNX, and a robot's driver with it",
+    "check": "try a robot's exported driver in MuJoCo, before hardware",
     "doctor": "check that this machine can train",
 }
 

@@ -15,7 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.config import pretrained
+from hogwild.config.robot import ROBOT_TASK
 from hogwild.export.description import BATCH, FORMAT, NEXT_STATE, STATE, describe
+from hogwild.export.robot_folder import DIGESTS, DriverFiles
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.runs.folder import check_not_a_runs_own
 from hogwild.runs.trained import TrainedModel, load_trained
@@ -24,6 +26,7 @@ from hogwild_envs.files import OutputKind, starts_with
 
 MAX_DEVIATION = 0.25  # of half an action's range, where sampling is advised
 
+MODEL_NAME, ROBOT_FOLDER = "policy.onnx", "robot"
 OPSET = 17
 METADATA_KEY = "hogwild"
 TOLERANCE = 1e-3
@@ -50,17 +53,30 @@ def export_policy(
 def write_onnx(
     run: Path, out: Path | None = None, *, robot: str | None = None, trust_code: bool = False
 ) -> tuple[Path, float]:
-    """Write the model and its description. Returns the model's path, and the largest difference found."""
-    onnx = import_extra("onnx", extra="export", needed_for="Export")
-    onnxruntime = import_extra("onnxruntime", extra="export", needed_for="Export")
-    trained = load_trained(run, robot=robot, trust_code=trust_code).standing_alone()
+    """Returns the model's path, and the largest difference found."""
+    _import_extras()
+    return export_trained(load_trained(run, robot=robot, trust_code=trust_code), out)
+
+
+def _import_extras() -> tuple[Any, Any]:
+    onnx, runtime = (
+        import_extra(name, extra="export", needed_for="Export") for name in ("onnx", "onnxruntime")
+    )
+    return onnx, runtime
+
+
+def export_trained(trained: TrainedModel, out: Path | None) -> tuple[Path, float]:
+    """Write the model and its description. A robot's folder gets its driver too."""
+    (onnx, onnxruntime), trained = _import_extras(), trained.standing_alone()
     if "question" in trained.spaces.parts:
         raise InputError("An EQA agent reads text, which ONNX cannot; run it with hogwild.load_policy.")
-    description = describe(trained)
-    path = _model_path(trained.path, out)
+    description, is_robot = describe(trained), trained.config.task == ROBOT_TASK
+    path = _model_path(trained.path, out, ROBOT_FOLDER if is_robot else "")
     beside = path.with_suffix(".json")
     check_not_a_runs_own(beside)
     DESCRIPTION.check(beside)
+    driver = DriverFiles(beside) if is_robot and path.name == MODEL_NAME else None
+    description |= {DIGESTS: driver.digests} if driver else {}
     MODEL.prepare(path)
     graph = PolicyGraph(trained, description).eval()
     options = onnxruntime.SessionOptions()
@@ -77,18 +93,25 @@ def write_onnx(
         raise _unexportable(trained, f"{type(error).__name__}: {error!s:.400}") from error
     if not difference <= TOLERANCE:
         raise _unexportable(trained, f"its outputs differ from the checkpoint's by {difference:.2g}")
+    if driver:
+        driver.write()
     MODEL.write(path, content)
     DESCRIPTION.write(beside, text.encode() + b"\n")
     return path, difference
 
 
-def _model_path(checkpoint: Path, out: Path | None) -> Path:
+def output_folder(checkpoint: Path) -> Path:
+    """Its run's folder; or else the one that it is in, or for the shipped weights the current one."""
+    folder = Path() if checkpoint.parent == pretrained.FOLDER else checkpoint.absolute().parent
+    return folder.parent if folder.name == "checkpoints" else folder
+
+
+def _model_path(checkpoint: Path, out: Path | None, subfolder: str) -> Path:
     if out is None:
-        folder = Path() if checkpoint.parent == pretrained.FOLDER else checkpoint.absolute().parent
-        return (folder.parent if folder.name == "checkpoints" else folder) / "policy.onnx"
+        return output_folder(checkpoint) / subfolder / MODEL_NAME
     out = out.expanduser()
     if os.path.isdir(out) or not out.suffix:  # noqa: PTH112 (Path.is_dir raises without permission)
-        return out / "policy.onnx"
+        return out / MODEL_NAME
     if out.suffix != ".onnx":
         raise InputError(f"--out is {out}; give a folder, or the name of a file that ends in .onnx.")
     return out

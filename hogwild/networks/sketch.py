@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import max_pool2d, pad
 
+from hogwild_driver.cost_field import DIAGONAL, MOVES, STRAIGHT, UNREACHED
 from hogwild_envs.sim.body import LEFT, RIGHT
 from hogwild_envs.sim.planning import sketch
-from hogwild_envs.sim.planning.cost_field import DIAGONAL, MOVES, STRAIGHT, UNREACHED
 from hogwild_envs.sim.planning.sketch import GOAL_J, NOTES, SIDE, WALL, Sketches
 
 CELLS = SIDE * SIDE

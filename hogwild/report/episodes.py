@@ -112,11 +112,8 @@ def _by_rank(rows: Sequence[Row], metric: str) -> dict[str, list[int]]:
 
 
 def episode_picture(trajectory: Trajectory, role: str, metrics: Sequence[str]) -> EpisodePicture:
-    content, row = io.BytesIO(), trajectory.row
-    (_map_over_time(trajectory) if trajectory.own_maps else draw_trajectory(trajectory, PIXELS)).save(
-        content, "WEBP", quality=85, method=1
-    )
-    data_uri = "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
+    row = trajectory.row
+    image = _map_over_time(trajectory) if trajectory.own_maps else draw_trajectory(trajectory, PIXELS)
     if has_goal(row):
         walked = f"{row['path_m']:.1f} m walked, {row['geodesic_m']:.1f} m needed"
         details = [f"SPL {row['spl']:.2f}", f"{row['steps']} steps", walked]
@@ -131,9 +128,15 @@ def episode_picture(trajectory: Trajectory, role: str, metrics: Sequence[str]) -
         trajectory.caption,
         details,
         row,
-        data_uri,
+        data_uri(image),
         _marks(trajectory),
     )
+
+
+def data_uri(image: Image.Image) -> str:
+    content = io.BytesIO()
+    image.save(content, "WEBP", quality=85, method=1)
+    return "data:image/webp;base64," + base64.b64encode(content.getvalue()).decode()
 
 
 def _map_over_time(trajectory: Trajectory) -> Image.Image:

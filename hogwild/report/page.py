@@ -91,7 +91,7 @@ def write_page(all_results: Sequence[RunResults], out: Path) -> None:
     different = differing_settings(runs)
     shown = [(group, group.median_member) for group in groups]
     episodes = [(group, results, _outcomes(results)) for group, results in shown]
-    page = _template().render(
+    page = template("page.html").render(
         groups=groups,
         all_results=all_results,
         written=time.strftime("%Y-%m-%d %H:%M %Z"),
@@ -120,7 +120,7 @@ def _outcomes(results: RunResults) -> Outcomes | None:
     return count_outcomes(results.rows, results.run.sim.step_m) if results.run.sim else None
 
 
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hogwild.report"),
         autoescape=True,
@@ -139,4 +139,4 @@ def _template() -> jinja2.Template:
         "origin": origin_text,
         "remarks": remarks,
     }
-    return environment.get_template("page.html")
+    return environment.get_template(name)

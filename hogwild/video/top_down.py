@@ -6,10 +6,11 @@ import numpy as np
 from PIL import Image
 
 from hogwild.video.trajectory import Trajectory
+from hogwild_driver.movers import PERSON_RADIUS_M
+from hogwild_envs.profiles import BaseConfig
 from hogwild_envs.scenes.drawing import PAPER, Canvas, draw_scene
 from hogwild_envs.sim.grid import CELL_M
 from hogwild_envs.sim.mapping import UNKNOWN
-from hogwild_envs.sim.robots.people import PERSON_RADIUS_M
 
 PATH = (31, 111, 235)
 SHORTEST = (18, 140, 84)
@@ -45,10 +46,13 @@ def draw_background(trajectory: Trajectory, pixels: int) -> Canvas:
     for outline in trajectory.goal_outlines:
         canvas.polygon(outline, (*GOAL, 110))
         canvas.line([*outline, outline[0]], GOAL, 2.2 * weight)
-    if len(trajectory.shortest_path) > 1:
-        dashes = _dashes(trajectory.shortest_path, DASH_PIXELS * weight / canvas.pixels_per_m)
-        canvas.segments(dashes, SHORTEST, 1.8 * weight)
+    draw_shortest_path(canvas, trajectory.shortest_path, weight)
     return canvas
+
+
+def draw_shortest_path(canvas: Canvas, path: np.ndarray, weight: float) -> None:
+    if len(path) > 1:
+        canvas.segments(_dashes(path, DASH_PIXELS * weight / canvas.pixels_per_m), SHORTEST, 1.8 * weight)
 
 
 def with_own_map(background: Canvas, trajectory: Trajectory, step: int) -> Canvas:
@@ -103,15 +107,19 @@ def draw_agent(canvas: Canvas, pose: np.ndarray, weight: float) -> None:
 
 
 def draw_robot(canvas: Canvas, trajectory: Trajectory, step: int) -> None:
-    """Its footprint to scale, with a line to its front, and the people."""
+    """With the people."""
     assert trajectory.robot
-    base, pose = trajectory.robot.base, trajectory.poses[step]
     for x, y, gives_way in trajectory.robot.moments[step].people:
         canvas.disc((x, y), PERSON_RADIUS_M, GIVING_WAY if gives_way else HEEDLESS)
+    has_touched = step == len(trajectory.actions) and trajectory.row["contact"]
+    draw_footprint(canvas, trajectory.robot.base, trajectory.poses[step], has_touched)
+
+
+def draw_footprint(canvas: Canvas, base: BaseConfig, pose: np.ndarray, has_touched: bool) -> None:
+    """To scale, with a line to its front."""
     corners = np.array(base.corners_m) @ (1, 1j)
     if base.radius_m:
         corners = base.radius_m * np.exp(2j * np.pi * np.arange(32) / 32)
-    has_touched = step == len(trajectory.actions) and trajectory.row["contact"]
     outline = to_world(corners, pose)
     canvas.polygon(outline, COLLISION if has_touched else ROBOT)
     canvas.line([*outline, outline[0]], INK, 1.2)

@@ -27,10 +27,12 @@ from barn_courses import (
     validation_courses,
 )
 from common import PUBLIC_DATA, Results, read_flags, spread, table
-from jackals import in_gazebo
+from jackals import figures, in_gazebo
 from jackals.interface import Jackal
 
 import hogwild
+from hogwild.acceptance.drivers import exported_driver
+from hogwild.acceptance.onboard import Scan
 from hogwild.builders import build_policy
 from hogwild.config.pretrained import NAME
 from hogwild.evaluation.player import play
@@ -44,7 +46,6 @@ from hogwild_envs.sim.random_streams import stream_for
 from hogwild_envs.tasks.robot.config import DriveConfig, RobotSettings
 from hogwild_envs.tasks.robot.dwa import FAST, DynamicWindow
 from hogwild_envs.tasks.robot.environments import RobotEpisodes
-from hogwild_envs.tasks.robot.perception import Perception
 
 ROBOT = "jackal"
 DELAY_S = 0.05  # from a scan to its command, in MuJoCo and Gazebo, which would otherwise wait for the policy
@@ -98,16 +99,17 @@ def in_our_simulator(course: Course, policy: str | None, runs: int) -> list[Run]
     ]
 
 
-def in_other_simulator(make: Callable[..., Jackal], course: Course, policy: str, runs: int) -> list[Run]:
-    """The policy gets noisy scans, the measured speeds, and the goal by dead reckoning."""
-    profile, agent = load_profile(ROBOT), hogwild.load_policy(policy, robot=ROBOT)
-    commands, period_s = agent.description["actions"]["commands"], profile.base.period_s
-    perception, played = Perception(profile), []
+def in_other_simulator(make: Callable[..., Jackal], course: Course, folder: Path, runs: int) -> list[Run]:
+    """The exported driver gets noisy scans, the measured speeds, and the goal by dead reckoning."""
+    driver, played, (first, second) = exported_driver(folder), [], figures.LASER_ANGLES[:2]
+    period_s, sweep = (
+        driver.period_s,
+        (first, second - first, figures.LASER_MIN_RANGE, figures.LASER_MAX_RANGE),
+    )
     with make(course.world, start=(*course.start, HEADING_RAD)) as jackal:
         for run in range(runs):
             jackal.reset(stream_for(course.name, run) % 2**32)
-            perception.reset()
-            agent.reset()
+            driver.reset()
             reading, command = jackal.read(), (0.0, 0.0)
             places = [reading.pose[:2]]
             while len(places) * period_s < LIMIT_S + START_S:
@@ -115,9 +117,10 @@ def in_other_simulator(make: Callable[..., Jackal], course: Course, policy: str,
                     break
                 x, y, heading_rad = reading.odometry
                 goal = (complex(*course.goal) - complex(x, y)) * np.exp(-1j * heading_rad)
-                seen = perception.observe(reading.ranges, (goal.real, goal.imag), reading.velocity, command)
                 jackal.drive(command[0], command[1], DELAY_S)
-                command = commands[agent.act(seen)]
+                command = driver.command(
+                    Scan(reading.ranges, *sweep), (goal.real, goal.imag), reading.velocity
+                )
                 jackal.drive(command[0], command[1], period_s - DELAY_S)
                 reading = jackal.read()
                 places.append(reading.pose[:2])
@@ -125,15 +128,15 @@ def in_other_simulator(make: Callable[..., Jackal], course: Course, policy: str,
     return played
 
 
-def play_course(simulator: str, policy: str, runs: int, course: Course) -> list[Run]:
+def play_course(simulator: str, policy: str, folder: Path, runs: int, course: Course) -> list[Run]:
     torch.set_num_threads(1)
     if simulator in ("ours", "dwa"):
         return in_our_simulator(course, policy if simulator == "ours" else None, runs)
     if simulator == "gazebo":
-        return in_other_simulator(in_gazebo.GazeboJackal, course, policy, runs)
+        return in_other_simulator(in_gazebo.GazeboJackal, course, folder, runs)
     from jackals.in_mujoco import MujocoJackal  # an extra
 
-    return in_other_simulator(MujocoJackal, course, policy, runs)
+    return in_other_simulator(MujocoJackal, course, folder, runs)
 
 
 def summary_row(label: str, worlds: list[list[Run]]) -> list[object]:
@@ -149,7 +152,8 @@ def summary_row(label: str, worlds: list[list[Run]]) -> list[object]:
 def main() -> None:
     flags = read_flags(Flags, __doc__)
     results = Results(flags.out)
-    weights = load_trained(Path(flags.policy), robot=ROBOT).path.read_bytes()
+    folder = hogwild.export_policy(flags.policy, flags.out / "robot", robot=ROBOT).parent
+    weights = (folder / "policy.onnx").read_bytes()  # which has the digests of the driver's files too
     played_with = hashlib.sha256(weights + repr((load_profile(ROBOT), FAST, flags.runs)).encode()).hexdigest()
     if results.get("weights and settings", lambda: played_with) != played_with:
         raise SystemExit(f"{flags.out} holds the results of other weights or settings; give another --out.")
@@ -173,7 +177,7 @@ def main() -> None:
             if simulator == "gazebo" and waiting and not in_gazebo.is_installed():
                 print("Gazebo is left out, as its gzserver is not on PATH.", file=sys.stderr)
                 continue
-            player = functools.partial(play_course, simulator, flags.policy, flags.runs)
+            player = functools.partial(play_course, simulator, flags.policy, folder, flags.runs)
             for key, runs in zip(waiting, pool.imap(player, waiting.values()), strict=True):
                 results.put(key, runs)
             rows.append(summary_row(labels[simulator], [results.values[key] for key in keys]))

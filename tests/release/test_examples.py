@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 
 import hogwild
+import hogwild_driver
 from hogwild.metrics.collector import read_metrics
 from hogwild_envs import robot
 from release.surface import EXAMPLES, ROOT
@@ -88,9 +89,8 @@ def test_stable_baselines3_trains_on_our_environment(example):
 def test_an_example_uses_only_public_names(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("hogwild"):
-            assert node.module == robot.__name__ and {alias.name for alias in node.names} <= set(
-                robot.__all__
-            )
+            public = {module.__name__: set(module.__all__) for module in (robot, hogwild_driver)}
+            assert {alias.name for alias in node.names} <= public[node.module]
         elif isinstance(node, ast.alias):
             assert not re.match(r"hogwild\w*\.", node.name)
         elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "hogwild":

@@ -137,10 +137,16 @@ class Canvas:
         self._picture.paste(tuple(rgb), bounds, coverage)
 
 
-def draw_scene(scene: Scene, *, pixels: int = 640, labels: bool = False, title: str = "") -> Canvas:
-    """A square picture of the whole scene. `labels` names its rooms, and objects that have space."""
+def draw_scene(
+    scene: Scene, *, pixels: int = 640, labels: bool = False, title: str = "", around: ArrayLike | None = None
+) -> Canvas:
+    """A square picture of the whole scene, or of the part `around` some points.
+
+    `labels` names its rooms, and objects that have space.
+    """
     check_range("pixels", pixels, 16, 4096)
     points = np.concatenate([*scene.floor, scene.walls.segments.reshape(-1, 2)])
+    points = points if around is None else np.asarray(around)
     low, high = (points.min(axis=0), points.max(axis=0)) if len(points) else np.zeros((2, 2))
     span_m = (float(np.max(high - low)) + 2 * _WALL_REACH_M) / 0.86
     centre = (low + high) / 2

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -24,6 +24,7 @@ from hogwild.tasks.navigation.config import HabitatConfig
 from hogwild.tasks.task import Task
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary
+from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.settings import Section
 from hogwild_envs.sim.body import Body, StepBody
 from hogwild_envs.tasks.core.embodiment import Embodiment, SensorChoice
@@ -53,6 +54,10 @@ class NavigationEpisodes:
     @functools.cached_property
     def batches(self) -> list[range]:
         return self.backend.batches(self.episodes, self.batch_size)
+
+    def scene_of(self, index: int) -> Scene:
+        """Of an episode that can be played."""
+        return self.library.load(cast(int, self.library.index(self.episodes[index].scene)))
 
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker

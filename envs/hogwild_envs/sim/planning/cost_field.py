@@ -11,11 +11,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_driver.cost_field import DIAGONAL, STRAIGHT
 from hogwild_envs.sim.bundle import Bundle, lean_kernel
-
-MOVES = ((1, 0), (0, 1), (-1, 0), (0, -1), (1, 1), (-1, 1), (-1, -1), (1, -1))
-STRAIGHT, DIAGONAL = 5, 7  # a move costs its length times the price of the cell that it leaves
-UNREACHED = 28_000  # costs stop here, so that one more move fits in 16 bits
 
 ShortRows = Annotated[NDArray[np.int16], numba.types.int16[:, ::1]]
 

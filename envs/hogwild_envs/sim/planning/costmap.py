@@ -1,8 +1,4 @@
-"""A robot's own costmap, in the frame of its dead reckoning, and the cheapest route on it to the goal.
-
-The map is a window of a fixed size, which moves when the robot nears its edge. A route may go through what
-has not been seen. It may even go through obstacles, at a high price, as the cells can hide a gap.
-"""
+"""The compiled twin of `hogwild_driver.costmap`, for a batch of robots."""
 
 import math
 from dataclasses import dataclass
@@ -12,37 +8,31 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_driver.cost_field import DIAGONAL, MOVES, STRAIGHT, UNREACHED
+from hogwild_driver.costmap import (
+    DENSE_M,
+    EDGE,
+    FAR,
+    FEATURES,
+    FREE,
+    KEPT_BELOW,
+    KEPT_SHARE,
+    LOOK_AHEAD,
+    MARGIN,
+    OCCUPIED,
+    PINCH,
+    PLAIN_PRICE,
+    ROUTE_CELLS,
+    SIDE,
+    SPARED_SHARE,
+    SPREAD,
+    UNKNOWN,
+    cell_and_prices,
+)
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Singles, lean_kernel
-from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN, ByteRows
-from hogwild_envs.sim.planning.cost_field import (
-    DIAGONAL,
-    MOVES,
-    STRAIGHT,
-    UNREACHED,
-    CostGrid,
-    ShortRows,
-    new_cost_grid,
-    solve,
-    span,
-)
-
-SIDE = 192  # cells
-LEAST_CELL_M = 0.1
-EDGE = 40  # cells; the window moves when the robot is nearer than this to its edge
-SPREAD = 7  # cells from an obstacle at which it no longer adds to the price
-FAR = SPREAD**2
-MARGIN = SPREAD + 3  # cells around the obstacles, the robot and the goal, through which a route may go
-PLAIN_PRICE, MOST_PRICE, OBSTACLE_PRICE = 2, 200, 400
-PINCH = 1900  # so that a route does not slip between two obstacles that touch at a corner
-TIGHT_PRICE, TIGHT_M = 60, 0.04  # for a cell with no room to spare; it falls by e with each TIGHT_M
-DOUBT_PRICE = 12  # for an unseen cell beside an obstacle, which probably goes on
-# Beyond DENSE_M the rays are far apart, and may run along a wall that they would not mark again.
-DENSE_M, SPARED_SHARE = 2.0, 0.1
-KEPT_SHARE, KEPT_BELOW = 0.6, 40  # of a price along the last route, so that two equal ways do not take turns
-ROUTE_CELLS = 48
-LOOK_AHEAD = (3, 6, 12, 24)  # cells along the route
-FEATURES = 2 * len(LOOK_AHEAD) + 1
+from hogwild_envs.sim.mapping import ByteRows
+from hogwild_envs.sim.planning.cost_field import CostGrid, ShortRows, new_cost_grid, solve, span
 
 NOTES = np.dtype(
     [
@@ -72,15 +62,10 @@ class Costmaps(Bundle):
 
 
 def new_costmaps(size: int, half_width_m: float) -> Costmaps:
-    cell_m = max(LEAST_CELL_M, (half_width_m + 0.25) / (SPREAD - 1))
-    apart = np.sqrt(np.arange(FAR + 1))
-    tight = np.minimum(TIGHT_PRICE * np.exp((half_width_m - apart * cell_m) / TIGHT_M), MOST_PRICE)
-    prices = np.zeros((3, FAR + 1))
-    prices[FREE], prices[UNKNOWN] = tight, np.maximum(tight, DOUBT_PRICE * (1 - apart / SPREAD))
-    prices[OCCUPIED] = OBSTACLE_PRICE
+    cell_m, prices = cell_and_prices(half_width_m)
     return Costmaps(
         cell_m=cell_m,
-        prices=np.rint(PLAIN_PRICE + prices),
+        prices=prices,
         notes=np.zeros(size, NOTES),
         cells=np.zeros((size * SIDE, SIDE), np.uint8),
         routes=np.zeros((size * ROUTE_CELLS, 2)),

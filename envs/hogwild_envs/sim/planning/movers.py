@@ -1,7 +1,4 @@
-"""Finding things of a person's size in a robot's scans, following them, and foreseeing how near they come.
-
-Places and speeds are in the frame of the robot's dead reckoning.
-"""
+"""The compiled twin of `hogwild_driver.movers`, for a batch of robots."""
 
 import math
 from dataclasses import dataclass
@@ -11,25 +8,29 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_driver.movers import (
+    CONTRAST,
+    DEPTH_M,
+    FASTEST_M_S,
+    GATE_M,
+    JOIN_M,
+    JOIN_SHARE,
+    KEPT_S,
+    MOST_FOUND,
+    MOST_TRACKS,
+    SAFE_M,
+    SAFE_M_S,
+    SLOWEST_M_S,
+    SMOOTHING_S,
+    TIMES_S,
+    TRUSTED_S,
+    WATCHED_M,
+    WIDTH_M,
+    dodges,
+)
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Singles, lean_kernel
 from hogwild_envs.sim.robots.footprint import Pose, from_frame, to_frame
-
-MOST_TRACKS = 16
-WATCHED_M = 4.0
-JOIN_M, JOIN_SHARE = (
-    0.1,
-    0.07,
-)  # neighbouring returns this close, plus this share of their range, are one thing
-WIDTH_M = 0.15, 0.55  # of what may be a person
-DEPTH_M = 0.15  # of its centre, behind its returns
-GATE_M, FASTEST_M_S = 0.12, 1.5  # how far from its expected place it is still recognised
-SMOOTHING_S, TRUSTED_S, KEPT_S = 0.3, 0.35, 0.5  # of a speed; before that counts; without being seen
-SLOWEST_M_S = 0.25
-TIMES_S = np.linspace(0.25, 2.5, 10)  # that are foreseen
-DODGE_S, DODGE_M_S = 0.5, 0.4
-SAFE_M, SAFE_M_S = 0.25, 0.05  # a pass this wide is no threat; and a later one counts as wider
-CONTRAST = 2.0  # by which the differences between commands are shown larger
 
 TRACK = np.dtype(
     [(name, np.float64) for name in ("x", "y", "speed_x", "speed_y", "seen_s", "unseen_s", "is_used")]
@@ -48,14 +49,8 @@ class Movers(Bundle):
 
 
 def new_movers(size: int, period_s: float, apart_m: float, commands: Floats) -> Movers:
-    """A command is foreseen as a dodge: its turn is held for a moment, and then the robot goes straight."""
-    (speeds, turns), turning_s = commands.T, np.minimum(TIMES_S, DODGE_S)[:, None]
-    onward = np.where((turns != 0) & (speeds >= 0), np.maximum(speeds, min(speeds.max(), DODGE_M_S)), speeds)
-    turned_rad = turning_s * turns
-    places = turning_s * speeds * np.sinc(turned_rad / math.tau) * np.exp(0.5j * turned_rad)
-    places += (TIMES_S[:, None] - turning_s) * onward * np.exp(1j * turned_rad)
-    tracks = np.zeros((size, MOST_TRACKS), TRACK)
-    return Movers(period_s, apart_m, places.real, places.imag, tracks, np.zeros((4 * MOST_TRACKS, 3)))
+    places, tracks = dodges(commands), np.zeros((size, MOST_TRACKS), TRACK)
+    return Movers(period_s, apart_m, places.real, places.imag, tracks, np.zeros((MOST_FOUND, 3)))
 
 
 @lean_kernel

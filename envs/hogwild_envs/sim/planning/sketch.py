@@ -9,15 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hogwild_driver.cost_field import DIAGONAL, MOVES, STRAIGHT, UNREACHED
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import LEFT, RIGHT
 from hogwild_envs.sim.bundle import Bundle, Doubles, Flags, Ints, SingleRows, Singles, lean_kernel
 from hogwild_envs.sim.mapping import ByteRows
 from hogwild_envs.sim.planning.cost_field import (
-    DIAGONAL,
-    MOVES,
-    STRAIGHT,
-    UNREACHED,
     CostGrid,
     ShortRows,
     new_cost_grid,

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from hogwild_driver.robot import MARGIN_M, NEVER
 from hogwild_envs.profiles import BaseConfig
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.bundle import DoubleRows, lean_kernel
@@ -19,10 +20,6 @@ TURN_SHARES = (0.0, 0.12, -0.12, 0.4, -0.4, 1.0, -1.0)
 REVERSE_TURN_SHARES, MOST_REVERSE_M_S = (0.0, 0.4, -0.4), 0.4
 MOST_TURN_RAD_S = 2.0  # faster turns smear a scan, and gain little
 COMMANDS = len(SPEED_SHARES) * len(TURN_SHARES) + len(REVERSE_TURN_SHARES)
-
-HORIZON_S, LEAST_HORIZON_M = 1.5, 1.0
-MARGIN_M = 0.02  # counts as contact, for a point that is at least twice as far to begin with
-NEVER = 255  # a time to contact, in parts of the horizon
 
 
 def turn_scale(base: BaseConfig) -> float:
@@ -38,11 +35,6 @@ def command_set(base: BaseConfig) -> Floats:
     top, reverse = base.max_speed_m_s, reverse_speed(base)
     ahead = [(top * speed, turn) for speed in SPEED_SHARES for turn in TURN_SHARES]
     return np.array([*ahead, *((0 - reverse, turn) for turn in REVERSE_TURN_SHARES)]) * (1, turn_scale(base))
-
-
-def horizon_m(base: BaseConfig) -> float:
-    """How far ahead contact is foreseen, at the top speed."""
-    return max(HORIZON_S * base.max_speed_m_s, LEAST_HORIZON_M)
 
 
 @lean_kernel

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hogwild_driver.movers import PERSON_RADIUS_M
 from hogwild_envs.config import MAX_RAYS
 from hogwild_envs.profiles import LidarConfig
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, SingleRows, Singles, lean_kernel
@@ -15,7 +16,7 @@ from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.rays import Fan, cast, sweep_fan
 from hogwild_envs.sim.robots.base import Bases, either_way
 from hogwild_envs.sim.robots.footprint import to_frame
-from hogwild_envs.sim.robots.people import PERSON_RADIUS_M, place_before
+from hogwild_envs.sim.robots.people import place_before
 
 STOCK = 4 * MAX_RAYS  # random numbers, of which each scan takes a run; drawing afresh would cost the most
 BEYOND_M = 0.1  # of sight, so that noise can bring a surface into it

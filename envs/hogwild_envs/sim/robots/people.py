@@ -8,12 +8,12 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild_driver.movers import PERSON_RADIUS_M
 from hogwild_envs.sim.bundle import Bundle, Ints, lean_kernel
 from hogwild_envs.sim.navmesh import NavMesh, move_point
 from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.robots.footprint import Footprint, Pose, gap_to_point, to_frame
 
-PERSON_RADIUS_M = 0.2
 SLOWEST_M_S, FASTEST_M_S = 0.4, 1.3
 LEG_M = 5.0  # the farthest that someone walks without a change of direction
 ROAMING_M = 5.0  # from the middle of the robot's start and goal

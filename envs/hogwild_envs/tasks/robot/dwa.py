@@ -10,14 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hogwild_driver.costmap import ROUTE_CELLS
+from hogwild_driver.scans import SECTORS
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, lean_kernel
-from hogwild_envs.sim.planning.costmap import ROUTE_CELLS
 from hogwild_envs.sim.robots.base import Bases
 from hogwild_envs.sim.robots.commands import MOST_REVERSE_M_S
 from hogwild_envs.sim.robots.footprint import Footprint, Pose, gap_to_point, moved_pose, to_frame
 from hogwild_envs.tasks.core.baselines import ScriptedPolicy
 from hogwild_envs.tasks.robot.environments import RobotEpisodes
-from hogwild_envs.tasks.robot.perception import SECTORS, Percepts, route_ahead
+from hogwild_envs.tasks.robot.perception import Percepts, route_ahead
 
 SPEEDS, TURNS, POSES = 6, 13, 8  # samples of the window, and along each arc
 FAST_M_S = 0.7
@@ -46,11 +47,15 @@ SLOW = Tuning(1.2, 0.2, 0.27, 0.086, 0.3, 0.64, 0.23, 0.14, 0.23, 0.046, 1.0, 1.
 FAST = Tuning(1.2, 0.77, 0.72, 0.076, 0.3, 0.56, 0.22, 0.29, 0.19, 0.085, 0.41, 0.57)
 
 
+def tuning_for(limits: Bases) -> Tuning:
+    return FAST if limits.max_speed > FAST_M_S else SLOW
+
+
 class DynamicWindow(ScriptedPolicy):
     def __init__(self, episodes: RobotEpisodes, tuning: Tuning | None = None) -> None:
         super().__init__(episodes)
         self._task = episodes.task
-        self._tuning = tuning or (FAST if self._task.world.bases.max_speed > FAST_M_S else SLOW)
+        self._tuning = tuning or tuning_for(self._task.world.bases)
         self._scratch = np.zeros((SECTORS + ROUTE_CELLS, 2))
         self._turn_gains = np.ones(len(episodes))
 
@@ -71,50 +76,66 @@ def _choose(
     scratch: DoubleRows,
     out: DoubleRows,
 ) -> None:
-    """Of `limits` it reads only the profile's values and its own commands, and nothing of the true state."""
-    top_turn = min(tuning.turn_share * percepts.turn_scale, limits.max_turn)
     for row in range(len(done)):
         if done[row]:
             continue
-        track, sent = percepts.tracks[row], limits.sent[row]
-        if track.steps == 1:
-            turn_gains[row] = 1.0
-        elif abs(sent[1]) > 0.3 and abs(sent[1] - sent[3]) < 0.2:  # a steady turn shows how the base answers
-            turn_gains[row] += 0.1 * (min(max(track.turn / sent[1], 0.5), 2.0) - turn_gains[row])
-        start = moved_pose(
-            (0.0, 0.0, 1.0, 0.0), track.speed * limits.latency_s, 0.0, track.turn * limits.latency_s
-        )
+        track = percepts.tracks[row]
         points = _near_points(percepts, row, limits.max_speed * tuning.horizon_s + tuning.wary_m, scratch)
         route = route_ahead(percepts, row, scratch[SECTORS:])
-        window_s = max(tuning.window_s, limits.period_s)
-        faster, tighter = limits.acceleration * window_s, limits.turn_acceleration * window_s
-        slowest = max(sent[0] - faster, -min(limits.max_reverse, limits.max_speed, MOST_REVERSE_M_S))
-        fastest = min(sent[0] + faster, min(tuning.speed_share, 1.0) * limits.max_speed)
-        rightmost, leftmost = (
-            max(sent[1] - tighter, -top_turn),
-            min(sent[1] + tighter, top_turn),
+        out[row, 0], out[row, 1], turn_gains[row] = best_command(
+            tuning,
+            limits,
+            limits.sent[row],
+            (track.speed, track.turn),
+            1.0 if track.steps == 1 else turn_gains[row],
+            percepts.turn_scale,
+            scratch[:points],
+            scratch[SECTORS : SECTORS + route],
         )
-        least = math.inf
-        for i in range(SPEEDS + 1):
-            speed = slowest + (fastest - slowest) * i / (SPEEDS - 1) if i < SPEEDS else max(slowest, 0.0)
-            for j in range(TURNS + 1):
-                turn = (
-                    rightmost + (leftmost - rightmost) * j / (TURNS - 1)
-                    if j < TURNS
-                    else min(max(0.0, rightmost), leftmost)
-                )
-                command = speed, turn * turn_gains[row]
-                cost = tuning.change_cost * abs(turn - sent[1]) + _cost(
-                    tuning,
-                    limits,
-                    start,
-                    (track.speed, track.turn),
-                    command,
-                    scratch[:points],
-                    scratch[SECTORS : SECTORS + route],
-                )
-                if cost < least:
-                    least, out[row, 0], out[row, 1] = cost, speed, turn
+
+
+@lean_kernel
+def best_command(
+    tuning: Tuning,
+    limits: Bases,
+    sent: Doubles,
+    velocity: tuple[float, float],
+    turn_gain: float,
+    turn_scale: float,
+    points: DoubleRows,
+    route: DoubleRows,
+) -> tuple[float, float, float]:
+    """A speed, a turn, and the next `turn_gain`. `sent` has the last two commands, the newest first.
+
+    Of `limits` it reads only the profile's values, and nothing of the true state.
+    """
+    if abs(sent[1]) > 0.3 and abs(sent[1] - sent[3]) < 0.2:  # a steady turn shows how the base answers
+        turn_gain += 0.1 * (min(max(velocity[1] / sent[1], 0.5), 2.0) - turn_gain)
+    start = moved_pose(
+        (0.0, 0.0, 1.0, 0.0), velocity[0] * limits.latency_s, 0.0, velocity[1] * limits.latency_s
+    )
+    window_s, top_turn = (
+        max(tuning.window_s, limits.period_s),
+        min(tuning.turn_share * turn_scale, limits.max_turn),
+    )
+    faster, tighter = limits.acceleration * window_s, limits.turn_acceleration * window_s
+    slowest = max(sent[0] - faster, -min(limits.max_reverse, limits.max_speed, MOST_REVERSE_M_S))
+    fastest = min(sent[0] + faster, min(tuning.speed_share, 1.0) * limits.max_speed)
+    rightmost, leftmost = max(sent[1] - tighter, -top_turn), min(sent[1] + tighter, top_turn)
+    least, best = math.inf, (0.0, 0.0)
+    for i in range(SPEEDS + 1):
+        speed = slowest + (fastest - slowest) * i / (SPEEDS - 1) if i < SPEEDS else max(slowest, 0.0)
+        for j in range(TURNS + 1):
+            turn = (
+                rightmost + (leftmost - rightmost) * j / (TURNS - 1)
+                if j < TURNS
+                else min(max(0.0, rightmost), leftmost)
+            )
+            cost = tuning.change_cost * abs(turn - sent[1])
+            cost += _cost(tuning, limits, start, velocity, (speed, turn * turn_gain), points, route)
+            if cost < least:
+                least, best = cost, (speed, turn)
+    return best[0], best[1], turn_gain
 
 
 @lean_kernel

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hogwild_driver.costmap import ROUTE_CELLS
 from hogwild_envs.errors import InputError
 from hogwild_envs.profiles import load_profile
 from hogwild_envs.scenes.cluttered import with_clutter
 from hogwild_envs.scenes.library import SceneSource, open_scenes
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.planning.costmap import ROUTE_CELLS
 from hogwild_envs.sim.sensors import Observation
 from hogwild_envs.tasks.core.environments import NavigationEnv, NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes

@@ -1,7 +1,7 @@
-"""What a robot's policy is shown, worked out from scans, the goal, the measured speeds and its own commands.
+"""What a robot's policy is shown: the compiled twin of `hogwild_driver.perception`, for a batch of robots.
 
-It sees no scene, so the same code serves in our simulator and in any other. Every profile gives observations
-of the same shapes, and so any robot's weights can be fine-tuned for another.
+It sees no scene. Every profile gives observations of the same shapes, and so any robot's weights can be
+fine-tuned for another.
 """
 
 import functools
@@ -12,15 +12,19 @@ from typing import Annotated, Any
 import numba
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
+from hogwild_driver.costmap import FEATURES
+from hogwild_driver.geometry import Footprint
+from hogwild_driver.movers import PERSON_RADIUS_M
+from hogwild_driver.perception import HIDDEN_M, LANDMARK_M, MOVED_RAD, remembered_m, steps_between_plans
+from hogwild_driver.robot import BINS, NEVER, SIGHT_M, bin_middles, horizon_m
+from hogwild_driver.scans import MIDDLES, SECTORS, sectors_of
 from hogwild_envs.config import SimConfig
-from hogwild_envs.errors import InputError
-from hogwild_envs.profiles import SIGHT_M, Profile
+from hogwild_envs.profiles import Profile
 from hogwild_envs.sim.bundle import Bundle, DoubleRows, Doubles, Flags, Ints, SingleRows, Singles, lean_kernel
 from hogwild_envs.sim.encodings import RANGES
 from hogwild_envs.sim.mapping import ByteRows
-from hogwild_envs.sim.planning import costmap
 from hogwild_envs.sim.planning.costmap import (
     Costmaps,
     begin_map,
@@ -35,32 +39,19 @@ from hogwild_envs.sim.planning.costmap import (
 from hogwild_envs.sim.planning.movers import Movers, forget_movers, new_movers, show_threats, track_movers
 from hogwild_envs.sim.robots.commands import (
     COMMANDS,
-    NEVER,
     command_set,
     fill_contact_times,
-    horizon_m,
     turn_scale,
 )
 from hogwild_envs.sim.robots.footprint import (
     Pose,
     footprint_of,
     from_frame,
-    gap_to_point,
     moved_pose,
     to_frame,
 )
 from hogwild_envs.sim.robots.lidar import beam_angles
-from hogwild_envs.sim.robots.people import PERSON_RADIUS_M
 from hogwild_envs.sim.sensors import Observation, Sensor
-
-SECTORS = 128  # around the lidar, anticlockwise from the base's x axis
-BINS = 64  # of the gap along a sector, finer as it shrinks
-REMEMBERED_M = 1.5  # from the lidar: how far a point is followed through the sectors that no beam covers
-BLIND_RING_M = 0.3  # and from this far outside its least range, as the point comes within that
-HIDDEN_M = 0.02  # outside the least range, where noise may hide it
-LANDMARK_M = 1.5  # a goal this near is half believed
-MOVED_RAD = 0.3  # a larger surprise means that the goal has moved
-PLAN_EVERY_M, PLAN_EVERY = 1.0, (5, 10)  # at the top speed; and the fewest and the most steps
 
 TRACK = np.dtype(
     [
@@ -97,7 +88,7 @@ THREATS = _Derived(
     "How near each command would come to anything that moves: 0 is safe, and more is worse.",
 )
 ROUTE = _Derived(
-    "route", (-2, 20, costmap.FEATURES), "Directions along the route on the robot's own map, and its cost."
+    "route", (-2, 20, FEATURES), "Directions along the route on the robot's own map, and its cost."
 )
 SPEEDS = _Derived(
     "speeds", (-20, 20, 6), "The measured speeds and the last two commands, over the largest command."
@@ -146,9 +137,9 @@ class Percepts(Bundle):
 def new_percepts(profile: Profile, readings: Observation) -> Percepts:
     base, lidar, size = profile.base, profile.lidar, len(readings["goal"])
     angles_rad = beam_angles(lidar)
-    beam_sectors = np.floor(angles_rad / math.tau * SECTORS + 1e-6).astype(np.int64) % SECTORS
+    beam_sectors = sectors_of(angles_rad)
     is_covered = np.isin(np.arange(SECTORS), beam_sectors)
-    middles, extents_m, contact_times = _tables(profile)
+    extents_m, contact_times = _tables(profile)
     return Percepts(
         period_s=base.period_s,
         speed_scale=base.max_speed_m_s,
@@ -156,13 +147,13 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
         lidar_x=lidar.x_m,
         lidar_y=lidar.y_m,
         min_range_m=lidar.min_range_m,
-        remembered_m=max(lidar.min_range_m + BLIND_RING_M, REMEMBERED_M * (not is_covered.all())),
+        remembered_m=remembered_m(lidar.min_range_m, is_covered),
         sight_m=lidar.sight_m,
-        horizon_m=horizon_m(base),
-        plan_every=int(np.clip(round(PLAN_EVERY_M / (base.max_speed_m_s * base.period_s)), *PLAN_EVERY)),
+        horizon_m=horizon_m(base.max_speed_m_s),
+        plan_every=steps_between_plans(base.max_speed_m_s * base.period_s),
         beam_sectors=beam_sectors,
         beams=np.stack([np.cos(angles_rad), np.sin(angles_rad)], 1),
-        middles=middles,
+        middles=np.stack([MIDDLES.real, MIDDLES.imag], 1),
         extents_m=extents_m,
         is_covered=is_covered,
         contact_times=contact_times,
@@ -179,33 +170,14 @@ def new_percepts(profile: Profile, readings: Observation) -> Percepts:
 
 
 @functools.lru_cache(8)
-def _tables(profile: Profile) -> tuple[DoubleRows, Doubles, ByteRows]:
-    base, footprint = profile.base, footprint_of(profile.base)
-    angles_rad = (np.arange(SECTORS) + 0.5) * math.tau / SECTORS
-    middles, lidar = (
-        np.stack([np.cos(angles_rad), np.sin(angles_rad)], 1),
-        (profile.lidar.x_m, profile.lidar.y_m),
-    )
-    extents_m = np.zeros(SECTORS)
-    _find_extents(footprint, *lidar, middles, extents_m)
-    ranges_m = extents_m[:, None] + horizon_m(base) * ((np.arange(BINS) + 0.5) / BINS) ** 2
-    points = (lidar + ranges_m[..., None] * middles[:, None]).reshape(-1, 2)
+def _tables(profile: Profile) -> tuple[Doubles, ByteRows]:
+    base, lidar = profile.base, complex(profile.lidar.x_m, profile.lidar.y_m)
+    extents_m = Footprint(base.radius_m, base.footprint_m).extents(lidar, MIDDLES)
+    points = bin_middles(lidar, extents_m, base.max_speed_m_s).view(float).reshape(-1, 2)
+    horizon_s = horizon_m(base.max_speed_m_s) / base.max_speed_m_s
     times = np.full((len(points), 32), NEVER, np.uint8)
-    fill_contact_times(footprint, command_set(base), horizon_m(base) / base.max_speed_m_s, points, times)
-    return middles, extents_m, times
-
-
-@lean_kernel
-def _find_extents(footprint: Any, x: float, y: float, middles: DoubleRows, out: Doubles) -> None:
-    """To a millimetre, coming in from outside."""
-    for sector in range(SECTORS):
-        extent_m, gap_m = 2 * footprint.reach_m, 1.0
-        while gap_m > 0 and extent_m > 0:
-            gap_m = gap_to_point(
-                footprint, x + extent_m * middles[sector, 0], y + extent_m * middles[sector, 1]
-            )
-            extent_m -= gap_m + 1e-3
-        out[sector] = max(extent_m + 2e-3, 0.0)
+    fill_contact_times(footprint_of(base), command_set(base), horizon_s, points, times)
+    return extents_m, times
 
 
 @lean_kernel
@@ -349,32 +321,3 @@ def route_ahead(percepts: Percepts, row: int, out: DoubleRows) -> int:
         x, y = route_point(percepts.maps, row, k, track.goal_x, track.goal_y)
         out[k, 0], out[k, 1] = to_frame(pose, x, y)
     return notes.points - notes.passed
-
-
-class Perception:
-    """For one robot outside our simulator. Call `reset` for each new goal, and `observe` every period."""
-
-    def __init__(self, profile: Profile) -> None:
-        sizes = {sensor.name: sensor.space(SimConfig()).shape for sensor in DERIVED_SENSORS} | {"goal": (2,)}
-        self._readings = {name: np.zeros((1, *shape), np.float32) for name, shape in sizes.items()}
-        self._lidar, self._percepts = profile.lidar, new_percepts(profile, self._readings)
-
-    def reset(self) -> None:
-        self._percepts.tracks["steps"] = 0
-
-    def observe(
-        self, ranges_m: ArrayLike, goal: ArrayLike, velocity: ArrayLike, command: ArrayLike
-    ) -> Observation:
-        """`ranges_m` has the profile's beams. As in REP 117, -inf is too near, and others that are out of
-        range have failed. `goal` is metres ahead and to the left, and `command` is the last one sent.
-        """
-        lidar, scan_m = self._lidar, np.array(ranges_m, np.float32)
-        pairs = np.array([goal, velocity, command], np.float64)
-        if scan_m.shape != (lidar.beams,) or pairs.shape != (3, 2) or not np.abs(pairs[0]).max() < 1e6:
-            raise InputError(f"Give {lidar.beams} ranges, and two finite numbers for each of the others.")
-        if not np.abs(pairs[1:]).max() < 100:
-            raise InputError(f"The speeds are {pairs[1:].tolist()}; give them in m/s and rad/s.")
-        scan_m[scan_m == -np.inf] = max(lidar.min_range_m, 1e-3)
-        scan_m[~((scan_m >= np.float32(lidar.min_range_m)) & (scan_m > 0))] = np.inf
-        perceive(self._percepts, 0, scan_m, *map(tuple, pairs.tolist()))
-        return {name: values[0].copy() for name, values in self._readings.items()}

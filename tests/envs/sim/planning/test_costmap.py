@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import ndimage, sparse
 
+from hogwild_driver.cost_field import DIAGONAL, MOVES, STRAIGHT
+from hogwild_driver.costmap import FAR, MARGIN, PINCH, PLAIN_PRICE, SIDE
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN
 from hogwild_envs.sim.planning import costmap
-from hogwild_envs.sim.planning.cost_field import DIAGONAL, MOVES, STRAIGHT
-from hogwild_envs.sim.planning.costmap import FAR, MARGIN, PINCH, PLAIN_PRICE, SIDE
 
 
 def begun(goal, obstacles=(), half_width_m=0.1):

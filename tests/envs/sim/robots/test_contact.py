@@ -9,9 +9,10 @@ from shapely import affinity
 
 from envs.plans import room
 from envs.robots import L_SHAPE, hold, profile, trips
+from hogwild_driver.robot import MARGIN_M, NEVER
 from hogwild_envs.sim.rays import build_tree
 from hogwild_envs.sim.robots.base import TOUCH_M
-from hogwild_envs.sim.robots.commands import MARGIN_M, NEVER, command_set, fill_contact_times
+from hogwild_envs.sim.robots.commands import command_set, fill_contact_times
 from hogwild_envs.sim.robots.footprint import clearance, footprint_of, moved_pose
 
 SHAPES = {

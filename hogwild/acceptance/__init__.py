@@ -1,0 +1,1 @@
+"""`hogwild check`: a robot's exported driver, tried in MuJoCo before it meets hardware."""
