@@ -59,7 +59,7 @@ class Driver:
         self._freshness.reset()
         if self._guard:
             self._guard.reset()
-        self._progress = Progress(self.robot.success_m)
+        self._progress = Progress(self.robot.success_m, self.robot.max_speed)
         state = self.description["inputs"].get(STATE)
         self._state = {STATE: np.zeros((1, *state["shape"][1:]), np.float32)} if state else {}
         self._last: Speeds = HALT

@@ -42,7 +42,7 @@ class Guard:
         # In the frame of dead reckoning: the last scan's returns, the perception's memory, and our own.
         self._seen = self._hidden = self._lost = np.zeros(0, complex)
         self._lost_until_s, self._blocked_until_s = np.zeros(0), np.zeros(SECTORS)
-        self._turn = self._seen_s = 0.0
+        self._turn = self._seen_s = self._speed = self._chosen_s = 0.0
 
     def see(self, returns: Returns, turn: float, now_s: float) -> None:
         """Call it after the perception has observed these."""
@@ -91,6 +91,7 @@ class Guard:
     ) -> Speeds:
         """The first of `wanted`; or else that more slowly; or the next that is no faster; or a halt."""
         robot, (speed, turn) = self._robot, wanted[0]
+        velocity = self._over_the_ground(velocity[0], now_s), velocity[1]
         late_s, fastest = LATENESS * robot.latency_s, max(abs(speed), abs(velocity[0]), abs(last[0]))
         stopping_m = fastest * (late_s + held_s) + fastest**2 / (2 * BRAKING * robot.acceleration)
         known = self._perception.pose.to_frame(np.concatenate([self._seen, self._hidden, self._lost]))
@@ -108,6 +109,13 @@ class Guard:
             if (robot.footprint.gaps((places - centres) * facings.conj()) > least_m).all():
                 return command
         return HALT
+
+    def _over_the_ground(self, measured: float, now_s: float) -> float:
+        """Wheels that lock report a halt while the robot slides on."""
+        least = abs(self._speed) - BRAKING * self._robot.acceleration * (now_s - self._chosen_s)
+        is_sliding = least > max(measured * math.copysign(1, self._speed), 0.0)
+        self._speed, self._chosen_s = math.copysign(least, self._speed) if is_sliding else measured, now_s
+        return self._speed
 
     def _poses(self, velocity: Speeds, commands: list[tuple[Speeds, float]]) -> list[Pose]:
         """As the robot follows each command for so long, and then halts."""

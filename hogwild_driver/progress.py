@@ -7,7 +7,10 @@ from collections import Counter
 
 AIM = 0.4  # of the tolerance, so that a robot that is a little lost still stops within it
 REST_M_S = 0.03
-CELL_M, VISITS = 0.3, 3  # entering a cell is progress, the first so many times
+CELL_M = 0.3
+# Time without progress adds up. A new cell takes STUCK_S off it. So that a robot may go back out of a dead
+# end, a cell's next few visits take off the time for a few cells at the top speed, or at least a moment.
+REVISITS, REVISIT_CELLS, REVISIT_S = 2, 2.0, 1.5
 STALLED_S, STUCK_S, GIVES_UP_S = 3.0, 15.0, 60.0  # without progress
 RECEDED_M, RECEDED_SHARE = 0.4, 0.3  # by which a goal that stands still may seem to, and of the way driven
 
@@ -15,7 +18,8 @@ RECEDED_M, RECEDED_SHARE = 0.4, 0.3  # by which a goal that stands still may see
 class Progress:
     """For one goal. Places are in the frame of dead reckoning."""
 
-    def __init__(self, tolerance_m: float) -> None:
+    def __init__(self, tolerance_m: float, max_speed_m_s: float) -> None:
+        self._revisit_s = max(REVISIT_CELLS * CELL_M / max_speed_m_s, REVISIT_S)
         self._tolerance_m, self._distance_m = tolerance_m, 0.0
         self._visits: Counter[tuple[int, int]] = Counter()
         self._cell: tuple[int, int] | None = None
@@ -45,8 +49,11 @@ class Progress:
         self._idle_s += elapsed_s
         if cell != self._cell:
             self._cell = cell
+            visits = self._visits[cell]
+            self._idle_s = max(
+                self._idle_s - (self._revisit_s * (visits <= REVISITS) if visits else STUCK_S), 0.0
+            )
             self._visits[cell] += 1
-            self._idle_s *= self._visits[cell] > VISITS
 
     def note_drift(self, receded_m: float, driven_m: float) -> None:
         """A goal that keeps ahead of the robot is someone's waypoint, and no landmark."""

@@ -99,7 +99,7 @@ class Ros2:
 
     def subscribe(self, topic: str, kind: str, callback: Callback, quality: str) -> None:
         profile = self._profile(quality, 1 if quality == SENSOR else DEPTH)
-        self._node.create_subscription(message_type(kind), topic, callback, profile)
+        self._node.create_subscription(message_type(kind), topic.replace("~", "~/"), callback, profile)
 
     def publisher(self, topic: str, kind: str, quality: str) -> Callback:
         profile = self._profile(quality, 1)

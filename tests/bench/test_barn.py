@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import hogwild
+
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "scripts/bench")
     import barn
@@ -40,9 +42,10 @@ def test_the_shipped_jackal_gets_through_our_own_courses(simulator, tmp_path, mo
     monkeypatch.syspath_prepend(Path(barn.__file__).parent)
     if simulator == "mujoco":
         pytest.importorskip("mujoco")
+    folder = hogwild.export_policy("pretrained", tmp_path / "robot", robot="jackal").parent
     runs = [
         run
         for course in validation_courses(tmp_path, 4)
-        for run in barn.play_course(simulator, "pretrained", 2, course)
+        for run in barn.play_course(simulator, "pretrained", folder, 2, course)
     ]
     assert sum(run["score"] for run in runs) / len(runs) > 0.4

@@ -17,7 +17,7 @@ from hogwild.engine.worker import WorkerLoop
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "data/README.md"]
-SOURCE_FOLDERS = ("hogwild", "envs", "scripts", "examples", "configs", "tests")
+SOURCE_FOLDERS = ("hogwild", "hogwild_driver", "envs", "scripts", "examples", "configs", "tests")
 
 CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r"\]\((?!https?://)([^)#]*)(?:#([^)]*))?\)")
@@ -63,7 +63,7 @@ def test_source_paths_exist(page):
 def test_imports_in_examples_work(page):
     nodes = [node for code in code_blocks(page, "python") for node in ast.walk(ast.parse(code))]
     names = [
-        (node.module, alias.name)
+        ("hogwild_driver.driver" if node.module == "driver" else node.module, alias.name)
         for node in nodes
         if isinstance(node, ast.ImportFrom)
         for alias in node.names
