@@ -22,6 +22,7 @@ import onnxruntime
 
 from hogwild_driver.freshness import Freshness
 from hogwild_driver.guard import HALT, Guard, Speeds
+from hogwild_driver.obstacles import Obstacles
 from hogwild_driver.paths import PathFollower
 from hogwild_driver.perception import Perception
 from hogwild_driver.progress import Progress
@@ -48,7 +49,7 @@ class Driver:
         self.robot = Robot(self.description)
         self.period_s = self.robot.period_s
         self._perception, self._follower = Perception(self.robot), PathFollower(self.robot.max_speed)
-        self._guard = Guard(self.robot, self._perception) if guard else None
+        self._guard = Guard(self.robot, Obstacles(self.robot, self._perception)) if guard else None
         self._freshness = Freshness(self.period_s)
         self.reset()
 
@@ -106,7 +107,7 @@ class Driver:
         self._now_s += elapsed_s
         target = self._move(way, velocity, elapsed_s)
         left_m = abs(target) if len(way) == 1 or self._follower.is_at_end else math.inf
-        progress.note_goal(left_m, velocity[0])
+        progress.note_goal(left_m, velocity[0], elapsed_s)
         if returns is not None:
             freshness.note(returns, velocity, elapsed_s)
         if progress.is_there:
@@ -119,17 +120,16 @@ class Driver:
         if not freshness.age_s:  # a scan that comes again is from an earlier pose
             self.inputs = perception.observe(returns, last)
             if self._guard:
-                self._guard.see(returns, velocity[1], self._now_s)
+                self._guard.obstacles.see(returns, velocity[1], self._now_s)
             self._wanted = self._ranked(velocity, last)
         wanted = [self._slowed(command, left_m) for command in self._wanted]
         if not wanted:
             return HALT, "bad input"
-        held_s = min(
-            max(elapsed_s, self.period_s), 2 * self.period_s
-        )  # a slow scanner holds a command longer
-        command = (
-            self._guard.choose(wanted, velocity, last, self._now_s, held_s) if self._guard else wanted[0]
-        )
+        command = wanted[0]
+        if self._guard:
+            held_s = min(max(elapsed_s, self.period_s), 2 * self.period_s)  # longer, for a slow scanner
+            offered = wanted if progress.has_stalled else self._guard.looking_first(wanted)
+            command = self._guard.choose(offered, velocity, last, self._now_s, held_s)
         return command, "stuck" if progress.is_stuck else "driving" if command == wanted[0] else "braking"
 
     def _move(self, way: np.ndarray, velocity: Speeds, elapsed_s: float) -> complex:

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 
 AIM = 0.4  # of the tolerance, so that a robot that is a little lost still stops within it
+PASSED_M, APPROACH_S = 0.02, 3.0  # within the tolerance, it stops trying once it recedes, or after so long
 REST_M_S = 0.03
 CELL_M = 0.3
 # Time without progress adds up. A new cell takes STUCK_S off it. So that a robot may go back out of a dead
@@ -20,7 +21,8 @@ class Progress:
 
     def __init__(self, tolerance_m: float, max_speed_m_s: float) -> None:
         self._revisit_s = max(REVISIT_CELLS * CELL_M / max_speed_m_s, REVISIT_S)
-        self._tolerance_m, self._distance_m = tolerance_m, 0.0
+        self._tolerance_m, self._nearest_m = tolerance_m, 0.0
+        self._within_s = APPROACH_S  # so a robot that begins within the tolerance stays where it is
         self._visits: Counter[tuple[int, int]] = Counter()
         self._cell: tuple[int, int] | None = None
         self._idle_s = self._receded_m = 0.0
@@ -38,10 +40,13 @@ class Progress:
     def has_given_up(self) -> bool:
         return self._idle_s >= GIVES_UP_S
 
-    def note_goal(self, distance_m: float, speed: float) -> None:
+    def note_goal(self, distance_m: float, speed: float, elapsed_s: float) -> None:
         """It is there once it comes no nearer, and has arrived if it is still there when it comes to rest."""
-        is_closing = AIM * self._tolerance_m < distance_m < self._distance_m and not self.is_there
-        self.is_there, self._distance_m = distance_m < self._tolerance_m and not is_closing, distance_m
+        is_within = distance_m < self._tolerance_m
+        self._within_s = self._within_s + elapsed_s if is_within else 0.0
+        self._nearest_m = min(self._nearest_m, distance_m) if is_within else distance_m
+        is_closing = AIM * self._tolerance_m < distance_m < self._nearest_m + PASSED_M
+        self.is_there = is_within and (self.is_there or self._within_s > APPROACH_S or not is_closing)
         self.has_arrived = self.is_there and (self.has_arrived or abs(speed) < REST_M_S)
 
     def note_place(self, place: complex, elapsed_s: float) -> None:

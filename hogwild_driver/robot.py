@@ -51,6 +51,8 @@ class Robot:
         least = (0 - base["max_reverse_m_s"], -most[1])
         self.commands = np.clip(description["actions"]["commands"], least, most)  # which were rounded
         self.turn_scale = float(self.commands[:, 1].max())
+        from_middle_rad = np.angle(MIDDLES * np.exp(-1j * math.radians(lidar["yaw_deg"])))
+        self.is_outside_arc = np.abs(from_middle_rad) > self.lidar.arc_rad / 2  # for each sector
         self.extents_m = self.footprint.extents(self.lidar.mount.place, MIDDLES)
 
     def contact_times(self) -> np.ndarray:

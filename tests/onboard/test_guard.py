@@ -97,6 +97,14 @@ def test_a_long_robot_does_not_swing_its_corner_into_a_wall(driver, monkeypatch)
     assert not run.done.any()
 
 
+def test_it_looks_before_it_backs_into_its_blind_arc(driver, monkeypatch):
+    own, scene = driver("jackal"), room(objects=[box(3.4, 3, 0.2)])
+    wish(monkeypatch, own, (-0.4, 0.0), (0.0, -0.8))
+    run = trips(scene, (4, 3), 0.0, (7, 5), profile("jackal"))
+    places = play(run, own.command, 30)
+    assert not run.done.any() and run.poses()[0, 2] < -1.4 and abs(places[-1] - places[0]) > 0.3
+
+
 def test_it_takes_the_policys_next_choice_where_the_first_is_blocked(driver, monkeypatch):
     own, run = driver(), trips(BLOCKED, (3, 3), 0.0, (11, 3))
     wish(monkeypatch, own, (0.1, 0.0), (0.22, 0.2), HALT, (-0.1, 0.0))

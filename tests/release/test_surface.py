@@ -112,7 +112,9 @@ def test_the_docs_show_every_line():
 
 
 def test_every_public_name_has_a_line():
-    exported = {f"{module.__name__}:{name}" for module in (hogwild, hogwild_driver, robot) for name in module.__all__}
+    exported = {
+        f"{module.__name__}:{name}" for module in (hogwild, hogwild_driver, robot) for name in module.__all__
+    }
     assert (exported | set(imported_names())) - {name for name, _ in NAMES} == set()
 
 
