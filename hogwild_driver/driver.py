@@ -44,6 +44,9 @@ class Driver:
     After a command, `status` is driving, braking, arrived, stuck, gave up, no scan or bad input.
     """
 
+    status: str
+    inputs: dict[str, np.ndarray]  # the policy's latest
+
     def __init__(self, folder: str | os.PathLike[str], guard: bool = True) -> None:
         self._session, self.description = _load(Path(folder).expanduser())
         self.robot = Robot(self.description)
@@ -65,8 +68,7 @@ class Driver:
         self._state = {STATE: np.zeros((1, *state["shape"][1:]), np.float32)} if state else {}
         self._last: Speeds = HALT
         self._now_s = 0.0
-        self.inputs: dict[str, np.ndarray] = {}  # the policy's latest
-        self.status = "driving"
+        self.status, self.inputs = "driving", {}
 
     @property
     def arrived(self) -> bool:

@@ -50,8 +50,16 @@ class Obstacles:
         return bool(apart_m < self._robot.footprint.reach_m + BEHIND_M)
 
     def slide(self, ahead_m: float) -> None:
-        """The robot may have gone so much farther than dead reckoning has it."""
-        self._lost = self._lost - ahead_m * self._perception.pose.facing
+        """The robot may have gone so much farther than dead reckoning has it.
+
+        A lost point that seems to have come inside the footprint is kept at its edge.
+        """
+        if len(self._lost):
+            pose = self._perception.pose
+            slid = self._lost - ahead_m * pose.facing
+            ranges_m, sectors = self._from_lidar(slid)
+            is_inside = ranges_m < self._robot.extents_m[sectors] + EDGE_M
+            self._lost = np.where(is_inside, pose.from_frame(self._edge[sectors]), slid)
 
     def see(self, returns: Returns, turn: float, now_s: float) -> None:
         """Call it after the perception has observed these."""
@@ -76,10 +84,7 @@ class Obstacles:
 
     def _unseen(self, places: np.ndarray, is_blind: np.ndarray) -> np.ndarray:
         ranges_m, sectors = self._from_lidar(places)
-        is_within = (self._robot.extents_m[sectors] < ranges_m) & (
-            ranges_m < FADING * self._robot.lidar.sight_m
-        )
-        return is_within & is_blind[sectors]
+        return is_blind[sectors] & (ranges_m < FADING * self._robot.lidar.sight_m)
 
     def _lose(self, lost: np.ndarray, returned: np.ndarray, now_s: float) -> None:
         """A patch that vanishes may be something too near to be measured, or too dark."""
