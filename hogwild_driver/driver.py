@@ -57,12 +57,13 @@ class Driver:
         self.reset()
 
     def reset(self) -> None:
-        """Forget the goal, and all that was seen on the way to it."""
+        """Forget the goal, and the map that was made on the way to it."""
+        if self._guard:
+            self._guard.reset()
         self._perception.reset()
         self._follower.reset()
         self._freshness.reset()
-        if self._guard:
-            self._guard.reset()
+        self._wanted: list[Speeds] = []
         self._progress = Progress(self.robot.success_m, self.robot.max_speed)
         state = self.description["inputs"].get(STATE)
         self._state = {STATE: np.zeros((1, *state["shape"][1:]), np.float32)} if state else {}
@@ -76,7 +77,7 @@ class Driver:
 
     @property
     def stuck(self) -> bool:
-        return self.status in ("stuck", "gave up")
+        return self._progress.is_stuck and not self.arrived
 
     def command(
         self, scan: Any, goal: Any = None, velocity: Any = None, *, path: Any = None, elapsed_s: float = 0.0
@@ -114,12 +115,12 @@ class Driver:
             freshness.note(returns, velocity, elapsed_s)
         if progress.is_there:
             return HALT, "arrived" if progress.has_arrived else "driving"
-        if returns is None or freshness.is_empty or freshness.is_stale:
-            return HALT, "no scan"
-        progress.note_place(perception.pose.place, elapsed_s)
+        progress.note_place(perception.pose.place, self._follower.passed_m, elapsed_s)
         if progress.has_given_up:
             return HALT, "gave up"
-        if not freshness.age_s:  # a scan that comes again is from an earlier pose
+        if returns is None or freshness.is_empty or freshness.is_stale:
+            return HALT, "no scan"
+        if not (freshness.age_s and self.inputs):  # a scan that comes again is from an earlier pose
             self.inputs = perception.observe(returns, last)
             if self._guard:
                 self._guard.obstacles.see(returns, velocity[1], self._now_s)
@@ -138,7 +139,7 @@ class Driver:
         """Reckon the new pose. Returns the point that the policy is to drive to."""
         perception, progress = self._perception, self._progress
         if len(way) > 1:
-            target, landmark = self._follower.follow(way)
+            target, landmark = self._follower.follow(way, progress.has_stalled)
         else:
             target = complex(way[0])
             landmark = None if progress.goal_moves else target

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
-
-KEPT_S = 2.0  # a transform that is not static, and has not come again
 
 
 def plain(frame: str) -> str:
@@ -24,28 +23,28 @@ def matrix(place: Any, rotation: Any) -> np.ndarray:
 
 class Frames:
     def __init__(self) -> None:
-        self._parents: dict[str, tuple[str, np.ndarray, float | None]] = {}
+        self._parents: dict[str, tuple[str, np.ndarray, float]] = {}
 
-    def add(self, message: Any, now_s: float | None) -> None:
-        """A tf2_msgs/TFMessage. Static transforms have no time."""
+    def add(self, message: Any, now_s: float) -> None:
+        """A tf2_msgs/TFMessage. The time of a static one is infinite."""
         for each in message.transforms:
             to_parent = matrix(each.transform.translation, each.transform.rotation)
             self._parents[plain(each.child_frame_id)] = plain(each.header.frame_id), to_parent, now_s
 
-    def ancestors(self, frame: str, now_s: float) -> dict[str, np.ndarray]:
-        """The transforms from a frame to itself and to each above it, in that order."""
+    def ancestors(self, frame: str, since_s: float = -math.inf) -> dict[str, np.ndarray]:
+        """The transforms from a frame to itself and then to each above it, as far as they are recent."""
         found = {frame: np.eye(4)}
         while frame in self._parents:
             parent, to_parent, seen_s = self._parents[frame]
-            if parent in found or (seen_s is not None and abs(now_s - seen_s) > KEPT_S):
+            if parent in found or seen_s < since_s:
                 break
             found[parent], frame = to_parent @ found[frame], parent
         return found
 
-    def between(self, source: str, target: str, now_s: float) -> tuple[str, np.ndarray] | None:
+    def between(self, source: str, target: str, since_s: float = -math.inf) -> tuple[str, np.ndarray] | None:
         """The nearest frame that is above both, and the transform from `source` to `target`."""
-        from_target = self.ancestors(target, now_s)
-        for frame, from_source in self.ancestors(source, now_s).items():
+        from_target = self.ancestors(target, since_s)
+        for frame, from_source in self.ancestors(source, since_s).items():
             if frame in from_target:
                 return frame, np.linalg.solve(from_target[frame], from_source)
         return None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 STALE_S, STALE_PERIODS = 0.35, 2.0  # the age at which a message is too old is the longer of these
 OTHER_CLOCK_S = 3600.0  # a stamp that is further than this from now is not from our clock
-PATIENCE_S = 2.0  # for the transform of a new goal
+PATIENCE_S = 2.0  # for a transform, and for a gap in the data that dead reckoning can bridge
 SAME_GOAL_M = 0.3
 MOUNT_M, MOUNT_DEG = 0.1, 10.0  # by which tf may differ from the profile
 HALTS, WATCH_S = 3, 0.02  # a halt is sent more than once, as one may be lost
@@ -28,12 +28,18 @@ CALM = "idle", "driving", "braking", "arrived"
 class Reading(NamedTuple):
     message: Any
     stamp_s: float  # or else when it came
-    taken_s: float  # by our clock
+    came_s: float
+    late_s: float  # its age when it came, if it was stamped by our clock
 
 
 class Trip(NamedTuple):
     frame: str
     points: np.ndarray  # [N, 4], homogeneous; the last is the goal
+
+    def ends_as(self, other: Trip | None) -> bool:
+        if other is None or other.frame != self.frame:
+            return False
+        return math.dist(other.points[-1], self.points[-1]) < SAME_GOAL_M
 
 
 class Node:
@@ -43,6 +49,7 @@ class Node:
         self._readings: dict[str, Reading] = {}
         self._asked: tuple[Trip, float] | None = None  # and when, until it is accepted or refused
         self._trip: Trip | None = None
+        self._abandoned: Trip | None = None
         self._driven_s: float | None = None  # the stamp of the scan of the last command
         self._sent_s, self._halts, self._status = -math.inf, 0, ""
         self._twist = "geometry_msgs/TwistStamped" if stamped else "geometry_msgs/Twist"
@@ -57,7 +64,7 @@ class Node:
         with suppress(ImportError):  # then goals in other frames are refused
             kind = "tf2_msgs/TFMessage"
             ros.subscribe("/tf", kind, lambda message: self._frames.add(message, self._now_s), RELIABLE)
-            ros.subscribe("/tf_static", kind, lambda message: self._frames.add(message, None), LATCHED)
+            ros.subscribe("/tf_static", kind, lambda message: self._frames.add(message, math.inf), LATCHED)
         self._say("idle")
 
     @property
@@ -92,15 +99,17 @@ class Node:
         now_s, stamp_s = self._now_s, self._ros.seconds(message.header.stamp)
         if topic in self._readings and stamp_s == self._readings[topic].stamp_s:
             return False
-        is_ours = stamp_s and abs(now_s - stamp_s) < OTHER_CLOCK_S
-        self._readings[topic] = Reading(message, stamp_s or now_s, min(stamp_s, now_s) if is_ours else now_s)
+        late_s = now_s - stamp_s if stamp_s and abs(now_s - stamp_s) < OTHER_CLOCK_S else 0.0
+        self._readings[topic] = Reading(message, stamp_s or now_s, now_s, late_s)
         return True
 
     def _lack(self, topic: str) -> str:
         if topic not in self._readings:
             return f"no {topic}: none has come"
-        if abs(self._now_s - self._readings[topic].taken_s) > self._stale_s:
-            return f"no {topic}: the last is over {self._stale_s:g} s old; check its node, and both clocks"
+        if abs(self._now_s - self._readings[topic].came_s) > self._stale_s:
+            return f"no {topic}: none has come for {self._stale_s:g} s"
+        if self._readings[topic].late_s > self._stale_s:
+            return f"no {topic}: its stamps are over {self._stale_s:g} s old; check that the clocks agree"
         return ""
 
     def _ask(self, message: Any, poses: list[Any]) -> None:
@@ -127,30 +136,37 @@ class Node:
                 self._asked = trip, asked_s
             return
         odom, base = self._odom_frames()
-        link = self._frames.between(trip.frame, base, self._now_s)
-        if link and link[0] not in self._frames.ancestors(odom, self._now_s):
-            trip = Trip(odom, trip.points @ np.linalg.solve(self._to_base(odom), to_base).T)  # type: ignore[arg-type]
-        last, self._trip, self._asked = self._trip, trip, None
-        # A planner sends its path again and again, and the robot's map should outlast that.
-        if not (
-            last and last.frame == trip.frame and math.dist(last.points[-1], trip.points[-1]) < SAME_GOAL_M
-        ):
+        link = self._frames.between(trip.frame, base)
+        from_odom = self._to_base(odom)
+        if link and link[0] not in self._frames.ancestors(odom) and from_odom is not None:
+            trip = Trip(odom, trip.points @ np.linalg.solve(from_odom, to_base).T)
+        self._asked = None
+        # A planner sends its path again and again. That neither wipes the robot's map nor undoes giving up.
+        if len(trip.points) > 1 and trip.ends_as(self._abandoned):
+            return
+        if not trip.ends_as(self._trip):
             self._driven_s = None
+        self._trip, self._abandoned = trip, None
 
     def _odom_frames(self) -> tuple[str, str]:
         odom = self._readings["odom"].message
         return plain(odom.header.frame_id) or "odom", plain(odom.child_frame_id) or "base_link"
 
     def _to_base(self, frame: str) -> np.ndarray | None:
-        """tf comes first, as its odometry may be a filtered one."""
+        """Where tf has the odometry, that counts, as it may be a filtered one. It has to be as fresh."""
         (odom, base), pose = self._odom_frames(), self._readings["odom"].message.pose.pose
-        if link := self._frames.between(frame, base, self._now_s):
+        frames, since_s = self._frames, self._now_s - PATIENCE_S
+        if frames.between(odom, base) and not frames.between(odom, base, self._now_s - self._stale_s):
+            return None
+        if link := frames.between(frame, base, since_s):
             return link[1]
-        link = self._frames.between(frame, odom, self._now_s)
+        link = frames.between(frame, odom, since_s)
         return link and np.linalg.solve(matrix(pose.position, pose.orientation), link[1])
 
     def _unreachable(self, frame: str) -> str:
         odom, base = self._odom_frames()
+        if self._frames.between(frame, base):
+            return f"tf's transform from {frame!r} to {base!r} has stopped coming"
         return f"tf has no transform from {frame!r}; publish one, or give goals in {odom!r} or {base!r}"
 
     def _on_scan(self, scan: Any) -> None:
@@ -174,13 +190,15 @@ class Node:
         except ScanError as error:
             return self._pause(f"bad scan: {error}")
         self._driven_s, status = stamp_s, self._driver.status
-        self._end(status) if status in ("arrived", "gave up") else self._say(status)
+        if status in ("arrived", "gave up"):
+            self._end(status)
+        else:
+            self._say(
+                f"{status}: it has no valid return, or is not changing" if status == "no scan" else status
+            )
 
     def _check_mount(self, frame: str) -> None:
-        link, mount = (
-            self._frames.between(frame, self._odom_frames()[1], self._now_s),
-            self._driver.robot.lidar.mount,
-        )
+        link, mount = self._frames.between(frame, self._odom_frames()[1]), self._driver.robot.lidar.mount
         if link is None:
             return
         x_m, y_m, upside_down = link[1][0, 3], link[1][1, 3], bool(link[1][2, 2] < 0)
@@ -201,6 +219,7 @@ class Node:
         if self._trip:
             self._send(0.0, 0.0)
             self._halts = HALTS
+        self._abandoned = self._trip if status == "gave up" else None
         self._trip = self._asked = None
         self._status = ""  # each goal gets an answer
         self._say(status)

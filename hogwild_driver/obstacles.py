@@ -20,6 +20,8 @@ FADING = 0.9  # of the sight, beyond which a return may simply have passed out o
 MOVED_S, VANISHED_S = 0.5, 4.0
 # So many sectors that vanish side by side are kept until they return, and at first count as blocked.
 PATCH_SECTORS, BLOCKED_S = 3, 1.0
+DOUBT_S = 0.15  # a lost point counts as nearer by so long at the top speed, as dead reckoning errs
+SAME_M, SAME_SHARE = 0.2, 0.7  # after a reset, it is where it was if so many returns are so near their places
 MOST_LOST = 8 * SECTORS
 BEHIND_M = 0.3  # beyond the footprint's reach, within which a place that it has not looked at matters
 
@@ -30,18 +32,34 @@ class Obstacles:
     def __init__(self, robot: Robot, perception: Perception) -> None:
         self._robot, self._perception = robot, perception
         self._edge = robot.lidar.mount.place + (robot.extents_m + EDGE_M) * MIDDLES
+        self._seen = self._hidden = self._lost = np.zeros(0, complex)  # the second is the perception's memory
+        self._lost_until_s: np.ndarray = np.zeros(0)
+        self._earlier: list[np.ndarray] = []  # at a reset: what was seen, and what was out of sight
         self.reset()
 
     def reset(self) -> None:
-        self._seen = self._hidden = self._lost = np.zeros(0, complex)  # the second is the perception's memory
+        """Call it before the perception's. What was out of sight is kept if the robot has not been moved."""
+        if len(self._seen):
+            out_of_sight = np.concatenate([self._lost[self._lost_until_s == np.inf], self._hidden])
+            self._earlier = [self._perception.pose.to_frame(places) for places in (self._seen, out_of_sight)]
+        self._seen = self._hidden = self._lost = np.zeros(0, complex)
         self._lost_until_s, self._blocked_until_s = np.zeros(0), np.zeros(SECTORS)
         self._unlooked = self._edge[self._robot.is_outside_arc]
         self._turn = self._seen_s = 0.0
 
     def places(self, now_s: float) -> np.ndarray:
         """In the base's frame."""
-        known = self._perception.pose.to_frame(np.concatenate([self._seen, self._hidden, self._lost]))
-        return np.concatenate([known, self._edge[self._blocked_until_s > now_s]])
+        robot, pose = self._robot, self._perception.pose
+        places = [
+            pose.to_frame(self._seen),
+            pose.to_frame(self._hidden),
+            self._edge[self._blocked_until_s > now_s],
+        ]
+        if len(self._lost):
+            (ranges_m, sectors), lidar = self._from_lidar(self._lost), robot.lidar.mount.place
+            nearer_m = np.maximum(ranges_m - DOUBT_S * robot.max_speed, robot.extents_m[sectors] + EDGE_M)
+            places.append(lidar + nearer_m * MIDDLES[sectors])
+        return np.concatenate(places)
 
     @property
     def is_beside_the_unknown(self) -> bool:
@@ -67,6 +85,8 @@ class Obstacles:
         self._turn = max(abs(turn), self._turn * math.exp((self._seen_s - now_s) / TURNING_S))
         is_return, is_blind = returns.ranges_m < robot.lidar.sight_m, returns.ranges_m == np.inf
         places = np.where(returns.ranges_m < robot.extents_m + EDGE_M, self._edge, returns.places)[is_return]
+        if self._earlier:
+            self._take_over(self._earlier[0], self._earlier[1], places)
         if len(self._unlooked):
             self._unlooked = self._unlooked[robot.is_outside_arc[self._from_lidar(self._unlooked)[1]]]
         if len(self._lost):
@@ -77,6 +97,11 @@ class Obstacles:
             self._lose(lost, places, now_s)
         self._seen, self._seen_s = pose.from_frame(places), now_s
         self._hidden = pose.from_frame(perception.places[perception.ranges_m < returns.ranges_m])
+
+    def _take_over(self, seen: np.ndarray, out_of_sight: np.ndarray, returned: np.ndarray) -> None:
+        self._earlier = []
+        if (np.abs(seen[:, None] - returned).min(axis=1, initial=np.inf) < SAME_M).mean() > SAME_SHARE:
+            self._lost, self._lost_until_s = out_of_sight, np.full(len(out_of_sight), np.inf)
 
     def _from_lidar(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         offsets = self._perception.pose.to_frame(places) - self._robot.lidar.mount.place

@@ -9,6 +9,7 @@ AIM = 0.4  # of the tolerance, so that a robot that is a little lost still stops
 PASSED_M, APPROACH_S = 0.02, 3.0  # within the tolerance, it stops trying once it recedes, or after so long
 REST_M_S = 0.03
 CELL_M = 0.3
+LAP_M = 5.0  # after so much of a path, the same ground is new again
 # Time without progress adds up. A new cell takes STUCK_S off it. So that a robot may go back out of a dead
 # end, a cell's next few visits take off the time for a few cells at the top speed, or at least a moment.
 REVISITS, REVISIT_CELLS, REVISIT_S = 2, 2.0, 1.5
@@ -23,8 +24,8 @@ class Progress:
         self._revisit_s = max(REVISIT_CELLS * CELL_M / max_speed_m_s, REVISIT_S)
         self._tolerance_m, self._nearest_m = tolerance_m, 0.0
         self._within_s = APPROACH_S  # so a robot that begins within the tolerance stays where it is
-        self._visits: Counter[tuple[int, int]] = Counter()
-        self._cell: tuple[int, int] | None = None
+        self._visits: Counter[tuple[int, ...]] = Counter()
+        self._cell: tuple[int, ...] | None = None
         self._idle_s = self._receded_m = 0.0
         self.is_there = self.has_arrived = self.goal_moves = False
 
@@ -49,8 +50,11 @@ class Progress:
         self.is_there = is_within and (self.is_there or self._within_s > APPROACH_S or not is_closing)
         self.has_arrived = self.is_there and (self.has_arrived or abs(speed) < REST_M_S)
 
-    def note_place(self, place: complex, elapsed_s: float) -> None:
-        cell = math.floor(place.real / CELL_M + 0.5), math.floor(place.imag / CELL_M + 0.5)
+    def note_place(self, place: complex, along_path_m: float, elapsed_s: float) -> None:
+        if self.has_given_up:
+            return
+        x, y = (math.floor(metres / CELL_M + 0.5) for metres in (place.real, place.imag))
+        cell = x, y, int(along_path_m / LAP_M)
         self._idle_s += elapsed_s
         if cell != self._cell:
             self._cell = cell

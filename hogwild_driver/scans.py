@@ -63,6 +63,7 @@ class Beams(NamedTuple):
     min_range_m: float
     max_range_m: float
     is_clear: bool  # some beam reads exactly `range_max`, by which simulators mean that nothing is there
+    has_infinity: bool  # some beam reads +inf
 
 
 class Returns(NamedTuple):
@@ -74,6 +75,7 @@ class Returns(NamedTuple):
     min_range_m: float
     max_range_m: float
     is_clear: bool
+    has_infinity: bool
 
 
 def read_scan(scan: Any) -> Beams:
@@ -95,7 +97,8 @@ def read_scan(scan: Any) -> Beams:
         is_valid = (ranges_m > 0) & (ranges_m >= np.float32(least_m)) & (ranges_m < np.float32(most_m))
     is_clear = most_m < math.inf and bool((ranges_m == np.float32(most_m)).any())
     failed_m = np.where(ranges_m == -np.inf, np.float32(max(least_m, 1e-3)), np.float32(np.inf))
-    return Beams(Sweep(first, step, count), np.where(is_valid, ranges_m, failed_m), least_m, most_m, is_clear)
+    read_m, has_infinity = np.where(is_valid, ranges_m, failed_m), bool((ranges_m == np.inf).any())
+    return Beams(Sweep(first, step, count), read_m, least_m, most_m, is_clear, has_infinity)
 
 
 def sectors_of(angles_rad: np.ndarray) -> np.ndarray:
@@ -105,7 +108,7 @@ def sectors_of(angles_rad: np.ndarray) -> np.ndarray:
 
 def nearest_returns(scan: Any, lidar: Lidar) -> Returns | None:
     """None for a scan without beams. Raises ScanError if it does not cover what `lidar` does."""
-    sweep, ranges_m, least_m, most_m, is_clear = read_scan(scan)
+    sweep, ranges_m, least_m, most_m, is_clear, has_infinity = read_scan(scan)
     if not sweep.beams:
         return None
     members, directions, is_covered = _sector_beams(sweep, lidar)
@@ -117,7 +120,9 @@ def nearest_returns(scan: Any, lidar: Lidar) -> Returns | None:
     beams = members[np.arange(SECTORS), ranges_m[members].argmin(axis=1)]
     nearest_m = np.where(is_covered, ranges_m[beams], np.inf).astype(np.float64)
     places = lidar.mount.place + np.where(nearest_m < np.inf, nearest_m, 0.0) * directions[beams]
-    return Returns(nearest_m, places, is_covered, max(least_m, lidar.min_range_m), most_m, is_clear)
+    return Returns(
+        nearest_m, places, is_covered, max(least_m, lidar.min_range_m), most_m, is_clear, has_infinity
+    )
 
 
 @functools.lru_cache(maxsize=8)

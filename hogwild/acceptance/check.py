@@ -29,6 +29,8 @@ log = logging.getLogger("hogwild")
 
 PAGE_NAME = "check.html"
 LEAST_ARRIVALS, MOST_CONTACTS = 0.9, 0.01  # shares of the episodes, for a pass
+TELLING_EPISODES = round(3 / MOST_CONTACTS)  # without a contact, for 95% confidence
+FEW = f"So few episodes find only gross faults. It takes {TELLING_EPISODES} to show that contacts are rare."
 
 
 def check(config: CheckConfig, *, trust_code: bool = False) -> tuple[dict[str, Any], Path]:
@@ -95,6 +97,7 @@ def _summarise(
     return {
         "passed": conditions[NOMINAL][POLICY]["passed"],
         "needed": {"arrivals": LEAST_ARRIVALS, "contacts": MOST_CONTACTS},
+        "caveat": FEW if ours["episodes"] < TELLING_EPISODES else None,
         "episodes": ours["episodes"],
         "invalid_episodes": ours["invalid_episodes"],
         "our_simulator": {"arrivals": ours["success"], "contacts": ours["contact"]},

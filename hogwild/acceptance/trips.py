@@ -20,9 +20,9 @@ from hogwild_driver.geometry import Pose
 from hogwild_envs.sim.random_streams import stream_for
 
 POLICY, DWA = "policy", "dwa"
-ARRIVED, CONTACT, MISSED, STUCK, BLIND, TIMED_OUT = (
+ARRIVED, CONTACT, MISSED, STUCK, TIMED_OUT = (
     *("arrived", "contact", "stopped off the goal"),
-    *("stuck", "no scan", "timed out"),
+    *("stuck", "timed out"),
 )
 REST_M_S = 0.01
 
@@ -72,7 +72,7 @@ def drive(
         robot.drive(command)
         poses.append(robot.base.pose)
         heartbeat()
-    failure = STUCK if driver.stuck else BLIND if driver.status == BLIND else TIMED_OUT
+    failure = STUCK if driver.stuck else TIMED_OUT
     outcome = CONTACT if robot.base.touched else failure
     return outcome, poses, braked, calls_s
 

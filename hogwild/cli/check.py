@@ -50,4 +50,4 @@ def scores_table(scores: dict[str, Any]) -> str:
         f"{'Passed' if scores['passed'] else 'FAILED'}: as its profile has it, the robot needs at least "
         f"{needed['arrivals']:.0%} arrivals and at most {needed['contacts']:.0%} contacts."
     )
-    return "\n".join([*lines, *remarks(scores), verdict])
+    return "\n".join([*lines, *remarks(scores), *filter(None, [scores["caveat"]]), verdict])

@@ -75,7 +75,7 @@ def export_trained(trained: TrainedModel, out: Path | None) -> tuple[Path, float
     beside = path.with_suffix(".json")
     check_not_a_runs_own(beside)
     DESCRIPTION.check(beside)
-    driver = DriverFiles(beside) if is_robot and path.name == MODEL_NAME else None
+    driver = DriverFiles(beside) if is_robot and (out is None or path != out.expanduser()) else None
     description |= {DIGESTS: driver.digests} if driver else {}
     MODEL.prepare(path)
     graph = PolicyGraph(trained, description).eval()
@@ -110,7 +110,7 @@ def _model_path(checkpoint: Path, out: Path | None, subfolder: str) -> Path:
     if out is None:
         return output_folder(checkpoint) / subfolder / MODEL_NAME
     out = out.expanduser()
-    if os.path.isdir(out) or not out.suffix:  # noqa: PTH112 (Path.is_dir raises without permission)
+    if os.path.isdir(out) or not out.suffix.strip(".0123456789"):  # noqa: PTH112 (is_dir may raise)
         return out / MODEL_NAME
     if out.suffix != ".onnx":
         raise InputError(f"--out is {out}; give a folder, or the name of a file that ends in .onnx.")

@@ -51,7 +51,6 @@ class Scripted:
         (35, "arrived", "stopped off the goal"),
         (25, "driving", "timed out"),
         (5, "stuck", "stuck"),
-        (0, "no scan", "no scan"),
         (99, "arrived", "contact"),
     ],
 )

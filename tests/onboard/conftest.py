@@ -1,3 +1,4 @@
+import copy
 import functools
 
 import pytest
@@ -18,10 +19,11 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def driver(folder):
+    """A new one each time, as a little of what it has seen outlasts `reset`."""
     made = functools.cache(lambda robot, guard: exported_driver(folder(robot), guard=guard))
 
-    def reset(robot="turtlebot3", guard=True):
-        made(robot, guard).reset()
-        return made(robot, guard)
+    def new(robot="turtlebot3", guard=True):
+        session = made(robot, guard)._session
+        return copy.deepcopy(made(robot, guard), {id(session): session})
 
-    return reset
+    return new

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from envs.plans import box, room
 from envs.robots import profile, trips
 from hogwild_driver import ScanError
+from hogwild_driver.driver import Driver
 from hogwild_envs.profiles import load_profile
 from onboard.driving import HALT, STILL, believed, play, scan_of, seen_from, sensed, wish
 
@@ -51,6 +52,8 @@ def test_it_says_when_it_is_stuck_and_at_last_gives_up(driver):
     play(run, held_back, 320)
     assert statuses[70] == (False, "driving", False) and statuses[80] == (False, "stuck", True)
     assert statuses[-1] == (True, "gave up", True)
+    play(run, lambda *seen: held_back(*seen) and (0.2, 0.0), 15)  # someone pushes it
+    assert statuses[-1] == (True, "gave up", True)
 
 
 def test_going_to_and_fro_before_a_goal_that_is_shut_in_is_being_stuck(driver):
@@ -84,14 +87,54 @@ def test_an_empty_scan_gives_a_halt(driver, ranges):
     empty = None if ranges is None else scan_of(load_profile("turtlebot3").lidar, ranges)
     assert own.command(empty, goal, velocity) == HALT and own.status == "no scan"
     assert own.command(scan, goal, velocity) != HALT
+    own.command(empty, goal, velocity)
     own.reset()
     assert own.command(empty, goal, STILL) == HALT
 
 
-def test_it_crosses_a_hall_whose_walls_pass_out_of_sight(driver):
-    run = trips(room(14, 14), (1.5, 7), 0.0, (8, 7), noisy())
-    play(run, driver().command)
-    assert run.results()[0]["success"] and np.isinf(run.task.world.lidars.ranges_m).all()
+@pytest.mark.parametrize(
+    ("name", "reading", "sets_off"),
+    [
+        ("turtlebot3", math.inf, True),
+        ("turtlebot3", 0, False),
+        ("turtlebot3", math.nan, False),
+        ("turtlebot4", math.inf, False),
+    ],
+)
+def test_with_no_return_it_sets_off_only_where_that_is_plausible(folder, name, reading, sets_off):
+    lidar = load_profile(name).lidar
+    assert (
+        Driver(folder(name)).command(scan_of(lidar, [reading] * lidar.beams), (5, 0), STILL) != HALT
+    ) == sets_off
+
+
+def drive_in_a_hall(own, change, objects=(), steps=450):
+    run = trips(room(24, 20, objects=objects), (3.1, 10), 0.0, (20, 10), noisy())
+
+    def command(scan, goal, velocity):
+        scan.ranges = change(scan.ranges, run.poses()[0, 0])
+        return own.command(scan, goal, velocity)
+
+    return play(run, command, steps)[-1].real
+
+
+@pytest.mark.parametrize("failed", [0, math.nan, math.inf])
+def test_a_scanner_that_dies_far_from_the_walls_gives_a_halt(driver, failed):
+    own = driver()
+    x = drive_in_a_hall(own, lambda ranges, x: np.full(360, failed) if x > 3.15 else ranges, steps=100)
+    assert x < 3.3 and own.status == "no scan" and own.stuck
+
+
+@pytest.mark.parametrize(("nothing", "least_x", "most_x"), [(math.inf, 19.5, 20.2), (0, 17, 19.5)])
+def test_it_crosses_a_hall_as_far_as_it_can_trust_its_scanner(driver, nothing, least_x, most_x):
+    post = [box(5, 11, 0.03)]  # which slips between the beams
+    x = drive_in_a_hall(driver(), lambda ranges, _: np.where(np.isinf(ranges), nothing, ranges), post)
+    assert least_x < x < most_x
+
+
+def test_the_same_scan_twice_as_it_passes_the_goal_is_no_fault(driver):
+    own, (scan, *_) = driver(), sensed(trips(FURNISHED, (1, 1), 0.0, FAR))
+    assert own.command(scan, (0.2, 0), (0.1, 0)) == HALT != own.command(scan, (0.3, 0), (0.1, 0))
 
 
 def test_a_scan_that_reads_its_greatest_range_is_clear(driver):
@@ -166,7 +209,7 @@ def test_half_a_scan_is_refused(driver):
         driver().command(scan, goal, velocity)
 
 
-RING = room(10, 8, objects=[box(5, 4, 4), box(5, 1, 0.4)])  # the small box is on the path
+RING = room(10, 8, objects=[box(5, 4, 4), box(5, 1, 0.4), box(8.5, 7, 0.5)])  # the small ones are on the path
 LOOP = [(1.5, 1), (8.5, 1), (8.5, 7), (1.5, 7), (1.5, 1.1)]
 
 
@@ -194,3 +237,26 @@ def test_it_follows_a_path_the_long_way_round_and_past_what_is_on_it(driver, nam
     )
     facing = own._perception.pose.facing / np.exp(1j * run.poses()[0, 2])
     assert abs(np.angle(facing)) < 0.5  # the point that led it was not taken for a landmark
+
+
+@pytest.mark.parametrize(
+    ("name", "corners"),
+    [
+        ("turtlebot3", [(2, 2), (4, 2), (4, 4), (2, 4)] * 5),
+        ("jackal", [(2, 2), (4, 2)]),
+        ("turtlebot4", [(2, 2), (7, 2)]),
+    ],
+    ids=["laps", "out and back", "far out and back"],
+)
+def test_a_path_that_comes_back_is_driven_to_its_end(driver, name, corners):
+    own, path, statuses = driver(name), [*corners, corners[0]], set()
+    run = trips(room(9, 6), (2, 2), 0.0, (8.5, 5.5), noisy(name), drive=PATIENT)
+
+    def command(scan, _, velocity):
+        statuses.add(own.status)
+        return own.command(scan, velocity=velocity, path=seen_from(believed(run), path))
+
+    places = play(run, command, 60 * len(path) + 150)
+    assert own.arrived and "stuck" not in statuses
+    assert abs(np.diff(places)).sum() > 0.6 * abs(np.diff(np.array(path) @ (1, 1j))).sum()
+    assert places.real.max() > max(corners)[0] - 0.6

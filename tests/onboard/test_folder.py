@@ -105,9 +105,10 @@ def test_an_earlier_versions_files_are_replaced(tmp_path, monkeypatch):
 def test_by_default_the_folder_is_one_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     export(None)
-    export("alone/mine.onnx")
-    assert (tmp_path / "robot/driver.py").is_file() and len(list(tmp_path.iterdir())) == 2
-    assert sorted(file.name for file in (tmp_path / "alone").iterdir()) == ["mine.json", "mine.onnx"]
+    export("alone/policy.onnx")
+    export("v1.2")
+    assert (tmp_path / "robot/driver.py").is_file() and len(list(tmp_path.iterdir())) == 3
+    assert sorted(file.name for file in (tmp_path / "alone").iterdir()) == ["policy.json", "policy.onnx"]
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,24 @@ def test_a_wall_that_goes_dark_is_still_there(driver, monkeypatch, name, failed)
     def darken(scan, run):
         scan.ranges[ahead(run) & (run.poses()[0, 0] > 4.6)] = failed
 
-    run, gap_m = charge(monkeypatch, driver(name), name, darken, steps=200)
-    assert not run.done.any() and gap_m < 0.3
+    run, _ = charge(monkeypatch, driver(name), name, darken, steps=200)
+    assert not run.done.any() and run.poses()[0, 0] > 5
+
+
+@pytest.mark.parametrize("name", ROBOTS)
+def test_a_dark_wall_outlasts_a_new_goal_but_not_being_carried_off(driver, monkeypatch, name):
+    def darken(scan, run):
+        scan.ranges[ahead(run) & (run.poses()[0, 0] > 4.6)] = 0
+        return scan
+
+    run, _ = charge(monkeypatch, own := driver(name), name, darken, steps=100)
+    for _ in range(2):
+        own.reset()
+        play(run, lambda scan, *others: own.command(darken(scan, run), *others), 30)
+        assert not run.done.any()
+    own.reset()
+    elsewhere = trips(room(30, 2), (1, 1), 0.0, (29, 1), profile(name))
+    assert own.command(*sensed(elsewhere))[0] > 0.2
 
 
 def test_a_patch_that_vanishes_blocks_at_once_and_until_it_returns(driver, monkeypatch):

@@ -121,14 +121,15 @@ def test_stamps_from_another_clock_or_from_none_will_do(ros, stamp):
     assert ros.statuses[-1] == "arrived"
 
 
-@pytest.mark.parametrize(("rate_hz", "count"), [(40, 50), (10, 50), (7.7, 39), (5.2, 52), (4, 40)])
+@pytest.mark.parametrize(("rate_hz", "count"), [(40, 50), (10, 50), (7.7, 39), (5.2, 52), (4.2, 42)])
 def test_commands_come_at_about_the_policys_rate_whatever_the_scanners(ros, rate_hz, count):
     ros.set_off()
     before = len(ros.commands)
     for _ in range(round(10 * rate_hz)):
-        ros.now_s += 1 / rate_hz
-        ros.tell("odom", messages.odom(ros.run, ros.now_s))
-        ros.tell("scan", messages.scan(ros.run, ros.now_s))
+        for _ in range(5):
+            ros.now_s += 0.2 / rate_hz
+            ros.tell("odom", messages.odom(ros.run, ros.now_s))
+        ros.tell("scan", messages.scan(ros.run, ros.now_s - 0.99 / rate_hz))  # stamped at its first beam
     assert len(ros.commands) - before == pytest.approx(count, abs=1)
 
 
@@ -161,6 +162,20 @@ def test_the_odometry_of_tf_comes_before_that_of_the_topic(ros):
         ros.tell("/tf", messages.tf("odom", "base_link", believed(ros.run)))
         ros.steps()
     assert abs(ros.place - (1 + 4j)) < 0.25
+    ros.tell("goal_pose", messages.goal("odom", 1 + 1j))
+    ros.steps(3)
+    assert ros.commands[-1] == HALT and "has stopped coming" in ros.statuses[-1]
+
+
+def test_a_planner_cannot_undo_giving_up_but_a_new_goal_can(ros):
+    ros.run.step = lambda _: None  # it is held fast
+    ros.steps()
+    for _ in range(70):
+        ros.tell("path", messages.path("odom", [ODOM.to_frame(place) for place in (1 + 1j, 1 + 4j)]))
+        ros.steps(5)
+    assert ros.statuses[-2:] == ["stuck", "gave up"]
+    ros.set_off(place=ODOM.to_frame(1 + 4j))
+    assert ros.statuses[-1] == "driving"
 
 
 @pytest.mark.parametrize(
