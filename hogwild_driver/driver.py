@@ -26,7 +26,7 @@ from hogwild_driver.obstacles import Obstacles
 from hogwild_driver.paths import PathFollower
 from hogwild_driver.perception import Perception
 from hogwild_driver.progress import Progress
-from hogwild_driver.robot import Robot
+from hogwild_driver.robot import described_robot
 from hogwild_driver.scans import Returns, ScanError, nearest_returns
 
 __all__ = ["Driver", "ScanError"]
@@ -49,7 +49,7 @@ class Driver:
 
     def __init__(self, folder: str | os.PathLike[str], guard: bool = True) -> None:
         self._session, self.description = _load(Path(folder).expanduser())
-        self.robot = Robot(self.description)
+        self.robot = described_robot(json.dumps(self.description))
         self.period_s = self.robot.period_s
         self._perception, self._follower = Perception(self.robot), PathFollower(self.robot.max_speed)
         self._guard = Guard(self.robot, Obstacles(self.robot, self._perception)) if guard else None

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hogwild_driver.frames import Frames, matrix, plain
+from hogwild_driver.progress import GIVES_UP_S
 from hogwild_driver.ros import LATCHED, RELIABLE, SENSOR, Client, message_type
 from hogwild_driver.scans import ScanError
 
@@ -51,6 +52,7 @@ class Node:
         self._trip: Trip | None = None
         self._abandoned: Trip | None = None
         self._driven_s: float | None = None  # the stamp of the scan of the last command
+        self._active_s = 0.0  # when the driver last ran, or the goal came
         self._sent_s, self._halts, self._status = -math.inf, 0, ""
         self._twist = "geometry_msgs/TwistStamped" if stamped else "geometry_msgs/Twist"
         self._publish_twist = ros.publisher("cmd_vel", self._twist, RELIABLE)
@@ -145,7 +147,7 @@ class Node:
         if len(trip.points) > 1 and trip.ends_as(self._abandoned):
             return
         if not trip.ends_as(self._trip):
-            self._driven_s = None
+            self._driven_s, self._active_s = None, self._now_s
         self._trip, self._abandoned = trip, None
 
     def _odom_frames(self) -> tuple[str, str]:
@@ -189,7 +191,7 @@ class Node:
             self._send(*self._driver.command(scan, velocity=velocity, path=path, elapsed_s=elapsed_s))
         except ScanError as error:
             return self._pause(f"bad scan: {error}")
-        self._driven_s, status = stamp_s, self._driver.status
+        self._driven_s, self._active_s, status = stamp_s, self._now_s, self._driver.status
         if status in ("arrived", "gave up"):
             self._end(status)
         else:
@@ -212,6 +214,9 @@ class Node:
             )
 
     def _pause(self, status: str) -> None:
+        """Not for ever: nobody expects a robot that has stood for long to set off by itself."""
+        if self._now_s - self._active_s > GIVES_UP_S:
+            return self._end("gave up")
         self._send(0.0, 0.0)
         self._say(status)
 

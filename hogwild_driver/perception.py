@@ -36,7 +36,7 @@ class Perception:
     """Call `reset` for each new goal, and then `move` and `observe` for each scan."""
 
     def __init__(self, robot: Robot) -> None:
-        self._robot, self._contact_times = robot, robot.contact_times()
+        self._robot, self._contact_times = robot, robot.contact_times
         self._plan_every = steps_between_plans(robot.max_speed * robot.period_s)
         self.reset()
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import math
 from typing import Any, Mapping
 
@@ -55,6 +57,7 @@ class Robot:
         self.is_outside_arc = np.abs(from_middle_rad) > self.lidar.arc_rad / 2  # for each sector
         self.extents_m = self.footprint.extents(self.lidar.mount.place, MIDDLES)
 
+    @functools.cached_property
     def contact_times(self) -> np.ndarray:
         """[SECTORS * BINS, commands]: when the footprint would reach each bin, if a command were held."""
         places = bin_middles(self.lidar.mount.place, self.extents_m, self.max_speed)
@@ -73,3 +76,9 @@ class Robot:
             gaps_m[going] = self.footprint.gaps(seen)
             going = going[gaps_m[going] > margins_m[going]]
         return (NEVER * np.minimum(seconds / horizon_s, 1.0)).astype(np.uint8)
+
+
+@functools.lru_cache(maxsize=4)
+def described_robot(description: str) -> Robot:
+    """Drivers share it, as its table of times is slow to make."""
+    return Robot(json.loads(description))

@@ -1,7 +1,6 @@
 """Driving one episode in MuJoCo, and judging it by the true pose."""
 
 import cmath
-import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -86,10 +85,11 @@ class TripDriver:
     guard: bool
     follows: bool
 
-    @functools.cached_property
-    def _drivers(self) -> dict[str, Driver]:
-        base = self.episodes.settings.profile.base
-        return {POLICY: exported_driver(self.folder, guard=self.guard), DWA: DwaDriver(self.folder, base)}
+    def _driver(self, name: str) -> Driver:
+        """A new one, as a little of what a driver has seen outlasts `reset`."""
+        if name == DWA:
+            return DwaDriver(self.folder, self.episodes.settings.profile.base)
+        return exported_driver(self.folder, guard=self.guard)
 
     def __call__(self, leg: Leg, heartbeat: Callable[[], None]) -> list[Trip]:
         episodes, episode = self.episodes, self.episodes.episodes[leg.episode]
@@ -104,7 +104,7 @@ class TripDriver:
         for condition, name in leg.drives:
             robot, driver = (
                 SimulatedRobot(profile, CONDITIONS[condition], walls, start, seed),
-                self._drivers[name],
+                self._driver(name),
             )
             outcome, poses, braked, calls_s = drive(driver, robot, route, limit_s, self.follows, heartbeat)
             track = np.array([(place.real, place.imag, cmath.phase(facing)) for place, facing in poses])

@@ -101,7 +101,7 @@ def in_our_simulator(course: Course, policy: str | None, runs: int) -> list[Run]
 
 def in_other_simulator(make: Callable[..., Jackal], course: Course, folder: Path, runs: int) -> list[Run]:
     """The exported driver gets noisy scans, the measured speeds, and the goal by dead reckoning."""
-    driver, played, (first, second) = exported_driver(folder), [], figures.LASER_ANGLES[:2]
+    driver, played, (first, second) = exported_driver(folder), [], figures.LASER_ANGLES[:2].tolist()
     period_s, sweep = (
         driver.period_s,
         (first, second - first, figures.LASER_MIN_RANGE, figures.LASER_MAX_RANGE),

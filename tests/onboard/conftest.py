@@ -1,4 +1,3 @@
-import copy
 import functools
 
 import pytest
@@ -19,11 +18,4 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def driver(folder):
-    """A new one each time, as a little of what it has seen outlasts `reset`."""
-    made = functools.cache(lambda robot, guard: exported_driver(folder(robot), guard=guard))
-
-    def new(robot="turtlebot3", guard=True):
-        session = made(robot, guard)._session
-        return copy.deepcopy(made(robot, guard), {id(session): session})
-
-    return new
+    return lambda robot="turtlebot3", guard=True: exported_driver(folder(robot), guard=guard)

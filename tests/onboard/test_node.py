@@ -114,6 +114,13 @@ def test_it_halts_when_data_stops_or_is_old_and_goes_on_when_it_returns(ros, fau
     assert ros.commands[-1] != HALT and ros.statuses[-1] == "driving"
 
 
+def test_after_a_long_outage_it_stays_where_it_is(ros):
+    ros.set_off()
+    ros.steps(310, topics=["odom"])
+    ros.steps(5)
+    assert ros.commands[-1] == HALT and ros.statuses[-1] == "gave up"
+
+
 @pytest.mark.parametrize("stamp", [lambda _: 0.0, lambda now_s: now_s - 4990, lambda now_s: now_s + 5])
 def test_stamps_from_another_clock_or_from_none_will_do(ros, stamp):
     ros.tell("goal_pose", messages.goal("odom", ODOM.to_frame(1 + 4j)))
