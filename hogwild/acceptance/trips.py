@@ -19,10 +19,8 @@ from hogwild_driver.geometry import Pose
 from hogwild_envs.sim.random_streams import stream_for
 
 POLICY, DWA = "policy", "dwa"
-ARRIVED, CONTACT, MISSED, STUCK, TIMED_OUT = (
-    *("arrived", "contact", "stopped off the goal"),
-    *("stuck", "timed out"),
-)
+ARRIVED, CONTACT, MISSED, TIMED_OUT = "arrived", "contact", "stopped off the goal", "timed out"
+STUCK, BLIND, GAVE_UP = "stuck", "no scan", "gave up"  # as the driver has them
 REST_M_S = 0.01
 
 
@@ -57,6 +55,7 @@ def drive(
     """To arrive, a robot has to say so and come to rest within the tolerance, having touched nothing."""
     path, poses, braked = route @ (1, 1j), [robot.base.pose], 0
     calls_s: list[float] = []
+    failure = TIMED_OUT
     driver.reset()
     while not robot.base.touched and (driver.arrived or len(calls_s) * driver.period_s < limit_s):
         if driver.arrived and abs(poses[-1].place - poses[-2].place) < REST_M_S * driver.period_s:
@@ -67,13 +66,14 @@ def drive(
         began = time.perf_counter()
         command = driver.command(robot.scan, velocity=robot.velocity, **goal)
         calls_s.append(time.perf_counter() - began)
+        if driver.status == GAVE_UP:
+            break
+        failure = driver.status if driver.status in (STUCK, BLIND) else TIMED_OUT
         braked += driver.status == "braking"
         robot.drive(command)
         poses.append(robot.base.pose)
         heartbeat()
-    failure = STUCK if driver.stuck else TIMED_OUT
-    outcome = CONTACT if robot.base.touched else failure
-    return outcome, poses, braked, calls_s
+    return CONTACT if robot.base.touched else failure, poses, braked, calls_s
 
 
 @dataclass

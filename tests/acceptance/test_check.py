@@ -23,7 +23,7 @@ QUICK = "--scenes", MAP, "--episodes", 4, "--max-route-m", 4
 class Scripted:
     """Drives straight ahead for so many steps, and then has this status."""
 
-    period_s, stuck = 0.2, False
+    period_s = 0.2
 
     def __init__(self, steps, ending):
         self._steps, self._ending = steps, ending
@@ -35,11 +35,7 @@ class Scripted:
     def command(self, scan, goal, velocity):
         self._steps -= 1
         if self._steps < 0:
-            self.status, self.arrived, self.stuck = (
-                self._ending,
-                self._ending == "arrived",
-                self._ending == "stuck",
-            )
+            self.status, self.arrived = self._ending, self._ending == "arrived"
         return 0.2 * (self._steps >= 0), 0.0
 
 
@@ -51,6 +47,7 @@ class Scripted:
         (35, "arrived", "stopped off the goal"),
         (25, "driving", "timed out"),
         (5, "stuck", "stuck"),
+        (0, "no scan", "no scan"),
         (99, "arrived", "contact"),
     ],
 )
