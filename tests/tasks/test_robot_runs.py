@@ -15,7 +15,7 @@ from hogwild.config import pretrained
 from hogwild.report.page import write_report
 from hogwild.video.robot_frames import RETURN
 from hogwild.video.top_down import GIVING_WAY, ROBOT
-from hogwild_envs.profiles import ROBOTS, load_profile
+from hogwild_envs.profiles import ROBOTS, BaseConfig, LidarConfig, Profile, load_profile
 from release.small import HOUSES, small
 
 QUICK = {"episodes": 12, "scenes": HOUSES, "num_processes": 0}
@@ -102,8 +102,8 @@ def test_each_robot_crosses_unseen_fields_of_posts(robot, policy, capsys, tmp_pa
 
 @pytest.mark.parametrize("robot", ROBOTS)
 def test_the_shipped_weights_are_for_todays_profile(robot):
-    stored = hogwild.TrainConfig(**torch.load(pretrained.FOLDER / f"{robot}.pt")["config"]).values
-    assert stored.items() >= load_profile(robot).values.items()
+    stored = torch.load(pretrained.FOLDER / f"{robot}.pt")["config"]
+    assert Profile(BaseConfig(**stored["base"]), LidarConfig(**stored["lidar"])) == load_profile(robot)
 
 
 @pytest.mark.slow
