@@ -128,11 +128,13 @@ class Node:
 
     def _consider(self, trip: Trip, asked_s: float) -> None:
         """A goal in one of the robot's own frames is fixed where it now is."""
-        lack = self._lack("odom")
-        to_base = None if lack else self._to_base(trip.frame)
-        if to_base is None:
+        lack, has_odom = self._lack("odom"), "odom" in self._readings
+        to_base = self._to_base(trip.frame) if has_odom else None
+        if to_base is None or lack:
             if abs(self._now_s - asked_s) > PATIENCE_S:
-                self._end(f"refused: {lack or self._unreachable(trip.frame)}")
+                self._end(
+                    f"refused: {self._unreachable(trip.frame) if has_odom and to_base is None else lack}"
+                )
             elif self._trip:
                 self._end("idle")
                 self._asked = trip, asked_s

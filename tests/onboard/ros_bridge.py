@@ -88,3 +88,5 @@ for line in sys.stdin:
             threading.Event().wait(0.02)
         threading.Event().wait(0.3)  # for the other end to have found this one
     publishers[topic](fill(kind(name)(), *fields))
+    with writing:
+        print(json.dumps(["published", None]), flush=True)

@@ -55,6 +55,7 @@ class Rig:
         self.run = trips(
             room(objects=[box(3, 2)]), (1, 1), 2.0, (7.5, 5.5), profile("turtlebot4", ideal=False)
         )
+        self._published = queue.SimpleQueue()
         self.now_s, self.statuses, self.commands = 100.0, [], queue.SimpleQueue()
 
     def _start(self, *command, **options):
@@ -99,32 +100,39 @@ class Rig:
         for line in self._bridge.stdout:
             if line.startswith('["'):
                 topic, heard = json.loads(line)
-                self.statuses.append(heard) if topic == STATUS else self.commands.put(heard)
+                takers = {STATUS: self.statuses.append, "published": self._published.put}
+                takers.get(topic, self.commands.put)(heard)
 
     def _tell(self, *words):
         print(json.dumps(words), file=self._bridge.stdin, flush=True)
 
     def publish(self, topic, kind, fields):
         self._tell("publish", topic, kind, fields)
+        self._published.get(timeout=PATIENCE_S)
 
     def step(self, *, scans=True, answered=True):
-        """One period. Returns the last command that came."""
+        """One period. Returns the last command that came, if any did; topics can overtake one another."""
         self.now_s += 0.2
-        self.publish("/odom", "nav_msgs/Odometry", messages.odom(self.run, self.now_s))
         self.publish("/clock", "rosgraph_msgs/Clock", {"clock": self.now_s})
+        self.publish("/odom", "nav_msgs/Odometry", messages.odom(self.run, self.now_s))
         time.sleep(0.01)
         if scans:
             self.publish("/scan", "sensor_msgs/LaserScan", messages.scan(self.run, self.now_s))
-        command = self.commands.get(timeout=PATIENCE_S) if answered else HALT
-        while not self.commands.empty():
-            command = self.commands.get()
-        self.run.step([command])
+        command = None
+        with suppress(queue.Empty):
+            command = self.commands.get(timeout=2 * answered)
+            while True:
+                command = self.commands.get_nowait()
+        self.run.step([command or HALT])
         return command
 
     def set_off(self, topic, kind, fields):
         self.step(answered=False)
         self.publish(topic, kind, fields)
-        wait_for(lambda: (self.step(answered=False), time.sleep(0.5)) and self.statuses[-1] != "idle")
+        while self.statuses[-1] == "idle":
+            assert not self.run.done.any()
+            self.step(answered=False)
+            time.sleep(0.2)
 
     def drive_to(self, place):
         while self.statuses[-1] != "arrived":
@@ -142,11 +150,10 @@ def rig(request, folder, tmp_path):
 def test_it_reaches_a_goal_and_halts_while_there_are_no_scans(rig):
     rig.start()
     rig.set_off("/goal_pose", "geometry_msgs/PoseStamped", messages.goal("odom", ODOM.to_frame(5 + 3j)))
-    assert any(rig.step() != HALT for _ in range(20))
-    for _ in range(3):
-        rig.step(scans=False, answered=False)
-    wait_for(lambda: rig.statuses[-1].startswith("no scan"))
-    assert rig.step(scans=False) == HALT
+    assert len([step for step in range(20) if any(rig.step() or HALT)]) > 5
+    commands = [rig.step(scans=False) for _ in range(6)]
+    assert [command for command in commands if command][-1] == HALT
+    assert any(status.startswith("no scan") for status in rig.statuses)
     rig.drive_to(5 + 3j)
 
 
@@ -154,7 +161,9 @@ def test_it_follows_a_path_with_stamped_commands(rig):
     rig.start("--stamped")
     corners = [ODOM.to_frame(place) for place in (1 + 1j, 1 + 4j, 5 + 4j, 5 + 1j)]
     rig.set_off("/path", "nav_msgs/Path", messages.path("odom", corners))
-    assert max(rig.step() and rig.run.poses()[0, 1] for _ in range(100)) > 3.2
+    while rig.run.poses()[0, 1] < 3.5:  # which is far off the straight way
+        assert rig.statuses[-1] != "arrived" and not rig.run.done.any()
+        rig.step()
     rig.drive_to(5 + 1j)
 
 
@@ -176,7 +185,7 @@ def test_it_halts_as_it_exits(rig, ending):
         pytest.skip("ROS 2 has no such command")
     rig.start()
     rig.set_off("/goal_pose", "geometry_msgs/PoseStamped", messages.goal("base_link", 3))
-    assert any(rig.step() != HALT for _ in range(5))
+    assert any(any(rig.step() or HALT) for _ in range(10))
     time.sleep(0.5)
     while not rig.commands.empty():
         rig.commands.get()
