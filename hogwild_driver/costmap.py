@@ -51,7 +51,7 @@ class Costmap:
         self._corner = self._window_for(0j, goal)  # in cells
         self._cells = np.full((SIDE, SIDE), UNKNOWN, np.uint8)
         self._was_marked = np.zeros((2, SIDE), bool)  # the lines and the columns that have had an obstacle
-        self._route, self._passed, self._cost_m = np.zeros(0, complex), 0, 0.0
+        self._route, self._cost_m = np.zeros(0, complex), 0.0
 
     def _window_for(self, place: complex, goal: complex) -> complex:
         """Its first cell, so that the robot has room and the goal is in it if it can be."""

@@ -125,7 +125,7 @@ class Driver:
             if self._guard:
                 self._guard.obstacles.see(returns, velocity[1], self._now_s)
             self._wanted = self._ranked(velocity, last)
-        wanted = [self._slowed(command, left_m) for command in self._wanted]
+        wanted = self._slowed(self._wanted, left_m)
         if not wanted:
             return HALT, "bad input"
         command = wanted[0]
@@ -161,12 +161,12 @@ class Driver:
         # A policy that halts sees the same again, and so may never set off.
         return [(speed, turn) for speed, turn in ranked if speed or turn or not self._progress.has_stalled]
 
-    def _slowed(self, command: Speeds, left_m: float) -> Speeds:
+    def _slowed(self, commands: list[Speeds], left_m: float) -> list[Speeds]:
         """To a speed from which the robot can stop at the goal. The policy was trained only to reach it."""
         robot, braking = self.robot, APPROACH * self.robot.acceleration
         lost = braking * (robot.latency_s + robot.period_s)
         most = math.sqrt(lost**2 + 2 * braking * left_m) - lost
-        return max(-most, min(command[0], most)), command[1]
+        return [(max(-most, min(speed, most)), turn) for speed, turn in commands]
 
 
 def _load(folder: Path) -> tuple[Any, dict[str, Any]]:

@@ -13,7 +13,7 @@ import numpy as np
 from hogwild_driver.costmap import Costmap
 from hogwild_driver.geometry import Pose
 from hogwild_driver.movers import Movers
-from hogwild_driver.robot import BINS, NEVER, SIGHT_M, Robot, horizon_m
+from hogwild_driver.robot import BINS, NEVER, Robot, horizon_m
 from hogwild_driver.scans import MIDDLES, SECTORS, Returns
 
 REMEMBERED_M = 1.5  # from the lidar: how far a point is followed through the sectors that no beam covers
@@ -77,7 +77,7 @@ class Perception:
         self._scanned_at, self._unscanned_s = self.pose, 0.0
         inputs = {
             "goal": cmath.polar(goal),
-            "gaps": np.minimum(np.minimum(gaps_m[::2], gaps_m[1::2]), SIGHT_M),
+            "gaps": np.minimum(gaps_m[::2], gaps_m[1::2]),
             "arcs": self._arcs(gaps_m),
             "threats": self.movers.threats(self.pose),
             "route": self._map.features(self.pose, self.goal),

@@ -61,10 +61,11 @@ class Robot:
     def contact_times(self) -> np.ndarray:
         """[SECTORS * BINS, commands]: when the footprint would reach each bin, if a command were held."""
         places = bin_middles(self.lidar.mount.place, self.extents_m, self.max_speed)
-        return np.stack([self._contact_times(places, *command) for command in self.commands], axis=1)
+        gaps_m = self.footprint.gaps(places)
+        return np.stack([self._contact_times(places, gaps_m, *command) for command in self.commands], axis=1)
 
-    def _contact_times(self, places: np.ndarray, speed: float, turn: float) -> np.ndarray:
-        horizon_s, gaps_m = horizon_m(self.max_speed) / self.max_speed, self.footprint.gaps(places)
+    def _contact_times(self, places: np.ndarray, gaps_m: np.ndarray, speed: float, turn: float) -> np.ndarray:
+        horizon_s, gaps_m = horizon_m(self.max_speed) / self.max_speed, gaps_m.copy()
         margins_m, seconds = np.minimum(MARGIN_M, gaps_m / 2), np.zeros(len(places))
         closing = np.abs(speed + 1j * turn * places) + 1e-12  # a place's speed, as the robot sees it
         going = np.flatnonzero(gaps_m > margins_m)

@@ -18,7 +18,6 @@ from hogwild.evaluation.api import Evaluation, prepare_evaluation
 from hogwild.evaluation.scores import interval
 from hogwild.export.onnx_file import export_trained, output_folder
 from hogwild.processes.child import one_thread
-from hogwild.processes.machine import usable_cores
 from hogwild.processes.pool import run_requests
 from hogwild.runs.folder import REPORT, check_not_a_runs_own
 from hogwild.runs.trained import load_trained
@@ -73,13 +72,12 @@ def _drive_all(config: CheckConfig, evaluation: Evaluation, folder: Path, playab
     drives = [
         (condition, name) for condition in config.conditions for name in (POLICY, DWA)[: 1 + config.dwa]
     ]
-    processes = usable_cores() if config.num_processes is None else config.num_processes
     log.info("Driving %d episodes in MuJoCo, %d times each", len(playable), len(drives))
     episodes = cast(NavigationEpisodes, evaluation.player.episodes)
     answers = run_requests(
         TripDriver(folder, episodes, config.guard, config.global_path),
         [Leg(index, drives) for index in playable],
-        [f"worker {index}" for index in range(min(processes, len(playable)))],
+        [f"worker {index}" for index in range(min(evaluation.processes, len(playable)))],
         hang_seconds=evaluation.config.hang_seconds,
     )
     return [trip for trips in answers for trip in trips]

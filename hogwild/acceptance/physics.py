@@ -42,28 +42,33 @@ class Walls:
         return self._ends[abs(starts + shares * along - place) < within_m]
 
     def ranges(self, place: complex, directions: np.ndarray) -> Floats:
-        """Infinite where a ray meets nothing."""
-        place, ranges_m, rays = (
-            place - self._origin,
-            np.empty(len(directions)),
-            np.zeros((len(directions), 3)),
+        place = place - self._origin
+        rays = np.stack([directions.real, directions.imag, np.zeros(len(directions))], 1)
+        return cast_rays(
+            self._model, self._data, np.array([place.real, place.imag, 0.37 * WALL_HEIGHT_M]), rays
         )
-        rays[:, 0], rays[:, 1] = directions.real, directions.imag
-        mujoco.mj_multiRay(
-            self._model,
-            self._data,
-            pnt=np.array([place.real, place.imag, 0.37 * WALL_HEIGHT_M]),
-            vec=rays.ravel(),
-            geomgroup=None,
-            flg_static=True,
-            bodyexclude=-1,
-            geomid=np.empty(len(rays), np.int32),
-            dist=ranges_m,
-            normal=None,
-            nray=len(rays),
-            cutoff=mujoco.mjMAXVAL,
-        )
-        return np.where(ranges_m < 0, np.inf, ranges_m)
+
+
+def cast_rays(
+    model: mujoco.MjModel, data: mujoco.MjData, origin: Floats, rays: Floats, groups: np.ndarray | None = None
+) -> Floats:
+    """Along [N, 3] directions, to the geoms of `groups` or to any. Infinite where a ray meets nothing."""
+    ranges_m = np.empty(len(rays))
+    mujoco.mj_multiRay(
+        model,
+        data,
+        pnt=origin,
+        vec=rays.ravel(),
+        geomgroup=groups,
+        flg_static=True,
+        bodyexclude=-1,
+        geomid=np.empty(len(rays), np.int32),
+        dist=ranges_m,
+        normal=None,
+        nray=len(rays),
+        cutoff=mujoco.mjMAXVAL,
+    )
+    return np.where(ranges_m < 0, np.inf, ranges_m)
 
 
 class WheeledBase:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from hogwild.tasks.navigation.task import NavigationEpisodes
 from hogwild_driver.driver import Driver
 from hogwild_driver.geometry import Pose
 from hogwild_envs.sim.random_streams import stream_for
+from hogwild_envs.tasks.robot.environments import RobotEpisodes
 
 POLICY, DWA = "policy", "dwa"
 ARRIVED, CONTACT, MISSED, TIMED_OUT = "arrived", "contact", "stopped off the goal", "timed out"
@@ -93,11 +94,10 @@ class TripDriver:
 
     def __call__(self, leg: Leg, heartbeat: Callable[[], None]) -> list[Trip]:
         episodes, episode = self.episodes, self.episodes.episodes[leg.episode]
-        profile, limits = episodes.settings.profile, episodes.settings.drive
-        batch = episodes.open(range(leg.episode, leg.episode + 1), heartbeat)
+        profile = episodes.settings.profile
+        batch = cast(RobotEpisodes, episodes.open(range(leg.episode, leg.episode + 1), heartbeat))
         (x, y, heading_rad), route = batch.poses()[0].tolist(), batch.shortest_path(0)
-        route_m = np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
-        limit_s = limits.slowness * route_m / profile.base.max_speed_m_s + limits.spare_s
+        limit_s = int(batch.task.world.trips["max_steps"][0]) * profile.base.period_s
         scene = episodes.scene_of(leg.episode)
         walls, start = Walls(scene, profile.base.height_m), Pose(complex(x, y), cmath.rect(1, heading_rad))
         seed, trips = stream_for(episodes.seed, episode.scene, episode.episode_id), []

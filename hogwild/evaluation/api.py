@@ -55,7 +55,7 @@ class Evaluation:
     @one_thread()
     def play(self) -> list[Row]:
         batches = self.player.episodes.batches
-        names = [f"worker {index}" for index in range(min(self._processes, len(batches)))]
+        names = [f"worker {index}" for index in range(min(self.processes, len(batches)))]
         requests = [PlayRequest(episodes, self.weights) for episodes in batches]
         answers = run_requests(self.player, requests, names, hang_seconds=self.config.hang_seconds)
         return [row for rows in answers for row in rows]
@@ -66,10 +66,10 @@ class Evaluation:
     def film(self, folder: Path) -> list[Path]:
         config = self.config
         writer = VideoWriter(self.player, self.weights, folder.absolute(), config.video_format)
-        return film(writer, config.video_count, processes=self._processes, hang_seconds=config.hang_seconds)
+        return film(writer, config.video_count, processes=self.processes, hang_seconds=config.hang_seconds)
 
     @property
-    def _processes(self) -> int:
+    def processes(self) -> int:
         return usable_cores() if self.config.num_processes is None else self.config.num_processes
 
 

@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from hogwild.acceptance.physics import cast_rays
 from jackals import figures
 from jackals.interface import Pose
 from jackals.mujoco_model import ROBOT_GROUP, mjcf
@@ -49,19 +50,4 @@ class MujocoJackal(SimulatedJackal):
     def _scan(self) -> NDArray[np.float64]:
         mujoco.mj_kinematics(self._model, self._data)  # a step leaves the sites where they were before it
         laser = self._data.site("laser")
-        ranges = np.empty(len(BEAMS))
-        mujoco.mj_multiRay(
-            self._model,
-            self._data,
-            pnt=laser.xpos,
-            vec=(BEAMS @ laser.xmat.reshape(3, 3).T).ravel(),
-            geomgroup=SEEN_GROUPS,
-            flg_static=True,
-            bodyexclude=-1,
-            geomid=np.empty(len(BEAMS), np.int32),
-            dist=ranges,
-            normal=None,
-            nray=len(BEAMS),
-            cutoff=mujoco.mjMAXVAL,
-        )
-        return np.where(ranges < 0, np.inf, ranges)
+        return cast_rays(self._model, self._data, laser.xpos, BEAMS @ laser.xmat.reshape(3, 3).T, SEEN_GROUPS)
