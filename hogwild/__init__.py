@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from hogwild.agent import load_model, load_policy
     from hogwild.algorithms.common.config import ReplayConfig
     from hogwild.algorithms.common.context import BuildContext
+    from hogwild.algorithms.common.losses import Loss, LossBatch, LossContext
     from hogwild.algorithms.common.off_policy import OffPolicyAlgorithm, OffPolicyLearner, Transitions
     from hogwild.algorithms.custom.algorithm import Rollout, Worker
     from hogwild.config.run import EvalConfig, TrainConfig
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from hogwild.export.onnx_file import export_policy
     from hogwild.specs import AlgorithmSpec, Offer, preset
     from hogwild.training import train
+    from hogwild.training.callback import Metrics
     from hogwild_envs.errors import InputError
     from hogwild_envs.settings import Section, setting
 
@@ -26,6 +28,10 @@ _HOMES = {
     "Group": "hogwild.engine.protocols",
     "InputError": "hogwild_envs.errors",
     "Interrupted": "hogwild.errors",
+    "Loss": "hogwild.algorithms.common.losses",
+    "LossBatch": "hogwild.algorithms.common.losses",
+    "LossContext": "hogwild.algorithms.common.losses",
+    "Metrics": "hogwild.training.callback",
     "OffPolicyAlgorithm": "hogwild.algorithms.common.off_policy",
     "OffPolicyLearner": "hogwild.algorithms.common.off_policy",
     "Offer": "hogwild.specs",
@@ -52,6 +58,10 @@ __all__ = [
     "Group",
     "InputError",
     "Interrupted",
+    "Loss",
+    "LossBatch",
+    "LossContext",
+    "Metrics",
     "OffPolicyAlgorithm",
     "OffPolicyLearner",
     "Offer",

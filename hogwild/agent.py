@@ -11,6 +11,7 @@ from gymnasium import spaces as gym_spaces
 from torch import nn
 
 from hogwild import builders
+from hogwild.algorithms.common.wrapper_state import WrapperState
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
 from hogwild.runs.trained import TrainedModel, load_trained
@@ -51,8 +52,14 @@ class Agent:
         if self._sketcher:
             self._sketcher.clear(_ONLY_ROW)
 
-    def act(self, observation: Any) -> Any:
+    def restore_wrappers(self, env: Any) -> None:
+        """Give an environment's normalising wrappers the statistics that they had in training."""
+        WrapperState(env).restore(self._trained.wrapper_state)
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
         """Take one observation as the environment gives it, and return its action.
+
+        A policy that was trained with a mask from `info` or `action_masks()` needs that as `action_mask`.
 
         A navigator needs only its sensors and its goal. Unless told otherwise, it takes `previous_action`
         to be the one that it chose, and `collided` to be false. If it follows a route on its own map, it
@@ -64,7 +71,10 @@ class Agent:
                 observation["question"] = as_bytes([question])[0]
             if self._map and Waypoint.name not in observation:
                 observation |= self._route(self._map, parts, observation)
-        sensed = {name: self._part(observation, name)[None] for name in self._inputs}
+        mask = self._spaces.mask
+        sensed = {name: self._part(observation, name)[None] for name in self._inputs if name != mask}
+        if mask:
+            sensed[mask] = self._mask(observation, mask, action_mask)[None]
         if self._sketcher:
             sensed[SketchSensor.name] = self._sketcher.next_routes(sensed)
         batch = self._read(sensed)
@@ -72,6 +82,18 @@ class Agent:
         actions, self._state = self._policy.act(batch, self._state, noise)
         self._last_action = actions[0].copy()
         return int(actions[0]) if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
+
+    def _mask(self, observation: Any, name: str, given: Any) -> np.ndarray:
+        if isinstance(given, tuple):  # one for each part of the action
+            given = np.concatenate([*map(np.ravel, given)])
+        try:
+            given = _find(observation, name) if given is None else given
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                "This policy was trained with an action mask, and cannot tell the legal actions without it. "
+                'Call act(observation, info["action_mask"]), or pass what action_masks() returns.'
+            ) from None
+        return self._part({name: given}, name)
 
     def _previous_action(self, parts: Embodiment) -> np.ndarray:
         if self._last_action is None:
@@ -106,10 +128,9 @@ class Agent:
         part = part.reshape(space.shape or ())
         if "max_m" in entry:
             part = part.clip(0, entry["max_m"])
-        if not np.isfinite(part).all():
-            raise InputError(
-                f"The observation's {name!r} holds NaN or infinity. Replace those readings first."
-            )
+        if np.isnan(part).any() or not (self._trained.reads_infinity or np.isfinite(part).all()):
+            what = "NaN" if self._trained.reads_infinity else "NaN or infinity"
+            raise InputError(f"The observation's {name!r} holds {what}. Replace those readings first.")
         if entry["dtype"] != "float32" and not _is_member(part, space):
             raise InputError(f"The observation's {name!r} is outside {space}; give whole numbers within it.")
         if self._trained.embodiment and name == "goal":
@@ -134,9 +155,12 @@ def load_policy(
     return Agent(trained, greedy=trained.greedy if greedy is None else greedy, seed=seed)
 
 
-def load_model(path: str | os.PathLike[str], *, trust_code: bool = False) -> nn.Module:
-    """The network of a checkpoint, or of a run folder's latest, in evaluation mode."""
-    return load_trained(Path(path), trust_code=trust_code).standing_alone().model
+def load_model(path: str | os.PathLike[str], *, losses: bool = False, trust_code: bool = False) -> nn.Module:
+    """The network of a checkpoint, or of a run folder's latest, in evaluation mode.
+
+    With `losses`, the run's extra losses are imported too, and are the model's `losses`.
+    """
+    return load_trained(Path(path), losses=losses, trust_code=trust_code).standing_alone().model
 
 
 def _find(observation: Any, name: str) -> Any:

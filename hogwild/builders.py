@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+from collections.abc import Callable
 
 from gymnasium.spaces import Box, Discrete
 from torch import nn
@@ -16,8 +17,9 @@ from hogwild.engine.devices import OnDevices, gpus_for
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm, ModelWithPolicy, Policy
 from hogwild.networks.actor_critic import ModelPolicy
-from hogwild.networks.config import NetworkConfig
+from hogwild.networks.config import NetworkConfig, NormaliseConfig
 from hogwild.networks.distributions import distribution_for
+from hogwild.networks.masks import obey_mask
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
 from hogwild.tasks.models import actor_critic_maker
@@ -43,7 +45,7 @@ def build_task(config: TrainConfig) -> Task:
 def model_maker(config: TrainConfig, task: Task, spaces: Spaces) -> ModelMaker:
     """A function that builds all that a checkpoint holds, and that children can be sent."""
     spec = specs_of(config).algorithm
-    return functools.partial(registry.load(spec.build_model), _context(config, task, spaces))
+    return functools.partial(_build_model, registry.load(spec.build_model), _context(config, task, spaces))
 
 
 def build_algorithm(
@@ -54,7 +56,7 @@ def build_algorithm(
         config = dataclasses.replace(config, fused=False)
     spec = specs_of(config).algorithm
     context = _context(config, task, spaces, active_workers, workers)
-    make_model = functools.partial(registry.load(spec.build_model), context)
+    make_model = functools.partial(_build_model, registry.load(spec.build_model), context)
     algorithm = registry.load(spec.build)(context, make_model)
     return OnDevices(algorithm, gpus) if gpus else algorithm
 
@@ -79,6 +81,13 @@ def look_ahead(config: TrainConfig, active_workers: int) -> float:
     return spec.look_ahead.get(config.task, 0.0) if is_stale else 0.0
 
 
+def _build_model(build: Callable[[BuildContext], nn.Module], context: BuildContext) -> nn.Module:
+    model = build(context)
+    if context.spaces.mask:
+        obey_mask(model, context.spaces.mask)
+    return model
+
+
 def _runs_on_habitat(task: str) -> bool:
     return HabitatConfig in registry.task_spec(task).sections
 
@@ -97,11 +106,15 @@ def _context(
     network = config.get(NetworkConfig)
     return BuildContext(
         algo=config.algo,
-        sections={kind: config.get(kind) for kind in spec.sections},
+        sections={
+            kind: config.get(kind) for kind in (*spec.sections, *registry.loss_sections(config.losses))
+        },
         spaces=spaces,
         offers=task_spec.offers,
         model=config.model,
         network=network,
+        normalise=config.get(NormaliseConfig),
+        losses=tuple(map(registry.loss_class, config.losses or ())),
         features=functools.partial(task.features, spaces),
         actor_critic=actor_critic_maker("mlp" if spec.models else config.model, network, task, spaces),
         training_envs=task.training_envs,

@@ -5,9 +5,11 @@ import functools
 import pkgutil
 import re
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from hogwild.imports import import_user_module
+from hogwild.references import find
 from hogwild.specs import AlgorithmSpec, Code, TaskSpec
 from hogwild_envs.errors import InputError, suggest
 from hogwild_envs.settings import Section
@@ -82,6 +84,26 @@ def algorithm_spec(algo: str, *, may_import: bool = True) -> AlgorithmSpec:
     for kind in own.sections:
         _check_own_section(kind)
     return own
+
+
+def loss_class(name: str) -> Any:
+    base = load("hogwild.algorithms.common.losses:Loss")  # which imports torch, as the user's module will
+    found = find(name, "--losses", base, "subclass of hogwild.Loss")
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise InputError(
+            f"--losses {name}: name a subclass of hogwild.Loss, and give it a Config for settings."
+        )
+    return found
+
+
+def loss_sections(names: Sequence[str] | None) -> list[type[Section]]:
+    """The settings of these extra losses."""
+    kinds = list(dict.fromkeys(filter(None, (loss_class(name).Config for name in names or ()))))
+    for kind in kinds:
+        _check_own_section(kind)
+    if len({kind.section for kind in kinds}) < len(kinds):
+        raise InputError("Two of --losses have settings under one section's name. Give each its own.")
+    return kinds
 
 
 def _check_own_section(kind: type[Section]) -> None:

@@ -54,6 +54,10 @@ class Driver:
         self._perception, self._follower = Perception(self.robot), PathFollower(self.robot.max_speed)
         self._guard = Guard(self.robot, Obstacles(self.robot, self._perception)) if guard else None
         self._freshness = Freshness(self.period_s)
+        # The observations that the run's wrappers added. Set each before a command.
+        self.added: dict[str, Any] = {
+            name: None for name, entry in self.description["inputs"].items() if entry.get("added")
+        }
         self.reset()
 
     def reset(self) -> None:
@@ -95,6 +99,8 @@ class Driver:
         way = np.concatenate([_pairs(path, "The path", 2), _pairs(goal, "The goal", 1)])
         if velocity is None:
             raise ValueError("Give the measured speeds as velocity=(linear, angular).")
+        for name in [name for name, values in self.added.items() if values is None]:
+            raise ValueError(f"The policy was trained with a wrapper's {name}; set driver.added[{name!r}].")
         (measured,) = _pairs(velocity, "The velocity", 1).tolist()
         returns = None if scan is None else nearest_returns(scan, self.robot.lidar)
         is_sound = abs(measured.real) < MOST_SPEEDS[0] and abs(measured.imag) < MOST_SPEEDS[1]
@@ -153,6 +159,9 @@ class Driver:
     def _ranked(self, velocity: Speeds, last: Speeds) -> list[Speeds]:
         """The commands that the policy would give, the likeliest first."""
         feed = {name: values[None] for name, values in self.inputs.items()}
+        for name, values in self.added.items():
+            entry = self.description["inputs"][name]
+            feed[name] = np.asarray(values, entry["dtype"]).reshape(1, *entry["shape"][1:])
         probabilities, *state = self._session.run(None, {**feed, **self._state})
         if not np.isfinite(probabilities).all():
             return []

@@ -31,6 +31,8 @@ def main() -> None:
         driver = Driver(Path(__file__).absolute().parent, guard=not flags.no_guard)
     except (OSError, ValueError) as error:
         sys.exit(f"error: {error}")
+    if driver.added:
+        sys.exit(f"error: The policy needs a wrapper's {min(driver.added)}. Give it from a node of your own.")
     try:
         ros: Client = Ros2(sys.argv) if version == "2" else Ros1(sys.argv)
         node = Node(driver, ros, stamped=flags.stamped)

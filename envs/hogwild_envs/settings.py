@@ -48,6 +48,7 @@ class Setting:
     per_node: bool = False  # each node of a run keeps its own
     needs: Condition | None = None
     positional: bool = False  # on the command line, it has no flag
+    to_plain: Callable[[Any], Any] | None = None  # turns what Python may give into what can be stored
 
 
 ALWAYS = Condition(lambda settings: True, "")
@@ -107,6 +108,8 @@ class Field:
     def checked(self, value: Any) -> Any:
         """`value` in the declared type."""
         given = _in_pythons_terms(value)
+        if self.facts.to_plain:
+            given = self.facts.to_plain(given)
         if self.is_list and given is not None and not isinstance(given, tuple):
             given = (given,)
         try:
@@ -129,6 +132,10 @@ class Field:
     @property
     def is_list(self) -> bool:
         return typing.get_origin(self.options[0]) is tuple
+
+    @property
+    def is_table(self) -> bool:
+        return typing.get_origin(self.options[0]) is dict
 
     @property
     def range(self) -> str:

@@ -40,6 +40,10 @@ def check(config: CheckConfig, *, trust_code: bool = False) -> tuple[dict[str, A
             f"{config.run} is a policy for {trained.config.task}, and only a robot's can be checked. "
             "Train with --robot, or check pretrained with --robot."
         )
+    if trained.added:
+        raise InputError(
+            f"The policy observes {trained.added[0]}, which only its wrappers can give, and not MuJoCo."
+        )
     out = (config.out or output_folder(trained.path) / PAGE_NAME).expanduser()
     check_not_a_runs_own(out)
     REPORT.prepare(out)
@@ -58,12 +62,13 @@ def check(config: CheckConfig, *, trust_code: bool = False) -> tuple[dict[str, A
 
 
 def _eval_config(config: CheckConfig, checkpoint: Path) -> EvalConfig:
-    """The same episodes in our own simulator. MuJoCo's scenes have no people."""
+    """The same episodes in our own simulator. MuJoCo's scenes have no people, and no wrappers."""
     routes = {"sim.min_episode_m": config.min_route_m, "sim.max_episode_m": config.max_route_m}
     shared = {name: vars(config)[name] for name in ("robot", "scenes", "episodes", "seed", "num_processes")}
     given = {name: value for name, value in (routes | shared).items() if value is not None}
     return EvalConfig.of(
-        given | {"checkpoint": checkpoint, "world.people": 0, "world.clutter": config.clutter}
+        given
+        | {"checkpoint": checkpoint, "world.people": 0, "world.clutter": config.clutter, "env.wrappers": ()}
     )
 
 

@@ -1,6 +1,8 @@
 """Flags from declared settings, through argparse."""
 
 import argparse
+import ast
+import json
 import re
 import typing
 from collections.abc import Iterable, Sequence
@@ -75,6 +77,8 @@ def shown(value: Any) -> str:
         return "on" if value else "off"
     if isinstance(value, tuple):
         return " ".join(map(shown, value))
+    if isinstance(value, dict):
+        return " ".join(f"{key}={item!r}" for key, item in value.items())
     if isinstance(value, int) and value and value % 10**5 == 0:
         return f"{value / 10**6:g}M" if value >= 10**6 else f"{value // 1000}k"
     return f"{value:g}" if isinstance(value, float) else str(value)
@@ -102,7 +106,7 @@ def _add(parser: argparse.ArgumentParser, field: Field, has_positional: bool) ->
         parser.add_argument(off, dest=field.name, action="store_const", const="False", help=off_help)
         parser.add_argument(f"{on}-is", dest=field.name, help=argparse.SUPPRESS)
     else:
-        nargs: Any = "*" if field.is_list else None
+        nargs: Any = "*" if field.is_list or field.is_table else None
         if has_positional and (length := field.facts.length) and length[0] == length[1]:
             nargs = length[0]  # or it would take a positional word that follows it
         parser.add_argument(
@@ -135,9 +139,33 @@ def _with_switch_values(words: list[str], switches: set[str]) -> list[str]:
 def _from_text(field: Field, given: str | list[str]) -> Any:
     if given in ("None", ["None"]):
         return None
+    if field.is_table:
+        return _table(field, given)
     if isinstance(given, list):
         return tuple(_converted(word, typing.get_args(field.options[0])[:1]) for word in given)
     return _converted(given, field.options)
+
+
+def _table(field: Field, words: Sequence[str]) -> dict[str, Any]:
+    """From words such as size=5, or from a whole table in braces."""
+    table: dict[str, Any] = {}
+    for word in words:
+        key, equals, value = word.partition("=")
+        if isinstance(whole := _literal(word), dict):
+            table |= whole
+        elif equals and key.isidentifier():
+            table[key] = _literal(value)
+        else:
+            raise InputError(f"{flag(field.name)} has {word!r}; write each as name=value, as in size=5.")
+    return table
+
+
+def _literal(word: str) -> Any:
+    """A value as JSON or Python writes it, or else the text itself."""
+    for read in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return read(word)
+    return word
 
 
 def _converted(word: str, kinds: Sequence[Any]) -> Any:

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from hogwild import registry
 from hogwild.cli import eval as eval_command
 from hogwild.cli import train as train_command
 from hogwild.cli.flags import parse_values, split_flags, take
@@ -25,7 +24,7 @@ from hogwild.cluster.submission import (
 )
 from hogwild.cluster.sweep import sweep_points, swept_name
 from hogwild.config.request import Request
-from hogwild.config.run import EvalConfig, TrainConfig, fields_of
+from hogwild.config.run import EvalConfig, TrainConfig
 from hogwild.processes.machine import usable_cores
 from hogwild.runs.folder import RunFolder
 from hogwild_envs.errors import InputError
@@ -121,13 +120,13 @@ def _plan(cluster: ClusterConfig, command: str, flags: list[str]) -> Submission:
 
 
 def _sweepable(command: str, flags: list[str], sweeps: Sequence[str]) -> Mapping[str, Field]:
-    """A user's algorithm is imported only if a sweep needs its settings: it may exist on the nodes alone."""
+    """A user's code is imported only if a sweep needs its settings: it may exist on the nodes alone."""
     if command == "eval":
         return eval_command.fields()
-    fields, algo = TrainConfig.fields(), take(list(flags), "--algo")
-    if algo and not all(swept_name(sweep) in fields for sweep in sweeps):
-        return {**fields, **fields_of(registry.algorithm_spec(algo).sections)}
-    return fields
+    fields, words = TrainConfig.fields(), split_flags(flags)
+    if all(swept_name(sweep) in fields for sweep in sweeps):
+        return fields
+    return {**fields, **train_command.own_fields(words, train_command.read_file_and_mode(words))}
 
 
 def _read(command: str, flags: Sequence[str]) -> TrainConfig | EvalConfig:

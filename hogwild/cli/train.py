@@ -2,6 +2,7 @@
 
 import dataclasses
 import gc
+import itertools
 from typing import Any
 
 from hogwild import registry
@@ -53,17 +54,23 @@ def read_request(words: list[str], request: Request) -> Request:
 
 
 def _training_fields(words: list[str], request: Request) -> list[Field]:
-    """A user's algorithm may have flags of its own. It is imported only if one may have been given."""
-    fields = dict(TrainConfig.fields())
+    fields = TrainConfig.fields()
     sections = {flag(name).partition(".")[0] for name in fields}
-    if any(
-        word.startswith("--") and "." in word and word.partition(".")[0] not in sections for word in words
-    ):
-        named = take(list(words), "--algo")
-        with guarding_imports(None if named else request.file, trust_code=request.trust_code):
-            spec = registry.algorithm_spec(named or request.config.algo or DEFAULT_ALGORITHM)
-        fields |= fields_of(spec.sections)
-    return list(fields.values())
+    others = [word for word in words if word.startswith("--") and "." in word]
+    may_be_own = any(word.partition(".")[0] not in sections for word in others)
+    return list({**fields, **(own_fields(words, request) if may_be_own else {})}.values())
+
+
+def own_fields(words: list[str], request: Request) -> dict[str, Field]:
+    """The settings of the user's algorithm and losses, which this imports."""
+    algo, losses = take(list(words), "--algo"), None
+    if "--losses" in words:
+        following = words[len(words) - words[::-1].index("--losses") :]
+        losses = list(itertools.takewhile(lambda word: word != "None" and word[:1] != "-", following))
+    with guarding_imports(None if algo else request.file, trust_code=request.trust_code):
+        spec = registry.algorithm_spec(algo or request.config.algo or DEFAULT_ALGORITHM)
+    with guarding_imports(None if losses else request.file, trust_code=request.trust_code):
+        return fields_of([*spec.sections, *registry.loss_sections(losses or request.config.losses)])
 
 
 def _train(request: Request) -> dict[str, Any]:

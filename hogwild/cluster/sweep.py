@@ -76,7 +76,7 @@ def _flags(name: str, value: str, field: Field) -> tuple[str, ...]:
             raise InputError(f"--sweep {name} has {value!r}; give true or false.")
         section, dot, switch = name.rpartition(".")
         return (flag(name if TRUTHS[value.lower()] else f"{section}{dot}no_{switch}"),)
-    return (flag(name), *(value.split() if field.is_list else [value]))
+    return (flag(name), *(value.split() if field.is_list or field.is_table else [value]))
 
 
 def _label(value: str) -> str:

@@ -1,7 +1,7 @@
 """Keep the nodes' stores in step, while their workers go on writing to them.
 
 A thread in each node's parent runs rounds with the others. Every round adds up the counters; when it is due,
-a round also merges the weights, averages the buffers, or sends the workers' metrics to node 0.
+a round also merges the weights, shares buffers and statistics, or sends the workers' metrics to node 0.
 """
 
 import threading
@@ -25,7 +25,7 @@ from hogwild.processes.shared_memory import STRIDE, atomic_add
 AddUp = Callable[[torch.Tensor], None]  # replaces a tensor with its sum over the nodes
 
 # Each round begins by adding up a header: the counts that each node has made itself, and then these.
-RESTARTS, STOPPED, TIME_PROGRESS, REPORTS_DUE = range(len(COUNTERS), len(COUNTERS) + 4)
+RESTARTS, STOPPED, TIME_PROGRESS, REPORTS_DUE, PAUSE_AT = range(len(COUNTERS), len(COUNTERS) + 5)
 UPDATES, GRADIENTS = COUNTERS.index("updates"), COUNTERS.index("gradients")
 SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.002, 0.25
 RATE_MEMORY = 0.8  # for each round
@@ -44,6 +44,7 @@ class NodeSync:
             store.moments,
             *store.soap_state.values(),
             store.buffers,
+            store.statistics.earlier,
             store.counters,
         ):
             if state.numel():
@@ -127,6 +128,7 @@ class NodeSync:
                 self._merges, self._merged_updates = self._merges + 1, updates
             if last or gradients - buffered_gradients >= GRADIENTS_PER_BUFFER_MERGE * self.all_workers:
                 self._merge_buffers()
+                self._store.statistics.exchange(self._link.rank, self._link.size, self._link.add_up)
                 buffered_gradients = gradients
             if last or header[REPORTS_DUE]:
                 self._exchange_reports()
@@ -145,8 +147,13 @@ class NodeSync:
         stopped = self._stopped.is_set()  # first, so that the counts of a stopped node are its last
         own, restarts = self._counts() - self._at_start - self._from_others, self.own_restarts
         clock = self._store.time_progress.numpy()
-        by_first_clock = [float(clock[0]), time.monotonic() - self._reported_at >= REPORT_SECONDS]
-        values = [*own.tolist(), restarts, stopped, *([0, 0] if self._link.rank else by_first_clock)]
+        pause_at = self._store.pause_at.numpy()
+        from_first = [
+            float(clock[0]),
+            time.monotonic() - self._reported_at >= REPORT_SECONDS,
+            int(pause_at[0]),
+        ]
+        values = [*own.tolist(), restarts, stopped, *([0, 0, 0] if self._link.rank else from_first)]
         header = torch.tensor(values, dtype=torch.float64)
         self._link.add_up(header)
         totals = header.numpy()
@@ -155,7 +162,7 @@ class NodeSync:
             atomic_add(self._counters, index * STRIDE, news)
         self._from_others, self.foreign_restarts = foreign, int(totals[RESTARTS]) - restarts
         if self._link.rank:
-            clock[0] = totals[TIME_PROGRESS]
+            clock[0], pause_at[0] = totals[TIME_PROGRESS], totals[PAUSE_AT]
         return totals
 
     def _counts(self) -> np.ndarray:

@@ -13,7 +13,8 @@ from hogwild.config.request import Request
 from hogwild.config.resolve import resolve, specs_of, without_ignored
 from hogwild.config.robot import ROBOT_TASK, check_scoring
 from hogwild.config.run import EVAL_SECTIONS, EvalConfig, TrainConfig, fields_of
-from hogwild.config.values import Values, read_values
+from hogwild.config.values import Values, overlaid, read_values
+from hogwild.references import are_namesakes
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
 from hogwild_envs.settings import Section, declared, flag
@@ -28,7 +29,8 @@ def resumed(
 
     `is_same_input(name, old, new)` says whether a setting names the same files at another place.
     """
-    fields = {**TrainConfig.fields(), **fields_of(specs_of(stored).algorithm.sections)}
+    own_sections = [*specs_of(stored).algorithm.sections, *registry.loss_sections(stored.losses)]
+    fields = {**TrainConfig.fields(), **fields_of(own_sections)}
     free = {name for name, field in fields.items() if field.facts.resumable}
     asked = {name: v for name, v in request.checked_values.items() if name in free or v is not None}
     if all(asked.get(name) is None for name in BUDGET):  # a run always has a budget
@@ -44,7 +46,8 @@ def resumed(
     differences = [
         f"{flag(name)} was {before.get(name)} and is now {after.get(name)}"
         for name in [name for name in changes if name not in free] or lost_inputs
-        if before.get(name) != after.get(name) and not is_same_input(name, before.get(name), after.get(name))
+        if not are_namesakes(before.get(name), after.get(name))
+        and not is_same_input(name, before.get(name), after.get(name))
     ]
     if differences:
         run_dir = request.config.run_dir
@@ -104,6 +107,7 @@ def fine_tuning(request: Request, trained: TrainConfig) -> TrainConfig:
 
 def for_scoring(config: EvalConfig, trained: TrainConfig) -> TrainConfig:
     """The settings from which a task and a model are built to be scored."""
+    trained = trained.without_losses()
     given = {n: v for n, v in config.values.items() if n in ("task", "robot", "sensors") or "." in n}
     if config.task in (None, trained.task):
         inherited = trained.values | _task_values(trained, given)
@@ -145,6 +149,7 @@ def as_eval_config(request: Request) -> EvalConfig:
 def _task_values(trained: TrainConfig, given: Values) -> dict[str, Any]:
     """The settings of the checkpoint's task. Those that were derived from others follow what is given."""
     values: dict[str, Any] = {}
+    given = {name: value for name, value in overlaid(trained.values, given).items() if name in given}
     for kind in registry.task_spec(trained.task).sections:
         changes = {n: given[f.name] for n, f in declared(kind).items() if given.get(f.name) is not None}
         values |= trained.get(kind).changed(**changes).values

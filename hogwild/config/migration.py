@@ -3,13 +3,24 @@
 from collections.abc import Mapping
 from typing import Any
 
-SETTINGS_VERSION = 2
+from hogwild import registry
+
+SETTINGS_VERSION = 3
 
 
 def migrated(nested: Mapping[str, Any], version: int) -> dict[str, Any]:
     """A setting that did not exist yet takes the value that the run behaved by, and not today's preset."""
     settings = dict(nested)
-    network = settings.get("network", {})
-    if version < 2 and settings.get("task") == "pointnav" and isinstance(network, Mapping):
-        settings["network"] = {"clearance": False, **network}
+    task = settings.get("task")
+    kind = registry.task_name(task) if isinstance(task, str) else None
+
+    def fill(section: str, **values: Any) -> None:
+        if isinstance(table := settings.get(section, {}), Mapping):
+            settings[section] = {**values, **table}
+
+    if version < 2 and kind == "pointnav":
+        fill("network", clearance=False)
+    if version < 3 and kind == "gymnasium":
+        fill("normalise", observations=False, returns=False)
+        fill("env", action_masks=False)
     return settings

@@ -10,7 +10,7 @@ from typing import Any
 
 from hogwild.config.robot import with_profile
 from hogwild.config.run import EvalConfig, TrainConfig
-from hogwild.config.values import Values, flatten, read_toml
+from hogwild.config.values import Values, flatten, overlaid, read_toml
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import errors_about
 
@@ -23,6 +23,7 @@ class Request:
     file: Path | None = None  # that some were read from
     stored: frozenset[str] = frozenset()  # those that are from a config that hogwild wrote
     trust_code: bool = False
+    first_stage: Values = field(default_factory=dict)  # of a curriculum
 
     @classmethod
     def of(
@@ -46,7 +47,8 @@ class Request:
 
     def overridden(self, values: Values) -> "Request":
         values = with_profile(values, self.values)
-        return dataclasses.replace(self, values={**self.values, **values}, stored=self.stored - set(values))
+        stored = self.stored - set(values)
+        return dataclasses.replace(self, values=overlaid(self.values, values), stored=stored)
 
     @functools.cached_property
     def config(self) -> TrainConfig:
@@ -62,5 +64,6 @@ class Request:
 
 def modules_of(values: Values) -> set[str]:
     """The user's modules that these settings name, in the form module:name."""
-    names = [*map(values.get, ("task", "model", "algo", "sim.control")), *(values.get("sensors") or ())]
+    names = [values.get(name) for name in ("task", "model", "algo", "sim.control")]
+    names += [item for name in ("sensors", "env.wrappers", "losses") for item in values.get(name) or ()]
     return {name.partition(":")[0] for name in names if name and ":" in name}

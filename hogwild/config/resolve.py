@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from hogwild import registry
 from hogwild.config.request import Request
 from hogwild.config.run import TrainConfig, fields_of, unknown_setting
-from hogwild.config.values import Values, flatten
+from hogwild.config.values import Values, flatten, overlaid
 from hogwild.specs import AlgorithmSpec, Offer, TaskSpec
 from hogwild_envs.errors import InputError, either
 from hogwild_envs.settings import Condition, declared, flag
@@ -42,8 +42,8 @@ def resolve(given: Values, inherited: Values | None = None) -> TrainConfig:
 
 
 def with_defaults(stored: TrainConfig) -> TrainConfig:
-    """Resolve a config that a run stored. Older ones hold settings that have no effect."""
-    return resolve({}, stored.values)
+    """Resolve a config that a run stored, to score it. Older ones hold settings that have no effect."""
+    return resolve({}, stored.without_losses().values)
 
 
 def without_ignored(request: Request) -> Request:
@@ -73,7 +73,7 @@ class MergedSettings:
     """All the layers of settings as one, not yet validated. `--help` shows its `values`."""
 
     def __init__(self, given: Values, inherited: Values) -> None:
-        asked = TrainConfig.of({name: v for name, v in {**inherited, **given}.items() if v is not None})
+        asked = TrainConfig.of({name: v for name, v in overlaid(inherited, given).items() if v is not None})
         self._asked, self._task_name = asked.values, registry.task_name(asked.task)
         self._from_presets: dict[str, Any] = {"algo": DEFAULT_ALGORITHM}
 
@@ -89,6 +89,7 @@ class MergedSettings:
             else specs_of(asked.changed(algo=algo)).algorithm
         )
         self.sections = [*self.task.sections, *registry.run_sections(), *self.algorithm.sections]
+        self.sections += registry.loss_sections(self._asked.get("losses"))
         self.fields |= fields_of(self.sections) | {n: TrainConfig.fields()[n] for n in self.task.also_reads}
         self._apply_presets(self.algorithm)
 

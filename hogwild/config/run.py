@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from hogwild import registry
 from hogwild.config.values import Values, flatten, nest
+from hogwild.references import name_of
 from hogwild.specs import NAVIGATION, Offer, not_offered, offered
 from hogwild_envs.config import check_sensors
 from hogwild_envs.errors import InputError, suggest
@@ -23,7 +24,7 @@ MAX_PROCESSES = 4096
 MAX_NODES = 1024
 MAX_SEED = 2**32 - 1
 # What scoring may change in a checkpoint's settings:
-EVAL_SECTIONS = ("sim", "objectnav", "eqa", "base", "lidar", "world", "drive")
+EVAL_SECTIONS = ("sim", "objectnav", "eqa", "base", "lidar", "world", "drive", "env")
 
 
 @dataclass(frozen=True, kw_only=True, init=False)
@@ -126,6 +127,7 @@ class TrainConfig(_Config):
     task: str = setting(
         "pointnav",
         "pointnav, robot, objectnav, explore, eqa, none, or a Gymnasium id (module:Env-v0).",
+        to_plain=name_of,
     )
     algo: str | None = setting(None, f"{', '.join(registry.ALGORITHMS)}, or your module:name.")
     model: str | None = setting(
@@ -238,6 +240,17 @@ class TrainConfig(_Config):
 
     eval_episodes: int | None = setting(None, "Episodes in each of the evaluator's passes.", ge=1, le=10**6)
     eval_seconds: float = setting(10.0, "The least time between those passes.", gt=0, resumable=True)
+    eval_steps: int | None = setting(
+        None,
+        "Make those passes at each multiple of this many steps instead, while the workers wait.",
+        ge=1,
+        le=10**15,
+        resumable=True,
+        needs=Condition(
+            lambda settings: settings["mode"] != "train" and Offer.ENVIRONMENT in settings["offers"],
+            "an evaluator, as in --mode train+eval",
+        ),
+    )
     save_seconds: float = setting(60.0, "The time between writes of latest.pt.", gt=0, resumable=True)
     save_steps: int | None = setting(
         None,
@@ -269,8 +282,18 @@ class TrainConfig(_Config):
     def fields(cls) -> Mapping[str, Field]:
         return fields_of([cls, *registry.all_sections()])
 
+    @property
+    def losses(self) -> tuple[str, ...] | None:
+        return self.section_values.get("losses")
+
+    def without_losses(self) -> "TrainConfig":
+        """A policy is scored and exported without its extra losses, whose modules need not be at hand."""
+        if "losses" not in self.section_values:
+            return self
+        return self.of({n: v for n, v in self.values.items() if n in self.fields() and n != "losses"})
+
     def _checked(self, name: str, value: Any) -> Any:
-        """A section that is not built in may be that of a user's algorithm, so `resolve` checks it."""
+        """A section that is not built in may be a user's algorithm's or loss's, so `resolve` checks it."""
         section, dot, _ = name.partition(".")
         is_built_in = section in self.fields() or section in {
             kind.section for kind in registry.all_sections()
@@ -286,7 +309,7 @@ class EvalConfig(_Config):
     policy: str | None = setting(
         None, "In place of a checkpoint: pretrained, or a scripted baseline such as oracle or dwa."
     )
-    task: str | None = setting(None, "By default, the checkpoint's, or else pointnav.")
+    task: str | None = setting(None, "By default, the checkpoint's, or else pointnav.", to_plain=name_of)
     scenes: str | None = setting(
         None, "A pack, a scene file or a folder of them; by default, the generated test houses."
     )

@@ -29,6 +29,15 @@ def flatten(nested: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
+def overlaid(beneath: Values, above: Values) -> dict[str, Any]:
+    """A table such as env.kwargs keeps the keys that are not given again, unless it is given empty."""
+    values = {**beneath, **above}
+    for name, table in above.items():
+        if isinstance(table, Mapping) and table and isinstance(earlier := beneath.get(name), Mapping):
+            values[name] = {**earlier, **table}
+    return values
+
+
 def nest(values: Values) -> dict[str, Any]:
     """Nested dicts of strings, numbers and lists, without what is None."""
     nested: dict[str, Any] = {}

@@ -11,6 +11,7 @@ import numpy as np
 from torch import nn
 
 from hogwild.engine.optimizers import Optimizer
+from hogwild.engine.statistics import WorkerStatistics
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.shared_memory import STRIDE
 
@@ -74,6 +75,9 @@ class WorkerContext:
     env_steps: Callable[[], int] = int  # of the whole run so far
     progress: Callable[[], float] = float  # the share of its steps or minutes that is spent
     replay: Any = None  # what `Algorithm.build_replay` returned on this node
+    statistics: WorkerStatistics = field(default_factory=WorkerStatistics.of_nothing)
+    # What the environments' normalising wrappers had learned, before this worker began.
+    wrapper_state: Mapping[str, np.ndarray] = field(default_factory=dict)
     shard: int = 0  # the worker's index among those on this node
     # A shared row for each worker on this node, which only it and its replacements write.
     # Column `WORKER_STEPS` is the engine's, and the rest are the algorithm's.

@@ -12,6 +12,7 @@ from torch import nn
 
 from hogwild.engine.protocols import Group
 from hogwild.engine.soap import soap_size
+from hogwild.engine.statistics import SharedStatistics, Statistic
 from hogwild.processes.machine import check_shared_memory
 from hogwild.processes.shared_memory import STRIDE, nameless_shared_memory
 from hogwild_envs.errors import InputError
@@ -76,6 +77,8 @@ class Store:
         self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)
         self.worker_rows = _shared(workers, STRIDE, dtype=torch.int64)  # as `WorkerContext.shared_rows`
         self.time_progress = _shared(1, dtype=torch.float64)  # share of --minutes spent; the parent writes it
+        self.pause_at = _shared(1, dtype=torch.int64)  # the steps at which workers wait for the parent, or 0
+        self.statistics = SharedStatistics(model, workers)
         layout.bind(model, self.weights, self.buffers)
         model.share_memory()
 
@@ -85,6 +88,9 @@ class Store:
 
     def counts(self) -> dict[str, int]:
         return dict(zip(COUNTERS, self.counters.numpy()[::STRIDE].tolist(), strict=False))
+
+    def is_paused(self) -> bool:
+        return 0 < self.pause_at.numpy()[0] <= self.counters.numpy()[ENV_STEPS]
 
     def release(self, worker: int) -> None:
         """Free whatever a dead worker had claimed."""
@@ -165,7 +171,7 @@ class FlatLayout:
         buffers, buffer_bytes = {}, 0
         saved = model.state_dict().keys()
         for name, buffer in model.named_buffers():
-            if name in saved:
+            if name in saved and not isinstance(model.get_submodule(name.rpartition(".")[0]), Statistic):
                 buffers[name] = slice(buffer_bytes, buffer_bytes + buffer.nbytes)
                 buffer_bytes += _aligned(buffer.nbytes)
         return cls(parameters, spans, targets, buffers, size, buffer_bytes)

@@ -1,5 +1,6 @@
 """The workers of a run, as the parent sees them."""
 
+import dataclasses
 import functools
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 import threadpoolctl
 import torch
 
+from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
 from hogwild.engine.worker import (
     GO,
@@ -26,7 +28,7 @@ from hogwild.processes.machine import usable_cores
 from hogwild.processes.supervisor import Child, Supervisor
 
 TURN_SECONDS = 0.25
-TICK_SECONDS = 0.1
+TICK_SECONDS, WAITING_SECONDS = 0.1, 0.005
 LEAVING_SECONDS = 2.0
 
 OnReport = Callable[[str, TelemetryReport], None]
@@ -40,6 +42,15 @@ class Team(Protocol):
 
     @property
     def restarts(self) -> int: ...
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the store's pause has come, and every update before it is in."""
+        ...
+
+    def switch_to(self, algorithm: Algorithm) -> None:
+        """Have each worker make its environments anew. The weights, counters and schedules carry on."""
+        ...
 
     def tick(self) -> float:
         """Do the team's share of the parent's loop, and return how long the parent may now sleep."""
@@ -64,6 +75,7 @@ class ProcessTeam:
         self._turns: dict[Child, float] = {}  # those that have a turn, and when it began
         # Until all have been forked, leave the fork server its share of the cores.
         self._unstarted, self._turn_limit = plan.workers, min(max_active, usable_cores())
+        self._outdated: set[Child] = set()  # those that have not been sent the newest plan
         self._stopping = False
         self.has_updated, self.first_work_seconds = False, 0.0
         # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
@@ -72,6 +84,15 @@ class ProcessTeam:
     @property
     def restarts(self) -> int:
         return sum(child.restarts for child in self._children)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._store.is_paused() and not self._turns
+
+    def switch_to(self, algorithm: Algorithm) -> None:
+        self._plan, self._outdated = dataclasses.replace(self._plan, algorithm=algorithm), set(self._children)
+        for child in self._turns:
+            child.row[TURN] = 0
 
     def tick(self) -> float:
         """Give out the free turns, and for each worker that still waits, end a turn that is used up."""
@@ -91,11 +112,14 @@ class ProcessTeam:
         self._supervisor.stop(self._children, grace_seconds=LEAVING_SECONDS)
 
     def _give_turns(self) -> None:
-        while self._waiting and len(self._turns) < self._turn_limit and not self._stopping:
+        if self._stopping or self._store.is_paused():
+            return
+        while self._waiting and len(self._turns) < self._turn_limit:
             child = self._waiting.popleft()
             self._turns[child] = time.monotonic()
             child.row[TURN], child.busy = 1, True
-            child.send(GO)
+            child.send(self._plan if child in self._outdated else GO)
+            self._outdated.discard(child)
 
     # The rest is the supervisor's `Role`.
 
@@ -147,6 +171,7 @@ class InlineTeam:
     def __init__(
         self, plan: WorkerPlan, store: Store, *, on_report: OnReport, heartbeat: Callable[[], None]
     ) -> None:
+        self._plan, self._store, self._heartbeat = plan, store, heartbeat
         self._worker = WorkerLoop(plan, store, 0, 0, heartbeat)
         self._on_report = on_report
         self._reported = time.monotonic()
@@ -155,12 +180,24 @@ class InlineTeam:
         torch.set_num_threads(1)
         self.has_updated, self.first_work_seconds = False, 0.0
 
+    @property
+    def is_waiting(self) -> bool:
+        return self._store.is_paused()
+
+    def switch_to(self, algorithm: Algorithm) -> None:
+        self._report()
+        self._worker.close()
+        plan = dataclasses.replace(self._plan, algorithm=algorithm)
+        self._worker = WorkerLoop(plan, self._store, 0, 0, self._heartbeat)
+
     def tick(self) -> float:
+        if self.is_waiting:
+            return WAITING_SECONDS
         if self.has_updated:
             self._worker.work()
         else:
             self.has_updated, self.first_work_seconds = True, self._worker.first_work()
-        if time.monotonic() - self._reported >= REPORT_SECONDS:
+        if time.monotonic() - self._reported >= REPORT_SECONDS or self.is_waiting:
             self._report()
         return 0.0
 

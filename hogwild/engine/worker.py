@@ -3,8 +3,8 @@
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,8 +12,9 @@ from numba.core import event as numba_events
 
 from hogwild.engine.protocols import Algorithm, WorkerContext
 from hogwild.engine.replica import Replica
+from hogwild.engine.statistics import WorkerStatistics
 from hogwild.engine.store import Store
-from hogwild.metrics.telemetry import Telemetry, TelemetryReport
+from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.child import TURN, ParentLink
 
 REPORT_SECONDS = 1.0
@@ -21,7 +22,7 @@ MAX_REJECTED_IN_A_ROW = 20
 HISTOGRAM_SECONDS = 5.0
 MIN_FIRST_WORK_SECONDS = 5.0  # so that the briefest of runs still makes an update
 
-# The parent's orders, and the worker's answers besides its reports.
+# The parent's orders, and the worker's answers besides its reports. A `WorkerPlan` is a GO with new settings.
 GO, LEAVE = "go", "leave"
 TURN_ENDED = "turn ended"
 
@@ -46,6 +47,7 @@ class WorkerPlan:
     seconds: float | None = None  # of training that are left
     trace: bool = False
     debug_histograms: bool = False
+    wrapper_state: Mapping[str, np.ndarray] = field(default_factory=dict)  # the parent keeps it up to date
 
 
 class TimeIsUp(BaseException):
@@ -67,6 +69,7 @@ class WorkerLoop:
         self._out_of_time = False
         self._model = plan.algorithm.build_model()
         self._replica = Replica(store, self._model, index, self.telemetry)
+        self._statistics = WorkerStatistics(store.statistics, self._model, index)
         context = WorkerContext(
             index=number,
             count=count,
@@ -76,6 +79,8 @@ class WorkerLoop:
             env_steps=lambda: self._replica.env_steps,
             progress=self.progress,
             replay=store.replay,
+            statistics=self._statistics,
+            wrapper_state=plan.wrapper_state,
             shard=index,
             shared_rows=store.worker_rows.numpy(),
         )
@@ -90,6 +95,7 @@ class WorkerLoop:
         progress = self.progress()
         with self.telemetry.iteration():
             self._replica.pull()
+            self._statistics.pull()  # only here, so that a rollout is learned from as it was seen
             experience = self._source.collect()
             self._replica.add_env_steps(experience.env_steps)
             for group in self._learner.learn(experience):
@@ -151,36 +157,41 @@ class WorkerLoop:
 
 def run_worker(plan: WorkerPlan, index: int, restarts: int, link: ParentLink, store: Store) -> None:
     """A worker process: work while it has a turn, then wait for the next."""
-    if link.receive() == LEAVE:
-        return
-    worker = WorkerLoop(plan, store, index, restarts, link.heartbeat)
+    worker: WorkerLoop | None = None
     reported, has_worked = time.monotonic(), False
 
-    def report() -> TelemetryReport:
+    def report() -> None:
         nonlocal reported
         reported = time.monotonic()
-        return worker.telemetry.drain()
+        if worker:
+            link.send(worker.telemetry.drain())
 
     try:
-        while True:
-            while worker.progress() < 1:
+        order = link.receive()
+        while order != LEAVE:
+            if isinstance(order, WorkerPlan):
+                if worker:
+                    worker.close()
+                plan, worker = order, None
+            worker = worker or WorkerLoop(plan, store, index, restarts, link.heartbeat)
+            while worker.progress() < 1 and not store.is_paused():
                 if has_worked:
                     worker.work()
                 else:
                     link.send(FirstWorkDone(worker.first_work()))
                     has_worked = True
                 if time.monotonic() - reported >= REPORT_SECONDS:
-                    link.send(report())
+                    report()
                 if not link.row[TURN]:  # the parent clears this shared flag to end a turn
                     break
+            report()
             link.send(TURN_ENDED)
-            link.send(report())
             with worker.telemetry.stage("waiting"):
-                if link.receive() == LEAVE:
-                    break
+                order = link.receive()
     finally:
-        link.send(report())
-    worker.close()
+        report()
+    if worker:
+        worker.close()
 
 
 def _seed_global_generators(seeds: np.random.SeedSequence) -> None:

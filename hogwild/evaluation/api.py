@@ -19,7 +19,7 @@ from hogwild.config.values import flatten
 from hogwild.engine.protocols import Policy
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import VideoWriter, film
-from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights
+from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights
 from hogwild.evaluation.scores import summarise
 from hogwild.evaluation.wording import remarks
 from hogwild.metrics.console import logging_to_terminal
@@ -70,7 +70,8 @@ class Evaluation:
 
     @property
     def processes(self) -> int:
-        return usable_cores() if self.config.num_processes is None else self.config.num_processes
+        asked = usable_cores() if self.config.num_processes is None else self.config.num_processes
+        return min(asked, 1) if self.task.single_instance else asked
 
 
 def evaluate(
@@ -147,16 +148,16 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
     weights = None
     if found:
         spaces = task.find_spaces()
-        check_spaces(*found, spaces)
+        added = check_spaces(*found, spaces, may_add=task.added_observations(spaces))
         warn_of_other_robot(*found, settings.values)
         task.trained_with(with_defaults(found.checkpoint.train_config()))
         make_model = builders.model_maker(settings, task, spaces)
-        load_weights(*found, make_model())
+        load_weights(*found, model := make_model(), added)
         greedy = task.greedy if config.greedy is None else config.greedy
         policy = LearnedPolicy(
             make_model, functools.partial(builders.build_policy, spaces=spaces, greedy=greedy)
         )
-        weights = as_weights(found.checkpoint.model)
+        weights = Weights.of(found.checkpoint, model)
     else:
         name, baselines = config.policy or "", task.baselines()
         if name not in baselines:

@@ -13,11 +13,12 @@ import numpy as np
 from PIL import Image
 
 from hogwild.engine.protocols import Observation, Policy
-from hogwild.evaluation.player import Player, Weights, play
+from hogwild.evaluation.player import Player, Weights, play, reset
 from hogwild.processes.child import one_thread
 from hogwild.processes.pool import run_requests
-from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
+from hogwild.tasks.gymnasium.episodes import GymnasiumEpisodes
 from hogwild.tasks.navigation.task import NavigationEpisodes
+from hogwild.tasks.navigation.wrapped import WrappedEpisodes
 from hogwild.tasks.task import Row
 from hogwild.video.encoding import write_video
 from hogwild.video.frames import trajectory_frames
@@ -48,6 +49,7 @@ def record_trajectories(
     assert isinstance(episode_set, NavigationEpisodes)
     chosen = dataclasses.replace(episode_set, episodes=[episode_set.episodes[index] for index in indices])
     batch = chosen.open(range(len(indices)), heartbeat)
+    fixed = batch.fixed if isinstance(batch, WrappedEpisodes) else batch
     poses: list[np.ndarray] = []
     observations: list[Observation] = []
     own_maps: list[list[Occupancy | None]] = []
@@ -59,12 +61,12 @@ def record_trajectories(
         own_maps.append(list(map(batch.own_map, range(len(batch)))) if is_due else own_maps[-1])
         poses.append(batch.poses())
         observations.append(observation)
-        if isinstance(batch, RobotEpisodes):
+        if isinstance(fixed, RobotEpisodes):
             for k in np.flatnonzero(batch.batch.agents["steps"] == len(poses) - 1).tolist():
-                moments[k].append(batch.moment(k))
+                moments[k].append(fixed.moment(k))
         heartbeat()
 
-    keep(batch.reset())
+    keep(reset(batch, weights))
     policy = _RecordingPolicy(player.policy(batch if weights is None else weights))
     play(batch, observations[0], policy, indices, player.seed, keep)
     trajectories = []
@@ -125,7 +127,7 @@ class VideoWriter:
     def __call__(self, index: int, heartbeat: Callable[[], None]) -> Path | None:
         frames: Iterable[Image.Image]
         if isinstance(self.player.episodes, GymnasiumEpisodes):
-            name = self.player.episodes.spec.id
+            name = self.player.episodes.source.name.rpartition(":")[2]
             frames, fps = self._render(self.player.episodes, index, heartbeat)
         elif trajectories := record_trajectories(self.player, self.weights, [index], heartbeat):
             name, fps = trajectories[0].scene.name, NAVIGATION_FPS
@@ -146,9 +148,9 @@ class VideoWriter:
     def _render(
         self, episodes: GymnasiumEpisodes, index: int, heartbeat: Callable[[], None]
     ) -> tuple[list[Image.Image], float]:
-        spec = dataclasses.replace(episodes.spec, kwargs=episodes.spec.kwargs | {"render_mode": "rgb_array"})
         only = range(index, index + 1)
-        batch = dataclasses.replace(episodes, spec=spec).open(only, heartbeat)
+        filmed = dataclasses.replace(episodes, source=episodes.source.for_filming(), stays_open=False)
+        batch = filmed.open(only, heartbeat)
 
         def picture() -> Image.Image:
             pixels: Any = (batch.envs.render() or [None])[0]
@@ -159,12 +161,13 @@ class VideoWriter:
             return frame
 
         try:
-            observation = batch.reset()
+            observation = reset(batch, self.weights)
             frames = {0: picture()}
         except Exception as error:  # an environment refuses a render mode in any way it likes
             raise InputError(
-                f"{spec.id} cannot be filmed with render_mode='rgb_array' ({type(error).__name__}: {error}). "
-                "Give it that mode and what it draws with, or leave out --video."
+                f"{episodes.source.name} cannot be filmed with render_mode='rgb_array' "
+                f"({type(error).__name__}: {error}). Give it that mode and what it draws with, or leave out "
+                "--video."
             ) from None
         steps, stride = itertools.count(1), 1
 

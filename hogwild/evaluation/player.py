@@ -2,17 +2,30 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from hogwild.engine.protocols import Observation, Policy
-from hogwild.tasks.task import EpisodeBatch, EpisodeSet, Row
+from hogwild.runs.checkpoint import Checkpoint
+from hogwild.tasks.task import EpisodeBatch, EpisodeSet, HasWrappers, Row
 
-Weights = Mapping[str, np.ndarray]
 NOISE_BLOCK = 128
+
+
+class Weights(NamedTuple):
+    """All that was learned, as arrays, which children can be sent."""
+
+    model: Mapping[str, np.ndarray]
+    wrapper_state: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, model: nn.Module | None = None) -> "Weights":
+        """`model` has been given the checkpoint's weights, and may have needed others besides."""
+        states = model.state_dict() if model else checkpoint.model, checkpoint.wrapper_state
+        return cls(*({name: tensor.numpy() for name, tensor in state.items()} for state in states))
 
 
 @dataclass(frozen=True)
@@ -34,7 +47,8 @@ class LearnedPolicy:
         if self._model is None:
             with torch.random.fork_rng(devices=[]):  # an in-process worker shares the generator
                 self._model = self._make_model()
-        self._model.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        wanted = self._model.state_dict()  # it may lack the extra losses that were trained with it
+        self._model.load_state_dict({name: torch.from_numpy(weights.model[name]) for name in wanted})
         return self._make_policy(self._model)
 
 
@@ -51,10 +65,16 @@ class Player:
         batch = (self.kept or {}).get(request.episodes) or self.episodes.open(request.episodes, heartbeat)
         if self.kept is not None:
             self.kept[request.episodes] = batch
-        observation = batch.reset()
+        observation = reset(batch, request.weights)
         policy = self.policy(batch if request.weights is None else request.weights)
         play(batch, observation, policy, request.episodes, self.seed, lambda _: heartbeat())
         return batch.results()
+
+
+def reset(batch: EpisodeBatch, weights: Weights | None) -> Observation:
+    if weights and isinstance(batch, HasWrappers):
+        batch.wrapper_state = weights.wrapper_state
+    return batch.reset()
 
 
 def play(
@@ -75,7 +95,3 @@ def play(
             after_step(observation)
             if done.all():
                 return
-
-
-def as_weights(state: Mapping[str, torch.Tensor]) -> Weights:
-    return {name: tensor.numpy() for name, tensor in state.items()}

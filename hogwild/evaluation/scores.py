@@ -8,16 +8,21 @@ from typing import Any
 import numpy as np
 import scipy.special
 
-from hogwild.tasks.task import NON_FINITE_REWARD, Row
+from hogwild.tasks.task import INFO, NON_FINITE_REWARD, Row
 from hogwild_envs.errors import InputError
 
 Z_95 = 1.959964
 # How the names of such metrics begin:
-YES_OR_NO = ("success", "untouched", "contact", "timeout", "accuracy", "r_T_", "r_e_", "stop_")
+YES_OR_NO = ("success", "is_success", "untouched", "contact", "timeout", "accuracy", "r_T_", "r_e_", "stop_")
 SHARES = ("spl", "soft_spl", "coverage")  # lie between 0 and 1
 AMOUNTS = (  # are never negative
     *("steps", "collisions", "distance_to_goal", "area_m2", "objects", "landmarks"),
     *("time_s", "least_clearance_m", "reversals_per_s"),
+)
+# Of the scores, and of the metrics under eval/.
+OTHER_KEYS = (
+    *("episodes", "invalid_episodes", "cut_episodes", "ci95", "curves", "scenes", "seen_in_training"),
+    *("sliding", "episode_file", "env_steps", "seconds", "return_min", "return_max", "return_std"),
 )
 
 
@@ -32,7 +37,10 @@ def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
         raise InputError(
             f"None of the episodes can be played: {invalid}. Check that they belong to these scenes."
         )
-    columns = {name: np.array([row[name] for row in played if name in row], float) for name in metrics}
+    keys = {name: name for name in metrics} | _info_keys(played, taken={*metrics, *OTHER_KEYS})
+    columns = {
+        name: np.array([row[key] for row in played if key in row], float) for name, key in keys.items()
+    }
     columns = {name: values for name, values in columns.items() if len(values)}
     return {
         **{name: float(values.mean()) for name, values in columns.items()},
@@ -42,6 +50,12 @@ def summarise(rows: Sequence[Row], metrics: Sequence[str]) -> dict[str, Any]:
         "ci95": {name: interval(name, values) for name, values in columns.items()},
         **_curves(played),
     }
+
+
+def _info_keys(played: Sequence[Row], taken: set[str]) -> dict[str, str]:
+    """A number from the environment's info is scored under its own name, unless that is taken."""
+    keys = dict.fromkeys(key for row in played for key in row if key.startswith(INFO))
+    return {key if (name := key.removeprefix(INFO)) in taken else name: key for key in keys}
 
 
 def _curves(played: Sequence[Row]) -> dict[str, Any]:
@@ -66,7 +80,7 @@ def curve_points(scores: dict[str, Any]) -> dict[str, float]:
 def interval(name: str, values: np.ndarray) -> list[float]:
     """Wilson's interval for a yes or a no, and Student's for the rest."""
     count, mean = len(values), float(values.mean())
-    if name.startswith(YES_OR_NO):
+    if name.startswith(YES_OR_NO) and 0 <= values.min() <= values.max() <= 1:
         pull = Z_95**2 / count
         centre = (mean + pull / 2) / (1 + pull)
         reach = Z_95 * math.sqrt(mean * (1 - mean) / count + pull / (4 * count)) / (1 + pull)

@@ -12,7 +12,7 @@ from hogwild.config.request import modules_of
 from hogwild.config.run import EVAL_SECTIONS, EvalConfig
 from hogwild.errors import RunError
 from hogwild.evaluation.api import prepare_evaluation
-from hogwild.evaluation.player import as_weights
+from hogwild.evaluation.player import Weights
 from hogwild.evaluation.wording import origin_text, remarks
 from hogwild.runs.checkpoint import (
     Checkpoint,
@@ -170,7 +170,7 @@ class _Scorer:
         if checkpoint.env_steps in self.eval_log.scores:
             return
         metrics = self._evaluation.task.metrics
-        rows = dataclasses.replace(self._evaluation, weights=as_weights(checkpoint.model)).play()
+        rows = dataclasses.replace(self._evaluation, weights=Weights.of(checkpoint)).play()
         scores = self._evaluation.summarise(rows)
         shown = ", ".join(f"{name} {scores[name]:.3f}" for name in metrics[:2] if name in scores)
         step = f"Step {checkpoint.env_steps:,}: {shown or 'no score'} in {origin_text(scores)}."

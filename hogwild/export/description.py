@@ -19,6 +19,8 @@ PROBABILITIES, ACTION, DEVIATION = "probabilities", "action", "deviation"
 BATCH = "batch"
 TRAINING_NOISE = "The standard deviation of exploration, in the same units. Do not add it to action."
 SAMPLING_NOISE = "In the same units. Add it, times a unit Gaussian, to action, and clip to low and high."
+ADDED = "As the run's wrappers give it."
+MASK = "The environment's action mask: 1 for each legal action, and 0 for the rest."
 
 Entry = dict[str, Any]
 
@@ -28,7 +30,9 @@ def describe(trained: TrainedModel) -> Entry:
     config, spaces = trained.config, trained.spaces
     if not spaces.parts:
         raise InputError(NO_ENVIRONMENT)
-    notes = trained.input_notes
+    notes = trained.input_notes | {name: {"meaning": ADDED, "added": True} for name in trained.added}
+    if spaces.mask:
+        notes[spaces.mask] = notes.get(spaces.mask, {}) | {"meaning": MASK}
     inputs = {
         input_name(name): {"observation": name, **_observation(space), **notes.get(name, {})}
         for name, space in spaces.parts.items()
@@ -48,6 +52,9 @@ def describe(trained: TrainedModel) -> Entry:
         "outputs": outputs,
         "actions": actions | {"selection": "greedy" if trained.greedy else "sample"},
     }
+    if trained.wrapper_state:  # JSON has no infinity
+        state = trained.wrapper_state.items()
+        description["wrapper_statistics"] = {name: np.nan_to_num(values).tolist() for name, values in state}
     if parts := trained.embodiment:
         description["actions"] |= parts.body.describe(parts.config)
         description |= _robot_setup(config) if config.task == ROBOT_TASK else parts.describe_setup()

@@ -16,6 +16,8 @@ from hogwild.networks.vision import PatchCNN
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.lanes import aligned_zeros
 
+_NO_GRADIENT = np.zeros((0, 0, 0), np.float32)
+
 
 def can_fuse(model: nn.Module) -> bool:
     """True for the built-in GRU model with discrete actions, widths in whole lanes and no ResNet."""
@@ -109,8 +111,11 @@ class FusedNetwork:
         self.fixed_features.write(observation, features, self._learned_features)
         forward(*self.buffers, t, rows)
 
-    def backward(self, ended: np.ndarray) -> None:
-        """Backpropagate `d_outputs` through time, and set the `.grad` of the model's parameters."""
+    def backward(self, ended: np.ndarray, d_states: np.ndarray | None = None) -> None:
+        """Backpropagate `d_outputs` through time, and set the `.grad` of the model's parameters.
+
+        `d_states` is a further gradient for `states_after`.
+        """
         self._d_state.fill(0)
         _backward(
             self._sizes,
@@ -119,6 +124,7 @@ class FusedNetwork:
             self._inputs,
             self._gates,
             self.d_outputs,
+            _NO_GRADIENT if d_states is None else d_states,
             ended,
             self._scratch,
             self._pairs,
@@ -184,6 +190,7 @@ def _backward(
     inputs: ArrayTuple,
     gates: np.ndarray,
     d_outputs: np.ndarray,
+    d_states: np.ndarray,
     ended: np.ndarray,
     scratch: ArrayTuple,
     pairs: Pairs,
@@ -208,6 +215,9 @@ def _backward(
 
     for t in range(steps - 1, -1, -1):
         through(depth + 2, t, d_outputs[t], d_hidden)
+        for i in range(d_states.shape[1]):
+            for j in range(memory):
+                d_hidden[i, j] += d_states[t, i, j]
         for i in range(rows):
             carried = 0.0 if ended[t, i] else 1.0
             for j in range(0, memory, LANES):

@@ -92,6 +92,7 @@ class TelemetryReport:
     histograms: dict[str, Histogram] = field(default_factory=dict)
     counts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     levels: dict[str, float] = field(default_factory=dict)
+    wrapper_state: dict[str, np.ndarray] = field(default_factory=dict)  # for the checkpoints
     trace: TraceReport | None = None
 
     def merge(self, other: "TelemetryReport") -> None:
@@ -141,6 +142,10 @@ class Telemetry:
     def level(self, name: str, value: float) -> None:
         """Logged as the sum of each worker's latest value."""
         self._report.levels[name] = value
+
+    def save_wrapper_state(self, state: dict[str, np.ndarray]) -> None:
+        """Checkpoints hold the latest that any worker has reported."""
+        self._report.wrapper_state = state
 
     def before_report(self, record: Callable[[], None]) -> None:
         """Call `record` once for each report, about every second: for what is too costly to record often."""

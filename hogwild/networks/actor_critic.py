@@ -34,6 +34,12 @@ def state_size(model: nn.Module) -> int:
     return int(model.state_size) if isinstance(model, HasMemory) else 0
 
 
+def hidden_size(model: nn.Module) -> int:
+    """The width of what the policy's head reads; for a user's model, of its state."""
+    is_built_in = type(model) in (RecurrentActorCritic, FeedForwardActorCritic)
+    return model.get_parameter("heads.policy.weight").shape[1] if is_built_in else state_size(model)
+
+
 def _layers(inputs: int, widths: Sequence[int], activation: type[nn.Module]) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in zip([inputs, *widths], widths, strict=False):
@@ -107,9 +113,15 @@ class FeedForwardActorCritic(nn.Module):
         self.log_value_scale = nn.Parameter(torch.zeros(()))
 
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> Step:
+        outputs, value, _ = self.with_hidden(observation)
+        return outputs, value, state
+
+    def with_hidden(self, observation: Mapping[str, Tensor]) -> Step:
+        """The outputs, the values and the actor's last layer."""
         features = self.features(observation)
-        outputs, value = self.heads(self.actor(features), self.critic(features))
-        return outputs, (SCALE_PACE * self.log_value_scale).exp() * value, state
+        hidden = self.actor(features)
+        outputs, value = self.heads(hidden, self.critic(features))
+        return outputs, (SCALE_PACE * self.log_value_scale.to(value.device)).exp() * value, hidden
 
 
 class ModelPolicy:

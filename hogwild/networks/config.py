@@ -94,3 +94,23 @@ class NetworkConfig(Section):
             f"--network.encoder or --curiosity.features {IMAGENET}",
         ),
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class NormaliseConfig(Section):
+    """Running statistics, which all workers share, that make a Gymnasium task's units not matter."""
+
+    section = "normalise"
+
+    observations: bool = setting(
+        False,
+        "The network standardises what it observes.",
+        shapes_weights=True,
+        needs=Condition(is_built_in, "a built-in --model"),
+    )
+    returns: bool = setting(
+        False,
+        "Learn from rewards in units of the largest discounted return so far.",
+        shapes_weights=True,
+        needs=Condition(lambda settings: ":" not in settings["algo"], "a built-in --algo"),
+    )

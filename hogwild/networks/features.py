@@ -85,12 +85,15 @@ class MixedFeatures(Features):
         return torch.cat([*parts, self.vectors(observation)] if self.vectors.size else parts, 1)
 
 
-def features_for(spaces: Spaces) -> Features:
+def is_image(spaces: Spaces, name: str) -> bool:
     """Three dimensions make an image, and so do two of bytes or a stack of colour frames, unless tiny."""
-    images: dict[str, tuple[int, ...]] = {}
-    vectors: dict[str, tuple[int, ...]] = {}
-    for name, shape in spaces.shapes.items():
-        frame = shape[1:] if len(shape) == 4 and shape[3] <= MOST_COLOURS else shape
-        pictorial = len(frame) == 3 or (len(frame) == 2 and spaces.observation[name].dtype == np.uint8)
-        (images if pictorial and sorted(frame)[-2] >= SMALLEST_IMAGE_SIDE else vectors)[name] = shape
+    shape = spaces.shapes[name]
+    frame = shape[1:] if len(shape) == 4 and shape[3] <= MOST_COLOURS else shape
+    pictorial = len(frame) == 3 or (len(frame) == 2 and spaces.observation[name].dtype == np.uint8)
+    return pictorial and sorted(frame)[-2] >= SMALLEST_IMAGE_SIDE
+
+
+def features_for(spaces: Spaces) -> Features:
+    images = {name: shape for name, shape in spaces.shapes.items() if is_image(spaces, name)}
+    vectors = {name: shape for name, shape in spaces.shapes.items() if name not in images}
     return MixedFeatures(images, vectors) if images else FlatFeatures(vectors)

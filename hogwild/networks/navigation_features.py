@@ -37,7 +37,7 @@ class NavigationFeatures(FixedFeatures):
         clearance: Clearance | None = None,
     ) -> None:
         super().__init__()
-        self._clearance = clearance
+        self._clearance, self._shapes = clearance, shapes
         self._encodings = {name: encodings.get(name, UNCHANGED) for name in shapes}
         kinds = {name: encoding.kind for name, encoding in self._encodings.items()}
         self.starts, self.size = {}, 0
@@ -67,6 +67,10 @@ class NavigationFeatures(FixedFeatures):
             write_clearance(
                 clearance.tables, observation[clearance.sensor], first + self.size - HEADINGS, out
             )
+
+    def columns_of(self, name: str) -> range:
+        """Of an observation that is passed on unchanged."""
+        return range(self.starts[name], self.starts[name] + math.prod(self._shapes[name]))
 
     def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each observation's kind, parameter and start, for compiled callers of `write_encoded`."""
@@ -159,6 +163,9 @@ class ImageAndVectorFeatures(Features):
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         parts = [network(observation) for network in self.images]
         return torch.cat([*parts, self.vectors(observation)] if self.vectors.size else parts, 1)
+
+    def columns_of(self, name: str) -> list[int]:
+        return [self.size - self.vectors.size + column for column in self.vectors.columns_of(name)]
 
 
 def build_navigation_features(

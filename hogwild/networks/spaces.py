@@ -1,6 +1,6 @@
 """What a model sees and does, in one form for every environment."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ from gymnasium import spaces as gym_spaces
 from hogwild_envs.errors import InputError
 
 SINGLE_KEY = "observation"  # the name of an observation that is not a dict
+ACTION_MASK = "action_mask"  # the name of a mask, in an observation or in an info
 
+_FOR_MINIGRID = "Add --env.wrappers minigrid.wrappers:ImgObsWrapper."
 _KINDS: dict[str, Any] = {
     space.__name__: space
     for space in (gym_spaces.Discrete, gym_spaces.MultiDiscrete, gym_spaces.MultiBinary, gym_spaces.Box)
@@ -21,17 +23,23 @@ _KINDS: dict[str, Any] = {
 class Spaces:
     parts: dict[str, gym_spaces.Space]  # the environment's observations, with nested names joined by "/"
     action: gym_spaces.Space
+    mask: str | None = None  # the part that says which actions are legal
 
     @classmethod
-    def of(cls, observation: gym_spaces.Space, action: gym_spaces.Space) -> "Spaces":
+    def of(cls, observation: gym_spaces.Space, action: gym_spaces.Space, *, masks: bool = False) -> "Spaces":
+        """With `masks`, an action mask among the observations is to be obeyed."""
         parts = {name: leaf for name, _, leaf in leaves(observation)}
         for role, space in [("action", action), *(("observation", leaf) for leaf in parts.values())]:
             if not isinstance(space, tuple(_KINDS.values())):
+                hint = _FOR_MINIGRID if type(space).__module__.startswith("minigrid.") else ""
                 raise InputError(
                     f"The {role} space {space} is not supported. Wrap the environment so that it uses "
-                    f"{', '.join(_KINDS)}; observations may also be dicts and tuples of those."
+                    f"{', '.join(_KINDS)}; observations may also be dicts and tuples of those. {hint}".strip()
                 )
-        return cls(parts, action)
+        mask = mask_among(parts) if masks and mask_size(action) else None
+        if mask and (size := gym_spaces.flatdim(parts[mask])) != mask_size(action):
+            raise wrong_mask(f"the observation's {mask}", size, action)
+        return cls(parts, action, mask)
 
     @property
     def observation(self) -> gym_spaces.Dict:
@@ -47,12 +55,31 @@ class Spaces:
         action = _describe(self.action)
         if isinstance(self.action, gym_spaces.Box):
             action |= {"low": self.action.low.tolist(), "high": self.action.high.tolist()}
-        return {"observation": {name: _describe(leaf) for name, leaf in self.parts.items()}, "action": action}
+        observation = {name: _describe(leaf) for name, leaf in self.parts.items()}
+        return {"observation": observation, "action": action} | ({"mask": self.mask} if self.mask else {})
 
     @classmethod
     def from_description(cls, description: Mapping[str, Any]) -> "Spaces":
         parts = {name: _rebuild(**part) for name, part in description["observation"].items()}
-        return cls(parts, _rebuild(**description["action"]))
+        return cls(parts, _rebuild(**description["action"]), description.get("mask"))
+
+
+def mask_among(names: Iterable[str]) -> str | None:
+    return next((name for name in names if name.rpartition("/")[2] in (ACTION_MASK, f"{ACTION_MASK}s")), None)
+
+
+def mask_size(action: Any) -> int:
+    """An entry for each value of each part of the action; none if it is continuous."""
+    if isinstance(action, gym_spaces.MultiBinary):
+        return 2 * gym_spaces.flatdim(action)
+    return 0 if isinstance(action, gym_spaces.Box) else gym_spaces.flatdim(action)
+
+
+def wrong_mask(source: str, size: int, action: gym_spaces.Space) -> InputError:
+    return InputError(
+        f"Expected {source} to have {mask_size(action)} entries, one for each choice in {action}, but it "
+        f"has {size}. If it is no mask of the actions, add --env.no-action-masks."
+    )
 
 
 def _describe(space: Any) -> dict[str, Any]:

@@ -15,12 +15,12 @@ from typing import Any
 import torch
 
 from hogwild import builders
-from hogwild.config.resolve import with_defaults
+from hogwild.config.resolve import navigates, with_defaults
 from hogwild.config.robot import ROBOT_TASK
 from hogwild.config.run import EVAL_SECTIONS, TrainConfig
 from hogwild.errors import RunError
 from hogwild.evaluation.filming import record_trajectories
-from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, as_weights, play
+from hogwild.evaluation.player import LearnedPolicy, Player, PlayRequest, Weights, play
 from hogwild.evaluation.scores import summarise
 from hogwild.networks.spaces import Spaces
 from hogwild.processes.child import one_thread
@@ -157,7 +157,10 @@ class ResultsBuilder:
     @functools.cached_property
     def _config(self) -> TrainConfig:
         """Never with zero processes, which would have a Gymnasium task build its environment here."""
-        return with_defaults(TrainConfig(**self._run.config | {"num_processes": None}))
+        config = with_defaults(TrainConfig(**self._run.config | {"num_processes": None}))
+        if navigates(config.task):
+            return config
+        return TrainConfig.of({"env.single_instance": False} | config.values)  # the run has found that out
 
     @functools.cached_property
     def _episodes(self) -> EpisodeSet:
@@ -183,7 +186,7 @@ class ResultsBuilder:
         with torch.random.fork_rng(devices=[]):
             load_weights(path, checkpoint, make_model())
         player = Player(self._episodes, LearnedPolicy(make_model, make_policy), VALIDATION_SEED)
-        return player, as_weights(checkpoint.model), checkpoint.env_steps
+        return player, Weights.of(checkpoint), checkpoint.env_steps
 
     def _run_requests(self, handler: Handler, requests: list) -> list:
         if self._config.backend != "builtin":
@@ -236,7 +239,10 @@ class BaselinePlayer:
 
 def _without_sketch(episodes: EpisodeSet) -> EpisodeSet:
     """No baseline reads it, and it costs more than they do."""
-    if not (isinstance(episodes, NavigationEpisodes) and isinstance(episodes.sensors, tuple)):
+    if (
+        not (isinstance(episodes, NavigationEpisodes) and isinstance(episodes.sensors, tuple))
+        or episodes.wrappers
+    ):
         return episodes
     return replace(episodes, sensors=tuple(sensor for sensor in episodes.sensors if sensor != SKETCH))
 
@@ -249,7 +255,8 @@ def episodes_key(run: RunFiles, rows: Sequence[Row]) -> str:
     if run.task == "explore":  # the frontier baseline maps with the depth camera if there is one
         rules.append("depth" in run.config.get("sensors", ()))
     if run.task == ROBOT_TASK:
-        rules += [run.config.get(section) for section in EVAL_SECTIONS]
+        rules += [run.config.get(section) for section in EVAL_SECTIONS if section != "env"]
+    rules += filter(None, map(run.config.get("env", {}).get, ("kwargs", "wrappers")))
     episodes = [(row.get("scene"), row.get("episode_id"), round(row.get("geodesic_m", 0), 3)) for row in rows]
     return hashlib.sha256(json.dumps([rules, episodes], sort_keys=True, default=str).encode()).hexdigest()
 

@@ -59,6 +59,8 @@ def _tables(runs: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
     assert first.scores
     where = origin_text(first.run.origin | {"seen_in_training": all(map(_was_seen_in_training, runs))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some
+    shared = set.intersection(*(set(results.scores or ()) for _, results in runs))
+    metrics += [name for name in first.scores["ci95"] if name in shared and name not in metrics]  # from info
     table = ScoreTable(f"{first.scores['episodes']:,} validation episodes in {where}", metrics)
     for one in {id(group): group for group, _ in runs}.values():
         seeds = [

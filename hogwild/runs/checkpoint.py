@@ -19,7 +19,8 @@ from hogwild_envs.errors import InputError, check_version
 from hogwild_envs.files import write_atomically
 
 FORMAT = "hogwild checkpoint"
-FORMAT_VERSION = SETTINGS_VERSION  # nothing else in a checkpoint has changed
+FORMAT_VERSION = SETTINGS_VERSION
+OPTIONAL_PARTS = ("inputs", "wrapper_state", "curriculum")  # which older ones lack
 
 log = logging.getLogger("hogwild")
 
@@ -39,6 +40,8 @@ class Checkpoint:
     config: dict[str, Any]  # as it was stored; see `train_config`
     spaces: dict[str, Any]
     inputs: dict[str, str] = field(default_factory=dict)  # digests of the files that the config names
+    wrapper_state: dict[str, torch.Tensor] = field(default_factory=dict)  # of a user's normalising wrappers
+    curriculum: dict[str, Any] = field(default_factory=dict)  # the settings that it has changed so far
     format_version: int = FORMAT_VERSION
 
     @property
@@ -74,7 +77,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             f"{path} is not a hogwild checkpoint. Use a file from a run's checkpoints folder."
         )
     check_version(path, content.get("format_version"), FORMAT_VERSION)
-    content.setdefault("inputs", {})
+    for name in OPTIONAL_PARTS:
+        content.setdefault(name, {})
     names = [part.name for part in dataclasses.fields(Checkpoint)]
     if missing := [name for name in names if name not in content]:
         raise DamagedCheckpoint(f"{path} lacks its {', '.join(missing)}. Use another checkpoint.")

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from torch import nn
@@ -20,6 +20,7 @@ VALIDATION_SEED = 0  # the same episodes for every run, so that their scores com
 
 Row = dict[str, Any]  # one episode's results; with an "invalid" key if it has no score
 NON_FINITE_REWARD = "non-finite reward"  # one such cause
+INFO = "info/"  # begins the name of a result that came from the environment's info
 Baselines = Mapping[str, Callable[[Any], Policy]]  # by name; each is built for one of its task's batches
 
 
@@ -35,6 +36,13 @@ class EpisodeBatch(Protocol):
         ...
 
     def results(self) -> list[Row]: ...
+
+
+@runtime_checkable
+class HasWrappers(Protocol):
+    """An `EpisodeBatch` whose `reset` gives its wrappers these statistics."""
+
+    wrapper_state: Mapping[str, np.ndarray]
 
 
 class EpisodeSet(Protocol):
@@ -54,8 +62,14 @@ class Task(ABC):
     test_episodes: int  # how many `hogwild eval` plays by default
     test_scenes: str | None = None  # and where
     has_pretrained = False
+    reads_infinity = False  # whether its policies take it as an ordinary reading
     baseline_needs: Mapping[str, str] = {}  # what to say of a baseline that is asked for in vain
     embodiment: Embodiment | None = None  # the body and the sensors, if it is set in the simulator
+
+    @property
+    def single_instance(self) -> bool:
+        """Whether only one environment can be open at a time, over all processes."""
+        return False
 
     @abstractmethod
     def batch_size(self, active_workers: int) -> int:
@@ -89,12 +103,21 @@ class Task(ABC):
         """What policy.json says of each observation, beyond its shape."""
         return self.embodiment.describe_inputs() if self.embodiment else {}
 
+    def added_observations(self, spaces: Spaces) -> list[str]:
+        """Those that wrappers add to a navigator's own. Weights that have not seen them start at zero."""
+        return [name for name in spaces.parts if name not in self.embodiment.shown] if self.embodiment else []
+
     def demonstrations(self) -> DemonstrationSource:
         """For a task that offers them."""
         raise NotImplementedError
 
     def trained_with(self, trained: TrainConfig) -> None:  # noqa: B027
         """Called before a checkpoint is scored, for a task whose scores depend on how its run was set up."""
+
+
+def info_columns(numbers: Mapping[str, float]) -> Row:
+    """An @ in a result's name would make it a point of a curve."""
+    return {INFO + name.replace("@", "_at_"): value for name, value in numbers.items()}
 
 
 def in_batches(count: int, size: int) -> list[range]:

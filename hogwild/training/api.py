@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -19,25 +20,39 @@ from hogwild.processes.forkserver import start_server
 from hogwild.processes.signals import StopSignals
 from hogwild.runs.claim import Claim, HeldFolder, claimed
 from hogwild.runs.folder import RunFolder, guarding_imports
+from hogwild.training.callback import Callback
 from hogwild.training.nodes import cancelling_others_on_error, connect_nodes, train_as_follower
 from hogwild.training.preparation import SceneStager, prepare, with_absolute_paths
 from hogwild.training.run import Run
+from hogwild_envs.errors import InputError
 
 
 def train(
-    config: TrainConfig | ConfigSource | None = None, *, trust_code: bool = False, **settings: Any
+    config: TrainConfig | ConfigSource | None = None,
+    *,
+    callback: Callback | None = None,
+    first_stage: Mapping[str, Any] | None = None,
+    trust_code: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
     """Train, or resume the run in `run_dir`, and return its summary.
 
     Keyword arguments are fields of `TrainConfig`, and override `config`. Raises `InputError` for a bad
     setting or file, and after saving, `RunError` for a failure or `Interrupted` for a signal.
+    `callback` gets each row of `Metrics`, and may return False to end the run. `first_stage` has the
+    settings with which a curriculum begins, as `Metrics.change` takes them.
     `trust_code` allows importing a module from inside a run folder that is being opened.
     """
     request = Request.of(config).overridden(flatten(settings))
-    return train_from_request(dataclasses.replace(request, trust_code=trust_code))
+    if not (callback is None or callable(callback)):
+        raise InputError(f"The callback is {callback!r:.60}; give a function of one argument.")
+    if (callback or first_stage) and (request.config.mode == "eval" or needs_launching(request.config.nodes)):
+        raise InputError("A callback or a curriculum needs this process to train; leave out nodes and mode.")
+    request = dataclasses.replace(request, trust_code=trust_code, first_stage=flatten(first_stage or {}))
+    return train_from_request(request, callback)
 
 
-def train_from_request(request: Request) -> dict[str, Any]:
+def train_from_request(request: Request, callback: Callback | None = None) -> dict[str, Any]:
     """Where the command and `train` meet. A run on one node only opens its `Run` and trains."""
     request = with_absolute_paths(request)
     config = request.config
@@ -56,14 +71,14 @@ def train_from_request(request: Request) -> dict[str, Any]:
         if node := find_rank(config.nodes):
             request = request.overridden({"nodes": node.size})
         if node is None or node.size == 1:
-            return _open_run(stack, request, stage_scenes).train(signals)
+            return _open_run(stack, request, stage_scenes).train(signals, callback)
 
         link = stack.enter_context(closing(connect_nodes(node, config.get(SyncConfig), config.run_dir)))
         if link.rank > 0:
             return train_as_follower(link, request, signals, stage_scenes)
         with cancelling_others_on_error(link):
             run = _open_run(stack, request, stage_scenes)
-        return run.train(signals, link)
+        return run.train(signals, callback, link)
 
 
 def _open_run(stack: ExitStack, request: Request, stage_scenes: SceneStager) -> Run:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -21,12 +22,12 @@ from hogwild.config.pretrained import anchored_checkpoint, located
 from hogwild.config.request import Request, modules_of
 from hogwild.config.resolve import resolve, without_ignored
 from hogwild.config.run import TrainConfig
-from hogwild.config.values import to_toml
+from hogwild.config.values import flatten, to_toml
 from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
 from hogwild.engine.team import InlineTeam, OnReport, ProcessTeam, Team
 from hogwild.engine.worker import WorkerPlan
-from hogwild.evaluation.player import LearnedPolicy, Player
+from hogwild.evaluation.player import LearnedPolicy, Player, Weights
 from hogwild.metrics.wandb import check_wandb
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.networks.spaces import Spaces
@@ -37,6 +38,7 @@ from hogwild.runs.folder import RunFolder, guarding_imports
 from hogwild.runs.inputs import SCENES, check_inputs, input_digests, is_same_input, validation_origin
 from hogwild.runs.restore import check_spaces, load_weights, warn_of_other_sim_settings
 from hogwild.tasks.task import VALIDATION_SEED, Task
+from hogwild.training.curriculum import Curriculum
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
 from hogwild_envs.scenes.library import GENERATED_PREFIX
@@ -54,7 +56,9 @@ class PreparedRun:
     task: Task
     spaces: Spaces
     algorithm: Algorithm
+    curriculum: Curriculum  # which has the algorithm as the workers run it
     model: nn.Module
+    wrapper_state: dict[str, np.ndarray]  # the workers' reports keep it up to date
     replay: ReplayBuffer | None
     player: Player | None  # plays the validation episodes; None without an evaluator
     origin: dict[str, Any]  # where the evaluator's scores are from
@@ -158,25 +162,33 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
     if resumed:
         check_inputs(config.values, resumed.inputs, inputs)
 
+    scenes = stage_scenes(config.scenes) if stage_scenes and config.stage_scenes and config.scenes else None
+    task = builders.build_task(dataclasses.replace(config, scenes=scenes or config.scenes))
+    spaces = task.find_spaces()
+    if task.single_instance:
+        config = _for_one_instance(config, request)
     node = find_rank(config.nodes)
     nodes_here = node.size if node and node.lifeline is not None else 1  # they share this machine
     cores = max(1, usable_cores() // nodes_here)
     workers = cores if config.num_processes is None else config.num_processes
     active = max(1, min(workers, config.max_active or cores))
-    local = config
-    if stage_scenes and config.stage_scenes and config.scenes:
-        local = dataclasses.replace(config, scenes=stage_scenes(config.scenes))
-    task = builders.build_task(local)
-    spaces = task.find_spaces()
     nodes = config.nodes or 1
-    algorithm = builders.build_algorithm(config, task, spaces, active * nodes, workers * nodes)
+
+    def build(config: TrainConfig, task: Task) -> Algorithm:
+        return builders.build_algorithm(config, task, spaces, active * nodes, workers * nodes)
+
+    algorithm = build(config, task)
     config = _with_epochs_as_steps(config, algorithm)
+    curriculum = Curriculum(
+        dataclasses.replace(config, scenes=scenes or config.scenes), spaces, algorithm, build
+    )
+    curriculum.change(flatten(resumed.curriculum) if resumed else request.first_stage)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         model = algorithm.build_model()
     if initial:
-        check_spaces(*initial, spaces)
-        load_weights(*initial, model)
+        added = check_spaces(*initial, spaces, may_add=() if resumed else task.added_observations(spaces))
+        load_weights(*initial, model, added)
         warn_of_other_sim_settings(*initial, config.values)
     else:
         load_pretrained(model)
@@ -194,7 +206,9 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
         task=task,
         spaces=spaces,
         algorithm=algorithm,
+        curriculum=curriculum,
         model=model,
+        wrapper_state=dict(Weights.of(initial.checkpoint).wrapper_state) if initial else {},
         replay=algorithm.build_replay(model, max(1, workers)),
         player=player,
         origin=validation_origin(config.plain(), inputs),
@@ -204,6 +218,19 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
         workers=workers,
         active=active,
         earlier_toml=to_toml(found.checkpoint.config, found.checkpoint.format_version) if found else None,
+    )
+
+
+def _for_one_instance(config: TrainConfig, request: Request) -> TrainConfig:
+    """More workers are left to the user, as a simulator may allow one instance in each process."""
+    if config.eval_steps:
+        raise InputError(
+            f"{config.task} cannot be scored while a worker has it open; leave out --eval-steps."
+        )
+    workers = 1 if config.num_processes is None else config.num_processes
+    batch = request.config.envs_per_worker or 1
+    return TrainConfig.of(
+        config.values | {"num_processes": workers, "envs_per_worker": batch, "env.single_instance": True}
     )
 
 
@@ -253,7 +280,7 @@ def start_team(
     """A worker in this process calls `heartbeat` as it makes progress."""
     config = setup.config
     plan = WorkerPlan(
-        algorithm=setup.algorithm,
+        algorithm=setup.curriculum.algorithm,
         workers=max(1, setup.workers),
         first_worker=nodes.first_worker if nodes else 0,
         all_workers=nodes.all_workers if nodes else None,
@@ -262,6 +289,7 @@ def start_team(
         seconds=setup.last_second and setup.last_second - (setup.resumed.seconds if setup.resumed else 0),
         trace=config.trace,
         debug_histograms=config.debug_histograms,
+        wrapper_state=setup.wrapper_state,
     )
     if setup.workers == 0:
         return InlineTeam(plan, store, on_report=on_report, heartbeat=heartbeat)

@@ -9,11 +9,14 @@ from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
+import torch
 
 from hogwild.cluster.connection import NodeLink
 from hogwild.cluster.sync import NodeSync
 from hogwild.config.run import TrainConfig
+from hogwild.config.values import Values, nest
 from hogwild.engine.protocols import WORKER_STEPS
 from hogwild.engine.team import Team
 from hogwild.engine.worker import TimeIsUp
@@ -21,6 +24,7 @@ from hogwild.errors import Interrupted, NodeLost, RunError
 from hogwild.evaluation.wording import origin_text
 from hogwild.metrics.collector import JsonLinesSink, MetricsCollector, Sink
 from hogwild.metrics.progress import ProgressStatus, ProgressView, scoring_progress
+from hogwild.metrics.telemetry import TelemetryReport
 from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.wandb import WandbSink
 from hogwild.processes.machine import TrainingClock
@@ -30,6 +34,7 @@ from hogwild.report.page import write_report_after_training
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
+from hogwild.training.callback import Callback, Metrics
 from hogwild.training.nodes import start_as_leader
 from hogwild.training.preparation import PreparedRun, new_store, start_team
 from hogwild.training.saver import Saver
@@ -65,9 +70,13 @@ class Run:
         self._nodes: NodeSync | None = None
         self._validation: Validation | None = None
         self._startup_seconds: float | None = None
+        self._is_training, self._stopped_by_callback = True, False
 
-    def train(self, signals: StopSignals, link: NodeLink | None = None) -> dict[str, Any]:
+    def train(
+        self, signals: StopSignals, callback: Callback | None = None, link: NodeLink | None = None
+    ) -> dict[str, Any]:
         """Returns the summary, or saves and raises what ended the run. `link` is to the other nodes."""
+        self._callback = callback
         with ExitStack() as stack:
             if link:
                 self._nodes = stack.enter_context(closing(start_as_leader(link, self._setup, self._store)))
@@ -111,7 +120,7 @@ class Run:
         """Start the workers, and then hear them, evaluate, log and save until the run has to end."""
         if self._setup.player:
             self._validation = Validation(
-                self._setup, self._supervisor, self._metrics, self._saver, seconds=self._seconds
+                self._setup, self._supervisor, self._metrics, self._saver, self._store, seconds=self._seconds
             )
         if self._share_spent() >= 1:
             log.info("This run is already complete; a larger --steps or --minutes extends it")
@@ -119,11 +128,15 @@ class Run:
             return
         nodes = self._nodes
         self._team = team = start_team(
-            self._setup, self._store, self._supervisor, nodes, self._metrics.absorb, self._check_time
+            self._setup, self._store, self._supervisor, nodes, self._hear, self._check_time
         )
         stage = self._metrics.telemetry.stage
         while not (
-            self._is_over() or self._folder.disturbed or signals.received or (nodes and nodes.leaving)
+            self._is_over()
+            or self._stopped_by_callback
+            or self._folder.disturbed
+            or signals.received
+            or (nodes and nodes.leaving)
         ):
             try:
                 wait_seconds = team.tick()
@@ -139,11 +152,8 @@ class Run:
                 self._clock = TrainingClock(self._seconds + team.first_work_seconds)
                 self._startup_seconds = time.time() - psutil.Process().create_time()
             self._set_seconds(self._clock.now())
-            with stage("scheduling evaluation"):
-                scored = self._validation and self._validation.tick(self._seconds, self._snapshot)
-            if scored or self._seconds - self._metrics.seconds >= self._config.log_seconds:
-                with stage("logging"):
-                    self._log()
+            if not self._is_over():  # or the last row and scores are about to come
+                self._score_and_log(team)
             if self._saver.due(self._env_steps(), self._seconds):
                 with stage("saving"):
                     self._saver.save(self._snapshot())
@@ -156,6 +166,37 @@ class Run:
                 "The minutes ran out within the first rollout, so nothing was learned. "
                 "Give more --minutes, or lower --envs-per-worker."
             )
+
+    def _score_and_log(self, team: Team) -> None:
+        stage, validation, scores = self._metrics.telemetry.stage, self._validation, None
+        if validation:
+            with stage("scheduling evaluation"):
+                scores = validation.tick(self._seconds, self._snapshot, workers_wait=team.is_waiting)
+        if scores or (
+            self._seconds - self._metrics.seconds >= self._config.log_seconds and not team.is_waiting
+        ):
+            with stage("logging"):
+                self._call_back(self._log(), scores)
+        if validation and scores and not self._stopped_by_callback:
+            validation.let_workers_go_on()
+
+    def _call_back(self, row: dict[str, float], scores: dict[str, Any] | None) -> None:
+        if self._callback and not self._stopped_by_callback:
+            answer = self._callback(Metrics(row, scores and dict(scores), self._change_stage))
+            self._stopped_by_callback = isinstance(answer, bool | np.bool_) and not answer
+
+    def _change_stage(self, changes: Values) -> None:
+        curriculum = self._setup.curriculum
+        before = curriculum.algorithm
+        if self._is_training:
+            curriculum.change(changes)
+        if self._team and curriculum.algorithm is not before:
+            log.info("From step %s, training has %s", f"{self._env_steps():,}", curriculum.stage)
+            self._team.switch_to(curriculum.algorithm)
+
+    def _hear(self, sender: str, report: TelemetryReport) -> None:
+        self._setup.wrapper_state.update(report.wrapper_state)
+        self._metrics.absorb(sender, report)
 
     def _check_time(self) -> None:
         """The heartbeat of a worker in this process, whose rollout keeps the loop from reading the clock."""
@@ -172,7 +213,7 @@ class Run:
         self, signals: StopSignals, failure: BaseException | None
     ) -> tuple[dict[str, Any], BaseException | None]:
         """Returns the summary, and what to raise. It saves first, so that no later fault can lose the run."""
-        stopped_at = time.monotonic()
+        stopped_at, self._is_training = time.monotonic(), False
         try:
             if self._team:
                 self._team.stop()
@@ -192,7 +233,12 @@ class Run:
         except (Exception, Interrupted) as error:
             failure = failure or error
         final = dataclasses.replace(final, best=self._saver.best, totals=self._totals())
-        self._log()
+        row, stopped_early = self._log(), self._stopped_by_callback
+        try:
+            if not (failure or signals.received):
+                self._call_back(row, scores)
+        except Exception as error:
+            failure = error
         pinned, folder = self._folder.pinned(), self._folder.locate()
         if scores or self._folder.disturbed:
             self._saver.save(final)
@@ -203,6 +249,7 @@ class Run:
             run_dir=folder.path,
             failure=failure,
             paused=self._share_spent() < 1 and self._is_over(),
+            stopped_by_callback=stopped_early,
             scores=scores,
             resumed_from_step=self._first_step,
             startup_seconds=self._startup_seconds,
@@ -319,14 +366,21 @@ class Run:
             restarts=restarts,
         )
 
-    def _log(self) -> None:
+    def _log(self) -> dict[str, float]:
         self._folder.locate()  # to notice if it has gone
         status = self._status()
         self._metrics.note(self._totals() | {"updates": self._store.counts()["updates"]})
         worker_steps = self._store.worker_rows[:, WORKER_STEPS].tolist()
-        self._progress.record(self._metrics.flush(status.env_steps, self._seconds, worker_steps), status)
+        stage = self._setup.curriculum.stage.items()
+        self._metrics.note(
+            {f"curriculum/{name}": float(v) for name, v in stage if isinstance(v, int | float)}
+        )
+        record = self._metrics.flush(status.env_steps, self._seconds, worker_steps)
+        self._progress.record(record, status)
+        return {"env_steps": record.env_steps, **record.scalars}
 
     def _snapshot(self) -> Checkpoint:
+        self._store.statistics.copy_into(self._setup.model)
         return Checkpoint(
             model={name: tensor.clone() for name, tensor in self._setup.model.state_dict().items()},
             **self._store.state_dict(),
@@ -336,6 +390,8 @@ class Run:
             config=self._config.plain(),
             spaces=self._setup.spaces.describe(),
             inputs=self._setup.inputs,
+            wrapper_state={name: torch.tensor(values) for name, values in self._setup.wrapper_state.items()},
+            curriculum=nest(self._setup.curriculum.stage),
         )
 
 
@@ -389,6 +445,7 @@ def summary_of(
     run_dir: Path,
     failure: BaseException | None,
     paused: bool,
+    stopped_by_callback: bool,
     scores: dict[str, Any] | None,
     resumed_from_step: int,
     startup_seconds: float | None,
@@ -402,6 +459,7 @@ def summary_of(
         "format_version": FORMAT_VERSION,
         "status": ending if failure else "paused" if paused else "finished",
         "signal": signal.Signals(failure.signal_number).name if isinstance(failure, Interrupted) else None,
+        "stopped_by_callback": stopped_by_callback,
         "run_dir": str(run_dir),
         "env_steps": final.env_steps,
         "updates": counters["updates"],

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from statistics import pstdev
 from typing import Any, Generic, TypeVar
 
-from hogwild.evaluation.player import PlayRequest, as_weights
+from hogwild.engine.store import Store
+from hogwild.evaluation.player import PlayRequest, Weights
 from hogwild.evaluation.scores import curve_points, summarise
 from hogwild.evaluation.wording import remarks
 from hogwild.metrics.collector import MetricsCollector
@@ -33,6 +34,7 @@ class Validation:
         supervisor: Supervisor,
         metrics: MetricsCollector,
         saver: Saver,
+        store: Store,
         *,
         seconds: float,
     ) -> None:
@@ -54,17 +56,32 @@ class Validation:
             least_seconds=setup.config.eval_seconds,
             now=seconds,
         )
+        self._store, self._every_steps = store, setup.config.eval_steps
+        self._only_final = setup.task.single_instance  # until then, a worker has it open
+        self.let_workers_go_on()
         self._warned_of_error = self._warned_of_left_out = False
         self.rows: list[Row] = []  # of the latest pass
 
-    def tick(self, seconds: float, snapshot: Callable[[], Checkpoint]) -> bool:
-        """Start a pass if one is due. Returns True if new scores have come in."""
+    def tick(
+        self, seconds: float, snapshot: Callable[[], Checkpoint], *, workers_wait: bool
+    ) -> dict[str, Any] | None:
+        """Start a pass if one is due. Returns any new scores."""
         if self.pool.error and not self._warned_of_error:
             self._warned_of_error = True
+            self._store.pause_at[0] = 0
             log.warning("%s\nTraining goes on, without scores until its end.", self.pool.error)
-        if self._schedule.due(seconds):
+        if self._every_steps:
+            is_due = workers_wait and self._schedule.is_idle
+        else:
+            is_due = not self._only_final and self._schedule.due(seconds)
+        if is_due:
             self._schedule.start(snapshot(), seconds)
-        return self._collect() is not None
+        return self._collect()
+
+    def let_workers_go_on(self) -> None:
+        """Under --eval-steps, as far as its next multiple."""
+        if every := self._every_steps:
+            self._store.pause_at[0] = (self._store.counts()["env_steps"] // every + 1) * every
 
     def score_final(
         self, final: Checkpoint, out_of_time: Callable[[], bool], show: Callable[[int, int], None]
@@ -92,7 +109,7 @@ class Validation:
         return summarise(self.rows, self._names) | self._origin
 
     def _requests(self, snapshot: Checkpoint) -> list[PlayRequest]:
-        return [PlayRequest(episodes, as_weights(snapshot.model)) for episodes in self._batches]
+        return [PlayRequest(episodes, Weights.of(snapshot)) for episodes in self._batches]
 
     def _collect(self) -> dict[str, Any] | None:
         if (finished := self._schedule.finished()) is None:
@@ -107,7 +124,7 @@ class Validation:
             )
         if self._names[0] in scores:  # no EQA walk may be long enough for it
             self._saver.offer_best(snapshot, self._names[0], scores[self._names[0]], self._origin)
-        values = {name: scores[name] for name in (*self._names, "episodes") if name in scores}
+        values = {name: scores[name] for name in (*scores["ci95"], "episodes")}
         if returns := [row["return"] for row in self.rows if row.get("return") is not None]:
             values |= {"return_min": min(returns), "return_max": max(returns), "return_std": pstdev(returns)}
         left_out = {
@@ -116,6 +133,9 @@ class Validation:
         }
         values |= {name: count for name, count in left_out.items() if self._warned_of_left_out}
         values |= {"env_steps": snapshot.env_steps, "seconds": snapshot.seconds}
+        if self._every_steps and 0 < int(self._store.pause_at[0]) <= snapshot.env_steps:
+            over = snapshot.env_steps % self._every_steps  # from the rollouts that were under way
+            values |= {"env_steps": snapshot.env_steps - over, "steps_over": over}
         self._metrics.note({f"eval/{name}": value for name, value in values.items()})
         self._metrics.note({f"eval_curve/{name}": value for name, value in curve_points(scores).items()})
         return scores
@@ -138,6 +158,10 @@ class EvaluationSchedule(Generic[_Snapshot]):
         self._latest = now
         self._start_up_cpu_seconds: float | None = None
 
+    @property
+    def is_idle(self) -> bool:
+        return self._snapshot is None and self.pool.error is None
+
     def due(self, now: float) -> bool:
         """Ask often, since it also paces the pass under way."""
         if self._start_up_cpu_seconds is None:
@@ -145,8 +169,7 @@ class EvaluationSchedule(Generic[_Snapshot]):
         compute = self.pool.supervisor.cpu_seconds - self._start_up_cpu_seconds
         self.pool.limit_cpu(GREATEST_SHARE * compute)
         affordable = self.pool.cpu_seconds <= STARTING_SHARE * compute
-        idle = self._snapshot is None and self.pool.error is None
-        return idle and affordable and now - self._latest >= self._least_seconds
+        return self.is_idle and affordable and now - self._latest >= self._least_seconds
 
     def start(self, snapshot: _Snapshot, now: float) -> None:
         """Any pass under way is abandoned."""

@@ -26,6 +26,7 @@ COMMON = {
     "envs_per_worker": 2,
     "gradients_per_step": 1,
     "eval_episodes": 2,
+    "normalise": {"returns": False},  # so that targets have known answers
     "network": {"widths": (16, 16)},
     "optimizer": {"kind": "adam", "schedule": "constant"},
     "replay": {
@@ -57,7 +58,7 @@ class Clock(gymnasium.Env):
     """
 
     def __init__(self, continuous, terminates=False, faults=None, image=False):
-        self.observation_space = Box(0, 255, (12, 12, 3), np.uint8) if image else Box(-np.inf, np.inf, (2,))
+        self.observation_space = Box(0, 255, (12, 12, 3), np.uint8) if image else Box(-100, 100, (2,))
         self.action_space = Box(2, 6, (2,)) if continuous else Discrete(3, start=5)
         self._terminates, self._faults, self._image = terminates, faults or {}, image
 

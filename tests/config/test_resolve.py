@@ -88,7 +88,7 @@ def test_a_config_holds_only_the_sections_that_apply():
         for name, value in resolved(task="CartPole-v1", algo="dqn").plain().items()
         if isinstance(value, dict)
     }
-    assert sections == {"network", "optimizer", "replay", "dqn"}
+    assert sections == {"network", "optimizer", "replay", "dqn", "env", "normalise"}
 
 
 NO_EFFECT = [

@@ -20,7 +20,7 @@ from hogwild.processes import machine as clock
 from hogwild.report.run_files import read_run
 from hogwild.runs.folder import read_episode_table, write_episode_table
 from hogwild.runs.inputs import validation_origin
-from hogwild.tasks.gymnasium.task import GymnasiumEpisodes
+from hogwild.tasks.gymnasium.episodes import first_episode_seed
 from hogwild.training.validation import Validation
 from hogwild_envs import files
 
@@ -96,9 +96,9 @@ def test_episodes_that_we_cut_are_counted_and_shown(capfd):
 
 def test_different_seeds_draw_different_episodes():
     seeds = {*range(5000), *(2**power + more for power in range(32) for more in (0, 1)), 2**32 - 1}
-    firsts = sorted(GymnasiumEpisodes(None, [], seed, 1).first_seed for seed in seeds)
+    firsts = sorted(first_episode_seed(seed) for seed in seeds)
     assert min(after - before for before, after in itertools.pairwise(firsts)) > 1000
-    assert firsts[0] == 2**31 == GymnasiumEpisodes(None, [], 0, 1).first_seed and firsts[-1] + 10**6 < 2**32
+    assert firsts[0] == 2**31 == first_episode_seed(0) and firsts[-1] + 10**6 < 2**32
 
 
 @pytest.mark.slow

@@ -32,7 +32,12 @@ class Corridor(gymnasium.Env):
         return np.full(2, self._left / 8, np.float32), 0.5, self._left == 0, False, {}
 
 
-class Mixed(gymnasium.Env):
+class OnlySpaces(gymnasium.Env):
+    def reset(self, *, seed=None, options=None):
+        return self.observation_space.sample(), {}
+
+
+class Mixed(OnlySpaces):
     """An image, a vector and categories, with names that an exported graph also uses."""
 
     observation_space = spaces.Dict(
@@ -43,7 +48,7 @@ class Mixed(gymnasium.Env):
     action_space = spaces.MultiDiscrete([3, 2])
 
 
-class Throttle(gymnasium.Env):
+class Throttle(OnlySpaces):
     observation_space = spaces.Box(-5, 5, (3,))
     action_space = spaces.Box(np.float32([0, -np.inf]), np.float32([10, np.inf]))
 

@@ -95,3 +95,26 @@ def test_an_example_uses_only_public_names(path):
             assert not re.match(r"hogwild\w*\.", node.name)
         elif isinstance(node, ast.Attribute) and ast.unparse(node.value) == "hogwild":
             assert node.attr in hogwild.__all__
+
+
+@pytest.mark.slow
+def test_a_collision_penalty_fine_tunes_the_pretrained_policy(example):
+    output = example("collision_penalty", "--steps", 20_000, "--eval-episodes", 40)
+    assert figure("spl", output) > 0.6
+    assert figure("penalty", output) == pytest.approx(0.5 * figure("collisions", output), abs=0.01)
+
+
+@pytest.mark.slow
+def test_an_auxiliary_loss_trains_on_the_fused_path(example, tmp_path):
+    example("auxiliary_loss", "--steps", 20_000, "--eval-episodes", 4, "--run-dir", "run")
+    assert read_metrics(tmp_path / "run/metrics.jsonl")[-1]["loss/scan_change"] > 0
+    assert "(gru, fused)" in (tmp_path / "run/train.log").read_text()
+    assert hogwild.evaluate(tmp_path / "run", episodes=2, num_processes=0)["episodes"] == 2
+
+
+@pytest.mark.slow
+def test_a_curriculum_goes_through_its_stages_and_stops_early(example, tmp_path):
+    flags = ["--promote-at", 0.3, "--stop-at", 0.3, "--eval-steps", 100_000, "--eval-episodes", 20]
+    assert "stopped early" in example("curriculum", *flags, "--run-dir", "run")
+    stages = [row["curriculum/sim.max_episode_m"] for row in read_metrics(tmp_path / "run/metrics.jsonl")]
+    assert list(dict.fromkeys(stages)) == [3, 8, 30]

@@ -126,5 +126,5 @@ def test_every_setting_and_every_flag_in_a_command_line_has_a_line():
         (command, re.sub(r"(?<=[-.])no-", "", word)) for command, flags in command_lines() for word in flags
     }
     unlisted = {(command, word) for command, word in typed if word not in ("--help", *FLAGS[command])}
-    own = {("train", "--mine.gamma")}  # of an example's algorithm
+    own = {("train", "--mine.gamma"), ("train", "--scan-change.weight")}  # of the examples
     assert {pair for pair in unlisted if pair[0] != "train" or pair[1] not in settings} == own

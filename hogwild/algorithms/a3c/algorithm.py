@@ -1,7 +1,7 @@
 """One gradient from each rollout, through the fused kernels where the model allows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import torch
@@ -11,13 +11,24 @@ from hogwild.algorithms.a3c.config import A3CConfig
 from hogwild.algorithms.a3c.loss import a3c_gradient, barrier_term, loss_terms
 from hogwild.algorithms.common.actors import AutogradActor, FusedActor
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.on_policy import GROUP, OnPolicyAlgorithm, estimate_advantages, record_losses
+from hogwild.algorithms.common.losses import ExtraLosses
+from hogwild.algorithms.common.on_policy import (
+    GROUP,
+    OnPolicyAlgorithm,
+    build_actor_critic,
+    estimate_advantages,
+    record_losses,
+)
 from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.common.unroll import Sequences, unroll
 from hogwild.algorithms.rewards.mixture import build_mixture
 from hogwild.engine.protocols import WorkerContext
 from hogwild.fused import bfloat16
-from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.distributions import Distribution
+
+
+def build_model(context: BuildContext) -> nn.Module:
+    return build_actor_critic(context, context.get(A3CConfig))
 
 
 class A3C(OnPolicyAlgorithm):
@@ -31,7 +42,10 @@ class A3C(OnPolicyAlgorithm):
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
     ) -> "A3CLearner":
-        return A3CLearner(self.settings, actor, self.distribution, context.telemetry)
+        extra = self.extra_losses(model, context.telemetry, scale=self.settings.rollout_steps)
+        return A3CLearner(
+            self.settings, model, actor, self.distribution, context, extra=extra, mask=self.spaces.mask
+        )
 
 
 @dataclass(frozen=True)
@@ -39,19 +53,27 @@ class A3CLearner:
     """The actor has kept its forward pass from acting, so learning is only a backward pass."""
 
     settings: A3CConfig
+    model: nn.Module
     actor: AutogradActor | FusedActor
     distribution: Distribution
-    telemetry: Telemetry
+    context: WorkerContext
+    _: KW_ONLY
+    extra: ExtraLosses | None = None
+    mask: str | None = None
 
     def learn(self, rollout: RolloutBuffer) -> Iterator[str]:
         if not rollout.valid.any():
             return
-        with self.telemetry.stage("backward pass"):
-            advantage, targets = estimate_advantages(rollout, self.actor, self.settings, self.telemetry)
+        with self.context.telemetry.stage("backward pass"):
+            advantage, targets = estimate_advantages(rollout, self.actor, self.settings, self.context)
             sums = self._backward(rollout, advantage, targets)
         settings, means = self.settings, [term / len(rollout.valid) for term in sums]
         record_losses(
-            self.telemetry, means, value_weight=settings.value_weight, entropy_weight=settings.entropy_weight
+            self.context.telemetry,
+            means,
+            value_weight=settings.value_weight,
+            entropy_weight=settings.entropy_weight,
+            extra=self.extra,
         )
         yield GROUP
 
@@ -60,6 +82,7 @@ class A3CLearner:
     ) -> tuple[float, ...]:
         """Leave the loss's gradient in the model, and return its three terms, each summed over time."""
         value_weight, entropy_weight = self.settings.value_weight, self.settings.entropy_weight
+        rows = np.arange(rollout.valid.shape[1])
         if isinstance(self.actor, FusedActor):
             network = self.actor.network
             sums = a3c_gradient(
@@ -74,7 +97,8 @@ class A3CLearner:
                 self.settings.barrier_weight,
                 network.d_outputs,
             )
-            network.backward(rollout.terminated | rollout.truncated)
+            d_states = self.extra.backward_into(network, rollout, rows) if self.extra else None
+            network.backward(rollout.terminated | rollout.truncated, d_states)
             return sums
         outputs, values = self.actor.graph()  # the same, through autograd
         log_prob, entropy = self.distribution.score(outputs, torch.from_numpy(rollout.choices))
@@ -84,5 +108,9 @@ class A3CLearner:
         if barrier_weight := self.settings.barrier_weight:
             barrier = barrier_term(outputs, torch.from_numpy(rollout.valid))
             terms = terms._replace(policy=terms.policy + barrier_weight * barrier)
-        (terms.policy + value_weight * terms.value - entropy_weight * terms.entropy).backward()
+        total = terms.policy + value_weight * terms.value - entropy_weight * terms.entropy
+        if self.extra:  # the acting pass has not kept its hidden states
+            again = unroll(self.model, Sequences.of(rollout, self.actor.first_state(), rows), self.mask)
+            total = total + self.extra.total(rollout, rows, *again)
+        total.backward()
         return tuple(term.item() for term in terms)

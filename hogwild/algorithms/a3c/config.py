@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.common.config import LossesConfig, OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
 from hogwild.specs import AlgorithmSpec, preset
 from hogwild_envs.settings import ALWAYS, Condition, setting, when
@@ -30,9 +30,9 @@ class A3CConfig(OnPolicyConfig):
 
 
 A3C_SPEC = AlgorithmSpec(
-    build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
+    build_model="hogwild.algorithms.a3c.algorithm:build_model",
     build="hogwild.algorithms.a3c.algorithm:A3C",
-    sections=(A3CConfig, *REWARD_SECTIONS),
+    sections=(A3CConfig, LossesConfig, *REWARD_SECTIONS),
     presets=(
         # An agent that is told its clearance seldom collides, and so would not learn to go on afterwards.
         preset(when("network.clearance"), a3c={"barrier_weight": 0.01, "entropy_weight": 0.0}),

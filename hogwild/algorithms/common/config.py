@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hogwild.references import names_of
 from hogwild.specs import Offer, preset
 from hogwild_envs.settings import Section, setting, when
 
@@ -21,6 +22,15 @@ class OnPolicyConfig(Section):
     value_lambda: float = setting(0.95, "The same for the value targets; 1 gives n-step returns.", ge=0, le=1)
     value_weight: float = setting(0.5, "The weight of the value loss.", ge=0, le=1e6)
     entropy_weight: float = setting(0.02, "The weight of the entropy bonus.", ge=0, le=1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossesConfig(Section):
+    """Which extra losses A3C and PPO train."""
+
+    losses: tuple[str, ...] | None = setting(
+        None, "Extra terms of the loss, each a subclass of hogwild.Loss, as module:Class.", to_plain=names_of
+    )
 
 
 _PRIORITISED = when("replay.prioritised")

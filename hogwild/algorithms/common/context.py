@@ -10,7 +10,8 @@ from hogwild.algorithms.common.demonstrations import DemonstrationSource
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Algorithm
-from hogwild.networks.config import NetworkConfig
+from hogwild.engine.statistics import LargestReturn
+from hogwild.networks.config import NetworkConfig, NormaliseConfig
 from hogwild.networks.distributions import Distribution, distribution_for
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
@@ -19,7 +20,10 @@ from hogwild_envs.errors import InputError
 from hogwild_envs.settings import Section
 
 _Section = TypeVar("_Section", bound=Section)
+_Model = TypeVar("_Model", bound=nn.Module)
 ModelMaker = Callable[[], nn.Module]
+
+RETURNS = "return_scale"  # the place of a model's `LargestReturn`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +31,14 @@ class BuildContext:
     """`hogwild.builders` fills it in. An algorithm knows its task only through this, and never by name."""
 
     algo: str
-    sections: Mapping[type[Section], Any]  # those of the algorithm's spec
+    sections: Mapping[type[Section], Any]  # those of the algorithm's spec, and of any extra losses
     spaces: Spaces
     offers: frozenset[Offer]
 
     model: str  # --model
     network: NetworkConfig
+    normalise: NormaliseConfig
+    losses: tuple[Any, ...]  # the classes that --losses names
     features: Callable[[], Features]  # makes the task's first layer: observations in, one vector out
     actor_critic: ModelMaker  # makes what --model names, unless the spec has `models` of its own
 
@@ -51,6 +57,12 @@ class BuildContext:
         if kind not in self.sections:
             raise InputError(f"--algo {self.algo} reads {kind.__name__}. Add that to its spec's `sections`.")
         return self.sections[kind]
+
+    def with_return_scale(self, model: _Model, gamma: float, *, scaled_to: float) -> _Model:
+        """Under --normalise.returns, the learner then sees the largest return so far as `scaled_to`."""
+        if self.normalise.returns:
+            model.add_module(RETURNS, LargestReturn(gamma, scaled_to))
+        return model
 
 
 class BaseAlgorithm(Algorithm):

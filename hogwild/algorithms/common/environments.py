@@ -9,12 +9,14 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
 
 from hogwild.algorithms.common.episode_log import EpisodeLog
+from hogwild.algorithms.common.finite import Arrays, Cleaner
+from hogwild.algorithms.common.infos import InfoNumbers
+from hogwild.algorithms.common.wrapper_state import WrapperState
 from hogwild.engine.protocols import WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.spaces import ObservationReader
 from hogwild_envs.errors import InputError
 
-Arrays = dict[str, np.ndarray]
 FAULT_WINDOW = 2000  # steps; the run stops if most of so many are not finite
 
 
@@ -41,7 +43,10 @@ class EnvFactory:
 
     make: Callable[[int, WorkerContext], VectorEnv]
     finite: bool = False  # they are known never to give NaN or infinity, so nothing need check
-    episode_metrics: tuple[str, ...] = ()  # keys of `final_info` to log
+    infinity: bool = False  # where their space allows it, it is an ordinary reading
+    episode_metrics: tuple[str, ...] = ()  # keys of an episode's last info to log
+    # Unless this is None, all the other numbers in their infos are logged too, but for these.
+    unlogged_infos: tuple[str, ...] | None = None
     caches_scenes: bool = False  # they are navigation environments, whose `cache_stats` are logged
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
@@ -61,8 +66,11 @@ class Environments:
         self.batch = envs = factory.make(count, context)
         self._context, self._telemetry = context, context.telemetry
         self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        self._read = ObservationReader(envs.single_observation_space)
-        self._guard = None if factory.finite else _FiniteGuard(count, context.telemetry)
+        self._factory = factory
+        self._infos = None if factory.unlogged_infos is None else InfoNumbers(count, factory.unlogged_infos)
+        self._wrappers = WrapperState(envs)
+        self._wrappers.restore(context.wrapper_state)
+        self._telemetry.before_report(self._record)
         self._all_valid, self._resetting = np.ones(count, bool), np.zeros(count, bool)
         self.episodes = EpisodeLog(
             count,
@@ -85,8 +93,13 @@ class Environments:
 
     def reset(self) -> Arrays:
         seed = int(self._context.seeds.spawn(1)[0].generate_state(1)[0]) >> 1
-        observation = self._read(self.batch.reset(seed=self._episode_seeds() or seed)[0])
-        return self._guard.first(observation) if self._guard else observation
+        raw, _ = self.batch.reset(seed=self._episode_seeds() or seed)
+        space = self.batch.single_observation_space  # only now is it known whether that has a mask
+        cleaner = Cleaner(space if self._factory.infinity else None)
+        self._guard = None if self._factory.finite else _FiniteGuard(self.count, self._telemetry, cleaner)
+        self._read = ObservationReader(space)
+        observation = self._read(raw)
+        return self._counted(self._guard.first(observation) if self._guard else observation)
 
     def step(self, actions: np.ndarray) -> EnvStep:
         raw, reward, terminated, truncated, info = self.batch.step(actions)
@@ -96,6 +109,7 @@ class Environments:
         truncated = ended ^ terminated
         observation = self._read(raw)
         final = self._final_observation(observation, truncated, info) if np.count_nonzero(truncated) else None
+        self._note(info, ended)
         if self._mode is AutoresetMode.DISABLED and ended.any():
             reward, terminated = np.array(reward), terminated.copy()  # a reset may clear them in place
             self._episode_numbers += ended
@@ -104,13 +118,32 @@ class Environments:
         elif self._mode is AutoresetMode.NEXT_STEP:
             # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
             valid, terminated = ~self._resetting, terminated | self._resetting
-            self._resetting = ended
+            reward, self._resetting = np.where(valid, reward, 0), ended  # a wrapper may have paid for it
         transition = EnvStep(observation, reward, terminated, truncated, valid, final)
         if self._guard:
             transition = self._guard.check(transition)
-        if "final_info" in info:
-            self.episodes.add_scores(info["final_info"], ended)
+        self._counted(transition.observation)
         return transition
+
+    def _counted(self, observation: Arrays) -> Arrays:
+        """Add it to the statistics that all workers share."""
+        self._context.statistics.add_observations(
+            observation, ~self._guard.spoiled if self._guard else self._all_valid
+        )
+        return observation
+
+    def _note(self, info: dict[str, Any], ended: np.ndarray) -> None:
+        if self._infos:
+            self._infos.add(info, ~self._resetting)
+        if np.count_nonzero(ended):
+            self.episodes.add_scores(info.get("final_info", info), ended)
+            if self._infos:
+                self.episodes.add_infos(map(self._infos.end_episode, ended.nonzero()[0].tolist()))
+
+    def _record(self) -> None:
+        self._telemetry.save_wrapper_state(self._wrappers.read())
+        for name, (total, count) in self._infos.drain().items() if self._infos else ():
+            self._telemetry.mean(f"info/{name}", total / count, weight=count)
 
     def _episode_seeds(self) -> Any:
         return (self._episode_numbers % self._initial_states).tolist() if self._initial_states else None
@@ -140,25 +173,25 @@ class Environments:
 class _FiniteGuard:
     """Zeroes what is not finite, and marks each step that it touches as not to be learned from."""
 
-    def __init__(self, count: int, telemetry: Telemetry) -> None:
-        self._telemetry = telemetry
-        self._spoiled = np.zeros(count, bool)  # rows whose current observation was not finite
+    def __init__(self, count: int, telemetry: Telemetry, cleaner: Cleaner) -> None:
+        self._telemetry, self._cleaners = telemetry, {"observations": cleaner, "rewards": Cleaner()}
+        self.spoiled = np.zeros(count, bool)  # rows whose current observation was not finite
         self._steps, self._faults = 0, 0
         self._causes: set[str] = set()
 
     def first(self, observation: Arrays) -> Arrays:
-        observation, self._spoiled = self._clean(observation, "observations")
+        observation, self.spoiled = self._clean(observation, "observations")
         return observation
 
     def check(self, step: EnvStep) -> EnvStep:
         observation, spoiled = self._clean(step.observation, "observations")
         rewards, bad_reward = self._clean({"reward": np.asarray(step.reward, np.float32)}, "rewards")
-        faulty = self._spoiled | bad_reward | (spoiled & ~step.terminated & ~step.truncated)
+        faulty = self.spoiled | bad_reward | (spoiled & ~step.terminated & ~step.truncated)
         final = step.final_observation
         if final:
             final, bad_final = self._clean(final, "observations")
             faulty[step.truncated] |= bad_final
-        self._spoiled = spoiled
+        self.spoiled = spoiled
         self._stop_if_mostly_faulty(faulty)
         return step._replace(
             observation=observation,
@@ -169,11 +202,10 @@ class _FiniteGuard:
 
     def _clean(self, arrays: Arrays, kind: str) -> tuple[Arrays, np.ndarray]:
         bad = np.zeros(len(next(iter(arrays.values()))), bool)
-        for name, array in arrays.items():
-            if array.dtype != np.uint8 and not (finite := np.isfinite(array)).all():
-                arrays = {**arrays, name: np.where(finite, array, np.float32(0))}
-                bad |= ~finite.reshape(len(array), -1).all(1)
-                self._causes.add(kind if kind == f"{name}s" else f"{kind} ({name})")
+        arrays, faults = self._cleaners[kind](arrays)
+        for name, rows in faults.items():
+            bad |= rows
+            self._causes.add(kind if kind == f"{name}s" else f"{kind} ({name})")
         if count := np.count_nonzero(bad):
             self._telemetry.count(f"non_finite/{kind}", int(count))
         return arrays, bad
@@ -185,7 +217,7 @@ class _FiniteGuard:
             raise FloatingPointError(
                 f"the environment's {' and '.join(sorted(self._causes))} were NaN or infinite in "
                 f"{self._faults} of the last {self._steps} steps. None of it was learned from; mend "
-                "the environment."
+                "the environment, or add --env.infinity if your model can read that."
             )
         if self._steps >= FAULT_WINDOW:
             self._steps, self._faults, self._causes = 0, 0, set()

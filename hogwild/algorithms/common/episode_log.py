@@ -5,7 +5,8 @@ order in which they began: one that has ended is held back until it began longer
 than any that is under way in any worker. What a dead worker held back is lost with what it had under way.
 """
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -21,7 +22,7 @@ AGE, SETTLED = WORKER_STEPS + 1, WORKER_STEPS + 2
 
 
 class EpisodeLog:
-    """`metrics` are keys of the environments' `final_info`.
+    """`metrics` are keys of an episode's last info.
 
     With `reset_steps`, each end is followed by a step that only resets, and is marked as an end too.
     With `clipped`, the returns of the rewards within ±1 are logged as well.
@@ -45,6 +46,7 @@ class EpisodeLog:
         self._finished: list[np.ndarray] = []
         self._scores: list[np.ndarray] = []
         self._held = np.empty((0, SCORES + len(metrics)))
+        self._infos: list[dict[str, float]] = []  # of each held episode, and then of each finished one
         self._longest = 0.0  # of the episodes that have ended
         self._telemetry.before_report(self._record)
 
@@ -52,6 +54,10 @@ class EpisodeLog:
         """`which` picks the episodes that have ended from each array, by step and then by environment."""
         if self._metrics:
             self._scores.append(np.array([scores[name][which] for name in self._metrics]))
+
+    def add_infos(self, numbers: Iterable[dict[str, float]]) -> None:
+        """Whatever other numbers each episode had, in the same order. Call it for all episodes or none."""
+        self._infos += numbers
 
     def add_steps(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Every array is [T, B]."""
@@ -71,6 +77,7 @@ class EpisodeLog:
         if due.any() and self._wait_is_known():
             self._log(self._held[due])
             self._held = self._held[~due]
+            self._log_infos(due)
 
     def _hold(self, ended: np.ndarray) -> None:
         self._telemetry.count("episodes", len(ended))
@@ -96,6 +103,12 @@ class EpisodeLog:
             self._telemetry.spread("episode/clipped_return", episodes[:, CLIPPED_RETURN].tolist())
         for name, scores in zip(self._metrics, episodes[:, SCORES:].T, strict=True):
             self._telemetry.mean(f"episode/{name}", float(scores.mean()), weight=len(scores))
+
+    def _log_infos(self, due: np.ndarray) -> None:
+        for numbers in itertools.compress(self._infos, due):
+            for name, value in numbers.items():
+                self._telemetry.mean(f"episode/{name}", value)
+        self._infos = [*itertools.compress(self._infos, ~due), *self._infos[len(due) :]]
 
 
 @kernel

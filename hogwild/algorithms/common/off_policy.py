@@ -24,6 +24,7 @@ from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.engine.protocols import Observation, WorkerContext
 from hogwild.fused.autograd import fuse
 from hogwild.networks.blocks import MLP
+from hogwild.networks.masks import masked_array
 from hogwild.processes.shared_memory import ArraySpec
 from hogwild_envs.errors import InputError
 
@@ -148,7 +149,9 @@ class OffPolicyLearner(ABC):
         beta = settings.priority_beta + (1 - settings.priority_beta) * min(1.0, self.progress)
         with self.stage("replay sampling"):
             count = count or settings.batch_size
-            return self._replay.sample(count, steps, self.random, beta=beta, observe=observe)
+            windows = self._replay.sample(count, steps, self.random, beta=beta, observe=observe)
+            windows.rewards[...] *= self.context.statistics.reward_factor  # the replay keeps them raw
+            return windows
 
     def set_priorities(self, batch: Transitions | ReplayBatch, errors: Tensor | np.ndarray) -> None:
         """Under --replay.prioritised, the size of its [B] error decides how often a step is drawn."""
@@ -210,7 +213,7 @@ class ReplayCollector:
         self, algorithm: OffPolicyAlgorithm, learner: OffPolicyLearner, context: WorkerContext
     ) -> None:
         self._algorithm, self._learner, self._context = algorithm, learner, context
-        self._distribution = algorithm.distribution
+        self._distribution, self._mask = algorithm.distribution, algorithm.spaces.mask
         self._random = np.random.default_rng(context.seeds.spawn(1)[0])
         self._environments = Environments(algorithm.envs, algorithm.envs_per_worker, context)
         with context.telemetry.stage("simulation"):
@@ -223,7 +226,7 @@ class ReplayCollector:
         seeding = self._context.env_steps() < self._algorithm.replay_settings.seed_steps
         with stage("acting"):
             choices, extras = self._learner.choose(self._observation, seeding)
-            choices = self._random_choices() if choices is None else choices
+            choices = self._random_choices() if choices is None else self._made_legal(choices)
         with stage("simulation"):
             step = self._environments.step(self._distribution.to_action(choices))
         with stage("replay write"):
@@ -231,6 +234,7 @@ class ReplayCollector:
             self._environments.episodes.add_steps(rewards[None], step.terminated[None], step.truncated[None])
             if self._algorithm.envs.clip_rewards:
                 step = step._replace(reward=rewards.clip(-1, 1))
+            self._context.statistics.add_rewards(rewards[None], step.terminated[None])
             self._writer.add(choices, step, extras)
         self._observation = step.observation
         return StepCount(self._environments.count)
@@ -242,7 +246,16 @@ class ReplayCollector:
         noise = self._random.random((self._environments.count, self._distribution.noise_size))
         if isinstance(self._algorithm.spaces.action, Box):
             return (2 * noise - 1).astype(np.float32)
-        return self._distribution.choose(np.zeros((len(noise), self._distribution.size)), noise)
+        logits = np.zeros((len(noise), self._distribution.size))
+        return self._distribution.choose(masked_array(logits, self._observation, self._mask), noise)
+
+    def _made_legal(self, choices: np.ndarray) -> np.ndarray:
+        """A learner may explore without regard to the mask. Its illegal choices become random legal ones."""
+        if self._mask is None:
+            return choices
+        chosen = self._distribution.encode(torch.as_tensor(choices, dtype=torch.int64)).numpy()
+        illegal = (masked_array(chosen, self._observation, self._mask) * chosen < 0).any(1, keepdims=True)
+        return np.where(illegal, self._random_choices(), choices)
 
     def _record_shard(self) -> None:
         replay, telemetry = self._context.replay, self._context.telemetry

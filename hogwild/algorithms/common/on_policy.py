@@ -1,7 +1,7 @@
 """What A3C and PPO share: an actor-critic model, and workers that learn from its own rollouts."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.spaces import Discrete
@@ -11,6 +11,7 @@ from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
 from hogwild.algorithms.common.config import OnPolicyConfig
 from hogwild.algorithms.common.context import BaseAlgorithm, BuildContext, ModelMaker
 from hogwild.algorithms.common.environments import Environments
+from hogwild.algorithms.common.losses import LOSSES, ExtraLosses, add_losses
 from hogwild.algorithms.common.rollout import (
     RolloutBuffer,
     RolloutCollector,
@@ -18,12 +19,24 @@ from hogwild.algorithms.common.rollout import (
     explained_variance,
     next_values,
 )
+from hogwild.algorithms.rewards.curiosity import actor_critic_with_curiosity
 from hogwild.algorithms.rewards.mixture import RewardMixer, RewardMixture
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.fused.network import can_fuse
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.networks.actor_critic import FeedForwardActorCritic
 
 GROUP = "model"  # the name of the one group of parameters, which a learner yields
+LARGEST_RETURN = 10.0  # under --normalise.returns
+
+
+def build_actor_critic(context: BuildContext, settings: OnPolicyConfig) -> nn.Module:
+    """--model, and all that is trained and saved with it."""
+    model = actor_critic_with_curiosity(context)
+    if context.normalise.returns and isinstance(model, FeedForwardActorCritic):
+        model.log_value_scale.requires_grad = False  # the scale is known, and learning it only adds noise
+    add_losses(model, context)
+    return context.with_return_scale(model, settings.gamma, scaled_to=LARGEST_RETURN)
 
 
 class OnPolicyAlgorithm(BaseAlgorithm):
@@ -42,7 +55,13 @@ class OnPolicyAlgorithm(BaseAlgorithm):
         return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
     def fuses(self, model: nn.Module) -> bool:
-        return self._context.fused and isinstance(self.spaces.action, Discrete) and can_fuse(model)
+        is_plain = isinstance(self.spaces.action, Discrete) and self.spaces.mask is None
+        return self._context.fused and is_plain and can_fuse(model)
+
+    def extra_losses(self, model: Any, telemetry: Telemetry, *, scale: float = 1.0) -> ExtraLosses | None:
+        return (
+            ExtraLosses(model.get_submodule(LOSSES), telemetry, scale=scale) if self._context.losses else None
+        )
 
     def build_actor(self, model: nn.Module) -> AutogradActor | FusedActor:
         if self.fuses(model):
@@ -75,20 +94,27 @@ class Estimates(NamedTuple):
 
 
 def estimate_advantages(
-    rollout: RolloutBuffer, actor: Actor, settings: OnPolicyConfig, telemetry: Telemetry
+    rollout: RolloutBuffer, actor: Actor, settings: OnPolicyConfig, context: WorkerContext
 ) -> Estimates:
     """GAE's advantages and the value targets. Call it while the model still has the weights that acted."""
     values = actor.values()
     following = next_values(rollout, actor, values)
-    steps = rollout.rewards, values, following, rollout.terminated, rollout.truncated, rollout.valid
+    context.statistics.add_rewards(rollout.rewards, rollout.terminated)
+    rewards = rollout.rewards * context.statistics.reward_factor
+    steps = rewards, values, following, rollout.terminated, rollout.truncated, rollout.valid
     errors = advantages(*steps, settings.gamma, settings.value_lambda)
     targets = values + errors
-    telemetry.mean("explained_variance", explained_variance(errors, targets))
+    context.telemetry.mean("explained_variance", explained_variance(errors, targets))
     return Estimates(advantages(*steps, settings.gamma, settings.gae_lambda), targets)
 
 
 def record_losses(
-    telemetry: Telemetry, terms: Iterable[float], *, value_weight: float, entropy_weight: float
+    telemetry: Telemetry,
+    terms: Iterable[float],
+    *,
+    value_weight: float,
+    entropy_weight: float,
+    extra: ExtraLosses | None,
 ) -> None:
     """`terms` are the policy loss, the value loss and the entropy, each a mean over steps."""
     policy, value, entropy = terms
@@ -96,5 +122,5 @@ def record_losses(
     telemetry.mean("loss/policy", policy)
     telemetry.mean("loss/value", value)
     telemetry.mean("loss/entropy", -bonus)
-    telemetry.mean("loss/total", policy + value_weight * value - bonus)
+    telemetry.mean("loss/total", policy + value_weight * value - bonus + (extra.latest if extra else 0))
     telemetry.mean("entropy", entropy)

@@ -13,13 +13,16 @@ from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses
 from hogwild.algorithms.dqn.networks import QModel, QNetwork, expected_returns
 from hogwild.engine.protocols import Group, Target, WorkerContext
 from hogwild.networks.distributions import distribution_for
+from hogwild.networks.masks import masked
 
 GROUP = "online"
+RETURN_RANGE = (-100.0, 100.0)  # unless it is given
+LARGEST_RETURN = 80.0  # under --normalise.returns, which leaves room for better ones
 
 
 def build_model(context: BuildContext) -> QModel:
     dqn = context.get(DQNConfig)
-    low, high = dqn.return_range
+    low, high = dqn.return_range or RETURN_RANGE
     support = torch.linspace(low, high, dqn.atoms) if dqn.distributional else None
     online = QNetwork(
         context.features(),
@@ -29,7 +32,10 @@ def build_model(context: BuildContext) -> QModel:
         dueling=dqn.dueling,
         noise_scale=dqn.noise_scale if dqn.noisy else None,
     )
-    return QModel(online, support, temperature=dqn.temperature)
+    model = QModel(online, support, temperature=dqn.temperature)
+    return context.with_return_scale(
+        model, dqn.gamma, scaled_to=LARGEST_RETURN * max(-low, high) / RETURN_RANGE[1]
+    )
 
 
 class DQN(OffPolicyAlgorithm):
@@ -46,13 +52,14 @@ class DQNLearner(OffPolicyLearner):
 
     def __init__(self, algorithm: DQN, model: QModel, context: WorkerContext) -> None:
         super().__init__(algorithm, model, context)
-        self._settings = algorithm.get(DQNConfig)
+        self._settings, self._mask = algorithm.get(DQNConfig), algorithm.spaces.mask
         self._exploration = np.random.default_rng(context.seeds.spawn(1)[0])
         self._latest_values: Tensor | None = None
         context.telemetry.before_report(self._record)
 
     def act(self, observation: dict[str, Tensor]) -> np.ndarray:
-        values = self._latest_values = expected_returns(self.model.online(observation), self.model.support)
+        values = expected_returns(self.model.online(observation), self.model.support)
+        values = self._latest_values = masked(values, observation, self._mask)
         choices, random = values.numpy().argmax(1), self._exploration
         if epsilon := self._settings.epsilon_at(self.env_steps):
             explores = random.random(len(choices)) < epsilon
@@ -76,7 +83,11 @@ class DQNLearner(OffPolicyLearner):
         with torch.no_grad():
             following = model.target(batch.next_observations)
             chooser = model.online(batch.next_observations) if settings.double else following
-            best = expected_returns(chooser, support).numpy().argmax(1)
+            best = (
+                masked(expected_returns(chooser, support), batch.next_observations, self._mask)
+                .numpy()
+                .argmax(1)
+            )
             following = torch.from_numpy(following.numpy()[np.arange(len(best)), best])
         taken = _of_actions(model.online(batch.observations), batch.actions)
         if support is None:
@@ -89,7 +100,8 @@ class DQNLearner(OffPolicyLearner):
         if not self._settings.noisy:
             self.log("epsilon", self._settings.epsilon_at(self.env_steps))
         if self._latest_values is not None:
-            self.context.telemetry.spread("value", self._latest_values.amax(1).tolist())
+            best = self._latest_values.amax(1) / self.context.statistics.reward_factor
+            self.context.telemetry.spread("value", best.tolist())
 
 
 def _of_actions(outputs: Tensor, actions: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hogwild.algorithms.common.config import OFF_POLICY_PRESETS, ReplayConfig
 from hogwild.specs import AlgorithmSpec, Offer, preset
 from hogwild_envs.errors import InputError
-from hogwild_envs.settings import Section, setting, when
+from hogwild_envs.settings import Condition, Section, setting, when
 
 _DISTRIBUTIONAL, _NOT_NOISY = when("dqn.distributional"), when("dqn.noisy", False)
 
@@ -40,9 +40,9 @@ class DQNConfig(Section):
         shapes_weights=True,
         needs=_DISTRIBUTIONAL,
     )
-    return_range: tuple[float, ...] = setting(
-        (-100.0, 100.0),
-        "The least and the greatest of those discounted returns.",
+    return_range: tuple[float, ...] | None = setting(
+        None,
+        "The least and the greatest of those returns, in the task's units; by default, they fit the task.",
         ge=-1e30,
         le=1e30,
         length=(2, 2),
@@ -65,7 +65,7 @@ class DQNConfig(Section):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (ends := self.return_range)[0] >= ends[1]:
+        if (ends := self.return_range) and ends[0] >= ends[1]:
             raise InputError(
                 f"dqn.return_range is {list(ends)}; give the least and the greatest, as in -10 10."
             )
@@ -75,6 +75,13 @@ class DQNConfig(Section):
         return 0.0 if self.noisy else self.epsilon + (1 - self.epsilon) * left
 
 
+_OWN_RANGE = Condition(
+    lambda settings: (
+        "normalise.returns" in settings and settings["dqn.distributional"] and settings["dqn.return_range"]
+    ),
+    "--dqn.return-range on a Gymnasium task",
+)
+_IN_OWN_UNITS = preset(_OWN_RANGE, normalise={"returns": False})
 _PRESETS = (
     *OFF_POLICY_PRESETS,
     # Tuned on the classic control tasks, like the declared defaults.
@@ -114,7 +121,11 @@ DQN_SPEC = AlgorithmSpec(
     build="hogwild.algorithms.dqn.algorithm:DQN",
     sections=(ReplayConfig, DQNConfig),
     needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.DISCRETE_ACTIONS),
-    presets=(*_PRESETS, preset("atari", replay={"seed_steps": 50_000}, dqn={"target_period": 2500})),
+    presets=(
+        *_PRESETS,
+        preset("atari", replay={"seed_steps": 50_000}, dqn={"target_period": 2500}),
+        _IN_OWN_UNITS,
+    ),
     models=("mlp",),
     acts_on_values=True,
 )
@@ -126,5 +137,6 @@ RAINBOW_SPEC = dataclasses.replace(
             dqn={"double": True, "dueling": True, "distributional": True, "noisy": True, "n_step": 3},
             replay={"prioritised": True},
         ),
+        _IN_OWN_UNITS,
     ),
 )

@@ -69,7 +69,7 @@ class EfficientZeroLearner(OffPolicyLearner):
         temperature = self._settings.temperature_at(self.progress)
         searcher.passes.load_weights()
         latent = searcher.passes.encode(observation)
-        plan = searcher.plan(latent, self._noise, temperature)
+        plan = searcher.plan(observation, latent, self._noise, temperature)
         self._diagnostics.acted(plan, searcher.values(latent), temperature)
         return plan.actions[:, None], {POLICY: plan.policy, PLAYED_AT: played_at}
 

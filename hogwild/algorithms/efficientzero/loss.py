@@ -13,6 +13,7 @@ from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
 from hogwild.algorithms.efficientzero.model import Searcher
 from hogwild.algorithms.efficientzero.networks import Support
 from hogwild.algorithms.efficientzero.passes import Unrolled
+from hogwild.engine.protocols import Observation
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # The replay's extra columns: the search's policy, and the run's step count when the step was played.
@@ -40,26 +41,27 @@ def make_targets(
     steps, batch = settings.unroll_steps, len(sample.weights)
     real, lengths = sample.real[: steps + 1], sample.real.sum(0)
 
-    def encode(positions: np.ndarray, windows: np.ndarray) -> np.ndarray:
-        return target.passes.encode(
-            {name: seen[positions, windows] for name, seen in sample.observations.items()}
-        )
+    def encode(positions: np.ndarray, windows: np.ndarray) -> tuple[Observation, np.ndarray]:
+        observation = {name: seen[positions, windows] for name, seen in sample.observations.items()}
+        return observation, target.passes.encode(observation)
 
     ages = env_steps - sample.extras[PLAYED_AT][0]
     horizons = td_horizons(ages, settings.td_steps, settings.correction_age if settings.correction else None)
     ends = np.minimum(np.arange(steps + 1)[:, None] + horizons, lengths)
     bootstraps, open_ended = np.zeros(ends.shape, np.float32), real & ~(sample.terminal & (ends == lengths))
     if open_ended.any():
-        latent = encode(ends[open_ended], open_ended.nonzero()[1])
+        observation, latent = encode(ends[open_ended], open_ended.nonzero()[1])
         bootstraps[open_ended] = (
-            target.plan(latent, random).values if settings.search_values else target.values(latent)
+            target.plan(observation, latent, random).values
+            if settings.search_values
+            else target.values(latent)
         )
 
     policies = sample.extras[POLICY][: steps + 1] * real[..., None]
     # Not the first of the batch: the replay draws it in order of place.
     reanalysed = real & (random.permutation(batch) < round(settings.reanalyse_share * batch))
     if reanalysed.any():
-        policies[reanalysed] = target.plan(encode(*reanalysed.nonzero()), random).policy
+        policies[reanalysed] = target.plan(*encode(*reanalysed.nonzero()), random).policy
 
     values = value_targets(sample.rewards, ends, bootstraps, settings.gamma)
     prefixes = value_prefixes(sample.rewards[:steps], target.prefix_steps)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from hogwild.algorithms.common.context import BuildContext
 from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
@@ -16,12 +16,15 @@ from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination,
 from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchResult
 from hogwild.engine.protocols import ModelWithPolicy, Observation
 from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.features import FlatFeatures
+from hogwild.networks.features import Features, FlatFeatures
+from hogwild.networks.masks import masked_array
+from hogwild.networks.normalisation import Normaliser, normalised
 from hogwild.networks.spaces import Spaces
 from hogwild.specs import Offer
 from hogwild_envs.errors import InputError
 
 ROOTS_AT_ONCE = 512  # bounds the memory that imagined states take
+SUPPORT_SHARE = 0.6  # that the largest return takes up, under --normalise.returns
 LARGEST_BOARD_SIDE = 16  # a smaller image is a board: mlp reads each cell, and nothing shifts it
 
 
@@ -38,18 +41,23 @@ def build_model(context: BuildContext) -> "EfficientZeroModel":
             )
         ((name, shape),) = spaces.shapes.items()
         networks = ResNetworks(name, shape, *sizes)
+        if context.normalise.observations:
+            networks.representation = nn.Sequential(Normaliser(spaces), networks.representation)
     elif Offer.SCENES in context.offers or picture_names(spaces):
         networks = MlpNetworks(context.features(), *sizes)
     else:
-        networks = MlpNetworks(FlatFeatures(spaces.shapes), *sizes)
+        flat: Features = FlatFeatures(spaces.shapes)
+        networks = MlpNetworks(normalised(flat, spaces) if context.normalise.observations else flat, *sizes)
     planning = Planning(
         planner=_planner(settings),
         support=Support(settings.support, settings.bins),
         distribution=distribution,
         prefix_steps=min(settings.prefix_steps, settings.unroll_steps) if settings.value_prefix else 1,
+        mask=spaces.mask,
         fused=context.fused,
     )
-    return EfficientZeroModel(networks, planning)
+    model, largest = EfficientZeroModel(networks, planning), SUPPORT_SHARE * planning.support.largest_value
+    return context.with_return_scale(model, settings.gamma, scaled_to=largest)
 
 
 def picture_names(spaces: Spaces) -> list[str]:
@@ -83,6 +91,7 @@ class Planning:
     support: Support
     distribution: Distribution
     prefix_steps: int  # 1 predicts single rewards
+    mask: str | None = None  # it holds at the roots; deeper down, the priors have learned what is legal
     fused: bool
 
     def fuses(self, networks: EfficientZeroNetworks) -> bool:
@@ -98,6 +107,7 @@ class Searcher:
     def __init__(self, networks: EfficientZeroNetworks, planning: Planning) -> None:
         self.planner, self.support = planning.planner, planning.support
         self.actions, self.prefix_steps = networks.actions, planning.prefix_steps
+        self._mask = planning.mask
         if isinstance(networks, MlpNetworks) and planning.fuses(networks):
             self.passes = passes = FusedPasses(networks)
             self.imagination = FusedImagination(passes.search_layers, self.support, self.prefix_steps)
@@ -110,14 +120,23 @@ class Searcher:
         return self.support.values(self.passes.predict(latent))
 
     def plan(
-        self, latent: np.ndarray, random: np.random.Generator | None, temperature: float = 1.0
+        self,
+        observation: Observation,
+        latent: np.ndarray,
+        random: np.random.Generator | None,
+        temperature: float = 1.0,
     ) -> SearchResult:
-        plans = []
+        """`latent` is the encoding of `observation`."""
+        plans, penalties = (
+            [],
+            masked_array(np.zeros((len(latent), self.actions), np.float32), observation, self._mask),
+        )
         for first in range(0, len(latent), ROOTS_AT_ONCE):
             roots = latent[first : first + ROOTS_AT_ONCE]
             model = self.imagination.begin(roots, self.planner.simulations)
-            predictions = self.passes.predict(roots)
-            plans.append(self.planner.plan(model, *self.read(predictions), random, temperature))
+            values, logits = self.read(self.passes.predict(roots))
+            logits = logits + penalties[first : first + ROOTS_AT_ONCE]
+            plans.append(self.planner.plan(model, values, logits, random, temperature))
         return SearchResult(*map(np.concatenate, zip(*plans, strict=True)))
 
     def read(self, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -173,7 +192,7 @@ class SearchPolicy:
     def act(
         self, observation: Observation, state: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        plan = self._searcher.plan(self._searcher.passes.encode(observation), None)
+        plan = self._searcher.plan(observation, self._searcher.passes.encode(observation), None)
         choices = plan.actions[:, None]
         if not self._greedy:
             choices = self._distribution.choose(np.log(np.maximum(plan.policy, 1e-30)), noise)

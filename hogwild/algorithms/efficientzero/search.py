@@ -16,6 +16,7 @@ import scipy.special
 
 from hogwild_envs.jit import kernel
 
+ILLEGAL_BELOW = -1e8  # such a logit at a root marks an action that may not be taken
 NARROWEST_RANGE = 0.01  # of action values; a smaller one would blow rounding errors up into preferences
 BASE_VISITS = 50
 EXPLORATION, EXPLORATION_VISITS = 1.25, 19652.0
@@ -352,7 +353,7 @@ class Puct:
         if random:
             noise = random.dirichlet(np.full(actions, self.noise_concentration), batch)
             priors = (1 - self.noise_share) * scipy.special.softmax(logits, 1) + self.noise_share * noise
-            logits = np.log(np.maximum(priors, 1e-30))
+            logits = np.where(logits < ILLEGAL_BELOW, logits, np.log(np.maximum(priors, 1e-30)))
             random.random(out=ties)
         counts = np.arange(self.simulations + 1)
         exploration = np.sqrt(counts) * (
@@ -402,6 +403,8 @@ def _select_puct(
             best, best_score = 0, -math.inf
             for action in range(actions):
                 edge = choices[action]
+                if edge.logit < ILLEGAL_BELOW:
+                    continue
                 score = normalised(edge.q if edge.visits else mean_q, low, inverse_range)
                 score += edge.prior * weight / (1 + edge.visits)
                 if score == best_score:

@@ -51,9 +51,10 @@ class OnlineImitation(OnPolicyAlgorithm):
         )
         learner = OnlineCloningLearner(
             self.settings,
+            model,
             actor,
             self.distribution,
-            context.telemetry,
+            context,
             collector.labels,
             config.inflection_weight,
         )

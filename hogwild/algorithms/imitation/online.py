@@ -58,17 +58,17 @@ class OnlineCloningLearner(A3CLearner):
     inflection_weight: float
 
     def learn(self, rollout: RolloutBuffer) -> Iterator[str]:
-        labels, steps = self.labels[..., 0], len(self.labels)
+        labels, steps, telemetry = self.labels[..., 0], len(self.labels), self.context.telemetry
         previous = torch.from_numpy(rollout.observations["previous_action"][:-1].argmax(-1))
         weights = inflection_weights(torch.from_numpy(labels), previous, self.inflection_weight).numpy()
-        with self.telemetry.stage("backward pass"):
-            self.telemetry.mean("action_accuracy", float((self.actor.outputs().argmax(-1) == labels).mean()))
-            targets = estimate_advantages(rollout, self.actor, self.settings, self.telemetry).targets
+        with telemetry.stage("backward pass"):
+            telemetry.mean("action_accuracy", float((self.actor.outputs().argmax(-1) == labels).mean()))
+            targets = estimate_advantages(rollout, self.actor, self.settings, self.context).targets
             labelled = dataclasses.replace(rollout, choices=self.labels)
             action, value, _ = (
                 term / steps for term in self._backward(labelled, weights / weights.mean(), targets)
             )
-        self.telemetry.mean("loss/action", action)
-        self.telemetry.mean("loss/value", value)
-        self.telemetry.mean("loss/total", action + self.settings.value_weight * value)
+        telemetry.mean("loss/action", action)
+        telemetry.mean("loss/value", value)
+        telemetry.mean("loss/total", action + self.settings.value_weight * value)
         yield GROUP

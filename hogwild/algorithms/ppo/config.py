@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hogwild.algorithms.common.config import OnPolicyConfig
+from hogwild.algorithms.common.config import LossesConfig, OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
 from hogwild.specs import AlgorithmSpec, preset
 from hogwild_envs.settings import setting
@@ -27,21 +27,21 @@ class PPOConfig(OnPolicyConfig):
 
 
 PPO_SPEC = AlgorithmSpec(
-    build_model="hogwild.algorithms.rewards.curiosity:actor_critic_with_curiosity",
+    build_model="hogwild.algorithms.ppo.algorithm:build_model",
     build="hogwild.algorithms.ppo.algorithm:PPO",
-    sections=(PPOConfig, *REWARD_SECTIONS),
+    sections=(PPOConfig, LossesConfig, *REWARD_SECTIONS),
     presets=(
         preset(ppo={"rollout_steps": 64}),
         preset(
             "explore", ppo={"rollout_steps": 32, "gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}
         ),
         preset("robot", ppo={"rollout_steps": 32, "gae_lambda": 0.8, "entropy_weight": 0.01}),
-        # Tuned on the classic control tasks.
+        # Chosen on half of the tasks of scripts/bench/suite.py.
         preset(
             "gymnasium",
-            lr=3e-3,
+            lr=2.5e-3,
             optimizer={"kind": "soap", "beta1": 0.9},
-            ppo={"epochs": 6, "gamma": 0.98, "entropy_weight": 0.001},
+            ppo={"epochs": 8, "gae_lambda": 0.95, "entropy_weight": 0.003},
         ),
         # After the paper. No game has been trained to the end with them.
         preset(

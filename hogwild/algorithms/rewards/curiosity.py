@@ -138,7 +138,7 @@ class SensorSummary(nn.Module):
             channels_last = reading.ndim == 4 and reading.shape[3] <= reading.shape[1]
             image = reading.permute(0, 3, 1, 2) if channels_last else reading
             return nn.functional.adaptive_avg_pool2d(image, IMAGE_GRID)
-        return reading
+        return reading.nan_to_num(posinf=0, neginf=0)
 
 
 def _rings(side: int) -> Tensor:

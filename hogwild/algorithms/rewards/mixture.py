@@ -121,8 +121,8 @@ class RewardMixer:
         terms = {}
         if make := self._mixture.make_reconstruction:
             seed = int(context.seeds.generate_state(2)[1])  # spawning one would change the episodes
-            reconstruction = make(envs.task, seed=seed)
-            envs.observers.append(reconstruction)
+            reconstruction = make(envs.unwrapped.task, seed=seed)
+            envs.unwrapped.observers.append(reconstruction)
             terms[RECONSTRUCTION] = reconstruction.rewards
         if any(name in self._steps for name in REWARD_TERMS):
             terms |= exploration_rewards(envs)

@@ -1,9 +1,7 @@
 """Soft actor-critic. Each update trains the critics, then the actor, then the temperature."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,29 +9,30 @@ from gymnasium.spaces import Box
 from torch import Tensor, nn
 
 from hogwild.algorithms.common.context import BuildContext, ModelMaker
-from hogwild.algorithms.common.environments import Arrays
 from hogwild.algorithms.common.off_policy import OffPolicyAlgorithm, OffPolicyLearner, Transitions
-from hogwild.algorithms.common.replay.buffer import ReplayBuffer
 from hogwild.algorithms.sac import loss
 from hogwild.algorithms.sac.config import SACConfig
 from hogwild.algorithms.sac.networks import SoftActorCritic
-from hogwild.engine.protocols import Group, Observation, Target, WorkerContext
+from hogwild.engine.protocols import Group, Target, WorkerContext
 from hogwild.networks.blocks import frozen
 from hogwild.networks.distributions import Gaussian
-from hogwild.processes.shared_memory import ArraySpec, SharedArrays
 
 CRITIC, ACTOR, TEMPERATURE = "critic", "actor", "temperature"
+LARGEST_RETURN = 100.0  # under --normalise.returns
 
 
 def build_model(context: BuildContext, world_width: int | None = None) -> SoftActorCritic:
     assert isinstance(context.spaces.action, Box)
-    return SoftActorCritic(
+    settings = context.get(SACConfig)
+    model = SoftActorCritic(
         context.features(),
         Gaussian(context.spaces.action),
         widths=context.network.widths,
-        temperature=context.get(SACConfig).temperature,
+        temperature=settings.temperature,
+        normalise=settings.normalise,
         world_width=world_width,
     )
+    return context.with_return_scale(model, settings.gamma, scaled_to=LARGEST_RETURN)
 
 
 class SAC(OffPolicyAlgorithm):
@@ -51,15 +50,6 @@ class SAC(OffPolicyAlgorithm):
             TEMPERATURE: Group(module="temperature", optimizer=for_temperature),
         }
 
-    def build_replay(self, model: Any, workers: int) -> "_ReplayWithMoments":
-        replay = _ReplayWithMoments(self.replay_layout(workers))
-        if (past := model.normaliser) is not None and self.settings.normalise:
-            replay.moments = RunningMoments(
-                workers, past.count.item(), past.mean.numpy(), past.variance.numpy()
-            )
-            past.register_state_dict_post_hook(functools.partial(_save_moments, replay.moments))
-        return replay
-
     def build_learner(self, model: SoftActorCritic, context: WorkerContext) -> "SACLearner":
         return SACLearner(self, model, context)
 
@@ -69,26 +59,15 @@ class SACLearner(OffPolicyLearner):
 
     def __init__(self, algorithm: SAC, model: SoftActorCritic, context: WorkerContext) -> None:
         super().__init__(algorithm, model, context)
-        self._settings, self._moments = algorithm.settings, context.replay.moments
+        self._settings = algorithm.settings
         evaluators = nn.ModuleList([model.critic.twins, *([model.world] if model.world else [])])
         self._frozen_for_actor = list(evaluators.parameters())
-
-    def choose(self, observation: Observation, seeding: bool) -> tuple[np.ndarray | None, Arrays]:
-        """The normaliser counts the seed steps' observations too."""
-        if self._moments and self.model.normaliser:
-            features = self.model.normaliser.features
-            seen = np.empty((len(next(iter(observation.values()))), features.size), np.float32)
-            features.write(observation, seen)
-            self._moments.add(self.context.shard, seen)
-        return super().choose(observation, seeding)
 
     def act(self, observation: dict[str, Tensor]) -> Tensor:
         return self.model.actor(self.model.state(observation))[0]
 
     def update(self) -> Iterator[str]:
         model, settings = self.model, self._settings
-        if self._moments and model.normaliser:  # the push shares it, as a buffer
-            model.normaliser.adopt(*self._moments.read())
         alpha = model.temperature().item()
         state = self._train_critics(self.transitions(settings.gamma, settings.n_step), alpha)
         yield CRITIC
@@ -131,44 +110,5 @@ class SACLearner(OffPolicyLearner):
             critic_loss = errors.square().sum(1) @ batch.weights / len(errors)
             critic_loss.backward()
         self.log("loss/value", critic_loss)
-        self.log("value", float(targets.numpy().mean()))
+        self.log("value", float(targets.numpy().mean()) / self.context.statistics.reward_factor)
         return state.detach()
-
-
-class RunningMoments:
-    """The mean and variance of all that the workers have seen.
-
-    Each worker adds to a row of its own, so none is lost to a race. The last row holds the past.
-    """
-
-    def __init__(self, workers: int, count: float, mean: np.ndarray, variance: np.ndarray) -> None:
-        self._arrays = SharedArrays({"sums": ArraySpec((workers + 1, 1 + 2 * len(mean)), "float64")})
-        mean = mean.astype(np.float64)
-        self._arrays["sums"][-1] = count * np.concatenate([[1], mean, variance + mean**2])
-
-    def add(self, worker: int, values: np.ndarray) -> None:
-        """`values` is [B, size]."""
-        values = values.astype(np.float64)
-        self._arrays["sums"][worker] += np.concatenate([[len(values)], values.sum(0), (values**2).sum(0)])
-
-    def read(self) -> tuple[float, np.ndarray, np.ndarray]:
-        """The count, mean and variance."""
-        sums = self._arrays["sums"].sum(0)
-        mean, square = (sums[1:] / max(sums[0], 1)).reshape(2, -1)
-        return float(sums[0]), mean, np.maximum(square - mean**2, 0)
-
-
-class _ReplayWithMoments(ReplayBuffer):
-    """The replay is the shared memory that the engine hands to every worker, so it carries the moments."""
-
-    moments: RunningMoments | None = None
-
-
-def _save_moments(
-    moments: RunningMoments, _: nn.Module, state: dict[str, Tensor], prefix: str, __: Any
-) -> None:
-    """Save the latest moments. The shared model's buffers are the last push's, which may have been late."""
-    count, mean, variance = moments.read()
-    if count:
-        for name, value in (("count", count), ("mean", mean), ("variance", variance)):
-            state[prefix + name] = torch.tensor(value, dtype=state[prefix + name].dtype)

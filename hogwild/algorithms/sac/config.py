@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hogwild.algorithms.common.config import OFF_POLICY_PRESETS, ReplayConfig
 from hogwild.specs import AlgorithmSpec, Offer, not_offered, preset
-from hogwild_envs.settings import ALWAYS, Section, setting
+from hogwild_envs.settings import ALWAYS, Condition, Section, setting
 
 MAX_ENTROPY = 0.69  # a uniform action's is log 2
 
@@ -63,6 +63,14 @@ class SVGConfig(Section):
     dynamics_updates: int = setting(1, "Updates of the dynamics for each of the actor.", ge=1, le=1000)
 
 
+_RAW_OBSERVATIONS = Condition(
+    lambda settings: (
+        "normalise.observations" in settings
+        and not (settings["normalise.observations"] and settings["sac.normalise"])
+    ),
+    "--sac.no-normalise or --normalise.no-observations, on a Gymnasium task",
+)
+
 SAC_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.sac.algorithm:build_model",
     build="hogwild.algorithms.sac.algorithm:SAC",
@@ -82,6 +90,7 @@ SAC_SPEC = AlgorithmSpec(
             sim={"control": "velocity"},
             sac={"n_step": 8, "target_rate": 0.05, "temperature": 0.02},
         ),
+        preset(_RAW_OBSERVATIONS, normalise={"observations": False}, sac={"normalise": False}),
     ),
     models=("mlp",),
     # The temperature always has Adam.

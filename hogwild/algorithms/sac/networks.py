@@ -4,7 +4,7 @@ All but the encoders work on a *state*: one vector for each observation.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import scipy.special
@@ -12,37 +12,33 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.engine.protocols import ModelWithPolicy, Observation
+from hogwild.engine.statistics import Moments
 from hogwild.networks.actor_critic import Step
 from hogwild.networks.blocks import MLP, GRUCell, frozen_copy
 from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
 from hogwild.networks.features import Features, FixedFeatures
+from hogwild.networks.normalisation import NormalisedFeatures
 
 DEVIATION_RANGE = (0.1, 10.0)
 IMAGE_STATE = 64  # the size of a state that is learned from images
 GRU_LAYERS = 2
 
 
-class Normaliser(nn.Module):
-    """Fixed features, less their mean and over their deviation."""
+class FeatureNormaliser(Moments):
+    """For features that are not normalised yet, such as a navigator's. It learns only if it `adapts`."""
 
-    count: Tensor
-    mean: Tensor
-    variance: Tensor
-
-    def __init__(self, features: FixedFeatures) -> None:
-        super().__init__()
-        self.features, self.size = features, features.size
-        self.register_buffer("count", torch.zeros((), dtype=torch.float64))
-        self.register_buffer("mean", torch.zeros(self.size))
-        self.register_buffer("variance", torch.ones(self.size))
+    def __init__(self, features: FixedFeatures, *, adapts: bool) -> None:
+        super().__init__(features.size)
+        self.features, self.size, self._adapts = features, features.size, adapts
 
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         return (self.features(observation) - self.mean) / self.variance.sqrt().clamp(*DEVIATION_RANGE)
 
-    def adopt(self, count: float, mean: np.ndarray, variance: np.ndarray) -> None:
-        self.count.fill_(count)
-        self.mean.copy_(torch.from_numpy(mean))
-        self.variance.copy_(torch.from_numpy(variance))
+    def samples(self, observation: Mapping[str, np.ndarray]) -> Iterator[np.ndarray]:
+        if self._adapts:
+            seen = np.empty((len(next(iter(observation.values()))), self.size), np.float32)
+            self.features.write(observation, seen)
+            yield seen[..., None]
 
 
 class SquashedGaussianActor(nn.Module):
@@ -141,13 +137,17 @@ class SoftActorCritic(ModelWithPolicy):
         *,
         widths: Sequence[int],
         temperature: float,
+        normalise: bool = True,
         world_width: int | None = None,
     ) -> None:
         super().__init__()
         self.distribution, actions = distribution, distribution.noise_size
-        self.normaliser = Normaliser(features) if isinstance(features, FixedFeatures) else None
+        self.normaliser: nn.Module | None = None  # gives the state, unless that is learned from images
         size, encoder = features.size, None
-        if self.normaliser is None:
+        if isinstance(features, FixedFeatures):
+            is_done = isinstance(features, NormalisedFeatures)
+            self.normaliser = features if is_done else FeatureNormaliser(features, adapts=normalise)
+        else:
             size = IMAGE_STATE
             encoder = nn.Sequential(features, nn.Linear(features.size, size), nn.LayerNorm(size), nn.Tanh())
         self.actor = SquashedGaussianActor(size, actions, widths)

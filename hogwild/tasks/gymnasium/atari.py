@@ -14,7 +14,7 @@ from hogwild.config.run import TrainConfig
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.tasks.gymnasium.config import AtariConfig
 from hogwild.tasks.gymnasium.task import GymnasiumTask
-from hogwild_envs.errors import import_extra
+from hogwild_envs.errors import InputError, import_extra
 
 FRAME_SKIP, MAX_NOOPS = 4, 30
 FRAMES_PER_SECOND, MAX_FRAMES = 60, 108_000  # half an hour
@@ -34,7 +34,14 @@ class AtariTask(GymnasiumTask):
     def _look_up(self) -> EnvSpec:
         for module in ("ale_py", "cv2"):
             import_extra(module, extra="atari", needed_for=f"--task {self._id}")
-        return _preprocessed(super()._look_up(), self._atari)
+        if taken := {"frameskip", "obs_type"}.intersection(self._env.kwargs or ()):
+            raise InputError(f"Atari's preprocessing sets {min(taken)}; leave it out of --env.kwargs.")
+        spec = super()._look_up()
+        assert isinstance(spec, EnvSpec)
+        return _preprocessed(spec, self._atari)
+
+    def _allows_many(self) -> bool:
+        return True
 
     def describe_inputs(self) -> dict[str, dict[str, Any]]:
         meaning = (
@@ -42,12 +49,11 @@ class AtariTask(GymnasiumTask):
         )
         return {SINGLE_KEY: {"meaning": meaning}}
 
-    def batch_size(self, active_workers: int) -> int:
-        return min(8, super().batch_size(active_workers))
-
     def training_envs(self) -> EnvFactory:
         clips, frames = self._atari.clip_rewards, self._atari.frames
-        return replace(super().training_envs(), finite=True, clip_rewards=clips, stacked_frames=frames)
+        factory = replace(super().training_envs(), clip_rewards=clips)
+        # A wrapper may make anything of the frames.
+        return factory if self._env.wrappers else replace(factory, finite=True, stacked_frames=frames)
 
 
 def _preprocessed(spec: EnvSpec, settings: AtariConfig) -> EnvSpec:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from hogwild.networks.config import NormaliseConfig, is_built_in
 from hogwild.specs import Offer, TaskSpec, preset
-from hogwild_envs.settings import Section, setting
+from hogwild.tasks.config import EnvConfig
+from hogwild_envs.settings import Condition, Section, setting
 
 _OFFERS = frozenset({Offer.ENVIRONMENT, Offer.FEATURES, Offer.MARKOV_REWARDS, Offer.DISCRETE_ACTIONS})
 
@@ -30,10 +32,15 @@ class AtariConfig(Section):
     )
 
 
+_ALL_OURS = Condition(
+    lambda settings: is_built_in(settings) and ":" not in settings["algo"], "a built-in model and algorithm"
+)
+
 # An algorithm's own presets override the rate and the optimizer, which are A3C's.
 GYMNASIUM_SPEC = TaskSpec(
     build="hogwild.tasks.gymnasium.task:GymnasiumTask",
     offers=_OFFERS | {Offer.CONTINUOUS_ACTIONS},
+    sections=(EnvConfig, NormaliseConfig),
     presets=(
         preset(
             model="mlp",
@@ -42,13 +49,15 @@ GYMNASIUM_SPEC = TaskSpec(
             eval_episodes=20,
             network={"widths": (64, 64)},
             optimizer={"schedule": "linear", "beta1": 0.5, "max_norm": 40.0},
+            env={"infinity": lambda settings: settings["normalise.observations"]},  # which bounds it
         ),
+        preset(_ALL_OURS, normalise={"observations": True, "returns": True}),
     ),
 )
 ATARI_SPEC = TaskSpec(
     build="hogwild.tasks.gymnasium.atari:AtariTask",
     offers=_OFFERS,
-    sections=(AtariConfig,),
+    sections=(AtariConfig, EnvConfig),
     presets=(
         preset(
             model="mlp",

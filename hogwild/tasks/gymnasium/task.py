@@ -1,33 +1,32 @@
-"""Any registered Gymnasium environment. The parent never builds one, since it might hang or crash."""
+"""Any Gymnasium environment. The parent never builds one, since it might hang or crash."""
 
 import functools
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import logging
 from pathlib import Path
-from typing import Any
 
-import gymnasium
-import numpy as np
-from gymnasium.envs.registration import EnvSpec, load_env_creator
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.vector import VectorEnv
 
 from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.config.run import TrainConfig
-from hogwild.engine.protocols import Observation, WorkerContext
-from hogwild.imports import import_user_module
-from hogwild.networks.distributions import distribution_for
+from hogwild.engine.protocols import WorkerContext
+from hogwild.networks.config import NormaliseConfig
 from hogwild.networks.features import Features, features_for
-from hogwild.networks.spaces import ObservationReader, Spaces
+from hogwild.networks.normalisation import normalised
+from hogwild.networks.spaces import Spaces
 from hogwild.processes.pool import run_requests
-from hogwild.tasks.task import NON_FINITE_REWARD, Baselines, Row, Task, in_batches
-from hogwild_envs.errors import InputError, import_extra, suggest
+from hogwild.references import live_arguments
+from hogwild.tasks.config import EnvConfig
+from hogwild.tasks.gymnasium.episodes import GymnasiumEpisodes, RandomPolicy
+from hogwild.tasks.gymnasium.probe import Findings, probe
+from hogwild.tasks.gymnasium.source import EnvSource, Maker, look_up
+from hogwild.tasks.task import Baselines, Task, in_batches
+from hogwild.tasks.wrappers import find_wrappers
+from hogwild_envs.errors import InputError
+
+log = logging.getLogger("hogwild")
 
 EVAL_BATCH = 10
-MAX_EPISODES = 10**6
-EVAL_SEEDS = 2**31  # training environments take theirs from below this
-GOLDEN_RATIO = 0x9E3779B97F4A7C15  # its fraction, in 64 bits
-MUJOCO = "gymnasium.envs.mujoco"
 
 
 class GymnasiumTask(Task):
@@ -38,178 +37,70 @@ class GymnasiumTask(Task):
     def __init__(self, config: TrainConfig) -> None:
         self._id, self._max_steps = config.task, config.eval_max_steps
         self._hang_seconds, self._inline = config.hang_seconds, config.num_processes == 0
+        self._env, self._normalise = config.get(EnvConfig), config.get(NormaliseConfig)
+        self.reads_infinity = self._env.infinity
 
     @functools.cached_property
-    def _spec(self) -> EnvSpec:
-        return self._look_up()
+    def _source(self) -> EnvSource:
+        wrappers = find_wrappers(self._env.wrappers)  # first, as their module may register the id
+        kwargs = live_arguments(self._env.kwargs or {}, "--env.kwargs")
+        return EnvSource(self._id, self._look_up(), kwargs, wrappers, self._env.action_masks)
 
-    def _look_up(self) -> EnvSpec:
-        """This runs in the parent, which knows the ids that a script or a notebook has registered."""
-        module, _, name = self._id.rpartition(":")
-        if module:
-            import_user_module(module, f"--task {self._id}")
-        versions = [
-            spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
-        ]
-        if not versions:
-            hint = suggest(name, ["pointnav", *gymnasium.registry])
-            if not hint.startswith("Did"):  # the whole registry is too long to list
-                hint = "Use pointnav or a Gymnasium id."
-            raise InputError(
-                f"There is no task {name!r}. {hint} "
-                f"If a module registers it, name that too: --task my_module:{name}."
+    def _look_up(self) -> Maker:
+        return look_up(self._id)
+
+    @functools.cached_property
+    def _findings(self) -> Findings:
+        names = [] if self._inline else ["environment check"]
+        check = functools.partial(probe, self._source)
+        try_second = self._env.single_instance is None and not self._allows_many()
+        (findings,) = run_requests(check, [try_second], names, hang_seconds=self._hang_seconds)
+        if findings.second_refused:
+            log.warning(
+                "A second instance of %s could not be opened (%s), so it is opened one at a time",
+                *(self._id, findings.second_refused),
             )
-        spec = max(versions, key=lambda spec: spec.version or 0)
-        for field in ("entry_point", "vector_entry_point"):  # a child has another __main__
-            if isinstance(entry := getattr(spec, field), str) and entry.startswith("__main__:"):
-                spec = replace(spec, **{field: load_env_creator(entry)})  # type: ignore[arg-type]
-        if str(spec.entry_point).startswith(MUJOCO):
-            for needed in ("mujoco", MUJOCO):
-                import_extra(needed, extra="mujoco", needed_for=f"--task {self._id}")
-        return spec
+        return findings
+
+    def _allows_many(self) -> bool:
+        """Gymnasium's own environments are known to."""
+        maker = self._source.maker
+        return isinstance(maker, EnvSpec) and str(maker.entry_point).startswith("gymnasium.")
+
+    @property
+    def single_instance(self) -> bool:
+        if self._env.single_instance is not None:
+            return self._env.single_instance
+        return not self._allows_many() and bool(self._findings.second_refused)
 
     def batch_size(self, active_workers: int) -> int:
-        return 4 if active_workers > 4 else 16
+        return 4 if active_workers > 4 else 8
 
     def find_spaces(self) -> Spaces:
-        names = [] if self._inline else ["environment check"]
-        return run_requests(_probe, [self._spec], names, hang_seconds=self._hang_seconds)[0]
+        return self._findings.spaces
 
     def features(self, spaces: Spaces) -> Features:
-        return features_for(spaces)
+        features = features_for(spaces)
+        return normalised(features, spaces) if self._normalise.observations else features
 
     def training_envs(self) -> EnvFactory:
-        return EnvFactory(functools.partial(_training_envs, self._spec))
+        make = functools.partial(_training_envs, self._source)
+        return EnvFactory(make, infinity=self.reads_infinity, unlogged_infos=())
 
-    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> "GymnasiumEpisodes":
+    def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> GymnasiumEpisodes:
         if scenes is not None or not isinstance(episodes, int):
             raise InputError(
                 f"{self._id} has no scenes or episode files; give --episodes a count, and no --scenes."
             )
-        max_steps = self._spec.max_episode_steps or self._max_steps
-        return GymnasiumEpisodes(self._spec, in_batches(episodes, EVAL_BATCH), seed, max_steps)
+        batches = in_batches(episodes, 1 if self.single_instance else EVAL_BATCH)
+        max_steps = self._source.step_limit or self._max_steps
+        return GymnasiumEpisodes(
+            self._source, batches, seed, max_steps, self.reads_infinity, self.single_instance
+        )
 
     def baselines(self) -> Baselines:
-        return {"random": _RandomPolicy}
+        return {"random": RandomPolicy}
 
 
-class _Watched(gymnasium.Wrapper):
-    """Shows progress after each call, and drops infos, which Gymnasium cannot always batch."""
-
-    def __init__(self, spec: EnvSpec, heartbeat: Callable[[], None]) -> None:
-        super().__init__(gymnasium.make(spec, disable_env_checker=True))
-        self.metadata = dict(self.env.metadata)  # a vector environment writes to its first member's
-        self._heartbeat = heartbeat
-        heartbeat()
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        observation, _ = self.env.reset(seed=seed, options=options or None)
-        self._heartbeat()
-        return observation, {}
-
-    def step(self, action: Any) -> Any:
-        *outcome, _ = self.env.step(action)
-        self._heartbeat()
-        return *outcome, {}
-
-
-def _vector_env(spec: EnvSpec, count: int, heartbeat: Callable[[], None]) -> VectorEnv:
-    if spec.entry_point is None:
-        return gymnasium.make_vec(spec, count, vectorization_mode="vector_entry_point")
-    # Resetting is left to us: an environment that reuses its array would overwrite a final observation.
-    makers = [functools.partial(_Watched, spec, heartbeat)] * count
-    return SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.DISABLED)
-
-
-def _training_envs(spec: EnvSpec, count: int, context: WorkerContext) -> VectorEnv:
-    return _vector_env(spec, count, context.heartbeat)
-
-
-def _probe(spec: EnvSpec, heartbeat: Callable[[], None]) -> Spaces:
-    try:
-        envs = _vector_env(spec, 1, heartbeat)
-    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
-        raise InputError(f"{spec.id} needs something that is not installed: {error}") from None
-    envs.close()
-    return Spaces.of(envs.single_observation_space, envs.single_action_space)
-
-
-@dataclass(frozen=True)
-class GymnasiumEpisodes:
-    spec: EnvSpec
-    batches: list[range]
-    seed: int
-    max_steps: int
-
-    @property
-    def first_seed(self) -> int:
-        """Episodes count on from it. Golden steps keep any seeds' episodes apart, within 32 bits."""
-        return EVAL_SEEDS + (self.seed * GOLDEN_RATIO % 2**64) * (EVAL_SEEDS - MAX_EPISODES) // 2**64
-
-    def open(self, indices: range, heartbeat: Callable[[], None]) -> "_FirstEpisodes":
-        return _FirstEpisodes(self, indices, heartbeat)
-
-
-class _FirstEpisodes:
-    """The first episode of each of several environments."""
-
-    def __init__(self, episodes: GymnasiumEpisodes, indices: range, heartbeat: Callable[[], None]) -> None:
-        self._episodes, self._indices, self._heartbeat = episodes, indices, heartbeat
-
-    def __len__(self) -> int:
-        return len(self._indices)
-
-    def reset(self) -> Observation:
-        self.envs = _vector_env(self._episodes.spec, len(self), self._heartbeat)
-        self._read = ObservationReader(self.envs.single_observation_space)
-        self._returns, self._steps = np.zeros(len(self)), np.zeros(len(self), int)
-        self._done, self._cut = np.zeros(len(self), bool), np.zeros(len(self), bool)
-        return self._finite(self.envs.reset(seed=self._episodes.first_seed + self._indices.start)[0])
-
-    def step(self, actions: np.ndarray) -> tuple[Observation, np.ndarray]:
-        observation, reward, terminated, truncated, _ = self.envs.step(actions)
-        with np.errstate(over="ignore"):  # finite as training sees it, in 32 bits
-            self._returns += np.where(
-                self._done, 0, np.where(np.isfinite(np.float32(reward)), reward, np.nan)
-            )
-        self._steps += ~self._done
-        ended = np.logical_or(terminated, truncated)
-        at_limit = self._steps >= self._episodes.max_steps
-        self._cut |= at_limit & ~(ended | self._done | bool(self._episodes.spec.max_episode_steps))
-        self._done |= ended | at_limit
-        mode = AutoresetMode(self.envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-        if mode is AutoresetMode.DISABLED and ended.any():
-            observation, _ = self.envs.reset(options={"reset_mask": ended})
-        return self._finite(observation), self._done
-
-    def results(self) -> list[Row]:
-        self.envs.close()
-        return [{"episode_id": str(index), **self._outcome(row)} for row, index in enumerate(self._indices)]
-
-    def _outcome(self, row: int) -> Row:
-        total, steps = float(self._returns[row]), int(self._steps[row])
-        if math.isnan(total):
-            return {"return": None, "steps": steps, "invalid": NON_FINITE_REWARD}
-        return {"return": total, "steps": steps, **({"cut": True} if self._cut[row] else {})}
-
-    def _finite(self, observation: Any) -> Observation:
-        return {
-            name: np.nan_to_num(array, posinf=0, neginf=0) for name, array in self._read(observation).items()
-        }
-
-
-class _RandomPolicy:
-    """Uniform over discrete actions, and a unit Gaussian, clipped to the bounds, over continuous ones."""
-
-    def __init__(self, batch: _FirstEpisodes) -> None:
-        self._distribution = distribution_for(batch.envs.single_action_space)
-        self.noise_size = self._distribution.noise_size
-
-    def initial_state(self, batch: int) -> np.ndarray:
-        return np.zeros((batch, 0))
-
-    def act(
-        self, observation: Observation, state: np.ndarray, noise: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        choices = self._distribution.choose(np.zeros((len(noise), self._distribution.size)), noise)
-        return self._distribution.to_action(choices), state
+def _training_envs(source: EnvSource, count: int, context: WorkerContext) -> VectorEnv:
+    return source.batch(count, context.heartbeat)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, cast
@@ -19,9 +19,12 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.config import EnvConfig
 from hogwild.tasks.navigation.backend import TaskBackend, TrainingScenes
 from hogwild.tasks.navigation.config import HabitatConfig
+from hogwild.tasks.navigation.wrapped import WrappedEpisodes, wrapped_task
 from hogwild.tasks.task import Task
+from hogwild.tasks.wrappers import Wrapper, find_wrappers
 from hogwild_envs.config import SimConfig
 from hogwild_envs.scenes.library import GENERATED_PREFIX, SceneLibrary
 from hogwild_envs.scenes.scene import Scene
@@ -50,6 +53,7 @@ class NavigationEpisodes:
     body: Body | None = None
     backend: TaskBackend = field(default_factory=TaskBackend)
     batch_size: int = EVAL_BATCH
+    wrappers: tuple[Wrapper, ...] = ()
 
     @functools.cached_property
     def batches(self) -> list[range]:
@@ -59,7 +63,12 @@ class NavigationEpisodes:
         """Of an episode that can be played."""
         return self.library.load(cast(int, self.library.index(self.episodes[index].scene)))
 
-    def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
+    def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes | WrappedEpisodes:
+        fixed = self.open_unwrapped(indices, heartbeat)
+        seed = self.seed + (indices.start << 32)
+        return WrappedEpisodes(fixed, self.wrappers, seed) if self.wrappers else fixed
+
+    def open_unwrapped(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
         episodes = [self.episodes[index] for index in indices]
         return self.episodes_class(
@@ -103,7 +112,7 @@ class NavigationTask(Task):
         self._settings: Any = self.settings_of(config)
         self._sim, self._network = config.get(SimConfig), config.get(NetworkConfig)
         self._scenes, self._cache_mb = config.scenes, config.cache_mb
-        self._backend = TaskBackend()
+        self._env, self._backend = config.get(EnvConfig), TaskBackend()
         if config.backend == "habitat":
             from hogwild.tasks.navigation.habitat import HabitatTaskBackend  # which other runs need not load
 
@@ -113,6 +122,11 @@ class NavigationTask(Task):
         sensors = config.sensors or ()
         _import_own_parts(sensors, self._sim.control)
         self.embodiment = rules.embody(sensors, self._sim, self._settings)
+
+    @functools.cached_property
+    def _wrappers(self) -> tuple[Wrapper, ...]:
+        """Found only when they are needed, so that a policy loads without them."""
+        return find_wrappers(self._env.wrappers)
 
     @classmethod
     def settings_of(cls, config: TrainConfig) -> Any:
@@ -129,7 +143,12 @@ class NavigationTask(Task):
         return min(64 if active_workers <= 2 else 32 if active_workers <= 4 else 16, self._backend.max_envs)
 
     def find_spaces(self) -> Spaces:
-        return Spaces.of(self.embodiment.observation_space, self.embodiment.action_space)
+        if not self._wrappers:
+            return Spaces.of(self.embodiment.observation_space, self.embodiment.action_space)
+        with closing(self._new_envs(1, None)) as envs:  # never reset, so they load no scene
+            return Spaces.of(
+                envs.single_observation_space, envs.single_action_space, masks=self._env.action_masks
+            )
 
     def features(self, spaces: Spaces) -> Features:
         return build_navigation_features(spaces, self._network, self.embodiment.encodings)
@@ -155,6 +174,7 @@ class NavigationTask(Task):
             self.embodiment.body,
             self._backend,
             self.eval_batch,
+            self._wrappers,
         )
 
     def draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
@@ -164,7 +184,8 @@ class NavigationTask(Task):
     def _env_factory(self, scenes: TrainingScenes) -> EnvFactory:
         return EnvFactory(
             functools.partial(self._make_envs, scenes),
-            finite=True,
+            finite=not self._wrappers,
+            unlogged_infos=self.training_class.rules.metrics if self._wrappers else None,
             caches_scenes=True,
             episode_metrics=self.episode_metrics,
             has_expert=issubclass(self.training_class.rules, GoalRules)
@@ -177,20 +198,28 @@ class NavigationTask(Task):
             return context.telemetry.stage("scene load")
 
         assert self._cache_mb is not None
-        return self.training_class(
+        return self._new_envs(
             count,
             scenes.library,
+            backend=scenes.simulator(context.index),
+            cache_mb=self._cache_mb,
+            shard=(context.index, context.count),
+            while_loading=loading,
+        )
+
+    def _new_envs(self, count: int, library: SceneLibrary | None, **setup: Any) -> VectorEnv:
+        envs = self.training_class(
+            count,
+            library,
             sensors=self.embodiment.sensor_choice,
             body=self.embodiment.body,
             config=self._sim,
             settings=self._settings,
-            backend=scenes.simulator(context.index),
-            cache_mb=self._cache_mb,
-            shard=(context.index, context.count),
-            autoreset_mode=AutoresetMode.SAME_STEP,
-            copy=False,
-            while_loading=loading,
+            autoreset_mode=AutoresetMode.NEXT_STEP if self._wrappers else AutoresetMode.SAME_STEP,
+            copy=bool(self._wrappers),  # they may keep or change what they are given
+            **setup,
         )
+        return wrapped_task(envs, self._wrappers) if self._wrappers else envs
 
 
 def _import_own_parts(sensors: tuple[str, ...], body: str) -> None:

@@ -1,6 +1,7 @@
 """ObjectNav's presets and spec."""
 
 from hogwild.specs import Offer, TaskSpec, preset
+from hogwild.tasks.config import EnvConfig
 from hogwild.tasks.navigation.config import (
     NAVIGATION_OFFERS,
     NAVIGATION_PRESET,
@@ -21,7 +22,7 @@ OBJECTNAV_SPEC = TaskSpec(
     build="hogwild.tasks.objectnav.task:ObjectNav",
     unused_settings="hogwild.tasks.objectnav.task:ObjectNav.unused_settings",
     offers=NAVIGATION_OFFERS | {Offer.GOAL, Offer.EXPERT, Offer.FEATURES, Offer.MARKOV_REWARDS},
-    sections=(SimConfig, ObjectNavConfig, HabitatConfig),
+    sections=(SimConfig, ObjectNavConfig, HabitatConfig, EnvConfig),
     presets=(
         NAVIGATION_PRESET,
         preset(

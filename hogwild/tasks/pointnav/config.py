@@ -2,6 +2,7 @@
 
 from hogwild.networks.config import is_built_in, steps_by_ranges
 from hogwild.specs import Offer, TaskSpec, preset
+from hogwild.tasks.config import EnvConfig
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET, HabitatConfig
 from hogwild_envs.config import CAMERAS, DEFAULT_SENSORS, MAP, SKETCH, SimConfig
 from hogwild_envs.settings import Condition
@@ -29,7 +30,7 @@ POINTNAV_SPEC = TaskSpec(
     unused_settings="hogwild.tasks.pointnav.task:PointNav.unused_settings",
     offers=NAVIGATION_OFFERS
     | {Offer.GOAL, Offer.EXPERT, Offer.FEATURES, Offer.MARKOV_REWARDS, Offer.CONTINUOUS_ACTIONS},
-    sections=(SimConfig, HabitatConfig),
+    sections=(SimConfig, HabitatConfig, EnvConfig),
     presets=(
         NAVIGATION_PRESET,
         preset(sensors=DEFAULT_SENSORS, steps=60_000_000, eval_episodes=500),

@@ -1,6 +1,7 @@
 """A robot's presets and spec."""
 
 from hogwild.specs import Offer, TaskSpec, preset
+from hogwild.tasks.config import EnvConfig
 from hogwild.tasks.navigation.config import NAVIGATION_OFFERS, NAVIGATION_PRESET
 from hogwild_envs.config import SimConfig
 from hogwild_envs.profiles import BaseConfig, LidarConfig
@@ -10,7 +11,7 @@ ROBOT_SPEC = TaskSpec(
     build="hogwild.tasks.robot.task:RobotNav",
     unused_settings="hogwild.tasks.robot.task:RobotNav.unused_settings",
     offers=NAVIGATION_OFFERS | {Offer.GOAL, Offer.FEATURES, Offer.MARKOV_REWARDS},
-    sections=(BaseConfig, LidarConfig, WorldConfig, DriveConfig, SimConfig),
+    sections=(BaseConfig, LidarConfig, WorldConfig, DriveConfig, SimConfig, EnvConfig),
     presets=(
         NAVIGATION_PRESET,
         preset(

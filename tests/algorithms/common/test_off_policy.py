@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from torch.nn.utils import parameters_to_vector
 
 from algorithms.helpers import ALGORITHMS, TICKS, Clock, ManualRun, clock
+from hogwild.engine.statistics import Moments
 from hogwild_envs.errors import InputError
 
 
@@ -101,21 +102,31 @@ def test_a_critic_that_cannot_learn_stops_the_run_though_the_actor_can():
     assert run.updates("actor") and not run.updates("critic") and run.store.weights.isfinite().all()
 
 
-def test_the_normaliser_has_seen_what_every_worker_has():
-    run = ManualRun("sac", 2, replay={"updates_per_step": 0.5}).work(60)
-    seen = np.unique(run.sample().observations["observation"][0], axis=0)
-    normaliser = run.model.normaliser
-    assert normaliser.count == len(seen) == 60
-    assert normaliser.mean.tolist() == pytest.approx(seen.mean(0))
-    assert normaliser.variance.tolist() == pytest.approx(seen.var(0), rel=1e-5)
-    assert not ManualRun("sac", sac={"normalise": False}).work(60).model.normaliser.mean.any()
+@pytest.mark.parametrize("normalise", [True, False])  # or else SAC's own, as in navigation
+def test_the_normaliser_has_seen_what_every_worker_has(normalise):
+    run = ManualRun(
+        "sac",
+        2,
+        replay={"updates_per_step": 0.5},
+        normalise={"observations": normalise},
+        task=clock("sac", terminates=True),
+    ).work(56)
+    seen = np.concatenate(
+        [
+            run.replay.arrays["observation/observation"][ring * run.replay.layout.length :][:15]
+            for ring in range(4)
+        ]
+    )
+    run.store.statistics.copy_into(run.model)
+    (moments,) = (module for module in run.model.modules() if isinstance(module, Moments))
+    assert moments.count == len(seen) == 60
+    assert moments.mean.tolist() == pytest.approx(seen.mean(0))
+    assert moments.variance.tolist() == pytest.approx(seen.var(0), rel=1e-5)
 
 
-@pytest.mark.parametrize("count", [1, 3])
-def test_episodes_begin_in_num_initial_states_ways(count):
-    sample = ManualRun("sac", 2, sac={"num_initial_states": count}).work(80).sample()
-    expected = {Clock(True).reset(seed=seed)[0][1] for seed in range(count)}
-    assert set(sample.observations["observation"][0, :, 1]) == expected
+def test_sac_without_normalising_sees_raw_observations():
+    run = ManualRun("sac", sac={"normalise": False}).work(60)
+    assert run.learner()[1].state({"observation": torch.tensor([[3.0, 50.0]])}).tolist() == [[3, 50]]
 
 
 def test_a_batched_environment_refuses_num_initial_states():

@@ -94,9 +94,8 @@ def test_a_resume_with_other_workers_has_the_replay_and_learns_at_once(finished,
     assert after["resumed_from_step"] == restored_steps(caplog.text) == steps
     assert after["updates"] > before["updates"]
     if algo in ("sac", "svg"):
-        count = load_trained(run).model.normaliser.count
-        assert count == steps
-        assert load_trained(tmp_path).model.normaliser.count == count + 6
+        counts = [load_trained(path).model.normaliser.normaliser.count for path in (run, tmp_path)]
+        assert steps <= counts[0] <= steps + 4 and counts[1] == counts[0] + 12  # with the first observations
 
 
 @pytest.mark.slow
@@ -174,9 +173,9 @@ def test_a_checkpoint_brings_its_network_to_a_new_run(train, tmp_path, algo, sha
     hogwild.train(checkpoint=tmp_path / "first", run_dir=tmp_path / "second", steps=1, mode="train", **plain)
     first, second = (load_trained(tmp_path / name) for name in ("first", "second"))
     before, after = first.model.state_dict(), second.model.state_dict()
-    if algo == "svg":  # its normaliser goes on counting
-        assert after["normaliser.count"] == before["normaliser.count"] + second.env_steps
-    weights = [name for name in before if not name.startswith("normaliser.")]
+    count = next(name for name in before if name.endswith("normaliser.count"))  # which goes on
+    assert after[count] == before[count] + 2 * second.env_steps  # one step, and the observation before it
+    weights = [name for name in before if "normaliser." not in name]
     torch.testing.assert_close([after[name] for name in weights], [before[name] for name in weights])
     assert second.config.values.get("dqn.return_range") == first.config.values.get("dqn.return_range")
     with pytest.raises(InputError, match=f"trained with --algo {algo}"):

@@ -106,7 +106,7 @@ def test_fused_searches_match_torch():
     assert isinstance(fast.passes, FusedPasses)
     for roots in (3, 530, 50):
         seen = {"x": np.random.default_rng(roots).random((roots, 5), np.float32)}
-        ours, theirs = (one.plan(one.passes.encode(seen), None) for one in (fast, slow))
+        ours, theirs = (one.plan(seen, one.passes.encode(seen), None) for one in (fast, slow))
         alike = np.abs(ours.policy - theirs.policy).max(1) + np.abs(ours.values - theirs.values) < 1e-3
         assert alike.mean() > 0.98  # rounding can tip a near tie
 

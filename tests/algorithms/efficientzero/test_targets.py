@@ -24,7 +24,7 @@ class Target:
     def values(self, latent):
         return 100 * latent
 
-    def plan(self, latent, random):
+    def plan(self, observation, latent, random):
         return SimpleNamespace(values=200 * latent, policy=np.tile(SEARCHED, (len(latent), 1)))
 
 

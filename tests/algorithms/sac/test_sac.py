@@ -1,6 +1,5 @@
 import math
 
-import numpy as np
 import pytest
 import torch
 from torch import tensor
@@ -8,8 +7,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from algorithms.helpers import ManualRun, clock
 from hogwild.algorithms.sac import loss
-from hogwild.algorithms.sac.algorithm import RunningMoments
-from hogwild.algorithms.sac.networks import Normaliser, SquashedGaussianActor
+from hogwild.algorithms.sac.networks import FeatureNormaliser, SquashedGaussianActor
 from hogwild.networks.features import FlatFeatures
 
 STATES = torch.linspace(-2, 2, 12).view(6, 2)
@@ -120,20 +118,9 @@ def test_rare_terminal_steps_weigh_as_much_as_the_rest(terminal, weight):
     assert value.item() == pytest.approx(weight * math.log(2))
 
 
-def test_moments_pool_every_worker_and_the_past():
-    past, *rows = np.random.default_rng(0).normal([1000, 0], [0.1, 5], (3, 50, 2))
-    moments = RunningMoments(2, len(past), past.mean(0), past.var(0))
-    for worker, values in enumerate(rows):
-        moments.add(worker, values)
-    count, mean, variance = moments.read()
-    everything = np.concatenate([past, *rows])
-    assert count == 150
-    assert (mean, variance) == (pytest.approx(everything.mean(0)), pytest.approx(everything.var(0)))
-
-
 def test_deviations_are_clamped_on_use():
-    normaliser = Normaliser(FlatFeatures({"x": (3,)}))
-    normaliser.adopt(9, np.ones(3), np.array([0, 4, 1e6]))
+    normaliser = FeatureNormaliser(FlatFeatures({"x": (3,)}), adapts=True)
+    normaliser.mean[:], normaliser.variance[:] = 1, tensor([0, 4, 1e6])
     assert normaliser({"x": torch.full((1, 3), 3.0)})[0].tolist() == pytest.approx([20, 1, 0.2])
 
 
