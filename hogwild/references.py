@@ -6,13 +6,14 @@ ends in a random tag, and that only this process can look up.
 
 import ast
 import functools
+import hashlib
 import inspect
 import re
 import secrets
 import site
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,10 @@ def find(name: str, setting: str, base: type | tuple[type, ...], wanted: str) ->
         raise InputError(f"{setting} {name}: name it as module:Class.")
     found: Any = getattr(import_user_module(module, f"{setting} {name}"), attribute, None)
     if not (issubclass(found, base) if inspect.isclass(found) else _is_users_function(found)):
-        raise InputError(f"{setting} {name}: {module} has no {wanted} called {attribute!r}.")
+        cure = " Only the script that defines it can use that name; move it to a module." * (
+            module == "__main__"
+        )
+        raise InputError(f"{setting} {name}: {module} has no {wanted} called {attribute!r}.{cure}")
     if not bracket:
         return found
     try:
@@ -146,8 +150,23 @@ def _is_users_function(code: Any) -> bool:
 
 def _tagged(label: str, value: Any) -> str:
     name = next((name for name, known in _unnamed.items() if known is value), None)
-    _unnamed[name := name or f"{label}#{secrets.token_hex(6)}"] = value
+    _unnamed[name := name or f"{label}-{_fingerprint(value)}#{secrets.token_hex(6)}"] = value
     return name
+
+
+def _fingerprint(value: Any) -> str:
+    """Of the constants that it is bound to, so that a resume with other ones is refused."""
+    bound = [value]
+    if isinstance(value, functools.partial):
+        bound = [*value.args, *value.keywords.items(), *value.keywords.values()]
+    elif inspect.isfunction(value):
+        bound = [*(value.__defaults__ or ()), *inspect.getclosurevars(value).nonlocals.values()]
+    constants = [
+        part.tolist() if type(part).__module__ == "numpy" and hasattr(part, "tolist") else part
+        for part in bound
+        if type(part).__module__ == "numpy" or (isinstance(part, Hashable) and _is_literal(part))
+    ]
+    return hashlib.sha256(repr(constants).encode()).hexdigest()[:6]
 
 
 def _look_up(name: str, setting: str) -> Any:

@@ -16,6 +16,7 @@ COUNT, MEAN, VARIANCE, PARTS = range(4)  # of a row
 LARGEST = -1  # a row's last column, whose mean is the largest return
 EARLIER, ELSEWHERE = -2, -1  # the rows for a checkpoint's statistics, and for the other nodes'
 MOST = 1e18  # a larger reading counts as infinite, as its square would not fit in a checkpoint
+MOST_GROWTH = 10.0  # of the largest return from one reward, so that a lone outlier does not drown the rest
 
 
 class Statistic(nn.Module):
@@ -75,7 +76,7 @@ class SharedStatistics:
     def copy_into(self, model: nn.Module) -> None:
         """For a checkpoint."""
         moments, returns = _statistics_in(model)
-        if moments or returns:
+        if self.rows[:EARLIER].any() or self.rows[ELSEWHERE].any():  # so the first save compiles nothing
             total = _combined(self.rows.numpy())
             for part in moments:
                 _adopt(total, part.least_variance, *_arrays_of(part))
@@ -116,11 +117,21 @@ class WorkerStatistics:
         if self._returns:
             if not len(self._running):
                 self._running = np.zeros(rewards.shape[1])
-            _add_rewards(rewards, terminated, self._returns.gamma, self._running, self._own)
+            gamma, largest = self._returns.gamma, self._largest_return
+            self._own[MEAN, LARGEST] = _add_rewards(rewards, terminated, gamma, self._running, largest)
 
     @property
     def reward_factor(self) -> float:
-        return self._returns.factor(float(self._rows[:, MEAN, LARGEST].max())) if self._returns else 1.0
+        return self._returns.factor(self._largest_return) if self._returns else 1.0
+
+    @property
+    def awaits_a_reward(self) -> bool:
+        """Whether returns are followed, and every reward of every worker has been zero."""
+        return self._returns is not None and not self._largest_return
+
+    @property
+    def _largest_return(self) -> float:
+        return float(self._rows[:, MEAN, LARGEST].max())
 
     def pull(self) -> None:
         """Give the worker's model the moments of all the workers."""
@@ -194,10 +205,13 @@ def _add_samples(samples: np.ndarray, counted: np.ndarray, row: np.ndarray, firs
 
 @kernel
 def _add_rewards(
-    rewards: np.ndarray, terminated: np.ndarray, gamma: float, running: np.ndarray, row: np.ndarray
-) -> None:
+    rewards: np.ndarray, terminated: np.ndarray, gamma: float, running: np.ndarray, largest: float
+) -> float:
     for t in range(len(rewards)):
         for env in range(len(running)):
-            total = gamma * running[env] + rewards[t, env]
-            row[MEAN, LARGEST] = max(row[MEAN, LARGEST], abs(total), abs(rewards[t, env]))
+            most = MOST_GROWTH * largest if largest else np.inf
+            reward = min(max(rewards[t, env], -most), most)
+            total = gamma * running[env] + reward
+            largest = max(largest, abs(total), abs(reward))
             running[env] = 0.0 if terminated[t, env] else total
+    return largest

@@ -1,7 +1,9 @@
 """Gymnasium's contract. Each breach is an `InputError` that says what was expected and what came."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -33,10 +35,10 @@ def checked_result(env: Any, method: str, result: Any) -> tuple[Any, ...]:
 
 def checked_number(env: Any, name: str, value: Any) -> Any:
     """A reward or a flag. An array that holds only that will do."""
-    array = np.asarray(value)
-    if array.size != 1 or array.dtype.kind not in "biuf":
-        raise breach(env, f"step() to return one {'number' if name == 'reward' else 'bool'} as {name}", value)
-    return array.item()
+    with suppress(ValueError):  # from a ragged list
+        if (array := np.asarray(value)).size == 1 and array.dtype.kind in "biuf":
+            return array.item()
+    raise breach(env, f"step() to return one {'number' if name == 'reward' else 'bool'} as {name}", value)
 
 
 def check_interface(env: Any) -> None:
@@ -60,6 +62,7 @@ def check_interface(env: Any) -> None:
 
 
 def _checking_once(env: Any, method: str) -> Callable[..., Any]:
+    @functools.wraps(getattr(env, method))
     def call(*arguments: Any, **keywords: Any) -> Any:
         vars(env).pop(method, None)
         return checked_result(env, method, getattr(env, method)(*arguments, **keywords))

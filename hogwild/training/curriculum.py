@@ -41,6 +41,18 @@ class Curriculum:
             raise InputError(f"A curriculum cannot change the observations or the actions, as {stage} would.")
         self.algorithm, self.stage = self._build(config, task), stage
 
+    def metrics(self) -> dict[str, float]:
+        """The numbers of the stage, with those of a table such as env.kwargs."""
+        parts = {
+            f"{name}.{k}": v
+            for name, table in self.stage.items()
+            if isinstance(table, dict)
+            for k, v in table.items()
+        }
+        return {
+            f"curriculum/{n}": float(v) for n, v in (self.stage | parts).items() if isinstance(v, int | float)
+        }
+
     def _checked(self, name: str, value: object) -> object:
         field = fields_of(specs_of(self._config).task.sections).get(name)
         if field is None and name not in self._config.fields():

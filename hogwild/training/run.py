@@ -371,10 +371,7 @@ class Run:
         status = self._status()
         self._metrics.note(self._totals() | {"updates": self._store.counts()["updates"]})
         worker_steps = self._store.worker_rows[:, WORKER_STEPS].tolist()
-        stage = self._setup.curriculum.stage.items()
-        self._metrics.note(
-            {f"curriculum/{name}": float(v) for name, v in stage if isinstance(v, int | float)}
-        )
+        self._metrics.note(self._setup.curriculum.metrics())
         record = self._metrics.flush(status.env_steps, self._seconds, worker_steps)
         self._progress.record(record, status)
         return {"env_steps": record.env_steps, **record.scalars}

@@ -31,6 +31,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 CARTPOLE, BREAKOUT = "CartPole-v1", "minatar_games:MinAtar/Breakout-v1"
 EPISODES = {CARTPOLE: 100, BREAKOUT: 500}
+RAW = ("--normalise.no-observations", "--normalise.no-returns")
 SHORT_STEPS = 10_000
 TREES, SIMULATIONS, TREE_REPEATS = 256, 50, 5
 
@@ -82,7 +83,7 @@ def cartpole(results: Results, options: argparse.Namespace) -> str:
 
 def minatar(results: Results, options: argparse.Namespace) -> str:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(HERE)]))
-    ours = learned(results, BREAKOUT, 100_000, "tuned", *FOR_BREAKOUT.split())
+    ours = learned(results, BREAKOUT, 100_000, "tuned", *FOR_BREAKOUT.split(), *RAW)
     random = scored(results, "Breakout-random", BREAKOUT, "--task", BREAKOUT, "--policy", "random")
     rows = [
         ["efficientzero", with_interval(ours, "return", 2), f"{ours['cpu_seconds']:.0f}"],
@@ -186,7 +187,7 @@ def lightzero(results: Results, options: argparse.Namespace) -> str:
 
     runs = {
         "LightZero": results.get(f"lightzero-{steps}", peer),
-        "hogwild": learned(results, CARTPOLE, steps, "one-worker", "--num-processes", 1),
+        "hogwild": learned(results, CARTPOLE, steps, "one-worker", "--num-processes", 1, *RAW),
     }
     columns = ("env_steps", "updates", "return", "seconds", "cpu_seconds")
     rows = [[label, *(f"{run[name]:,.0f}" for name in columns)] for label, run in runs.items()]

@@ -1,6 +1,6 @@
-"""The default run's scores in real buildings, its costs, the fused path's gain, and CartPole.
+"""The default run's scores in real buildings, its costs, and the fused path's gain.
 
-python scripts/bench/main_job.py [--parts navigation baselines sliding_task fused cartpole]
+python scripts/bench/main_job.py [--parts navigation baselines sliding_task fused]
 """
 
 import functools
@@ -13,7 +13,7 @@ from common import SLIDING_TASK, Results, fresh_run, read_flags, spread, steady_
 
 from hogwild_envs.settings import setting
 
-Part = Literal["navigation", "baselines", "sliding_task", "fused", "cartpole"]
+Part = Literal["navigation", "baselines", "sliding_task", "fused"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,21 +77,11 @@ def fused(results: Results, flags: Flags) -> str:
     return table(("Fused, steps per second", "Autograd", "Ratio"), [row])
 
 
-def cartpole(results: Results, flags: Flags) -> str:
-    settings = ("--task", "CartPole-v1", "--num-processes", 4, "--eval-episodes", 100)
-    runs = [seeded_run(results, "cartpole", seed, *settings) for seed in flags.seeds]
-    row = (
-        spread((run["eval"]["return"] for run in runs), ".1f"),
-        spread((run["seconds"] for run in runs), ".0f"),
-    )
-    return table(("CartPole-v1 return at 500k steps", "Training time, s"), [row])
-
-
 def main(flags: Flags) -> None:
-    if set(flags.parts) - {"fused", "cartpole"}:
+    if set(flags.parts) - {"fused"}:
         flags.check()
     results = Results(flags.out)
-    parts = {part.__name__: part for part in (navigation, baselines, sliding_task, fused, cartpole)}
+    parts = {part.__name__: part for part in (navigation, baselines, sliding_task, fused)}
     tables = [parts[name](results, flags) for name in flags.parts]
     print(f"{results.values['hardware']}; median and range of seeds {flags.seeds}", *tables, sep="\n\n")
 

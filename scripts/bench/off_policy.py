@@ -25,18 +25,14 @@ TRAINING = ("--mode", "train", "--num-processes", 2, "--hang-seconds", 600)
 # Evaluation seed 0 gives the validation episodes, on which the settings were chosen.
 SCORING = ("--seed", 1, "--num-processes", 0)
 
-CLASSIC = [  # task, steps, episodes, algorithms
-    ("CartPole-v1", 100_000, 100, ("dqn", "rainbow")),
-    ("Acrobot-v1", 100_000, 100, ("dqn", "rainbow")),
-    ("Pendulum-v1", 20_000, 1000, ("sac", "svg")),  # a pendulum's return depends much on its start
-    ("CartPole-v1", 50_000, 100, ("dqn", "rainbow")),
-]
 BREAKOUT, CHEETAH = "minatar_games:MinAtar/Breakout-v1", "HalfCheetah-v5"
 _BOTH = "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-size 64 --dqn.target-period 100"
 FOR_BREAKOUT = {
     "rainbow": f"{_BOTH} --dqn.atoms 41 --dqn.return-range 0 20",
-    "dqn": f"{_BOTH} --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 --dqn.huber-delta 1",
+    "dqn": f"{_BOTH} --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 --dqn.huber-delta 1 "
+    "--normalise.no-returns",
 }
+FOR_CHEETAH = "--replay.updates-per-step 1 --normalise.no-returns --normalise.no-observations --sac.normalise"
 RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
     ("dqn", "CartPole-v1", 64, 128, 8, 0.125),
     ("dqn", "CartPole-v1", 256, 32, 4, 0.25),
@@ -60,14 +56,15 @@ def learn_task(
     return learn(results, name, training, ["--episodes", episodes])
 
 
-def classic(results: Results, options: argparse.Namespace) -> str:
+def pendulum(results: Results, options: argparse.Namespace) -> str:
+    """Its return depends much on its start, so it has many episodes."""
     rows = []
-    for task, steps, episodes, algos in CLASSIC:
-        for algo in algos:
-            runs = [learn_task(results, task, algo, steps, episodes, seed=n) for n in range(options.seeds)]
-            figures = (spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))
-            rows.append([task, f"{steps:,}", algo, *figures])
-    return table(["Task", "Steps", "Algorithm", "Return", "CPU-seconds"], rows)
+    for algo in ("sac", "svg"):
+        runs = [learn_task(results, "Pendulum-v1", algo, 20_000, 1000, seed=n) for n in range(options.seeds)]
+        rows.append(
+            [algo, *(spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))]
+        )
+    return table(["Algorithm", "Return", "CPU-seconds"], rows)
 
 
 def compare_on(
@@ -89,9 +86,7 @@ def minatar(results: Results, options: argparse.Namespace) -> str:
 
 def mujoco(results: Results, options: argparse.Namespace) -> str:
     entries = [(algo, options.steps or 100_000) for algo in ("svg", "sac")]
-    return compare_on(
-        results, CHEETAH, entries, 20, dict.fromkeys(("svg", "sac"), "--replay.updates-per-step 1")
-    )
+    return compare_on(results, CHEETAH, entries, 20, dict.fromkeys(("svg", "sac"), FOR_CHEETAH))
 
 
 def navigation(results: Results, options: argparse.Namespace) -> str:
@@ -116,6 +111,7 @@ def race_ours(run: Path, setting: tuple[Any, ...], *length: object) -> dict[str,
         *("--mode", "train", "--task", task, "--algo", algo, *length),
         *("--network.widths", width, width, "--optimizer.kind", "adam", "--envs-per-worker", envs),
         *("--replay.batch-size", batch, "--replay.seed-steps", batch, "--replay.updates-per-step", ratio),
+        *("--normalise.no-observations", "--normalise.no-returns"),  # as the peer does not
     )
 
 
@@ -148,11 +144,11 @@ def speed(results: Results, options: argparse.Namespace) -> str:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (classic, minatar, mujoco, navigation, speed)}
+    parts = {part.__name__: part for part in (pendulum, minatar, mujoco, navigation, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts, help='speed needs pip install ".[bench]"')
     parser.add_argument("--out", type=Path, default=Path("runs/bench/off_policy"))
-    parser.add_argument("--seeds", type=int, default=3, help="for classic")
+    parser.add_argument("--seeds", type=int, default=3, help="for pendulum")
     parser.add_argument("--steps", type=int, help="for minatar and mujoco")
     parser.add_argument("--minutes", type=float, default=20, help="for navigation")
     parser.add_argument("--plans", type=Path, default=HOUSEEXPO, help="for navigation")

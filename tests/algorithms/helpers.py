@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from hogwild import builders
+from hogwild import builders, registry
 from hogwild.config.request import Request
 from hogwild.config.resolve import resolve
 from hogwild.config.values import flatten
@@ -26,7 +26,6 @@ COMMON = {
     "envs_per_worker": 2,
     "gradients_per_step": 1,
     "eval_episodes": 2,
-    "normalise": {"returns": False},  # so that targets have known answers
     "network": {"widths": (16, 16)},
     "optimizer": {"kind": "adam", "schedule": "constant"},
     "replay": {
@@ -92,6 +91,8 @@ def clock(algo, **arguments):
 def small(algo, **settings):
     task = f"algorithms.helpers:{'Continuous' if algo in ('sac', 'svg') else 'Discrete'}Clock-v0"
     chosen = layered(COMMON, SECTIONS[algo], {"algo": algo, "task": task}, settings)
+    if registry.task_name(chosen["task"]) == "gymnasium":  # raw, so that targets have known answers
+        chosen = layered({"normalise": {"returns": False}}, chosen)
     if algo in ("dqn", "rainbow"):  # a setting is refused unless its switch is on
         dqn = chosen["dqn"]
         loss = {"atoms": 11, "return_range": (-5, 5)} if dqn["distributional"] else {"huber_delta": 1}
@@ -123,6 +124,7 @@ class ManualRun:
         """The workers take turns until the run has so many steps."""
         while self.store.counts()["env_steps"] < steps:
             next(self._turns).work()
+        self.store.statistics.copy_into(self.model)
         return self
 
     def updates(self, group):

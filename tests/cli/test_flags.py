@@ -74,8 +74,8 @@ def test_the_help_fits_a_screen_and_has_the_chosen_runs_defaults(printed):
     assert len(text.splitlines()) <= 32 and "None" not in text
     assert "--steps 12M" in text and "--lr 0.004" in text and "--sensors scan" in text
     text = printed("--task", "CartPole-v1", "--help", "--algo", "ppo")
-    assert "--steps 500k" in text and "--lr 0.003" in text and "--scenes  " not in text
-    assert "--ppo.epochs 6" in printed("--task", "CartPole-v1", "--algo", "ppo", "--help", "ppo")
+    assert "--steps 500k" in text and "--lr 0.0025" in text and "--scenes  " not in text
+    assert "--ppo.epochs 8" in printed("--task", "CartPole-v1", "--algo", "ppo", "--help", "ppo")
 
 
 def test_every_flag_is_in_the_help_on_request(printed):

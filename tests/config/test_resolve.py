@@ -20,6 +20,7 @@ from hogwild import (
     setting,
 )
 from hogwild.config import inherit
+from hogwild.config.migration import migrated
 from hogwild.config.request import Request
 from hogwild.config.resolve import resolve, with_defaults, without_ignored
 from hogwild.config.values import flatten, read_values, to_toml
@@ -62,8 +63,8 @@ def test_a_users_own_model_keeps_its_observations_and_its_loss():
 
 
 def test_what_is_given_beats_the_algorithms_presets_which_beat_the_tasks():
-    assert resolved(task="CartPole-v1").lr == 1e-3
-    assert resolved(task="CartPole-v1", algo="ppo").lr == 3e-3
+    assert resolved(task="CartPole-v1", model="mine:Net").lr == 1e-3
+    assert resolved(task="CartPole-v1", algo="ppo").lr == 2.5e-3
     assert resolved(task="CartPole-v1", algo="ppo", lr=0.5).lr == 0.5
 
 
@@ -263,3 +264,12 @@ def test_a_resume_refuses_just_what_is_not_declared_resumable():
 )
 def test_only_many_workers_of_the_main_job_look_ahead_unasked(settings, active, looks):
     assert bool(builders.look_ahead(resolved(**settings), active)) == looks
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_gymnasium_run_stays_raw_and_unmasked(version):
+    stored = {"task": "Taxi-v4", "algo": "rainbow", "dqn": {"return_range": [-100.0, 100.0]}}
+    for algo in ("rainbow", "ppo"):
+        values = with_defaults(TrainConfig(**migrated(stored | {"algo": algo}, version))).values
+        new = ("normalise.observations", "normalise.returns", "env.action_masks", "env.infinity")
+        assert [values[name] for name in new] == [False] * 4

@@ -51,7 +51,7 @@ class Troubled(gymnasium.Env):
     def __init__(
         self, fault=None, where="worker", every=1, once=None, length=5, notes=None, size=2, actions=2
     ):
-        self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (size,), np.float32)
+        self.observation_space = gymnasium.spaces.Box(-1e6, 1e6, (size,), np.float32)
         self.action_space = gymnasium.spaces.Discrete(actions)
         # Reading the title wipes /proc/PID/environ, where some tests look.
         self.fault = fault if fault and where in setproctitle.getproctitle() else None

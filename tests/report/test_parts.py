@@ -122,7 +122,7 @@ def test_an_axis_takes_in_its_values(low, high):
     ("name", "old", "new"),
     [
         ("summary.json", '"format_version": 1', '"format_version": 99'),
-        ("config.toml", "format_version = 2", "format_version = 99"),
+        ("config.toml", "format_version = 3", "format_version = 99"),
     ],
 )
 def test_a_newer_format_is_refused_but_only_warned_of_at_the_end_of_a_run(

@@ -1,10 +1,12 @@
 """Environments as people have them. Each is a guessing game whose best return is 10, and chance gets 5."""
 
 import fcntl
+from collections import deque
 from typing import ClassVar
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
@@ -106,7 +108,7 @@ class Masked(Cue):
         )
 
     def info(self):
-        is_shown = self.where == "info" or (self.where == "steps only" and self.steps)
+        is_shown = self.where == "info" or self.where == ("steps only" if self.steps else "reset only")
         return {"action_mask": self.mask} if is_shown else {}
 
     def pay(self, action):
@@ -146,6 +148,7 @@ class Chatty(Cue):
             "name": "text",
             "picture": np.zeros((self.steps, 2)),
             "nan": np.nan,
+            "_tick": 2.0,
             **last,
             **once,
         }
@@ -173,6 +176,7 @@ class Broken(Cue):
         "wrong shape": lambda result: (np.zeros(3), *result[1:]),
         "no observation": lambda result: (None, *result[1:]),
         "two rewards": lambda result: (result[0], np.ones(2), *result[2:]),
+        "ragged reward": lambda result: (result[0], [1, [2, 3]], *result[2:]),
         "no reward": lambda result: (result[0], None, *result[2:]),
         "info is none": lambda result: (*result[:-1], None),
         "flags": lambda result: (*result[:2], [True, False], *result[3:]),
@@ -203,6 +207,25 @@ class OutOfRange(Cue):
         return 0
 
 
+class Fractions(Cue):
+    observation_space = Box(0, 255, (1,), np.uint8)
+
+    def draw(self):
+        return super().draw() / 255
+
+
+class Pendulum(Cue):
+    """Not Gymnasium's."""
+
+
+class Outlier(Cue):
+    total = 0
+
+    def pay(self, action):
+        self.total += 1
+        return -1e6 if self.total == 5 and self.np_random_seed % 8 == 0 else super().pay(action)
+
+
 class NeedsArgument(Cue):
     def __init__(self, expected, **given):
         super().__init__()
@@ -220,6 +243,20 @@ class RunningScale(gymnasium.ObservationWrapper):
         self.n += 1
         self.mean = observation if self.mean is None else self.mean + (observation - self.mean) / self.n
         return observation - self.mean
+
+
+class Bounds(gymnasium.ObservationWrapper):
+    """Another, with a tensor and a deque."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.n, self.centre, self.recent = 0, torch.zeros(1), deque(maxlen=500)
+
+    def observation(self, observation):
+        self.n += 1
+        self.recent.append(observation)
+        self.centre += (torch.from_numpy(observation) - self.centre) / self.n
+        return observation - (self.centre.numpy() + (min(self.recent) + max(self.recent)) / 2) / 2
 
 
 class Counting(gymnasium.Wrapper):

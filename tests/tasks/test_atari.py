@@ -26,7 +26,7 @@ def task_for(task, **settings):
 
 
 def game(task):
-    return gymnasium.make(task.episodes(None, 1, 0).spec)
+    return gymnasium.make(task.episodes(None, 1, 0).source.maker)
 
 
 def test_games_are_known_by_their_ids():

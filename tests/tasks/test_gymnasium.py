@@ -17,7 +17,7 @@ from cli.commands import command
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import read_episode_table
 from hogwild.tasks.gymnasium import probe
-from tasks.awkward_envs import Cue, Masked, make_cue
+from tasks.awkward_envs import Cue, Masked, Pendulum, make_cue
 
 pytestmark = pytest.mark.slow
 
@@ -52,7 +52,7 @@ def test_scoring_may_change_an_argument_and_keeps_the_others(train_awkward):
 
 @pytest.mark.parametrize(
     "task",
-    [make_cue, Cue, functools.partial(make_cue, 1.0), lambda: Cue()],
+    [make_cue, Pendulum, functools.partial(make_cue, 1.0), lambda: Cue()],
     ids=["function", "class", "partial", "lambda"],
 )
 def test_a_function_is_a_task(train_awkward, task):
@@ -85,6 +85,16 @@ def test_a_strangers_checkpoint_cannot_call_installed_functions(train_awkward, t
     with pytest.raises(hogwild.InputError, match="has no"):
         hogwild.evaluate(path, num_processes=0)
     assert not (tmp_path / "made").exists()
+
+
+def test_a_function_that_is_bound_to_other_values_does_not_resume_a_run(train_awkward):
+    def paying(prize):
+        return lambda: Cue(prize=prize)
+
+    for make in (paying, lambda prize: functools.partial(make_cue, prize=prize)):
+        run = train_awkward(make(1.0), **BRIEF)["run_dir"]
+        with pytest.raises(hogwild.InputError, match="other settings"):
+            train_awkward(make(7.0), **BRIEF, run_dir=run)
 
 
 def test_a_function_must_make_a_new_environment_each_time(train_awkward):
@@ -224,6 +234,9 @@ def test_a_second_instance_that_waits_for_ever_is_noticed(train_awkward, tmp_pat
         ("Broken", ["method=step", "fault=no reward"], "one number as reward", "None"),
         ("Broken", ["method=step", "fault=info is none"], "a dict as its info", "None"),
         ("Broken", ["method=step", "fault=flags"], "one bool as terminated", "2 values"),
+        ("Broken", ["method=step", "fault=ragged reward"], "one number as reward", "2 values"),
+        ("Fractions", [], "uint8", "float32"),
+        ("Masked", ["where=reset only"], "after every reset() and step()", "missing"),
         ("NoSeed", [], "seed=None, options=None", "reset()"),
         ("OutOfRange", [], "Discrete(2, start=1)", "got 0"),
         ("Masked", ["where=info", "entries=5"], "6 entries", "has 5"),

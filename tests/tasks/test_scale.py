@@ -14,7 +14,7 @@ from algorithms.toy_envs import OwnModel, Patience
 from hogwild.config.resolve import resolve
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.checkpoint import find_checkpoint
-from tasks.awkward_envs import Battery, Counting, Ray, RunningScale
+from tasks.awkward_envs import Battery, Bounds, Counting, Cue, Ray, RunningScale
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +64,7 @@ def test_statistics_are_those_of_all_workers_and_go_on_after_a_resume(train_awkw
 
 
 def test_a_loaded_model_gives_values_in_the_tasks_units(train_awkward):
-    summary = train_awkward("Cue", {"prize": 1000.0}, algo="dqn", dqn={"gamma": 0.0}, steps=5000)
+    summary = train_awkward("Cue", {"prize": 1000.0}, algo="dqn", dqn={"gamma": 0.0}, lr=0.02, steps=5000)
     _, values, _ = hogwild.load_model(summary["run_dir"])(
         {"observation": torch.ones(1, 1)}, torch.zeros(1, 0)
     )
@@ -134,6 +134,26 @@ def test_a_normalising_wrapper_keeps_its_statistics(train_awkward, wrapper):
     count = f"{wrapper.__name__}.{'n' if wrapper is RunningScale else 'obs_rms.count'}"
     resumed = train_awkward("Battery", **settings | {"steps": 9000}, run_dir=run)
     assert checkpoint_of(resumed).wrapper_state[count] > described[count] > 2000
+
+
+def test_a_wrappers_tensors_and_lists_are_kept_too(train_awkward):
+    summary = train_awkward("Battery", env={"wrappers": [Bounds]}, envs_per_worker=4, steps=6000)
+    assert summary["eval"]["return"] > 9.5
+
+
+def test_one_outlying_reward_does_not_drown_the_rest(train_awkward):
+    summary = train_awkward("Outlier", algo="a3c", steps=20_000)
+    assert 10 < checkpoint_of(summary).model["return_scale.largest"] < 100
+    assert hogwild.evaluate(summary["run_dir"], task=Cue, num_processes=0)["return"] == 10
+
+
+@pytest.mark.parametrize("algo", ["a3c", "ppo"])
+def test_the_policy_stays_random_until_there_is_a_reward(train_awkward, algo):
+    summary = train_awkward("Cue", {"prize": 0.0}, algo=algo, steps=3000)
+    logits, _, _ = hogwild.load_model(summary["run_dir"])(
+        {"observation": torch.ones(1, 1)}, torch.zeros(1, 0)
+    )
+    assert logits.softmax(1)[0].tolist() == pytest.approx([0.5, 0.5], abs=0.02)
 
 
 def test_normalised_rewards_score_the_same_as_in_training(train_awkward):

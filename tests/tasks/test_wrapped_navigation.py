@@ -36,8 +36,8 @@ class Everything(VectorObservationWrapper):
         return observation | {"clock": self.steps[:, None], "twice": np.stack([self.steps] * 2, 1)}
 
     def step(self, actions):
-        observation, rewards, terminated, truncated, info = super().step(actions)
-        return observation, np.ones_like(rewards), terminated, truncated, info | {"ticks": self.steps}
+        observation, rewards, terminated, truncated, _ = super().step(actions)
+        return observation, np.ones_like(rewards), terminated, truncated, {"ticks": self.steps}
 
 
 class Undeclared(VectorObservationWrapper):
@@ -47,6 +47,12 @@ class Undeclared(VectorObservationWrapper):
 
 class OtherActions(VectorWrapper):
     single_action_space = Discrete(2)
+
+
+class Ending(VectorWrapper):
+    def step(self, actions):
+        observation, rewards, terminated, truncated, info = self.env.step(actions)
+        return observation, rewards, terminated, ~truncated, info
 
 
 def last_row(summary):
@@ -147,6 +153,7 @@ def test_stock_wrappers_and_exploration_rewards_work_together(tmp_path):
         ("gymnasium.wrappers:FlattenObservation", "subclass of gymnasium.vector.VectorWrapper"),
         ("gymnasium.wrappers.vector:FlattenObservation", "keep the task's own observations"),
         (OtherActions, "keep the task's actions"),
+        (Ending, "may not change when"),
         (Undeclared, "'extra' to be absent"),
     ],
 )

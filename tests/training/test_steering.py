@@ -89,6 +89,7 @@ def test_a_curriculum_changes_a_gymnasium_tasks_arguments(tmp_path):
     hogwild.train(CUE, callback=raise_prize, steps=1000, eval_steps=500, num_processes=1, run_dir=tmp_path)
     first, *_, last = read_metrics(tmp_path / "metrics.jsonl")
     assert first["episode/return_max"] <= 10 < last["episode/return_max"] and last["eval/return"] <= 10
+    assert last["curriculum/env.kwargs.prize"] == 100
 
 
 @pytest.mark.parametrize(

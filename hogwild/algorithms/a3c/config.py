@@ -39,11 +39,18 @@ A3C_SPEC = AlgorithmSpec(
         preset("robot", a3c={"rollout_steps": 16, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
         preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
-        # Tuned on CartPole alone. No Atari game has been trained to the end with them.
+        # For raw rewards, and tuned on CartPole alone. No Atari game has been trained to the end with them.
         preset(
             "gymnasium",
             "atari",
             a3c={"rollout_steps": 16, "gae_lambda": 0.95, "value_lambda": 1.0, "entropy_weight": 0.01},
+        ),
+        # docs/benchmarks.md#the-gymnasium-suite says how these were chosen.
+        preset(
+            when("normalise.returns"),
+            lr=3e-3,
+            optimizer={"kind": "soap", "beta1": 0.8},
+            a3c={"gamma": 0.995, "value_lambda": 0.95, "entropy_weight": 0.003},
         ),
     ),
     reads_when={"bfloat16": ALWAYS},

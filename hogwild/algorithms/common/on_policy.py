@@ -105,6 +105,8 @@ def estimate_advantages(
     errors = advantages(*steps, settings.gamma, settings.value_lambda)
     targets = values + errors
     context.telemetry.mean("explained_variance", explained_variance(errors, targets))
+    if context.statistics.awaits_a_reward:  # following the critic's noise would only spoil the search for one
+        return Estimates(np.zeros_like(targets), targets)
     return Estimates(advantages(*steps, settings.gamma, settings.gae_lambda), targets)
 
 

@@ -1,23 +1,31 @@
 """The running statistics of a user's normalising wrappers, which checkpoints save and evaluation restores.
 
 Gymnasium has no interface for them. So they are the numbers that a wrapper has changed since it was made,
-if its name or one of theirs speaks of normalising.
+if it only transforms observations or rewards, or if its name or one of theirs speaks of normalising.
 """
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import VectorEnv, VectorWrapper
+import torch
+from gymnasium.vector import VectorEnv, VectorObservationWrapper, VectorRewardWrapper, VectorWrapper
 
 _NORMALISING_CLASS = re.compile(r"norm|standardi|whiten|scal(e|ing)|zscore|zfilter", re.IGNORECASE)
 _STATISTIC = re.compile(
     r"(^|[._])(mean|mu|avg|average|var|variance|std|sigma|rms|m2)s?($|[._])", re.IGNORECASE
 )
 _WRAPPERS = (gymnasium.Wrapper, VectorWrapper)
+_TRANSFORMS = (
+    gymnasium.ObservationWrapper,
+    gymnasium.RewardWrapper,
+    VectorObservationWrapper,
+    VectorRewardWrapper,
+)
 DEPTH = 2  # of the objects within a wrapper that are looked into
 
 State = Mapping[str, np.ndarray]  # by names such as NormalizeObservation.obs_rms.mean
@@ -37,7 +45,10 @@ class WrapperState:
         for label, wrapper in self._stacks[0].items():
             before = self._at_first[label]
             changed = {n: now for n, now in _numbers(wrapper) if not np.array_equal(before.get(n, []), now)}
-            if _NORMALISING_CLASS.search(label) or any(map(_STATISTIC.search, changed)):
+            is_users_transform = isinstance(wrapper, _TRANSFORMS) and not type(wrapper).__module__.startswith(
+                "gymnasium."
+            )
+            if is_users_transform or _NORMALISING_CLASS.search(label) or any(map(_STATISTIC.search, changed)):
                 state |= {f"{label}.{name}": values for name, values in changed.items()}
         return state
 
@@ -67,17 +78,23 @@ def _members(holder: Any) -> dict[Any, Any]:
     return getattr(holder, "__dict__", {}) if is_plain or isinstance(holder, _WRAPPERS) else {}
 
 
-def _is_numeric(value: Any) -> bool:
-    is_array = isinstance(value, np.ndarray | np.generic)
-    return value.dtype.kind in "iuf" if is_array else type(value) in (int, float)
+def _as_array(value: Any) -> np.ndarray | None:
+    """A copy of a number, an array, a tensor or an even list of those."""
+    if isinstance(value, torch.Tensor):
+        value = value.numpy(force=True)
+    if isinstance(value, int | float | np.generic | np.ndarray | list | deque):
+        with suppress(ValueError, TypeError, RuntimeError):
+            if (array := np.asarray(value)).dtype.kind in "iuf":
+                return array.astype(np.float64)
+    return None
 
 
 def _numbers(holder: Any, prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
     for key, value in _members(holder).items():
         if not isinstance(key, str) or isinstance(value, _WRAPPERS):
             continue
-        if _is_numeric(value):
-            yield prefix + key, np.array(value, np.float64)
+        if (array := _as_array(value)) is not None:
+            yield prefix + key, array
         elif prefix.count(".") < DEPTH:
             yield from _numbers(value, f"{prefix}{key}.")
 
@@ -92,5 +109,10 @@ def _assign(wrapper: Any, path: list[str], values: np.ndarray) -> None:
     now = members[path[-1]]
     if type(now) in (int, float) and not values.shape:
         members[path[-1]] = int(values) if type(now) is int and values == values.round() else float(values)
-    elif now is None or (_is_numeric(now) and np.shape(now) in ((), values.shape)):
+    elif isinstance(now, list | deque) and values.shape:
+        now.clear()
+        now.extend(values.copy())
+    elif isinstance(now, torch.Tensor) and now.shape in ((), values.shape):
+        members[path[-1]] = torch.tensor(values).to(now)
+    elif now is None or (_as_array(now) is not None and np.shape(now) in ((), values.shape)):
         members[path[-1]] = values.astype(now.dtype if isinstance(now, np.ndarray) else np.float64)

@@ -36,12 +36,12 @@ PPO_SPEC = AlgorithmSpec(
             "explore", ppo={"rollout_steps": 32, "gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}
         ),
         preset("robot", ppo={"rollout_steps": 32, "gae_lambda": 0.8, "entropy_weight": 0.01}),
-        # Chosen on half of the tasks of scripts/bench/suite.py.
+        # docs/benchmarks.md#the-gymnasium-suite says how these were chosen.
         preset(
             "gymnasium",
             lr=2.5e-3,
             optimizer={"kind": "soap", "beta1": 0.9},
-            ppo={"epochs": 8, "gae_lambda": 0.95, "entropy_weight": 0.003},
+            ppo={"epochs": 8, "gae_lambda": 0.95, "entropy_weight": 0.007},
         ),
         # After the paper. No game has been trained to the end with them.
         preset(

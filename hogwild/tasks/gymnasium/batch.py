@@ -13,6 +13,7 @@ from hogwild.networks.spaces import ACTION_MASK, Spaces, leaves
 from hogwild.tasks.contract import breach, check_interface, checked_number, checked_result
 from hogwild_envs.errors import InputError
 
+DEEPEST_INFO = 3
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -111,13 +112,15 @@ class EnvBatch(VectorEnv):
     def _take_numbers(self, row: int, info: Mapping[str, Any], prefix: str, infos: dict[str, Any]) -> None:
         for key, value in info.items():
             name = f"{prefix}{key}"
+            if name.startswith("_"):  # in a batch's info, such a key says which rows have another
+                continue
             if name in (ACTION_MASK, "action_masks"):
                 infos.setdefault(ACTION_MASK, [None] * self.num_envs)[row] = value
             elif isinstance(value, _NUMBERS) or _is_lone_number(value):
                 if name not in infos:
                     infos[name] = np.full(self.num_envs, np.nan)
                 infos[name][row] = value.item() if isinstance(value, np.ndarray) else value
-            elif isinstance(value, dict) and not prefix:
+            elif isinstance(value, dict) and prefix.count("/") < DEEPEST_INFO:
                 self._take_numbers(row, value, f"{name}/", infos)
 
 
@@ -128,6 +131,8 @@ def _holding_type(leaf: Any) -> Any:
 def _fits(array: np.ndarray, leaf: Any) -> bool:
     """A `Box` is often left a little, which harms nothing."""
     if array.shape != leaf.shape and array.squeeze().shape != tuple(size for size in leaf.shape if size != 1):
+        return False
+    if leaf.dtype.kind != "f" and array.dtype != leaf.dtype and (array.astype(leaf.dtype) != array).any():
         return False
     if isinstance(leaf, Discrete):
         return bool(0 <= array.item() - leaf.start < leaf.n)

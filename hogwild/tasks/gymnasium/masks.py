@@ -41,7 +41,7 @@ class _MaskInObservation(VectorWrapper):
                 )
         if not self._has_masks:
             return observation, info
-        return self._joined(observation, self._read(info, rows)), info
+        return self._joined(observation, self._read(info, rows, np.zeros(self.num_envs, bool))), info
 
     def step(self, actions: Any) -> Any:
         observation, *outcome, info = self.env.step(actions)
@@ -59,15 +59,21 @@ class _MaskInObservation(VectorWrapper):
                 info = {**info, "final_obs": np.array(rows, object)}
             else:
                 info = {**info, "final_obs": self._joined(finals, every)}
-        return self._joined(observation, self._read(info, range(self.num_envs))), *outcome, info
+        masks = self._read(info, range(self.num_envs), np.logical_or(*outcome[1:]))
+        return self._joined(observation, masks), *outcome, info
 
-    def _read(self, info: Mapping[str, Any], rows: Any) -> np.ndarray:
-        """A row that gives no mask allows every action."""
+    def _read(self, info: Mapping[str, Any], rows: Any, ended: np.ndarray) -> np.ndarray:
+        """A row whose episode has ended needs no mask."""
         in_info = ACTION_MASK in info or self._method is None
         masks = self._method() if self._method and not in_info else info.get(ACTION_MASK)
         given = info.get(f"_{ACTION_MASK}", np.ones(self.num_envs, bool))
         for row in rows:
             if masks is None or not given[row] or (mask := masks[row]) is None:
+                if not ended[row]:
+                    raise InputError(
+                        "Expected an action mask after every reset() and step(), as the first reset() had "
+                        "one, but one is missing. Give it always, or add --env.no-action-masks."
+                    )
                 self._masks[row] = 1
                 continue
             flat = (

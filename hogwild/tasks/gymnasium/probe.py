@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import gymnasium
+from gymnasium.vector import VectorEnv
 
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.gymnasium.source import EnvSource
@@ -32,13 +33,16 @@ def probe(source: EnvSource, try_second: bool, heartbeat: Callable[[], None]) ->
         envs.reset(seed=0)
         spaces = Spaces.of(envs.single_observation_space, envs.single_action_space, masks=source.masks)
         patience = PATIENCE_SECONDS + PATIENCE_FACTOR * (time.monotonic() - began)
-        return Findings(spaces, _refusal(source, patience, heartbeat) if try_second else None)
+        return Findings(spaces, _refusal(source, envs, patience, heartbeat) if try_second else None)
 
 
-def _refusal(source: EnvSource, patience: float, heartbeat: Callable[[], None]) -> str | None:
+def _refusal(
+    source: EnvSource, first: VectorEnv, patience: float, heartbeat: Callable[[], None]
+) -> str | None:
     try:
         with _within(patience, heartbeat), closing(source.batch(1, heartbeat)) as second:
             second.reset(seed=0)
+            first.reset(seed=0)  # the second may have taken its place
     except (Exception, SystemExit) as error:
         return f"{type(error).__name__}: {error}"
     return None

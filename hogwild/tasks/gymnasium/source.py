@@ -79,7 +79,9 @@ def look_up(task: str) -> Maker:
     versions = [
         spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
     ]
-    if is_tagged(task) or (not versions and callable(getattr(sys.modules.get(module), name, None))):
+    # A user's own Pendulum is not Gymnasium's.
+    has_own = callable(getattr(sys.modules.get(module), name, None))
+    if is_tagged(task) or (has_own and not any(_comes_from(module, spec) for spec in versions)):
         return find(task, "--task", gymnasium.Env, "environment class, or function of your own,")
     if not versions:
         hint = suggest(name, ["pointnav", *gymnasium.registry])
@@ -97,3 +99,9 @@ def look_up(task: str) -> Maker:
         for needed in ("mujoco", MUJOCO):
             import_extra(needed, extra="mujoco", needed_for=f"--task {task}")
     return spec
+
+
+def _comes_from(module: str, spec: EnvSpec) -> bool:
+    entry = spec.entry_point or spec.vector_entry_point
+    home = entry.partition(":")[0] if isinstance(entry, str) else getattr(entry, "__module__", "")
+    return home.partition(".")[0] == module.partition(".")[0]

@@ -5,7 +5,7 @@ therefore see every episode's last observation, and Gymnasium's own wrappers wor
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import Dict
@@ -16,7 +16,7 @@ from hogwild.algorithms.common.finite import Cleaner
 from hogwild.algorithms.common.infos import InfoNumbers
 from hogwild.algorithms.common.wrapper_state import State, WrapperState
 from hogwild.engine.protocols import Observation
-from hogwild.networks.spaces import ObservationReader
+from hogwild.networks.spaces import ACTION_MASK, ObservationReader
 from hogwild.tasks.contract import breach, checked_result
 from hogwild.tasks.task import NON_FINITE_REWARD, Row, info_columns
 from hogwild.tasks.wrappers import Wrapper, wrapped
@@ -59,23 +59,39 @@ def _check_observation(envs: VectorEnv, observation: Any) -> None:
 
 
 class _Checked(VectorWrapper):
-    """Checks the observations of each reset, and of the first step after it."""
+    """Holds the wrappers to what they may do, and gives the info the simulator's own scores."""
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        result = checked_result(self.env, "reset", self.env.reset(seed=seed, options=options))
-        _check_observation(self, result[0])
-        self._is_checked = False
-        return result
+        observation, info = checked_result(self.env, "reset", self.env.reset(seed=seed, options=options))
+        _check_observation(self, observation)
+        self._has_stepped = False
+        return observation, info
 
     def step(self, actions: Any) -> Any:
-        result = self.env.step(actions)
-        if not self._is_checked:
-            observation, reward, *_ = checked_result(self.env, "step", result)
-            _check_observation(self, observation)
-            if np.shape(reward) != (self.num_envs,):
-                raise breach(self.env, f"rewards with shape ({self.num_envs},)", reward)
-            self._is_checked = True
-        return result
+        task = cast(Any, self.unwrapped).task
+        playing = ~task.batch.done
+        observation, reward, terminated, truncated, info = checked_result(
+            self.env, "step", self.env.step(actions)
+        )
+        if not self._has_stepped:
+            self._check_first_step(observation, reward, info)
+        ended = task.batch.done & playing
+        if np.count_nonzero(np.logical_or(terminated, truncated) != ended):
+            raise InputError(
+                "--env.wrappers may not change when a navigation episode ends, as its scores are the "
+                "simulator's. Change the reward instead, or set --sim.max-steps."
+            )
+        if np.count_nonzero(ended):
+            info = info | dict(zip(task.metrics, task.batch.scores * ended, strict=True))
+        return observation, reward, terminated, truncated, info
+
+    def _check_first_step(self, observation: Any, reward: Any, info: Mapping[str, Any]) -> None:
+        _check_observation(self, observation)
+        if np.shape(reward) != (self.num_envs,):
+            raise breach(self.env, f"rewards with shape ({self.num_envs},)", reward)
+        if ACTION_MASK in info and ACTION_MASK not in observation:
+            raise InputError(f"A navigator's {ACTION_MASK} is obeyed only in the observation; add it there.")
+        self._has_stepped = True
 
 
 def _squeezed(shape: tuple[int, ...] | None) -> tuple[int, ...] | None:

@@ -35,7 +35,11 @@ class Echo(hogwild.Loss):
         self.head = nn.Linear(context.hidden_size, 4)
 
     def forward(self, batch):
-        error = (self.head(batch.hidden) - 10 * batch.observations["observation"][:-1]).square().mean()
+        error = (
+            (self.head(batch.hidden) - 3 * (10 * batch.observations["observation"][:-1]).tanh())
+            .square()
+            .mean()
+        )
         return self.settings.weight * (error + 1e-2 * (batch.outputs[..., 0] + batch.values).square().mean())
 
 

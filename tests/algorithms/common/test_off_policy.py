@@ -117,7 +117,6 @@ def test_the_normaliser_has_seen_what_every_worker_has(normalise):
             for ring in range(4)
         ]
     )
-    run.store.statistics.copy_into(run.model)
     (moments,) = (module for module in run.model.modules() if isinstance(module, Moments))
     assert moments.count == len(seen) == 60
     assert moments.mean.tolist() == pytest.approx(seen.mean(0))

@@ -183,6 +183,7 @@ def test_without_the_value_prefix_single_rewards_are_predicted(train, tmp_path, 
     clock = {
         "task": "algorithms.helpers:DiscreteClock-v0",
         "mode": "train",
+        "normalise": {"returns": False},
         "replay": {"batch_size": 64},
     }
     train(clock, efficientzero={"value_prefix": on, "unroll_steps": 2})

@@ -53,7 +53,9 @@ def learn(algorithm, model, *, drift, rollouts=3):
     gradients = []
     for _ in range(rollouts):
         for _ in learner.learn(source.collect()):
-            gradients.append({name: parameter.grad.clone() for name, parameter in model.named_parameters()})
+            gradients.append(
+                {name: part.grad.clone() for name, part in model.named_parameters() if part.requires_grad}
+            )
             model.zero_grad()
             shake(model, drift, seed=len(gradients))
     return learner, gradients, {name: total / n for name, (total, n) in telemetry.drain().means.items()}

@@ -16,7 +16,7 @@ def logged(run, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("quiz", "steps"), [("Continuous", 8000), ("Several", 1500), ("Nested", 1000)])
+@pytest.mark.parametrize(("quiz", "steps"), [("Continuous", 8000), ("Several", 1500), ("Nested", 2000)])
 def test_each_kind_of_action_is_learned(quiz, steps, tmp_path):
     ppo = {"rollout_steps": 8, "epochs": 3}
     summary = hogwild.train(task=f"{TOYS}:{quiz}Quiz-v0", steps=steps, ppo=ppo, run_dir=tmp_path, **QUICK)

@@ -101,7 +101,7 @@ def test_workers_share_one_forward_model_and_it_is_saved_and_resumed(tmp_path):
     hogwild.train(**settings, steps=8000, num_processes=0)
     second = checkpoint(tmp_path)
     for saved in (first, second):
-        assert saved["optimizer"]["curiosity"]["steps"] == saved["counters"]["env_steps"] / (16 * 16)
+        assert saved["optimizer"]["curiosity"]["steps"] == saved["counters"]["env_steps"] / (16 * 8)
     last = json.loads((tmp_path / "metrics.jsonl").read_text().splitlines()[-1])
     assert {"reward/curiosity", "curiosity/gradient_norm", "gradient_norm", "staleness"} <= set(last)
 
