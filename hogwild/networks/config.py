@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from hogwild.specs import Offer
 from hogwild_envs.config import CAMERAS, MAP
-from hogwild_envs.settings import Condition, Section, setting
+from hogwild_envs.settings import Condition, Section, setting, when
 
 IMAGENET = "resnet18-imagenet"
 MAX_WIDTH = 16384
@@ -107,6 +107,14 @@ class NormaliseConfig(Section):
         "The network standardises what it observes.",
         shapes_weights=True,
         needs=Condition(is_built_in, "a built-in --model"),
+    )
+    deviation: float = setting(
+        1.0,
+        "The standard deviation that each observation is given.",
+        gt=0,
+        le=100,
+        shapes_weights=True,
+        needs=when("normalise.observations"),
     )
     returns: bool = setting(
         False,

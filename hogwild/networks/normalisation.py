@@ -10,6 +10,7 @@ from gymnasium.spaces import Box
 from torch import Tensor
 
 from hogwild.engine.statistics import Moments
+from hogwild.networks.config import NormaliseConfig
 from hogwild.networks.features import Features, FixedFeatures, is_image
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.jit import kernel
@@ -31,7 +32,7 @@ class Normaliser(Moments):
     Categories, truth values and the action mask pass unchanged.
     """
 
-    def __init__(self, spaces: Spaces) -> None:
+    def __init__(self, spaces: Spaces, deviation: float = 1.0) -> None:
         parts, least = {}, [np.zeros(0)]
         for name, space in spaces.parts.items():
             if isinstance(space, Box) and space.dtype != bool and name != spaces.mask:
@@ -39,7 +40,7 @@ class Normaliser(Moments):
                 parts[name] = _Part(slice(first, first + grid[1]), grid)
                 least.append(_least_deviation(space, grid) ** 2)
         super().__init__(sum(map(len, least)))
-        self._parts, self.least_variance = parts, np.concatenate(least)
+        self._parts, self._gain, self.least_variance = parts, float(deviation), np.concatenate(least)
 
     def samples(self, observation: Mapping[str, np.ndarray]) -> Iterator[np.ndarray]:
         for name, (_, grid) in self._parts.items():
@@ -55,7 +56,7 @@ class Normaliser(Moments):
         deviation = (self.variance + LEAST_VARIANCE).sqrt() + LEAST_RELATIVE_DEVIATION * self.mean.abs()
         for (name, (columns, grid)), values in zip(self._parts.items(), given, strict=True):
             scaled = (values.float().reshape(-1, *grid) - self.mean[columns, None]) / deviation[columns, None]
-            result[name] = scaled.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).reshape(values.shape)
+            result[name] = self._gain * scaled.clamp(-MOST_DEVIATIONS, MOST_DEVIATIONS).reshape(values.shape)
         return result
 
     def arrays(self, observation: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -63,7 +64,8 @@ class Normaliser(Moments):
         result, mean, variance = dict(observation), self.mean.numpy(), self.variance.numpy()
         for name, (columns, grid) in self._parts.items():
             cells = np.ascontiguousarray(observation[name]).reshape(-1, grid[1] * grid[2])
-            result[name] = _standardised(cells, mean[columns], variance[columns]).reshape(result[name].shape)
+            scaled = _standardised(cells, mean[columns], variance[columns], self._gain)
+            result[name] = scaled.reshape(result[name].shape)
         return result
 
 
@@ -83,9 +85,12 @@ class NormalisedFixedFeatures(NormalisedFeatures, FixedFeatures):
         self.features.write(self.normaliser.arrays(observation), out, first)
 
 
-def normalised(features: Features, spaces: Spaces) -> NormalisedFeatures:
+def normalised(features: Features, spaces: Spaces, settings: NormaliseConfig) -> Features:
+    """`features` themselves, unless the settings ask for more."""
+    if not settings.observations:
+        return features
     kind = NormalisedFixedFeatures if isinstance(features, FixedFeatures) else NormalisedFeatures
-    return kind(Normaliser(spaces), features)
+    return kind(Normaliser(spaces, settings.deviation), features)
 
 
 def _grid(spaces: Spaces, name: str) -> tuple[int, int, int]:
@@ -107,16 +112,16 @@ def _least_deviation(space: Any, grid: tuple[int, int, int]) -> np.ndarray:
 
 
 @kernel
-def _standardised(cells: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _standardised(cells: np.ndarray, mean: np.ndarray, variance: np.ndarray, gain: float) -> np.ndarray:
     """A row of `cells` has all the values of one column, then those of the next."""
     after, limit = cells.shape[1] // len(mean), np.float32(MOST_DEVIATIONS)
     deviation = np.sqrt(variance + np.float32(LEAST_VARIANCE)) + np.float32(
         LEAST_RELATIVE_DEVIATION
     ) * np.abs(mean)
-    means, gains = np.repeat(mean, after), np.repeat(np.float32(1) / deviation, after)
+    means, inverses = np.repeat(mean, after), np.repeat(np.float32(1) / deviation, after)
     out = np.empty(cells.shape, np.float32)
     for row in range(len(cells)):
         for k in range(cells.shape[1]):
-            value = (np.float32(cells[row, k]) - means[k]) * gains[k]
-            out[row, k] = limit if value > limit else -limit if value < -limit else value
+            value = (np.float32(cells[row, k]) - means[k]) * inverses[k]
+            out[row, k] = np.float32(gain) * (limit if value > limit else -limit if value < -limit else value)
     return out

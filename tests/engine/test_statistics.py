@@ -58,6 +58,13 @@ def test_all_workers_of_all_nodes_and_an_earlier_run_are_pooled(seed):
     torch.testing.assert_close(slow, {name: torch.from_numpy(part) for name, part in scaled.items()})
 
 
+def test_both_forms_give_the_deviation_that_is_asked_for():
+    model = Normaliser(Spaces.of(Box(-np.inf, np.inf, (2,)), Discrete(2)), 0.25)
+    for training in (True, False):
+        scaled = model.train(training)({"observation": torch.tensor([[2.0, np.inf]])})["observation"]
+        assert scaled.tolist() == [[0.5, 2.5]]
+
+
 def test_the_largest_return_restarts_only_at_a_termination_and_is_any_workers():
     model = nn.Sequential(LargestReturn(gamma=0.5, scaled_to=7.0))
     shared = SharedStatistics(model, 2)

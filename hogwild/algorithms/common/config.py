@@ -76,6 +76,8 @@ class ReplayConfig(Section):
     )
 
 
+# For a network with a layer norm, which loses the size of inputs that are large beside its biases.
+SMALL_INPUTS = preset("gymnasium", normalise={"deviation": 0.25})
 OFF_POLICY_PRESETS = (
     preset(
         model="mlp",

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.common.context import BuildContext
+from hogwild.algorithms.common.context import RETURNS, BuildContext
 from hogwild.algorithms.common.off_policy import OffPolicyAlgorithm, OffPolicyLearner, Transitions
 from hogwild.algorithms.dqn.config import DQNConfig
 from hogwild.algorithms.dqn.loss import cross_entropies, huber_losses
@@ -91,6 +91,8 @@ class DQNLearner(OffPolicyLearner):
             following = torch.from_numpy(following.numpy()[np.arange(len(best)), best])
         taken = _of_actions(model.online(batch.observations), batch.actions)
         if support is None:
+            if scale := getattr(model, RETURNS, None):  # a value beyond any return so far is an overestimate
+                following = following.clamp(-scale.scaled_to, scale.scaled_to)
             return huber_losses(
                 taken.squeeze(1), following.squeeze(1), batch.returns, batch.discounts, settings.huber_delta
             )

@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 
-from hogwild.algorithms.common.config import OFF_POLICY_PRESETS, ReplayConfig
+from hogwild.algorithms.common.config import OFF_POLICY_PRESETS, SMALL_INPUTS, ReplayConfig
 from hogwild.specs import AlgorithmSpec, Offer, preset
 from hogwild_envs.errors import InputError
 from hogwild_envs.settings import Condition, Section, setting, when
@@ -84,6 +84,7 @@ _OWN_RANGE = Condition(
 _IN_OWN_UNITS = preset(_OWN_RANGE, normalise={"returns": False})
 _PRESETS = (
     *OFF_POLICY_PRESETS,
+    SMALL_INPUTS,
     # Tuned on the classic control tasks, like the declared defaults.
     preset(lr=2e-3, envs_per_worker=8, optimizer={"eps": 1e-6, "max_norm": 10.0}),
     preset(
@@ -125,6 +126,7 @@ DQN_SPEC = AlgorithmSpec(
         *_PRESETS,
         preset("atari", replay={"seed_steps": 50_000}, dqn={"target_period": 2500}),
         _IN_OWN_UNITS,
+        preset(when("normalise.returns"), dqn={"target_period": 8}),  # which bounds its values
     ),
     models=("mlp",),
     acts_on_values=True,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hogwild.algorithms.common.config import ReplayConfig
+from hogwild.algorithms.common.config import SMALL_INPUTS, ReplayConfig
 from hogwild.specs import AlgorithmSpec, Offer, preset
 from hogwild_envs.settings import ALWAYS, Section, setting, when
 
@@ -153,6 +153,7 @@ EFFICIENTZERO_SPEC = AlgorithmSpec(
                 "bins": 28,
             },
         ),
+        SMALL_INPUTS,
         preset(_PUCT, efficientzero={"simulations": 50}),
     ),
     models=("mlp", "resnet"),

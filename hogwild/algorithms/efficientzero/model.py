@@ -16,7 +16,7 @@ from hogwild.algorithms.efficientzero.passes import AutogradPasses, Imagination,
 from hogwild.algorithms.efficientzero.search import Gumbel, Planner, Puct, SearchResult
 from hogwild.engine.protocols import ModelWithPolicy, Observation
 from hogwild.networks.distributions import Distribution, distribution_for
-from hogwild.networks.features import Features, FlatFeatures
+from hogwild.networks.features import FlatFeatures
 from hogwild.networks.masks import masked_array
 from hogwild.networks.normalisation import Normaliser, normalised
 from hogwild.networks.spaces import Spaces
@@ -42,12 +42,13 @@ def build_model(context: BuildContext) -> "EfficientZeroModel":
         ((name, shape),) = spaces.shapes.items()
         networks = ResNetworks(name, shape, *sizes)
         if context.normalise.observations:
-            networks.representation = nn.Sequential(Normaliser(spaces), networks.representation)
+            networks.representation = nn.Sequential(
+                Normaliser(spaces, context.normalise.deviation), networks.representation
+            )
     elif Offer.SCENES in context.offers or picture_names(spaces):
         networks = MlpNetworks(context.features(), *sizes)
     else:
-        flat: Features = FlatFeatures(spaces.shapes)
-        networks = MlpNetworks(normalised(flat, spaces) if context.normalise.observations else flat, *sizes)
+        networks = MlpNetworks(normalised(FlatFeatures(spaces.shapes), spaces, context.normalise), *sizes)
     planning = Planning(
         planner=_planner(settings),
         support=Support(settings.support, settings.bins),

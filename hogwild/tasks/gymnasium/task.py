@@ -80,8 +80,7 @@ class GymnasiumTask(Task):
         return self._findings.spaces
 
     def features(self, spaces: Spaces) -> Features:
-        features = features_for(spaces)
-        return normalised(features, spaces) if self._normalise.observations else features
+        return normalised(features_for(spaces), spaces, self._normalise)
 
     def training_envs(self) -> EnvFactory:
         make = functools.partial(_training_envs, self._source)
