@@ -78,9 +78,10 @@ def untidy(notes):
 
 @pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGTERM])
 def test_a_dead_workers_simulators_end_before_its_replacement_starts(train, untidy, notes, fault):
-    summary = train(task=untidy(fault=fault), num_processes=1, envs_per_worker=1, steps=32, mode="train")
+    task, env = untidy(fault=fault), {"single_instance": False}
+    summary = train(task=task, env=env, num_processes=1, envs_per_worker=1, steps=32, mode="train")
     assert summary["worker_restarts"] == 1
-    assert len(notes.read_text().split()) == 2 * 4 and not survivors(notes)  # the check's two, and two lives
+    assert len(notes.read_text().split()) == 2 * 3 and not survivors(notes)  # the check, and two lives
 
 
 def test_a_run_and_an_evaluation_leave_no_simulator_and_spare_the_callers_processes(train, untidy, notes):

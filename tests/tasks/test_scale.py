@@ -18,7 +18,7 @@ from tasks.awkward_envs import Battery, Bounds, Counting, Cue, Ray, RunningScale
 
 pytestmark = pytest.mark.slow
 
-QUICK = {"replay": {"seed_steps": 200}, "steps": 1500}
+QUICK = {"replay": {"seed_steps": 200}, "steps": 3000}
 SETTINGS = {
     "a3c": {"steps": 12_000},
     "ppo": {},

@@ -19,7 +19,8 @@ def logged(run, name):
 @pytest.mark.parametrize(("quiz", "steps"), [("Continuous", 8000), ("Several", 1500), ("Nested", 2000)])
 def test_each_kind_of_action_is_learned(quiz, steps, tmp_path):
     ppo = {"rollout_steps": 8, "epochs": 3}
-    summary = hogwild.train(task=f"{TOYS}:{quiz}Quiz-v0", steps=steps, ppo=ppo, run_dir=tmp_path, **QUICK)
+    gentler = QUICK | {"lr": 3e-3} if quiz == "Nested" else QUICK  # its image would saturate the first layer
+    summary = hogwild.train(task=f"{TOYS}:{quiz}Quiz-v0", steps=steps, ppo=ppo, run_dir=tmp_path, **gentler)
     assert summary["eval"]["return"] > 0.85
 
 
