@@ -11,6 +11,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from gymnasium.envs.classic_control import CartPoleEnv
 
 import hogwild
 from cli.commands import command
@@ -278,3 +279,8 @@ def test_lone_numbers_may_come_as_arrays(train_awkward):
 def test_a_wrong_wrapper_is_explained(train_awkward, wrapper, words):
     with pytest.raises(hogwild.InputError, match=words):
         train_awkward("Cue", env={"wrappers": [wrapper]})
+
+
+def test_a_partial_of_an_environment_class_is_a_task_with_its_arguments():
+    task = functools.partial(CartPoleEnv, sutton_barto_reward=True)  # 0 a step, and -1 for the fall
+    assert hogwild.evaluate(policy="random", task=task, episodes=2, num_processes=0)["return"] == -1

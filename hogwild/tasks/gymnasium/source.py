@@ -73,16 +73,18 @@ class EnvSource:
 
 def look_up(task: str) -> Maker:
     """This runs in the parent, which knows the ids that a script or a notebook has registered."""
+    if is_tagged(task) or "(" in task:  # no id has arguments
+        return _own_maker(task)
     module, _, name = task.rpartition(":")
-    if module and not is_tagged(task):
+    if module:
         import_user_module(module, f"--task {task}")
     versions = [
         spec for spec in gymnasium.registry.values() if name in (spec.id, spec.id.rpartition("-v")[0])
     ]
     # A user's own Pendulum is not Gymnasium's.
     has_own = callable(getattr(sys.modules.get(module), name, None))
-    if is_tagged(task) or (has_own and not any(_comes_from(module, spec) for spec in versions)):
-        return find(task, "--task", gymnasium.Env, "environment class, or function of your own,")
+    if has_own and not any(_comes_from(module, spec) for spec in versions):
+        return _own_maker(task)
     if not versions:
         hint = suggest(name, ["pointnav", *gymnasium.registry])
         if not hint.startswith("Did"):  # the whole registry is too long to list
@@ -99,6 +101,10 @@ def look_up(task: str) -> Maker:
         for needed in ("mujoco", MUJOCO):
             import_extra(needed, extra="mujoco", needed_for=f"--task {task}")
     return spec
+
+
+def _own_maker(task: str) -> Maker:
+    return find(task, "--task", gymnasium.Env, "environment class, or function of your own,")
 
 
 def _comes_from(module: str, spec: EnvSpec) -> bool:
