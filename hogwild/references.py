@@ -50,7 +50,7 @@ def find(name: str, setting: str, base: type | tuple[type, ...], wanted: str) ->
 
     A checkpoint may be a stranger's, so a name can never call just any function that is installed.
     """
-    if _TAG.search(name):
+    if is_tagged(name):
         return _look_up(name, setting)
     path, bracket, arguments = name.partition("(")
     module, colon, attribute = path.strip().partition(":")
@@ -110,7 +110,7 @@ def _live(value: Any, setting: str) -> Any:
     if not (isinstance(value, str) and value.startswith(PYTHON)):
         return value
     text = value.removeprefix(PYTHON)
-    if _TAG.search(text):
+    if is_tagged(text):
         return _look_up(text, setting)
     try:
         path = _PATH.fullmatch(text)

@@ -110,6 +110,13 @@ def leaves(space: gym_spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tupl
         yield "/".join(map(str, path)) or SINGLE_KEY, path, space
 
 
+def part_at(observation: Any, path: tuple[Any, ...]) -> Any:
+    """`path` is one that `leaves` gives."""
+    for key in path:
+        observation = observation[key]
+    return observation
+
+
 class ObservationReader:
     """Turns an environment's batched observations into the form that `Spaces` describes."""
 
@@ -123,9 +130,7 @@ class ObservationReader:
     def __call__(self, batch: Any) -> dict[str, np.ndarray]:
         observation = {}
         for name, path, categories, dtype, shape in self._parts:
-            part = batch
-            for key in path:
-                part = part[key]
+            part = part_at(batch, path)
             if categories is not None:
                 part = [gym_spaces.flatten(categories, value) for value in part]
             part = np.asarray(part, dtype)

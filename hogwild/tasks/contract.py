@@ -35,6 +35,8 @@ def checked_result(env: Any, method: str, result: Any) -> tuple[Any, ...]:
 
 def checked_number(env: Any, name: str, value: Any) -> Any:
     """A reward or a flag. An array that holds only that will do."""
+    if isinstance(value, bool):
+        return value
     with suppress(ValueError):  # from a ragged list
         if (array := np.asarray(value)).size == 1 and array.dtype.kind in "biuf":
             return array.item()

@@ -66,12 +66,8 @@ class EnvBatch(VectorEnv):
         for row, (env, action) in enumerate(zip(self.envs, actions, strict=True)):
             observation, reward, has_ended, is_cut, info = checked_result(env, "step", env.step(action))
             rewards[row] = reward if isinstance(reward, _NUMBERS) else checked_number(env, "reward", reward)
-            terminated[row] = has_ended is True or (
-                has_ended is not False and checked_number(env, "terminated", has_ended)
-            )
-            truncated[row] = is_cut is True or (
-                is_cut is not False and checked_number(env, "truncated", is_cut)
-            )
+            terminated[row] = checked_number(env, "terminated", has_ended)
+            truncated[row] = checked_number(env, "truncated", is_cut)
             self._take(row, observation, info, infos)
         self._terminated[:] = terminated
         return self._observation, rewards, terminated, truncated, infos

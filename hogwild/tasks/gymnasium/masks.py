@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Dict, MultiBinary
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from hogwild.networks.spaces import ACTION_MASK, leaves, mask_among, mask_size, wrong_mask
+from hogwild.networks.spaces import ACTION_MASK, leaves, mask_among, mask_size, part_at, wrong_mask
 from hogwild.tasks.gymnasium.batch import EnvBatch
 from hogwild_envs.errors import InputError
 
@@ -86,9 +86,4 @@ class _MaskInObservation(VectorWrapper):
         return self._masks
 
     def _joined(self, observation: Any, masks: np.ndarray) -> dict[str, Any]:
-        joined = {}
-        for name, path, _ in self._parts:
-            joined[name] = observation
-            for key in path:
-                joined[name] = joined[name][key]
-        return joined | {ACTION_MASK: masks}
+        return {name: part_at(observation, path) for name, path, _ in self._parts} | {ACTION_MASK: masks}

@@ -64,14 +64,9 @@ class NavigationEpisodes:
         return self.library.load(cast(int, self.library.index(self.episodes[index].scene)))
 
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes | WrappedEpisodes:
-        fixed = self.open_unwrapped(indices, heartbeat)
-        seed = self.seed + (indices.start << 32)
-        return WrappedEpisodes(fixed, self.wrappers, seed) if self.wrappers else fixed
-
-    def open_unwrapped(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
         episodes = [self.episodes[index] for index in indices]
-        return self.episodes_class(
+        fixed = self.episodes_class(
             self.library,
             episodes,
             sensors=self.sensors,
@@ -82,6 +77,8 @@ class NavigationEpisodes:
             backend=self.backend.simulator(turn),
             after_load=heartbeat,
         )
+        seed = self.seed + (indices.start << 32)
+        return WrappedEpisodes(fixed, self.wrappers, seed) if self.wrappers else fixed
 
 
 class NavigationTask(Task):
