@@ -13,7 +13,7 @@ from torch import nn
 from hogwild import builders
 from hogwild.algorithms.common.wrapper_state import WrapperState
 from hogwild.export.description import describe, input_name
-from hogwild.networks.spaces import SINGLE_KEY, ObservationReader
+from hogwild.networks.spaces import SINGLE_KEY, ObservationReader, flat_mask, squeezed
 from hogwild.runs.trained import TrainedModel, load_trained
 from hogwild_envs.config import SKETCH
 from hogwild_envs.errors import InputError
@@ -84,8 +84,6 @@ class Agent:
         return int(actions[0]) if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
 
     def _mask(self, observation: Any, name: str, given: Any) -> np.ndarray:
-        if isinstance(given, tuple):  # one for each part of the action
-            given = np.concatenate([*map(np.ravel, given)])
         try:
             given = _find(observation, name) if given is None else given
         except (LookupError, TypeError, ValueError):
@@ -93,7 +91,8 @@ class Agent:
                 "This policy was trained with an action mask, and cannot tell the legal actions without it. "
                 'Call act(observation, info["action_mask"]), or pass what action_masks() returns.'
             ) from None
-        return self._part({name: given}, name)
+        mask, shape = flat_mask(given), self._spaces.shapes[name]
+        return self._part({name: mask.reshape(shape) if mask.size == math.prod(shape) else mask}, name)
 
     def _previous_action(self, parts: Embodiment) -> np.ndarray:
         if self._last_action is None:
@@ -123,7 +122,7 @@ class Agent:
             part = np.asarray(_find(observation, name), np.float64)
         except (LookupError, TypeError, ValueError):
             raise InputError(f"The observation needs {name!r}: numbers of shape {space.shape}.") from None
-        if part.squeeze().shape != tuple(size for size in space.shape or () if size != 1):
+        if squeezed(part.shape) != squeezed(space.shape or ()):
             raise InputError(f"The observation's {name!r} has shape {part.shape}; give {space.shape}.")
         part = part.reshape(space.shape or ())
         if "max_m" in entry:

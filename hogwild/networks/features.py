@@ -48,7 +48,7 @@ class ImageFeatures(Features):
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         super().__init__()
-        self._channels_last = len(shape) == 3 and shape[2] <= shape[0]
+        self._channels_last = len(shape) == 3 and channels_last(shape)
         self._shape = shape if len(shape) >= 3 else (1, *shape)
         channels, *sides = (shape[2], *shape[:2]) if self._channels_last else self._shape
         if len(shape) == 4:
@@ -83,6 +83,11 @@ class MixedFeatures(Features):
     def forward(self, observation: Mapping[str, Tensor]) -> Tensor:
         parts = [network(observation[name]) for name, network in zip(self._names, self.images, strict=True)]
         return torch.cat([*parts, self.vectors(observation)] if self.vectors.size else parts, 1)
+
+
+def channels_last(shape: tuple[int, ...]) -> bool:
+    """Of an image with three dimensions, or of a stack of them."""
+    return shape[-1] <= shape[-3]
 
 
 def is_image(spaces: Spaces, name: str) -> bool:

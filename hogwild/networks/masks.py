@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from hogwild.networks.distributions import Distribution
+
 ILLEGAL = -1e9  # a logit; finite, so that a mask with no legal action leaves them all alike
 
 
@@ -19,6 +21,14 @@ def masked(logits: Tensor, observation: Mapping[str, Tensor], mask: str | None) 
 
 def masked_array(logits: np.ndarray, observation: Mapping[str, np.ndarray], mask: str | None) -> np.ndarray:
     return logits if mask is None else np.where(observation[mask].reshape(logits.shape), logits, ILLEGAL)
+
+
+def random_legal(
+    distribution: Distribution, observation: Mapping[str, np.ndarray], mask: str | None, noise: np.ndarray
+) -> np.ndarray:
+    """Choices from a policy whose outputs are all zero, which is uniform over discrete actions."""
+    outputs = np.zeros((len(noise), distribution.size))
+    return distribution.choose(masked_array(outputs, observation, mask), noise)
 
 
 def obey_mask(model: nn.Module, mask: str) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hogwild.engine.statistics import Moments
 from hogwild.networks.config import NormaliseConfig
-from hogwild.networks.features import Features, FixedFeatures, is_image
+from hogwild.networks.features import Features, FixedFeatures, channels_last, is_image
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.jit import kernel
 
@@ -100,8 +100,7 @@ def _grid(spaces: Spaces, name: str) -> tuple[int, int, int]:
         return 1, size, 1
     if len(shape) == 2:
         return 1, 1, size
-    channels_last = shape[-1] <= shape[-3]
-    return (size // shape[-1], shape[-1], 1) if channels_last else (1, shape[0], size // shape[0])
+    return (size // shape[-1], shape[-1], 1) if channels_last(shape) else (1, shape[0], size // shape[0])
 
 
 def _least_deviation(space: Any, grid: tuple[int, int, int]) -> np.ndarray:

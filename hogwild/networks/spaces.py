@@ -75,6 +75,11 @@ def mask_size(action: Any) -> int:
     return 0 if isinstance(action, gym_spaces.Box) else gym_spaces.flatdim(action)
 
 
+def flat_mask(mask: Any) -> np.ndarray:
+    """A mask may come as a sequence, with one for each part of the action."""
+    return np.concatenate([*map(np.ravel, mask)]) if isinstance(mask, tuple | list) else np.ravel(mask)
+
+
 def wrong_mask(source: str, size: int, action: gym_spaces.Space) -> InputError:
     return InputError(
         f"Expected {source} to have {mask_size(action)} entries, one for each choice in {action}, but it "
@@ -108,6 +113,11 @@ def leaves(space: gym_spaces.Space, path: tuple[Any, ...] = ()) -> Iterator[tupl
             yield from leaves(part, (*path, key))
     else:
         yield "/".join(map(str, path)) or SINGLE_KEY, path, space
+
+
+def squeezed(shape: Iterable[int]) -> tuple[int, ...]:
+    """For comparing shapes, as axes of length one are often added or left out."""
+    return tuple(size for size in shape if size != 1)
 
 
 def part_at(observation: Any, path: tuple[Any, ...]) -> Any:

@@ -88,6 +88,22 @@ def test_a_wrapper_changes_the_reward_and_adds_an_observation_and_a_metric(tmp_p
     assert {"clock", "twice"} <= inputs
 
 
+class Moves(VectorWrapper):
+    total = 0
+
+    def step(self, actions):
+        Moves.total += np.count_nonzero(~self.unwrapped.task.batch.done)
+        return self.env.step(actions)
+
+
+@pytest.mark.parametrize("algo", ["a3c", "dqn"])
+def test_a_step_that_only_resets_is_not_counted(tmp_path, algo, monkeypatch):
+    monkeypatch.setattr(Moves, "total", 0)
+    settings = small("pointnav", algo) | {"mode": "train", "steps": 200}
+    summary = hogwild.train(settings, env={"wrappers": [Moves]}, run_dir=tmp_path)
+    assert summary["env_steps"] == Moves.total >= 200
+
+
 def test_a_wrapper_that_does_nothing_changes_no_score():
     asked = {"policy": "pretrained", "scenes": HOUSES, "episodes": 12, "num_processes": 0}
     plain, wrapped = hogwild.evaluate(asked), hogwild.evaluate(asked, env={"wrappers": [Nothing]})

@@ -72,6 +72,7 @@ class Environments:
         self._wrappers.restore(context.wrapper_state)
         self._telemetry.before_report(self._record)
         self._all_valid, self._resetting = np.ones(count, bool), np.zeros(count, bool)
+        self._reset_steps = 0
         self.episodes = EpisodeLog(
             count,
             factory.episode_metrics,
@@ -118,12 +119,18 @@ class Environments:
         elif self._mode is AutoresetMode.NEXT_STEP:
             # The step that resets ignores its action. Marked as an end, it also clears the policy's memory.
             valid, terminated = ~self._resetting, terminated | self._resetting
+            self._reset_steps += int(np.count_nonzero(self._resetting))
             reward, self._resetting = np.where(valid, reward, 0), ended  # a wrapper may have paid for it
         transition = EnvStep(observation, reward, terminated, truncated, valid, final)
         if self._guard:
             transition = self._guard.check(transition)
         self._counted(transition.observation)
         return transition
+
+    def take_reset_steps(self) -> int:
+        """How many steps since the last call only reset their environment. They are no part of --steps."""
+        count, self._reset_steps = self._reset_steps, 0
+        return count
 
     def _counted(self, observation: Arrays) -> Arrays:
         """Add it to the statistics that all workers share."""

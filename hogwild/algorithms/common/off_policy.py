@@ -24,7 +24,7 @@ from hogwild.algorithms.common.replay.layout import ReplayLayout, SlotContents
 from hogwild.engine.protocols import Observation, WorkerContext
 from hogwild.fused.autograd import fuse
 from hogwild.networks.blocks import MLP
-from hogwild.networks.masks import masked_array
+from hogwild.networks.masks import masked_array, random_legal
 from hogwild.processes.shared_memory import ArraySpec
 from hogwild_envs.errors import InputError
 
@@ -237,7 +237,7 @@ class ReplayCollector:
             self._context.statistics.add_rewards(rewards[None], step.terminated[None])
             self._writer.add(choices, step, extras)
         self._observation = step.observation
-        return StepCount(self._environments.count)
+        return StepCount(self._environments.count - self._environments.take_reset_steps())
 
     def close(self) -> None:
         self._environments.close()
@@ -246,8 +246,7 @@ class ReplayCollector:
         noise = self._random.random((self._environments.count, self._distribution.noise_size))
         if isinstance(self._algorithm.spaces.action, Box):
             return (2 * noise - 1).astype(np.float32)
-        logits = np.zeros((len(noise), self._distribution.size))
-        return self._distribution.choose(masked_array(logits, self._observation, self._mask), noise)
+        return random_legal(self._distribution, self._observation, self._mask, noise)
 
     def _made_legal(self, choices: np.ndarray) -> np.ndarray:
         """A learner may explore without regard to the mask. Its illegal choices become random legal ones."""

@@ -23,10 +23,11 @@ class RolloutBuffer:
     truncated: np.ndarray  # [T, B], never where terminated
     valid: np.ndarray  # [T, B], false for steps not to learn from
     final_observations: dict[int, Arrays] = field(default_factory=dict)  # by step, of its truncated rows
+    reset_steps: int = 0  # that only reset their environment
 
     @property
     def env_steps(self) -> int:
-        return self.rewards.size
+        return self.rewards.size - self.reset_steps
 
     def observation(self, t: int) -> Arrays:
         return {name: array[t] for name, array in self.observations.items()}
@@ -89,6 +90,7 @@ class RolloutCollector:
                 choices = act(t, self._observations[t], self._ended, noise[t])
                 simulate(t, choices)
                 t += 1
+        rollout.reset_steps = self._environments.take_reset_steps()
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
         if self._environments.clip_rewards:  # only now, so that the logged returns are raw
             rollout.rewards.clip(-1, 1, out=rollout.rewards)

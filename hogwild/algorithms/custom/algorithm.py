@@ -38,10 +38,7 @@ class Rollout:
     values: Tensor
     log_probs: Tensor
     entropies: Tensor
-
-    @property
-    def env_steps(self) -> int:
-        return self.rewards.numel()
+    env_steps: int  # T × B, less the steps that only reset an environment
 
     def advantages(self, gamma: float, gae_lambda: float) -> Tensor:
         """Generalised advantage estimates, without a gradient."""
@@ -98,6 +95,7 @@ class Worker:
                     values=values,
                     log_probs=log_probs,
                     entropies=entropies,
+                    env_steps=played.env_steps,
                 )
         finally:
             collector.close()

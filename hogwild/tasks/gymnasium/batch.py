@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.spaces import Dict, Discrete, MultiDiscrete
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-from hogwild.networks.spaces import ACTION_MASK, Spaces, leaves
+from hogwild.networks.spaces import ACTION_MASK, Spaces, leaves, squeezed
 from hogwild.tasks.contract import breach, check_interface, checked_number, checked_result
 from hogwild_envs.errors import InputError
 
@@ -126,7 +126,7 @@ def _holding_type(leaf: Any) -> Any:
 
 def _fits(array: np.ndarray, leaf: Any) -> bool:
     """A `Box` is often left a little, which harms nothing."""
-    if array.shape != leaf.shape and array.squeeze().shape != tuple(size for size in leaf.shape if size != 1):
+    if array.shape != leaf.shape and squeezed(array.shape) != squeezed(leaf.shape):
         return False
     if leaf.dtype.kind != "f" and array.dtype != leaf.dtype and (array.astype(leaf.dtype) != array).any():
         return False

@@ -13,7 +13,7 @@ from hogwild.algorithms.common.infos import InfoNumbers
 from hogwild.algorithms.common.wrapper_state import State, WrapperState
 from hogwild.engine.protocols import Observation
 from hogwild.networks.distributions import distribution_for
-from hogwild.networks.masks import masked_array
+from hogwild.networks.masks import random_legal
 from hogwild.networks.spaces import ObservationReader, Spaces
 from hogwild.tasks.gymnasium.source import EnvSource
 from hogwild.tasks.task import NON_FINITE_REWARD, Row, info_columns
@@ -115,5 +115,5 @@ class RandomPolicy:
     def act(
         self, observation: Observation, state: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        logits = masked_array(np.zeros((len(noise), self._distribution.size)), observation, self._mask)
-        return self._distribution.to_action(self._distribution.choose(logits, noise)), state
+        choices = random_legal(self._distribution, observation, self._mask, noise)
+        return self._distribution.to_action(choices), state

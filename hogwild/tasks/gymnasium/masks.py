@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Dict, MultiBinary
 from gymnasium.vector import VectorEnv, VectorWrapper
 
-from hogwild.networks.spaces import ACTION_MASK, leaves, mask_among, mask_size, part_at, wrong_mask
+from hogwild.networks.spaces import ACTION_MASK, flat_mask, leaves, mask_among, mask_size, part_at, wrong_mask
 from hogwild.tasks.gymnasium.batch import EnvBatch
 from hogwild_envs.errors import InputError
 
@@ -76,9 +76,7 @@ class _MaskInObservation(VectorWrapper):
                     )
                 self._masks[row] = 1
                 continue
-            flat = (
-                np.concatenate([*map(np.ravel, mask)]) if isinstance(mask, tuple | list) else np.ravel(mask)
-            )
+            flat = flat_mask(mask)
             if flat.size != self._masks.shape[1]:
                 source = "the info's action_mask" if in_info else "action_masks()"
                 raise wrong_mask(source, flat.size, self.single_action_space)

@@ -16,7 +16,7 @@ from hogwild.algorithms.common.finite import Cleaner
 from hogwild.algorithms.common.infos import InfoNumbers
 from hogwild.algorithms.common.wrapper_state import State, WrapperState
 from hogwild.engine.protocols import Observation
-from hogwild.networks.spaces import ACTION_MASK, ObservationReader
+from hogwild.networks.spaces import ACTION_MASK, ObservationReader, squeezed
 from hogwild.tasks.contract import breach, checked_result
 from hogwild.tasks.task import NON_FINITE_REWARD, Row, info_columns
 from hogwild.tasks.wrappers import Wrapper, wrapped
@@ -95,7 +95,7 @@ class _Checked(VectorWrapper):
 
 
 def _squeezed(shape: tuple[int, ...] | None) -> tuple[int, ...] | None:
-    return shape and (shape[0], *(size for size in shape[1:] if size != 1))
+    return shape and (shape[0], *squeezed(shape[1:]))
 
 
 def _shaped(shape: tuple[int, ...] | None) -> str:
