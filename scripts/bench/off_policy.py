@@ -30,9 +30,12 @@ _BOTH = "--optimizer.kind adam --lr 1e-3 --network.widths 128 --replay.batch-siz
 FOR_BREAKOUT = {
     "rainbow": f"{_BOTH} --dqn.atoms 41 --dqn.return-range 0 20",
     "dqn": f"{_BOTH} --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 --dqn.huber-delta 1 "
-    "--normalise.no-returns",
+    "--dqn.n-step 1 --normalise.no-returns",
 }
-FOR_CHEETAH = "--replay.updates-per-step 1 --normalise.no-returns --normalise.no-observations --sac.normalise"
+FOR_CHEETAH = (
+    "--replay.updates-per-step 1 --sac.n-step 1 --sac.entropy-start -1 "
+    "--normalise.no-returns --normalise.no-observations --sac.normalise"
+)
 RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
     ("dqn", "CartPole-v1", 64, 128, 8, 0.125),
     ("dqn", "CartPole-v1", 256, 32, 4, 0.25),
@@ -111,7 +114,7 @@ def race_ours(run: Path, setting: tuple[Any, ...], *length: object) -> dict[str,
         *("--mode", "train", "--task", task, "--algo", algo, *length),
         *("--network.widths", width, width, "--optimizer.kind", "adam", "--envs-per-worker", envs),
         *("--replay.batch-size", batch, "--replay.seed-steps", batch, "--replay.updates-per-step", ratio),
-        *("--normalise.no-observations", "--normalise.no-returns"),  # as the peer does not
+        *("--normalise.no-observations", "--normalise.no-returns", f"--{algo}.n-step", 1),  # as the peer
     )
 
 

@@ -24,10 +24,11 @@ class Entry(NamedTuple):
     discrete: bool = False
     walker: bool = False
     wrappers: tuple[str, ...] = ()
+    share: float = 1.0  # of the full steps
 
     @property
     def steps(self) -> int:
-        return 500_000 if self.walker else 200_000
+        return round(self.share * (500_000 if self.walker else 200_000))
 
     @property
     def episodes(self) -> int:
@@ -70,8 +71,8 @@ def peers(peer: str, entry: Entry, seed: int) -> dict[str, float]:
 
 def measure(options: argparse.Namespace, algo: str, name: str, side: str) -> list[dict[str, float]]:
     """Each side of each task has a folder of its own, so that several can be measured at once."""
-    entry, label = SUITE[name], PEERS[algo] if side == "peer" else algo
-    results = Results(options.out / side / label / name)
+    entry, label = SUITE[name]._replace(share=options.share), PEERS[algo] if side == "peer" else algo
+    results = Results(options.out / side / label / (name if entry.share == 1 else f"{name}-{entry.steps}"))
     runs = []
     for seed in range(1 if entry.walker else options.seeds):
         run = functools.partial(ours, results.folder / f"seed{seed}", algo, entry, seed)
@@ -104,6 +105,7 @@ def main() -> None:
     parser.add_argument("algos", nargs="+", choices=PEERS)
     parser.add_argument("--tasks", nargs="+", choices=SUITE, default=list(SUITE))
     parser.add_argument("--seeds", type=int, default=3, help="for all but the three walkers")
+    parser.add_argument("--share", type=float, default=1.0, help="of the steps, for both sides")
     parser.add_argument("--only", choices=["ours", "peer"], help="measure one side, and print no table")
     parser.add_argument("--out", type=Path, default=Path("runs/bench/suite"))
     options = parser.parse_args()

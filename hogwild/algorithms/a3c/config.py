@@ -50,7 +50,7 @@ A3C_SPEC = AlgorithmSpec(
             when("normalise.returns"),
             lr=3e-3,
             optimizer={"kind": "soap", "beta1": 0.8},
-            a3c={"gamma": 0.995, "value_lambda": 0.95, "entropy_weight": 0.003},
+            a3c={"rollout_steps": 8, "value_lambda": 0.95, "entropy_weight": 0.003},
         ),
     ),
     reads_when={"bfloat16": ALWAYS},

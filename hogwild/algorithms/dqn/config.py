@@ -126,6 +126,7 @@ DQN_SPEC = AlgorithmSpec(
         *_PRESETS,
         preset("atari", replay={"seed_steps": 50_000}, dqn={"target_period": 2500}),
         _IN_OWN_UNITS,
+        preset("gymnasium", dqn={"n_step": 3}),  # with 1, the policy comes and goes once its values level out
         preset(when("normalise.returns"), dqn={"target_period": 8}),  # which bounds its values
     ),
     models=("mlp",),

@@ -71,27 +71,29 @@ _RAW_OBSERVATIONS = Condition(
     "--sac.no-normalise or --normalise.no-observations, on a Gymnasium task",
 )
 
+_PRESETS = (
+    preset(
+        lr=3e-3,
+        envs_per_worker=2,
+        optimizer={"eps": 1e-8, "max_norm": 1e4},
+        replay={"updates_per_step": 0.25},
+    ),
+    *OFF_POLICY_PRESETS,
+    preset(
+        Offer.SCENES,
+        envs_per_worker=64,
+        sim={"control": "velocity"},
+        sac={"n_step": 8, "target_rate": 0.05, "temperature": 0.02},
+    ),
+    preset(_RAW_OBSERVATIONS, normalise={"observations": False}, sac={"normalise": False}),
+)
 SAC_SPEC = AlgorithmSpec(
     build_model="hogwild.algorithms.sac.algorithm:build_model",
     build="hogwild.algorithms.sac.algorithm:SAC",
     sections=(ReplayConfig, SACConfig),
     needs=(Offer.ENVIRONMENT, Offer.FEATURES, Offer.CONTINUOUS_ACTIONS),
-    presets=(
-        preset(
-            lr=3e-3,
-            envs_per_worker=2,
-            optimizer={"eps": 1e-8, "max_norm": 1e4},
-            replay={"updates_per_step": 0.25},
-        ),
-        *OFF_POLICY_PRESETS,
-        preset(
-            Offer.SCENES,
-            envs_per_worker=64,
-            sim={"control": "velocity"},
-            sac={"n_step": 8, "target_rate": 0.05, "temperature": 0.02},
-        ),
-        preset(_RAW_OBSERVATIONS, normalise={"observations": False}, sac={"normalise": False}),
-    ),
+    # With less entropy at first, a walker settles for standing still.
+    presets=(*_PRESETS, preset("gymnasium", sac={"n_step": 3, "entropy_start": 0.0})),
     models=("mlp",),
     # The temperature always has Adam.
     reads_when=dict.fromkeys(("optimizer.beta1", "optimizer.beta2", "optimizer.eps"), ALWAYS),
@@ -101,4 +103,5 @@ SVG_SPEC = dataclasses.replace(
     build_model="hogwild.algorithms.sac.svg:build_model",
     build="hogwild.algorithms.sac.svg:SVG",
     sections=(ReplayConfig, SACConfig, SVGConfig),
+    presets=_PRESETS,
 )
