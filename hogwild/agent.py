@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -91,8 +92,10 @@ class Agent:
                 "This policy was trained with an action mask, and cannot tell the legal actions without it. "
                 'Call act(observation, info["action_mask"]), or pass what action_masks() returns.'
             ) from None
-        mask, shape = flat_mask(given), self._spaces.shapes[name]
-        return self._part({name: mask.reshape(shape) if mask.size == math.prod(shape) else mask}, name)
+        if len(self._spaces.shapes[name]) == 1:
+            with suppress(ValueError):  # `_part` then says what is wrong with it
+                given = flat_mask(given)
+        return self._part({name: given}, name)
 
     def _previous_action(self, parts: Embodiment) -> np.ndarray:
         if self._last_action is None:

@@ -32,9 +32,9 @@ FOR_BREAKOUT = {
     "dqn": f"{_BOTH} --dqn.epsilon 0.05 --dqn.epsilon-steps 100000 --dqn.huber-delta 1 "
     "--dqn.n-step 1 --normalise.no-returns",
 }
+AS_SVG = "--sac.n-step 1 --sac.entropy-start -1"  # so that the world model is the only difference
 FOR_CHEETAH = (
-    "--replay.updates-per-step 1 --sac.n-step 1 --sac.entropy-start -1 "
-    "--normalise.no-returns --normalise.no-observations --sac.normalise"
+    f"--replay.updates-per-step 1 {AS_SVG} --normalise.no-returns --normalise.no-observations --sac.normalise"
 )
 RACES = [  # algorithm, task, width, batch, each worker's environments, updates for each step
     ("dqn", "CartPole-v1", 64, 128, 8, 0.125),
@@ -63,7 +63,10 @@ def pendulum(results: Results, options: argparse.Namespace) -> str:
     """Its return depends much on its start, so it has many episodes."""
     rows = []
     for algo in ("sac", "svg"):
-        runs = [learn_task(results, "Pendulum-v1", algo, 20_000, 1000, seed=n) for n in range(options.seeds)]
+        runs = [
+            learn_task(results, "Pendulum-v1", algo, 20_000, 1000, seed=n, flags=AS_SVG)
+            for n in range(options.seeds)
+        ]
         rows.append(
             [algo, *(spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))]
         )

@@ -131,6 +131,8 @@ def train_commands():
 
 @pytest.mark.parametrize("flags", train_commands(), ids=lambda flags: flags.partition("#")[0].strip())
 def test_the_train_commands_are_accepted(flags, tmp_path, monkeypatch, capsys):
+    if "LunarLander" in flags:
+        pytest.importorskip("Box2D", reason="the box2d extra is not installed")
     (tmp_path / "configs").symlink_to(ROOT / "configs")
     monkeypatch.chdir(tmp_path)
     train.main([*shlex.split(flags, comments=True), "--print-config"])

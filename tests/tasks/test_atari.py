@@ -122,6 +122,7 @@ def test_the_settings_follow_a_checkpoint(tmp_path, monkeypatch):
         ("ALE/Pong-v5", "ale_py", "ale-py"),
         ("ALE/Pong-v5", "cv2", "opencv"),
         ("Hopper-v5", "mujoco", "mujoco"),
+        ("LunarLander-v3", "Box2D", "box2d"),
     ],
 )
 def test_a_missing_extra_gets_its_install_command(task, module, package, monkeypatch):

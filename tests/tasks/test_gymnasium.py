@@ -18,7 +18,7 @@ from cli.commands import command
 from hogwild.metrics.collector import read_metrics
 from hogwild.runs.folder import read_episode_table
 from hogwild.tasks.gymnasium import probe
-from tasks.awkward_envs import Cue, Masked, Pendulum, make_cue
+from tasks.awkward_envs import Cue, Masked, MaskedPair, Pendulum, make_cue
 
 pytestmark = pytest.mark.slow
 
@@ -175,7 +175,14 @@ def test_a_target_values_only_legal_actions(train_awkward):
 
 
 def test_each_part_of_an_action_has_its_mask(train_awkward):
-    assert train_awkward("MaskedPair", **BRIEF)["eval"]["return"] == 10
+    summary = train_awkward("MaskedPair", **BRIEF)
+    assert summary["eval"]["return"] == 10
+    policy, (observation, _) = hogwild.load_policy(summary["run_dir"]), MaskedPair().reset(seed=0)
+    for mask in (([0, 1], [0, 0, 1]), [[0, 1], [0, 0, 1]], [0, 1, 0, 0, 1]):
+        assert policy.act(observation, mask).tolist() == [1, 2]
+    for mask in ([], [[1, [0]], [1]], [1, 2]):
+        with pytest.raises(hogwild.InputError, match="action_mask"):
+            policy.act(observation, mask)
 
 
 @pytest.mark.parametrize("mode", ["NEXT_STEP", "SAME_STEP", "DISABLED"])

@@ -53,7 +53,7 @@ class SVGConfig(Section):
 
     section = "svg"
 
-    horizon: int = setting(3, "H: the actor's loss spans H - 1 imagined steps, so 1 is SAC.", ge=1, le=100)
+    horizon: int = setting(3, "H: the actor's loss spans H - 1 imagined steps, so 1 is SAC's.", ge=1, le=100)
     model_free_steps: int = setting(
         0, "For so many environment steps the actor has SAC's loss, while the model learns.", ge=0
     )

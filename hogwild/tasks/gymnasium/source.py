@@ -17,7 +17,7 @@ from hogwild.tasks.gymnasium.masks import with_masks
 from hogwild.tasks.wrappers import Wrapper, explaining_arguments, wrapped
 from hogwild_envs.errors import InputError, import_extra, suggest
 
-MUJOCO = "gymnasium.envs.mujoco"
+EXTRAS = {"box2d": "Box2D", "mujoco": "mujoco"}  # each is also a package of gymnasium.envs, and has an engine
 
 Maker = EnvSpec | Callable[..., Any]
 
@@ -97,9 +97,10 @@ def look_up(task: str) -> Maker:
     for entry_name in ("entry_point", "vector_entry_point"):  # a child has another __main__
         if isinstance(entry := getattr(spec, entry_name), str) and entry.startswith("__main__:"):
             spec = replace(spec, **{entry_name: load_env_creator(entry)})  # type: ignore[arg-type]
-    if str(spec.entry_point).startswith(MUJOCO):
-        for needed in ("mujoco", MUJOCO):
-            import_extra(needed, extra="mujoco", needed_for=f"--task {task}")
+    for extra, engine in EXTRAS.items():
+        if str(spec.entry_point).startswith(package := f"gymnasium.envs.{extra}"):
+            for needed in (engine, package):
+                import_extra(needed, extra=extra, needed_for=f"--task {task}")
     return spec
 
 
