@@ -23,4 +23,6 @@ def migrated(nested: Mapping[str, Any], version: int) -> dict[str, Any]:
     if version < 3 and kind == "gymnasium":
         fill("normalise", observations=False, returns=False)
         fill("env", action_masks=False)
+    if version < 3 and kind == "atari":
+        fill("atari", episodic_life=False)
     return settings

@@ -1,5 +1,6 @@
 import json
 import sys
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -9,14 +10,18 @@ from gymnasium.wrappers import AtariPreprocessing
 
 import hogwild
 from hogwild import builders
+from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.rollout import RolloutCollector
+from hogwild.config.migration import migrated
 from hogwild.config.resolve import resolve
 from hogwild.config.values import flatten
 from hogwild.export.onnx_file import write_onnx
+from hogwild.metrics.collector import read_metrics
 from hogwild.networks.features import ImageFeatures
 from hogwild.registry import task_name
 from hogwild_envs.errors import InputError
 
+FIRE = 1
 SMALL = {"screen_size": 32, "colour": True, "frames": 2}
 QUICK = {"num_processes": 0, "envs_per_worker": 1, "network": {"widths": (16,)}}
 
@@ -95,6 +100,72 @@ def test_learners_get_clipped_rewards_and_logs_get_the_score(tmp_path, monkeypat
     rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     assert max(row.get("episode/return_max", 0) for row in rows) >= 5 * len(hits)
     assert not task_for("ALE/Pong-v5", atari={"clip_rewards": False}).training_envs().clip_rewards
+
+
+def test_a_lost_life_ends_a_training_episode_and_the_same_game_goes_on():
+    task = task_for("BreakoutNoFrameskip-v4", atari={"episodic_life": True})
+    whole, (by_lives,) = (
+        game(task),
+        task.training_envs().make(1, SimpleNamespace(heartbeat=int)).unwrapped.envs,
+    )
+    lives, ends = whole.reset(seed=1)[1]["lives"], []
+    by_lives.reset(seed=1)
+    for action in np.random.default_rng(0).integers(4, size=2000):
+        frames, reward, game_over, _, info = whole.step(action)
+        seen, paid, ended, _, told = by_lives.step(action)
+        assert (seen[-1] == frames[-1]).all() and paid == reward
+        assert ended == (info["lives"] < lives)
+        lives = info["lives"]
+        if ended:
+            ends.append(told["life_lost"])
+            first, info = by_lives.reset()
+            if game_over:
+                break
+            assert (first == frames[-1]).all()
+    assert ends == [True] * 4 + [False] and info["lives"] == 5
+
+
+def test_a_seed_starts_a_new_game_after_a_lost_life():
+    task = task_for("BreakoutNoFrameskip-v4", atari={"episodic_life": True})
+    (env,) = task.training_envs().make(1, SimpleNamespace(heartbeat=int)).unwrapped.envs
+    env.reset(seed=1)
+    while not env.step(FIRE)[2]:
+        pass
+    assert env.reset(seed=1)[1]["lives"] == 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "algorithm",
+    [
+        {"algo": "ppo", "ppo": {"rollout_steps": 50, "epochs": 1, "minibatches": 1}},
+        {"algo": "dqn", "replay": {"seed_steps": 5000}},
+    ],
+)
+def test_learners_get_lives_and_logs_get_whole_games(algorithm, tmp_path, monkeypatch):
+    played, step = [], Environments.step
+
+    def spying(environments, actions):
+        result = step(environments, actions)
+        played.append((result.reward.item(), result.terminated.item()))
+        return result
+
+    monkeypatch.setattr(Environments, "step", spying)
+    settings = {"atari": SMALL, "mode": "train", "run_dir": tmp_path, "log_seconds": 1000, **QUICK}
+    hogwild.train(task="ALE/Breakout-v5", steps=800, **settings, **algorithm)
+    rewards, ends = np.array(played).T
+    game_ends = 1 + ends.nonzero()[0][4::5]  # it has five lives
+    (row,) = (row for row in read_metrics(tmp_path / "metrics.jsonl") if "episode/length_mean" in row)
+    assert len(game_ends) >= 2 and row["episode/lives"] == 0 and "info/life_lost" not in row
+    assert row["episode/length_mean"] == pytest.approx(game_ends[-1] / len(game_ends))
+    assert row["episode/return_mean"] == pytest.approx(rewards[: game_ends[-1]].sum() / len(game_ends))
+
+
+@pytest.mark.parametrize(("algo", "is_on"), [("dqn", True), ("rainbow", True), ("ppo", True), ("a3c", False)])
+def test_presets_end_at_a_lost_life_if_their_paper_does_and_older_runs_do_not(algo, is_on):
+    settings = {"task": "ALE/Breakout-v5", "algo": algo}
+    assert resolve(flatten(settings)).values["atari.episodic_life"] == is_on
+    assert not resolve(flatten(migrated(settings, 1))).values["atari.episodic_life"]
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from hogwild.networks.spaces import ObservationReader
 from hogwild_envs.errors import InputError
 
 FAULT_WINDOW = 2000  # steps; the run stops if most of so many are not finite
+LIFE_LOST = "life_lost"  # in a step's info: its episode has ended, but the game goes on
 
 
 class EnvStep(NamedTuple):
@@ -49,6 +50,7 @@ class EnvFactory:
     unlogged_infos: tuple[str, ...] | None = None
     caches_scenes: bool = False  # they are navigation environments, whose `cache_stats` are logged
     clip_rewards: bool = False  # learners get them within ±1; returns are logged as they came
+    episodic_life: bool = False  # their infos have LIFE_LOST; whole games are logged
     stacked_frames: int = 1  # the observation's first axis holds so many, oldest first; the first repeats
     initial_states: int | None = None  # each episode is seeded with its number modulo this
     has_expert: bool = False  # their `expert_actions` can say what to do with this body
@@ -142,6 +144,10 @@ class Environments:
     def _note(self, info: dict[str, Any], ended: np.ndarray) -> None:
         if self._infos:
             self._infos.add(info, ~self._resetting)
+        if self._factory.episodic_life:
+            lost = np.broadcast_to(info.get(LIFE_LOST, 0), self.count) == 1  # a wrapper may drop it
+            self.episodes.add_lost_lives(lost)
+            ended = ended & ~lost
         if np.count_nonzero(ended):
             self.episodes.add_scores(info.get("final_info", info), ended)
             if self._infos:

@@ -47,6 +47,7 @@ class EpisodeLog:
         self._scores: list[np.ndarray] = []
         self._held = np.empty((0, SCORES + len(metrics)))
         self._infos: list[dict[str, float]] = []  # of each held episode, and then of each finished one
+        self._lost_lives: list[np.ndarray] = []
         self._longest = 0.0  # of the episodes that have ended
         self._telemetry.before_report(self._record)
 
@@ -59,8 +60,15 @@ class EpisodeLog:
         """Whatever other numbers each episode had, in the same order. Call it for all episodes or none."""
         self._infos += numbers
 
+    def add_lost_lives(self, lost: np.ndarray) -> None:
+        """[B]: where one step's end is only that of a life. Call it for all steps or none."""
+        self._lost_lives.append(lost)
+
     def add_steps(self, rewards: np.ndarray, terminated: np.ndarray, truncated: np.ndarray) -> None:
         """Every array is [T, B]."""
+        if self._lost_lives:
+            whole, self._lost_lives = ~np.array(self._lost_lives), []
+            terminated, truncated = terminated & whole, truncated & whole
         ended, age = _totals(rewards, terminated, truncated, self._running, self._steps, self._first_length)
         self._steps += len(rewards)
         if len(ended):

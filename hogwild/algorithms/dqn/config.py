@@ -104,6 +104,7 @@ _PRESETS = (
         "atari",
         steps=10_000_000,
         lr=6.25e-5,
+        atari={"episodic_life": True},
         network={"widths": (512,)},
         optimizer={"kind": "adam", "schedule": "constant", "eps": 1.5e-4},
         replay={"seed_steps": 20_000, "batch_size": 32, "updates_per_step": 0.25},

@@ -46,6 +46,7 @@ PPO_SPEC = AlgorithmSpec(
         # After the paper. No game has been trained to the end with them.
         preset(
             "atari",
+            atari={"episodic_life": True},
             optimizer={"max_norm": 0.5},
             ppo={
                 "rollout_steps": 128,

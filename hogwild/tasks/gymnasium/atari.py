@@ -8,11 +8,12 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from hogwild.algorithms.common.environments import EnvFactory
+from hogwild.algorithms.common.environments import LIFE_LOST, EnvFactory
 from hogwild.config.resolve import specs_of
 from hogwild.config.run import TrainConfig
 from hogwild.networks.spaces import SINGLE_KEY
 from hogwild.tasks.gymnasium.config import AtariConfig
+from hogwild.tasks.gymnasium.source import EnvSource
 from hogwild.tasks.gymnasium.task import GymnasiumTask
 from hogwild_envs.errors import InputError, import_extra
 
@@ -49,11 +50,45 @@ class AtariTask(GymnasiumTask):
         )
         return {SINGLE_KEY: {"meaning": meaning}}
 
+    def _training_source(self) -> EnvSource:
+        spec = self._source.maker
+        assert isinstance(spec, EnvSpec)
+        make = functools.partial(_make_game, self._atari, episodic_life=self._atari.episodic_life)
+        return replace(self._source, maker=replace(spec, entry_point=make))
+
     def training_envs(self) -> EnvFactory:
-        clips, frames = self._atari.clip_rewards, self._atari.frames
-        factory = replace(super().training_envs(), clip_rewards=clips)
+        atari = self._atari
+        factory = replace(
+            super().training_envs(),
+            clip_rewards=atari.clip_rewards,
+            episodic_life=atari.episodic_life,
+            unlogged_infos=(LIFE_LOST,),
+        )
         # A wrapper may make anything of the frames.
-        return factory if self._env.wrappers else replace(factory, finite=True, stacked_frames=frames)
+        return factory if self._env.wrappers else replace(factory, finite=True, stacked_frames=atari.frames)
+
+
+class EpisodicLife(gymnasium.Wrapper):
+    """Ends an episode at each lost life. The reset that follows goes on with the same game."""
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        super().__init__(env)
+        self._lives = 0
+        self._paused_at: tuple[Any, dict[str, Any]] | None = None
+
+    def step(self, action: Any) -> Any:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        goes_on = info["lives"] < self._lives and not (terminated or truncated)
+        self._lives, self._paused_at = info["lives"], (observation, info) if goes_on else None
+        return observation, reward, terminated or goes_on, truncated, info | {LIFE_LOST: goes_on}
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        paused_at, self._paused_at = self._paused_at, None
+        if paused_at and seed is None:
+            return paused_at
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._lives = info["lives"]
+        return observation, info
 
 
 def _preprocessed(spec: EnvSpec, settings: AtariConfig) -> EnvSpec:
@@ -69,7 +104,7 @@ def _preprocessed(spec: EnvSpec, settings: AtariConfig) -> EnvSpec:
     return replace(spec, entry_point=make, vector_entry_point=None, kwargs=emulator)
 
 
-def _make_game(settings: AtariConfig, **emulator: Any) -> gymnasium.Env:
+def _make_game(settings: AtariConfig, *, episodic_life: bool = False, **emulator: Any) -> gymnasium.Env:
     import ale_py
     import cv2
 
@@ -84,4 +119,7 @@ def _make_game(settings: AtariConfig, **emulator: Any) -> gymnasium.Env:
         grayscale_obs=not settings.colour,
     )
     game.metadata = game.metadata | {"render_fps": FRAMES_PER_SECOND // FRAME_SKIP}
-    return FrameStackObservation(game, settings.frames, padding_type="reset")
+    # Under the stack, which must begin again with each episode, as the replay takes it to.
+    return FrameStackObservation(
+        EpisodicLife(game) if episodic_life else game, settings.frames, padding_type="reset"
+    )

@@ -30,6 +30,9 @@ class AtariConfig(Section):
     clip_rewards: bool = setting(
         True, "Learn from rewards within ±1. Reported returns are the game's own score either way."
     )
+    episodic_life: bool = setting(
+        False, "A lost life ends a training episode. Reported returns are of whole games either way."
+    )
 
 
 _ALL_OURS = Condition(

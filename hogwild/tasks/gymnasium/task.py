@@ -82,8 +82,11 @@ class GymnasiumTask(Task):
     def features(self, spaces: Spaces) -> Features:
         return normalised(features_for(spaces), spaces, self._normalise)
 
+    def _training_source(self) -> EnvSource:
+        return self._source
+
     def training_envs(self) -> EnvFactory:
-        make = functools.partial(_training_envs, self._source)
+        make = functools.partial(_training_envs, self._training_source())
         return EnvFactory(make, infinity=self.reads_infinity, unlogged_infos=())
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> GymnasiumEpisodes:
