@@ -66,7 +66,7 @@ def test_the_cross_entropy_is_against_the_projection():
 
 def test_rainbow_is_dqn_with_all_six_switches_on():
     for algo, on in (("dqn", False), ("rainbow", True)):
-        config = with_defaults(TrainConfig(task="CartPole-v1", algo=algo))
+        config = with_defaults(TrainConfig(task="ALE/Pong-v5", algo=algo))
         dqn = config.get(DQNConfig)
         six = (
             dqn.double,
@@ -77,6 +77,10 @@ def test_rainbow_is_dqn_with_all_six_switches_on():
             config.values["replay.prioritised"],
         )
         assert six == (on,) * 6
+
+
+def test_dqn_sums_three_rewards_on_a_gymnasium_task():
+    assert with_defaults(TrainConfig(task="CartPole-v1", algo="dqn")).get(DQNConfig).n_step == 3
 
 
 def answer(network, outputs):

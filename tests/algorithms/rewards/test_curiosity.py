@@ -95,6 +95,7 @@ def checkpoint(run):
 @pytest.mark.slow
 def test_workers_share_one_forward_model_and_it_is_saved_and_resumed(tmp_path):
     settings = {"task": "Pendulum-v1", "reward": "curiosity", "mode": "train", "run_dir": tmp_path}
+    settings |= {"envs_per_worker": 8, "a3c": {"rollout_steps": 16}}
     hogwild.train(**settings, steps=4000, num_processes=2, max_active=2)
     first = checkpoint(tmp_path)
     assert first["model"]["curiosity.last.weight"].any()  # it starts as zeros
