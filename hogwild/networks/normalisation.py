@@ -49,7 +49,7 @@ class Normaliser(Moments):
 
     def forward(self, observation: Mapping[str, Tensor]) -> dict[str, Tensor]:
         given = [observation[name] for name in self._parts]
-        if self.training and all(part.is_cpu and not part.requires_grad for part in given):
+        if self.training and all(part.is_cpu and not part.requires_grad for part in (self.mean, *given)):
             arrays = self.arrays({name: observation[name].numpy() for name in self._parts})
             return {**observation, **{name: torch.from_numpy(array) for name, array in arrays.items()}}
         result = dict(observation)

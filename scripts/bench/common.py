@@ -8,7 +8,7 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -167,6 +167,19 @@ def spread(values: Iterable[float], form: str = ".3f") -> str:
     values = sorted(values)
     middle = f"{statistics.median(values):{form}}"
     return f"{middle} ({values[0]:{form}} to {values[-1]:{form}})" if len(values) > 1 else middle
+
+
+def in_turns(results: Results, repeats: int, measures: Mapping[str, Callable[[], Any]]) -> list[list[Any]]:
+    """For each measure, its results. They alternate, so that a change in the machine falls on all alike."""
+    rounds = [
+        [results.get(f"{name}, repeat {repeat}", measure) for name, measure in measures.items()]
+        for repeat in range(repeats)
+    ]
+    return [list(found) for found in zip(*rounds, strict=True)]
+
+
+def ratios(ours: list[float], theirs: list[float], form: str = ".2f") -> str:
+    return spread((a / b for a, b in zip(ours, theirs, strict=True)), form)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

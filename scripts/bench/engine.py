@@ -24,8 +24,10 @@ from common import (
     Results,
     command,
     fresh_run,
+    in_turns,
     metrics_of,
     rate_after,
+    ratios,
     spread,
     steady_rate,
     table,
@@ -83,19 +85,6 @@ def stage_shares(results: Results) -> dict[str, float]:
     for row in rows:
         totals.update({name[5:]: share for name, share in row.items() if name.startswith("time/")})
     return {name: total / len(rows) for name, total in totals.most_common()}
-
-
-def in_turns(results: Results, repeats: int, measures: dict[str, Callable[[], Any]]) -> list[list[Any]]:
-    """For each measure, its results. They alternate, so that a change in the machine falls on all alike."""
-    rounds = [
-        [results.get(f"{name}, repeat {repeat}", measure) for name, measure in measures.items()]
-        for repeat in range(repeats)
-    ]
-    return [list(found) for found in zip(*rounds, strict=True)]
-
-
-def ratios(ours: list[float], theirs: list[float], form: str = ".2f") -> str:
-    return spread((a / b for a, b in zip(ours, theirs, strict=True)), form)
 
 
 def limit(results: Results, repeats: int) -> str:

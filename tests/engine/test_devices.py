@@ -30,8 +30,35 @@ def test_a_copy_on_a_device_learns_exactly_what_the_local_model_would(tmp_path, 
 @pytest.mark.slow
 @needs_gpu
 def test_a_gpu_learns_what_the_cpu_would(tmp_path):
-    plain, twin = weights_after(tmp_path / "plain"), weights_after(tmp_path / "twin", device="cuda")
-    torch.testing.assert_close(twin, plain, atol=5e-3, rtol=0)
+    sgd = {"optimizer": {"kind": "sgd"}, "lr": 1e-2}  # the adaptive ones magnify differences in rounding
+    plain = weights_after(tmp_path / "plain", **sgd)
+    torch.testing.assert_close(
+        weights_after(tmp_path / "twin", device="cuda", **sgd), plain, atol=1e-4, rtol=0
+    )
+
+
+EXPLORE = {"task": "explore", "sim": {"max_steps": 16}}
+UNUSUAL_RUNS = {
+    "worker processes": {"num_processes": 2},
+    "cnn": {"sensors": ("rgb", "depth", "semantic")},
+    "resnet": {"sensors": ("rgb", "depth"), "network": {"encoder": "resnet"}},
+    "velocity": {"sim": {"control": "velocity"}},
+    "curiosity": EXPLORE | {"reward": "curiosity"},
+    "novelty": EXPLORE | {"reward": "novelty", "algo": "ppo"},
+    "gaussian": {"task": "Pendulum-v1", "algo": "ppo"},
+    "masks": {"task": "Taxi-v4"},
+    "atari": {"task": "ALE/Pong-v5"},
+}
+
+
+@pytest.mark.slow
+@needs_gpu
+@pytest.mark.parametrize("name", UNUSUAL_RUNS)
+def test_each_kind_of_network_trains_on_a_gpu(tmp_path, name):
+    short = {"steps": 1024, "envs_per_worker": 4, "num_processes": 0, "mode": "train", "device": "cuda"}
+    summary = hogwild.train(short | UNUSUAL_RUNS[name], run_dir=tmp_path)
+    assert summary["updates"] > 0
+    assert all(weights.isfinite().all() for weights in load_trained(tmp_path).model.parameters())
 
 
 def test_only_outermost_calls_move_their_arguments(monkeypatch):

@@ -47,6 +47,18 @@ def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp
     assert algo in page and "random" in page and "are missing" not in page
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA GPU")
+@pytest.mark.parametrize(("task", "algo"), [pair for pair in PAIRS if pair not in OBSTACLES])
+def test_a_pair_trains_on_a_gpu_and_resumes_on_the_cpu(task, algo, eqa_folder, tmp_path):
+    settings = small(task, algo, eqa_folder) | {"run_dir": tmp_path, "mode": "train"}
+    first = hogwild.train(settings, device="cuda")
+    before = weights(tmp_path)
+    second = hogwild.train(settings, steps=2 * first["env_steps"], device="cpu")
+    assert 0 < first["updates"] < second["updates"]
+    assert before.isfinite().all() and not torch.equal(before, weights(tmp_path))
+
+
 @pytest.mark.parametrize(("task", "algo"), OBSTACLES)
 def test_another_pair_is_refused_with_the_reason_and_the_alternatives(task, algo, tmp_path):
     with pytest.raises(hogwild.InputError) as refusal:
