@@ -32,14 +32,16 @@ ROOT = HERE.parents[1]
 CARTPOLE, BREAKOUT = "CartPole-v1", "minatar_games:MinAtar/Breakout-v1"
 EPISODES = {CARTPOLE: 100, BREAKOUT: 500}
 RAW = ("--normalise.no-observations", "--normalise.no-returns")
-SHORT_STEPS = 10_000
+SHORT_STEPS, SOLVED = 10_000, 475
+OVER_SEEDS = (f"Seeds that reach {SOLVED}", "Return", "CPU-seconds")
 TREES, SIMULATIONS, TREE_REPEATS = 256, 50, 5
 
 # The defaults suit a few numbers and long episodes. Here there are 400 cells, and rewards are near and small.
 FOR_BREAKOUT = """--lr 2e-3 --envs-per-worker 8 --network.widths 128 64 --optimizer.weight-decay 0.2
     --replay.updates-per-step 0.2 --efficientzero.value-scale 0.05 --efficientzero.temperatures 1
     --efficientzero.gamma 0.97 --efficientzero.td-steps 5 --efficientzero.target-period 20
-    --efficientzero.consistency-weight 0.5 --efficientzero.support 5 --efficientzero.bins 29"""
+    --efficientzero.consistency-weight 0.5 --efficientzero.support 5 --efficientzero.bins 29
+    --efficientzero.target-temperature 1"""
 
 Flags = tuple[object, ...]
 
@@ -73,12 +75,18 @@ def over_seeds(
     results: Results, options: argparse.Namespace, steps: int, variant: str = "default", *flags: object
 ) -> list[str]:
     runs = [learned(results, CARTPOLE, steps, variant, *flags, seed=seed) for seed in range(options.seeds)]
-    return [spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds")]
+    solved = f"{sum(run['return'] >= SOLVED for run in runs)} of {len(runs)}"
+    return [solved, *(spread((run[name] for run in runs), ".0f") for name in ("return", "cpu_seconds"))]
 
 
 def cartpole(results: Results, options: argparse.Namespace) -> str:
-    rows = [[f"{steps:,}", *over_seeds(results, options, steps)] for steps in (30_000, SHORT_STEPS)]
-    return table(["Steps", "Return", "CPU-seconds"], rows)
+    plain = ("plain-targets", "--efficientzero.target-temperature", 1)
+    rows = [
+        ["Softened", f"{30_000:,}", *over_seeds(results, options, 30_000)],
+        ["Softened", f"{SHORT_STEPS:,}", *over_seeds(results, options, SHORT_STEPS)],
+        ["Plain", f"{SHORT_STEPS:,}", *over_seeds(results, options, SHORT_STEPS, *plain)],
+    ]
+    return table(["Policy targets", "Steps", *OVER_SEEDS], rows)
 
 
 def minatar(results: Results, options: argparse.Namespace) -> str:
@@ -120,7 +128,7 @@ def searches(results: Results, options: argparse.Namespace) -> str:
     for count in options.puct_simulations:
         puct = ("--efficientzero.search", "puct", "--efficientzero.simulations", count)
         rows.append(["puct", count, *over_seeds(results, options, SHORT_STEPS, f"puct{count}", *puct)])
-    return table(["Search", "Simulations", "Return", "CPU-seconds"], rows)
+    return table(["Search", "Simulations", *OVER_SEEDS], rows)
 
 
 def tree_race(kind: str, actions: int) -> dict[str, float]:
@@ -201,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=PARTS, help="minatar needs pip install minatar")
     parser.add_argument("--out", type=Path, default=Path("runs/bench/efficientzero"))
-    parser.add_argument("--seeds", type=int, default=3, help="for CartPole")
+    parser.add_argument("--seeds", type=int, default=10, help="for CartPole")
     parser.add_argument("--puct-simulations", type=int, nargs="+", default=[8, 50], help="for searches")
     parser.add_argument("--lightzero-steps", type=int, default=SHORT_STEPS)
     parser.add_argument("--lightzero-python", type=Path, help="of an environment that has LightZero 0.2.0")

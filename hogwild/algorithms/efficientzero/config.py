@@ -23,7 +23,7 @@ class EfficientZeroConfig(Section):
     simulations: int = setting(8, "Imagined steps in each search.", ge=1, le=10_000)
     candidates: int = setting(16, "The most actions that a root tries.", ge=2, le=10_000, needs=_GUMBEL)
     value_scale: float = setting(
-        0.01, "The weight of what the search found against the priors.", ge=0, le=1000, needs=_GUMBEL
+        0.03, "The weight of what the search found against the priors.", ge=0, le=1000, needs=_GUMBEL
     )
     noise_share: float = setting(
         0.25, "The share of Dirichlet noise in a root's priors.", ge=0, le=1, needs=_PUCT
@@ -41,6 +41,9 @@ class EfficientZeroConfig(Section):
     td_steps: int = setting(15, "Real rewards in a value target, before it bootstraps.", ge=1, le=100)
     reanalyse_share: float = setting(
         1.0, "The share of each batch whose policy targets come from a new search.", ge=0, le=1
+    )
+    target_temperature: float = setting(
+        1.5, "Above 1, this softens the policy targets, so that the priors forget old searches.", ge=1, le=100
     )
     search_values: bool = setting(
         False, "Bootstrap from a new search, in place of the target network's value."
@@ -145,6 +148,7 @@ EFFICIENTZERO_SPEC = AlgorithmSpec(
             replay={"seed_steps": 2000, "updates_per_step": 0.07},
             efficientzero={
                 "value_scale": 0.1,
+                "target_temperature": 1.0,
                 "gamma": 0.97,
                 "td_steps": 10,
                 "target_period": 25,
@@ -154,7 +158,7 @@ EFFICIENTZERO_SPEC = AlgorithmSpec(
             },
         ),
         SMALL_INPUTS,
-        preset(_PUCT, efficientzero={"simulations": 50}),
+        preset(_PUCT, efficientzero={"simulations": 50, "target_temperature": 1.0}),
     ),
     models=("mlp", "resnet"),
     reads_when={"network.memory": ALWAYS},  # it is the size of the value prefix's LSTM

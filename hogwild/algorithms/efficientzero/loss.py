@@ -62,10 +62,17 @@ def make_targets(
     reanalysed = real & (random.permutation(batch) < round(settings.reanalyse_share * batch))
     if reanalysed.any():
         policies[reanalysed] = target.plan(*encode(*reanalysed.nonzero()), random).policy
+    policies[real] = softened(policies[real], settings.target_temperature)
 
     values = value_targets(sample.rewards, ends, bootstraps, settings.gamma)
     prefixes = value_prefixes(sample.rewards[:steps], target.prefix_steps)
     return UnrollTargets(policies, values, prefixes, real | sample.terminal, horizons)
+
+
+def softened(policies: np.ndarray, temperature: float) -> np.ndarray:
+    """A search starts from the priors, so plain targets add up every past verdict until none can undo it."""
+    powers = policies ** (1 / temperature)
+    return powers / powers.sum(-1, keepdims=True)
 
 
 def td_horizons(ages: np.ndarray, td_steps: int, correction_age: int | None) -> np.ndarray:

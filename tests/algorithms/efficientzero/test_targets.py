@@ -9,10 +9,22 @@ import pytest
 from hogwild.algorithms.common.replay.buffer import ReplayBatch
 from hogwild.algorithms.efficientzero.algorithm import augmented
 from hogwild.algorithms.efficientzero.config import EfficientZeroConfig
-from hogwild.algorithms.efficientzero.loss import PLAYED_AT, POLICY, make_targets, td_horizons, value_prefixes
+from hogwild.algorithms.efficientzero.loss import (
+    PLAYED_AT,
+    POLICY,
+    make_targets,
+    softened,
+    td_horizons,
+    value_prefixes,
+)
 from hogwild.algorithms.efficientzero.networks import Support, squashed, unsquashed
+from hogwild.config.migration import migrated
+from hogwild.config.resolve import resolve
+from hogwild.config.values import flatten
 
-SETTINGS = EfficientZeroConfig(gamma=0.5, unroll_steps=2, td_steps=2, correction=False, correction_age=100)
+SETTINGS = EfficientZeroConfig(
+    target_temperature=1, gamma=0.5, unroll_steps=2, td_steps=2, correction=False, correction_age=100
+)
 STORED, SEARCHED = [0.5, 0.5], [0.25, 0.75]
 
 
@@ -77,6 +89,39 @@ def test_after_a_termination_there_is_no_policy_and_no_more_reward():
 def test_a_share_of_the_windows_is_reanalysed(share):
     windows = targets_of(4, copies=8, reanalyse_share=share).policies.swapaxes(0, 1).tolist()
     assert (windows.count([SEARCHED] * 3), windows.count([STORED] * 3)) == (8 * share, 8 - 8 * share)
+
+
+def test_policy_targets_are_softened():
+    policies = targets_of(1, terminal=True, target_temperature=2).policies[:, 0]
+    assert policies == pytest.approx(np.array([[1, 3**0.5], [0, 0], [0, 0]]) / (1 + 3**0.5))
+
+
+def test_a_few_searches_can_undo_any_number_of_earlier_ones():
+    def rounds_to_change_its_mind(temperature):
+        settings, policy = EfficientZeroConfig(), np.full(2, 0.5)
+        push = np.exp([55 * settings.value_scale, 0])  # the most that a search of two actions adds
+        for _ in range(200):
+            policy = softened(policy * push, temperature)
+        for rounds in range(1, 999):
+            policy = softened(policy * push[::-1], temperature)
+            if policy[1] > 0.51:
+                return rounds
+
+    assert rounds_to_change_its_mind(1) > 200
+    assert rounds_to_change_its_mind(EfficientZeroConfig().target_temperature) == 2
+
+
+def test_only_new_gumbel_runs_without_a_goal_soften_their_targets():
+    def temperature(settings):
+        return resolve(flatten(settings)).values["efficientzero.target_temperature"]
+
+    cartpole = {"task": "CartPole-v1", "algo": "efficientzero"}
+    others = (
+        migrated(cartpole, 1),
+        cartpole | {"task": "pointnav"},
+        cartpole | {"efficientzero.search": "puct"},
+    )
+    assert temperature(cartpole) > 1 and {*map(temperature, others)} == {1}
 
 
 def test_prefixes_start_again_every_five_steps():
