@@ -35,7 +35,10 @@ TASKS = {
     "none": "hogwild.tasks.none.config:NO_TASK_SPEC",
 }
 # These tasks are chosen by a Gymnasium id, and not by their name. The first pattern that matches decides.
-TASK_IDS = {"atari": r"(ale_py:)?(ALE/.+|\w+NoFrameskip(-v\d+)?)", "gymnasium": r"(?s).*"}
+TASK_IDS = {
+    "atari": r"(ale_py:)?(ALE/.+|\w+NoFrameskip(-v\d+)?)|\w+Deterministic-v[04]",
+    "gymnasium": r"(?s).*",
+}
 GENERATOR_FUNCTION = "hogwild.algorithms.custom.config:GENERATOR_FUNCTION_SPEC"
 # Every run has these sections, whatever its task and algorithm.
 RUN_SECTIONS = (

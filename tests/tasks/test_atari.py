@@ -71,6 +71,44 @@ def test_sticky_actions_are_the_ids_own_unless_set(task, settings, chance):
     assert game(task_for(task, atari=settings)).unwrapped.ale.getFloat("repeat_action_probability") == chance
 
 
+def test_a_deterministic_id_shows_the_playing_field_at_every_fourth_frame():
+    ours, plain = (
+        game(task_for("PongDeterministic-v4")),
+        gymnasium.make("PongNoFrameskip-v4", obs_type="grayscale"),
+    )
+    ours.reset(seed=3), plain.reset(seed=3)
+    assert ours.unwrapped.ale.getEpisodeFrameNumber() == 0
+    for action in np.random.default_rng(0).integers(6, size=60):
+        screen = [plain.step(action)[0] for _ in range(4)][-1]
+        frames = ours.step(action)[0]
+        means = screen[34:194].repeat(21, 0).repeat(21, 1).reshape(42, 80, 42, 80).mean((1, 3))
+        assert frames.shape == (1, 42, 42) and abs(frames[0] - means).max() <= 1
+    assert np.ptp(frames) > 40
+
+
+@pytest.mark.parametrize(
+    ("task", "skip", "chance"),
+    [("SpaceInvadersDeterministic-v4", 3, 0), ("BreakoutDeterministic-v0", 4, 0.25)],
+)
+def test_other_deterministic_ids_keep_their_own_skip_and_stickiness(task, skip, chance):
+    env = game(task_for(task, atari={"colour": True}))
+    env.reset(seed=0)
+    assert env.step(0)[0].shape == (4, 42, 42, 3) and env.unwrapped.ale.getEpisodeFrameNumber() == skip
+    assert env.unwrapped.ale.getFloat("repeat_action_probability") == chance
+
+
+def test_an_older_run_on_a_deterministic_id_stays_a_plain_gymnasium_task():
+    assert task_name(migrated({"task": "PongDeterministic-v4"}, 1)["task"]) == "gymnasium"
+
+
+@pytest.mark.slow
+def test_pongs_preset_trains_and_plays(tmp_path):
+    hogwild.train(task="PongDeterministic-v4", steps=256, mode="train", num_processes=0, run_dir=tmp_path)
+    (normaliser,) = (m for m in hogwild.load_model(tmp_path).modules() if type(m).__name__ == "Normaliser")
+    assert 60 < normaliser.mean.item() < 110  # the grey of the court
+    assert hogwild.load_policy(tmp_path).act(game(task_for("PongDeterministic-v4")).reset()[0]) in range(6)
+
+
 def test_colour_frames_are_read_as_channels():
     stacked, flat = ImageFeatures((4, 96, 96, 3)), ImageFeatures((12, 96, 96))
     flat.load_state_dict(stacked.state_dict())

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hogwild.algorithms.common.config import LossesConfig, OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
+from hogwild.networks.config import is_built_in
 from hogwild.specs import AlgorithmSpec, preset
 from hogwild_envs.settings import ALWAYS, Condition, setting, when
 
@@ -39,11 +40,23 @@ A3C_SPEC = AlgorithmSpec(
         preset("robot", a3c={"rollout_steps": 16, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
         preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
-        # For raw rewards, and tuned on CartPole alone. No Atari game has been trained to the end with them.
+        preset(when("model", "grounded"), a3c={"value_weight": 0.1, "entropy_weight": 0.01}),
+        # For raw rewards, and tuned on CartPole alone.
         preset(
             "gymnasium",
             "atari",
             a3c={"rollout_steps": 16, "gae_lambda": 0.95, "value_lambda": 1.0, "entropy_weight": 0.01},
+        ),
+        # pytorch-a3c's task: one small frame at a time, standardised, for a recurrent network.
+        preset(
+            "PongDeterministic-v4",
+            model="gru",
+            steps=800_000,
+            lr=1e-3,
+            atari={"frames": 1},
+            normalise={"observations": is_built_in},
+            network={"widths": (128,), "memory": 128},
+            optimizer={"kind": "soap", "beta1": 0.9},
         ),
         # docs/benchmarks.md#the-gymnasium-suite says how these were chosen.
         preset(

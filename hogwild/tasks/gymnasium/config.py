@@ -35,6 +35,8 @@ class AtariConfig(Section):
     )
 
 
+DETERMINISTIC = "Deterministic-v"
+_DETERMINISTIC = Condition(lambda settings: DETERMINISTIC in settings["task"], "a Deterministic id")
 _ALL_OURS = Condition(
     lambda settings: is_built_in(settings) and ":" not in settings["algo"], "a built-in model and algorithm"
 )
@@ -60,7 +62,7 @@ GYMNASIUM_SPEC = TaskSpec(
 ATARI_SPEC = TaskSpec(
     build="hogwild.tasks.gymnasium.atari:AtariTask",
     offers=_OFFERS,
-    sections=(AtariConfig, EnvConfig),
+    sections=(AtariConfig, EnvConfig, NormaliseConfig),
     presets=(
         preset(
             model="mlp",
@@ -70,5 +72,6 @@ ATARI_SPEC = TaskSpec(
             network={"widths": (256,), "memory": 256},
             optimizer={"schedule": "linear", "max_norm": 40.0},
         ),
+        preset(_DETERMINISTIC, atari={"screen_size": 42}),
     ),
 )
