@@ -63,7 +63,7 @@ class Mapper:
         range_m: float = RANGE_M,
     ) -> None:
         self._rows, self._hfov_deg, self._range_m = rows, hfov_deg, range_m
-        self._grids = new_grids(GRIDS_PER_ROW * rows)
+        self.grids = new_grids(GRIDS_PER_ROW * rows)
         self._view = new_field_of_view(1, hfov_deg, range_m)
         self._crops = [_new_crop(rows, pixels, width_m) for width_m in (fine_m, coarse_m)]
         self._shape = (rows, pixels, pixels, CHANNELS)
@@ -77,7 +77,7 @@ class Mapper:
         return self._crops[1].pixels.reshape(self._shape)
 
     def clear(self, rows: ArrayLike) -> None:
-        erase(self._grids, np.ascontiguousarray(rows, np.bool_).reshape(self._rows))
+        erase(self.grids, np.ascontiguousarray(rows, np.bool_).reshape(self._rows))
 
     def update(self, depths_m: ArrayLike, poses: ArrayLike, rows: ArrayLike) -> None:
         """Add a view to the maps of the flagged `rows`, and crop them.
@@ -91,11 +91,11 @@ class Mapper:
             self._view = new_field_of_view(depths.shape[1], self._hfov_deg, self._range_m)
         row = 0
         while row < self._rows:
-            self._grids = with_room(self._grids, GRIDS_PER_ROW * self._view.tiles)
-            row = _update(self._grids, self._view, *self._crops, depths, where, chosen, row)
+            self.grids = with_room(self.grids, GRIDS_PER_ROW * self._view.tiles)
+            row = _update(self.grids, self._view, *self._crops, depths, where, chosen, row)
 
     def occupancy(self, row: int) -> Occupancy:
-        evidence, first = as_array(self._grids, GRIDS_PER_ROW * row)
+        evidence, first = as_array(self.grids, GRIDS_PER_ROW * row)
         return Occupancy(np.minimum(evidence, OCCUPIED).astype(np.uint8), first)
 
 

@@ -22,5 +22,11 @@ class ExploreConfig(Section):
     coarse_m: float = setting(
         20.0, "Width of the coarse crop.", ge=1, le=200, shapes_weights=True, needs=_WITH_MAP
     )
+    frontiers: bool = setting(
+        True,
+        "Show it which directions lead to the unknown on that map.",
+        shapes_weights=True,
+        needs=_WITH_MAP,
+    )
     previous_action: bool = setting(True, "Show the agent its previous action.", shapes_weights=True)
     collided: bool = setting(True, "Show the agent whether that action collided.", shapes_weights=True)

@@ -12,10 +12,17 @@ from hogwild_envs.scenes.episodes import Episode
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.sim.body import FORWARD, LEFT, RIGHT
 from hogwild_envs.sim.bundle import Bundle, BundleTable, DoubleRows, Doubles, Flags, lean_kernel
-from hogwild_envs.sim.encodings import Encoding, EncodingKind
+from hogwild_envs.sim.encodings import Encoding, EncodingKind, scaled
 from hogwild_envs.sim.level import Level
 from hogwild_envs.sim.mapping import CHANNELS, RANGE_M, Mapper, nearest_obstacles
 from hogwild_envs.sim.navmesh import random_point
+from hogwild_envs.sim.planning.frontiers import (
+    BEARINGS_DEG,
+    HANDICAPS_M,
+    READINGS,
+    new_frontiers,
+    show_frontiers,
+)
 from hogwild_envs.sim.random_streams import uniform
 from hogwild_envs.sim.sensors import BUMPER, DEPTH, SCAN, CameraSensor, PreviousAction, Sensor
 from hogwild_envs.tasks.core.batch import Batch
@@ -62,6 +69,23 @@ class MapCrop(Sensor):
         return {"meaning": meaning, "width_m": self._width_m}
 
 
+class FrontierSensor(Sensor):
+    """Which ways lead to the unknown on that map. The task writes this too."""
+
+    name = "frontiers"
+    features = scaled(2)
+
+    def space(self, config: SimConfig) -> spaces.Box:
+        return spaces.Box(-1, 1, (len(HANDICAPS_M) * READINGS,))
+
+    def describe(self, config: SimConfig) -> dict[str, Any]:
+        meaning = (
+            "For the cost of reaching the nearest frontier, then the widest: the most that it falls along "
+            "a line at each bearing, its fall at the end of each line, and how low it is here."
+        )
+        return {"meaning": meaning, "bearings_deg": list(BEARINGS_DEG)}
+
+
 class ExploreRules(Rules):
     """Computes only the metrics that cost nothing, which is all that training needs."""
 
@@ -88,12 +112,18 @@ class ExploreRules(Rules):
             range_m=range_m,
         )
         self._shows_map = self.keeps_map = MAP in self.embodiment.chosen
+        self._frontiers = None
+        if self._shows_map and self.settings.frontiers:
+            self._frontiers = new_frontiers(size, range_m / math.cos(math.radians(config.hfov_deg) / 2))
         self.own_poses = np.zeros((size, 3))  # by odometry, from the start
 
     @classmethod
     def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
-        widths_m = {"map_fine": settings.fine_m, "map_coarse": settings.coarse_m} if MAP in chosen else {}
-        return [MapCrop(name, settings.pixels, width_m) for name, width_m in widths_m.items()]
+        if MAP not in chosen:
+            return []
+        widths_m = {"map_fine": settings.fine_m, "map_coarse": settings.coarse_m}
+        crops = [MapCrop(name, settings.pixels, width_m) for name, width_m in widths_m.items()]
+        return [*crops, *[FrontierSensor()] * settings.frontiers]
 
     @classmethod
     def withheld(cls, settings: Any) -> tuple[str, ...]:
@@ -113,6 +143,8 @@ class ExploreRules(Rules):
         self.start_episodes(rows)
         self.coverage.began(rows)
         self.mapper.clear(rows)
+        if self._frontiers:
+            self._frontiers.plans["steps"][rows] = 0
         self._update_map(rows)
 
     def step(self) -> int:
@@ -143,6 +175,9 @@ class ExploreRules(Rules):
         if self._shows_map:
             self.observation["map_fine"][:] = self.mapper.fine
             self.observation["map_coarse"][:] = self.mapper.coarse
+        if self._frontiers:
+            shown = self.observation[FrontierSensor.name]
+            show_frontiers(self._frontiers, self.mapper.grids, self.own_poses, rows, shown)
 
     def _own_depths_m(self) -> np.ndarray:
         """From the depth camera if the agent has a level one, and otherwise from the row of depths."""
