@@ -16,6 +16,7 @@ from hogwild.algorithms.common.wrapper_state import WrapperState
 from hogwild.export.description import describe, input_name
 from hogwild.networks.spaces import SINGLE_KEY, ObservationReader, flat_mask, squeezed
 from hogwild.runs.trained import TrainedModel, load_trained
+from hogwild.tasks.eqa.grounded.agent import GroundedPolicy
 from hogwild_envs.config import SKETCH
 from hogwild_envs.errors import InputError
 from hogwild_envs.sim.sensors import FAR_M
@@ -83,6 +84,14 @@ class Agent:
         actions, self._state = self._policy.act(batch, self._state, noise)
         self._last_action = actions[0].copy()
         return int(actions[0]) if isinstance(self._spaces.action, gym_spaces.Discrete) else actions[0]
+
+    def answer(self) -> str:
+        """What a question-answering agent makes of all that it has been shown since `reset`."""
+        if not isinstance(self._policy, GroundedPolicy):
+            raise InputError("Only --task eqa's --model grounded holds an answerer.")
+        if self._last_action is None:
+            raise InputError("No question has been asked yet. Call act with one first.")
+        return self._policy.answer_now(self._state)[0]
 
     def _mask(self, observation: Any, name: str, given: Any) -> np.ndarray:
         try:

@@ -43,11 +43,11 @@ _FLAG = re.compile(r"-([a-z]\w{2,})(?:=(.*))?", re.DOTALL)
 
 
 def translated(arguments: Sequence[str]) -> list[str]:
-    """Any such flag implies --task eqa. Our own flags come last, so they win."""
+    """Any such flag implies --task eqa and imitation. Our own flags come last, so they win."""
     given, ours = _separate(arguments)
     if not given:
         return ours
-    words = ["--task", "eqa"]
+    words = ["--task", "eqa", "--algo", "imitation"]
     for name, value in given.items():
         words += [RENAMED[name], value] if name in RENAMED else SWITCHES.get(name, [])
         if name in IGNORED:

@@ -165,6 +165,7 @@ def _prepare(config: EvalConfig, found: CheckpointFile | None) -> Evaluation:
             unknown = f"{settings.task} has no baseline called {name!r}. {hint}"
             raise InputError(task.baseline_needs.get(name, unknown))
         policy = baselines[name]
+        task.without_a_checkpoint()
     episodes = task.episodes(config.scenes, config.episodes or task.test_episodes, config.seed)
     subject = f"{found.path}, from step {found.checkpoint.env_steps:,}" if found else str(config.policy)
     scenes = config.scenes or task.test_scenes

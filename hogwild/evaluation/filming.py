@@ -67,7 +67,7 @@ def record_trajectories(
         heartbeat()
 
     keep(reset(batch, weights))
-    policy = _RecordingPolicy(player.policy(batch if weights is None else weights))
+    policy = _RecordingPolicy(player.policy_for(batch, weights))
     play(batch, observations[0], policy, indices, player.seed, keep)
     trajectories = []
     for k, row in enumerate(batch.results()):
@@ -179,7 +179,7 @@ class VideoWriter:
                 stride *= 2
                 frames = {step: frame for step, frame in frames.items() if step % stride == 0}
 
-        policy = self.player.policy(batch if self.weights is None else self.weights)
+        policy = self.player.policy_for(batch, self.weights)
         play(batch, observation, policy, only, self.player.seed, keep)
         fps = batch.envs.metadata.get("render_fps") or 30
         frames.pop(batch.results()[0]["steps"], None)  # by then the environment has been reset

@@ -10,7 +10,7 @@ from torch import nn
 
 from hogwild.engine.protocols import Observation, Policy
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.tasks.task import EpisodeBatch, EpisodeSet, HasWrappers, Row
+from hogwild.tasks.task import AsksPolicy, EpisodeBatch, EpisodeSet, HasWrappers, Row
 
 NOISE_BLOCK = 128
 
@@ -66,9 +66,15 @@ class Player:
         if self.kept is not None:
             self.kept[request.episodes] = batch
         observation = reset(batch, request.weights)
-        policy = self.policy(batch if request.weights is None else request.weights)
+        policy = self.policy_for(batch, request.weights)
         play(batch, observation, policy, request.episodes, self.seed, lambda _: heartbeat())
         return batch.results()
+
+    def policy_for(self, batch: EpisodeBatch, weights: Weights | None) -> Policy:
+        policy = self.policy(batch if weights is None else weights)
+        if isinstance(batch, AsksPolicy):
+            batch.policy = policy
+        return policy
 
 
 def reset(batch: EpisodeBatch, weights: Weights | None) -> Observation:

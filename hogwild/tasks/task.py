@@ -45,6 +45,13 @@ class HasWrappers(Protocol):
     wrapper_state: Mapping[str, np.ndarray]
 
 
+@runtime_checkable
+class AsksPolicy(Protocol):
+    """An `EpisodeBatch` whose `results` put questions to the policy that has played it."""
+
+    policy: object
+
+
 class EpisodeSet(Protocol):
     """Fixed episodes in fixed batches, so that no score depends on who plays which."""
 
@@ -113,6 +120,9 @@ class Task(ABC):
 
     def trained_with(self, trained: TrainConfig) -> None:  # noqa: B027
         """Called before a checkpoint is scored, for a task whose scores depend on how its run was set up."""
+
+    def without_a_checkpoint(self) -> None:  # noqa: B027
+        """Called before a scripted policy is scored, for a task that then has less to prepare."""
 
 
 def info_columns(numbers: Mapping[str, float]) -> Row:

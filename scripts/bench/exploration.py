@@ -1,6 +1,6 @@
-"""Five exploration rewards and five baselines, on real plans that no agent has seen.
+"""The default explorer, the same from pictures, five rewards and five baselines, on unseen real plans.
 
-python scripts/bench/exploration.py [--policies area frontier ...] [--trials houseexpo noisy procthor]
+python scripts/bench/exploration.py [--policies default frontier ...] [--trials houseexpo noisy procthor]
 """
 
 import dataclasses
@@ -8,6 +8,7 @@ import functools
 import shutil
 import subprocess
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -28,16 +29,22 @@ from hogwild_envs.tasks.explore.rules import METRICS
 Trial = Literal["houseexpo", "noisy", "procthor"]
 Plans = dict[str, dict[str, float]]  # the mean of each metric, by plan
 
-AREA_STEPS, OTHER_STEPS = 8_000_000, 1_000_000  # the first is the default run
+REWARD_STEPS = 1_500_000
+AGENTS: dict[str, tuple[object, ...]] = {
+    "default": (),
+    "rgb+map": ("--sensors", "rgb+map"),
+    **{reward: ("--reward", reward, "--steps", REWARD_STEPS) for reward in REWARDS},
+}
+WITH_NOISE = ("default", "frontier")
 NOISE = {"depth_noise": 0.05, "odometry_noise": 0.1}
-EPISODES_PER_PLAN = 5
+EPISODES_PER_PLAN = 20
 LARGE_M2 = 100.0
 RESAMPLES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(Section):
-    policies: tuple[str, ...] = setting((*REWARDS, *BASELINES))
+    policies: tuple[str, ...] = setting((*AGENTS, *BASELINES))
     trials: tuple[Trial, ...] = setting(("houseexpo", "noisy", "procthor"))
     steps: int | None = setting(None, "To train every agent for; give another --out with it.")
     seed: int = setting(0, "Of the training.")
@@ -46,36 +53,38 @@ class Flags(Section):
     out: Path = setting(Path("runs/bench/exploration"))
 
 
-def train_agent(flags: Flags, reward: str) -> dict[str, Any]:
-    run, own = flags.out / f"{reward}-{flags.seed}", list[object]()
+def train_agent(flags: Flags, agent: str) -> dict[str, Any]:
+    run, own = flags.out / f"{agent}-{flags.seed}", list[object]()
     shutil.rmtree(run, ignore_errors=True)  # so that its cost is that of one whole run
-    if reward == "reconstruction":
+    if agent == "reconstruction":
         predictor = flags.out / "concepts.pt"
         if not predictor.exists():
             subprocess.run(command("concepts", "--out", predictor), check=True)
         own = ["--reconstruction.predictor", predictor]
-    steps = flags.steps or (AREA_STEPS if reward == "area" else OTHER_STEPS)
+    steps = ("--steps", flags.steps) if flags.steps else ()
     summary = train(
         run,
-        *("--task", "explore", "--reward", reward, "--steps", steps, "--seed", flags.seed, *own),
+        *("--task", "explore", *AGENTS[agent], *steps, "--seed", flags.seed, *own),
         *("--num-processes", 2, "--mode", "train", "--hang-seconds", 600),
     )
     return {name: summary[name] for name in ("env_steps", "seconds", "cpu_seconds")}
 
 
 class SharedEpisodes:
-    """Every policy plays the same episodes, whose scenes are loaded once."""
+    """Every policy plays the same episodes, whose scenes are loaded once for each choice of sensors."""
 
     def __init__(self, flags: Flags, trial: Trial) -> None:
         self._flags = flags
         self._scenes = str(flags.houses if trial == "procthor" else flags.plans)
         self._sim = NOISE if trial == "noisy" else {}
+        self._shared = functools.lru_cache(1)(self._evaluation)
 
     def play(self, policy: str) -> Plans:
         run = self._flags.out / f"{policy}-{self._flags.seed}"
         subject: dict[str, Any] = {"policy": policy} if policy in BASELINES else {"checkpoint": run}
         own = prepare_evaluation(EvalConfig(task="explore", episodes=1, num_processes=0, **subject))
-        player = dataclasses.replace(self._shared.player, policy=own.player.policy)
+        sensors = "scan" if policy in BASELINES else "rgb+map" if policy == "rgb+map" else "scan+map"
+        player = dataclasses.replace(self._shared(sensors).player, policy=own.player.policy)
         rows = defaultdict(list)
         for row in dataclasses.replace(own, player=player).play():
             rows[row["scene"]].append([row[name] for name in METRICS])
@@ -89,11 +98,15 @@ class SharedEpisodes:
             for scene in scenes
         }
 
-    @functools.cached_property
-    def _shared(self) -> Evaluation:
+    def _evaluation(self, sensors: str) -> Evaluation:
         count = EPISODES_PER_PLAN * len(self.floor_m2)
         config = EvalConfig(
-            task="explore", policy="random", scenes=self._scenes, episodes=count, sim=self._sim
+            task="explore",
+            policy="random",
+            scenes=self._scenes,
+            episodes=count,
+            sensors=sensors,
+            sim=self._sim,
         )
         evaluation = prepare_evaluation(config)
         evaluation.player.kept = {}
@@ -123,51 +136,47 @@ def ratio(plans: Plans, other: Plans, names: list[str]) -> str:
     return f"{ours.mean() / theirs.mean():.2f} ({low:.2f} to {high:.2f})"
 
 
-def tables(trial: Trial, scores: dict[str, Plans], floor_m2: dict[str, float]) -> list[str]:
-    every = list(next(iter(scores.values())))
-    large = [name for name in every if floor_m2[name] > LARGE_M2]
-    columns = {"Area, m²": ("area_m2", every, ".1f"), "Coverage": ("coverage", every, ".2f")}
-    if trial == "procthor":
-        columns |= {"Objects": ("objects", every, ".1f"), "Landmarks": ("landmarks", every, ".1f")}
-    elif large:
-        columns["Large plans: area, m²"] = ("area_m2", large, ".1f")
-        columns["Large plans: coverage"] = ("coverage", large, ".2f")
-    columns["Collisions"] = ("collisions", every, ".0f")
-    rows = [(f"`{name}`", *(mean(plans, *c) for c in columns.values())) for name, plans in scores.items()]
-    texts = [f"{trial}: {len(every)} plans, {len(large)} of them large", table(("Policy", *columns), rows)]
-    if trial != "procthor" and large:
-        others = [name for name in ("random", "forward-plus", "frontier", "oracle") if name in scores]
-        rows = [
-            (f"`{name}`", *(ratio(plans, scores[other], large) for other in others))
-            for name, plans in scores.items()
-            if name in (*REWARDS, "frontier")
-        ]
-        texts.append(table(("Area on large plans, over that of", *(f"`{name}`" for name in others)), rows))
-    return texts
+def summary(results: Results, keys: dict[str, str]) -> str:
+    """One row for each policy. A cell is empty if its trial has not been played."""
+    floor_m2 = results.values.get("houseexpo-floors", {})
+    large = [name for name, area_m2 in floor_m2.items() if area_m2 > LARGE_M2]
+    frontier = results.values.get("houseexpo-frontier")
+    columns: dict[str, tuple[Trial, Callable[[Plans], str]]] = {
+        "Area in large plans, m²": ("houseexpo", lambda plans: mean(plans, "area_m2", large, ".0f")),
+        "Over `frontier`'s": ("houseexpo", lambda plans: ratio(plans, frontier, large) if frontier else ""),
+        "HouseExpo: coverage": ("houseexpo", lambda plans: mean(plans, "coverage", list(plans), ".2f")),
+        "ProcTHOR: coverage": ("procthor", lambda plans: mean(plans, "coverage", list(plans), ".3f")),
+        "Objects": ("procthor", lambda plans: f"{column(plans, 'objects', list(plans)).mean():.1f}"),
+        "Landmarks": ("procthor", lambda plans: f"{column(plans, 'landmarks', list(plans)).mean():.1f}"),
+        "Collisions": ("houseexpo", lambda plans: f"{column(plans, 'collisions', list(plans)).mean():.0f}"),
+        "Large plans with noise, m²": ("noisy", lambda plans: mean(plans, "area_m2", large, ".0f")),
+    }
+    rows = []
+    for name, key in keys.items():
+        cost = results.values.get(key)
+        costs = [f"{cost['env_steps'] / 1e6:.1f}M", f"{cost['cpu_seconds'] / 60:.1f}"] if cost else ["", ""]
+        played = ((results.values.get(f"{trial}-{key}"), cell) for trial, cell in columns.values())
+        rows.append([f"`{name}`", *costs, *(cell(plans) if plans else "" for plans, cell in played)])
+    return table(("Policy", "Steps", "CPU-minutes", *columns), rows)
 
 
 def main(flags: Flags) -> None:
-    if unknown := set(flags.policies) - {*REWARDS, *BASELINES}:
+    if unknown := set(flags.policies) - {*AGENTS, *BASELINES}:
         raise SystemExit(f"There is no policy {unknown.pop()!r}; choose from {', '.join(Flags.policies)}.")
     for trial in flags.trials:
         if not (folder := flags.houses if trial == "procthor" else flags.plans).is_dir():
             raise SystemExit(f"{folder} is missing. Give --plans and --houses; see data/README.md.")
     results = Results(flags.out)
     keys = {name: name if name in BASELINES else f"{name}-{flags.seed}" for name in flags.policies}
-    costs = []
-    for name in (name for name in flags.policies if name in REWARDS):
-        cost = results.get(keys[name], functools.partial(train_agent, flags, name))
-        costs.append((f"`{name}`", f"{cost['env_steps']:,}", f"{cost['cpu_seconds']:.0f}"))
-    texts = [results.values["hardware"], table(("Reward", "Steps", "CPU-seconds"), costs)]
+    for name in (name for name in flags.policies if name in AGENTS):
+        results.get(keys[name], functools.partial(train_agent, flags, name))
     for trial in flags.trials:
         episodes = SharedEpisodes(flags, trial)
-        scores = {
-            name: results.get(f"{trial}-{key}", functools.partial(episodes.play, name))
-            for name, key in keys.items()
-        }
-        floor_m2 = results.get(f"{trial}-floors", functools.partial(getattr, episodes, "floor_m2"))
-        texts += tables(trial, scores, floor_m2)
-    print(*texts, sep="\n\n")
+        results.get(f"{trial}-floors", functools.partial(getattr, episodes, "floor_m2"))
+        for name, key in keys.items():
+            if trial != "noisy" or name in WITH_NOISE:
+                results.get(f"{trial}-{key}", functools.partial(episodes.play, name))
+    print(summary(results, keys), results.values["hardware"], sep="\n\n")
 
 
 if __name__ == "__main__":

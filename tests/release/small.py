@@ -5,7 +5,7 @@ from pathlib import Path
 from hogwild import registry
 from hogwild.algorithms.common.config import ReplayConfig
 from hogwild.config.values import flatten, nest
-from tasks.eqa.small import small_settings
+from tasks.eqa.small import small_grounded, small_settings
 
 GYMNASIUM = "gymnasium"
 HOUSES = str(Path(__file__).resolve().parents[2] / "data/samples/houses.h5")
@@ -25,7 +25,7 @@ def small(task, algo, eqa_folder=None):
     if task == GYMNASIUM:
         settings["task"] = "Pendulum-v1" if algo in ("sac", "svg") else "CartPole-v1"
     elif task == "eqa":
-        settings = layered(small_settings(eqa_folder), settings)
+        settings = layered((small_settings if algo == "imitation" else small_grounded)(eqa_folder), settings)
     elif task == "robot":
         settings |= {"scenes": HOUSES, "eval_scenes": HOUSES, "robot": "turtlebot3"}
         settings["drive"] = {"slowness": 0, "spare_s": 2}

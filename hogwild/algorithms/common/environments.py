@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
@@ -12,7 +12,7 @@ from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.algorithms.common.finite import Arrays, Cleaner
 from hogwild.algorithms.common.infos import InfoNumbers
 from hogwild.algorithms.common.wrapper_state import WrapperState
-from hogwild.engine.protocols import WorkerContext
+from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.spaces import ObservationReader
 from hogwild_envs.errors import InputError
@@ -38,6 +38,16 @@ class StepCount(NamedTuple):
     env_steps: int
 
 
+class SideTask(Protocol):
+    """What a task teaches beside its policy, from the same rollouts, in groups of its own."""
+
+    def groups(self) -> dict[str, Group]: ...
+
+    def wrap(self, learner: Learner, model: Any, actor: Any, context: WorkerContext) -> Any:
+        """A learner around `learner`. Its rollouts must come from its `recording` of the `EnvFactory`."""
+        ...
+
+
 @dataclass(frozen=True)
 class EnvFactory:
     """How a task makes a worker's environments."""
@@ -56,6 +66,7 @@ class EnvFactory:
     has_expert: bool = False  # their `expert_actions` can say what to do with this body
     # Takes the `Environments`, the actor and the rollout buffer, and returns `FusedSteps` or None.
     fused_rollout_for: Callable[..., Any] | None = None
+    side_task: SideTask | None = None  # for A3C and PPO
 
 
 class Environments:

@@ -52,6 +52,7 @@ class OnPolicyAlgorithm(BaseAlgorithm):
 
     def groups(self) -> dict[str, Group]:
         others = self.mixture.groups() if self.mixture else {}
+        others |= self.envs.side_task.groups() if self.envs.side_task else {}
         return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
     def fuses(self, model: nn.Module) -> bool:
@@ -74,6 +75,9 @@ class OnPolicyAlgorithm(BaseAlgorithm):
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
         actor = self.build_actor(model)
         envs, learner = self.envs, self.build_learner(model, actor, context)
+        if envs.side_task:
+            learner = side = envs.side_task.wrap(learner, model, actor, context)
+            envs = side.recording(envs)
         if self.mixture:
             learner = RewardMixer(self.mixture, learner, model, self.distribution, context)
             envs = learner.recording(envs)

@@ -14,12 +14,12 @@ from hogwild.algorithms.common.fitting import fit, fixed_seed_and_one_thread, tr
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import FrameEncoder
 from hogwild.tasks.eqa.navigators import QuestionEncoder, projection
-from hogwild_envs.tasks.eqa.demonstrations import FRAMES, last_frames
+from hogwild_envs.tasks.eqa.demonstrations import FRAMES, QuestionSplit, last_frames
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 
 WIDTH = 128
 DROPOUT = 0.2
-BATCH = 64
+BATCH, LR, DECAY = 64, 4e-3, 0.1
 
 
 class Answerer(nn.Module):
@@ -52,6 +52,19 @@ class QuestionOnlyAnswerer(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         return self.layers(tokens)
+
+    def read(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The [B, WIDTH] encodings of the questions, and the logits."""
+        encoded = self.layers[0](tokens)
+        return encoded, self.layers[2](self.layers[1](encoded))
+
+    def load_widened(self, other: "QuestionOnlyAnswerer", spare_logit: float) -> None:
+        """Take the weights of one that has fewer answers."""
+        weights = other.state_dict()
+        spare = len(self.get_parameter("layers.2.bias")) - len(weights["layers.2.bias"])
+        weights["layers.2.weight"] = functional.pad(weights["layers.2.weight"], (0, 0, 0, spare))
+        weights["layers.2.bias"] = functional.pad(weights["layers.2.bias"], (0, spare), value=spare_logit)
+        self.load_state_dict(weights)
 
 
 class AnswerModels(nn.Module):
@@ -95,7 +108,23 @@ def train_answerer(
             logits = torch.cat([model.answerer(tokens[rows], seen), model.guesser(tokens[rows])])
             return functional.cross_entropy(logits, answers[rows].repeat(2))
 
-        fit(model, loss, "Training the answerer", steps=steps, lr=4e-3, decay=0.1)
+        fit(model, loss, "Training the answerer", steps=steps, lr=LR, decay=DECAY)
+    return model
+
+
+def train_guesser(split: QuestionSplit, steps: int) -> QuestionOnlyAnswerer:
+    """As `train_answerer` trains its own, but without the frames that the other network needs."""
+    demos, vocabulary = split.demonstrations, split.vocabulary
+    answers = torch.tensor([vocabulary.answers.index(demo.answer) for demo in demos])
+    tokens = torch.from_numpy(vocabulary.encode([demo.question for demo in demos]))
+    with fixed_seed_and_one_thread():
+        model = QuestionOnlyAnswerer(len(vocabulary.answers))
+
+        def loss() -> Tensor:
+            rows = torch.randint(len(demos), (BATCH,))
+            return functional.cross_entropy(model(tokens[rows]), answers[rows])
+
+        fit(model, loss, "Training the guesser", steps=steps, lr=LR, decay=DECAY)
     return model
 
 

@@ -16,10 +16,14 @@ from torch import nn
 
 from hogwild.algorithms.common.fitting import fixed_seed_and_one_thread, track
 from hogwild.algorithms.imitation.loader import FEATURE_FILES
-from hogwild.tasks.eqa.answerer import AnswerModels, train_answerer
+from hogwild.tasks.eqa.answerer import AnswerModels, QuestionOnlyAnswerer, train_answerer, train_guesser
 from hogwild.tasks.eqa.config import EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.encoder import EncoderShape, FrameEncoder, pretrain_encoder
+from hogwild.tasks.eqa.grounded.agent import Pretrained
+from hogwild.tasks.eqa.grounded.pretraining import Recogniser, pretrain_recogniser
+from hogwild.tasks.eqa.grounded.segmenter import Lens
+from hogwild.tasks.eqa.grounded.words import Words, check_answers
 from hogwild.tasks.eqa.navigators import check_vocabulary
 from hogwild.tensor_files import DamagedFile, read_tensors, tensor_bytes
 from hogwild_envs.caching import HEX, evict, mark_used, user_cache_folder
@@ -41,6 +45,8 @@ CACHED = (
     f"questions-{HEX * 12}.h5",
     f"encoder-{HEX * 12}.pt",
     f"answerer-{HEX * 12}.pt",
+    f"segmenter-{HEX * 12}.pt",
+    f"guesser-{HEX * 12}.pt",
     f"features-{HEX * 12}/{FEATURE_FILES}",
 )
 
@@ -126,6 +132,25 @@ class EqaCache(QuestionCache):
             train=lambda: train_answerer(self._dataset(split), self._encoder(split), split.vocabulary, steps),
         )
 
+    def grounding(self) -> Pretrained:
+        """The frozen parts of the grounded agent."""
+        split, lens, eqa = self.training_split(), Lens(self._sim), self._eqa
+        check_answers(split.vocabulary)
+        recogniser = self._network(
+            "segmenter",
+            key=(_walks_key(split), _camera_key(self._sim), self._sim.min_depth_m, eqa.segmenter_steps),
+            blank=lambda: Recogniser(lens),
+            train=lambda: pretrain_recogniser(self._dataset(split), lens, eqa.segmenter_steps),
+        )
+        guesser = self._network(
+            "guesser",
+            key=(_walks_key(split), split.vocabulary, eqa.answerer_steps),
+            blank=lambda: QuestionOnlyAnswerer(len(split.vocabulary.answers)),
+            train=lambda: train_guesser(split, eqa.answerer_steps),
+        )
+        words = Words(split.vocabulary, recogniser.words.read().names)
+        return Pretrained(recogniser.segmenter, recogniser.habitats, guesser, words)
+
     def features_folder(self) -> Path:
         self._evict()
         return self._path("features", "", _stamps(open_scenes(self._scenes).paths()), _camera_key(self._sim))
@@ -139,11 +164,7 @@ class EqaCache(QuestionCache):
         )
 
     def _encoder_key(self, split: QuestionSplit) -> object:
-        walks = [
-            (demo.scene, demo.question, demo.answer, demo.poses[-1].round(3).tolist())
-            for demo in split.demonstrations
-        ]
-        return walks, self.shape, _camera_key(self._sim), self._eqa.encoder_steps
+        return _walks_key(split), self.shape, _camera_key(self._sim), self._eqa.encoder_steps
 
     def _network(
         self, name: str, *, key: object, blank: Callable[[], _Module], train: Callable[[], _Module]
@@ -180,6 +201,13 @@ class _QuestionsKey:
             f"Quota(questions_per_house={config.questions_per_house}, "
             f"min_occurrences={config.min_occurrences}, min_entropy={config.min_entropy})"
         )
+
+
+def _walks_key(split: QuestionSplit) -> list[object]:
+    return [
+        (demo.scene, demo.question, demo.answer, demo.poses[-1].round(3).tolist())
+        for demo in split.demonstrations
+    ]
 
 
 def _walking_key(sim: SimConfig) -> list[object]:

@@ -1,5 +1,6 @@
 """Embodied question answering on the built-in simulator."""
 
+import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
@@ -14,18 +15,23 @@ from hogwild.algorithms.common.environments import EnvFactory
 from hogwild.algorithms.imitation.config import ImitationConfig
 from hogwild.config.run import TrainConfig
 from hogwild.networks.config import NetworkConfig
+from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
 from hogwild.tasks.eqa.cache import EqaCache
-from hogwild.tasks.eqa.config import EqaConfig
+from hogwild.tasks.eqa.config import ENCODER_CHANNELS, GROUNDED, EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
+from hogwild.tasks.eqa.grounded.agent import GroundedAgent
+from hogwild.tasks.eqa.grounded.learning import AnswerTraining
+from hogwild.tasks.eqa.grounded.segmenter import Lens
 from hogwild.tasks.eqa.navigators import NAVIGATORS, WINDOW_FRAMES, EqaAgent, NavigatorSizes
 from hogwild.tasks.navigation.backend import TrainingScenes
 from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import Baselines
 from hogwild_envs.config import SimConfig
-from hogwild_envs.errors import InputError, check_range
+from hogwild_envs.errors import InputError, check_range, either
 from hogwild_envs.tasks.eqa.baselines import BASELINES
+from hogwild_envs.tasks.eqa.config import EQA_SENSORS, GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
 from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpisodes
 from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv, TrainingWalks
@@ -40,7 +46,13 @@ class EqaEpisodeSet(NavigationEpisodes):
     def open(self, indices: range, heartbeat: Callable[[], None]) -> EqaEpisodes:
         chosen = [self.episodes[index] for index in indices]
         return EqaEpisodes(
-            self.library, chosen, self.answering, config=self.sim, seed=self.seed, after_load=heartbeat
+            self.library,
+            chosen,
+            self.answering,
+            sensors=self.sensors,
+            config=self.sim,
+            seed=self.seed,
+            after_load=heartbeat,
         )
 
 
@@ -49,20 +61,42 @@ class Eqa(NavigationTask):
     episodes_class = EqaEpisodes
     metrics = METRICS
     episode_metrics = ("success", "distance_to_goal")
-    greedy = True
     test_episodes = 1500
 
     def __init__(self, config: TrainConfig) -> None:
-        if config.sensors != ("rgb",):
-            raise InputError("EQA's agents see rgb and nothing else; leave out --sensors.")
+        self._is_grounded = config.model == GROUNDED
+        if set(config.sensors or ()) != set(seen := GROUNDED_SENSORS if self._is_grounded else EQA_SENSORS):
+            raise InputError(
+                f"--model {config.model} sees {', '.join(seen)} and nothing else; leave out --sensors."
+            )
+        if self._is_grounded and config.algo not in ("a3c", "ppo"):
+            raise InputError(
+                f"--model {GROUNDED} learns by --algo a3c or ppo. "
+                f"For {config.algo}, choose --model {either(NAVIGATORS)}."
+            )
         super().__init__(config)
+        self.greedy = not self._is_grounded  # it has learned by sampling, and would get stuck
         self._task_name, self._model, self._eval_scenes = config.task, config.model, config.eval_scenes
         self._eqa, self._imitation = config.get(EqaConfig), config.get(ImitationConfig)
         self.cache = _cache_for(config, self._eqa)
         self._training_cache = self.cache  # of the training questions and the answerer
+        self._is_scripted = False
+
+    @classmethod
+    def unused_settings(cls, config: TrainConfig) -> dict[str, str]:
+        has_encoder = config.model != GROUNDED or config.get(EqaConfig).answer_baselines
+        return super().unused_settings(config) | (
+            {} if has_encoder else {"network.channels": "a frame encoder"}
+        )
+
+    def find_spaces(self) -> Spaces:
+        if self._is_grounded:
+            Lens(self._sim)  # which refuses some sizes, before minutes are spent on the questions
+        return super().find_spaces()
 
     def models(self) -> Mapping[str, Callable[[Spaces], nn.Module]]:
-        return {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+        originals = {name: functools.partial(self._agent, name) for name in NAVIGATORS}
+        return {GROUNDED: self._grounded_agent, **originals}
 
     def demonstrations(self) -> DemonstrationSource:
         return DemonstrationSource(
@@ -77,12 +111,15 @@ class Eqa(NavigationTask):
         if trained.task == self._task_name and eqa.train_file == self._eqa.train_file:
             self._training_cache = _cache_for(trained, eqa.changed(data=self._eqa.data))
 
+    def without_a_checkpoint(self) -> None:
+        self._is_scripted = True
+
     def batch_size(self, active_workers: int) -> int:
         return 32 if active_workers <= 4 else 16
 
     def features(self, spaces: Spaces) -> Features:
         raise InputError(
-            f"--model {self._model} cannot read a question. Choose from: {', '.join(NAVIGATORS)}."
+            f"--model {self._model} cannot read a question. Choose from: {', '.join(self.models())}."
         )
 
     def baselines(self) -> Baselines:
@@ -97,7 +134,9 @@ class Eqa(NavigationTask):
     def training_envs(self) -> EnvFactory:
         dataset = self.open_dataset()
         self._settings = TrainingWalks.of(dataset.demonstrations)
-        return self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
+        factory = self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
+        side_task = AnswerTraining(self._eqa.answer_reward) if self._is_grounded else None
+        return dataclasses.replace(factory, side_task=side_task)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of episodes: each question makes one for each spawn."""
@@ -117,8 +156,9 @@ class Eqa(NavigationTask):
             log.warning(
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
-        if not (self._imitation.overfit and scenes == self._eval_scenes):
+        if not (self._is_scripted or (self._imitation.overfit and scenes == self._eval_scenes)):
             _warn_of_known_houses(demos, self._training_cache.training_split().demonstrations)
+        needs_answerer = self._eqa.answer_baselines or not (self._is_grounded or self._is_scripted)
         return EqaEpisodeSet(
             houses,
             chosen,
@@ -126,7 +166,7 @@ class Eqa(NavigationTask):
             self._sim,
             seed,
             EqaEpisodes,
-            answering=self._training_cache.answerer(),
+            answering=self._training_cache.answerer() if needs_answerer else None,
         )
 
     def _held_out(self, scenes: str | None) -> Sequence[Demonstration]:
@@ -141,6 +181,15 @@ class Eqa(NavigationTask):
     def _training_demonstrations(self) -> Sequence[Demonstration]:
         return self._training_cache.training_split().demonstrations[: self._imitation.overfit]
 
+    def _grounded_agent(self, spaces: Spaces) -> GroundedAgent:
+        return GroundedAgent(
+            Lens(self._sim),
+            self._network,
+            distribution_for(spaces.action),
+            keeps_map=self._eqa.own_map,
+            pretrained=self.cache.grounding,
+        )
+
     def _agent(self, name: str, spaces: Spaces) -> EqaAgent:
         network, eqa, shape = self._network, self._eqa, self.cache.shape
         sizes = NavigatorSizes(
@@ -154,8 +203,7 @@ class Eqa(NavigationTask):
 
 
 def _cache_for(config: TrainConfig, eqa: EqaConfig) -> EqaCache:
-    channels = config.get(NetworkConfig).channels
-    assert channels
+    channels = config.get(NetworkConfig).channels or ENCODER_CHANNELS
     return EqaCache(eqa, config.get(SimConfig), config.scenes, channels)
 
 

@@ -13,6 +13,12 @@ EXPLORE_SPEC = TaskSpec(
     sections=(SimConfig, ExploreConfig, HabitatConfig, EnvConfig),
     presets=(
         NAVIGATION_PRESET,
-        preset(algo="ppo", sensors=EXPLORE_SENSORS, steps=8_000_000, eval_episodes=100),
+        preset(
+            algo="ppo",
+            sensors=EXPLORE_SENSORS,
+            scenes="generated:mixed-train",
+            steps=8_000_000,
+            eval_episodes=100,
+        ),
     ),
 )

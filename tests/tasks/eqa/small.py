@@ -9,6 +9,7 @@ from hogwild.tasks.eqa.task import Eqa
 def small_settings(folder):
     return {
         "task": "eqa",
+        "model": "lstm+q",
         "num_processes": 0,
         "eval_episodes": 12,
         "sim": {"image_width": 32, "image_height": 32, "max_steps": 12},
@@ -23,6 +24,13 @@ def small_settings(folder):
             "answerer_steps": 3,
         },
     }
+
+
+def small_grounded(folder):
+    settings = small_settings(folder)
+    del settings["model"], settings["network"]["channels"], settings["eqa"]["encoder_steps"]
+    settings["eqa"]["segmenter_steps"] = 3
+    return settings
 
 
 def request_of(*changes):

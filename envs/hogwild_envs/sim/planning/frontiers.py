@@ -98,8 +98,9 @@ def _replan(frontiers: Frontiers, grids: TiledGrids, row: int, x: float, y: floa
     plan, grid, margin_m = frontiers.plans[row], frontiers.grid, frontiers.reach_m + 2 * SQUARE_M
     plan.first_i, plan.width = _span(plan.low_x - margin_m, plan.high_x + margin_m, x)
     plan.first_j, plan.height = _span(plan.low_y - margin_m, plan.high_y + margin_m, y)
-    width, height = plan.width, plan.height
     _coarsen(grids, GRIDS_PER_ROW * row, plan, frontiers.squares)
+    _trim(plan, frontiers.squares)
+    width, height = plan.width, plan.height
     count = _find(frontiers, width, height)
     for kind in range(len(_HANDICAPS_M)):
         for j in range(np.uint64(height)):
@@ -140,6 +141,34 @@ def _coarsen(grids: TiledGrids, grid: int, plan: Any, squares: ShortRows) -> Non
                 low, high = cells[2 * j * TILE :], cells[(2 * j + 1) * TILE :]
                 for i in range(SQUARES):
                     line[i] = min(max(low[2 * i], low[2 * i + 1], high[2 * i], high[2 * i + 1]), OCCUPIED)
+
+
+@lean_kernel
+def _trim(plan: Any, squares: ShortRows) -> None:
+    """Cut the plan down to what is known, with a border for the frontiers and one that no way enters."""
+    left, right, low, high = plan.width, 0, plan.height, 0
+    for j in range(plan.height):
+        known = np.int16(0)
+        for i in range(np.uint64(plan.width)):
+            known |= squares[j, i]
+        if known:
+            low, high = min(low, j), j
+            for i in range(left):
+                if squares[j, i]:
+                    left = i
+                    break
+            for i in range(plan.width - 1, right, -1):
+                if squares[j, i]:
+                    right = i
+                    break
+    if high < low:
+        return
+    left, low = max(left - 2, 0), max(low - 2, 0)
+    plan.width, plan.height = min(right + 3, plan.width) - left, min(high + 3, plan.height) - low
+    plan.first_i, plan.first_j = plan.first_i + left, plan.first_j + low
+    for j in range(np.uint64(plan.height)):
+        for i in range(np.uint64(plan.width)):
+            squares[j, i] = squares[j + np.uint64(low), i + np.uint64(left)]
 
 
 @lean_kernel

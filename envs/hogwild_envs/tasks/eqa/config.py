@@ -6,6 +6,7 @@ from typing import Any
 from hogwild_envs.settings import Section, setting
 
 EQA_SENSORS = ("rgb",)
+GROUNDED_SENSORS = ("rgb", "depth", "gps", "compass")
 # Where the simulator's settings differ from their defaults.
 EQA_SIM: dict[str, Any] = {"turn_deg": 15.0, "pitch_deg": -15.0, "max_steps": 100}
 MOST = 10**9  # the upper limit of a count

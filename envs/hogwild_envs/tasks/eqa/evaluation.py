@@ -1,7 +1,7 @@
 """EmbodiedQA's evaluation: watch the expert until k actions remain, take over, and then answer."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import shapely
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.body import ACTIONS
-from hogwild_envs.sim.sensors import Observation
+from hogwild_envs.sim.body import ACTIONS, wrap_angle
+from hogwild_envs.sim.sensors import COMPASS, GPS, Observation
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera, last_frames
 from hogwild_envs.tasks.eqa.questions import as_words
@@ -24,8 +24,20 @@ SAME_BOX_M = 0.05
 
 
 class Answering(Protocol):
+    """What answers for a navigator that only walks."""
+
     def answer(self, questions: Sequence[str], frames: np.ndarray) -> list[str]:
         """`frames` is uint8 [N, FRAMES, H, W, 3], oldest first."""
+
+    def guess(self, questions: Sequence[str]) -> list[str]: ...
+
+
+@runtime_checkable
+class Respondent(Protocol):
+    """A policy that answers for itself."""
+
+    def answer_walk(self, question: str, rgb: np.ndarray, depth: np.ndarray) -> str:
+        """From the images of each step of a walk."""
 
     def guess(self, questions: Sequence[str]) -> list[str]: ...
 
@@ -39,6 +51,7 @@ class EqaEpisodes(FixedEpisodes):
 
     rules = EqaRules
     task: EqaRules
+    policy: object = None  # the one that plays them
 
     def __init__(
         self,
@@ -47,7 +60,7 @@ class EqaEpisodes(FixedEpisodes):
         answering: Answering | None = None,
         **setup: Any,
     ) -> None:
-        self._answering = answering
+        self._answering, self._heartbeat = answering, setup.get("after_load") or (lambda: None)
         super().__init__(library, episodes, **setup)
 
     @property
@@ -76,8 +89,9 @@ class EqaEpisodes(FixedEpisodes):
 
     def results(self) -> list[dict[str, Any]]:
         rows, valid = super().results(), self._valid_rows()
-        if self._answering and valid:
-            self._answer(self._answering, rows, valid)
+        answering = self.policy if isinstance(self.policy, Respondent) else self._answering
+        if answering and valid:
+            self._answer(answering, rows, valid)
         return rows
 
     def caption(self, row: int) -> str:
@@ -101,6 +115,7 @@ class EqaEpisodes(FixedEpisodes):
             agent, demo = batch.agents[row], self.episodes[row].demo
             agent["x"], agent["y"], agent["heading_rad"] = demo.poses[time]
             batch.previous_action[row] = np.arange(ACTIONS) == demo.actions[time - 1] if time else 0
+            self._set_odometry(row, demo.poses[0], demo.poses[time])
             batch.stale[row], batch.done[row] = True, time < self._history[row]
             if not batch.done[row]:
                 agent["x"], agent["y"] = self._starts[row][["x", "y"]].item()  # as moved onto the floor
@@ -112,6 +127,18 @@ class EqaEpisodes(FixedEpisodes):
         observation = self._observe()
         observation["question"][self.done] = 0
         return observation
+
+    def _set_odometry(self, row: int, first: Floats, pose: Floats) -> None:
+        """As if the agent had walked the history itself."""
+        place, turn_rad = (
+            complex(*(pose - first)[:2]) * np.exp(-1j * first[2]),
+            wrap_angle(pose[2] - first[2]),
+        )
+        agent = self.batch.agents[row]
+        agent["odom_x"], agent["odom_y"], agent["odom_rad"] = place.real, place.imag, turn_rad
+        for name, reading in ((GPS.name, (place.real, -place.imag)), (COMPASS.name, turn_rad)):
+            if name in self.task.readings:
+                self.task.readings[name][row] = reading
 
     def _outcome(self, row: int) -> dict[str, Any]:
         episode = self.episodes[row]
@@ -133,24 +160,40 @@ class EqaEpisodes(FixedEpisodes):
         scores = {f"{name}_{episode.remaining}": value for name, value in measures.items()}
         return {**asked, "history": history, "steps": history + steps, **scores}
 
-    def _answer(self, answering: Answering, rows: list[dict[str, Any]], valid: list[int]) -> None:
-        """From the agent's own last frames; and, once for each question, from the expert's and from none."""
+    def _answer(
+        self, answering: Answering | Respondent, rows: list[dict[str, Any]], valid: list[int]
+    ) -> None:
+        """From the agent's own frames; and, once for each question, from the expert's and from none."""
         camera, trajectory = PoseCamera(self.config), np.array(self._trajectory)
 
+        def render(row: int, poses: Floats, *kinds: str) -> dict[str, np.ndarray]:
+            prepared = self.task.scenes[self.batch.agents[row]["slot"]]
+            assert prepared
+            self._heartbeat()
+            return camera.render(prepared.stage, poses, *kinds)
+
         def from_walks(walks: dict[int, Floats]) -> list[str]:
-            frames = []
-            for row, poses in walks.items():
-                prepared = self.task.scenes[self.batch.agents[row]["slot"]]
-                assert prepared
-                frames.append(camera.render(prepared.stage, poses[last_frames(len(poses))], "rgb")["rgb"])
+            if isinstance(answering, Respondent):
+                return [
+                    answering.answer_walk(rows[row]["question"], **render(row, poses, "rgb", "depth"))
+                    for row, poses in walks.items()
+                ]
+            frames = [
+                render(row, poses[last_frames(len(poses))], "rgb")["rgb"] for row, poses in walks.items()
+            ]
             return answering.answer([rows[row]["question"] for row in walks], np.array(frames))
 
         def score(name: str, chosen: list[int], answers: list[str]) -> None:
             for row, answer in zip(chosen, answers, strict=True):
                 rows[row][name.format(**rows[row])] = int(answer == rows[row]["answer"])
 
+        # A respondent reads a whole walk, and must not be given the expert's part of it.
+        firsts = self._history * isinstance(answering, Respondent)
         own = from_walks(
-            {row: trajectory[: rows[row]["steps"] + (not self._stopped[row]), row] for row in valid}
+            {
+                row: trajectory[firsts[row] : rows[row]["steps"] + (not self._stopped[row]), row]
+                for row in valid
+            }
         )
         self._answers = dict(zip(valid, own, strict=True))
         score("accuracy_{k}", valid, own)

@@ -108,6 +108,7 @@ class EqaRules(PointNavRules):
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         self.targets = np.zeros((size, 2))  # where the expert looks before it stops
+        self.answers = [""] * size
 
     @classmethod
     def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
@@ -144,6 +145,7 @@ class EqaRules(PointNavRules):
     def set_goal(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
         demo = episode.demo
         self.aim(row, demo.poses[-1, :2], demo.target_box.mean(0)[:2])
+        self.answers[row] = demo.answer
         self.observation[QuestionSensor.name][row] = as_bytes([demo.question])[0]
 
     def aim(self, row: int, goal: Floats, target: Floats) -> float:

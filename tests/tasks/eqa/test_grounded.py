@@ -1,0 +1,296 @@
+"""The grounded agent: its parts against known answers, and what it may and may not see."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+
+import hogwild
+from envs.tasks.eqa.samples import flat
+from envs.tasks.eqa.test_evaluation import DEMO
+from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.cli.original_flags import translated
+from hogwild.config.resolve import resolve
+from hogwild.engine.protocols import WorkerContext
+from hogwild.evaluation.player import play
+from hogwild.metrics.telemetry import Telemetry
+from hogwild.networks.pretrained import load_pretrained
+from hogwild.tasks.eqa.grounded import grounding, own_map
+from hogwild.tasks.eqa.grounded.grounding import CATEGORIES, COLOURS, QUALITIES, ROOMS, SECTORS, ground, named
+from hogwild.tasks.eqa.grounded.learning import AnsweringLearner
+from hogwild.tasks.eqa.grounded.pretraining import LabelledViews, pretrain_recogniser
+from hogwild.tasks.eqa.grounded.segmenter import CELL, Lens
+from hogwild_envs.errors import InputError
+from hogwild_envs.scenes.library import open_scenes
+from hogwild_envs.sim.camera import build_stage
+from hogwild_envs.tasks.eqa.config import GROUNDED_SENSORS
+from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
+from hogwild_envs.tasks.eqa.evaluation import EqaEpisodes
+from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
+from tasks.eqa.small import small_grounded, task_of
+
+STOP, FORWARD, LEFT, RIGHT = range(4)
+LENS = Lens(EQA_CONFIG)
+TABLE, VASE, NEAR_CHAIR, FAR_CHAIR = range(4, 8)  # instances of the flat
+
+
+@pytest.fixture(scope="module")
+def grounded(tmp_path_factory):
+    return small_grounded(tmp_path_factory.mktemp("eqa"))
+
+
+@pytest.fixture
+def task(grounded):
+    return task_of(grounded)
+
+
+@pytest.fixture
+def model(task):
+    """With an answerer that is swayed by what it sees."""
+    torch.manual_seed(0)
+    model = task.models()["grounded"](task.find_spaces())
+    load_pretrained(model)
+    with torch.no_grad():
+        model.answerer.gates.bias.normal_(std=5)
+        model.answerer.relevance.bias.fill_(1)
+    return model.eval()
+
+
+def view(*pose):
+    return PoseCamera(EQA_CONFIG).render(build_stage(flat()), np.array([pose], float), "depth", "semantic")
+
+
+def grounded_view(pose, category, room=grounding.NOT_NAMED):
+    """From perfect labels. Categories and colours are the instances, but the chairs share a category."""
+    seen = view(*pose)
+    instances = seen["semantic"][:, CELL // 2 :: CELL, CELL // 2 :: CELL, 1].reshape(1, -1)
+    labels = np.where(instances == FAR_CHAIR, NEAR_CHAIR, instances), instances, 1 * (instances == FAR_CHAIR)
+    chances = [
+        np.eye(size, dtype=np.float32)[ids]
+        for size, ids in zip((CATEGORIES, COLOURS, ROOMS), labels, strict=True)
+    ]
+    given = (
+        LENS.rays(CELL).reshape(-1, 3),
+        np.array([[category, room]]),
+        np.ones((CATEGORIES, ROOMS), np.float32),
+    )
+    return [part[0] for part in ground(*chances, LENS.metres(seen["depth"]), *given)]
+
+
+@pytest.mark.parametrize(
+    ("question", "name"),
+    [
+        ("what is on the tv stand?", "tv_stand"),
+        ("what is under the TV?", "tv"),
+        ("what colour is the floor lamp in the bedroom?", "floor_lamp"),
+        ("is the lamp next to the bed?", "lamp"),
+        ("what colour is the bookshelf in the bedroom?", None),
+    ],
+)
+def test_a_question_names_whole_words(question, name):
+    names = ("floor", "tv", "lamp", "bed", "shelf", "tv_stand", "floor_lamp")
+    assert named(question, names) == (names.index(name) if name else grounding.NOT_NAMED)
+
+
+def test_the_lens_puts_the_floor_at_height_zero():
+    seen = view(10, 2, 0.7)
+    heights_m = EQA_CONFIG.camera_height_m + LENS.metres(seen["depth"])[0] * LENS.rays()[..., 2]
+    is_floor = seen["semantic"][0, ..., 1] == 2
+    assert is_floor.sum() > 500 and abs(heights_m[is_floor]).max() < 0.02
+
+
+def test_the_evidence_has_the_targets_colour_and_what_stands_on_it():
+    evidence, cues, (ahead_m, left_m, sureness) = grounded_view((2.5, 1.2, math.pi / 2), TABLE)
+    assert evidence[QUALITIES : QUALITIES + COLOURS].argmax() == TABLE
+    zones = evidence[QUALITIES + COLOURS + ROOMS :].reshape(3, 3, CATEGORIES)  # by ring and level
+    assert zones[:, 2, VASE].max() == 1 and not zones[:, 0, VASE].any()
+    assert not zones[0, :, NEAR_CHAIR].any() and zones[1:, :, NEAR_CHAIR].any()
+    assert 1.6 < ahead_m < 2.3 and left_m == pytest.approx(0.5, abs=0.25) and sureness > 0.5
+    assert cues[: SECTORS // 2].sum() > 2 * cues[SECTORS // 2 : SECTORS].sum()
+
+
+def test_a_thing_in_another_room_is_not_the_target():
+    pose = (15, 3, 0)  # facing the living room's chair
+    assert grounded_view(pose, NEAR_CHAIR, room=1)[2][2] > 0.5
+    assert grounded_view(pose, NEAR_CHAIR, room=0)[2][2] == 0
+    assert not any(part.any() for part in grounded_view(pose, grounding.NOT_NAMED))
+
+
+def test_the_map_remembers_a_wall_and_the_target_behind_the_agent():
+    memory = np.zeros((1, own_map.MEMORY), np.float32)
+
+    def look(heading_rad, sighting=(0, 0, 0)):
+        depths_m = LENS.metres(view(12, 2, heading_rad)["depth"])
+        pose, sighting = np.float32([[0.1, 0.1, heading_rad]]), np.float32([sighting])
+        return own_map.remember(memory, pose, depths_m, LENS.rays(), 1.25, sighting)[0]
+
+    first = look(math.pi / 2, sighting=(2, 0, 1))
+    assert first[: own_map.RAYS] == pytest.approx(math.sqrt(2) - 1.4, abs=0.05)
+    turned = look(math.pi)[own_map.SENSED :]
+    sureness, _, sin, cos, _ = turned[:5]
+    assert (sin / sureness, cos / sureness) == pytest.approx((-1, 0), abs=1e-5)
+    unknown, walls = turned[-2 * own_map.BEARINGS :].reshape(-1, 2).T
+    assert walls[9] == pytest.approx(0.5, abs=0.11) and unknown[9] == 0  # to its right
+    assert unknown[3] > 0.7 and walls[3] == 0
+
+
+@pytest.mark.slow
+def test_the_segmenter_learns_to_name_what_it_sees(task):
+    dataset, lens = task.open_dataset(), Lens(task.embodiment.config)
+    segmenter = pretrain_recogniser(dataset, lens, 200).segmenter
+    rgb, depth_m, cells, categories, *_ = next(LabelledViews(dataset, lens).batches())
+    given = segmenter.heads[0](segmenter(rgb, depth_m)).argmax(-1).gather(1, cells)
+    assert (given == categories).float().mean() > 0.8
+    assert (given == categories)[categories > 3].float().mean() > 0.4
+
+
+def test_during_the_history_odometry_is_that_of_the_experts_walk():
+    batch = EqaEpisodes(open_scenes(flat()), [EqaEpisode(DEMO, 30)], sensors=GROUNDED_SENSORS)
+    observation = batch.reset()
+    assert set(observation) == {*GROUNDED_SENSORS, "question", "previous_action"}
+    for step in range(1, 13):  # the last two are its own
+        observation = batch.step([FORWARD if step > 10 else LEFT])[0]
+        assert [*observation["gps"][0], *observation["compass"][0]] == pytest.approx(
+            [step / 4, 0, 0], abs=1e-5
+        )
+
+
+def test_a_respondent_gets_its_own_frames_from_the_spawn_on_and_none_of_the_experts():
+    walks = []
+    batch = EqaEpisodes(open_scenes(flat()), [EqaEpisode(DEMO, 30)], sensors=GROUNDED_SENSORS)
+    batch.policy = SimpleNamespace(
+        answer_walk=lambda _, rgb, depth: walks.append(depth) or "living_room", guess=list
+    )
+    batch.reset()
+    shown = [batch.step([action])[0]["depth"][0].copy() for action in [STOP] * 10 + [LEFT, FORWARD, STOP]]
+    assert batch.results()[0]["accuracy_30"] == 1
+    np.testing.assert_allclose(walks[0], shown[9:12], atol=1e-5)
+
+
+def test_the_running_answer_is_that_from_the_whole_walk(task, model):
+    demos = task.open_dataset().demonstrations[:8]
+    batch = EqaEpisodes(
+        task.open_dataset().houses,
+        [EqaEpisode(demo, len(demo)) for demo in demos],
+        sensors=GROUNDED_SENSORS,
+        config=task.embodiment.config,
+    )
+    policy, frames = model.own_policy(greedy=False), []
+    observation, state = batch.reset(), policy.initial_state(len(demos))
+    for _ in range(6):
+        frames.append({name: observation[name].copy() for name in ("rgb", "depth")})
+        state = policy.act(observation, state, np.zeros((len(demos), 1)))[1]
+        observation = batch.step([LEFT] * len(demos))[0]
+    whole = [
+        policy.answer_walk(
+            demo.question, *(np.stack([f[name][row] for f in frames]) for name in ("rgb", "depth"))
+        )
+        for row, demo in enumerate(demos)
+    ]
+    assert policy.answer_now(state) == whole != policy.guess([demo.question for demo in demos])
+
+
+def test_a_rows_play_does_not_depend_on_the_others(task, model):
+    episodes = task.episodes("generated:val", 9, 0)
+
+    def played(indices):
+        batch = episodes.open(indices, lambda: None)
+        batch.policy = policy = model.own_policy(greedy=False)
+        play(batch, batch.reset(), policy, indices, 0, lambda _: None)
+        return batch.results()
+
+    assert played(range(9))[3:4] == played(range(3, 4))
+
+
+def test_a_walk_earns_the_rise_in_the_chance_of_its_answer_and_trains_the_answerer(model):
+    right, other = model.words.read().vocabulary.answers[:2]
+    states = torch.zeros(20, 8, model.state_size)
+    parts = model.parts(states)
+    parts.prior[...] = -30
+    chances = torch.tensor([0.2, 0.5, 0.4, 0.9, 0.3]).repeat(4)[:, None]
+    parts.prior[..., 0], parts.prior[..., 1] = chances.log(), (1 - chances).log()
+    parts.evidence.uniform_()
+    ended = np.zeros((20, 8), bool)
+    ended[4::5] = True
+    rollouts = []
+    inner = SimpleNamespace(learn=lambda rollout: rollouts.append(rollout) or ["model"])
+    context = WorkerContext(
+        index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=lambda: None
+    )
+    learner = AnsweringLearner(inner, model, SimpleNamespace(states=lambda: list(states)), context, 2.0)
+    learner._answers += [[right] * 6 + [other, "no such answer"]] * 20
+    rollout = RolloutBuffer({}, None, np.ones((20, 8), np.float32), ended, ended & False, ~ended)
+    assert list(learner.learn(rollout)) == ["model", "answerer"]
+    gains = np.tile([0, 0.3, -0.1, 0.5, -0.6], 4)
+    np.testing.assert_allclose(
+        rollouts[0].rewards[:, [0, 6, 7]], 1 + 2 * np.outer(gains, [1, -1, 0]), atol=1e-5
+    )
+    assert model.answerer.gates.bias.grad is not None
+
+
+@pytest.mark.slow
+def test_a_checkpoint_walks_and_answers_without_the_cache(grounded, tmp_path):
+    hogwild.train(grounded, steps=512, mode="train", run_dir=tmp_path / "run")
+    scores = hogwild.evaluate(tmp_path / "run", episodes=9, num_processes=0, eqa={"data": tmp_path / "new"})
+    assert {"accuracy_10", "accuracy_expert", "accuracy_question_only"} <= set(scores)
+    assert {path.name.split("-")[0] for path in (tmp_path / "new").iterdir()} == {"questions"}
+
+    agent = hogwild.load_policy(tmp_path / "run")
+    with pytest.raises(InputError, match="Call act"):
+        agent.answer()
+    seen = {
+        "rgb": np.zeros((32, 32, 3), np.uint8),
+        "depth": np.full((32, 32, 1), 0.2),
+        "gps": (0, 0),
+        "compass": [0],
+    }
+    assert agent.act(seen | {"question": "what colour is the sofa?"}) in range(4)
+    assert agent.answer() in hogwild.load_model(tmp_path / "run").words.read().vocabulary.answers
+
+
+@pytest.mark.slow
+def test_a_scripted_policy_builds_only_the_questions_that_it_is_asked(tmp_path):
+    few = {"data": tmp_path, "houses": 8, "min_occurrences": 1, "min_entropy": 0.0}
+    settings = {"task": "eqa", "policy": "oracle", "episodes": 9, "num_processes": 0}
+    scores = hogwild.evaluate(**settings, eqa=few)
+    assert scores["d_delta_10"] > 0 and "accuracy_10" not in scores and len(list(tmp_path.iterdir())) == 1
+    asked = few | {"answer_baselines": True, "encoder_steps": 2, "answerer_steps": 2}
+    assert "accuracy_10" in hogwild.evaluate(**settings, eqa=asked)
+
+
+@pytest.mark.parametrize(
+    ("given", "model", "algo", "sensors"),
+    [
+        ({}, "grounded", "a3c", 4),
+        ({"algo": "ppo"}, "grounded", "ppo", 4),
+        ({"model": "pacman"}, "pacman", "imitation", 1),
+        ({"algo": "imitation"}, "lstm+q", "imitation", 1),
+        ({"model": "lstm", "algo": "a3c"}, "lstm", "a3c", 1),
+    ],
+)
+def test_the_model_and_the_algorithm_choose_each_other(given, model, algo, sensors):
+    config = resolve({"task": "eqa"} | given)
+    assert (config.model, config.algo, len(config.sensors)) == (model, algo, sensors)
+
+
+def test_the_originals_flags_still_mean_imitation():
+    assert translated(["-cache"])[:4] == ["--task", "eqa", "--algo", "imitation"]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"algo": "imitation", "model": "grounded"}, "learns by --algo a3c or ppo"),
+        ({"sensors": ("rgb", "depth", "gps", "compass", "semantic")}, "and nothing else"),
+        ({"sim": {"image_width": 40}}, "that 16 divides"),
+        ({"eqa": {"dropout": 0.1}}, "no effect"),
+        ({"network": {"channels": (8, 8)}}, "no effect"),
+        ({"model": "lstm", "eqa": {"answer_reward": 1}}, "no effect"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_is_built(given, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        hogwild.train({"task": "eqa", "eqa": {"data": tmp_path}}, **given, run_dir=tmp_path / "run")
+    assert not list(tmp_path.iterdir())
