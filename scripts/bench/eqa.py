@@ -1,15 +1,17 @@
-"""EQA: the navigators beside the baselines, overfitting, the feature cache, and imitation on PointNav.
+"""EQA's default agent, the original navigators and the baselines; overfitting; the feature cache.
 
-python scripts/bench/eqa.py [--parts navigators overfit cache pointnav]
+python scripts/bench/eqa.py [--parts grounded variants navigators overfit cache pointnav]
+
+The last part is imitation on PointNav.
 """
 
 import functools
 import shutil
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
@@ -23,10 +25,13 @@ from hogwild.config.request import Request
 from hogwild.engine.protocols import WorkerContext
 from hogwild.engine.store import Store
 from hogwild.engine.worker import WorkerLoop, WorkerPlan
+from hogwild.evaluation.api import prepare_evaluation
 from hogwild.metrics.telemetry import Telemetry
+from hogwild.tasks.eqa.config import GROUNDED
 from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild.training.preparation import prepare
 from hogwild_envs.settings import Section, setting
+from hogwild_envs.tasks.eqa.evaluation import SPAWNS
 
 BASELINES = ("random", "forward", "oracle")
 # Each is the navigator to start from or None, and the flags.
@@ -37,17 +42,25 @@ VARIANTS: dict[str, tuple[str | None, str]] = {
     ),
     "lstm+q, then A3C": ("lstm+q", "--algo a3c --steps 300k"),
 }
+# Short runs of the default agent, which are scored on the validation houses.
+SHORT_STEPS = "1M"
+GROUNDED_VARIANTS = {
+    "The default": "",
+    "No map": "--eqa.no-own-map",
+    "No reward for the answer": "--eqa.answer-reward 0",
+    "Twice the houses": "--eqa.houses 4000",
+}
 SPARING = ("--mode", "train", "--hang-seconds", 600, "--num-processes", 2)  # for a shared machine
 OVERFIT_EPISODES, CACHE_EPISODES = 20, 400
 ENOUGH = 0.95
 CACHE_MODELS = ("cnn+q", "lstm+q", "pacman")
 
-Part = Literal["navigators", "overfit", "cache", "pointnav"]
+Part = Literal["grounded", "variants", "navigators", "overfit", "cache", "pointnav"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flags(Section):
-    parts: tuple[Part, ...] = setting(("navigators", "overfit", "cache", "pointnav"))
+    parts: tuple[Part, ...] = setting(get_args(Part))
     agents: tuple[str, ...] = setting((*BASELINES, *NAVIGATORS, *VARIANTS))
     episodes: int = setting(3000)
     steps: str = setting("2.5M", "For each of the six navigators that has not been trained yet.")
@@ -61,6 +74,52 @@ class Flags(Section):
 def trained(flags: Flags, name: str, *settings: object) -> dict[str, Any]:
     shutil.rmtree(flags.out / name, ignore_errors=True)
     return train(flags.out / name, *SPARING, *settings)
+
+
+def scored(flags: Flags, name: str, scenes: str | None = None, *, shuffled: bool = False) -> dict[str, Any]:
+    """With `shuffled`, each walk is given another's question, and is still measured to its own target."""
+    config = hogwild.EvalConfig(
+        checkpoint=flags.out / name, scenes=scenes, episodes=flags.episodes, eqa={"data": flags.data}
+    )
+    evaluation = prepare_evaluation(config)
+    if shuffled:
+        cases: Any = evaluation.player.episodes
+        order = np.random.default_rng(0).permutation(len(cases.episodes))
+        cases.episodes[:] = [
+            replace(case, demo=replace(case.demo, question=cases.episodes[other].demo.question))
+            for case, other in zip(cases.episodes, order, strict=True)
+        ]
+    return evaluation.summarise(evaluation.play())
+
+
+def grounded_table(scores: dict[str, dict[str, Any]]) -> str:
+    names = [f"{measure}_{k}" for measure in ("accuracy", "d_delta") for k in SPAWNS]
+    rows = [
+        [label, *(with_interval(own, name, 2) for name in names), f"{own['d_delta_50'] / own['d_0_50']:.2f}"]
+        for label, own in scores.items()
+    ]
+    return table(["", *(f"`{name}`" for name in names), "Over `d_0_50`"], rows)
+
+
+def grounded(flags: Flags, results: Results) -> None:
+    summary = results.get(
+        GROUNDED, lambda: trained(flags, GROUNDED, "--task", "eqa", "--eqa.data", flags.data)
+    )
+    play = functools.partial(scored, flags, GROUNDED)
+    own = results.get(f"{GROUNDED} on {flags.episodes} cases", play)
+    shuffled = results.get(f"{GROUNDED} shuffled on {flags.episodes} cases", lambda: play(shuffled=True))
+    print(grounded_table({"Its own questions": own, "Shuffled questions": shuffled}), end="\n\n")
+    for name in ("accuracy_expert", "accuracy_question_only", "stop_50", "r_e_50"):
+        print(name, with_interval(own, name, decimals=2))
+    print(f"{summary['env_steps']:,} steps in {summary['cpu_seconds'] / 60:.1f} CPU-minutes")
+
+
+def variants(flags: Flags, results: Results) -> None:
+    scores, usual = {}, ("--task", "eqa", "--eqa.data", flags.data, "--steps", SHORT_STEPS)
+    for name, settings in GROUNDED_VARIANTS.items():
+        results.get(name, functools.partial(trained, flags, name, *usual, *settings.split()))
+        scores[name] = results.get(f"{name} scores", functools.partial(scored, flags, name, "generated:val"))
+    print(grounded_table(scores))
 
 
 def navigators(flags: Flags, results: Results) -> None:
@@ -77,7 +136,13 @@ def navigators(flags: Flags, results: Results) -> None:
             )
             cost = [f"{summary['env_steps'] / 1e6:.1f}M", f"{summary['cpu_seconds'] / 60:.1f}"]
             subject = {"checkpoint": str(flags.out / name)}
-        cases = {"task": "eqa", "eqa": {"data": flags.data}, "episodes": flags.episodes, "num_processes": 0}
+        cases: dict[str, Any] = {
+            "task": "eqa",
+            "eqa": {"data": flags.data},
+            "episodes": flags.episodes,
+            "num_processes": 0,
+        }
+        cases["eqa"] |= {"answer_baselines": True} if name in BASELINES else {}
         play = functools.partial(
             hogwild.evaluate, cases | subject, out=flags.out / f"{name} {flags.episodes}.csv"
         )
@@ -184,11 +249,10 @@ def main(flags: Flags) -> None:
     torch.set_num_threads(1)
     results = Results(flags.out)
     print(results.values["hardware"])
+    parts = {part.__name__: part for part in (grounded, variants, navigators, overfit, cache, pointnav)}
     for part in flags.parts:
         print()
-        {"navigators": navigators, "overfit": overfit, "cache": cache, "pointnav": pointnav}[part](
-            flags, results
-        )
+        parts[part](flags, results)
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ class SceneWindow(Generic[P]):
         cache_mb: float,
         shard: tuple[int, int],
         while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
+        visit_steps: int | None = None,  # in place of the usual ones
     ) -> None:
         check_range("cache_mb", cache_mb, 0, above=True)
         check_range("The number of workers in shard", shard[1], 1)
@@ -62,7 +63,7 @@ class SceneWindow(Generic[P]):
         self.library = library
         self._prepare, self._while_loading = prepare, while_loading
         self._limit_bytes = cache_mb * 2**20
-        self._shard = shard
+        self._shard, self._visit_steps = shard, visit_steps
         self._width = min(max(agents // 2, 4), 32)
         self._visit_scale = max(1, agents // 64)  # a visit outlasts the episodes that begin with it
 
@@ -122,7 +123,8 @@ class SceneWindow(Generic[P]):
         count = len(self._indices)
         if self._turn % count == 0:
             is_kept = self._shard_fits() if self._turn else count <= SMALL_SHARD
-            self._lap_steps = (KEPT_VISIT_STEPS if is_kept else VISIT_STEPS) * self._visit_scale
+            usual = KEPT_VISIT_STEPS if is_kept else VISIT_STEPS
+            self._lap_steps = (self._visit_steps or usual) * self._visit_scale
         index = self._indices[(self._offset + self._turn * self._stride) % count]
         self._turn += 1
         return index, math.ceil(self._lap_steps * (min(index + 1, self._high) - max(index, self._low)))

@@ -40,7 +40,6 @@ A3C_SPEC = AlgorithmSpec(
         preset("robot", a3c={"rollout_steps": 16, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         preset("explore", a3c={"gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}),
         preset("eqa", a3c={"rollout_steps": 16, "gamma": 0.98, "entropy_weight": 0.005}),
-        preset(when("model", "grounded"), a3c={"value_weight": 0.1, "entropy_weight": 0.01}),
         # For raw rewards, and tuned on CartPole alone.
         preset(
             "gymnasium",
@@ -51,7 +50,7 @@ A3C_SPEC = AlgorithmSpec(
         preset(
             "PongDeterministic-v4",
             model="gru",
-            steps=800_000,
+            steps=1_500_000,
             lr=1e-3,
             atari={"frames": 1},
             normalise={"observations": is_built_in},

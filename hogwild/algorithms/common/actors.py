@@ -78,10 +78,6 @@ class AutogradActor:
     def first_state(self) -> np.ndarray:
         return self._first_state.numpy()
 
-    def states(self) -> list[Tensor]:
-        """The memory after each step."""
-        return [state.detach() for _, _, state in self._steps]
-
     def outputs(self) -> np.ndarray:
         return np.stack([outputs.detach().numpy() for outputs, _, _ in self._steps])
 
@@ -89,9 +85,7 @@ class AutogradActor:
         return np.stack([value.detach().numpy() for _, value, _ in self._steps])
 
     def values_after(self, t: np.ndarray, rows: np.ndarray, observation: Observation) -> np.ndarray:
-        states = np.stack(
-            [self._steps[step][2].detach().numpy()[row] for step, row in zip(t, rows, strict=True)]
-        )
+        states = np.stack([state.detach().numpy() for _, _, state in self._steps])[t, rows]
         # Batch norm cannot train on a lone row, and must not change what the graph has saved.
         self._model.eval()
         with torch.no_grad():

@@ -1,12 +1,13 @@
 """A worker's batch of Gymnasium environments, which behaves the same in every autoreset mode."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import concatenate, create_empty_array
+from torch import Tensor, nn
 
 from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.algorithms.common.finite import Arrays, Cleaner
@@ -38,13 +39,25 @@ class StepCount(NamedTuple):
     env_steps: int
 
 
-class SideTask(Protocol):
-    """What a task teaches beside its policy, from the same rollouts, in groups of its own."""
+class FrontEnd(Protocol):
+    """The part of a task's own model that runs with the environments, and feeds a smaller policy."""
 
-    def groups(self) -> dict[str, Group]: ...
+    def groups(self) -> dict[str, Group]:
+        """Whatever it learns for itself."""
+        ...
 
-    def wrap(self, learner: Learner, model: Any, actor: Any, context: WorkerContext) -> Any:
-        """A learner around `learner`. Its rollouts must come from its `recording` of the `EnvFactory`."""
+    def losses(self) -> Mapping[str, Callable[[Any], Tensor]]:
+        """Extra terms of the policy's loss, each from a `LossBatch`."""
+        ...
+
+    def policy(self, model: Any) -> nn.Module:
+        """Of the whole model, or of the policy itself."""
+        ...
+
+    def wrap(
+        self, envs: "EnvFactory", learner: Learner, model: Any, context: WorkerContext
+    ) -> tuple["EnvFactory", Learner]:
+        """Environments that add the policy's observations, and a learner around the policy's."""
         ...
 
 
@@ -66,7 +79,7 @@ class EnvFactory:
     has_expert: bool = False  # their `expert_actions` can say what to do with this body
     # Takes the `Environments`, the actor and the rollout buffer, and returns `FusedSteps` or None.
     fused_rollout_for: Callable[..., Any] | None = None
-    side_task: SideTask | None = None  # for A3C and PPO
+    front_end: FrontEnd | None = None  # for A3C and PPO
 
 
 class Environments:

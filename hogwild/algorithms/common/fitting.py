@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
+import threadpoolctl
 import torch
 from rich.console import Console
 from rich.progress import track as rich_track
@@ -34,7 +35,7 @@ def track(items: Sequence[_Item], title: str) -> Iterable[_Item]:
 @contextmanager
 def fixed_seed_and_one_thread() -> Iterator[None]:
     """The same weights whatever the run's seed and the number of cores, since all runs share them."""
-    with torch.random.fork_rng(devices=[]), one_thread():
+    with torch.random.fork_rng(devices=[]), one_thread(), threadpoolctl.threadpool_limits(1):
         torch.manual_seed(0)
         yield
 

@@ -1,7 +1,7 @@
 """A user's extra terms of A3C's or PPO's loss."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -84,7 +84,9 @@ def add_losses(model: nn.Module, context: BuildContext) -> None:
 class ExtraLosses:
     """A worker's. `scale` brings a mean over steps to the units of the algorithm's own loss."""
 
-    def __init__(self, losses: Mapping[str, nn.Module], telemetry: Telemetry, *, scale: float = 1.0) -> None:
+    def __init__(
+        self, losses: Mapping[str, Callable[[LossBatch], Tensor]], telemetry: Telemetry, *, scale: float = 1.0
+    ) -> None:
         self._losses, self._telemetry, self._scale = losses, telemetry, scale
         self.latest = 0.0  # their sum, for loss/total
 

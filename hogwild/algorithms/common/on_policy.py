@@ -52,14 +52,19 @@ class OnPolicyAlgorithm(BaseAlgorithm):
 
     def groups(self) -> dict[str, Group]:
         others = self.mixture.groups() if self.mixture else {}
-        others |= self.envs.side_task.groups() if self.envs.side_task else {}
+        others |= self.envs.front_end.groups() if self.envs.front_end else {}
         return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
     def fuses(self, model: nn.Module) -> bool:
         is_plain = isinstance(self.spaces.action, Discrete) and self.spaces.mask is None
-        return self._context.fused and is_plain and can_fuse(model)
+        return self._context.fused and is_plain and can_fuse(self._policy_of(model))
+
+    def _policy_of(self, model: nn.Module) -> nn.Module:
+        return self.envs.front_end.policy(model) if self.envs.front_end else model
 
     def extra_losses(self, model: Any, telemetry: Telemetry, *, scale: float = 1.0) -> ExtraLosses | None:
+        if self.envs.front_end:
+            return ExtraLosses(self.envs.front_end.losses(), telemetry, scale=scale)
         return (
             ExtraLosses(model.get_submodule(LOSSES), telemetry, scale=scale) if self._context.losses else None
         )
@@ -73,11 +78,11 @@ class OnPolicyAlgorithm(BaseAlgorithm):
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
-        actor = self.build_actor(model)
-        envs, learner = self.envs, self.build_learner(model, actor, context)
-        if envs.side_task:
-            learner = side = envs.side_task.wrap(learner, model, actor, context)
-            envs = side.recording(envs)
+        policy = self._policy_of(model)
+        actor = self.build_actor(policy)
+        envs, learner = self.envs, self.build_learner(policy, actor, context)
+        if envs.front_end:
+            envs, learner = envs.front_end.wrap(envs, learner, model, context)
         if self.mixture:
             learner = RewardMixer(self.mixture, learner, model, self.distribution, context)
             envs = learner.recording(envs)

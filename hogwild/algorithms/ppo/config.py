@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from hogwild.algorithms.common.config import LossesConfig, OnPolicyConfig
 from hogwild.algorithms.rewards.config import REWARD_SECTIONS
 from hogwild.specs import AlgorithmSpec, preset
-from hogwild_envs.settings import setting
+from hogwild_envs.settings import setting, when
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +34,16 @@ PPO_SPEC = AlgorithmSpec(
         preset(ppo={"rollout_steps": 64}),
         preset(
             "explore", ppo={"rollout_steps": 32, "gamma": 0.98, "value_weight": 0.1, "entropy_weight": 0.01}
+        ),
+        preset(
+            when("model", "grounded"),
+            ppo={
+                "rollout_steps": 32,
+                "epochs": 3,
+                "gamma": 0.98,
+                "value_weight": 0.1,
+                "entropy_weight": 0.003,
+            },
         ),
         preset("robot", ppo={"rollout_steps": 32, "gae_lambda": 0.8, "entropy_weight": 0.01}),
         # docs/benchmarks.md#the-gymnasium-suite says how these were chosen.

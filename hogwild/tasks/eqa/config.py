@@ -119,7 +119,7 @@ EQA_SPEC = TaskSpec(
             network={"widths": (128,), "memory": 128, "channels": ENCODER_CHANNELS},
         ),
         preset(when("algo", "imitation"), model="lstm+q"),
-        preset(_GROUNDED, sensors=GROUNDED_SENSORS, steps=6_000_000, lr=2e-3),
+        preset(_GROUNDED, algo="ppo", sensors=GROUNDED_SENSORS, steps=4_000_000, lr=2e-3, cache_mb=256.0),
         preset(_ORIGINAL, algo="imitation", sensors=EQA_SENSORS),
         # For fine-tuning those by reinforcement learning; imitation has its own.
         preset(_ORIGINAL, steps=1_000_000, lr=2e-4, optimizer={"kind": "adam", "beta1": 0.9}),

@@ -6,8 +6,10 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from gymnasium.vector import VectorEnv
 from torch import nn
 
 from hogwild.algorithms.common.demonstrations import DemonstrationSource
@@ -22,7 +24,8 @@ from hogwild.tasks.eqa.cache import EqaCache
 from hogwild.tasks.eqa.config import ENCODER_CHANNELS, GROUNDED, EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.grounded.agent import GroundedAgent
-from hogwild.tasks.eqa.grounded.learning import AnswerTraining
+from hogwild.tasks.eqa.grounded.learning import GroundedTraining
+from hogwild.tasks.eqa.grounded.perception import Perception
 from hogwild.tasks.eqa.grounded.segmenter import Lens
 from hogwild.tasks.eqa.navigators import NAVIGATORS, WINDOW_FRAMES, EqaAgent, NavigatorSizes
 from hogwild.tasks.navigation.backend import TrainingScenes
@@ -30,6 +33,7 @@ from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import Baselines
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, check_range, either
+from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.tasks.eqa.baselines import BASELINES
 from hogwild_envs.tasks.eqa.config import EQA_SENSORS, GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
@@ -37,6 +41,10 @@ from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpi
 from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv, TrainingWalks
 
 log = logging.getLogger("hogwild")
+
+# For the grounded agent, which has to search, and would learn a house's few walks by heart in a long visit.
+SEARCH_SPAWNS, VISIT_STEPS = (100, 100), 500
+LED_SHARE = 0.4  # of the steps that it has in scoring: so many more, since the expert leads at first
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,8 @@ class Eqa(NavigationTask):
                 f"--model {GROUNDED} learns by --algo a3c or ppo. "
                 f"For {config.algo}, choose --model {either(NAVIGATORS)}."
             )
+        if self._is_grounded and config.losses:
+            raise InputError(f"--model {GROUNDED} takes no --losses; leave them out.")
         super().__init__(config)
         self.greedy = not self._is_grounded  # it has learned by sampling, and would get stuck
         self._task_name, self._model, self._eval_scenes = config.task, config.model, config.eval_scenes
@@ -115,6 +125,8 @@ class Eqa(NavigationTask):
         self._is_scripted = True
 
     def batch_size(self, active_workers: int) -> int:
+        if self._is_grounded:
+            return super().batch_size(active_workers)
         return 32 if active_workers <= 4 else 16
 
     def features(self, spaces: Spaces) -> Features:
@@ -134,9 +146,11 @@ class Eqa(NavigationTask):
     def training_envs(self) -> EnvFactory:
         dataset = self.open_dataset()
         self._settings = TrainingWalks.of(dataset.demonstrations)
+        if self._is_grounded:
+            self._settings = dataclasses.replace(self._settings, spawns=SEARCH_SPAWNS)
         factory = self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
-        side_task = AnswerTraining(self._eqa.answer_reward) if self._is_grounded else None
-        return dataclasses.replace(factory, side_task=side_task)
+        front_end = GroundedTraining(self._eqa.answer_reward) if self._is_grounded else None
+        return dataclasses.replace(factory, front_end=front_end)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of episodes: each question makes one for each spawn."""
@@ -181,14 +195,14 @@ class Eqa(NavigationTask):
     def _training_demonstrations(self) -> Sequence[Demonstration]:
         return self._training_cache.training_split().demonstrations[: self._imitation.overfit]
 
+    def _new_envs(self, count: int, library: SceneLibrary | None, **setup: Any) -> VectorEnv:
+        if self._is_grounded:
+            setup |= {"visit_steps": VISIT_STEPS, "max_steps": round((1 + LED_SHARE) * self._sim.max_steps)}
+        return super()._new_envs(count, library, **setup)
+
     def _grounded_agent(self, spaces: Spaces) -> GroundedAgent:
-        return GroundedAgent(
-            Lens(self._sim),
-            self._network,
-            distribution_for(spaces.action),
-            keeps_map=self._eqa.own_map,
-            pretrained=self.cache.grounding,
-        )
+        perception = Perception(Lens(self._sim), keeps_map=self._eqa.own_map)
+        return GroundedAgent(perception, self._network, distribution_for(spaces.action), self.cache.grounding)
 
     def _agent(self, name: str, spaces: Spaces) -> EqaAgent:
         network, eqa, shape = self._network, self._eqa, self.cache.shape

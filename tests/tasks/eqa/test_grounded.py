@@ -10,7 +10,7 @@ import torch
 import hogwild
 from envs.tasks.eqa.samples import flat
 from envs.tasks.eqa.test_evaluation import DEMO
-from hogwild.algorithms.common.rollout import RolloutBuffer
+from hogwild.algorithms.common.actors import as_tensors
 from hogwild.cli.original_flags import translated
 from hogwild.config.resolve import resolve
 from hogwild.engine.protocols import WorkerContext
@@ -19,15 +19,18 @@ from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.tasks.eqa.grounded import grounding, own_map
 from hogwild.tasks.eqa.grounded.grounding import CATEGORIES, COLOURS, QUALITIES, ROOMS, SECTORS, ground, named
-from hogwild.tasks.eqa.grounded.learning import AnsweringLearner
+from hogwild.tasks.eqa.grounded.learning import AnswerLearner
 from hogwild.tasks.eqa.grounded.pretraining import LabelledViews, pretrain_recogniser
 from hogwild.tasks.eqa.grounded.segmenter import CELL, Lens
+from hogwild.tasks.eqa.grounded.training_envs import PerceivingEnvs, Walk
+from hogwild.tasks.eqa.grounded.words import Names, Words
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.config import GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import EqaEpisodes
+from hogwild_envs.tasks.eqa.questions import Vocabulary
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
 from tasks.eqa.small import small_grounded, task_of
 
@@ -53,8 +56,8 @@ def model(task):
     model = task.models()["grounded"](task.find_spaces())
     load_pretrained(model)
     with torch.no_grad():
-        model.answerer.gates.bias.normal_(std=5)
-        model.answerer.relevance.bias.fill_(1)
+        model.perception.answerer.gates.bias.normal_(std=5)
+        model.perception.answerer.relevance.bias.fill_(1)
     return model.eval()
 
 
@@ -204,30 +207,86 @@ def test_a_rows_play_does_not_depend_on_the_others(task, model):
     assert played(range(9))[3:4] == played(range(3, 4))
 
 
-def test_a_walk_earns_the_rise_in_the_chance_of_its_answer_and_trains_the_answerer(model):
-    right, other = model.words.read().vocabulary.answers[:2]
-    states = torch.zeros(20, 8, model.state_size)
-    parts = model.parts(states)
-    parts.prior[...] = -30
-    chances = torch.tensor([0.2, 0.5, 0.4, 0.9, 0.3]).repeat(4)[:, None]
-    parts.prior[..., 0], parts.prior[..., 1] = chances.log(), (1 - chances).log()
-    parts.evidence.uniform_()
-    ended = np.zeros((20, 8), bool)
-    ended[4::5] = True
-    rollouts = []
-    inner = SimpleNamespace(learn=lambda rollout: rollouts.append(rollout) or ["model"])
+def perceiving(task, model, walks, answer_reward=0.0):
     context = WorkerContext(
         index=0, count=1, seeds=np.random.SeedSequence(0), telemetry=Telemetry(), heartbeat=lambda: None
     )
-    learner = AnsweringLearner(inner, model, SimpleNamespace(states=lambda: list(states)), context, 2.0)
-    learner._answers += [[right] * 6 + [other, "no such answer"]] * 20
-    rollout = RolloutBuffer({}, None, np.ones((20, 8), np.float32), ended, ended & False, ~ended)
-    assert list(learner.learn(rollout)) == ["model", "answerer"]
-    gains = np.tile([0, 0.3, -0.1, 0.5, -0.6], 4)
-    np.testing.assert_allclose(
-        rollouts[0].rewards[:, [0, 6, 7]], 1 + 2 * np.outer(gains, [1, -1, 0]), atol=1e-5
+    return PerceivingEnvs(task.training_envs().make(4, context), model.perception, answer_reward, walks)
+
+
+def test_training_shows_the_navigator_what_the_whole_model_would(task, model):
+    envs, state = perceiving(task, model, []), torch.zeros(4, model.state_size)
+    observation, memory = envs.reset(seed=0)[0], torch.zeros(4, model.navigator.state_size)
+    for step in range(30):  # through stops and time limits
+        sensed = as_tensors(
+            {name: part for name, part in observation.items() if name not in ("features", "advice")}
+        )
+        whole, _, state = model(sensed, state)
+        alone, _, memory = model.navigator(as_tensors(observation), memory)
+        torch.testing.assert_close(whole, alone)
+        observation, _, *ends, _ = envs.step(np.array([FORWARD, LEFT, 1 + step % 3, step % 4]))
+        goes_on = torch.from_numpy(~(ends[0] | ends[1]))[:, None]
+        state, memory = state * goes_on, memory * goes_on
+
+
+def test_a_walk_earns_the_rise_in_the_chance_of_its_answer_and_pays_for_giving_up(task, model):
+    walks, perception = [], model.perception
+    paid, unpaid = perceiving(task, model, walks, 2.0), perceiving(task, model, [])
+    paid.reset(seed=0), unpaid.reset(seed=0)
+    asked, left_m = list(paid.unwrapped.task.answers), paid.unwrapped.task.batch.agents["distance_m"][0]
+    actions = np.array([STOP, LEFT, LEFT, RIGHT])
+    rewards = np.array([[envs.step(actions)[1] for envs in (paid, unpaid)] for _ in range(17)])
+    assert rewards[0, 0, 0] == pytest.approx(-0.01 + 1.5 - min(left_m, 4), abs=1e-4)
+
+    def chance(walk, frames):
+        evidence = torch.from_numpy(walk.evidence[:frames])
+        sums = perception.answerer(walk.question.expand(frames, -1), evidence).sum(0, keepdim=True)
+        return perception.logits(sums, walk.prior).softmax(1)[0, walk.answer].item()
+
+    earned = (rewards[:, 0] - rewards[:, 1]).sum(0)[1:]
+    assert [perception.words.read().vocabulary.answers[walk.answer] for walk in walks[-3:]] == asked[1:]
+    assert earned == pytest.approx([2 * (chance(w, 18) - chance(w, 1)) for w in walks[-3:]], abs=1e-4)
+    assert abs(earned).max() > 1e-3
+
+
+def test_the_expert_leads_at_first_and_then_hands_over(task, model):
+    envs = perceiving(task, model, [])
+    envs.reset(seed=0)
+    observation, followed, obeyed = envs.step(np.full(4, STOP))[0], 0, 0
+    for _ in range(60):
+        advice = observation["advice"][:, 0].copy()
+        observation, _, *ends, _ = envs.step(np.full(4, RIGHT))
+        taken, counted = observation["previous_action"].argmax(1), ~(ends[0] | ends[1]) & (advice != RIGHT)
+        assert ((taken == advice) | (taken == RIGHT))[counted].all()
+        followed, obeyed = (
+            followed + (taken == advice)[counted].sum(),
+            obeyed + (taken == RIGHT)[counted].sum(),
+        )
+    assert followed > 10 and obeyed > 10
+
+
+def test_the_answerer_learns_to_believe_the_frames_that_show_the_target(task):
+    """Nine frames without the target say a random colour, and the one with it says the truth."""
+    perception, random = task.models()["grounded"](task.find_spaces()).perception, np.random.default_rng(0)
+    perception.words.write(Words(Vocabulary((), ("red", "blue")), Names((), ("red", "blue"), ())))
+    prior = torch.tensor([0.0, 0.0] + [-30.0] * 254)
+
+    def walk():
+        evidence, answer = np.zeros((10, grounding.EVIDENCE), np.float32), random.integers(2)
+        evidence[1:, QUALITIES + random.integers(2)] = evidence[0, [0, QUALITIES + answer]] = 1
+        return Walk(torch.ones(128), prior, evidence, answer)
+
+    walks, optimizer = (
+        [walk() for _ in range(16 * 60)],
+        torch.optim.Adam(perception.answerer.parameters(), 1e-2),
     )
-    assert model.answerer.gates.bias.grad is not None
+    learner = AnswerLearner(SimpleNamespace(learn=lambda _: []), perception, walks, Telemetry())
+    for _ in learner.learn(None):
+        optimizer.step()
+        optimizer.zero_grad()
+    for question, _, evidence, answer in (walk() for _ in range(20)):
+        sums = perception.answerer(question.expand(10, -1), torch.from_numpy(evidence)).sum(0, keepdim=True)
+        assert perception.logits(sums, prior).softmax(1)[0, answer] > 0.9
 
 
 @pytest.mark.slow
@@ -247,7 +306,7 @@ def test_a_checkpoint_walks_and_answers_without_the_cache(grounded, tmp_path):
         "compass": [0],
     }
     assert agent.act(seen | {"question": "what colour is the sofa?"}) in range(4)
-    assert agent.answer() in hogwild.load_model(tmp_path / "run").words.read().vocabulary.answers
+    assert agent.answer() in hogwild.load_model(tmp_path / "run").perception.words.read().vocabulary.answers
 
 
 @pytest.mark.slow
@@ -263,8 +322,8 @@ def test_a_scripted_policy_builds_only_the_questions_that_it_is_asked(tmp_path):
 @pytest.mark.parametrize(
     ("given", "model", "algo", "sensors"),
     [
-        ({}, "grounded", "a3c", 4),
-        ({"algo": "ppo"}, "grounded", "ppo", 4),
+        ({}, "grounded", "ppo", 4),
+        ({"algo": "a3c"}, "grounded", "a3c", 4),
         ({"model": "pacman"}, "pacman", "imitation", 1),
         ({"algo": "imitation"}, "lstm+q", "imitation", 1),
         ({"model": "lstm", "algo": "a3c"}, "lstm", "a3c", 1),

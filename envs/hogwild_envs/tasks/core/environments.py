@@ -74,6 +74,7 @@ class NavigationVectorEnv(VectorEnv):
         copy: bool = True,
         render_mode: str | None = None,
         while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
+        visit_steps: int | None = None,
         **overrides: Any,
     ) -> None:
         check_range("num_envs", num_envs, 1)
@@ -92,6 +93,7 @@ class NavigationVectorEnv(VectorEnv):
             cache_mb=cache_mb,
             shard=shard,
             while_loading=while_loading,
+            visit_steps=visit_steps,
         )
         self._worker = shard[0]
         slots = len(self.window.open)

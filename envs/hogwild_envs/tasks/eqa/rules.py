@@ -25,7 +25,6 @@ from hogwild_envs.tasks.eqa.questions import QUESTION_BYTES, as_bytes
 from hogwild_envs.tasks.pointnav.rules import GoalSensor, PointNavRules
 
 EQA_CONFIG = SimConfig().changed(**EQA_SIM)
-FARTHEST_SPAWN = 60  # actions from the end of a demonstration, in reinforcement learning
 DRAWS_TRIED = 20
 OBJECT_BYTES = 600  # about what a SceneObject takes
 
@@ -64,6 +63,7 @@ class TrainingWalks:
     """The demonstrations that training episodes are drawn from, by house."""
 
     by_scene: dict[str, list[Demonstration]]
+    spawns: tuple[int, int] = (1, 60)  # the fewest and the most actions from the end, if it has so many
 
     @classmethod
     def of(cls, demonstrations: Iterable[Demonstration]) -> "TrainingWalks":
@@ -108,7 +108,7 @@ class EqaRules(PointNavRules):
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
         self.targets = np.zeros((size, 2))  # where the expert looks before it stops
-        self.answers = [""] * size
+        self.answers, self.remaining = [""] * size, np.zeros(size, np.int64)
 
     @classmethod
     def task_sensors(cls, chosen: tuple[str, ...], config: SimConfig, settings: Any) -> list[Sensor]:
@@ -130,7 +130,8 @@ class EqaRules(PointNavRules):
         agent, choices = self.batch.agents[row], self.settings.by_scene.get(self.scene_of(row).name, ())
         for _ in range(DRAWS_TRIED * bool(choices)):
             demo = choices[int(uniform(agent) * len(choices))]
-            episode = EqaEpisode(demo, 1 + int(uniform(agent) * min(len(demo), FARTHEST_SPAWN)))
+            fewest, most = (min(actions, len(demo)) for actions in self.settings.spawns)
+            episode = EqaEpisode(demo, fewest + int(uniform(agent) * (most - fewest + 1)))
             try:
                 self.set_start(row, episode)
                 self.set_goal(row, episode)
@@ -145,7 +146,7 @@ class EqaRules(PointNavRules):
     def set_goal(self, row: int, episode: EqaEpisode) -> None:  # type: ignore[override]
         demo = episode.demo
         self.aim(row, demo.poses[-1, :2], demo.target_box.mean(0)[:2])
-        self.answers[row] = demo.answer
+        self.answers[row], self.remaining[row] = demo.answer, episode.remaining
         self.observation[QuestionSensor.name][row] = as_bytes([demo.question])[0]
 
     def aim(self, row: int, goal: Floats, target: Floats) -> float:

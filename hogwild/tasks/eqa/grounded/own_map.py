@@ -20,6 +20,10 @@ MEMORY = _FIRST_SQUARE + SIDE**2
 SENSED, REMEMBERED = RAYS + 1, 5 + RAYS // 2 + 2 * BEARINGS
 
 
+def mapped_m2(memories: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(memories[:, _FIRST_SQUARE:], axis=1) * SQUARE_M**2
+
+
 @kernel(fastmath=FAST_MATH)
 def remember(
     memories: np.ndarray,

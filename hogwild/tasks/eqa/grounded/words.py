@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -48,7 +49,7 @@ class Words:
     names: Names
 
     @functools.cached_property
-    def classes(self) -> list[int]:
+    def classes(self) -> np.ndarray:
         """For each answer, one more than the number of the class of that name among all three kinds, or 0."""
         firsts = (1, 1 + CLASSES[0], 1 + CLASSES[0] + CLASSES[1])
         numbers = {
@@ -57,7 +58,7 @@ class Words:
             for index, name in enumerate(names)
         }
         answers = self.vocabulary.answers
-        return [numbers.get(answer, 0) for answer in answers] + [0] * (MAX_ANSWERS - len(answers))
+        return np.array([numbers.get(answer, 0) for answer in answers] + [0] * (MAX_ANSWERS - len(answers)))
 
 
 def check_answers(vocabulary: Vocabulary) -> None:
