@@ -64,7 +64,8 @@ class Perception(nn.Module):
         if is_playing.any():
             rows = slice(None) if is_playing.all() else is_playing
             seen[rows] = self._take_in({name: part[rows] for name, part in observation.items()}, known, rows)
-        habitat = self.habitats[known.subject[:, 0].long()]  # so that one policy serves every category
+        # It is told where the target is usually found, and not what it is, so one habit serves all targets.
+        habitat = self.habitats[known.subject[:, 0].long().clamp(min=0)]
         sureness = self.logits(known.sums, known.prior).softmax(1).amax(1, keepdim=True)
         return torch.cat([seen, habitat, previous, sureness, known.sums[:, :1].log1p() / 4], 1), state
 
