@@ -139,7 +139,8 @@ class Agent:
         part = part.reshape(space.shape or ())
         if "max_m" in entry:
             part = part.clip(0, entry["max_m"])
-        if np.isnan(part).any() or not (self._trained.reads_infinity or np.isfinite(part).all()):
+        is_finite = (np.abs(part) <= np.finfo(np.float32).max).all()  # as the model will hold it
+        if np.isnan(part).any() or not (self._trained.reads_infinity or is_finite):
             what = "NaN" if self._trained.reads_infinity else "NaN or infinity"
             raise InputError(f"The observation's {name!r} holds {what}. Replace those readings first.")
         if entry["dtype"] != "float32" and not _is_member(part, space):

@@ -36,7 +36,7 @@ TASKS = {
 }
 # These tasks are chosen by a Gymnasium id, and not by their name. The first pattern that matches decides.
 TASK_IDS = {
-    "atari": r"(ale_py:)?(ALE/.+|\w+NoFrameskip(-v\d+)?)|\w+Deterministic-v[04]",
+    "atari": r"(ale_py:)?(ALE/.+|\w+NoFrameskip(-v\d+)?)|PongDeterministic-v[04]",
     "gymnasium": r"(?s).*",
 }
 GENERATOR_FUNCTION = "hogwild.algorithms.custom.config:GENERATOR_FUNCTION_SPEC"

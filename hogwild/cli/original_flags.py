@@ -36,6 +36,14 @@ IGNORED = {
     "save_every": "see --save-seconds and --save-steps",
     "log_dir": "logs are in the run folder",
 }
+OF_IMITATION = {
+    "batch_size",
+    "max_epochs",
+    "max_threads_per_gpu",
+    "cache",
+    "curriculum",
+    "max_controller_actions",
+}
 KNOWN = (*RENAMED, *SWITCHES, *COMBINED, *IGNORED)
 SPLITS = ("train", "val", "test")
 
@@ -43,11 +51,11 @@ _FLAG = re.compile(r"-([a-z]\w{2,})(?:=(.*))?", re.DOTALL)
 
 
 def translated(arguments: Sequence[str]) -> list[str]:
-    """Any such flag implies --task eqa and imitation. Our own flags come last, so they win."""
+    """Any such flag implies --task eqa. Our own flags come last, so they win."""
     given, ours = _separate(arguments)
     if not given:
         return ours
-    words = ["--task", "eqa", "--algo", "imitation"]
+    words = ["--task", "eqa", *(["--algo", "imitation"] if given.keys() & OF_IMITATION else [])]
     for name, value in given.items():
         words += [RENAMED[name], value] if name in RENAMED else SWITCHES.get(name, [])
         if name in IGNORED:

@@ -1,6 +1,5 @@
 """Settings that an earlier release stored, brought up to date. They are in config.toml and in checkpoints."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ def migrated(nested: Mapping[str, Any], version: int) -> dict[str, Any]:
     """A setting that did not exist yet takes the value that the run behaved by, and not today's preset."""
     settings = dict(nested)
     task = settings.get("task")
-    if version < 3 and isinstance(task, str) and re.fullmatch(r"\w+Deterministic-v[04]", task):
+    if version < 3 and task in ("PongDeterministic-v0", "PongDeterministic-v4"):
         settings["task"] = task = f"ale_py:{task}"  # an old ale-py's own id, without preprocessing
     kind = registry.task_name(task) if isinstance(task, str) else None
 

@@ -214,7 +214,17 @@ def _common_baselines(groups: Sequence[SeedGroup]) -> dict[str, Any]:
     known = [
         m.baselines for group in groups for m in group.members if m.baselines and not m.on_baseline_episodes
     ]
-    return known[0] if known and all(one == known[0] for one in known) else {}
+    fullest = max(known, key=lambda one: sum(map(len, one.values())), default={})
+    agree = all(
+        one.keys() == fullest.keys() and all(_is_part(one[name], fullest[name]) for name in one)
+        for one in known
+    )
+    return fullest if agree else {}
+
+
+def _is_part(some: dict[str, Any], whole: dict[str, Any]) -> bool:
+    """Beside an EQA agent that answers for itself, the baselines have no accuracy."""
+    return all(whole.get(name) == value for name, value in some.items() if name != "ci95")
 
 
 def plot(

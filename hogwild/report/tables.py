@@ -55,7 +55,7 @@ def score_tables(groups: Sequence[SeedGroup]) -> list[ScoreTable]:
 
 
 def _tables(runs: list[tuple[SeedGroup, RunResults]]) -> list[ScoreTable]:
-    group, first = max(runs, key=lambda pair: len(pair[1].baselines))
+    group, first = max(runs, key=lambda pair: sum(map(len, pair[1].baselines.values())))
     assert first.scores
     where = origin_text(first.run.origin | {"seen_in_training": all(map(_was_seen_in_training, runs))})
     metrics = [name for name in first.run.metrics if name in first.scores]  # few episodes may lack some

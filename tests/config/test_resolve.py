@@ -103,7 +103,7 @@ NO_EFFECT = [
     ({"algo": "dqn"}, "reward", "area", "--algo a3c or ppo"),
     ({"algo": "imitation"}, "a3c.rollout_steps", 8, "--imitation.rollout-steps"),
     ({"algo": "imitation"}, "imitation.batch_size", 8, "demonstrations"),
-    ({"task": "eqa"}, "a3c.gamma", 0.5, "expert"),
+    ({"task": "eqa", "algo": "imitation"}, "a3c.gamma", 0.5, "expert"),
     ({"task": "eqa", "algo": "a3c"}, "imitation.dagger", 0.5, "--algo imitation"),
     ({}, "optimizer.momentum", 0.9, "sgd"),
     ({"optimizer.kind": "sgd"}, "optimizer.beta2", 0.9, "adam"),

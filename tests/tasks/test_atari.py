@@ -86,15 +86,16 @@ def test_a_deterministic_id_shows_the_playing_field_at_every_fourth_frame():
     assert np.ptp(frames) > 40
 
 
-@pytest.mark.parametrize(
-    ("task", "skip", "chance"),
-    [("SpaceInvadersDeterministic-v4", 3, 0), ("BreakoutDeterministic-v0", 4, 0.25)],
-)
-def test_other_deterministic_ids_keep_their_own_skip_and_stickiness(task, skip, chance):
-    env = game(task_for(task, atari={"colour": True}))
-    env.reset(seed=0)
-    assert env.step(0)[0].shape == (4, 42, 42, 3) and env.unwrapped.ale.getEpisodeFrameNumber() == skip
-    assert env.unwrapped.ale.getFloat("repeat_action_probability") == chance
+def test_pongs_other_deterministic_id_is_sticky_and_a_model_without_memory_gets_a_stack():
+    env = game(task_for("PongDeterministic-v0", atari={"colour": True}))
+    assert env.reset(seed=0)[0].shape == (4, 42, 42, 3)
+    assert env.unwrapped.ale.getFloat("repeat_action_probability") == 0.25
+    assert resolve({"task": "PongDeterministic-v4", "model": "mlp"}).values["atari.frames"] == 4
+
+
+def test_a_users_own_deterministic_id_is_no_game():
+    own = {"task": "FrozenLakeDeterministic-v0"}
+    assert task_name(own["task"]) == "gymnasium" and migrated(own, 1)["task"] == own["task"]
 
 
 def test_an_older_run_on_a_deterministic_id_stays_a_plain_gymnasium_task():

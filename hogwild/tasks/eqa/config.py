@@ -71,7 +71,9 @@ class EqaConfig(CachedQuestionsConfig):
         needs=_GROUNDED,
     )
     answer_baselines: bool = setting(
-        False, "Build the original navigators' answerer, to score a scripted --policy's accuracy too."
+        False,
+        "Build the original navigators' answerer, to score a scripted --policy's accuracy too.",
+        needs=Condition(_GROUNDED.holds, "--policy, or --model grounded"),
     )
     encoder_steps: int = setting(
         8000, "Updates that pretrain the frame encoder.", ge=1, le=MOST, needs=_ORIGINAL_ANSWERER

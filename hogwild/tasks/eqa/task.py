@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -171,7 +172,9 @@ class Eqa(NavigationTask):
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
         if not (self._is_scripted or (self._imitation.overfit and scenes == self._eval_scenes)):
-            _warn_of_known_houses(demos, self._training_cache.training_split().demonstrations)
+            # The grounded agent needs its training questions for nothing else, so they may be gone.
+            with suppress(*[InputError] * self._is_grounded):
+                _warn_of_known_houses(demos, self._training_cache.training_split().demonstrations)
         needs_answerer = self._eqa.answer_baselines or not (self._is_grounded or self._is_scripted)
         return EqaEpisodeSet(
             houses,

@@ -104,8 +104,8 @@ def _preprocessed(spec: EnvSpec, settings: AtariConfig, *, deterministic: bool) 
         "max_num_frames_per_episode": MAX_FRAMES,
         "obs_type": "rgb" if settings.colour else "grayscale",
     }
-    if deterministic:  # with a skip of four, Space Invaders' blinking shots would never show
-        emulator["frameskip"] = 3 if emulator["game"] == "space_invaders" else FRAME_SKIP
+    if deterministic:
+        emulator["frameskip"] = FRAME_SKIP
     if settings.sticky_actions is not None:
         emulator["repeat_action_probability"] = settings.sticky_actions
     make = functools.partial(_make_game, settings)

@@ -132,7 +132,14 @@ def test_the_planners_find_every_room_and_the_reflexes_do_not(sliding):
 def test_gymnasium_accepts_it_and_the_switches_remove_observations():
     env = gymnasium.make("hogwild_envs:Explore-v0", scenes=THREE_ROOMS, max_steps=3)
     check_env(env.unwrapped)
-    assert set(env.reset(seed=0)[0]) == {"scan", "map_fine", "map_coarse", "previous_action", "collided"}
+    assert set(env.reset(seed=0)[0]) == {
+        "scan",
+        "map_fine",
+        "map_coarse",
+        "frontiers",
+        "previous_action",
+        "collided",
+    }
     *_, (_, _, terminated, truncated, info) = [env.step(LEFT) for _ in range(3)]
     assert (terminated, truncated) == (False, True)
     assert set(info) == {"area_m2", "coverage", "objects", "landmarks", "collisions"}

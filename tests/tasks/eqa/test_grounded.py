@@ -17,6 +17,7 @@ from hogwild.engine.protocols import WorkerContext
 from hogwild.evaluation.player import play
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.pretrained import load_pretrained
+from hogwild.report.page import write_report
 from hogwild.tasks.eqa.grounded import grounding, own_map
 from hogwild.tasks.eqa.grounded.grounding import CATEGORIES, COLOURS, QUALITIES, ROOMS, SECTORS, ground, named
 from hogwild.tasks.eqa.grounded.learning import AnswerLearner
@@ -30,9 +31,10 @@ from hogwild_envs.sim.camera import build_stage
 from hogwild_envs.tasks.eqa.config import GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import EqaEpisodes
+from hogwild_envs.tasks.eqa.question_files import write_questions
 from hogwild_envs.tasks.eqa.questions import Vocabulary
 from hogwild_envs.tasks.eqa.rules import EQA_CONFIG, EqaEpisode
-from tasks.eqa.small import small_grounded, task_of
+from tasks.eqa.small import small_grounded, small_settings, task_of
 
 STOP, FORWARD, LEFT, RIGHT = range(4)
 LENS = Lens(EQA_CONFIG)
@@ -170,6 +172,33 @@ def test_a_respondent_gets_its_own_frames_from_the_spawn_on_and_none_of_the_expe
     shown = [batch.step([action])[0]["depth"][0].copy() for action in [STOP] * 10 + [LEFT, FORWARD, STOP]]
     assert batch.results()[0]["accuracy_30"] == 1
     np.testing.assert_allclose(walks[0], shown[9:12], atol=1e-5)
+
+
+def test_a_respondent_answers_from_depths_as_noisy_as_it_walked_with():
+    walks, config = [], EQA_CONFIG.changed(depth_noise=0.1)
+    batch = EqaEpisodes(open_scenes(flat()), [EqaEpisode(DEMO, 40)], sensors=GROUNDED_SENSORS, config=config)
+    batch.policy = SimpleNamespace(answer_walk=lambda _, rgb, depth: walks.append(depth) or "", guess=list)
+    shown, true = batch.reset()["depth"].copy(), view(*DEMO.poses[0])["depth"]
+    batch.step([STOP])
+    batch.results()
+    spreads = [(depth / true)[true < 0.5].std() for depth in (shown, walks[0])]
+    assert spreads == pytest.approx([0.1, 0.1], rel=0.1)
+
+
+def test_a_policy_that_only_walks_is_not_said_to_have_answered():
+    batch = EqaEpisodes(open_scenes(flat()), [EqaEpisode(DEMO, 40)])
+    batch.reset()
+    batch.step([STOP])
+    batch.results()
+    assert batch.verdict(0) == ("9.8 m from the goal", False)
+
+
+def test_odd_readings_do_not_spoil_the_state_or_hide_the_question(task, model):
+    observation = as_tensors(task.episodes("generated:val", 3, 0).open(range(1), lambda: None).reset())
+    observation["depth"][0, 0, :2, 0] = torch.tensor([-0.001, 1e38])
+    observation["previous_action"][0, FORWARD] = 1
+    logits, _, state = model(observation, torch.zeros(1, model.state_size))
+    assert logits.isfinite().all() and state.isfinite().all() and state[0, 0] > 4  # a category was named
 
 
 def test_the_running_answer_is_that_from_the_whole_walk(task, model):
@@ -310,6 +339,23 @@ def test_a_checkpoint_walks_and_answers_without_the_cache(grounded, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_checkpoint_is_scored_without_its_question_file_and_reported_beside_an_original(
+    grounded, task, tmp_path
+):
+    write_questions(tmp_path / "train.h5", task.cache.training_split())
+    hogwild.train(grounded, eqa={"train_file": tmp_path / "train.h5"}, steps=64, run_dir=tmp_path / "new")
+    hogwild.train(small_settings(grounded["eqa"]["data"]), steps=64, run_dir=tmp_path / "old")
+    pages = [
+        write_report([tmp_path / name for name in order]).read_text()
+        for order in (("new", "old"), ("old", "new"))
+    ]
+    alone = write_report([tmp_path / "old"]).read_text()
+    assert pages[0].count("–") == pages[1].count("–") and pages[0].count("oracle") >= alone.count("oracle")
+    (tmp_path / "train.h5").unlink()
+    assert "accuracy_10" in hogwild.evaluate(tmp_path / "new", episodes=9, num_processes=0)
+
+
+@pytest.mark.slow
 def test_a_scripted_policy_builds_only_the_questions_that_it_is_asked(tmp_path):
     few = {"data": tmp_path, "houses": 8, "min_occurrences": 1, "min_entropy": 0.0}
     settings = {"task": "eqa", "policy": "oracle", "episodes": 9, "num_processes": 0}
@@ -334,7 +380,8 @@ def test_the_model_and_the_algorithm_choose_each_other(given, model, algo, senso
     assert (config.model, config.algo, len(config.sensors)) == (model, algo, sensors)
 
 
-def test_the_originals_flags_still_mean_imitation():
+def test_the_originals_flags_mean_imitation_only_if_they_need_it():
+    assert "--algo" not in translated(["-num_processes", "2"])
     assert translated(["-cache"])[:4] == ["--task", "eqa", "--algo", "imitation"]
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.scenes.scene import Floats
 from hogwild_envs.sim.body import ACTIONS, wrap_angle
+from hogwild_envs.sim.random_streams import stream_for
 from hogwild_envs.sim.sensors import COMPASS, GPS, Observation
 from hogwild_envs.tasks.core.fixed import FixedEpisodes
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera, last_frames
@@ -98,7 +99,9 @@ class EqaEpisodes(FixedEpisodes):
         return self.episodes[row].demo.question
 
     def verdict(self, row: int) -> tuple[str, bool]:
-        given, right = as_words(self._answers.get(row, "nothing")), as_words(self.episodes[row].demo.answer)
+        if row not in self._answers:  # a scripted policy only walks
+            return f"{self.batch.agents[row]['distance_m']:.1f} m from the goal", bool(self._inside[row])
+        given, right = as_words(self._answers[row]), as_words(self.episodes[row].demo.answer)
         return f"answered {given}" + (f"; it is {right}" if given != right else ""), given == right
 
     def goal_outlines(self, row: int) -> list[Floats]:
@@ -170,7 +173,13 @@ class EqaEpisodes(FixedEpisodes):
             prepared = self.task.scenes[self.batch.agents[row]["slot"]]
             assert prepared
             self._heartbeat()
-            return camera.render(prepared.stage, poses, *kinds)
+            images = camera.render(prepared.stage, poses, *kinds)
+            if "depth" in images and (noise := self.config.depth_noise):  # as much as it walked with
+                random = np.random.default_rng(stream_for(self.episodes[row].episode_id))
+                depth, config = images["depth"], self.config
+                offset = config.min_depth_m / (config.max_depth_m - config.min_depth_m)
+                depth += (depth + offset) * noise * random.standard_normal(depth.shape, np.float32)
+            return images
 
         def from_walks(walks: dict[int, Floats]) -> list[str]:
             if isinstance(answering, Respondent):

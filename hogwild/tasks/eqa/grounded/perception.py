@@ -55,7 +55,7 @@ class Perception(nn.Module):
     def forward(self, observation: Mapping[str, Tensor], state: Tensor) -> tuple[Tensor, Tensor]:
         """The navigator's [B, size] features, and `state`, which is updated in place."""
         known, texts, previous = Knowledge.of(state), observation["question"], observation["previous_action"]
-        if (is_first := ~previous.bool().any(1)).any():
+        if (is_first := ~known.prior.bool().any(1)).any():
             read = self.read([as_text(text) for text in texts[is_first].numpy(force=True)])
             known.subject[is_first], known.question[is_first], known.prior[is_first] = read
 

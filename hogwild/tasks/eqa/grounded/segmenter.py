@@ -47,7 +47,7 @@ class Lens:
     def metres(self, depth: np.ndarray) -> np.ndarray:
         """[N, H, W] from the sensor's [N, H, W, 1]."""
         span_m = np.float32(self.sim.max_depth_m - self.sim.min_depth_m)
-        return np.float32(self.sim.min_depth_m) + span_m * depth[..., 0]
+        return np.float32(self.sim.min_depth_m) + span_m * depth[..., 0].clip(0, 1)
 
 
 class Segmenter(nn.Module):
