@@ -143,8 +143,9 @@ class ProgressView:
         for label, key in (("train", self._training_key), ("eval", "eval/{}".format)):
             if known := [name for name in self._shown if key(name) in self._scalars]:
                 parts.append(f"{label} " + ", ".join(f"{n} {self._scalars[key(n)]:.3f}" for n in known))
-        if (accuracy := self._scalars.get("action_accuracy")) is not None:
-            parts.append(f"action accuracy {accuracy:.3f}")
+        for kind in ("action", "answer"):
+            if (accuracy := self._scalars.get(f"{kind}_accuracy")) is not None:
+                parts.append(f"{kind} accuracy {accuracy:.3f}")
         if total := self._scalars.get("cache/total_episodes"):
             parts.append(f"{self._scalars['cache/cached_episodes']:,.0f} of {total:,.0f} episodes cached")
         return parts or [
