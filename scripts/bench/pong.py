@@ -29,17 +29,23 @@ def trained(flags: Flags, seed: int) -> dict[str, Any]:
         *("--task", "PongDeterministic-v4", "--seed", seed, "--num-processes", flags.workers),
         *("--mode", "train", "--log-seconds", 2, "--hang-seconds", 600),
     )
-    returns: list[float] = []
-    curve = []
-    for row in metrics_of(run):
-        returns += [row.get("episode/return_mean", 0.0)] * (round(row.get("episodes", 0)) - len(returns))
-        if len(returns) >= GAMES:
-            curve.append((row["env_steps"], row["seconds"], sum(returns[-GAMES:]) / GAMES))
     scores = {
         name: evaluate("--checkpoint", run, "--seed", 1, *how)["return"]
         for name, how in (("sampled", ()), ("greedy", ("--greedy", "--episodes", 1)))
     }
-    return {name: summary[name] for name in ("env_steps", "cpu_seconds")} | scores | {"curve": curve}
+    return {name: summary[name] for name in ("env_steps", "cpu_seconds")} | scores
+
+
+def curve_of(run: Path) -> list[tuple[int, float, float]]:
+    """Steps, seconds and the running mean. A game may be counted a row or two before its return is logged."""
+    returns: list[float] = []
+    curve = []
+    for row in metrics_of(run):
+        if "episode/return_mean" in row:
+            returns += [row["episode/return_mean"]] * max(1, round(row.get("episodes", 0)) - len(returns))
+            if len(returns) >= GAMES:
+                curve.append((row["env_steps"], row["seconds"], sum(returns[-GAMES:]) / GAMES))
+    return curve
 
 
 def cpu_minutes(run: dict[str, Any], steps: float) -> float:
@@ -74,6 +80,7 @@ def plot(runs: dict[int, dict[str, Any]], path: Path) -> None:
 def main(flags: Flags) -> None:
     results = Results(flags.out)
     runs = {seed: results.get(f"seed{seed}", functools.partial(trained, flags, seed)) for seed in flags.seeds}
+    runs = {seed: run | {"curve": curve_of(flags.out / f"seed{seed}")} for seed, run in runs.items()}
     plot(runs, flags.out / "pong.png")
     header = (
         "Seed",

@@ -340,8 +340,9 @@ def test_a_checkpoint_walks_and_answers_without_the_cache(grounded, tmp_path):
 
 @pytest.mark.slow
 def test_a_checkpoint_is_scored_without_its_question_file_and_reported_beside_an_original(
-    grounded, task, tmp_path
+    grounded, task, tmp_path, monkeypatch
 ):
+    monkeypatch.chdir(tmp_path)  # where a report of several runs is written
     write_questions(tmp_path / "train.h5", task.cache.training_split())
     hogwild.train(grounded, eqa={"train_file": tmp_path / "train.h5"}, steps=64, run_dir=tmp_path / "new")
     hogwild.train(small_settings(grounded["eqa"]["data"]), steps=64, run_dir=tmp_path / "old")
