@@ -26,6 +26,7 @@ _TRANSFORMS = (
     VectorObservationWrapper,
     VectorRewardWrapper,
 )
+_OUR_PACKAGES = ("hogwild.", "hogwild_envs.")
 DEPTH = 2  # of the objects within a wrapper that are looked into
 
 State = Mapping[str, np.ndarray]  # by names such as NormalizeObservation.obs_rms.mean
@@ -74,6 +75,8 @@ def _members(holder: Any) -> dict[Any, Any]:
     """What can be assigned in a wrapper, or in a plain object or a dict that it keeps."""
     if isinstance(holder, dict):
         return holder
+    if type(holder).__module__.startswith(_OUR_PACKAGES):  # a simulator's numbers include addresses in memory
+        return {}
     is_plain = not (callable(holder) or isinstance(holder, gymnasium.Space | gymnasium.Env | VectorEnv))
     return getattr(holder, "__dict__", {}) if is_plain or isinstance(holder, _WRAPPERS) else {}
 

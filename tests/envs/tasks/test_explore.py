@@ -147,7 +147,7 @@ def test_gymnasium_accepts_it_and_the_switches_remove_observations():
     with pytest.raises(InputError, match="There is no action 3"):
         env.step(3)
     switches = {"previous_action": False, "collided": False, "pixels": 8}
-    for sensors, names in (("rgb", {"rgb"}), ("rgb+map", {"rgb", "map_fine", "map_coarse"})):
+    for sensors, names in (("rgb", {"rgb"}), ("rgb+map", {"rgb", "map_fine", "map_coarse", "frontiers"})):
         env = gymnasium.make("hogwild_envs:Explore-v0", scenes=THREE_ROOMS, sensors=sensors, **switches)
         observation, _ = env.reset(seed=0)
         assert set(observation) == set(env.observation_space) == names

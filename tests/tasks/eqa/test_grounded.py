@@ -6,11 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from gymnasium.vector import VectorWrapper
 
 import hogwild
 from envs.tasks.eqa.samples import flat
 from envs.tasks.eqa.test_evaluation import DEMO
 from hogwild.algorithms.common.actors import as_tensors
+from hogwild.algorithms.common.wrapper_state import WrapperState
 from hogwild.cli.original_flags import translated
 from hogwild.config.resolve import resolve
 from hogwild.engine.protocols import WorkerContext
@@ -276,6 +278,22 @@ def test_a_walk_earns_the_rise_in_the_chance_of_its_answer_and_pays_for_giving_u
     assert [perception.words.read().vocabulary.answers[walk.answer] for walk in walks[-3:]] == asked[1:]
     assert earned == pytest.approx([2 * (chance(w, 18) - chance(w, 1)) for w in walks[-3:]], abs=1e-4)
     assert abs(earned).max() > 1e-3
+
+
+def test_no_wrapper_saves_or_restores_the_simulator_that_it_holds(task, model):
+    class Normalising(VectorWrapper):
+        def __init__(self, envs):
+            super().__init__(envs)
+            self.task, self.mean = envs.unwrapped.task, 0.0
+
+    envs = Normalising(perceiving(task, model, []))
+    state = WrapperState(envs)
+    envs.reset(seed=0)
+    envs.mean = 1.0
+    assert list(state.read()) == ["Normalising.mean"]
+    address = envs.task.batch._address
+    state.restore({"Normalising.task.batch._address": np.array(8.0)})
+    assert envs.task.batch._address == address
 
 
 def test_the_expert_leads_at_first_and_then_hands_over(task, model):
