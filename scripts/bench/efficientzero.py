@@ -33,6 +33,7 @@ CARTPOLE, BREAKOUT = "CartPole-v1", "minatar_games:MinAtar/Breakout-v1"
 EPISODES = {CARTPOLE: 100, BREAKOUT: 500}
 RAW = ("--normalise.no-observations", "--normalise.no-returns")
 SHORT_STEPS, SOLVED = 10_000, 475
+PLAIN = ("--efficientzero.target-temperature", 1, "--efficientzero.value-scale", 0.01)
 OVER_SEEDS = (f"Seeds that reach {SOLVED}", "Return", "CPU-seconds")
 TREES, SIMULATIONS, TREE_REPEATS = 256, 50, 5
 
@@ -195,7 +196,7 @@ def lightzero(results: Results, options: argparse.Namespace) -> str:
 
     runs = {
         "LightZero": results.get(f"lightzero-{steps}", peer),
-        "hogwild": learned(results, CARTPOLE, steps, "one-worker", "--num-processes", 1, *RAW),
+        "hogwild": learned(results, CARTPOLE, steps, "one-worker", "--num-processes", 1, *RAW, *PLAIN),
     }
     columns = ("env_steps", "updates", "return", "seconds", "cpu_seconds")
     rows = [[label, *(f"{run[name]:,.0f}" for name in columns)] for label, run in runs.items()]
