@@ -50,9 +50,7 @@ class FrontEnd(Protocol):
         """Extra terms of the policy's loss, each from a `LossBatch`."""
         ...
 
-    def policy(self, model: Any) -> nn.Module:
-        """Of the whole model, or of the policy itself."""
-        ...
+    def policy(self, model: Any) -> nn.Module: ...
 
     def wrap(
         self, envs: "EnvFactory", learner: Learner, model: Any, context: WorkerContext

@@ -67,8 +67,11 @@ def fit_with_soap(model: nn.Module, loss: Callable[[], Tensor], title: str, *, s
     weights = parameters_to_vector(parameters).detach()
     vector_to_parameters(weights, parameters)  # which makes them views of it
     offsets = itertools.accumulate((part.numel() for part in parameters), initial=0)
-    matrices = [(at, len(part), part[0].numel()) for at, part in zip(offsets, parameters, strict=False)]
-    matrices = [matrix for matrix in matrices if matrix[2] > 1]
+    matrices = [
+        (at, len(part), part[0].numel())
+        for at, part in zip(offsets, parameters, strict=False)
+        if part.ndim > 1
+    ]
     bases = SoapBases(matrices, np.zeros((2, soap_size(matrices)), np.float32))
     moments = np.zeros(len(weights), np.float32), np.zeros(len(weights), np.float32)
     optimizer = Optimizer(

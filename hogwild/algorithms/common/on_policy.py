@@ -70,17 +70,17 @@ class OnPolicyAlgorithm(BaseAlgorithm):
         )
 
     def build_actor(self, model: nn.Module) -> AutogradActor | FusedActor:
+        policy = self._policy_of(model)
         if self.fuses(model):
             return FusedActor(
-                model, self.settings.rollout_steps, self.envs_per_worker, bfloat16=self.bfloat16
+                policy, self.settings.rollout_steps, self.envs_per_worker, bfloat16=self.bfloat16
             )
-        return AutogradActor(model, self.distribution, self.envs_per_worker, keep_graph=self.keeps_graph)
+        return AutogradActor(policy, self.distribution, self.envs_per_worker, keep_graph=self.keeps_graph)
 
     def build_worker(self, model: nn.Module, context: WorkerContext) -> tuple[RolloutCollector, Learner]:
         steps, batch = self.settings.rollout_steps, self.envs_per_worker
-        policy = self._policy_of(model)
-        actor = self.build_actor(policy)
-        envs, learner = self.envs, self.build_learner(policy, actor, context)
+        actor = self.build_actor(model)
+        envs, learner = self.envs, self.build_learner(self._policy_of(model), actor, context)
         if envs.front_end:
             envs, learner = envs.front_end.wrap(envs, learner, model, context)
         if self.mixture:

@@ -48,7 +48,7 @@ class PPO(OnPolicyAlgorithm):
     def build_learner(
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
     ) -> "PPOLearner":
-        fuses, mask = self.fuses(model), self.spaces.mask
+        fuses, mask = isinstance(actor, FusedActor), self.spaces.mask
         passes = PPOFusedPass(model) if fuses else PPOAutogradPass(model, self.distribution, mask)
         random = np.random.default_rng(context.seeds.spawn(1)[0])
         extra = self.extra_losses(model, context.telemetry)

@@ -19,7 +19,6 @@ from hogwild.algorithms.common.losses import LossBatch
 from hogwild.engine.optimizers import Optimizer
 from hogwild.engine.protocols import Group, Learner, WorkerContext
 from hogwild.metrics.telemetry import Telemetry
-from hogwild.tasks.eqa.grounded.agent import GroundedAgent
 from hogwild.tasks.eqa.grounded.perception import Perception
 from hogwild.tasks.eqa.grounded.training_envs import ADVICE, PerceivingEnvs, Walk
 
@@ -42,7 +41,7 @@ class GroundedTraining:
         return {"imitation": imitation_loss}
 
     def policy(self, model: Any) -> nn.Module:
-        return model.navigator if isinstance(model, GroundedAgent) else model
+        return model.navigator
 
     def wrap(
         self, envs: EnvFactory, learner: Learner, model: Any, context: WorkerContext

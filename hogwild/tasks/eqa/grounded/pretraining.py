@@ -12,8 +12,8 @@ from torch.nn import functional
 from hogwild.algorithms.common.fitting import fit_with_soap, fixed_seed_and_one_thread, track
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.grounded.segmenter import CELL, CLASSES, Lens, Segmenter
-from hogwild.tasks.eqa.grounded.words import OTHER, Names, Words, WordStore
-from hogwild_envs.categories import FIRST_OBJECT
+from hogwild.tasks.eqa.grounded.words import Names, Words, WordStore
+from hogwild_envs.categories import FIRST_OBJECT, OTHER
 from hogwild_envs.scenes.scene import NO_INDEX, Scene
 from hogwild_envs.sim.camera import Stage, build_stage
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration
@@ -40,10 +40,10 @@ class _House(NamedTuple):
 class LabelledViews:
     """An endless supply of frames with their labels."""
 
-    def __init__(self, dataset: EqaDataset, lens: Lens, names: Names | None = None) -> None:
+    def __init__(self, dataset: EqaDataset, lens: Lens) -> None:
         walks = dataset.by_house()
         scenes = [dataset.houses.named(demos[0].scene) for demos in track(walks, "Loading houses")]
-        self.names, self._lens, self._camera = names or Names.of(scenes), lens, dataset.camera
+        self.names, self._lens, self._camera = Names.of(scenes), lens, dataset.camera
         self._houses = [self._house(scene, demos) for scene, demos in zip(scenes, walks, strict=True)]
         self._rays = lens.rays(CELL).reshape(-1, 3)
         self._random = np.random.default_rng(0)
@@ -64,7 +64,7 @@ class LabelledViews:
                 yield tuple(column[rows] for column in columns)
 
     def _category(self, name: str) -> int:
-        return self.names.categories.index(name if name in self.names.categories else OTHER)
+        return self.names.categories.index(name) if name in self.names.categories else OTHER
 
     def _house(self, scene: Scene, demos: Sequence[Demonstration]) -> _House:
         names, objects = self.names, scene.objects

@@ -53,10 +53,10 @@ class Lens:
 class Segmenter(nn.Module):
     """A small U-Net. It is trained with batch norm, which `frozen` folds in."""
 
-    def __init__(self, lens: Lens, *, norm: bool = False, channels: tuple[int, ...] = CHANNELS) -> None:
+    def __init__(self, lens: Lens, *, norm: bool = False) -> None:
         super().__init__()
-        fine, middle, coarse = channels
-        self._lens, self._channels = lens, channels
+        fine, middle, coarse = CHANNELS
+        self._lens = lens
         self.convolutions = nn.ModuleList(
             [
                 nn.Conv2d(5, fine, CELL, CELL),
@@ -90,7 +90,7 @@ class Segmenter(nn.Module):
         return fine.permute(0, 2, 3, 1).flatten(1, 2)
 
     def frozen(self) -> "Segmenter":
-        segmenter = Segmenter(self._lens, channels=self._channels)
+        segmenter = Segmenter(self._lens)
         self.eval()
         for ours, norm, theirs in zip(self.convolutions, self.norms, segmenter.convolutions, strict=True):
             theirs.load_state_dict(fuse_conv_bn_eval(ours, norm).state_dict())  # type: ignore[type-var,arg-type]

@@ -12,14 +12,14 @@ import torch
 from torch import nn
 
 from hogwild.tasks.eqa.grounded.segmenter import CLASSES
+from hogwild_envs.categories import CATEGORIES, OTHER
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.tasks.eqa.questions import Vocabulary, as_bytes, as_text
 
 MAX_ANSWERS = 256
 STORED_BYTES = 2**14
-STRUCTURE = ("nothing", "wall", "floor", "ceiling")  # in the order of their instance numbers
-OTHER = "other"
+FIRST_CATEGORIES = CATEGORIES[: OTHER + 1]  # the structure and "other" keep the simulator's numbers
 
 
 class Names(NamedTuple):
@@ -34,12 +34,12 @@ class Names(NamedTuple):
         """The commonest of each."""
         objects = [item for scene in scenes for item in scene.objects]
         found = (
-            Counter(item.category for item in objects if item.category not in (*STRUCTURE, OTHER)),
+            Counter(item.category for item in objects if item.category not in FIRST_CATEGORIES),
             Counter(item.colour_name for item in objects if item.colour_name),
             Counter(room.kind for scene in scenes for room in scene.rooms if room.kind),
         )
         categories, colours, rooms = ([name for name, _ in counts.most_common()] for counts in found)
-        ranked = ([*STRUCTURE, OTHER, *categories], colours, rooms)
+        ranked = ([*FIRST_CATEGORIES, *categories], colours, rooms)
         return cls(*(tuple(names[:most]) for names, most in zip(ranked, CLASSES, strict=True)))
 
 
