@@ -1,4 +1,4 @@
-"""The default explorer, the same from pictures, five rewards and five baselines, on unseen real plans.
+"""The default explorer, the same from pictures and with other rewards, and five baselines, in real plans.
 
 python scripts/bench/exploration.py [--policies default frontier ...] [--trials houseexpo noisy procthor]
 """
@@ -29,11 +29,10 @@ from hogwild_envs.tasks.explore.rules import METRICS
 Trial = Literal["houseexpo", "noisy", "procthor"]
 Plans = dict[str, dict[str, float]]  # the mean of each metric, by plan
 
-REWARD_STEPS = 1_500_000
 AGENTS: dict[str, tuple[object, ...]] = {
-    "default": (),
+    "default": (),  # its reward is the area
     "rgb+map": ("--sensors", "rgb+map"),
-    **{reward: ("--reward", reward, "--steps", REWARD_STEPS) for reward in REWARDS},
+    **{reward: ("--reward", reward) for reward in REWARDS if reward != "area"},
 }
 WITH_NOISE = ("default", "frontier")
 NOISE = {"depth_noise": 0.05, "odometry_noise": 0.1}
