@@ -21,11 +21,11 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.distributions import distribution_for
 from hogwild.networks.features import Features
 from hogwild.networks.spaces import Spaces
+from hogwild.tasks.eqa.agent_kinds import kind_of
 from hogwild.tasks.eqa.cache import EqaCache
 from hogwild.tasks.eqa.config import ENCODER_CHANNELS, GROUNDED, EqaConfig
 from hogwild.tasks.eqa.dataset import EqaDataset
 from hogwild.tasks.eqa.grounded.agent import GroundedAgent
-from hogwild.tasks.eqa.grounded.learning import GroundedTraining
 from hogwild.tasks.eqa.grounded.perception import Perception
 from hogwild.tasks.eqa.grounded.segmenter import Lens
 from hogwild.tasks.eqa.navigators import NAVIGATORS, WINDOW_FRAMES, EqaAgent, NavigatorSizes
@@ -33,19 +33,14 @@ from hogwild.tasks.navigation.backend import TrainingScenes
 from hogwild.tasks.navigation.task import NavigationEpisodes, NavigationTask
 from hogwild.tasks.task import Baselines
 from hogwild_envs.config import SimConfig
-from hogwild_envs.errors import InputError, check_range, either
+from hogwild_envs.errors import InputError, check_range
 from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.tasks.eqa.baselines import BASELINES
-from hogwild_envs.tasks.eqa.config import EQA_SENSORS, GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
 from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpisodes
-from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv, TrainingWalks
+from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv
 
 log = logging.getLogger("hogwild")
-
-# For the grounded agent, which has to search, and would learn a house's few walks by heart in a long visit.
-SEARCH_SPAWNS, VISIT_STEPS = (100, 100), 500
-LED_SHARE = 0.4  # of the steps that it has in scoring: so many more, since the expert leads at first
 
 
 @dataclass(frozen=True)
@@ -73,20 +68,9 @@ class Eqa(NavigationTask):
     test_episodes = 1500
 
     def __init__(self, config: TrainConfig) -> None:
-        self._is_grounded = config.model == GROUNDED
-        if set(config.sensors or ()) != set(seen := GROUNDED_SENSORS if self._is_grounded else EQA_SENSORS):
-            raise InputError(
-                f"--model {config.model} sees {', '.join(seen)} and nothing else; leave out --sensors."
-            )
-        if self._is_grounded and config.algo not in ("a3c", "ppo"):
-            raise InputError(
-                f"--model {GROUNDED} learns by --algo a3c or ppo. "
-                f"For {config.algo}, choose --model {either(NAVIGATORS)}."
-            )
-        if self._is_grounded and config.losses:
-            raise InputError(f"--model {GROUNDED} takes no --losses; leave them out.")
+        self._kind = kind_of(config)
         super().__init__(config)
-        self.greedy = not self._is_grounded  # it has learned by sampling, and would get stuck
+        self.greedy = self._kind.greedy
         self._task_name, self._model, self._eval_scenes = config.task, config.model, config.eval_scenes
         self._eqa, self._imitation = config.get(EqaConfig), config.get(ImitationConfig)
         self.cache = _cache_for(config, self._eqa)
@@ -101,7 +85,7 @@ class Eqa(NavigationTask):
         )
 
     def find_spaces(self) -> Spaces:
-        if self._is_grounded:
+        if self._model == GROUNDED:
             Lens(self._sim)  # which refuses some sizes, before minutes are spent on the questions
         return super().find_spaces()
 
@@ -126,9 +110,7 @@ class Eqa(NavigationTask):
         self._is_scripted = True
 
     def batch_size(self, active_workers: int) -> int:
-        if self._is_grounded:
-            return super().batch_size(active_workers)
-        return 32 if active_workers <= 4 else 16
+        return self._kind.batch_size(super().batch_size(active_workers))
 
     def features(self, spaces: Spaces) -> Features:
         raise InputError(
@@ -146,12 +128,9 @@ class Eqa(NavigationTask):
 
     def training_envs(self) -> EnvFactory:
         dataset = self.open_dataset()
-        self._settings = TrainingWalks.of(dataset.demonstrations)
-        if self._is_grounded:
-            self._settings = dataclasses.replace(self._settings, spawns=SEARCH_SPAWNS)
+        self._settings = self._kind.training_walks(dataset.demonstrations)
         factory = self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
-        front_end = GroundedTraining(self._eqa.answer_reward) if self._is_grounded else None
-        return dataclasses.replace(factory, front_end=front_end)
+        return dataclasses.replace(factory, front_end=self._kind.front_end)
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of episodes: each question makes one for each spawn."""
@@ -172,10 +151,10 @@ class Eqa(NavigationTask):
                 "No walk has %d actions, so there is no %s to choose best.pt by", SPAWNS[-1], METRICS[0]
             )
         if not (self._is_scripted or (self._imitation.overfit and scenes == self._eval_scenes)):
-            # The grounded agent needs its training questions for nothing else, so they may be gone.
-            with suppress(*[InputError] * self._is_grounded):
+            # One that answers itself needs its training questions for nothing else, so they may be gone.
+            with suppress(*[InputError] * self._kind.answers_itself):
                 _warn_of_known_houses(demos, self._training_cache.training_split().demonstrations)
-        needs_answerer = self._eqa.answer_baselines or not (self._is_grounded or self._is_scripted)
+        needs_answerer = self._eqa.answer_baselines or not (self._kind.answers_itself or self._is_scripted)
         return EqaEpisodeSet(
             houses,
             chosen,
@@ -199,9 +178,7 @@ class Eqa(NavigationTask):
         return self._training_cache.training_split().demonstrations[: self._imitation.overfit]
 
     def _new_envs(self, count: int, library: SceneLibrary | None, **setup: Any) -> VectorEnv:
-        if self._is_grounded:
-            setup |= {"visit_steps": VISIT_STEPS, "max_steps": round((1 + LED_SHARE) * self._sim.max_steps)}
-        return super()._new_envs(count, library, **setup)
+        return super()._new_envs(count, library, **setup | self._kind.env_setup)
 
     def _grounded_agent(self, spaces: Spaces) -> GroundedAgent:
         perception = Perception(Lens(self._sim), keeps_map=self._eqa.own_map)

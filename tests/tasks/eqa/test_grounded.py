@@ -20,7 +20,7 @@ from hogwild.evaluation.player import play
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.pretrained import load_pretrained
 from hogwild.report.page import write_report
-from hogwild.tasks.eqa.grounded import grounding, own_map
+from hogwild.tasks.eqa.grounded import grounding
 from hogwild.tasks.eqa.grounded.grounding import CATEGORIES, COLOURS, QUALITIES, ROOMS, SECTORS, ground, named
 from hogwild.tasks.eqa.grounded.learning import AnswerLearner
 from hogwild.tasks.eqa.grounded.pretraining import LabelledViews, pretrain_recogniser
@@ -30,6 +30,7 @@ from hogwild.tasks.eqa.grounded.words import Names, Words
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.library import open_scenes
 from hogwild_envs.sim.camera import build_stage
+from hogwild_envs.tasks.eqa.baselines import EqaExpert
 from hogwild_envs.tasks.eqa.config import GROUNDED_SENSORS
 from hogwild_envs.tasks.eqa.demonstrations import PoseCamera
 from hogwild_envs.tasks.eqa.evaluation import EqaEpisodes
@@ -125,24 +126,6 @@ def test_a_thing_in_another_room_is_not_the_target():
     assert not any(part.any() for part in grounded_view(pose, grounding.NOT_NAMED))
 
 
-def test_the_map_remembers_a_wall_and_the_target_behind_the_agent():
-    memory = np.zeros((1, own_map.MEMORY), np.float32)
-
-    def look(heading_rad, sighting=(0, 0, 0)):
-        depths_m = LENS.metres(view(12, 2, heading_rad)["depth"])
-        pose, sighting = np.float32([[0.1, 0.1, heading_rad]]), np.float32([sighting])
-        return own_map.remember(memory, pose, depths_m, LENS.rays(), 1.25, sighting)[0]
-
-    first = look(math.pi / 2, sighting=(2, 0, 1))
-    assert first[: own_map.RAYS] == pytest.approx(math.sqrt(2) - 1.4, abs=0.05)
-    turned = look(math.pi)[own_map.SENSED :]
-    sureness, _, sin, cos, _ = turned[:5]
-    assert (sin / sureness, cos / sureness) == pytest.approx((-1, 0), abs=1e-5)
-    unknown, walls = turned[-2 * own_map.BEARINGS :].reshape(-1, 2).T
-    assert walls[9] == pytest.approx(0.5, abs=0.11) and unknown[9] == 0  # to its right
-    assert unknown[3] > 0.7 and walls[3] == 0
-
-
 @pytest.mark.slow
 def test_the_segmenter_learns_to_name_what_it_sees(task):
     dataset, lens = task.open_dataset(), Lens(task.embodiment.config)
@@ -201,6 +184,14 @@ def test_odd_readings_do_not_spoil_the_state_or_hide_the_question(task, model):
     observation["previous_action"][0, FORWARD] = 1
     logits, _, state = model(observation, torch.zeros(1, model.state_size))
     assert logits.isfinite().all() and state.isfinite().all() and state[0, 0] > 4  # a category was named
+
+
+@pytest.mark.parametrize("metres", [math.nan, math.inf, 1e30])
+def test_a_pose_that_is_no_place_is_refused(task, model, metres):
+    observation = as_tensors(task.episodes("generated:val", 3, 0).open(range(1), lambda: None).reset())
+    observation["gps"][0, 0] = metres
+    with pytest.raises(InputError, match="in metres"):
+        model(observation, torch.zeros(1, model.state_size))
 
 
 def test_the_running_answer_is_that_from_the_whole_walk(task, model):
@@ -299,9 +290,10 @@ def test_no_wrapper_saves_or_restores_the_simulator_that_it_holds(task, model):
 def test_the_expert_leads_at_first_and_then_hands_over(task, model):
     envs = perceiving(task, model, [])
     envs.reset(seed=0)
-    observation, followed, obeyed = envs.step(np.full(4, STOP))[0], 0, 0
+    envs.step(np.full(4, STOP))
+    expert, followed, obeyed = EqaExpert(envs.unwrapped), 0, 0
     for _ in range(60):
-        advice = observation["advice"][:, 0].copy()
+        advice = expert.advise()
         observation, _, *ends, _ = envs.step(np.full(4, RIGHT))
         taken, counted = observation["previous_action"].argmax(1), ~(ends[0] | ends[1]) & (advice != RIGHT)
         assert ((taken == advice) | (taken == RIGHT))[counted].all()

@@ -55,6 +55,7 @@ class Frontiers(Bundle):
     squares: ShortRows
     found: Ints
     shortfalls: Doubles
+    handicaps_m: Doubles
     grid: CostGrid
     turned: CostGrid
 
@@ -66,6 +67,7 @@ def new_frontiers(rows: int, reach_m: float) -> Frontiers:
         np.zeros((rows * len(HANDICAPS_M), SIDE**2), np.int16),
         np.zeros((SIDE, SIDE), np.int16),
         np.zeros(SIDE**2, np.int64),
+        np.zeros(SIDE**2),
         np.zeros(SIDE**2),
         new_cost_grid(SIDE),
         new_cost_grid(SIDE),
@@ -90,31 +92,37 @@ def show_frontiers(
         plan.steps += 1
         for kind in range(len(_HANDICAPS_M)):
             costs = frontiers.costs[row * len(_HANDICAPS_M) + kind]
-            _read(plan, costs, poses[row], out[row, kind * READINGS :])
+            read_costs(plan, costs, poses[row], out[row, kind * READINGS :])
 
 
 @lean_kernel
 def _replan(frontiers: Frontiers, grids: TiledGrids, row: int, x: float, y: float) -> None:
-    plan, grid, margin_m = frontiers.plans[row], frontiers.grid, frontiers.reach_m + 2 * SQUARE_M
+    plan, margin_m = frontiers.plans[row], frontiers.reach_m + 2 * SQUARE_M
     plan.first_i, plan.width = _span(plan.low_x - margin_m, plan.high_x + margin_m, x)
     plan.first_j, plan.height = _span(plan.low_y - margin_m, plan.high_y + margin_m, y)
     _coarsen(grids, GRIDS_PER_ROW * row, plan, frontiers.squares)
-    _trim(plan, frontiers.squares)
-    width, height = plan.width, plan.height
-    count = _find(frontiers, width, height)
+    count = find_frontiers(frontiers, plan)
     for kind in range(len(_HANDICAPS_M)):
-        for j in range(np.uint64(height)):
-            for i in range(np.uint64(width)):
-                grid.costs[j, i] = UNREACHED
         for number in range(count):
-            line, column = divmod(frontiers.found[number], SIDE)
-            grid.costs[line, column] = round(PER_M * _HANDICAPS_M[kind] * frontiers.shortfalls[number])
-        if count:
-            solve(grid, frontiers.turned, height, width)
-        kept = frontiers.costs[row * len(_HANDICAPS_M) + kind]
-        for j in range(np.uint64(height)):
-            for i in range(np.uint64(width)):
-                kept[j * np.uint64(width) + i] = grid.costs[j, i]
+            frontiers.handicaps_m[number] = _HANDICAPS_M[kind] * frontiers.shortfalls[number]
+        spread_costs(frontiers, plan, count, frontiers.costs[row * len(_HANDICAPS_M) + kind])
+
+
+@lean_kernel
+def spread_costs(frontiers: Frontiers, plan: Any, count: int, out: np.ndarray) -> None:
+    """Each square's cost of reaching one of the first `count` in `found`, with its handicap."""
+    grid, width, height = frontiers.grid, plan.width, plan.height
+    for j in range(np.uint64(height)):
+        for i in range(np.uint64(width)):
+            grid.costs[j, i] = UNREACHED
+    for number in range(count):
+        line, column = divmod(frontiers.found[number], SIDE)
+        grid.costs[line, column] = round(min(PER_M * frontiers.handicaps_m[number], UNREACHED))
+    if count:
+        solve(grid, frontiers.turned, height, width)
+    for j in range(np.uint64(height)):
+        for i in range(np.uint64(width)):
+            out[j * np.uint64(width) + i] = grid.costs[j, i]
 
 
 @lean_kernel
@@ -172,8 +180,10 @@ def _trim(plan: Any, squares: ShortRows) -> None:
 
 
 @lean_kernel
-def _find(frontiers: Frontiers, width: int, height: int) -> int:
-    """Price the squares, and list the frontiers with the log of how far they fall short of the widest."""
+def find_frontiers(frontiers: Frontiers, plan: Any) -> int:
+    """Trim and price the squares, and list the frontiers with the log of their shortfall from the widest."""
+    _trim(plan, frontiers.squares)
+    width, height = plan.width, plan.height
     squares, prices, pinches = frontiers.squares, frontiers.grid.prices, frontiers.grid.pinches
     one, count = np.uint64(1), 0
     for j in range(np.uint64(height)):
@@ -222,7 +232,7 @@ def _hidden(squares: ShortRows, width: int, height: int, i: int, j: int) -> floa
 
 
 @lean_kernel
-def _cost_m(plan: Any, costs: np.ndarray, x: float, y: float) -> float:
+def cost_at_m(plan: Any, costs: np.ndarray, x: float, y: float) -> float:
     i, j = math.floor(x / SQUARE_M) - plan.first_i, math.floor(y / SQUARE_M) - plan.first_j
     if not (0 <= i < plan.width and 0 <= j < plan.height) or costs[j * plan.width + i] == UNREACHED:
         return math.inf
@@ -230,13 +240,15 @@ def _cost_m(plan: Any, costs: np.ndarray, x: float, y: float) -> float:
 
 
 @lean_kernel
-def _read(plan: Any, costs: np.ndarray, pose: Doubles, out: Singles) -> None:
+def read_costs(plan: Any, costs: np.ndarray, pose: Doubles, out: Singles) -> None:
     """For each bearing the most that the cost falls, then how far it has fallen at the line's end."""
     x, y, lines = pose[0], pose[1], len(_BEARINGS_RAD)
-    here_m = _cost_m(plan, costs, x, y)
+    here_m = cost_at_m(plan, costs, x, y)
     if here_m == math.inf:  # the agent shares its square with a wall
         for way in range(len(_UP)):
-            beside_m = _cost_m(plan, costs, x + 0.6 * SQUARE_M * _ACROSS[way], y + 0.6 * SQUARE_M * _UP[way])
+            beside_m = cost_at_m(
+                plan, costs, x + 0.6 * SQUARE_M * _ACROSS[way], y + 0.6 * SQUARE_M * _UP[way]
+            )
             here_m = min(here_m, beside_m + SQUARE_M)
     out[:READINGS] = 0
     if here_m == math.inf:
@@ -246,7 +258,7 @@ def _read(plan: Any, costs: np.ndarray, pose: Doubles, out: Singles) -> None:
         cos, sin = math.cos(pose[2] + _BEARINGS_RAD[line]), math.sin(pose[2] + _BEARINGS_RAD[line])
         least_m = last_m = here_m
         for step in range(1, round(LINE_M / SQUARE_M) + 1):
-            cost_m = _cost_m(plan, costs, x + step * SQUARE_M * cos, y + step * SQUARE_M * sin)
+            cost_m = cost_at_m(plan, costs, x + step * SQUARE_M * cos, y + step * SQUARE_M * sin)
             # A greater change is a jump through the corner of a wall.
             if abs(cost_m - last_m) < 4 * SQUARE_M:
                 least_m, last_m = min(least_m, cost_m), cost_m

@@ -25,7 +25,7 @@ from hogwild.tasks.eqa.grounded.training_envs import ADVICE, PerceivingEnvs, Wal
 GROUP = "answerer"
 OPTIMIZER = Optimizer(kind="adam", lr=4e-3, schedule="linear", max_norm=1.0)
 WALKS_PER_UPDATE = 16
-IMITATION_WEIGHT = 0.05  # the expert knows the way and never searches, so more of this does harm
+IMITATION_WEIGHT = 0.1
 
 
 @dataclass(frozen=True)

@@ -1,110 +1,122 @@
-"""What the agent remembers of a house, from its depths and its own motion: a coarse map, and the target."""
+"""What the agent remembers of a house, from its depths and its own motion: a map, and where the target is."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild.tasks.eqa.grounded.segmenter import Lens
+from hogwild_envs.sim.bundle import Bundle, Doubles, IntRows, SingleRows, Singles, lean_kernel
+from hogwild_envs.sim.grid import FieldOfView, cells_in_view, new_field_of_view
+from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN
+from hogwild_envs.sim.planning.frontiers import SQUARE_M
 
-SQUARE_M, SIDE = 0.4, 64  # the map wraps around
-UNKNOWN, FREE, WALL = range(3)
+SIDE = 128  # in squares; the map wraps around
 LOWEST_M, HIGHEST_M = 0.12, 1.5  # points between these heights are obstacles
 MAPPED_M, LOOKED_M = 4.0, 7.0
-RAYS, BEARINGS = 32, 12
+BLIND_M = 0.8  # low things that are nearer than this are out of the frame, so a view does not clear them
+MOST_EVIDENCE = 6
 SIGHTING_DECAY = 0.98  # so that a newer, nearer view of the target wins
 
-_LAST_X, _LAST_Y, _TARGET_X, _TARGET_Y, _SURENESS, _FIRST_SQUARE = range(6)
-MEMORY = _FIRST_SQUARE + SIDE**2
-# The navigator gets the nearest obstacle along each ray, and how far it has just moved. With a map it also
-# gets the way to the target, the unknown along each pair of rays, and what lies at each bearing.
-SENSED, REMEMBERED = RAYS + 1, 5 + RAYS // 2 + 2 * BEARINGS
+_LAST_X, _LAST_Y, TARGET_X, TARGET_Y, SURENESS, _MAPPED_M2, _SQUARES = range(7)
+MEMORY = _SQUARES + SIDE**2
+RAYS = 28
+SENSED = RAYS + 1  # the navigator gets the nearest obstacle along each ray, and how far it has just moved
+TRACKED = 5  # and with a map, the straight way to the target
+
+
+@dataclass(frozen=True, eq=False)
+class Surveyor(Bundle):
+    """Turns a depth image into a level row of depths, and that into squares."""
+
+    eye_m: float
+    aheads: SingleRows  # of each pixel, for a metre of depth
+    rises: SingleRows
+    columns: IntRows  # each pixel's place in the row, or -1. Under a pitch, an image's columns fan out.
+    field: FieldOfView
+    row_m: Singles  # scratch
+
+
+def new_surveyor(lens: Lens) -> Surveyor:
+    sim, (aheads, lefts, rises) = lens.sim, lens.rays().transpose(2, 0, 1)
+    edge = math.tan(math.radians(sim.hfov_deg) / 2) * math.cos(math.radians(sim.pitch_deg))
+    count = sim.image_width * 7 // 8  # fewer than the image's, so that each has a pixel near the horizon
+    columns = np.floor(count * (1 - lefts / aheads.clip(1e-6) / edge) / 2)
+    view = new_field_of_view(count, 2 * math.degrees(math.atan(edge)), min(MAPPED_M, 0.9 * sim.max_depth_m))
+    columns[(columns < 0) | (columns >= count)] = -1
+    return Surveyor(sim.camera_height_m, aheads, rises, columns, view, np.zeros(count, np.float32))
 
 
 def mapped_m2(memories: np.ndarray) -> np.ndarray:
-    return np.count_nonzero(memories[:, _FIRST_SQUARE:], axis=1) * SQUARE_M**2
+    return memories[:, _MAPPED_M2].copy()
 
 
-@kernel(fastmath=FAST_MATH)
-def remember(
-    memories: np.ndarray,
-    poses: np.ndarray,
-    depths_m: np.ndarray,
-    rays: np.ndarray,
-    eye_m: float,
-    sightings: np.ndarray,
-) -> np.ndarray:
-    """Update the [N, MEMORY] `memories`, which begin as zeros, and return the navigator's features."""
-    count, _, width = depths_m.shape
-    features, ahead_m = np.zeros((count, SENSED + REMEMBERED), np.float32), np.empty(width, np.float32)
-    ends = np.empty((RAYS, 2), np.float32)
-    for frame in range(count):
-        memory, pose, out = memories[frame], poses[frame], features[frame]
-        _nearest_obstacles(depths_m[frame], rays, eye_m, ahead_m)
-        for ray in range(RAYS):
-            first = ray * width // RAYS
-            column = first + ahead_m[first : max((ray + 1) * width // RAYS, first + 1)].argmin()
-            ends[ray] = ahead_m[column], ahead_m[column] * rays[len(rays) // 2, column, 1]
-            out[ray] = math.sqrt(ahead_m[column]) - 1.4
-        out[RAYS] = min(4 * math.hypot(pose[0] - memory[_LAST_X], pose[1] - memory[_LAST_Y]), 2)
-        memory[_LAST_X], memory[_LAST_Y] = pose[0], pose[1]
-        _track(memory, pose, sightings[frame], out[SENSED:])
-        _map(memory[_FIRST_SQUARE:], pose, ends, out[SENSED + 5 :])
-    return features
+@lean_kernel
+def sense(surveyor: Surveyor, memory: Singles, pose: Doubles, depths_m: SingleRows, out: Singles) -> None:
+    row_m = surveyor.row_m
+    row_m[:] = LOOKED_M
+    for y in range(depths_m.shape[0]):
+        for x in range(depths_m.shape[1]):
+            height_m, column = surveyor.eye_m + depths_m[y, x] * surveyor.rises[y, x], surveyor.columns[y, x]
+            if (height_m > LOWEST_M) & (height_m < HIGHEST_M) & (column >= 0) & (depths_m[y, x] > 0):
+                row_m[column] = min(row_m[column], depths_m[y, x] * surveyor.aheads[y, x])
+    for ray in range(RAYS):
+        first = ray * len(row_m) // RAYS
+        nearest_m = row_m[first]
+        for column in range(first + 1, (ray + 1) * len(row_m) // RAYS):
+            nearest_m = min(nearest_m, row_m[column])
+        out[ray] = math.sqrt(nearest_m) - 1.4
+    out[RAYS] = min(4 * math.hypot(pose[0] - memory[_LAST_X], pose[1] - memory[_LAST_Y]), 2)
+    memory[_LAST_X], memory[_LAST_Y] = pose[0], pose[1]
 
 
-@kernel(fastmath=FAST_MATH, _nrt=False)
-def _nearest_obstacles(depths_m: np.ndarray, rays: np.ndarray, eye_m: float, ahead_m: np.ndarray) -> None:
-    ahead_m[:] = LOOKED_M
-    for y in range(len(depths_m)):
-        for x in range(len(ahead_m)):
-            height_m = eye_m + depths_m[y, x] * rays[y, x, 2]
-            if (height_m > LOWEST_M) & (height_m < HIGHEST_M):
-                ahead_m[x] = min(ahead_m[x], max(depths_m[y, x] * rays[y, x, 0], 0))
-
-
-@kernel(fastmath=FAST_MATH, _nrt=False)
-def _track(memory: np.ndarray, pose: np.ndarray, sighting: np.ndarray, out: np.ndarray) -> None:
+@lean_kernel
+def track(memory: Singles, pose: Doubles, sighting: Singles, out: Singles) -> None:
     """Keep the surest recent sighting of the target."""
     cos, sin = math.cos(pose[2]), math.sin(pose[2])
-    memory[_SURENESS] *= SIGHTING_DECAY
-    if sighting[2] > memory[_SURENESS]:
-        memory[_TARGET_X] = pose[0] + cos * sighting[0] - sin * sighting[1]
-        memory[_TARGET_Y] = pose[1] + sin * sighting[0] + cos * sighting[1]
-        memory[_SURENESS] = sighting[2]
-    x, y, sureness = memory[_TARGET_X] - pose[0], memory[_TARGET_Y] - pose[1], 2 * memory[_SURENESS]
+    memory[SURENESS] *= SIGHTING_DECAY
+    if sighting[2] > memory[SURENESS]:
+        memory[TARGET_X] = pose[0] + cos * sighting[0] - sin * sighting[1]
+        memory[TARGET_Y] = pose[1] + sin * sighting[0] + cos * sighting[1]
+        memory[SURENESS] = sighting[2]
+    x, y, sureness = memory[TARGET_X] - pose[0], memory[TARGET_Y] - pose[1], 2 * memory[SURENESS]
     bearing_rad = math.atan2(cos * y - sin * x, cos * x + sin * y)
     out[0], out[1] = sureness, sureness * (math.log(math.hypot(x, y) + 0.3) - 0.7)
     out[2], out[3] = sureness * math.sin(bearing_rad), sureness * math.cos(bearing_rad)
     out[4] = sureness * max(-1, min(1, 3 * bearing_rad))
 
 
-@kernel(fastmath=FAST_MATH, _nrt=False)
-def _square(pose: np.ndarray, heading_rad: float, metres: float) -> int:
-    i = math.floor((pose[0] + metres * math.cos(heading_rad)) / SQUARE_M)
-    j = math.floor((pose[1] + metres * math.sin(heading_rad)) / SQUARE_M)
-    return j % SIDE * SIDE + i % SIDE
+@lean_kernel
+def square_at(i: int, j: int) -> int:
+    """Its place in a memory. A square holds UNKNOWN, FREE, or evidence from OCCUPIED up."""
+    return _SQUARES + (j & SIDE - 1) * SIDE + (i & SIDE - 1)
 
 
-@kernel(fastmath=FAST_MATH, _nrt=False)
-def _map(squares: np.ndarray, pose: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
-    for is_marking_walls in (False, True):  # afterwards, so that a ray beside a wall does not erase it
-        for ray in range(RAYS):
-            heading_rad = pose[2] + math.atan2(ends[ray, 1], ends[ray, 0])
-            range_m = math.hypot(ends[ray, 0], ends[ray, 1])
-            if is_marking_walls:
-                if range_m < MAPPED_M:
-                    squares[_square(pose, heading_rad, range_m)] = WALL
-                continue
-            for step in range(int(range_m / SQUARE_M)):
-                square = _square(pose, heading_rad, step * SQUARE_M)
-                if step * SQUARE_M < MAPPED_M:
-                    squares[square] = FREE
-                elif squares[square] == UNKNOWN:
-                    out[ray // 2] += 0.1
-    for bearing in range(BEARINGS):
-        heading_rad, column = pose[2] + bearing * math.tau / BEARINGS, RAYS // 2 + 2 * bearing
-        for step in range(2, round(LOOKED_M / SQUARE_M)):
-            state = squares[_square(pose, heading_rad, step * SQUARE_M)]
-            if state != FREE:
-                out[column + (state == WALL)] = 3 / (step + 1)
-                break
+@lean_kernel
+def _mark(memory: Singles, square: int, evidence: float) -> None:
+    memory[_MAPPED_M2] += SQUARE_M**2 * (memory[square] == UNKNOWN)
+    memory[square] = evidence
+
+
+@lean_kernel
+def survey(surveyor: Surveyor, memory: Singles, pose: Doubles) -> None:
+    """Map the row that `sense` found. The view comes in cells, of which a square has two each way."""
+    view, eye_i, eye_j = surveyor.field, pose[0] / SQUARE_M - 0.5, pose[1] / SQUARE_M - 0.5
+    spans, hits = cells_in_view(view, surveyor.row_m, pose)
+    for span in range(spans):
+        line, first, end = view.spans[span]
+        if line & 1:
+            j = line >> 1
+            for i in range(first >> 1, end >> 1):
+                square = square_at(i, j)
+                if memory[square] == UNKNOWN:
+                    _mark(memory, square, FREE)
+                elif (i - eye_i) ** 2 + (j - eye_j) ** 2 > (BLIND_M / SQUARE_M) ** 2:
+                    memory[square] = max(memory[square] - 1, FREE)
+    for hit in range(hits):
+        square = square_at(view.hits[hit, 0] >> 1, view.hits[hit, 1] >> 1)
+        _mark(memory, square, min(max(memory[square] + 2, OCCUPIED), MOST_EVIDENCE))
+    for j in range(round(eye_j) - 1, round(eye_j) + 2):
+        for i in range(round(eye_i) - 1, round(eye_i) + 2):
+            if memory[square_at(i, j)] == UNKNOWN or (i == round(eye_i) and j == round(eye_j)):
+                _mark(memory, square_at(i, j), FREE)  # its body is there

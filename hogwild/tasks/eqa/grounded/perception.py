@@ -8,14 +8,17 @@ import torch
 from torch import Tensor, nn
 
 from hogwild.tasks.eqa.answerer import WIDTH, QuestionOnlyAnswerer
-from hogwild.tasks.eqa.grounded import own_map
+from hogwild.tasks.eqa.grounded import own_map, ways
 from hogwild.tasks.eqa.grounded.answerer import SUMS, WalkAnswerer, answer_logits
 from hogwild.tasks.eqa.grounded.grounding import CATEGORIES, CUES, EVIDENCE, ROOMS, ground, named
 from hogwild.tasks.eqa.grounded.segmenter import CELL, Lens, Segmenter
 from hogwild.tasks.eqa.grounded.words import MAX_ANSWERS, WordStore
+from hogwild_envs.errors import InputError
 from hogwild_envs.sim.body import ACTIONS
+from hogwild_envs.sim.planning.frontiers import new_frontiers
 from hogwild_envs.tasks.eqa.questions import as_text
 
+FARTHEST_M = 1e6
 WIDTHS = (2, WIDTH, MAX_ANSWERS, EVIDENCE, SUMS, own_map.MEMORY)
 
 
@@ -41,11 +44,13 @@ class Perception(nn.Module):
 
     def __init__(self, lens: Lens, *, keeps_map: bool) -> None:
         super().__init__()
-        self._lens, self._pixel_rays, self._cell_rays = lens, lens.rays(), lens.rays(CELL).reshape(-1, 3)
+        self._lens, self._cell_rays = lens, lens.rays(CELL).reshape(-1, 3)
+        self._planner = own_map.new_surveyor(lens), new_frontiers(1, own_map.MAPPED_M)
         self.segmenter, self.words, self.answerer = Segmenter(lens), WordStore(), WalkAnswerer()
         self.habitats = nn.Parameter(torch.zeros(CATEGORIES, ROOMS), requires_grad=False)
         self.guesser = QuestionOnlyAnswerer(MAX_ANSWERS).requires_grad_(False).eval()
-        self._spatial = own_map.SENSED + own_map.REMEMBERED * keeps_map
+        self.keeps_map = keeps_map
+        self._spatial = ways.FEATURES if keeps_map else own_map.SENSED
         self.size = self._spatial + CUES + ROOMS + ACTIONS + 2
 
     def train(self, mode: bool = True) -> "Perception":
@@ -98,10 +103,13 @@ class Perception(nn.Module):
         depths_m = self._lens.metres(observation["depth"].numpy(force=True))
         evidence, cues, sightings = self._look(observation["rgb"], depths_m, known.subject[rows])
         ahead, right = observation["gps"].unbind(1)
-        poses = torch.stack([ahead, -right, observation["compass"][:, 0]], 1).numpy(force=True)
-        maps, eye_m = np.ascontiguousarray(known.map[rows].numpy(force=True)), self._lens.sim.camera_height_m
-        spatial = own_map.remember(maps, poses, depths_m, self._pixel_rays, eye_m, sightings)
-        found = maps, evidence, np.hstack([spatial[:, : self._spatial], 2 * cues])
+        poses = torch.stack([ahead, -right, observation["compass"][:, 0]], 1).double().numpy(force=True)
+        if not np.abs(poses).max() < FARTHEST_M:  # kernels do not check their indices
+            raise InputError("Give `gps` in metres from the start, and `compass` in radians.")
+        maps = np.ascontiguousarray(known.map[rows].numpy(force=True))
+        spatial = np.zeros((len(maps), self._spatial), np.float32)
+        ways.remember(*self._planner, maps, poses, depths_m, sightings, spatial)
+        found = maps, evidence, np.hstack([spatial, 2 * cues])
         known.map[rows], known.evidence[rows], seen = (
             torch.from_numpy(part).to(ahead.device) for part in found
         )

@@ -11,13 +11,14 @@ from torch import Tensor
 
 from hogwild.algorithms.common.actors import as_tensors
 from hogwild.algorithms.common.environments import Arrays
+from hogwild.tasks.eqa.grounded.advice import has_found, searching
 from hogwild.tasks.eqa.grounded.agent import FEATURES
 from hogwild.tasks.eqa.grounded.own_map import mapped_m2
 from hogwild.tasks.eqa.grounded.perception import Knowledge, Perception
 from hogwild_envs.sim.body import ACTIONS
 from hogwild_envs.tasks.eqa.baselines import EqaExpert
 
-ADVICE = "advice"  # the expert's action, which a loss reads and the navigator does not
+ADVICE = "advice"  # an action, which a loss reads and the navigator does not
 UNKNOWN_ANSWER = -100  # which cross-entropy ignores
 LED_SHARES = (-0.2, 0.8)  # of a demonstration: the expert leads for a share between these, as in scoring
 # A wrong turn loses as much distance as a right one gains. Without these two, the agent learns to spin on
@@ -65,7 +66,7 @@ class PerceivingEnvs(VectorWrapper):
     def step(self, actions: Any) -> Any:
         """While a row is led, its own action has no effect, and so its policy gradient is only noise."""
         left_m = np.minimum(self._task.batch.agents["distance_m"], FARTHEST_M)
-        taken = np.where(self._steps_led > 0, self._advice, actions)
+        taken = np.where(self._steps_led > 0, self._lead, actions)
         observation, rewards, terminated, truncated, info = self.env.step(taken)
         self._steps_led -= 1
         chances, area_m2, ended = self._chances, self._area_m2, terminated | truncated
@@ -92,8 +93,13 @@ class PerceivingEnvs(VectorWrapper):
         features, self._state, self._chances = self._perceive(
             observation, self._state, np.arange(self.num_envs)
         )
-        self._area_m2, self._advice = mapped_m2(Knowledge.of(self._state).map.numpy()), self._expert.advise()
-        return {**observation, FEATURES: features, ADVICE: self._advice[:, None]}
+        memories = Knowledge.of(self._state).map.numpy()
+        self._area_m2 = mapped_m2(memories)
+        advice = self._lead = self._expert.advise()
+        if self._perception.keeps_map:
+            search = searching(features, observation["previous_action"].argmax(1))
+            advice = np.where(has_found(self._task, memories), advice, search)
+        return {**observation, FEATURES: features, ADVICE: advice[:, None]}
 
     def _observe_last(self, finals: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Add to the observations at a time limit, from which the critic bootstraps. Returns the chances."""
