@@ -1,6 +1,7 @@
 """The grounded agent: its parts against known answers, and what it may and may not see."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -227,6 +228,17 @@ def test_a_rows_play_does_not_depend_on_the_others(task, model):
         return batch.results()
 
     assert played(range(9))[3:4] == played(range(3, 4))
+
+
+def test_threads_can_share_a_model(task, model):
+    episodes = task.episodes("generated:val", 48, 0)
+    seen = [as_tensors(episodes.open(rows, lambda: None).reset()) for rows in (range(24), range(24, 48))]
+
+    def logits(observation):
+        return model(observation, torch.zeros(24, model.state_size))[0]
+
+    with ThreadPoolExecutor(2) as pool:
+        torch.testing.assert_close(list(pool.map(logits, seen * 20)), list(map(logits, seen)) * 20)
 
 
 def perceiving(task, model, walks, answer_reward=0.0):

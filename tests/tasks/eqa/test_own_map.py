@@ -25,11 +25,13 @@ class Walker:
     def __init__(self, scene, start, config=EQA_CONFIG):
         self.start, self.lens, self.stage = np.array(start), Lens(config), build_stage(scene)
         self.planner = own_map.new_surveyor(self.lens), new_frontiers(1, own_map.MAPPED_M)
+        self.spoil = np.asarray
         self.memory = np.zeros((1, own_map.MEMORY), np.float32)
 
     def look(self, x, y, heading_rad, sighting=(0, 0, 0)):
         pose, out = np.array([[x, y, heading_rad]], float), np.zeros((1, ways.FEATURES), np.float32)
         depths_m = self.lens.metres(PoseCamera(self.lens.sim).render(self.stage, pose, "depth")["depth"])
+        depths_m = self.spoil(depths_m).astype(np.float32)
         pose[0, :2] -= self.start
         ways.remember(*self.planner, self.memory, pose, depths_m, np.float32([sighting]), out)
         return out[0]
@@ -63,6 +65,30 @@ def test_what_is_mapped_is_where_the_walls_and_the_furniture_are(pitch_deg, widt
     assert shapely.distance(shapely.Point(4.1, 3.1), occupied).min() < 0.3  # the low bed
     assert shapely.contains(floor.buffer(0.1), free).all() and 20 < len(free) * SQUARE_M**2 < 28
     assert own_map.mapped_m2(walker.memory) == pytest.approx((len(free) + len(occupied)) * SQUARE_M**2, 1e-3)
+
+
+@pytest.mark.parametrize("changes", [{"depth_noise": 0.05}, {"max_depth_m": 2.0}])
+def test_noisy_or_clipped_depths_put_no_walls_in_an_empty_corridor(changes):
+    config, random = EQA_CONFIG.changed(**changes), np.random.default_rng(0)
+    walker = Walker(room(30, 3), (15, 1.5), config)
+    walker.spoil = lambda depths_m: depths_m * random.normal(1, config.depth_noise, depths_m.shape)
+    for metres in np.arange(15, 19, 0.25):
+        features = walker.look(metres, 1.5, 0)
+    assert abs(shapely.get_y(walker.centres(lambda s: s >= OCCUPIED)) - 1.5).min() > 1
+    assert abs(best_bearings(features)[0]) <= 20
+
+
+@pytest.mark.parametrize("start_y", [2, 2.07, 2.13])
+def test_neither_blank_frames_nor_walking_along_a_wall_opens_a_closed_room(start_y):
+    walker = Walker(room(5, 4), (2.5, start_y))
+    for place in ((2.5, start_y), (1.5, 1.5), (3.5, 2.5)):
+        walker.look_around(*place)
+    for metres in np.arange(0.5, 4.5, 0.25):
+        walker.look(metres, 0.105, 0)
+    walker.spoil = np.zeros_like
+    for _ in range(8):
+        features = walker.look(2.5, 2, 0)
+    assert best_bearings(features) == [None] * 3
 
 
 def test_a_wall_is_sensed_at_its_distance_along_every_ray():

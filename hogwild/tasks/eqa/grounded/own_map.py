@@ -30,6 +30,8 @@ class Surveyor(Bundle):
     """Turns a depth image into a level row of depths, and that into squares."""
 
     eye_m: float
+    lowest_m: float
+    clipped_m: float
     aheads: SingleRows  # of each pixel, for a metre of depth
     rises: SingleRows
     columns: IntRows  # each pixel's place in the row, or -1. Under a pitch, an image's columns fan out.
@@ -44,7 +46,11 @@ def new_surveyor(lens: Lens) -> Surveyor:
     columns = np.floor(count * (1 - lefts / aheads.clip(1e-6) / edge) / 2)
     view = new_field_of_view(count, 2 * math.degrees(math.atan(edge)), min(MAPPED_M, 0.9 * sim.max_depth_m))
     columns[(columns < 0) | (columns >= count)] = -1
-    return Surveyor(sim.camera_height_m, aheads, rises, columns, view, np.zeros(count, np.float32))
+    lowest_m = LOWEST_M + 3 * sim.depth_noise * sim.camera_height_m  # noise lifts points of the floor
+    heights_m = sim.camera_height_m, lowest_m
+    return Surveyor(
+        *heights_m, 0.999 * sim.max_depth_m, aheads, rises, columns, view, np.zeros(count, np.float32)
+    )
 
 
 def mapped_m2(memories: np.ndarray) -> np.ndarray:
@@ -54,12 +60,15 @@ def mapped_m2(memories: np.ndarray) -> np.ndarray:
 @lean_kernel
 def sense(surveyor: Surveyor, memory: Singles, pose: Doubles, depths_m: SingleRows, out: Singles) -> None:
     row_m = surveyor.row_m
-    row_m[:] = LOOKED_M
+    row_m[:] = 0  # for a column without a reading, which shows nothing
     for y in range(depths_m.shape[0]):
         for x in range(depths_m.shape[1]):
-            height_m, column = surveyor.eye_m + depths_m[y, x] * surveyor.rises[y, x], surveyor.columns[y, x]
-            if (height_m > LOWEST_M) & (height_m < HIGHEST_M) & (column >= 0) & (depths_m[y, x] > 0):
-                row_m[column] = min(row_m[column], depths_m[y, x] * surveyor.aheads[y, x])
+            depth_m, column = depths_m[y, x], surveyor.columns[y, x]
+            if column >= 0 and depth_m > 0:
+                height_m, free_m = surveyor.eye_m + depth_m * surveyor.rises[y, x], LOOKED_M
+                if (height_m > surveyor.lowest_m) & (height_m < HIGHEST_M) & (depth_m < surveyor.clipped_m):
+                    free_m = min(depth_m * surveyor.aheads[y, x], LOOKED_M)
+                row_m[column] = min(row_m[column], free_m) if row_m[column] else free_m
     for ray in range(RAYS):
         first = ray * len(row_m) // RAYS
         nearest_m = row_m[first]
@@ -116,7 +125,18 @@ def survey(surveyor: Surveyor, memory: Singles, pose: Doubles) -> None:
     for hit in range(hits):
         square = square_at(view.hits[hit, 0] >> 1, view.hits[hit, 1] >> 1)
         _mark(memory, square, min(max(memory[square] + 2, OCCUPIED), MOST_EVIDENCE))
-    for j in range(round(eye_j) - 1, round(eye_j) + 2):
-        for i in range(round(eye_i) - 1, round(eye_i) + 2):
-            if memory[square_at(i, j)] == UNKNOWN or (i == round(eye_i) and j == round(eye_j)):
-                _mark(memory, square_at(i, j), FREE)  # its body is there
+    _clear_around(memory, round(eye_i), round(eye_j))
+
+
+@lean_kernel
+def _clear_around(memory: Singles, own_i: int, own_j: int) -> None:
+    """The body shows that there is room, as in a doorway that the squares have closed."""
+    is_by_wall, is_by_unknown = memory[square_at(own_i, own_j)] >= OCCUPIED, False
+    for j in range(own_j - 1, own_j + 2):
+        for i in range(own_i - 1, own_i + 2):
+            if memory[square_at(i, j)] == UNKNOWN:
+                is_by_unknown = True
+                if not is_by_wall:
+                    _mark(memory, square_at(i, j), FREE)
+    if not is_by_unknown:  # which may be the far side of that wall
+        memory[square_at(own_i, own_j)] = FREE

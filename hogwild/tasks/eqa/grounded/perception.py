@@ -45,7 +45,6 @@ class Perception(nn.Module):
     def __init__(self, lens: Lens, *, keeps_map: bool) -> None:
         super().__init__()
         self._lens, self._cell_rays = lens, lens.rays(CELL).reshape(-1, 3)
-        self._planner = own_map.new_surveyor(lens), new_frontiers(1, own_map.MAPPED_M)
         self.segmenter, self.words, self.answerer = Segmenter(lens), WordStore(), WalkAnswerer()
         self.habitats = nn.Parameter(torch.zeros(CATEGORIES, ROOMS), requires_grad=False)
         self.guesser = QuestionOnlyAnswerer(MAX_ANSWERS).requires_grad_(False).eval()
@@ -108,7 +107,9 @@ class Perception(nn.Module):
             raise InputError("Give `gps` in metres from the start, and `compass` in radians.")
         maps = np.ascontiguousarray(known.map[rows].numpy(force=True))
         spatial = np.zeros((len(maps), self._spatial), np.float32)
-        ways.remember(*self._planner, maps, poses, depths_m, sightings, spatial)
+        # With scratch memory of its own, as threads may share the model.
+        planner = own_map.new_surveyor(self._lens), new_frontiers(1, own_map.MAPPED_M)
+        ways.remember(*planner, maps, poses, depths_m, sightings, spatial)
         found = maps, evidence, np.hstack([spatial, 2 * cues])
         known.map[rows], known.evidence[rows], seen = (
             torch.from_numpy(part).to(ahead.device) for part in found
