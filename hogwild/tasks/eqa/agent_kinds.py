@@ -1,6 +1,5 @@
 """How the task differs for the original navigators, which only walk, and for the grounded agent."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from hogwild.algorithms.common.environments import FrontEnd
@@ -11,7 +10,6 @@ from hogwild.tasks.eqa.navigators import NAVIGATORS
 from hogwild_envs.config import SimConfig
 from hogwild_envs.errors import InputError, either
 from hogwild_envs.tasks.eqa.config import EQA_SENSORS, GROUNDED_SENSORS
-from hogwild_envs.tasks.eqa.demonstrations import Demonstration
 from hogwild_envs.tasks.eqa.rules import TrainingWalks
 
 # The grounded agent has to search, and would learn a house's few walks by heart in a long visit.
@@ -25,6 +23,7 @@ class Navigators:
     sensors: tuple[str, ...] = EQA_SENSORS
     greedy = True
     answers_itself = False
+    spawns = TrainingWalks.spawns
     front_end: FrontEnd | None = None
 
     def __init__(self, config: TrainConfig) -> None:
@@ -36,14 +35,12 @@ class Navigators:
     def batch_size(self, usual: int) -> int:
         return min(usual, 32)
 
-    def training_walks(self, demonstrations: Iterable[Demonstration]) -> TrainingWalks:
-        return TrainingWalks.of(demonstrations)
-
 
 class Grounded(Navigators):
     sensors = GROUNDED_SENSORS
     greedy = False  # it has learned by sampling, and would get stuck
     answers_itself = True
+    spawns = SEARCH_SPAWNS
 
     def __init__(self, config: TrainConfig) -> None:
         super().__init__(config)
@@ -60,9 +57,6 @@ class Grounded(Navigators):
 
     def batch_size(self, usual: int) -> int:
         return usual
-
-    def training_walks(self, demonstrations: Iterable[Demonstration]) -> TrainingWalks:
-        return TrainingWalks(TrainingWalks.of(demonstrations).by_scene, SEARCH_SPAWNS)
 
 
 def kind_of(config: TrainConfig) -> Navigators:

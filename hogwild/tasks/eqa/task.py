@@ -38,7 +38,7 @@ from hogwild_envs.scenes.library import SceneLibrary
 from hogwild_envs.tasks.eqa.baselines import BASELINES
 from hogwild_envs.tasks.eqa.demonstrations import Demonstration, HouseLibrary, spread_over_houses
 from hogwild_envs.tasks.eqa.evaluation import METRICS, SPAWNS, Answering, EqaEpisodes
-from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv
+from hogwild_envs.tasks.eqa.rules import EqaEpisode, EqaVectorEnv, TrainingWalks
 
 log = logging.getLogger("hogwild")
 
@@ -128,7 +128,7 @@ class Eqa(NavigationTask):
 
     def training_envs(self) -> EnvFactory:
         dataset = self.open_dataset()
-        self._settings = self._kind.training_walks(dataset.demonstrations)
+        self._settings = TrainingWalks.of(dataset.demonstrations, self._kind.spawns)
         factory = self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
         return dataclasses.replace(factory, front_end=self._kind.front_end)
 

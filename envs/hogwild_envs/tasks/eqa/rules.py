@@ -66,11 +66,11 @@ class TrainingWalks:
     spawns: tuple[int, int] = (1, 60)  # the fewest and the most actions from the end, if it has so many
 
     @classmethod
-    def of(cls, demonstrations: Iterable[Demonstration]) -> "TrainingWalks":
+    def of(cls, demonstrations: Iterable[Demonstration], spawns: tuple[int, int]) -> "TrainingWalks":
         by_scene = defaultdict(list)
         for demo in demonstrations:
             by_scene[demo.scene].append(demo)
-        return cls(dict(by_scene))
+        return cls(dict(by_scene), spawns)
 
 
 @dataclass(frozen=True)

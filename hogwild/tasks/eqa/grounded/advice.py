@@ -1,7 +1,7 @@
 """The actions that the navigator is drawn towards in training.
 
 The expert knows the way and never searches, so to an agent that does not know it, its advice is a coin toss.
-It advises only once the agent has found the target. Until then, the advice is to follow the agent's own map.
+It advises only while the agent has found the target. Otherwise the advice is to follow the agent's own map.
 """
 
 from typing import Any

@@ -10,6 +10,7 @@ from hogwild_envs.sim.bundle import Bundle, Doubles, IntRows, SingleRows, Single
 from hogwild_envs.sim.grid import FieldOfView, cells_in_view, new_field_of_view
 from hogwild_envs.sim.mapping import FREE, OCCUPIED, UNKNOWN
 from hogwild_envs.sim.planning.frontiers import SQUARE_M
+from hogwild_envs.sim.robots.footprint import from_frame, to_frame
 
 SIDE = 128  # in squares; the map wraps around
 LOWEST_M, HIGHEST_M = 0.12, 1.5  # points between these heights are obstacles
@@ -46,10 +47,15 @@ def new_surveyor(lens: Lens) -> Surveyor:
     columns = np.floor(count * (1 - lefts / aheads.clip(1e-6) / edge) / 2)
     view = new_field_of_view(count, 2 * math.degrees(math.atan(edge)), min(MAPPED_M, 0.9 * sim.max_depth_m))
     columns[(columns < 0) | (columns >= count)] = -1
-    lowest_m = LOWEST_M + 3 * sim.depth_noise * sim.camera_height_m  # noise lifts points of the floor
-    heights_m = sim.camera_height_m, lowest_m
     return Surveyor(
-        *heights_m, 0.999 * sim.max_depth_m, aheads, rises, columns, view, np.zeros(count, np.float32)
+        eye_m=sim.camera_height_m,
+        lowest_m=LOWEST_M + 3 * sim.depth_noise * sim.camera_height_m,  # noise lifts points of the floor
+        clipped_m=0.999 * sim.max_depth_m,
+        aheads=aheads,
+        rises=rises,
+        columns=columns,
+        field=view,
+        row_m=np.zeros(count, np.float32),
     )
 
 
@@ -82,15 +88,14 @@ def sense(surveyor: Surveyor, memory: Singles, pose: Doubles, depths_m: SingleRo
 @lean_kernel
 def track(memory: Singles, pose: Doubles, sighting: Singles, out: Singles) -> None:
     """Keep the surest recent sighting of the target."""
-    cos, sin = math.cos(pose[2]), math.sin(pose[2])
+    frame = pose[0], pose[1], math.cos(pose[2]), math.sin(pose[2])
     memory[SURENESS] *= SIGHTING_DECAY
     if sighting[2] > memory[SURENESS]:
-        memory[TARGET_X] = pose[0] + cos * sighting[0] - sin * sighting[1]
-        memory[TARGET_Y] = pose[1] + sin * sighting[0] + cos * sighting[1]
+        memory[TARGET_X], memory[TARGET_Y] = from_frame(frame, sighting[0], sighting[1])
         memory[SURENESS] = sighting[2]
-    x, y, sureness = memory[TARGET_X] - pose[0], memory[TARGET_Y] - pose[1], 2 * memory[SURENESS]
-    bearing_rad = math.atan2(cos * y - sin * x, cos * x + sin * y)
-    out[0], out[1] = sureness, sureness * (math.log(math.hypot(x, y) + 0.3) - 0.7)
+    ahead_m, left_m = to_frame(frame, memory[TARGET_X], memory[TARGET_Y])
+    bearing_rad, sureness = math.atan2(left_m, ahead_m), 2 * memory[SURENESS]
+    out[0], out[1] = sureness, sureness * (math.log(math.hypot(ahead_m, left_m) + 0.3) - 0.7)
     out[2], out[3] = sureness * math.sin(bearing_rad), sureness * math.cos(bearing_rad)
     out[4] = sureness * max(-1, min(1, 3 * bearing_rad))
 
