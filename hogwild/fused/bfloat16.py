@@ -18,7 +18,7 @@ from numba.extending import intrinsic
 
 from hogwild.fused.matmul import LANES, element, load, padded, store
 from hogwild_envs.jit import kernel
-from hogwild_envs.sim.lanes import Vector, aligned_zeros, broadcast, matrix_address
+from hogwild_envs.sim.lanes import Vector, aligned_zeros, broadcast, matrix_address, square_transposer
 
 _, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 # Intel's processors may have the dot product too, but gain nothing from it.
@@ -220,25 +220,7 @@ def _multiply(_: Any, total: Any, left: Any, right: Any) -> Any:
     return types.void(total, left, right), generate
 
 
-@intrinsic
-def _transpose_square(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """In place, the LANES × LANES block that starts there: four perfect shuffles of its rows."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array, top, left = values
-        addresses = (
-            matrix_address(context, builder, matrix, array, builder.add(top, top.type(n)), left)
-            for n in range(LANES)
-        )
-        starts = [builder.bitcast(address, _LLVM_FLOATS.as_pointer()) for address in addresses]
-        rows, half = [builder.load(start, align=4) for start in starts], LANES // 2
-        zips = [_WORDS([first + n // 2 + n % 2 * LANES for n in range(LANES)]) for first in (0, half)]
-        for _ in range(4):
-            rows = [builder.shuffle_vector(rows[n], rows[half + n], by) for n in range(half) for by in zips]
-        for start, vector in zip(starts, rows, strict=True):
-            builder.store(vector, start, align=4)
-
-    return types.void(matrix, types.intp, types.intp), generate
+_transpose_square = square_transposer(LANES)
 
 
 @kernel(_nrt=False, forceinline=True)
@@ -307,7 +289,7 @@ def add_tiled_outer_products(
                     store(left, i + k - start, start, pair(load(a, 2 * k, i), load(a, 2 * k + 1, i)))
                 else:
                     store(left, i + k - start, start, 0.0)
-            _transpose_square(left, i, start)
+            _transpose_square(left, i, start, left, i, start)
     for j in range(0, columns, LANES):
         bias = load(out, len(out) - 1, j)
         for k in range(rows // 2):

@@ -64,6 +64,21 @@ def relu_backward(y: np.ndarray, dy: np.ndarray, dx: np.ndarray, width: int) -> 
             store(dx, i, j, where(load(y, i, j) > 0.0, load(dy, i, j), 0.0))
 
 
+@kernel(_nrt=False)
+def squash(x: np.ndarray, y: np.ndarray, width: int) -> None:
+    """The activation tanh."""
+    for i in range(len(x)):
+        for j in range(0, width, LANES):
+            store(y, i, j, tanh(load(x, i, j)))
+
+
+@kernel(_nrt=False)
+def squash_backward(y: np.ndarray, dy: np.ndarray, dx: np.ndarray, width: int) -> None:
+    for i in range(len(y)):
+        for j in range(0, width, LANES):
+            store(dx, i, j, load(dy, i, j) * (1.0 - load(y, i, j) * load(y, i, j)))
+
+
 @kernel(_nrt=False, fastmath=FAST_MATH)
 def layer_norm(x: np.ndarray, y: np.ndarray, scales: np.ndarray, width: int) -> None:
     """`scales` gets one over each row's deviation, for the backward pass."""

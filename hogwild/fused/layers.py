@@ -66,6 +66,16 @@ def linear(
 
 
 @kernel(_nrt=False)
+def add_weight_gradient(
+    x: np.ndarray, dy: np.ndarray, gradients: np.ndarray, inputs: int, outputs: int, pairs: Pairs | None
+) -> None:
+    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0:
+        add_rounded_outer_products(x, dy, gradients, len(x), inputs, outputs, pairs)
+    else:
+        add_outer_products(x, dy, gradients, len(x), inputs, outputs)
+
+
+@kernel(_nrt=False)
 def linear_backward(
     x: np.ndarray,
     transposed: np.ndarray,
@@ -77,15 +87,13 @@ def linear_backward(
     pairs: Pairs | None,
 ) -> None:
     """Adds to `gradients`. `dx` gets the gradient of as many inputs as it has columns for."""
-    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0:
-        add_rounded_outer_products(x, dy, gradients, len(x), inputs, outputs, pairs)
-    else:
-        add_outer_products(x, dy, gradients, len(x), inputs, outputs)
+    add_weight_gradient(x, dy, gradients, inputs, outputs, pairs)
     linear(dy[: len(x)], transposed, dx, outputs, min(inputs, dx.shape[1]), pairs)
 
 
 class PackedLinear(FusedLayer):
-    """`parts` are (weight, bias) pairs that share their input, and so one product.
+    """`parts` are (weight, bias) pairs that share their input, and so one product. A later one may
+    have a bias alone.
 
     `weights` is [inputs + the bias, outputs], and `transposed` is [outputs + a row of zeros, inputs].
     A convolution's inputs are its window, ordered by row, column and channel if `channels_last`.
@@ -93,9 +101,14 @@ class PackedLinear(FusedLayer):
 
     is_linear, reads_input, reads_result = True, True, False
 
-    def __init__(self, parts: Sequence[tuple[Tensor, Tensor]], *, channels_last: bool = False) -> None:
-        self._parts, self._channels_last = parts, channels_last
-        self.inputs, self.outputs = parts[0][0][0].numel(), sum(len(bias) for _, bias in parts)
+    def __init__(self, parts: Sequence[tuple[Tensor | None, Tensor]], *, channels_last: bool = False) -> None:
+        self._channels_last, self._parts, self.outputs = channels_last, [], 0
+        for weight, bias in parts:
+            span = slice(self.outputs, self.outputs + len(bias))
+            self._parts.append((None if weight is None else _Views(weight), _Views(bias), span))
+            self.outputs = span.stop
+        assert parts[0][0] is not None
+        self.inputs = parts[0][0][0].numel()
         self.weights = aligned_zeros(whole_lanes(self.inputs) + 1, padded(self.outputs))
         self.gradients = aligned_zeros(*self.weights.shape)
         self.transposed = aligned_zeros(self.outputs + 1, padded(self.inputs))
@@ -108,35 +121,51 @@ class PackedLinear(FusedLayer):
 
     def load_weights(self) -> None:
         """Take the model's current weights; they must stay the same until after the backward pass."""
-        start = 0
-        for weight, bias in self._parts:
-            rows = slice(start, start := start + len(bias))
-            ordered = self._ordered(weight.detach().numpy())
-            self.transposed[rows, : self.inputs] = ordered.reshape(len(bias), -1)
-            self.weights[-1, rows] = bias.detach().numpy()
+        for weight, bias, rows in self._parts:
+            self.weights[-1, rows] = bias.value()
+            if weight:
+                self.transposed[rows, : self.inputs] = self._ordered(weight.value()).reshape(-1, self.inputs)
         transpose(self.transposed, self.weights, self.outputs, self.inputs)
 
     def store_gradients(self) -> None:
         """Set the `.grad` of the model's parameters, and clear the sums for the next pass."""
-        start = 0
-        for weight, bias in self._parts:
-            columns = slice(start, start := start + len(bias))
-            gradient = self._ordered(_gradient_of(weight))
-            if gradient.ndim == 2 and not columns.start:
-                transpose(self.gradients, gradient, self.inputs, len(bias))
-            else:
-                gradient[:] = self.gradients[: self.inputs, columns].T.reshape(gradient.shape)
-            _gradient_of(bias)[:] = self.gradients[-1, columns]
+        for weight, bias, columns in self._parts:
+            bias.gradient()[:] = self.gradients[-1, columns]
+            if weight:
+                gradient = self._ordered(weight.gradient())
+                if gradient.ndim == 2 and not columns.start:
+                    transpose(self.gradients, gradient, self.inputs, columns.stop)
+                else:
+                    gradient[:] = self.gradients[: self.inputs, columns].T.reshape(gradient.shape)
         self.gradients.fill(0)
 
     def _ordered(self, weight: np.ndarray) -> np.ndarray:
         return weight.transpose(0, 2, 3, 1) if self._channels_last else weight
 
 
-def _gradient_of(parameter: Tensor) -> np.ndarray:
+def gradient_of(parameter: Tensor) -> np.ndarray:
     if parameter.grad is None:
         parameter.grad = parameter.new_zeros(parameter.shape)
     return parameter.grad.numpy()
+
+
+class _Views:
+    """A parameter and its `.grad` as arrays, which are made anew only if either has moved."""
+
+    def __init__(self, parameter: Tensor) -> None:
+        self._parameter, self._address, self._value = parameter, 0, _NO_GRADIENT
+        self._grad: Tensor | None = None
+        self._gradient = _NO_GRADIENT
+
+    def value(self) -> np.ndarray:
+        if (address := self._parameter.data_ptr()) != self._address:
+            self._address, self._value = address, self._parameter.detach().numpy()
+        return self._value
+
+    def gradient(self) -> np.ndarray:
+        if self._grad is None or self._parameter.grad is not self._grad:
+            self._gradient, self._grad = gradient_of(self._parameter), self._parameter.grad
+        return self._gradient
 
 
 class _Parameter:
@@ -144,7 +173,7 @@ class _Parameter:
 
     def __init__(self, parameter: Tensor) -> None:
         self.tensor, self.value = parameter, parameter.detach().numpy()
-        self.gradient = _gradient_of(parameter) if parameter.requires_grad else _NO_GRADIENT
+        self.gradient = gradient_of(parameter) if parameter.requires_grad else _NO_GRADIENT
 
 
 class BlasLinear(FusedLayer):

@@ -6,10 +6,12 @@ Here and in the other kernels, a matrix is C-ordered float32, and its rows are p
 import numpy as np
 
 from hogwild_envs.jit import kernel
-from hogwild_envs.sim.lanes import matrix_access
+from hogwild_envs.sim.lanes import matrix_access, square_transposer
 
 LANES = 16  # one AVX-512 register, two of AVX2 or four of NEON
 load, store, element = matrix_access(LANES)
+SQUARE = 8
+_transpose_square = square_transposer(SQUARE)
 
 
 def whole_lanes(width: int) -> int:
@@ -96,8 +98,11 @@ def add_outer_products(
 
 @kernel(_nrt=False)
 def transpose(source: np.ndarray, out: np.ndarray, rows: int, columns: int) -> None:
-    """out[:columns, :rows] = source[:rows, :columns].T, in strips that stay in the cache."""
-    for start in range(0, rows, LANES):
-        for j in range(columns):
-            for i in range(start, min(start + LANES, rows)):
-                out[np.uint64(j), np.uint64(i)] = element(source, i, j)
+    """out[:columns, :rows] = source[:rows, :columns].T, in squares and then along the edges."""
+    whole_rows, whole_columns = rows - rows % SQUARE, columns - columns % SQUARE
+    for i in range(0, whole_rows, SQUARE):
+        for j in range(0, whole_columns, SQUARE):
+            _transpose_square(source, i, j, out, j, i)
+    for i in range(rows):
+        for j in range(whole_columns if i < whole_rows else 0, columns):
+            out[np.uint64(j), np.uint64(i)] = element(source, i, j)

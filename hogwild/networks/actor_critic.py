@@ -64,6 +64,13 @@ class _Heads(nn.Module):
         self.value = _linear(inputs, 1, gain=1.0)
         self.log_std = nn.Parameter(torch.full((deviations,), -0.5)) if deviations else None
 
+    def policy_parts(self) -> list[tuple[Tensor | None, Tensor]]:
+        """The distribution's outputs as weights and biases. The deviations are a bias alone."""
+        return [
+            (self.policy.weight, self.policy.bias),
+            *([] if self.log_std is None else [(None, self.log_std)]),
+        ]
+
     def forward(self, for_policy: Tensor, for_value: Tensor) -> tuple[Tensor, Tensor]:
         outputs = self.policy(for_policy)
         if self.log_std is not None:

@@ -7,7 +7,6 @@ import math
 from typing import Any, Protocol
 
 import numpy as np
-import scipy.special
 import torch
 from gymnasium import spaces
 from torch import Tensor
@@ -40,6 +39,10 @@ def distribution_for(space: Any) -> Distribution:
     return Gaussian(space) if isinstance(space, spaces.Box) else Categorical(space)
 
 
+def standard_normal(uniform: np.ndarray) -> np.ndarray:
+    return torch.special.ndtri(torch.from_numpy(uniform.clip(1e-9, 1 - 1e-9))).numpy()
+
+
 class Categorical:
     """One independent choice for each part of the action; the outputs are their logits, joined."""
 
@@ -54,13 +57,13 @@ class Categorical:
             self._start = space.start
         self._shape, self._dtype = (-1, *space.shape), space.dtype
         ends = np.cumsum(counts.ravel()).tolist()
-        self._parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+        self.parts = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
         self.size = self.encoded_size = ends[-1]
         self.noise_size = len(ends)
 
     def choose(self, outputs: np.ndarray, noise: np.ndarray | None) -> np.ndarray:
         choices = np.empty((len(outputs), self.noise_size), np.int64)
-        for index, part in enumerate(self._parts):
+        for index, part in enumerate(self.parts):
             logits = outputs[:, part]
             if noise is None:
                 choices[:, index] = logits.argmax(1)
@@ -73,12 +76,12 @@ class Categorical:
         return (choices.reshape(self._shape) + self._start).astype(self._dtype, copy=False)
 
     def encode(self, choices: Tensor) -> Tensor:
-        starts = torch.tensor([part.start for part in self._parts])
+        starts = torch.tensor([part.start for part in self.parts])
         return torch.zeros(*choices.shape[:-1], self.size).scatter_(-1, choices + starts, 1.0)
 
     def score(self, outputs: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         log_prob = entropy = outputs.new_zeros(())
-        for index, part in enumerate(self._parts):
+        for index, part in enumerate(self.parts):
             logs = outputs[..., part].log_softmax(-1)
             log_prob = log_prob + logs.gather(-1, choices[..., index, None]).squeeze(-1)
             entropy = entropy - (logs.exp() * logs).sum(-1)
@@ -102,8 +105,7 @@ class Gaussian:
         mean, log_std = np.split(outputs, 2, axis=1)
         if noise is None:
             return mean
-        normal = scipy.special.ndtri(noise.clip(1e-9, 1 - 1e-9))
-        return (mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * normal).astype(np.float32)
+        return (mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * standard_normal(noise)).astype(np.float32)
 
     def to_action(self, choices: np.ndarray) -> np.ndarray:
         action = self.centre + self.reach * np.nan_to_num(choices).reshape(-1, *self._space.shape)

@@ -62,7 +62,7 @@ class NavigationFeatures(FixedFeatures):
         for name, start in self.starts.items():
             values, (kind, parameter) = observation[name], self._encodings[name]
             flat = values if values.ndim == 2 else values.reshape(len(values), -1)
-            write_encoded(int(kind), parameter, flat, first + start, out)
+            write_encoded(int(kind), float(parameter), flat, first + start, out)
         if clearance := self._clearance:
             write_clearance(
                 clearance.tables, observation[clearance.sensor], first + self.size - HEADINGS, out
@@ -72,10 +72,9 @@ class NavigationFeatures(FixedFeatures):
         """Of an observation that is passed on unchanged."""
         return range(self.starts[name], self.starts[name] + math.prod(self._shapes[name]))
 
-    def layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each observation's kind, parameter and start, for compiled callers of `write_encoded`."""
-        kinds, parameters = zip(*(self._encodings[name] for name in self.starts), strict=True)
-        return np.array(kinds, np.int64), np.array(parameters), np.array(list(self.starts.values()))
+    def layout(self) -> list[tuple[str, int, float, int]]:
+        """Each observation's name, kind, parameter and start, for compiled callers of `write_encoded`."""
+        return [(name, *self._encodings[name], start) for name, start in self.starts.items()]
 
     def clearance_layout(self) -> tuple[tuple[Any, ...], int, int]:
         """The tables, the observation's index and the start, for compiled callers of `write_clearance`."""

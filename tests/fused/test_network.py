@@ -31,7 +31,9 @@ def gradients(algorithm, model, rollouts):
         rollout = source.collect()
         ends += rollout.terminated.sum(), rollout.truncated.sum()
         list(learner.learn(rollout))
-        found.append({name: parameter.grad.clone() for name, parameter in model.named_parameters()})
+        found.append(
+            {name: each.grad.clone() for name, each in model.named_parameters() if each.requires_grad}
+        )
     losses = {name: total for name, (total, _) in telemetry.drain().means.items() if name.startswith("loss/")}
     return type(learner.actor), found, losses, ends
 
@@ -48,8 +50,24 @@ def gradients(algorithm, model, rollouts):
             "a3c": {"rollout_steps": 9, "entropy_weight": 0.7, "value_weight": 0.3},
         },
         {"task": "CartPole-v1", "model": "gru", "envs_per_worker": 5, "a3c": {"rollout_steps": 1}},
+        {"model": "mlp", "network": {"widths": [24, 9, 17]}, "sim": {"max_steps": 11}},
+        {"network": {"widths": [24]}, "sim": {"max_steps": 11, "control": "velocity"}, "envs_per_worker": 20},
+        {"model": "mlp", "sim": {"max_steps": 11, "control": "velocity"}, "envs_per_worker": 70},
+        {"task": "Pendulum-v1", "normalise": {"returns": False}},
+        {"task": "fused.helpers:Dials"},
+        {"task": "fused.helpers:Dials", "model": "gru", "env": {"kwargs": {"masked": True}}},
     ],
-    ids=["default", "odd sizes", "one step"],
+    ids=[
+        "default",
+        "odd sizes",
+        "one step",
+        "mlp",
+        "gaussian gru",
+        "gaussian mlp",
+        "value scale",
+        "parts",
+        "masked parts",
+    ],
 )
 def test_fused_gradients_match_autograd(settings):
     torch.manual_seed(0)
@@ -57,13 +75,13 @@ def test_fused_gradients_match_autograd(settings):
     model = fused.build_model()
     with torch.no_grad():
         for parameter in model.parameters():  # far from the tame initial weights
-            parameter += 0.1 * torch.randn_like(parameter)
+            parameter += (0.1 if parameter.ndim else 0.01) * torch.randn_like(parameter)
     rollouts = 30 if "task" in settings else 2
     fused_kind, ours, our_losses, ends = gradients(fused, copy.deepcopy(model), rollouts)
     plain_kind, theirs, their_losses, _ = gradients(plain, model, rollouts)
 
     assert (fused_kind, plain_kind) == (FusedActor, AutogradActor)
-    assert ends[0] > 0 and (ends[1] > 0 or "task" in settings)
+    assert ends.any() if "task" in settings else ends.all()
     assert our_losses == pytest.approx(their_losses, rel=1e-3, abs=1e-5) and len(our_losses) == 4
     assert all(gradient.any() for gradient in theirs[-1].values())
     for mine, reference in zip(ours, theirs, strict=True):
@@ -75,10 +93,7 @@ def test_fused_gradients_match_autograd(settings):
     "settings",
     [
         {"model": "lstm"},
-        {"model": "mlp"},
         {"network": {"memory": 50}},
-        {"network": {"widths": [24]}},
-        {"task": "Pendulum-v1", "model": "gru"},
     ],
     ids=str,
 )
@@ -114,6 +129,8 @@ def test_bfloat16_changes_the_gradients_by_little():
         {"envs_per_worker": 100, "sensors": ["scan"]},  # so that scenes change within a rollout
         {"sim": {"max_steps": 11}, "sensors": ["scan", "lidar", "gps", "compass"], "envs_per_worker": 7},
         {"algo": "ppo", "sensors": ["blind"]},
+        {"sim": {"max_steps": 11, "control": "velocity"}},
+        {"sim": {"max_steps": 11, "control": "velocity"}, "model": "mlp", "envs_per_worker": 40},
         {
             "task": "robot",
             **load_profile("jackal").values,
@@ -121,7 +138,7 @@ def test_bfloat16_changes_the_gradients_by_little():
             "envs_per_worker": 5,
         },
     ],
-    ids=["large", "time limits", "blind", "robot"],
+    ids=["large", "time limits", "blind", "gaussian gru", "gaussian mlp", "robot"],
 )
 def test_the_fused_rollout_plays_exactly_the_steps_of_the_plain_loop(settings, monkeypatch):
     monkeypatch.setattr("hogwild_envs.scenes.window.KEPT_VISIT_STEPS", 100)

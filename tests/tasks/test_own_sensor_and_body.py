@@ -96,12 +96,12 @@ def test_it_trains_in_the_fused_rollout(example, tmp_path, monkeypatch):
     count_steps = PointNavVectorEnv.count_steps
 
     def counting(envs, steps, episodes):
-        counted.append(steps * envs.num_envs)
+        counted.append(steps * envs.num_envs if steps > 1 else 0)
         count_steps(envs, steps, episodes)
 
     monkeypatch.setattr(PointNavVectorEnv, "count_steps", counting)
     summary = train(tmp_path, example, mode="train", steps=1024)
-    assert sum(counted) > summary["env_steps"] / 3  # the plain loop plays the steps near a time limit
+    assert sum(counted) > summary["env_steps"] / 3  # the plain loop plays the timed rollouts
 
 
 @pytest.mark.slow

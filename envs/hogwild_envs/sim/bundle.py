@@ -24,6 +24,7 @@ from numba.np.numpy_support import as_dtype
 from numpy.typing import NDArray
 
 from hogwild_envs.jit import kernel, kernel_key
+from hogwild_envs.sim.linking import Linked
 
 # A kernel that allocates nothing, and so needs no reference counts.
 lean_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
@@ -39,7 +40,7 @@ Doubles = Annotated[NDArray[np.float64], types.float64[::1]]
 DoubleRows = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 
 _WORD = ir.IntType(64)
-_WORDS_PER_FIELD = 3  # a value or an address, then up to two dimensions
+_WORDS_PER_FIELD = 4  # a value or an address, then up to three dimensions
 _SOURCE = Path(__file__).read_bytes()
 _kernels_by_key: dict[str, Dispatcher] = {}
 
@@ -48,8 +49,8 @@ _kernels_by_key: dict[str, Dispatcher] = {}
 class Bundle:
     """Subclass as a frozen dataclass. Fields are int, float, the array aliases, bundles, tables or Any.
 
-    A field declared as Any takes its type from its value, which may also be a tuple or a kernel. So numba
-    compiles what takes the bundle once for each such kernel, and calls it directly.
+    A field declared as Any takes its type from its value, which may also be None, a tuple or a kernel. So
+    numba compiles what takes the bundle once for each such kernel, and calls it directly.
     """
 
     def __post_init__(self) -> None:
@@ -91,7 +92,7 @@ class _Words:
             elif isinstance(kind, types.Array):
                 words[row, : 1 + kind.ndim] = value.ctypes.data, *value.shape
                 self.nbytes += value.nbytes
-            elif not isinstance(kind, _KernelType):
+            elif not isinstance(kind, _KernelType | types.NoneType):
                 table = _Words(list(kind), value) if isinstance(kind, types.BaseTuple) else value
                 words[row, 0] = table.address
                 self.nbytes += table.nbytes
@@ -137,19 +138,19 @@ class _KernelType(types.Type):
 
 
 def _type_of(value: Any) -> Any:
-    if isinstance(value, Bundle):
-        return vars(value)["_numba_type_"]
     if isinstance(value, Dispatcher):
         _kernels_by_key[kernel_key(value)] = value
         return _KernelType(kernel_key(value))
+    if value is None or isinstance(value, Bundle | Linked):
+        return typeof(value)
     if isinstance(value, tuple):
         return types.BaseTuple.from_types([_type_of(item) for item in value])
-    if isinstance(value, np.ndarray) and value.ndim in (1, 2) and value.flags.c_contiguous:
+    if isinstance(value, np.ndarray) and value.ndim in (1, 2, 3) and value.flags.c_contiguous:
         return typeof(value)
     if isinstance(value, Real):
         return types.int64 if isinstance(value, Integral) else types.float64
     raise TypeError(
-        f"Kernels cannot be given {value!r:.60}; use numbers, contiguous arrays of one or two dimensions, "
+        f"Kernels cannot be given {value!r:.60}; use numbers, contiguous arrays of one to three dimensions, "
         "bundles, and tuples of those."
     )
 
@@ -205,7 +206,7 @@ def _read(context: Any, builder: Any, words: Any, row: int, kind: Any) -> Any:
         value.set_metadata("invariant.load", builder.module.add_metadata([]))  # lets it leave loops
         return value
 
-    if isinstance(kind, _KernelType):
+    if isinstance(kind, _KernelType | types.NoneType):
         return context.get_dummy_value()  # its type says all
     if isinstance(kind, types.BaseTuple):
         table = builder.inttoptr(word(0), _WORD.as_pointer())
@@ -218,7 +219,9 @@ def _read(context: Any, builder: Any, words: Any, row: int, kind: Any) -> Any:
     array = context.make_array(kind)(context, builder)
     shape = [word(1 + axis) for axis in range(kind.ndim)]
     itemsize = _WORD(as_dtype(kind.dtype).itemsize)
-    strides = [itemsize] if kind.ndim == 1 else [builder.mul(shape[1], itemsize), itemsize]
+    strides = [itemsize]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(length, strides[0]))
     data = builder.inttoptr(word(0), array.data.type)
     populate_array(array, data=data, shape=shape, strides=strides, itemsize=itemsize, meminfo=None)
     return array._getvalue()

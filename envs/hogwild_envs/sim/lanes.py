@@ -257,6 +257,30 @@ def matrix_address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any,
     return builder.gep(array.data, [index], inbounds=True)
 
 
+def square_transposer(width: int) -> Any:
+    """`transpose(source, row, column, out, row, column)`, for float32 squares, which may be the same one."""
+    vector, half = ir.VectorType(ir.FloatType(), width), width // 2
+    zips = [
+        ir.VectorType(_WORD, width)([first + n // 2 + n % 2 * width for n in range(width)])
+        for first in (0, half)
+    ]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def rows_of(kind: Any, matrix: Any, top: Any, left: Any) -> list[Any]:
+            starts = (builder.add(top, _SIZE(n)) for n in range(width))
+            addresses = (matrix_address(context, builder, kind, matrix, row, left) for row in starts)
+            return [builder.bitcast(address, vector.as_pointer()) for address in addresses]
+
+        rows = [builder.load(start, align=4) for start in rows_of(signature.args[0], *args[:3])]
+        for _ in range(half.bit_length()):  # perfect shuffles
+            rows = [builder.shuffle_vector(rows[n], rows[half + n], by) for n in range(half) for by in zips]
+        for start, row in zip(rows_of(signature.args[3], *args[3:]), rows, strict=True):
+            builder.store(row, start, align=4)
+
+    place = (types.intp, types.intp)
+    return intrinsic(lambda _, source, i, j, out, k, m: (types.void(source, *place, out, *place), generate))
+
+
 def _data(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 

@@ -86,19 +86,17 @@ class A3CLearner:
         if isinstance(self.actor, FusedActor):
             network = self.actor.network
             sums = a3c_gradient(
+                self.actor.distribution,
                 network.outputs,
-                network.actions,
                 rollout.choices,
                 advantage,
                 targets,
                 rollout.valid,
-                value_weight,
-                entropy_weight,
-                self.settings.barrier_weight,
+                (value_weight, entropy_weight, self.settings.barrier_weight),
                 network.d_outputs,
             )
-            d_states = self.extra.backward_into(network, rollout, rows) if self.extra else None
-            network.backward(rollout.terminated | rollout.truncated, d_states)
+            d_hidden = self.extra.backward_into(network, rollout, rows) if self.extra else None
+            network.backward(rollout.terminated | rollout.truncated, d_hidden)
             return sums
         outputs, values = self.actor.graph()  # the same, through autograd
         log_prob, entropy = self.distribution.score(outputs, torch.from_numpy(rollout.choices))

@@ -1,12 +1,12 @@
-"""A3C's loss for autograd, and a compiled form of it that gives the gradient directly."""
+"""A3C's loss for autograd, and its twin that gives the gradient directly."""
 
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from hogwild.algorithms.common.actors import softmax
-from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild.fused.distributions import FusedDistribution
+from hogwild.fused.network import as_rows
 
 
 class A3CLossTerms(NamedTuple):
@@ -40,44 +40,31 @@ def barrier_term(logits: Tensor, valid: Tensor) -> Tensor:
     return -(valid / valid.shape[1] * logits.log_softmax(2)[..., 1:].mean(2)).sum()
 
 
-@kernel(fastmath=FAST_MATH)
 def a3c_gradient(
+    distribution: FusedDistribution,
     outputs: np.ndarray,
-    actions: int,
     choices: np.ndarray,
     advantage: np.ndarray,
     target: np.ndarray,
     valid: np.ndarray,
-    value_weight: float,
-    entropy_weight: float,
-    barrier_weight: float,
+    weights: tuple[float, float, float],
     d_outputs: np.ndarray,
 ) -> tuple[float, float, float]:
     """Return `loss_terms`, and write the gradient of their weighted sum into `d_outputs`.
 
-    `outputs` is [T, B, ...]: `actions` logits, then the value. The policy term includes the weighted
-    `barrier_term`.
+    `outputs` is [T, B, ...]: the distribution's, then the value. `weights` are those of the value, the
+    entropy and the `barrier_term`, which is included in the policy's.
     """
-    steps, batch = valid.shape
-    policy_sum = value_sum = entropy_sum = 0.0
-    probabilities = np.empty(actions, np.float32)
-    for t in range(steps):
-        for row in range(batch):
-            weight = valid[t, row] / batch
-            log_total, entropy = softmax(outputs, t, row, probabilities)
-            for action in range(actions):
-                probability, log_prob = probabilities[action], outputs[t, row, action] - log_total
-                gradient = probability * (advantage[t, row] + entropy_weight * (log_prob + entropy))
-                if action == choices[t, row, 0]:
-                    gradient -= advantage[t, row]
-                    policy_sum -= weight * advantage[t, row] * log_prob
-                if barrier_weight:
-                    share = (action > 0) / (actions - 1)
-                    gradient += barrier_weight * (probability - share)
-                    policy_sum -= weight * barrier_weight * share * log_prob
-                d_outputs[t, row, action] = weight * gradient
-            error = outputs[t, row, actions] - target[t, row]
-            d_outputs[t, row, actions] = weight * value_weight * error
-            value_sum += 0.5 * weight * error * error
-            entropy_sum += weight * entropy
-    return policy_sum, value_sum, entropy_sum
+    (value_weight, entropy_weight, barrier_weight), size = weights, distribution.size
+    outputs, d_outputs, choices = (as_rows(array[: len(valid)]) for array in (outputs, d_outputs, choices))
+    weight = valid.ravel() / np.float32(valid.shape[1])
+    scores, d_log_prob = distribution.score(outputs, choices), -weight * advantage.ravel()
+    distribution.backward(outputs, choices, scores, d_log_prob, -entropy_weight * weight, d_outputs)
+    policy = d_log_prob @ scores.log_prob
+    if barrier_weight:
+        (probabilities, logs), shares = scores.saved, (np.arange(size) > 0) / np.float32(size - 1)
+        d_outputs[:, :size] += barrier_weight * weight[:, None] * (probabilities - shares)
+        policy -= barrier_weight * (weight @ logs @ shares)
+    errors = outputs[:, size] - target.ravel()
+    d_outputs[:, size] = value_weight * weight * errors
+    return float(policy), 0.5 * float((weight * errors) @ errors), float(weight @ scores.entropy)

@@ -1,17 +1,16 @@
 """A model acting during a rollout, through autograd or the fused kernels, and keeping its forward pass."""
 
-import math
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hogwild.engine.protocols import Observation
+from hogwild.fused.distributions import FusedDistribution
 from hogwild.fused.network import FusedNetwork
 from hogwild.networks.actor_critic import state_size
 from hogwild.networks.distributions import Distribution
-from hogwild_envs.jit import FAST_MATH, kernel
 
 
 def as_tensors(observation: Observation) -> dict[str, Tensor]:
@@ -95,12 +94,12 @@ class AutogradActor:
 
 
 class FusedActor:
-    """For the models that the compiled kernels can run, with discrete actions."""
+    """For the models that the compiled kernels can run."""
 
-    def __init__(self, model: nn.Module, steps: int, batch: int, *, bfloat16: bool = False) -> None:
-        self.network = FusedNetwork(model, steps, batch, bfloat16=bfloat16)
-        self._steps, self._batch = steps, batch
-        self._choices = np.zeros((batch, 1), np.int64)
+    def __init__(self, network: FusedNetwork, distribution: Distribution) -> None:
+        self.network, self.distribution = network, FusedDistribution(distribution)
+        self._steps, self._batch = network.shape
+        self._choices = np.zeros((self._batch, distribution.noise_size), distribution.choice_type)
 
     def begin(self) -> None:
         self.network.load_weights()
@@ -111,53 +110,21 @@ class FusedActor:
         network = self.network
         network.carry_state((t - 1) % self._steps, t, ended)
         network.step(t, observation, self._batch)
-        sample(network.outputs, t, network.actions, noise, self._choices)
+        head = self.distribution
+        head.sample(head.ends, network.outputs[t], head.own_noise(noise), self._choices)
         return self._choices
 
     def first_state(self) -> np.ndarray:
         return self.network.states_before[0]
 
     def outputs(self) -> np.ndarray:
-        return self.network.outputs[: self._steps, :, : self.network.actions]
+        return self.network.outputs[: self._steps, :, : self.network.size]
 
     def values(self) -> np.ndarray:
-        return self.network.outputs[: self._steps, :, self.network.actions].copy()
+        return self.network.outputs[: self._steps, :, self.network.size].copy()
 
     def values_after(self, t: np.ndarray, rows: np.ndarray, observation: Observation) -> np.ndarray:
         network, spare = self.network, self._steps
         network.states_before[spare, : len(rows)] = network.states_after[t, rows]
         network.step(spare, observation, len(rows))
-        return network.outputs[spare, : len(rows), network.actions]
-
-
-@kernel(fastmath=FAST_MATH)
-def sample(outputs: np.ndarray, t: int, actions: int, noise: np.ndarray, choices: np.ndarray) -> None:
-    """Draw each row's choice from the `actions` logits in `outputs[t, row]`, with uniform `noise`."""
-    cumulative = np.empty(actions, np.float32)
-    for row in range(len(choices)):
-        highest, total = outputs[t, row, 0], np.float32(0)
-        for action in range(1, actions):
-            highest = max(highest, outputs[t, row, action])
-        for action in range(actions):
-            total += math.exp(outputs[t, row, action] - highest)
-            cumulative[action] = total
-        choice = 0
-        for action in range(actions - 1):
-            choice += cumulative[action] <= noise[row, 0] * total
-        choices[row, 0] = choice
-
-
-@kernel(fastmath=FAST_MATH, _nrt=False)
-def softmax(outputs: np.ndarray, t: int, row: int, probabilities: np.ndarray) -> tuple[Any, Any]:
-    """Fill `probabilities` from the logits in `outputs[t, row]`; return their log-sum-exp and entropy."""
-    highest, total, weighted = outputs[t, row, 0], np.float32(0), np.float32(0)
-    for action in range(1, len(probabilities)):
-        highest = max(highest, outputs[t, row, action])
-    for action in range(len(probabilities)):
-        probabilities[action] = math.exp(outputs[t, row, action] - highest)
-        total += probabilities[action]
-        weighted += probabilities[action] * (outputs[t, row, action] - highest)
-    for action in range(len(probabilities)):
-        probabilities[action] /= total
-    log_total = math.log(total)
-    return highest + log_total, log_total - weighted / total
+        return network.outputs[spare, : len(rows), network.size]

@@ -116,8 +116,8 @@ class ExtraLosses:
 
     def backward_into(self, network: FusedNetwork, rollout: RolloutBuffer, rows: np.ndarray) -> np.ndarray:
         """For the fused path: add to `d_outputs`, and return the gradient of the hidden states."""
-        steps, actions = len(rollout.rewards), network.actions
-        hidden = torch.tensor(network.states_after[:steps], requires_grad=True)
+        steps, actions = len(rollout.rewards), network.size
+        hidden = torch.tensor(network.hidden[:steps], requires_grad=True)
         heads = torch.tensor(network.outputs[:steps, :, : actions + 1], requires_grad=True)
         total = self.total(rollout, rows, hidden, heads[..., :actions], heads[..., actions])
         if total.requires_grad:

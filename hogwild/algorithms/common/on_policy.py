@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium.spaces import Discrete
 from torch import nn
 
 from hogwild.algorithms.common.actors import Actor, AutogradActor, FusedActor
@@ -22,7 +21,7 @@ from hogwild.algorithms.common.rollout import (
 from hogwild.algorithms.rewards.curiosity import actor_critic_with_curiosity
 from hogwild.algorithms.rewards.mixture import RewardMixer, RewardMixture
 from hogwild.engine.protocols import Group, Learner, WorkerContext
-from hogwild.fused.network import can_fuse
+from hogwild.fused.network import FusedNetwork, can_fuse
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.networks.actor_critic import FeedForwardActorCritic
 
@@ -56,8 +55,7 @@ class OnPolicyAlgorithm(BaseAlgorithm):
         return others | {GROUP: Group(optimizer=self.optimizer)}  # last, as it takes all that is left
 
     def fuses(self, model: nn.Module) -> bool:
-        is_plain = isinstance(self.spaces.action, Discrete) and self.spaces.mask is None
-        return self._context.fused and is_plain and can_fuse(self._policy_of(model))
+        return self._context.fused and can_fuse(self._policy_of(model))
 
     def _policy_of(self, model: nn.Module) -> nn.Module:
         return self.envs.front_end.policy(model) if self.envs.front_end else model
@@ -72,8 +70,9 @@ class OnPolicyAlgorithm(BaseAlgorithm):
     def build_actor(self, model: nn.Module) -> AutogradActor | FusedActor:
         policy = self._policy_of(model)
         if self.fuses(model):
+            shape, mask = (self.settings.rollout_steps, self.envs_per_worker), self.spaces.mask
             return FusedActor(
-                policy, self.settings.rollout_steps, self.envs_per_worker, bfloat16=self.bfloat16
+                FusedNetwork(policy, *shape, bfloat16=self.bfloat16, mask=mask), self.distribution
             )
         return AutogradActor(policy, self.distribution, self.envs_per_worker, keep_graph=self.keeps_graph)
 

@@ -36,8 +36,8 @@ class RolloutBuffer:
 class FusedSteps(Protocol):
     """Acts and simulates in one compiled loop. `EnvFactory.fused_rollout_for` makes it."""
 
-    def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
-        """Play as many steps from `first` as it can, and update `ended`. Returns the first that is left."""
+    def __call__(self, ended: np.ndarray, noise: np.ndarray) -> None:
+        """Fill the rollout, and update `ended`."""
         ...
 
 
@@ -81,15 +81,11 @@ class RolloutCollector:
         with self._telemetry.stage("acting"):
             self._actor.begin()
         noise = self._random.random(self._noise_shape)  # for sampling the actions
-        fused_steps = None if self._telemetry.timing else self._fused_steps  # they cannot time their stages
-        t = 0
-        while t < len(noise):
-            if fused_steps:
-                t = fused_steps(t, self._ended, noise)
-            if t < len(noise):  # a step that they cannot play, or every step without them
-                choices = act(t, self._observations[t], self._ended, noise[t])
-                simulate(t, choices)
-                t += 1
+        if self._fused_steps and not self._telemetry.timing:  # they cannot time their stages
+            self._fused_steps(self._ended, noise)
+        else:
+            for t in range(len(noise)):
+                simulate(t, act(t, self._observations[t], self._ended, noise[t]))
         rollout.reset_steps = self._environments.take_reset_steps()
         self._environments.episodes.add_steps(rollout.rewards, rollout.terminated, rollout.truncated)
         if self._environments.clip_rewards:  # only now, so that the logged returns are raw

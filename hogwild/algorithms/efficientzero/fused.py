@@ -14,7 +14,6 @@ from hogwild.engine.protocols import Observation
 from hogwild.fused.elementwise import cosine, layer_norm, lstm, lstm_backward, relu, softmax_exp
 from hogwild.fused.layers import BufferedSequential, PackedLinear
 from hogwild.fused.matmul import LANES, load, padded, product, store
-from hogwild.fused.network import ArrayTuple
 from hogwild.networks.features import FixedFeatures
 from hogwild_envs.jit import FAST_MATH, kernel
 from hogwild_envs.sim.lanes import aligned_zeros, larger
@@ -195,9 +194,9 @@ class FusedImagination:
 
 @kernel(_nrt=False)
 def _imagine(
-    weights: ArrayTuple,
+    weights: tuple[np.ndarray, ...],
     sizes: np.ndarray,
-    scratch: ArrayTuple,
+    scratch: tuple[np.ndarray, ...],
     bins: np.ndarray,
     prefix_steps: int,
     states: np.ndarray,

@@ -27,6 +27,7 @@ from hogwild.algorithms.ppo.config import PPOConfig
 from hogwild.algorithms.ppo.loss import PPOBatch, PPOCoefficients, PPOLossTerms, clipped_loss, ppo_gradient
 from hogwild.algorithms.rewards.mixture import build_mixture
 from hogwild.engine.protocols import WorkerContext
+from hogwild.fused.distributions import FusedDistribution
 from hogwild.fused.network import FusedNetwork
 from hogwild.networks.distributions import Distribution
 
@@ -49,7 +50,7 @@ class PPO(OnPolicyAlgorithm):
         self, model: nn.Module, actor: AutogradActor | FusedActor, context: WorkerContext
     ) -> "PPOLearner":
         fuses, mask = isinstance(actor, FusedActor), self.spaces.mask
-        passes = PPOFusedPass(model) if fuses else PPOAutogradPass(model, self.distribution, mask)
+        passes = (PPOFusedPass if fuses else PPOAutogradPass)(model, self.distribution, mask)
         random = np.random.default_rng(context.seeds.spawn(1)[0])
         extra = self.extra_losses(model, context.telemetry)
         return PPOLearner(self.settings, actor, passes, self.distribution, random, context, extra)
@@ -135,24 +136,18 @@ class PPOAutogradPass:
 class PPOFusedPass:
     """The same through the compiled kernels."""
 
-    def __init__(self, model: nn.Module) -> None:
-        self._model = model
+    def __init__(self, model: nn.Module, distribution: Distribution, mask: str | None = None) -> None:
+        self._model, self._distribution, self._mask = model, FusedDistribution(distribution), mask
         self._networks: dict[tuple[int, ...], FusedNetwork] = {}  # minibatches may differ by one row
 
     def forward(self, sequences: Sequences, batch: PPOBatch, coefficients: PPOCoefficients) -> PPOLossTerms:
         steps, rows = shape = sequences.ended.shape
         if shape not in self._networks:
-            self._networks[shape] = FusedNetwork(self._model, steps, rows)
+            self._networks[shape] = FusedNetwork(self._model, steps, rows, mask=self._mask)
         network, self._ended = self._networks[shape], sequences.ended
         network.load_weights()
-        network.states_before[0] = sequences.first_state
-        for t in range(steps):
-            if t:
-                network.carry_state(t - 1, t, sequences.ended[t - 1])
-            network.step(t, {name: array[t] for name, array in sequences.observations.items()}, rows)
-        return PPOLossTerms(
-            *ppo_gradient(network.outputs, network.actions, batch, coefficients, network.d_outputs)
-        )
+        network.unroll(*sequences)
+        return ppo_gradient(self._distribution, network.outputs, batch, coefficients, network.d_outputs)
 
     def backward(self, extra: ExtraLosses | None, rollout: RolloutBuffer, rows: np.ndarray) -> None:
         network = self._networks[self._ended.shape]

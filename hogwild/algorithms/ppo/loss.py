@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hogwild.algorithms.common.actors import softmax
+from hogwild.fused.distributions import FusedDistribution
+from hogwild.fused.network import as_rows
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # PPO's clip leaves a bad action's ratio unbounded above. A lone learner seldom goes there, but other workers
@@ -65,38 +66,52 @@ def clipped_loss(
     return loss, PPOLossTerms(*means.tolist())
 
 
-@kernel(fastmath=FAST_MATH)
 def ppo_gradient(
-    outputs: np.ndarray, actions: int, batch: PPOBatch, coefficients: PPOCoefficients, d_outputs: np.ndarray
-) -> tuple[float, float, float, float, float]:
+    distribution: FusedDistribution,
+    outputs: np.ndarray,
+    batch: PPOBatch,
+    coefficients: PPOCoefficients,
+    d_outputs: np.ndarray,
+) -> PPOLossTerms:
     """Return the terms of `clipped_loss`, and write its gradient into `d_outputs`.
 
-    `outputs` is [T, B, ...]: `actions` logits, then the value.
+    `outputs` is [T, B, ...]: the distribution's, then the value.
     """
-    steps, rows = batch.valid.shape
-    share, clip = 1 / batch.valid.sum(), coefficients.clip
-    policy_mean = value_mean = entropy_mean = kl = clip_fraction = 0.0
-    probabilities = np.empty(actions, np.float32)
-    for t in range(steps):
-        for row in range(rows):
-            weight, choice = share * batch.valid[t, row], batch.choices[t, row, 0]
-            log_total, entropy = softmax(outputs, t, row, probabilities)
-            log_ratio = outputs[t, row, choice] - log_total - batch.acted_log_prob[t, row]
-            log_ratio = MAX_LOG_RATIO if log_ratio > MAX_LOG_RATIO else log_ratio
-            ratio, advantage = math.exp(log_ratio), batch.advantage[t, row]
-            low, high = (0.0, 1 + clip) if advantage > 0 else (1 - clip, MAX_RATIO)
-            pull = advantage * ratio if low <= ratio <= high else 0.0
-            for action in range(actions):
-                surprise = outputs[t, row, action] - log_total + entropy
-                gradient = probabilities[action] * (pull + coefficients.entropy * surprise) - pull * (
-                    action == choice
-                )
-                d_outputs[t, row, action] = weight * gradient
-            error = outputs[t, row, actions] - batch.target[t, row]
-            d_outputs[t, row, actions] = weight * coefficients.value * error
-            policy_mean -= weight * advantage * min(max(ratio, low), high)
-            value_mean += 0.5 * weight * error * error
-            entropy_mean += weight * entropy
-            kl += weight * (ratio - 1 - log_ratio)
-            clip_fraction += weight * (abs(ratio - 1) > clip)
-    return policy_mean, value_mean, entropy_mean, kl, clip_fraction
+    choices, acted_log_prob, advantage, target, valid = map(as_rows, batch)
+    outputs, d_outputs, size = as_rows(outputs), as_rows(d_outputs), distribution.size
+    scores, gradients = distribution.score(outputs, choices), np.empty((3, len(valid)), np.float32)
+    steps = scores.log_prob - acted_log_prob, scores.entropy, outputs[: len(valid), size] - target, advantage
+    terms = _clipped_gradient(*steps, valid, *map(float, coefficients), gradients)
+    distribution.backward(outputs, choices, scores, gradients[0], gradients[1], d_outputs)
+    d_outputs[: len(valid), size] = gradients[2]
+    return PPOLossTerms(*terms)
+
+
+@kernel(fastmath=FAST_MATH, _nrt=False)
+def _clipped_gradient(
+    log_ratios: np.ndarray,
+    entropies: np.ndarray,
+    errors: np.ndarray,
+    advantages: np.ndarray,
+    valid: np.ndarray,
+    clip: float,
+    value_weight: float,
+    entropy_weight: float,
+    gradients: np.ndarray,
+) -> tuple[float, float, float, float, float]:
+    """The rows of `gradients` are for the log-probabilities, the entropies and the values."""
+    count, policy, value, entropy, kl, clip_fraction = 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in range(len(valid)):
+        count += valid[i]
+    for i in range(len(valid)):
+        log_ratio = MAX_LOG_RATIO if log_ratios[i] > MAX_LOG_RATIO else log_ratios[i]
+        weight, ratio, advantage = valid[i] / count, math.exp(log_ratio), advantages[i]
+        low, high = (0.0, 1 + clip) if advantage > 0 else (1 - clip, MAX_RATIO)
+        gradients[0, i] = 0.0 if ratio < low or ratio > high else -weight * advantage * ratio
+        gradients[1, i], gradients[2, i] = -weight * entropy_weight, weight * value_weight * errors[i]
+        policy -= weight * advantage * (low if ratio < low else high if ratio > high else ratio)
+        value += 0.5 * weight * errors[i] * errors[i]
+        entropy += weight * entropies[i]
+        kl += weight * (ratio - 1 - log_ratio)
+        clip_fraction += weight * (abs(ratio - 1) > clip)
+    return policy, value, entropy, kl, clip_fraction

@@ -7,7 +7,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import scipy.special
 import torch
 from torch import Tensor, nn
 
@@ -15,7 +14,7 @@ from hogwild.engine.protocols import ModelWithPolicy, Observation
 from hogwild.engine.statistics import Moments
 from hogwild.networks.actor_critic import Step
 from hogwild.networks.blocks import MLP, GRUCell, frozen_copy
-from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian
+from hogwild.networks.distributions import LOG_STD_RANGE, Gaussian, standard_normal
 from hogwild.networks.features import Features, FixedFeatures
 from hogwild.networks.normalisation import NormalisedFeatures
 
@@ -184,7 +183,7 @@ class SquashedPolicy:
     def act(
         self, observation: Observation, state: np.ndarray, noise: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        normal = np.zeros_like(noise) if self._greedy else scipy.special.ndtri(noise.clip(1e-9, 1 - 1e-9))
+        normal = np.zeros_like(noise) if self._greedy else standard_normal(noise)
         with torch.no_grad():
             seen = self._model.state({name: torch.from_numpy(array) for name, array in observation.items()})
             choices, _ = self._model.actor(seen, torch.from_numpy(normal).float())

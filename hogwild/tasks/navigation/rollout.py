@@ -1,22 +1,26 @@
 """Rollouts of PointNav and of robots, with the network and the simulator in one compiled loop.
 
-`RolloutCollector`'s own loop is its slow twin. That plays the steps at which a time limit or a change of
-scene may fall, and every step of a rollout whose stages are timed.
+`RolloutCollector`'s own loop is its slow twin. That plays the rollouts whose stages are timed.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
-from hogwild.algorithms.common.actors import Actor, FusedActor, sample
+from hogwild.algorithms.common.actors import Actor, FusedActor
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.algorithms.common.rollout import RolloutBuffer
-from hogwild.fused.network import FusedNetwork, carry, forward
+from hogwild.fused.network import ONE_STEP, as_rows
+from hogwild.fused.recurrent import carry
 from hogwild.networks.clearance import write_clearance
+from hogwild.networks.distributions import Gaussian
 from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
-from hogwild_envs.jit import kernel
-from hogwild_envs.sim.body import DiscreteBody
+from hogwild_envs.sim.bundle import Bundle, BundleTable, Ints, SingleRows, lean_kernel
+from hogwild_envs.sim.linking import Linked, call
+from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.steps import take_slots
 from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
@@ -26,117 +30,191 @@ from hogwild_envs.tasks.robot.environments import RobotVectorEnv
 def fused_rollout_for(
     environments: Environments, actor: Actor, rollout: RolloutBuffer
 ) -> "FusedRollout | None":
-    """None unless the fused network plays the plain task, with discrete actions and no camera."""
+    """None unless the fused network plays the plain task, with no camera and no map."""
     envs = environments.batch
     if not (isinstance(actor, FusedActor) and type(envs) in (PointNavVectorEnv, RobotVectorEnv)):
         return None
-    assert isinstance(envs, NavigationVectorEnv)
-    if envs.observers or envs.task.camera or not isinstance(envs.task.body, DiscreteBody):
+    assert isinstance(envs, NavigationVectorEnv) and isinstance(envs.task, PointNavRules)
+    if envs.observers or envs.task.camera or envs.task.own_map or envs.task.sketcher:
         return None
-    if isinstance(envs.task, PointNavRules) and (envs.task.own_map or envs.task.sketcher):
+    if not isinstance(actor.network.fixed_features, NavigationFeatures):
         return None
-    features = actor.network.fixed_features
-    if not isinstance(features, NavigationFeatures):
-        return None
-    return FusedRollout(envs, environments.episodes, actor.network, features, rollout)
+    return FusedRollout(envs, environments.episodes, actor, rollout)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading(Bundle):
+    """One part of the observation: how it is encoded, and where it goes."""
+
+    kind: int
+    parameter: float
+    start: int  # among the features
+    latest: SingleRows
+    stored: SingleRows  # the rollout's
+    finals: SingleRows  # a row for each time limit so far
+
+
+@dataclass(frozen=True, eq=False)
+class _Loop(Bundle):
+    """All that stays the same from one rollout to the next."""
+
+    # Linked kernels, in the order in which a step calls them.
+    carry: Any
+    write_encoded: Any
+    write_clearance: Any
+    forward: Any
+    sample: Any
+    step: Any
+    take_slots: Any
+    begin: Any
+
+    readings: BundleTable[_Reading]
+    reading_count: int
+    clearance: Any  # its tables, its reading's index and its start
+    network: Any
+    one_step: Any
+    ends: Ints
+    bounds: SingleRows  # of a continuous body's commands
+    window: Any
+    activations: Any  # the states before and after each step, the features and the outputs
+    record: Any  # the rollout's choices, rewards and ends, and the scores
 
 
 class FusedRollout:
     def __init__(
-        self,
-        envs: NavigationVectorEnv,
-        episodes: EpisodeLog,
-        network: FusedNetwork,
-        features: NavigationFeatures,
-        rollout: RolloutBuffer,
+        self, envs: NavigationVectorEnv, episodes: EpisodeLog, actor: FusedActor, rollout: RolloutBuffer
     ) -> None:
-        assert isinstance(envs.task, PointNavRules)
-        self._envs, self._task, self._episodes = envs, envs.task, episodes
-        self._network, self._rollout = network, rollout
-        readings = tuple(envs.task.observation[name] for name in features.starts)
-        observations = tuple(rollout.observations[name] for name in features.starts)
-        self._seen = (readings, observations, *features.layout(), *features.clearance_layout())
-        scores = np.zeros((len(envs.task.metrics), rollout.rewards.size))
-        self._record = (rollout.choices, rollout.rewards, rollout.terminated, scores)
-        self._scores = dict(zip(envs.task.metrics, scores, strict=True))
+        task, window, network, head = envs.task, envs.window, actor.network, actor.distribution
+        features = network.fixed_features
+        assert isinstance(task, PointNavRules) and isinstance(features, NavigationFeatures)
+        self._envs, self._task, self._episodes, self._rollout, self._head = (
+            envs,
+            task,
+            episodes,
+            rollout,
+            head,
+        )
+        parts, self._finals = BundleTable[_Reading](len(features.starts)), {}
+        for index, (name, *layout) in enumerate(features.layout()):
+            stored = as_rows(rollout.observations[name])
+            self._finals[name] = np.empty_like(stored)
+            parts[index] = _Reading(*layout, task.observation[name], stored, self._finals[name])
+        self._scores = np.zeros((len(task.metrics), rollout.rewards.size))
 
-    def __call__(self, first: int, ended: np.ndarray, noise: np.ndarray) -> int:
-        """Play on from step `first` for as long as it can, and return the step that it has reached."""
-        task, window = self._task, self._envs.window
-        end = min(len(noise), first + self._envs.uneventful_steps())
-        if end > first:
-            world = (task.batch, task.robot, task.kernels, window.open, window.running, window.steps_left)
-            began, finished = _play(
-                first, end, ended, noise, *world, *self._seen, *self._network.buffers, *self._record
+        batch, (step, begin, state) = task.batch, task.kernels()
+        flags, matrix, noise = rollout.terminated[0], network.features[0], np.zeros(rollout.choices.shape[1:])
+        clearance = features.clearance_layout()
+        self._loop = _Loop(
+            Linked(carry, matrix, matrix, flags),
+            Linked(write_encoded, 0, 0.0, matrix, 0, matrix),
+            Linked(write_clearance, clearance[0], matrix, 0, matrix),
+            Linked(network.passes.forward, network.passes.buffers, 0, 0, 0, ONE_STEP),
+            Linked(head.sample, head.ends, matrix, noise, rollout.choices[0]),
+            Linked(step, batch, task.robot, state),
+            Linked(take_slots, batch, flags, window.open, window.running, window.steps_left),
+            Linked(begin, batch, task.robot, state, flags, True),
+            readings=parts,
+            reading_count=len(features.starts),
+            clearance=clearance,
+            network=network.passes.buffers,
+            one_step=ONE_STEP,
+            ends=head.ends,
+            bounds=_command_bounds(task.action_space),
+            window=(window.open, window.running, window.steps_left),
+            activations=(*network.padded_states, network.features, network.outputs),
+            record=(rollout.choices, rollout.rewards, rollout.terminated, rollout.truncated, self._scores),
+        )
+        self._play(0, 0, flags, noise[None])  # no steps: so that it is compiled before the run's clock starts
+
+    def __call__(self, ended: np.ndarray, noise: np.ndarray) -> None:
+        rollout, noise, first = self._rollout, self._head.own_noise(noise), 0
+        rollout.valid.fill(True)
+        while first < len(noise):
+            end = min(len(noise), first + self._envs.steps_to_rotation())
+            began, finished = self._play(first, end, ended, noise)
+            self._episodes.add_scores(
+                dict(zip(self._task.metrics, self._scores, strict=True)), slice(finished)
             )
-            self._rollout.truncated[first:end], self._rollout.valid[first:end] = False, True
+            counts, taken = rollout.truncated[first:end].sum(1), 0
+            for t in counts.nonzero()[0].tolist():
+                rows = slice(taken, taken := taken + counts[t])
+                finals = {name: array[rows].copy() for name, array in self._finals.items()}
+                rollout.final_observations[first + t] = finals
             self._envs.count_steps(end - first, began)
-            self._episodes.add_scores(self._scores, slice(finished))
-        return end
+            first = end
+
+    def _play(self, first: int, end: int, ended: np.ndarray, noise: np.ndarray) -> tuple[int, int]:
+        task = self._task  # a new scene may have replaced its bundles
+        return _play(first, end, ended, noise, task.batch, task.robot, task.kernels().state, self._loop)
 
 
-@kernel
+def _command_bounds(space: Any) -> np.ndarray:
+    """Rows for the centre, the reach, the lowest and the highest; with no columns for discrete actions."""
+    if not isinstance(space, Box):
+        return np.zeros((4, 0), np.float32)
+    gaussian = Gaussian(space)
+    return np.array([gaussian.centre, gaussian.reach, space.low, space.high], np.float32)
+
+
+@lean_kernel
 def _play(
     first: int,
     end: int,
     ended: np.ndarray,
     noise: np.ndarray,
-    batch: Any,
+    batch: Batch,
     robot: Any,
-    rules: Any,
-    is_open: np.ndarray,
-    running: np.ndarray,
-    steps_left: np.ndarray,
-    readings: tuple[np.ndarray, ...],
-    observations: tuple[np.ndarray, ...],
-    kinds: np.ndarray,
-    parameters: np.ndarray,
-    starts: np.ndarray,
-    clearance: tuple[Any, ...],
-    clearance_part: int,
-    clearance_start: int,
-    sizes: np.ndarray,
-    weights: tuple[np.ndarray, ...],
-    inputs: tuple[np.ndarray, ...],
-    gates: np.ndarray,
-    outputs: np.ndarray,
-    scratch: tuple[np.ndarray, ...],
-    pairs: tuple[np.ndarray, ...],
-    choices: np.ndarray,
-    rewards: np.ndarray,
-    terminated: np.ndarray,
-    scores: np.ndarray,
+    state: Any,
+    loop: _Loop,
 ) -> tuple[int, int]:
     """Play steps `first` to `end`, and update `ended`.
 
-    Returns how many episodes began and how many ended. Each of the latter fills a column of `scores`.
+    Returns how many episodes began and how many ended. Each of the latter fills a column of the scores.
     """
-    rows, episodes, finished = len(ended), 0, 0
+    states_before, states_after, features, outputs = loop.activations
+    choices, rewards, terminated, truncated, scores = loop.record
+    tables, ranges, clearance_start = loop.clearance
+    rows, episodes, finished, cut = len(ended), 0, 0, 0
     for t in range(first, end):
-        carry(inputs[-1][(t - 1) % len(noise)], inputs[-2][t], ended)
-        for part in range(len(kinds)):
-            write_encoded(kinds[part], parameters[part], readings[part], starts[part], inputs[0][t])
-        write_clearance(clearance, readings[clearance_part], clearance_start, inputs[0][t])
-        forward(sizes, weights, inputs, gates, outputs, scratch, pairs, t, rows)
-        sample(outputs, t, batch.action_count, noise[t], choices[t])
-        for row in range(rows):
-            batch.actions[row] = choices[t, row, 0]
-        rules.step(batch, robot, rules.state)
+        call(loop.carry, (states_after[(t - 1) % len(noise)], states_before[t], ended))
+        for index in range(loop.reading_count):
+            part = loop.readings[index]
+            call(loop.write_encoded, (part.kind, part.parameter, part.latest, part.start, features[t]))
+        call(loop.write_clearance, (tables, loop.readings[ranges].latest, clearance_start, features[t]))
+        call(loop.forward, (loop.network, t, t + 1, rows, loop.one_step))
+        call(loop.sample, (loop.ends, outputs[t], noise[t], choices[t]))
+        _set_actions(batch, choices[t], loop.bounds)
+        call(loop.step, (batch, robot, state))
         for row in range(rows):
             rewards[t, row] = batch.rewards[row]
-            terminated[t, row] = ended[row] = batch.terminated[row]
+            terminated[t, row], truncated[t, row] = batch.terminated[row], batch.truncated[row]
+            ended[row] = batch.terminated[row] | batch.truncated[row]
             for metric in range(len(scores) * ended[row]):
                 scores[metric, finished] = batch.scores[metric, row]
-            finished += ended[row]
-        episodes += take_slots(batch, ended, is_open, running, steps_left)
-        rules.begin(batch, robot, rules.state, ended, np.bool_(True))
-        for part in range(len(kinds)):
-            _copy(readings[part], observations[part][t + 1])
+            for index in range(loop.reading_count * batch.truncated[row]):
+                _copy_rows(loop.readings[index].latest[row : row + 1], loop.readings[index].finals[cut:])
+            finished, cut = finished + ended[row], cut + batch.truncated[row]
+        episodes += call(loop.take_slots, (batch, ended, *loop.window))
+        call(loop.begin, (batch, robot, state, ended, True))
+        for index in range(loop.reading_count):
+            _copy_rows(loop.readings[index].latest, loop.readings[index].stored[(t + 1) * rows :])
     return episodes, finished
 
 
-@kernel(_nrt=False)
-def _copy(source: np.ndarray, out: np.ndarray) -> None:
-    for row in range(source.shape[0]):
+@lean_kernel
+def _set_actions(batch: Batch, choices: np.ndarray, bounds: np.ndarray) -> None:
+    """The twin of `Distribution.to_action`."""
+    for row in range(len(choices)):
+        if not bounds.shape[1]:
+            batch.actions[row] = choices[row, 0]
+        for column in range(bounds.shape[1]):
+            choice = np.float32(choices[row, column])
+            command = bounds[0, column] + bounds[1, column] * (choice if choice == choice else np.float32(0))
+            batch.commands[row, column] = min(max(command, bounds[2, column]), bounds[3, column])
+
+
+@lean_kernel
+def _copy_rows(source: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(source)):
         for column in range(source.shape[1]):
             out[row, column] = source[row, column]

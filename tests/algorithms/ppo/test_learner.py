@@ -61,9 +61,23 @@ def learn(algorithm, model, *, drift, rollouts=3):
     return learner, gradients, {name: total / n for name, (total, n) in telemetry.drain().means.items()}
 
 
-@pytest.mark.parametrize("task", ["pointnav", "explore"])
-def test_fused_gradients_match_autograd_while_the_weights_move(task):
-    fused, plain = build(**NAVIGATION, task=task), build(**NAVIGATION, task=task, fused=False)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        NAVIGATION,
+        NAVIGATION | {"task": "explore"},
+        SMALL | {"task": "explore", "model": "mlp"},
+        NAVIGATION | {"sim": {"max_steps": 8, "control": "velocity"}},
+        SMALL | {"task": "Pendulum-v1"},
+        SMALL | {"task": "CartPole-v1"},
+        SMALL | {"task": "Taxi"},
+        SMALL | {"task": "fused.helpers:Dials"},
+        RECURRENT | {"task": "fused.helpers:Dials", "model": "gru", "envs_per_worker": 50},
+    ],
+    ids=["gru", "cnn", "cnn mlp", "gaussian gru", "gaussian mlp", "mlp", "masked", "parts", "parts gru"],
+)
+def test_fused_gradients_match_autograd_while_the_weights_move(settings):
+    fused, plain = build(**settings), build(**settings, fused=False)
     model = untamed(fused)
     our_learner, ours, our_means = learn(fused, copy.deepcopy(model), drift=0.06)
     their_learner, theirs, their_means = learn(plain, model, drift=0.06)

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hogwild.algorithms.ppo.loss import PPOBatch, PPOCoefficients, clipped_loss, ppo_gradient
+from hogwild.fused.distributions import FusedDistribution
 from hogwild.networks.distributions import Categorical
 
 
@@ -64,6 +65,7 @@ def test_the_compiled_gradient_matches_autograd(steps, rows, actions):
     loss, terms = clipped_loss(log_prob, entropy, tensor[..., -1], batch, coefficients)
     loss.backward()
     gradient = np.zeros_like(outputs)
-    assert ppo_gradient(outputs, actions, batch, coefficients, gradient) == pytest.approx(terms, abs=1e-4)
+    fused = FusedDistribution(Categorical(Discrete(actions)))
+    assert ppo_gradient(fused, outputs, batch, coefficients, gradient) == pytest.approx(terms, abs=1e-4)
     np.testing.assert_allclose(gradient, tensor.grad, atol=1e-5)
     assert not gradient[~valid].any()

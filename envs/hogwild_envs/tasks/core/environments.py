@@ -159,21 +159,21 @@ class NavigationVectorEnv(VectorEnv):
         if waiting is not None:
             self._restart(waiting)
 
-        self._steps_to_rotation -= self.num_envs
+        self.count_steps(1, 0)
+        return self._observe(), batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy(), infos
+
+    def steps_to_rotation(self) -> int:
+        """After how many steps the scenes may change. A compiled caller takes no more at once."""
+        return -(-self._steps_to_rotation // self.num_envs)
+
+    def count_steps(self, steps: int, episodes: int) -> None:
+        """Note so many steps of the batch and new episodes, and change the scenes if that is due."""
+        self._steps_to_rotation -= steps * self.num_envs
+        self.window.count_episodes(episodes)
         if self._steps_to_rotation <= 0:
             self._steps_to_rotation = ROTATE_STEPS
             if self.window.rotate():
                 self._load_scenes()
-        return self._observe(), batch.rewards.copy(), batch.terminated.copy(), batch.truncated.copy(), infos
-
-    def uneventful_steps(self) -> int:
-        """How many of the next steps are sure to bring no time limit and no change of scene."""
-        return min(self.task.steps_to_limit() - 1, (self._steps_to_rotation - 1) // self.num_envs)
-
-    def count_steps(self, steps: int, episodes: int) -> None:
-        """For a compiled caller that has taken uneventful steps itself, and begun so many episodes."""
-        self._steps_to_rotation -= steps * self.num_envs
-        self.window.count_episodes(episodes)
 
     def render(self) -> tuple[Any, ...] | None:
         if self.render_mode is None:

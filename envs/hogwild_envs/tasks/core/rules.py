@@ -208,10 +208,6 @@ class Rules(ABC):
     def step(self) -> int:
         """Play the batch's actions. Returns how many episodes ended, or BAD_ACTION with nothing changed."""
 
-    def steps_to_limit(self) -> int:
-        """The fewest steps after which a time limit can end an episode, whether it has begun or not."""
-        return self.config.max_steps - int(self.batch.agents["steps"].max())
-
     def outcome(self, row: int) -> dict[str, Any]:
         """The results of a finished episode, as plain values."""
         agent = self.batch.agents[row]

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numba
 import numpy as np
@@ -60,8 +60,7 @@ class Goals(Bundle):
     readings: SingleRows
 
 
-@dataclass(frozen=True, eq=False)
-class Kernels(Bundle):
+class Kernels(NamedTuple):
     """For a compiled caller: the `step` and `begin` of a task's rules, and the third argument of both."""
 
     step: Any
@@ -91,7 +90,6 @@ class PointNavRules(GoalRules):
     takes_any_body = True
     sensor_options: ClassVar[tuple[str, ...]] = (MAP, SKETCH)
     uses_odometry = False
-    kernels: Kernels  # once a scene has been loaded
 
     def __init__(self, size: int = 1, slots: int = 1, **setup: Any) -> None:
         super().__init__(size, slots, **setup)
@@ -117,9 +115,8 @@ class PointNavRules(GoalRules):
         if prepared and (lacking := len(prepared.level.mesh.points) - self.goals.fields_m.shape[1]) > 0:
             fields_m = np.pad(self.goals.fields_m, ((0, 0), (0, lacking)))
             self.goals = dataclasses.replace(self.goals, fields_m=fields_m)
-            self.kernels = self.bind_kernels()
 
-    def bind_kernels(self) -> Kernels:
+    def kernels(self) -> Kernels:
         return Kernels(step, begin, self.goals)
 
     def draw(self, row: int) -> bool:

@@ -145,8 +145,12 @@ class RobotRules(PointNavRules):
                 "Check its scale, and the robot's footprint."
             ) from None
 
-    def bind_kernels(self) -> Kernels:
-        self.world = dataclasses.replace(self.world, goals=self.goals)
+    def load_scene(self, slot: int, prepared: PreparedScene | None) -> None:
+        super().load_scene(slot, prepared)
+        if self.world.goals is not self.goals:
+            self.world = dataclasses.replace(self.world, goals=self.goals)
+
+    def kernels(self) -> Kernels:
         return Kernels(step, begin, self.world)
 
     def draw(self, row: int) -> bool:
@@ -176,10 +180,6 @@ class RobotRules(PointNavRules):
             raise InputError("A command is not finite; give a speed in m/s and a rate of turn in rad/s.")
         free_commands(self.world.bases)[:], self.batch.actions[:] = commands, COMMANDS + rows
         return _play(self.batch, self.robot, self.world)
-
-    def steps_to_limit(self) -> int:
-        shortest = _max_steps(self.world, 0.0)  # of an episode that has yet to begin
-        return min(shortest, int((self.world.trips["max_steps"] - self.batch.agents["steps"]).min()))
 
 
 @lean_kernel

@@ -1,0 +1,120 @@
+"""Stacks of linear layers, each with its activation, as the actor-critics' kernels run them.
+
+A pass over T steps of B environments has T × B rows, step after step. Results are kept for all of them.
+Gradients are needed only for one *block* of rows at a time, which stays in the cache.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from torch import nn
+
+from hogwild.fused.bfloat16 import Pairs
+from hogwild.fused.elementwise import relu, relu_backward, squash, squash_backward
+from hogwild.fused.layers import PackedLinear, linear, linear_backward
+from hogwild.fused.matmul import padded
+from hogwild_envs.sim.bundle import Bundle, BundleTable, SingleRows, lean_kernel
+from hogwild_envs.sim.lanes import aligned_zeros
+
+BLOCK_ROWS = 64
+
+
+class PassShape(NamedTuple):
+    steps: int  # and one more, which is spare
+    batch: int
+
+    @property
+    def block_steps(self) -> int:
+        return max(1, BLOCK_ROWS // self.batch)
+
+    def for_all_rows(self, width: int) -> np.ndarray:
+        return aligned_zeros((self.steps + 1) * self.batch, padded(width))
+
+    def for_one_block(self, width: int) -> np.ndarray:
+        return aligned_zeros(self.block_steps * self.batch, padded(width))
+
+    def by_step(self, rows: np.ndarray) -> np.ndarray:
+        """[T + 1, B, columns]: a view."""
+        return rows.reshape(self.steps + 1, self.batch, rows.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Bundle):
+    """A `PackedLinear` between its buffers."""
+
+    inputs: int
+    outputs: int
+    weights: SingleRows
+    transposed: SingleRows
+    gradients: SingleRows
+    x: SingleRows
+    y: SingleRows
+    dy: SingleRows
+
+
+def dense(layer: PackedLinear, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> Dense:
+    return Dense(layer.inputs, layer.outputs, layer.weights, layer.transposed, layer.gradients, x, y, dy)
+
+
+@dataclass(frozen=True, eq=False)
+class Stack(Bundle):
+    layers: BundleTable[Dense]
+    depth: int
+    uses_tanh: int  # or else ReLU
+    y: SingleRows  # these two are the last layer's
+    dy: SingleRows
+    d_input: SingleRows  # for all rows, of as many of the first inputs as have to be learned
+
+
+def build_stack(
+    modules: Sequence[nn.Module] | nn.Sequential, x: np.ndarray, learned_inputs: int, shape: PassShape
+) -> tuple[Stack, list[PackedLinear]]:
+    linears = [PackedLinear([(each.weight, each.bias)]) for each in modules if isinstance(each, nn.Linear)]
+    layers = BundleTable[Dense](len(linears))
+    for index, layer in enumerate(linears):
+        layers[index] = last = dense(
+            layer, x, shape.for_all_rows(layer.outputs), shape.for_one_block(layer.outputs)
+        )
+        x = last.y
+    uses_tanh = any(isinstance(each, nn.Tanh) for each in modules)
+    d_input = aligned_zeros(len(x), learned_inputs)
+    return Stack(layers, len(linears), uses_tanh, last.y, last.dy, d_input), linears
+
+
+@lean_kernel
+def multiply(layer: Dense, x: np.ndarray, y: np.ndarray, pairs: Pairs | None) -> None:
+    linear(x, layer.weights, y, layer.inputs, layer.outputs, pairs)
+
+
+@lean_kernel
+def multiply_backward(
+    layer: Dense, x: np.ndarray, dy: np.ndarray, dx: np.ndarray, pairs: Pairs | None
+) -> None:
+    linear_backward(x, layer.transposed, layer.gradients, dy, dx, layer.inputs, layer.outputs, pairs)
+
+
+@lean_kernel
+def run_stack(stack: Stack, start: int, stop: int, pairs: Pairs | None) -> None:
+    for index in range(stack.depth):
+        layer = stack.layers[index]
+        y = layer.y[start:stop]
+        multiply(layer, layer.x[start:stop], y, pairs)
+        if stack.uses_tanh:
+            squash(y, y, layer.outputs)
+        else:
+            relu(y, y, layer.outputs)
+
+
+@lean_kernel
+def run_stack_backward(stack: Stack, start: int, stop: int, pairs: Pairs | None) -> None:
+    """For one block of rows, whose gradient is in `stack.dy`."""
+    for index in range(stack.depth - 1, -1, -1):
+        layer = stack.layers[index]
+        if stack.uses_tanh:
+            squash_backward(layer.y[start:stop], layer.dy, layer.dy, layer.outputs)
+        else:
+            relu_backward(layer.y[start:stop], layer.dy, layer.dy, layer.outputs)
+        dx = stack.layers[index - 1].dy if index else stack.d_input[start:stop]
+        multiply_backward(layer, layer.x[start:stop], layer.dy, dx, pairs)
