@@ -13,7 +13,7 @@ HAS_TORCH := -c 'from importlib.metadata import version; exit(version("torch").s
 
 .PHONY: check-python torch setup dev train test test-fast lint clean
 
-setup: $(VENV)/.installed
+setup: $(VENV)/.installed-kernels
 dev: $(VENV)/.installed-dev
 torch: $(VENV)/.installed-torch
 
@@ -42,6 +42,10 @@ $(VENV)/.installed-torch: $(VENV)/pyvenv.cfg Makefile
 
 $(VENV)/.installed: $(VENV)/.installed-torch pyproject.toml setup.py
 	$(PIP_INSTALL) torch==$(TORCH_VERSION) --editable .
+	@touch $@
+
+$(VENV)/.installed-kernels: $(VENV)/.installed
+	$(BIN)/python -m hogwild compile
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed

@@ -2,7 +2,10 @@
 
 import pydantic
 
-import hogwild.training  # noqa: F401
+import hogwild.builders
+import hogwild.engine.worker
+import hogwild.evaluation.player
+import hogwild.processes.pool  # noqa: F401
 from hogwild.registry import ALGORITHMS, GENERATOR_FUNCTION, TASKS, load
 
 pydantic.TypeAdapter(int)  # it imports most of itself on first use

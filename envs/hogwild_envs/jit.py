@@ -3,8 +3,10 @@
 numba's own cache refuses to import from a read-only install and home, misses edits to a callee in
 another file, and numbers its files through an index that concurrent jobs can race on. Here each
 compiled signature is one file, written atomically and named by a hash of all that it depends on.
+Processes that need the same kernel at once share the work: one compiles it, and the others wait and load it.
 """
 
+import fcntl
 import functools
 import hashlib
 import inspect
@@ -12,10 +14,11 @@ import os
 import pickle
 import sys
 import tempfile
+import time
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,14 +26,18 @@ import numba
 import numpy as np
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 
 from hogwild_envs.caching import HEX, evict, mark_used, private_cache_folder
+from hogwild_envs.callees import CalleeCompiler
 from hogwild_envs.files import write_atomically
 
 # Everything but "no NaN" and "no infinity", which would delete the checks for them.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 CACHE_BYTES = 256 * 2**20
+PATIENCE_SECONDS = 20.0  # for another process's compiling, as that process may have been suspended
 
 _kernels: list[Any] = []
 _journals: list[IO[bytes]] = []
@@ -41,15 +48,68 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Like `numba.njit`, bare or with options. Import callees with `from module import name`."""
     if function is None:
         return functools.partial(kernel, **options)
-    compiled = numba.njit(**{"error_model": "numpy", "nogil": True, **options})(function)
+    options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, **options}
     file = Path(function.__code__.co_filename)
     # A notebook's cell has no file, and a closure holds values that its source does not show.
     has_source = file.is_file() and function.__module__ in sys.modules and not function.__closure__
-    if has_source and not numba.config.DISABLE_JIT:
-        _note_source(function.__module__, file)
-        compiled._cache = _KernelCache(function, compiled.targetctx)
-        _kernels.append(compiled)
+    if not has_source or numba.config.DISABLE_JIT:
+        return numba.njit(**options)(function)
+    _note_source(function.__module__, file)
+    compiled = _Kernel(function, targetoptions={"nopython": True, **options})
+    compiled._cache = _KernelCache(function, compiled.targetctx)
+    _kernels.append(compiled)
     return compiled
+
+
+class _Kernel(CPUDispatcher):
+    @property
+    def _numba_type_(self) -> Any:
+        """What other kernels call. Most are never called from Python, and its wrapper is slow to compile."""
+        return numba.types.Dispatcher(self._callee)
+
+    @functools.cached_property
+    def _callee(self) -> Any:
+        if self.targetoptions.get("no_cpython_wrapper") or not isinstance(self._cache, _KernelCache):
+            return self
+        options = {**self.targetoptions, "no_cpython_wrapper": True}
+        callee = _Kernel(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
+        callee._cache = _KernelCache(self.py_func, self.targetctx, variant="callee")
+        return callee
+
+    def compile(self, sig: Any) -> Any:
+        if sig in self.overloads or not (path := missing_file(self, sig)):
+            return super().compile(sig)
+        with global_compiler_lock, _turn_to_compile(path):
+            return super().compile(sig)
+
+
+def missing_file(compiled: Any, signature: Any) -> Path | None:
+    """Where the cache would keep this form of a kernel, if it could and has yet to."""
+    path = compiled._cache.path(signature) if isinstance(compiled._cache, _KernelCache) else None
+    return None if path is None or path.exists() else path
+
+
+@contextmanager
+def _turn_to_compile(path: Path) -> Iterator[None]:
+    """Locks one byte of the cache's lock file. Going ahead without it only wastes time."""
+    place, deadline = int(_digest(path.name)[:7], 16), time.monotonic() + PATIENCE_SECONDS
+    with suppress(OSError):  # a file system without locks
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.lockf(_lock_file(path.parent, os.getpid()), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, place)
+                break
+            time.sleep(0.01)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            fcntl.lockf(_lock_file(path.parent, os.getpid()), fcntl.LOCK_UN, 1, place)
+
+
+@functools.cache
+def _lock_file(folder: Path, process: int) -> int:
+    """It stays open, as closing it would release all of the process's locks."""
+    return os.open(folder / "kernels.lock", os.O_RDWR | os.O_CREAT, 0o600)
 
 
 def kernel_key(compiled: Any) -> str:
@@ -70,7 +130,7 @@ class KernelSharing:
         self._journal = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (the children inherit it)
         _journals.append(self._journal)
         for compiled in _kernels[:1]:
-            compiled.targetctx.refresh()  # slow, and every child would need it
+            rtsys.initialize(compiled.targetctx)  # slow, and every child would need it
 
     def load(self) -> None:
         descriptor = self._journal.fileno()
@@ -111,8 +171,8 @@ def _source_digest(module_name: str) -> str:
     parts = [_sources.get(module_name) or inspect.getsource(module)]
     for name, value in sorted(vars(module).items()):
         origin = getattr(value, "__module__", None) or ""
-        ours = origin.startswith("hogwild") or any(value is compiled for compiled in _kernels)
-        if origin != module_name and ours and _holds_compiled_code(value):
+        ours = origin.startswith("hogwild") or isinstance(value, _Kernel)
+        if origin != module_name and _holds_compiled_code(value) and ours:
             parts.append(_source_digest(origin))
         elif _is_frozen_into_kernels(value):
             parts.append(f"{name}={value.tobytes().hex() if isinstance(value, np.ndarray) else value}")
@@ -127,12 +187,12 @@ def _is_frozen_into_kernels(value: object) -> bool:
 
 def _holds_compiled_code(value: object) -> bool:
     is_record = isinstance(value, type) and issubclass(value, tuple)
-    return is_record or type(value).__module__.startswith("numba")
+    return is_record or isinstance(value, _Kernel) or type(value).__module__.startswith("numba")
 
 
 class _KernelCache(NullCache):
-    def __init__(self, function: Callable[..., Any], context: Any) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], context: Any, variant: str = "") -> None:
+        self._function, self._variant = function, variant
         self._context = context
         self._read: set[Path] = set()
 
@@ -140,12 +200,12 @@ class _KernelCache(NullCache):
     def stem(self) -> str:
         processor = self._context.codegen().magic_tuple()
         source = _source_digest(self._function.__module__)
-        versions = (sys.version, numba.__version__, numba.config.BOUNDSCHECK)
+        versions = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, self._variant)
         return (
             f"{self._function.__name__}-{_digest(self._function.__qualname__, source, processor, versions)}"
         )
 
-    def _path(self, signature: Any) -> Path | None:
+    def path(self, signature: Any) -> Path | None:
         folder = private_cache_folder()
         return folder and folder / f"{self.stem}-{_digest(str(signature))}.kernel"
 
@@ -154,7 +214,6 @@ class _KernelCache(NullCache):
             return None
         self._read.add(path)
         mark_used(path)
-        self._context.refresh()
         rtsys.initialize(self._context)
         try:
             stored = path.read_bytes()
@@ -169,14 +228,14 @@ class _KernelCache(NullCache):
         return [result for path in paths if (result := self._load(path))]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        if path := self._path(sig):
+        if path := self.path(sig):
             for journal in _journals:
                 with suppress(OSError):
                     journal.write(f"{path.name}\n".encode())
         return self._load(path)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        path = self._path(sig)
+        path = self.path(sig)
         if path and not cres.library.has_dynamic_globals:
             _evict_once(path.parent)
             content = serialize.dumps(cres._reduce())

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from hogwild.cli.flags import parse_values, split_flags, take, trust_code_flag
+from hogwild.cli.importing import importing
 from hogwild.config.inherit import as_eval_config
 from hogwild.config.request import Request
 from hogwild.config.robot import with_profile
@@ -87,8 +88,9 @@ def main(
         else:
             start_server()
 
-        from hogwild.evaluation.api import score
-        from hogwild.evaluation.watcher import watch
+        with importing():
+            from hogwild.evaluation.api import score
+            from hogwild.evaluation.watcher import watch
 
         if flags.watch:
             if config.checkpoint == flags.watch:  # as when --run-dir comes from a training command line

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hogwild.cli.flags import parse, trust_code_flag
+from hogwild.cli.importing import importing
 from hogwild_envs.settings import REQUIRED, Section, setting
 
 
@@ -29,8 +30,9 @@ class ExportFlags(Section):
 def main(arguments: list[str]) -> None:
     flags = parse(ExportFlags, arguments, "hogwild export")
 
-    from hogwild.export.onnx_file import write_onnx
-    from hogwild.export.robot_folder import DIGESTS
+    with importing():
+        from hogwild.export.onnx_file import write_onnx
+        from hogwild.export.robot_folder import DIGESTS
 
     path, difference = write_onnx(flags.run, flags.out, robot=flags.robot, trust_code=flags.trust_code)
     print(f"Wrote {path} and {path.with_suffix('.json').name}")

@@ -2,13 +2,16 @@
 
 import importlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 
+from hogwild.cli.importing import importing
 from hogwild.errors import BAD_INPUT, FAILURE, LOST_NODE, Interrupted, NodeLost, RunError
-from hogwild.metrics.console import logging_to_terminal
+from hogwild.processes.forkserver import start_server
 from hogwild.processes.signals import StopSignals
 
 COMMANDS = {
@@ -22,6 +25,7 @@ COMMANDS = {
     "report": "write one page that shows a run, or compares several",
     "export": "write a run's policy as ONNX, and a robot's driver with it",
     "check": "try a robot's exported driver in MuJoCo, before hardware",
+    "compile": "compile the kernels of common runs ahead of time",
     "doctor": "check that this machine can train",
 }
 
@@ -33,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"usage: hogwild COMMAND [FLAGS]\n\n{listing}\n\n`hogwild COMMAND --help` lists its flags.")
         return
     try:
-        with StopSignals(), logging_to_terminal():
+        with StopSignals():
             _run(command, flags)
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -45,13 +49,31 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _drop_unwritable_errors()
 
 
+def _will_have_workers(command: str, flags: list[str]) -> bool:
+    """Whether the flags alone show that. Reading them properly takes a third of a second."""
+    doubts = r"-h$|--help|--print-config|--config|--nodes|--num.processes=0"
+    is_inline = any(re.match("--num.processes 0", f"{a} {b}") for a, b in pairwise(flags))
+    return (
+        command in ("train", "eval") and not is_inline and not any(re.match(doubts, flag) for flag in flags)
+    )
+
+
 def _run(command: str, flags: list[str]) -> None:
-    from hogwild_envs.errors import InputError, suggest  # loads Gymnasium, so only once signals are handled
+    if _will_have_workers(command, flags):
+        with suppress(Exception):  # the command starts it again, and explains
+            start_server()
+
+    with importing():  # these load Gymnasium, so only once signals are handled
+        from hogwild.metrics.console import logging_to_terminal
+        from hogwild_envs.errors import InputError, suggest
 
     try:
         if command not in COMMANDS:
             raise InputError(f"There is no command {command!r}. {suggest(command, COMMANDS)}")
-        importlib.import_module(f"hogwild.cli.{command}").main(flags)
+        with importing():
+            module = importlib.import_module(f"hogwild.cli.{command}")
+        with logging_to_terminal():
+            module.main(flags)
     except InputError as error:
         _leave(f"error: {error}", BAD_INPUT)
     except RunError as error:

@@ -1,13 +1,14 @@
 """`hogwild train`."""
 
 import dataclasses
-import gc
 import itertools
+from contextlib import nullcontext
 from typing import Any
 
 from hogwild import registry
 from hogwild.cli import eval as eval_command
 from hogwild.cli.flags import parse_values, split_flags, take
+from hogwild.cli.importing import importing
 from hogwild.cli.original_flags import translated
 from hogwild.cli.train_help import help_text
 from hogwild.cluster.rank import needs_launching
@@ -81,14 +82,12 @@ def _train(request: Request) -> dict[str, Any]:
     if request.config.num_processes != 0:
         start_server()  # it imports torch while we do
 
-    gc.disable()  # importing makes many objects and no garbage
-    try:
+    with importing():
+        from hogwild.processes.compiling import on_all_cores
         from hogwild.training.api import train_from_request
-    finally:
-        gc.freeze()
-        gc.enable()
 
-    with reaping_subprocesses():  # for environments in this process; children see to their own
+    # Subprocesses of environments in this process are reaped here; children see to their own.
+    with reaping_subprocesses(), nullcontext() if request.config.num_processes == 0 else on_all_cores():
         return train_from_request(request)
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from hogwild.cluster.launch import scratch_folder
 from hogwild_envs.errors import InputError
-from hogwild_envs.scenes.pack import is_pack_file
 
 log = logging.getLogger("hogwild")
 
@@ -18,6 +17,8 @@ def scenes_to_stage(scenes: str) -> Path | None:
     """None where there is nothing to copy; a missing path is left for the scenes' reader to explain."""
     if not (source := Path(scenes)).exists():
         return None
+    from hogwild_envs.scenes.pack import is_pack_file  # most runs need no HDF5
+
     if not source.is_dir() and not is_pack_file(source):  # such a file may name others beside it
         raise InputError(
             f"--stage-scenes copies a pack or a folder, and {source} is neither. Make a pack of it with "

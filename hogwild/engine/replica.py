@@ -10,7 +10,6 @@ from hogwild.engine.optimizers import gradient_norm
 from hogwild.engine.protocols import WORKER_STEPS
 from hogwild.engine.soap import SoapBases
 from hogwild.engine.store import (
-    CLAIM,
     ENV_STEPS,
     GRADIENT_COUNT,
     GRADIENTS,
@@ -99,6 +98,7 @@ class _GroupReplica:
 
     In plain Hogwild, each gradient is one optimizer step. With `gradients_per_step` above 1, it is posted
     in this worker's slot, and whichever worker finds enough of them waiting takes a step on their average.
+    Nothing is held during that step, so a worker that loses its core then keeps no other waiting.
     """
 
     def __init__(self, store: Store, name: str, model: nn.Module, worker: int, telemetry: Telemetry) -> None:
@@ -130,7 +130,7 @@ class _GroupReplica:
         if self._gradients_per_step > 1:
             self._slots = store.slots.numpy()[:, span]
             self._headers = store.slot_headers.numpy()[list(store.optimizers).index(name)]
-            self._backlog = np.zeros_like(self._gradient)  # the sum of those that found the slot full
+            self._backlog = np.zeros_like(self._gradient)  # the sum of those that this worker holds
             self._backlog_count = self._backlog_pulled_at = 0
 
     @property
@@ -149,13 +149,10 @@ class _GroupReplica:
             norm = gradient_norm(self._gradient)
             if not math.isfinite(norm):
                 return False
-            if averages:
-                self._put_in_slot()
+            count, pulled_at = self._average() if averages else (1, self.pulled_at)
         with self._telemetry.stage("optimizer step"):
-            if averages:
-                self._step_from_slots(progress)
-            else:
-                self._step(norm, 1, self.pulled_at, progress)
+            if count:
+                self._step(gradient_norm(self._gradient) if averages else norm, count, pulled_at, progress)
             self._gradient.fill(0)
         return True
 
@@ -169,40 +166,46 @@ class _GroupReplica:
                     view.copy_(parameter.grad.to_dense())
                 parameter.grad = view
 
-    def _put_in_slot(self) -> None:
-        """Put the gradient in this worker's slot, or keep it until the slot has been emptied."""
+    def _average(self) -> tuple[int, int]:
+        """If enough gradients are waiting, replace this one with their mean. Otherwise post it.
+
+        Returns how many that mean has, or 0, and the sum of the step counts at their pulls.
+        """
         self._backlog += self._gradient
         self._backlog_count += 1
         self._backlog_pulled_at += self.pulled_at
-        header = self._headers[self._worker]
-        if atomic_add(header, GRADIENT_COUNT, 0) == 0:  # adding 0 is an atomic read
+        self._take(self._worker)
+        waiting = self._headers[:, GRADIENT_COUNT].clip(0)
+        if waiting.sum() + self._backlog_count >= self._gradients_per_step:
+            posted = np.flatnonzero(waiting)
+            for worker in posted[
+                np.argsort(self._headers[posted, PULLED_AT] / waiting[posted])
+            ]:  # oldest first
+                if self._backlog_count < self._gradients_per_step:
+                    self._take(worker)
+        count, pulled_at, header = self._backlog_count, self._backlog_pulled_at, self._headers[self._worker]
+        if count >= self._gradients_per_step:
+            np.divide(self._backlog, count, out=self._gradient)
+        elif atomic_add(header, GRADIENT_COUNT, 0) == 0:  # adding 0 is an atomic read
             np.copyto(self._slots[self._worker], self._backlog)
-            header[PULLED_AT] = self._backlog_pulled_at
-            atomic_add(header, GRADIENT_COUNT, self._backlog_count)
-            self._backlog.fill(0)
-            self._backlog_count = self._backlog_pulled_at = 0
+            header[PULLED_AT] = pulled_at
+            atomic_add(header, GRADIENT_COUNT, count)
+            count = 0
+        else:  # another worker is still emptying the slot
+            return 0, 0
+        self._backlog.fill(0)
+        self._backlog_count = self._backlog_pulled_at = 0
+        return count, pulled_at
 
-    def _step_from_slots(self, progress: float) -> None:
-        """Average the waiting gradients, if there are enough and nobody else is doing it."""
-        waiting = self._headers[:, GRADIENT_COUNT]
-        if waiting.sum() + self._backlog_count < self._gradients_per_step:
-            return
-        if not swap_if_equal(self._counters, CLAIM, 0, self._worker + 1):
-            return
-        count, pulled_at = self._backlog_count, self._backlog_pulled_at
-        if waiting.sum() + count >= self._gradients_per_step:
-            np.copyto(self._gradient, self._backlog)
-            self._backlog.fill(0)
-            self._backlog_count = self._backlog_pulled_at = 0
-            for worker in np.flatnonzero(waiting):
-                header = self._headers[worker]
-                taken = atomic_add(header, GRADIENT_COUNT, 0)
-                self._gradient += self._slots[worker]
-                count, pulled_at = count + taken, pulled_at + int(header[PULLED_AT])
-                atomic_add(header, GRADIENT_COUNT, -taken)
-            self._gradient /= count
-            self._step(gradient_norm(self._gradient), count, pulled_at, progress)
-        swap_if_equal(self._counters, CLAIM, self._worker + 1, 0)
+    def _take(self, worker: int) -> None:
+        """Move a slot's gradients to the backlog, unless another worker gets them first."""
+        header, mark = self._headers[worker], -1 - self._worker
+        count = int(header[GRADIENT_COUNT])
+        if count > 0 and swap_if_equal(header, GRADIENT_COUNT, count, mark):
+            self._backlog += self._slots[worker]
+            self._backlog_count += count
+            self._backlog_pulled_at += int(header[PULLED_AT])
+            swap_if_equal(header, GRADIENT_COUNT, mark, 0)
 
     def _step(self, norm: float, gradients: int, pulled_at: int, progress: float) -> None:
         """One optimizer step on the shared weights, with the mean of so many `gradients`.
@@ -210,9 +213,11 @@ class _GroupReplica:
         `pulled_at` is the sum of the step counts at which their weights were pulled, for the staleness.
         """
         count = atomic_add(self._counters, STEPS, 1)
+        # Looking ahead needs this step's own move, without those that others make in the meantime.
         before = self._weights.copy() if self.look_ahead_offset.size else None
+        weights = self._weights if before is None else before.copy()
         self._optimizer.step(
-            self._weights,
+            weights,
             self._moments,
             self._gradient,
             norm=norm,
@@ -221,7 +226,9 @@ class _GroupReplica:
             soap=self._soap,
         )
         if before is not None:
-            np.multiply(self._weights - before, self._look_ahead, out=self.look_ahead_offset)
+            weights -= before
+            self._weights += weights
+            np.multiply(weights, self._look_ahead, out=self.look_ahead_offset)
         if self._target and count % self._target.every == 0:
             with self._telemetry.stage("target update"):
                 _blend(self._target_weights, self._weights, self._target.rate)

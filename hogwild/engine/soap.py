@@ -15,6 +15,7 @@ BLOCK_ROWS = 64  # taller matrices are cut into blocks, since the cost grows wit
 FEWEST_ROWS, MOST_COLUMNS = 16, 512
 AVERAGE_EVERY, AVERAGE_RATE = 2, 0.02
 REFRESH_EVERY = 40
+SETTLED_STEPS, SETTLED_STRIDE = 320, 4  # from then on the bases change slowly, and both come this much rarer
 
 Matrices = Sequence[tuple[int, int, int]]  # offset in the group, rows, columns
 
@@ -60,8 +61,9 @@ class SoapBases:
         """Take in step `count`'s gradient. Now and then find new bases, and rotate `momentum` into them."""
         np.copyto(self._bases, self._shared_bases)
         # Often at first, while the averages still change quickly.
-        refresh = count % REFRESH_EVERY == 0 or count & (count - 1) == 0 or not self._bases.any()
-        if refresh or count % AVERAGE_EVERY == 0:
+        stride = SETTLED_STRIDE if count > SETTLED_STEPS else 1
+        refresh = count % (stride * REFRESH_EVERY) == 0 or count & (count - 1) == 0 or not self._bases.any()
+        if refresh or count % (stride * AVERAGE_EVERY) == 0:
             for block in self._blocks:
                 matrix = gradient[block.span].reshape(block.shape)
                 for average, product in zip(

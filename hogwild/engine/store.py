@@ -22,10 +22,9 @@ ALIGNMENT = 16  # elements; keeps every tensor, of any type, on its own boundary
 # Counters of the whole run, a cache line each.
 COUNTERS = ("env_steps", "updates", "gradients", "staleness")
 ENV_STEPS, UPDATES, GRADIENTS, STALENESS = (i * STRIDE for i in range(len(COUNTERS)))
-# Then two for each group: its optimizer's step count, and who is summing its slots (0 for nobody).
-STEPS, CLAIM = 0, STRIDE
-# A gradient slot's header: how many gradients it holds (0 when free), and the sum of the step counts
-# at which their weights were pulled.
+STEPS = 0  # then each group's count of optimizer steps, in a line of its own
+# A gradient slot's header: how many gradients it holds, and the sum of the step counts at which their weights
+# were pulled. The count is 0 when it is free, and -1 - w while worker w is emptying it.
 GRADIENT_COUNT, PULLED_AT = 0, 1
 
 
@@ -74,7 +73,7 @@ class Store:
         self.buffer_version = _shared(1, dtype=torch.int64)  # how often the parent has rewritten them
         self.slots = _shared(slots, layout.size)
         self.slot_headers = _shared(len(groups), slots, STRIDE, dtype=torch.int64)
-        self.counters = _shared((len(COUNTERS) + 2 * len(groups)) * STRIDE, dtype=torch.int64)
+        self.counters = _shared((len(COUNTERS) + len(groups)) * STRIDE, dtype=torch.int64)
         self.worker_rows = _shared(workers, STRIDE, dtype=torch.int64)  # as `WorkerContext.shared_rows`
         self.time_progress = _shared(1, dtype=torch.float64)  # share of --minutes spent; the parent writes it
         self.pause_at = _shared(1, dtype=torch.int64)  # the steps at which workers wait for the parent, or 0
@@ -83,8 +82,8 @@ class Store:
         model.share_memory()
 
     def group_counters(self, group: str) -> np.ndarray:
-        start = (len(COUNTERS) + 2 * list(self.optimizers).index(group)) * STRIDE
-        return self.counters.numpy()[start : start + 2 * STRIDE]
+        start = (len(COUNTERS) + list(self.optimizers).index(group)) * STRIDE
+        return self.counters.numpy()[start : start + STRIDE]
 
     def counts(self) -> dict[str, int]:
         return dict(zip(COUNTERS, self.counters.numpy()[::STRIDE].tolist(), strict=False))
@@ -93,11 +92,9 @@ class Store:
         return 0 < self.pause_at.numpy()[0] <= self.counters.numpy()[ENV_STEPS]
 
     def release(self, worker: int) -> None:
-        """Free whatever a dead worker had claimed."""
-        for group in self.optimizers:
-            counters = self.group_counters(group)
-            if counters[CLAIM] == worker + 1:
-                counters[CLAIM] = 0
+        """Free any slot that a dead worker was emptying."""
+        counts = self.slot_headers.numpy()[..., GRADIENT_COUNT]
+        counts[counts == -1 - worker] = 0
 
     def state_dict(self) -> dict[str, Any]:
         """Copies of the optimizer state, by parameter name, and of the counters."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any, Protocol
 
 import threadpoolctl
 import torch
+from numba.core import event as numba_events
 
 from hogwild.engine.protocols import Algorithm
 from hogwild.engine.store import Store
@@ -23,7 +25,7 @@ from hogwild.engine.worker import (
     run_worker,
 )
 from hogwild.metrics.telemetry import TelemetryReport
-from hogwild.processes.child import TURN, ParentLink
+from hogwild.processes.child import COMPILING, TURN, ParentLink
 from hogwild.processes.machine import usable_cores
 from hogwild.processes.supervisor import Child, Supervisor
 
@@ -39,6 +41,10 @@ class Team(Protocol):
 
     has_updated: bool  # true from the first update on
     first_work_seconds: float  # what that update and its steps took, without compiling
+
+    def compiling_seconds(self) -> float:
+        """How long training has stood still for compiling, since the first update. Ask often."""
+        ...
 
     @property
     def restarts(self) -> int: ...
@@ -78,8 +84,16 @@ class ProcessTeam:
         self._outdated: set[Child] = set()  # those that have not been sent the newest plan
         self._stopping = False
         self.has_updated, self.first_work_seconds = False, 0.0
-        # The first worker goes alone: it compiles the kernels for all, and shows a fault only once.
-        self._children = [supervisor.add("worker 0", self, 0, store)]
+        self._compiling_seconds, self._asked = 0.0, math.inf
+        # One for each core starts at once. The rest share the kernels that those load, so they start later.
+        self._children: list[Child] = []
+        self._add_workers(min(plan.workers, self._turn_limit))
+
+    def compiling_seconds(self) -> float:
+        earlier, self._asked = self._asked, time.monotonic()
+        if self._turns and all(child.row[COMPILING] for child in self._turns):
+            self._compiling_seconds += min(max(0.0, self._asked - earlier), 2 * TICK_SECONDS)
+        return self._compiling_seconds
 
     @property
     def restarts(self) -> int:
@@ -110,6 +124,10 @@ class ProcessTeam:
             child.row[TURN] = 0
             child.send(LEAVE)
         self._supervisor.stop(self._children, grace_seconds=LEAVING_SECONDS)
+
+    def _add_workers(self, total: int) -> None:
+        for index in range(len(self._children), total):
+            self._children.append(self._supervisor.add(f"worker {index}", self, index, self._store))
 
     def _give_turns(self) -> None:
         if self._stopping or self._store.is_paused():
@@ -147,9 +165,8 @@ class ProcessTeam:
             if not self.has_updated:
                 self.first_work_seconds = message.seconds
             child.productive = self.has_updated = True
-            while len(self._children) < self._plan.workers and not self._stopping:
-                index = len(self._children)
-                self._children.append(self._supervisor.add(f"worker {index}", self, index, self._store))
+            if not self._stopping:
+                self._add_workers(self._plan.workers)
         else:
             self._on_report(child.name, message)
 
@@ -179,6 +196,10 @@ class InlineTeam:
         self._thread_limits = threadpoolctl.threadpool_limits(1)
         torch.set_num_threads(1)
         self.has_updated, self.first_work_seconds = False, 0.0
+        self._compiling = numba_events.TimingListener()
+
+    def compiling_seconds(self) -> float:
+        return self._compiling.duration if self._compiling.done else 0.0
 
     @property
     def is_waiting(self) -> bool:
@@ -194,7 +215,8 @@ class InlineTeam:
         if self.is_waiting:
             return WAITING_SECONDS
         if self.has_updated:
-            self._worker.work()
+            with numba_events.install_listener("numba:compiler_lock", self._compiling):
+                self._worker.work()
         else:
             self.has_updated, self.first_work_seconds = True, self._worker.first_work()
         if time.monotonic() - self._reported >= REPORT_SECONDS or self.is_waiting:

@@ -4,6 +4,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +17,7 @@ from hogwild.engine.statistics import WorkerStatistics
 from hogwild.engine.store import Store
 from hogwild.metrics.telemetry import Telemetry
 from hogwild.processes.child import TURN, ParentLink
+from hogwild.processes.compiling import on_all_cores
 
 REPORT_SECONDS = 1.0
 MAX_REJECTED_IN_A_ROW = 20
@@ -173,7 +175,8 @@ def run_worker(plan: WorkerPlan, index: int, restarts: int, link: ParentLink, st
                 if worker:
                     worker.close()
                 plan, worker = order, None
-            worker = worker or WorkerLoop(plan, store, index, restarts, link.heartbeat)
+            with on_all_cores() if index == 0 else nullcontext():
+                worker = worker or WorkerLoop(plan, store, index, restarts, link.heartbeat)
             while worker.progress() < 1 and not store.is_paused():
                 if has_worked:
                     worker.work()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import scipy.special
+import scipy
 
 from hogwild.tasks.task import INFO, NON_FINITE_REWARD, Row
 from hogwild_envs.errors import InputError

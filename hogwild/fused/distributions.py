@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hogwild.networks.distributions import LOG_STD_RANGE, Categorical, Distribution, standard_normal
+from hogwild.processes.compiling import compile_aside
 from hogwild_envs.jit import FAST_MATH, kernel
 
 _LEAST_LOG_STD, _MOST_LOG_STD = LOG_STD_RANGE
@@ -34,13 +35,18 @@ class FusedDistribution:
         if isinstance(distribution, Categorical):
             self.ends = np.array([part.stop for part in distribution.parts])
             self.sample, self._score, self._backward = _sample_logits, _score_logits, _logits_backward
+        matrix, vector = np.zeros((0, 0), np.float32), np.zeros(0, np.float32)
+        given: tuple[np.ndarray, ...] = self.ends, matrix, np.zeros((0, 0), distribution.choice_type)
+        compile_aside(self._score, *given, vector, vector, matrix[None])
+        compile_aside(self._backward, *given, matrix[None], vector, vector, matrix)
 
     def own_noise(self, uniform: np.ndarray) -> np.ndarray:
         return uniform if self._is_categorical else standard_normal(uniform)
 
     def score(self, outputs: np.ndarray, choices: np.ndarray) -> Scores:
         rows = len(choices)
-        scores = Scores(*np.empty((2, rows), np.float32), np.empty((2, rows, self.size), np.float32))
+        log_prob, entropy = np.empty((2, rows), np.float32)
+        scores = Scores(log_prob, entropy, np.empty((2, rows, self.size), np.float32))
         self._score(self.ends, outputs, choices, *scores)
         return scores
 

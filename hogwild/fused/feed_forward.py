@@ -18,6 +18,7 @@ from hogwild.fused.stack import (
     run_stack_backward,
 )
 from hogwild.networks.actor_critic import SCALE_PACE, FeedForwardActorCritic
+from hogwild.processes.compiling import compile_aside
 from hogwild_envs.sim.bundle import Bundle, Singles, lean_kernel
 
 
@@ -62,6 +63,7 @@ class FeedForwardPasses:
             value=dense(value, critic.y, shape.for_one_block(1), shape.for_one_block(1)),
             value_scale=np.ones(1, np.float32),
         )
+        compile_aside(_backward, self.buffers, 0, features)
 
     def load_weights(self) -> None:
         for layer in self.linears:

@@ -9,14 +9,13 @@ from hogwild.fused.feed_forward import FeedForwardPasses
 from hogwild.fused.layers import NOT_WANTED
 from hogwild.fused.matmul import LANES
 from hogwild.fused.recurrent import RecurrentPasses, carry
-from hogwild.fused.stack import PassShape
+from hogwild.fused.stack import ONE_STEP, PassShape
 from hogwild.networks.actor_critic import FeedForwardActorCritic, RecurrentActorCritic, hidden_size
 from hogwild.networks.features import FixedFeatures
 from hogwild.networks.masks import ILLEGAL, masked_array
 from hogwild.networks.navigation_features import ImageAndVectorFeatures
 from hogwild.networks.vision import PatchCNN
-
-ONE_STEP = np.zeros((0, 0), bool)  # in place of `ended`, which a forward pass reads only between steps
+from hogwild.processes.compiling import compile_aside
 
 
 def can_fuse(model: nn.Module) -> bool:
@@ -62,6 +61,7 @@ class FusedNetwork:
             if isinstance(model, RecurrentActorCritic)
             else FeedForwardPasses(model, shape, *buffers)
         )
+        compile_aside(passes.forward, passes.buffers, 0, 0, 0, ONE_STEP)
         # The outputs are the distribution's, then the value, then padding. The loss fills `d_outputs`.
         self.features, self.outputs, self.d_outputs = map(shape.by_step, (inputs, outputs, d_outputs))
         self.padded_states = shape.by_step(passes.states_before), shape.by_step(passes.states_after)

@@ -10,6 +10,7 @@ from hogwild.fused.elementwise import gru, gru_backward
 from hogwild.fused.layers import PackedLinear, add_weight_gradient, linear
 from hogwild.fused.matmul import LANES, load, padded, store
 from hogwild.fused.stack import (
+    ONE_STEP,
     Dense,
     PassShape,
     Stack,
@@ -21,6 +22,7 @@ from hogwild.fused.stack import (
     run_stack_backward,
 )
 from hogwild.networks.actor_critic import RecurrentActorCritic
+from hogwild.processes.compiling import compile_aside
 from hogwild_envs.sim.bundle import Bundle, SingleRows, lean_kernel
 from hogwild_envs.sim.lanes import aligned_zeros
 
@@ -79,6 +81,7 @@ class RecurrentPasses:
             through_gates=aligned_zeros(shape.batch, padded(memory)),
             pairs=room_for_factors(len(sums[0]), widest) if bfloat16 else None,
         )
+        compile_aside(_backward, self.buffers, ONE_STEP, features)
 
     def load_weights(self) -> None:
         for layer in self.linears:

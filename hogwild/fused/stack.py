@@ -19,6 +19,7 @@ from hogwild_envs.sim.bundle import Bundle, BundleTable, SingleRows, lean_kernel
 from hogwild_envs.sim.lanes import aligned_zeros
 
 BLOCK_ROWS = 64
+ONE_STEP = np.zeros((0, 0), bool)  # in place of `ended`, which a forward pass reads only between steps
 
 
 class PassShape(NamedTuple):

@@ -94,7 +94,7 @@ class Gaussian:
     choice_type: type = np.float32
 
     def __init__(self, space: spaces.Box) -> None:
-        self._space = space
+        self._space, self._is_whole = space, np.issubdtype(space.dtype, np.integer)
         self.noise_size = self.encoded_size = math.prod(space.shape)
         self.size = 2 * self.noise_size
         bounded = space.bounded_below & space.bounded_above & (space.high < 1e30) & (space.low > -1e30)
@@ -108,8 +108,9 @@ class Gaussian:
         return (mean + np.exp(log_std.clip(*LOG_STD_RANGE)) * standard_normal(noise)).astype(np.float32)
 
     def to_action(self, choices: np.ndarray) -> np.ndarray:
-        action = self.centre + self.reach * np.nan_to_num(choices).reshape(-1, *self._space.shape)
-        if np.issubdtype(self._space.dtype, np.integer):
+        finite = choices if np.isfinite(choices).all() else np.nan_to_num(choices)
+        action = self.centre + self.reach * finite.reshape(-1, *self._space.shape)
+        if self._is_whole:
             action = action.round()
         return action.clip(self._space.low, self._space.high).astype(self._space.dtype)
 

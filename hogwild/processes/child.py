@@ -140,14 +140,16 @@ class _ShowCompiling(numba.core.event.Listener):
     """So that a child which compiles for a minute is not taken for hung."""
 
     def __init__(self, link: ParentLink) -> None:
-        self._link = link
+        self._link, self._pid = link, os.getpid()  # its forks share the row
 
     def on_start(self, event: Any) -> None:
-        self._link.row[COMPILING] += 1
+        if os.getpid() == self._pid:
+            self._link.row[COMPILING] += 1
 
     def on_end(self, event: Any) -> None:
-        self._link.heartbeat()
-        self._link.row[COMPILING] -= 1
+        if os.getpid() == self._pid:
+            self._link.heartbeat()
+            self._link.row[COMPILING] -= 1
 
 
 @contextmanager

@@ -34,7 +34,6 @@ import setproctitle
 
 from hogwild.processes.reaper import die_with_parent, kill_marked, new_mark, set_mark
 from hogwild.processes.signals import STOP_SIGNALS
-from hogwild_envs.errors import InputError
 
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 OPEN_FILES = 8192  # the server holds one for each child, however many a later run asks for
@@ -158,6 +157,8 @@ def start_server() -> None:
         tempfile.gettempdir()  # the server keeps a list of kernels there
         _server.start()
     except OSError as error:
+        from hogwild_envs.errors import InputError  # here, as its package takes a while to import
+
         raise InputError(
             f"The fork server cannot start: {error}. Set TMPDIR to a folder that you can write to, or "
             "use --num-processes 0."

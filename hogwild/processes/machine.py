@@ -106,6 +106,11 @@ def reserve_open_files(children: int) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
 
 
+def process_age_seconds() -> float:
+    """Counted from the boot, whose date is known only to the second."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) - (psutil.Process().create_time() - psutil.boot_time())
+
+
 class AwakeClock:
     """After Ctrl-Z or a closed lid, no child seems hung and no time budget is gone. Read it often."""
 

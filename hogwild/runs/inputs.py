@@ -1,4 +1,7 @@
-"""The scenes and other files that a run reads. Its checkpoints know them by content, so they may move."""
+"""The scenes and other files that a run reads. Its checkpoints know them by content, so they may move.
+
+The readers of scene files are imported on use, so that a run in generated houses does not wait for them.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -10,10 +13,7 @@ from hogwild.config.run import TrainConfig
 from hogwild.config.values import Values
 from hogwild_envs.errors import InputError
 from hogwild_envs.files import absolute_path
-from hogwild_envs.scenes.discovery import content_digest, scene_files
-from hogwild_envs.scenes.importers import with_referenced_files
 from hogwild_envs.scenes.library import GENERATED_PREFIX
-from hogwild_envs.scenes.pack import is_pack_file
 from hogwild_envs.settings import flag
 
 log = logging.getLogger("hogwild")
@@ -102,6 +102,8 @@ def _were_trained_on(scenes: str, training_scenes: str | None, digests: Mapping[
         return True
     if _is_generated(scenes) and _is_generated(training_scenes):
         return scenes.split(":")[1] == training_scenes.split(":")[1]
+    from hogwild_envs.scenes.pack import is_pack_file
+
     ours, theirs = _files_of(scenes), _files_of(training_scenes)
     if ours & theirs or ("scenes" in digests and digests["scenes"] == _digest_of("scenes", scenes)):
         return True
@@ -114,6 +116,8 @@ def _is_generated(source: Any) -> bool:
 
 
 def _files_of(source: str) -> set[Path]:
+    from hogwild_envs.scenes.discovery import scene_files
+
     with suppress(InputError):
         return set() if _is_generated(source) else {path.resolve() for path in scene_files(source)}
     return set()
@@ -122,6 +126,9 @@ def _files_of(source: str) -> set[Path]:
 def _digest_of(name: str, source: str) -> str | None:
     if _is_generated(source) or not Path(source).expanduser().exists():
         return None
+    from hogwild_envs.scenes.discovery import content_digest, scene_files
+    from hogwild_envs.scenes.importers import with_referenced_files
+
     with suppress(InputError, OSError):
         return content_digest(
             with_referenced_files(scene_files(source)) if name in SCENES else [Path(source)]

@@ -36,6 +36,12 @@ class EnvConfig(Section):
             "a Gymnasium task or --env.wrappers",
         ),
     )
+    native_batch: bool = setting(
+        True,
+        "Train in the id's own vector environment, if it has one with the same spaces, and no wrappers.",
+        resumable=True,
+        needs=_GYMNASIUM,
+    )
     infinity: bool = setting(
         False, "Give the model infinite readings that lie inside the declared space.", needs=_GYMNASIUM
     )

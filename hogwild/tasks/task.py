@@ -95,6 +95,10 @@ class Task(ABC):
     @abstractmethod
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EpisodeSet: ...
 
+    def validation_episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EpisodeSet:
+        """The same, for a run that has yet to start. Only errors in them have to come at once."""
+        return self.episodes(scenes, episodes, seed)
+
     @abstractmethod
     def baselines(self) -> Baselines:
         """Scripted policies to compare with."""

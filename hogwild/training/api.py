@@ -14,7 +14,6 @@ from hogwild.config.inherit import as_eval_config
 from hogwild.config.request import ConfigSource, Request
 from hogwild.config.run import TrainConfig
 from hogwild.config.values import flatten, to_toml
-from hogwild.evaluation.api import evaluate
 from hogwild.metrics.console import logging_to_file, logging_to_terminal
 from hogwild.processes.forkserver import start_server
 from hogwild.processes.signals import StopSignals
@@ -57,6 +56,8 @@ def train_from_request(request: Request, callback: Callback | None = None) -> di
     request = with_absolute_paths(request)
     config = request.config
     if config.mode == "eval":
+        from hogwild.evaluation.api import evaluate  # which training does not wait for
+
         with guarding_imports(request.file, trust_code=request.trust_code):
             return evaluate(as_eval_config(request), trust_code=request.trust_code)
     if needs_launching(config.nodes):

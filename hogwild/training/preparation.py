@@ -196,7 +196,7 @@ def _prepare(request: Request, found: CheckpointFile | None, stage_scenes: Scene
     player = None
     if config.mode == "train+eval" and task.metrics:
         assert config.eval_episodes
-        episodes = task.episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
+        episodes = task.validation_episodes(config.eval_scenes, config.eval_episodes, VALIDATION_SEED)
         policy = LearnedPolicy(
             algorithm.build_model, functools.partial(builders.build_policy, spaces=spaces, greedy=task.greedy)
         )

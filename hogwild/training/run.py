@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import torch
 
 from hogwild.cluster.connection import NodeLink
@@ -27,10 +26,9 @@ from hogwild.metrics.progress import ProgressStatus, ProgressView, scoring_progr
 from hogwild.metrics.telemetry import TelemetryReport
 from hogwild.metrics.trace_log import TraceLog
 from hogwild.metrics.wandb import WandbSink
-from hogwild.processes.machine import TrainingClock
+from hogwild.processes.machine import TrainingClock, process_age_seconds
 from hogwild.processes.signals import StopSignals
 from hogwild.processes.supervisor import Supervisor
-from hogwild.report.page import write_report_after_training
 from hogwild.runs.checkpoint import Checkpoint
 from hogwild.runs.claim import HeldFolder
 from hogwild.runs.folder import FORMAT_VERSION, RunFolder, write_episode_table
@@ -105,6 +103,8 @@ class Run:
                 self._clock.close()
             summary, failure = self._finish(signals, failure)
         with nullcontext() if failure else signals.at_once():
+            from hogwild.report.page import write_report_after_training  # not before it is needed
+
             episodes = self._setup.player.episodes if self._setup.player else None
             write_report_after_training(self._folder.pinned, hurried=failure is not None, episodes=episodes)
         folder = self._folder.locate()
@@ -150,8 +150,8 @@ class Run:
                 continue
             if self._clock is None:  # starting up is not charged to the training time
                 self._clock = TrainingClock(self._seconds + team.first_work_seconds)
-                self._startup_seconds = time.time() - psutil.Process().create_time()
-            self._set_seconds(self._clock.now())
+                self._startup_seconds = process_age_seconds()
+            self._read_clock()
             if not self._is_over():  # or the last row and scores are about to come
                 self._score_and_log(team)
             if self._saver.due(self._env_steps(), self._seconds):
@@ -201,7 +201,7 @@ class Run:
     def _check_time(self) -> None:
         """The heartbeat of a worker in this process, whose rollout keeps the loop from reading the clock."""
         if self._clock and self._setup.last_second:
-            self._set_seconds(self._clock.now())
+            self._read_clock()
             if self._seconds >= self._setup.last_second:
                 raise TimeIsUp
 
@@ -328,6 +328,11 @@ class Run:
 
     def _env_steps(self) -> int:
         return self._store.counts()["env_steps"]
+
+    def _read_clock(self) -> None:
+        """Kernels that are first needed late, as a replay's updates are, compile off the clock too."""
+        assert self._clock and self._team
+        self._set_seconds(max(self._seconds, self._clock.now() - self._team.compiling_seconds()))
 
     def _set_seconds(self, seconds: float) -> None:
         """Note the training time, and tell the workers, whose schedules may follow it."""

@@ -169,22 +169,37 @@ def test_slots_average_each_gradient_exactly_once():
     for index, gradient in zip([0, 1, 0, 2, 2, 2, 2, 1], range(1, 9), strict=True):
         push(workers[index], gradient)
         moves.append(parent.weight.item())
-    waiting = sum(worker[1]._groups["all"]._backlog_count for worker in workers)
-    waiting += int(store.slot_headers[0, :, shared.GRADIENT_COUNT].sum())
-    # Worker 0's second gradient found its slot full, so the first step has 1, 2, 4 and 5.
-    assert moves[:5] == [0, 0, 0, 0, -3]
-    assert store.counts()["gradients"] + waiting == 8
+    assert moves == [0, 0, 0, -2.5, -2.5, -2.5, -2.5, -2.5 - 6.5]
+    assert store.counts()["gradients"] == 8 and not store.slot_headers[0, :, shared.GRADIENT_COUNT].any()
 
 
-def test_a_dead_workers_claim_is_released():
-    parent, store, workers = build(workers=3, gradients_per_step=2)
-    store.group_counters("all")[shared.CLAIM] = 3  # worker 2 died while summing
+def test_other_workers_go_on_stepping_while_one_is_held_up_in_its_step(monkeypatch):
+    parent, store, workers = build(workers=4, gradients_per_step=2)
+    step = Optimizer.step
+
+    def held_up(*arguments, **keywords):
+        monkeypatch.setattr(Optimizer, "step", step)
+        for gradient in (10, 30, 100, 300):
+            push(workers[2 + (gradient % 3 == 0)], gradient)
+        assert parent.weight.item() == -20 - 200
+        step(*arguments, **keywords)
+
+    monkeypatch.setattr(Optimizer, "step", held_up)
     push(workers[0], 1)
     push(workers[1], 3)
+    assert parent.weight.item() == -222 and store.counts()["updates"] == 3
+
+
+def test_a_slot_that_a_dead_worker_was_emptying_is_released():
+    parent, store, workers = build(workers=3, gradients_per_step=3)
+    counts = store.slot_headers[0, :, shared.GRADIENT_COUNT]
+    counts[0] = -1 - 2
+    push(workers[0], 1)
     store.release(1)
-    assert parent.weight.item() == 0
+    assert counts.tolist() == [-3, 0, 0]
     store.release(2)
-    push(workers[0], 5)
+    push(workers[0], 3)
+    push(workers[1], 5)
     assert parent.weight.item() == -3
 
 

@@ -8,17 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import loose_name
-from hogwild_envs.scenes.conversions import HouseArchive
-from hogwild_envs.scenes.discovery import SceneFile, find_scenes, open_container
 from hogwild_envs.scenes.generator import SPLIT_SIZES, check_split, generate_house, house_name
 from hogwild_envs.scenes.import_options import DEFAULT_OPTIONS, ImportOptions
-from hogwild_envs.scenes.importers import read_scenes
-from hogwild_envs.scenes.left_out import LeftOutWarnings
-from hogwild_envs.scenes.pack import PackReader
 from hogwild_envs.scenes.scene import Scene
 from hogwild_envs.scenes.scene_names import building_of, is_generic_name, path_parts, unique_names
 
@@ -112,7 +106,10 @@ def open_scenes(
     if len(scenes := [item for item in items if isinstance(item, Scene)]) == len(items):
         return _SceneList(scenes)
     if len(paths := [item for item in items if isinstance(item, str | os.PathLike)]) == len(items):
-        return _SceneFiles(find_scenes([os.fspath(path) for path in paths], options, mesh_stems), options)
+        from hogwild_envs.scenes.discovery import find_scenes
+        from hogwild_envs.scenes.file_library import SceneFiles
+
+        return SceneFiles(find_scenes([os.fspath(path) for path in paths], options, mesh_stems), options)
     given = ", ".join(sorted({type(item).__name__ for item in items}))
     raise InputError(f"Scenes cannot be opened from {given}; give either paths or Scene objects.")
 
@@ -192,7 +189,7 @@ class _GeneratedHouses(SceneLibrary):
 class _SceneList(SceneLibrary):
     def __init__(self, scenes: list[Scene]) -> None:
         names = unique_names([[scene.name] for scene in scenes])
-        self._scenes = [_renamed(scene, name) for scene, name in zip(scenes, names, strict=True)]
+        self._scenes = [renamed(scene, name) for scene, name in zip(scenes, names, strict=True)]
 
     def __len__(self) -> int:
         return len(self._scenes)
@@ -204,48 +201,5 @@ class _SceneList(SceneLibrary):
         return self._scenes[index]
 
 
-class _SceneFiles(SceneLibrary):
-    def __init__(self, files: list[SceneFile], options: ImportOptions) -> None:
-        self._files, self._options = files, options
-        # The file of several scenes that was read last, and the process and path that it was opened for.
-        self._open: tuple[tuple[int, str], PackReader | HouseArchive] | None = None
-        self._warnings = LeftOutWarnings()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {"_files": self._files, "_options": self._options, "_open": None, "_warnings": self._warnings}
-
-    def __len__(self) -> int:
-        return len(self._files)
-
-    def name(self, index: int) -> str:
-        return self._files[index].name
-
-    def paths(self) -> set[Path]:
-        return {Path(path) for path in {file.path for file in self._files}}
-
-    def load(self, index: int) -> Scene:
-        file = self._files[index]
-        scene = _renamed(self._read(file), file.name)
-        self._warnings.check(scene, f"{file.name} in {file.path}" if file.inside else file.path)
-        return scene
-
-    def _read(self, file: SceneFile) -> Scene:
-        if file.problem:
-            raise InputError(file.problem)
-        if file.inside is None:
-            scene, *others = read_scenes(Path(file.path), self._options)
-            if others:
-                raise InputError(f"{file.path} holds several houses; give it a name that ends in .jsonl.")
-            return scene
-        kind, position, stored_name = file.inside
-        key = os.getpid(), file.path
-        if self._open is None or self._open[0] != key:
-            self._open = key, open_container(kind, file.path, self._options)
-        container = self._open[1]
-        if position >= len(container) or stored_name not in ("", (scene := container.read(position)).name):
-            raise InputError(f"{file.path} has been replaced since it was opened; start again to use it.")
-        return scene
-
-
-def _renamed(scene: Scene, name: str) -> Scene:
+def renamed(scene: Scene, name: str) -> Scene:
     return scene if scene.name == name else replace(scene, name=name)

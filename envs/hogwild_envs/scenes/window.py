@@ -64,7 +64,7 @@ class SceneWindow(Generic[P]):
         self._prepare, self._while_loading = prepare, while_loading
         self._limit_bytes = cache_mb * 2**20
         self._shard, self._visit_steps = shard, visit_steps
-        self._width = min(max(agents // 2, 4), 32)
+        self._width = min(max(agents // 8, 4), 32)
         self._visit_scale = max(1, agents // 64)  # a visit outlasts the episodes that begin with it
 
         slots = self._width + agents

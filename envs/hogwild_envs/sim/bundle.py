@@ -27,7 +27,7 @@ from hogwild_envs.jit import kernel, kernel_key
 from hogwild_envs.sim.linking import Linked
 
 # A kernel that allocates nothing, and so needs no reference counts.
-lean_kernel = kernel(_nrt=False, no_cfunc_wrapper=True)
+lean_kernel = kernel(_nrt=False)
 
 Flags = Annotated[NDArray[np.bool_], types.boolean[::1]]
 Indices = Annotated[NDArray[np.uint32], types.uint32[::1]]

@@ -64,6 +64,8 @@ class EnvFactory:
     """How a task makes a worker's environments."""
 
     make: Callable[[int, WorkerContext], VectorEnv]
+    # In its place, if that gives a native batch and each episode has to be seeded.
+    make_singles: Callable[[int, WorkerContext], VectorEnv] | None = None
     finite: bool = False  # they are known never to give NaN or infinity, so nothing need check
     infinity: bool = False  # where their space allows it, it is an ordinary reading
     episode_metrics: tuple[str, ...] = ()  # keys of an episode's last info to log
@@ -87,7 +89,8 @@ class Environments:
     """
 
     def __init__(self, factory: EnvFactory, count: int, context: WorkerContext) -> None:
-        self.batch = envs = factory.make(count, context)
+        make = factory.make_singles if factory.initial_states else None
+        self.batch = envs = (make or factory.make)(count, context)
         self._context, self._telemetry = context, context.telemetry
         self._mode = AutoresetMode(envs.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
         self._factory = factory

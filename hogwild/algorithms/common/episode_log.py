@@ -69,10 +69,14 @@ class EpisodeLog:
         if self._lost_lives:
             whole, self._lost_lives = ~np.array(self._lost_lives), []
             terminated, truncated = terminated & whole, truncated & whole
-        ended, age = _totals(rewards, terminated, truncated, self._running, self._steps, self._first_length)
+        ended = np.empty((rewards.size, SCORES))
+        count, oldest = _totals(
+            rewards, terminated, truncated, self._running, self._steps, self._first_length, ended
+        )
         self._steps += len(rewards)
-        if len(ended):
-            self._finished.append(ended)
+        age = self._steps - oldest
+        if count:
+            self._finished.append(ended[:count].copy())
         self._own_row[AGE] = max(age, self._inherited_age) if self._steps < self._inherited_age else age
         if age < self._steps or age >= LONGEST_WAIT_STEPS:
             self._own_row[SETTLED] = 1
@@ -119,7 +123,7 @@ class EpisodeLog:
         self._infos = [*itertools.compress(self._infos, ~due), *self._infos[len(due) :]]
 
 
-@kernel
+@kernel(_nrt=False)
 def _totals(
     rewards: np.ndarray,
     terminated: np.ndarray,
@@ -127,9 +131,10 @@ def _totals(
     running: np.ndarray,
     first_step: int,
     first_length: int,
-) -> tuple[np.ndarray, int]:
-    """Add the steps to `running`. Returns the episodes that ended, and the age of the oldest that goes on."""
-    finished, count = np.empty((rewards.size, SCORES)), 0
+    finished: np.ndarray,
+) -> tuple[int, int]:
+    """Add the steps to `running`. Returns how many episodes ended, and when the oldest of the rest began."""
+    count, oldest = 0, first_step + len(rewards)
     for t in range(rewards.shape[0]):
         for row in range(rewards.shape[1]):
             running[row, LENGTH] += 1
@@ -140,4 +145,6 @@ def _totals(
                     finished[count, column], running[row, column] = running[row, column], 0
                 running[row, START], running[row, LENGTH] = first_step + t + 1, first_length
                 count += 1
-    return finished[:count].copy(), first_step + rewards.shape[0] - int(running[:, START].min())
+    for row in range(len(running)):
+        oldest = int(running[row, START]) if running[row, START] < oldest else oldest
+    return count, oldest

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.special
+import scipy
 from torch import nn
 
 from hogwild.algorithms.common.replay.buffer import ReplayBatch

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import scipy.special
+import scipy
 
 from hogwild_envs.jit import kernel
 

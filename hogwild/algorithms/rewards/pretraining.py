@@ -6,9 +6,9 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 import torch
 from gymnasium.vector import AutoresetMode
-from scipy.cluster.vq import kmeans2
 from torch import Tensor
 
 from hogwild.algorithms.common.fitting import fit
@@ -92,7 +92,9 @@ def _cluster(predictor: ConceptPredictor, views: Tensor, random: np.random.Gener
     points = random.permutation(views.numpy())[:CLUSTERED_VIEWS] ** 0.5
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # a concept that no view is nearest to does no harm
-        centres, nearest = kmeans2(points, points[: len(predictor.centres)], iter=20, minit="matrix")
+        centres, nearest = scipy.cluster.vq.kmeans2(
+            points, points[: len(predictor.centres)], iter=20, minit="matrix"
+        )
     predictor.centres.copy_(torch.from_numpy(centres))
     predictor.temperature.fill_(max(1e-3, float(np.square(points - centres[nearest]).sum(1).mean())))
 

@@ -56,6 +56,9 @@ class AtariTask(GymnasiumTask):
         )
         return {SINGLE_KEY: {"meaning": f"The latest frames, oldest first, from {origin}."}}
 
+    def _may_be_native(self) -> bool:
+        return False  # ALE's own batch has its own preprocessing
+
     def _training_source(self) -> EnvSource:
         spec = self._source.maker
         assert isinstance(spec, EnvSpec)

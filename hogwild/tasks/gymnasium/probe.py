@@ -1,4 +1,4 @@
-"""Opens an environment before a run, to find its spaces and whether it allows a second instance."""
+"""Opens an environment before a run, to find its spaces, and how several of it can be had."""
 
 import signal
 import threading
@@ -21,9 +21,10 @@ PATIENCE_SECONDS, PATIENCE_FACTOR = 10.0, 3.0
 class Findings(NamedTuple):
     spaces: Spaces
     second_refused: str | None  # why, if a second instance was tried in vain
+    has_native_batch: bool
 
 
-def probe(source: EnvSource, try_second: bool, heartbeat: Callable[[], None]) -> Findings:
+def probe(source: EnvSource, try_native: bool, try_second: bool, heartbeat: Callable[[], None]) -> Findings:
     began = time.monotonic()
     try:
         envs = source.batch(1, heartbeat)
@@ -33,7 +34,22 @@ def probe(source: EnvSource, try_second: bool, heartbeat: Callable[[], None]) ->
         envs.reset(seed=0)
         spaces = Spaces.of(envs.single_observation_space, envs.single_action_space, masks=source.masks)
         patience = PATIENCE_SECONDS + PATIENCE_FACTOR * (time.monotonic() - began)
-        return Findings(spaces, _refusal(source, envs, patience, heartbeat) if try_second else None)
+        refusal = _refusal(source, envs, patience, heartbeat) if try_second else None
+    native = source.native() if try_native and not refusal else None
+    return Findings(spaces, refusal, native is not None and _shows(native, spaces, heartbeat))
+
+
+def _shows(native: EnvSource, spaces: Spaces, heartbeat: Callable[[], None]) -> bool:
+    """A vector entry point may take other arguments than the single one, or do preprocessing of its own."""
+    try:
+        with closing(native.batch(2, heartbeat)) as envs:
+            envs.reset(seed=0)
+            return (
+                Spaces.of(envs.single_observation_space, envs.single_action_space, masks=native.masks)
+                == spaces
+            )
+    except Exception:
+        return False
 
 
 def _refusal(

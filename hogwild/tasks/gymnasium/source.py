@@ -48,6 +48,15 @@ class EnvSource:
             envs = EnvBatch(self._make, count, heartbeat)
         return with_masks(envs) if self.masks else envs
 
+    def native(self) -> "EnvSource | None":
+        """The same id as one vector environment, if it has both kinds. Wrappers are for the single one."""
+        spec = self.maker
+        if not (isinstance(spec, EnvSpec) and spec.entry_point and spec.vector_entry_point):
+            return None
+        if self.wrappers or spec.additional_wrappers:
+            return None
+        return replace(self, maker=replace(spec, entry_point=None))
+
     def for_filming(self) -> "EnvSource":
         """A function that takes no render_mode may have set one itself."""
         if not isinstance(self.maker, EnvSpec):

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from gymnasium.envs.registration import EnvSpec
@@ -52,7 +53,7 @@ class GymnasiumTask(Task):
     @functools.cached_property
     def _findings(self) -> Findings:
         names = [] if self._inline else ["environment check"]
-        check = functools.partial(probe, self._source)
+        check = functools.partial(probe, self._source, self._may_be_native())
         try_second = self._env.single_instance is None and not self._allows_many()
         (findings,) = run_requests(check, [try_second], names, hang_seconds=self._hang_seconds)
         if findings.second_refused:
@@ -61,6 +62,9 @@ class GymnasiumTask(Task):
                 *(self._id, findings.second_refused),
             )
         return findings
+
+    def _may_be_native(self) -> bool:
+        return self._env.native_batch and not self._env.single_instance
 
     def _allows_many(self) -> bool:
         """Gymnasium's own environments are known to."""
@@ -87,7 +91,11 @@ class GymnasiumTask(Task):
 
     def training_envs(self) -> EnvFactory:
         make = functools.partial(_training_envs, self._training_source())
-        return EnvFactory(make, infinity=self.reads_infinity, unlogged_infos=())
+        native = self._source.native() if self._may_be_native() else None
+        factory = EnvFactory(make, infinity=self.reads_infinity, unlogged_infos=())
+        if native and self._findings.has_native_batch:
+            return replace(factory, make=functools.partial(_training_envs, native), make_singles=make)
+        return factory
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> GymnasiumEpisodes:
         if scenes is not None or not isinstance(episodes, int):

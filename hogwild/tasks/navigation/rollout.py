@@ -13,18 +13,19 @@ from hogwild.algorithms.common.actors import Actor, FusedActor
 from hogwild.algorithms.common.environments import Environments
 from hogwild.algorithms.common.episode_log import EpisodeLog
 from hogwild.algorithms.common.rollout import RolloutBuffer
-from hogwild.fused.network import ONE_STEP, as_rows
+from hogwild.fused.network import as_rows
 from hogwild.fused.recurrent import carry
+from hogwild.fused.stack import ONE_STEP
 from hogwild.networks.clearance import write_clearance
 from hogwild.networks.distributions import Gaussian
 from hogwild.networks.navigation_features import NavigationFeatures, write_encoded
+from hogwild.processes.compiling import compile_aside
 from hogwild_envs.sim.bundle import Bundle, BundleTable, Ints, SingleRows, lean_kernel
 from hogwild_envs.sim.linking import Linked, call
 from hogwild_envs.tasks.core.batch import Batch
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.steps import take_slots
-from hogwild_envs.tasks.pointnav import PointNavRules, PointNavVectorEnv
-from hogwild_envs.tasks.robot.environments import RobotVectorEnv
+from hogwild_envs.tasks.pointnav import PointNavRules
 
 
 def fused_rollout_for(
@@ -32,9 +33,12 @@ def fused_rollout_for(
 ) -> "FusedRollout | None":
     """None unless the fused network plays the plain task, with no camera and no map."""
     envs = environments.batch
-    if not (isinstance(actor, FusedActor) and type(envs) in (PointNavVectorEnv, RobotVectorEnv)):
+    if not (isinstance(actor, FusedActor) and type(envs).step is NavigationVectorEnv.step):
         return None
-    assert isinstance(envs, NavigationVectorEnv) and isinstance(envs.task, PointNavRules)
+    assert isinstance(envs, NavigationVectorEnv)
+    # A subclass that inherits its kernels, as habitat-sim's rules do, may not step by them.
+    if not (isinstance(envs.task, PointNavRules) and "kernels" in vars(type(envs.task))):
+        return None
     if envs.observers or envs.task.camera or envs.task.own_map or envs.task.sketcher:
         return None
     if not isinstance(actor.network.fixed_features, NavigationFeatures):
@@ -95,10 +99,12 @@ class FusedRollout:
             head,
         )
         parts, self._finals = BundleTable[_Reading](len(features.starts)), {}
-        for index, (name, *layout) in enumerate(features.layout()):
+        for index, (name, kind, parameter, start) in enumerate(features.layout()):
             stored = as_rows(rollout.observations[name])
             self._finals[name] = np.empty_like(stored)
-            parts[index] = _Reading(*layout, task.observation[name], stored, self._finals[name])
+            parts[index] = _Reading(
+                kind, parameter, start, task.observation[name], stored, self._finals[name]
+            )
         self._scores = np.zeros((len(task.metrics), rollout.rewards.size))
 
         batch, (step, begin, state) = task.batch, task.kernels()
@@ -124,17 +130,16 @@ class FusedRollout:
             activations=(*network.padded_states, network.features, network.outputs),
             record=(rollout.choices, rollout.rewards, rollout.terminated, rollout.truncated, self._scores),
         )
-        self._play(0, 0, flags, noise[None])  # no steps: so that it is compiled before the run's clock starts
+        compile_aside(_play, 0, 0, flags, noise[None], batch, task.robot, state, self._loop)
 
     def __call__(self, ended: np.ndarray, noise: np.ndarray) -> None:
-        rollout, noise, first = self._rollout, self._head.own_noise(noise), 0
+        task, rollout, noise, first = self._task, self._rollout, self._head.own_noise(noise), 0
         rollout.valid.fill(True)
         while first < len(noise):
             end = min(len(noise), first + self._envs.steps_to_rotation())
-            began, finished = self._play(first, end, ended, noise)
-            self._episodes.add_scores(
-                dict(zip(self._task.metrics, self._scores, strict=True)), slice(finished)
-            )
+            bundles = task.batch, task.robot, task.kernels().state  # a new scene may have replaced them
+            began, finished = _play(first, end, ended, noise, *bundles, self._loop)
+            self._episodes.add_scores(dict(zip(task.metrics, self._scores, strict=True)), slice(finished))
             counts, taken = rollout.truncated[first:end].sum(1), 0
             for t in counts.nonzero()[0].tolist():
                 rows = slice(taken, taken := taken + counts[t])
@@ -142,10 +147,6 @@ class FusedRollout:
                 rollout.final_observations[first + t] = finals
             self._envs.count_steps(end - first, began)
             first = end
-
-    def _play(self, first: int, end: int, ended: np.ndarray, noise: np.ndarray) -> tuple[int, int]:
-        task = self._task  # a new scene may have replaced its bundles
-        return _play(first, end, ended, noise, task.batch, task.robot, task.kernels().state, self._loop)
 
 
 def _command_bounds(space: Any) -> np.ndarray:

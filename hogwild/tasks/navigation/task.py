@@ -1,9 +1,9 @@
 """What the tasks in buildings share: how their environments and their episodes are made."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
@@ -19,6 +19,7 @@ from hogwild.networks.config import NetworkConfig
 from hogwild.networks.features import Features
 from hogwild.networks.navigation_features import build_navigation_features
 from hogwild.networks.spaces import Spaces
+from hogwild.processes.compiling import compile_aside
 from hogwild.tasks.config import EnvConfig
 from hogwild.tasks.navigation.backend import TaskBackend, TrainingScenes
 from hogwild.tasks.navigation.config import HabitatConfig
@@ -34,9 +35,26 @@ from hogwild_envs.tasks.core.embodiment import Embodiment, SensorChoice
 from hogwild_envs.tasks.core.environments import NavigationVectorEnv
 from hogwild_envs.tasks.core.fixed import FixedEpisodes, draw_episodes
 from hogwild_envs.tasks.core.seeking import GoalRules
-from hogwild_envs.tasks.pointnav import PointNavEpisodes
+from hogwild_envs.tasks.pointnav import PointNavEpisodes, PointNavRules
 
 EVAL_BATCH = 128
+
+
+class LateEpisodes(Sequence[Any]):
+    """Drawn when they are first needed, by whichever process needs them."""
+
+    def __init__(self, count: int, draw: Callable[..., list[Any]]) -> None:
+        self._count, self._draw, self._drawn = count, draw, list[Any]()
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.drawn()[index]
+
+    def drawn(self, heartbeat: Callable[[], None] = lambda: None) -> list[Any]:
+        self._drawn = self._drawn or self._draw(after_scene=heartbeat)
+        return self._drawn
 
 
 @dataclass(frozen=True)
@@ -44,7 +62,7 @@ class NavigationEpisodes:
     """An `EpisodeSet` whose episodes are set in scenes."""
 
     library: SceneLibrary
-    episodes: list[Any]
+    episodes: Sequence[Any]
     sensors: SensorChoice
     sim: SimConfig
     seed: int
@@ -65,7 +83,8 @@ class NavigationEpisodes:
 
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes | WrappedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
-        episodes = [self.episodes[index] for index in indices]
+        every = self.episodes.drawn(heartbeat) if isinstance(self.episodes, LateEpisodes) else self.episodes
+        episodes = [every[index] for index in indices]
         fixed = self.episodes_class(
             self.library,
             episodes,
@@ -156,6 +175,8 @@ class NavigationTask(Task):
                 model.get_parameter("heads.policy.bias")[0] = bias
 
     def training_envs(self) -> EnvFactory:
+        if self._backend.has_levels and issubclass(self.training_class.rules, PointNavRules):
+            self._compile_steps_aside(self.training_class.rules)
         return self._env_factory(self._backend.training_scenes(self, self._scenes))
 
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
@@ -174,9 +195,26 @@ class NavigationTask(Task):
             self._wrappers,
         )
 
-    def draw(self, library: SceneLibrary, count: int, seed: int) -> list[Any]:
-        setup = {"config": self._sim, "settings": self._settings, "body": self.embodiment.body}
+    def validation_episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> NavigationEpisodes:
+        """If one generated house has an episode, others will, so training need not wait for the rest."""
+        is_generated = self._backend.has_levels and (scenes or "").startswith(GENERATED_PREFIX)
+        if not (is_generated and isinstance(episodes, int)):
+            return self.episodes(scenes, episodes, seed)
+        first = self.episodes(scenes, 1, seed)
+        draw = functools.partial(self.draw, first.library, episodes, seed)
+        return replace(first, episodes=LateEpisodes(episodes, draw))
+
+    def draw(self, library: SceneLibrary, count: int, seed: int, **setup: Any) -> list[Any]:
+        setup |= {"config": self._sim, "settings": self._settings, "body": self.embodiment.body}
         return draw_episodes(self.training_class.rules, library, count, seed=seed, **setup)
+
+    def _compile_steps_aside(self, rules: type[PointNavRules]) -> None:
+        """While the scenes are checked, which compiles the rest of the simulator."""
+        parts = self.embodiment
+        task = rules(sensors=parts.sensor_choice, config=self._sim, settings=self._settings, body=parts.body)
+        step, begin, state = task.kernels()
+        compile_aside(step, task.batch, task.robot, state)
+        compile_aside(begin, task.batch, task.robot, state, task.batch.done, True)
 
     def _env_factory(self, scenes: TrainingScenes) -> EnvFactory:
         return EnvFactory(

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import scipy
 import shapely
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.polygons import simplify
@@ -141,7 +141,7 @@ def trace(mask: Mask) -> shapely.MultiPolygon:
         points[order][wanted[order]], indices=np.repeat(ring_of_edge, wanted[order].sum(axis=1))
     )
     x, y = cells[order[np.flatnonzero(np.diff(ring_of_edge, prepend=-1))]].T
-    island_of_ring = ndimage.label(mask)[0][y, x] - 1
+    island_of_ring = scipy.ndimage.label(mask)[0][y, x] - 1
     shell_first = np.lexsort((~shapely.is_ccw(rings), island_of_ring))
     return shapely.multipolygons(shapely.polygons(rings[shell_first], indices=island_of_ring[shell_first]))
 

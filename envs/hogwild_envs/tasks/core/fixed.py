@@ -169,6 +169,7 @@ def draw_episodes(
     config: SimConfig | None = None,
     settings: Any = None,
     body: Body | None = None,
+    after_scene: Callable[[], None] = lambda: None,
 ) -> list[Any]:
     """`count` episodes, shared evenly among usable scenes from all over the library, and grouped by scene.
 
@@ -190,6 +191,7 @@ def draw_episodes(
                 raise InputError(
                     f"None of the {failures} scenes tried is usable. The last: {error}"
                 ) from None
+        after_scene()
         while drawn and unreported:
             warn_unusable(*unreported.pop(0))
         if len(drawn) == count:

@@ -12,7 +12,7 @@ from hogwild_envs.tasks.core.embodiment import Robot
 BAD_ACTION = -1
 
 # Calls between such small parts would be a good share of a step's cost.
-step_part = kernel(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
+step_part = kernel(_nrt=False, forceinline=True)
 
 
 @step_part

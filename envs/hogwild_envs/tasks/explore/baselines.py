@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.body import StepSizes
@@ -219,11 +219,11 @@ def route_to_frontier(
     (i, j), *bumped = np.clip(np.floor(np.array([pose[:2], *bumps]) / CELL_M).astype(int) - first, 2, limit)
     for bump_i, bump_j in bumped:
         cells[bump_j, bump_i] = OCCUPIED
-    room_m = ndimage.distance_transform_edt(cells != OCCUPIED) * CELL_M - radius_m
+    room_m = scipy.ndimage.distance_transform_edt(cells != OCCUPIED) * CELL_M - radius_m
     costs = np.where(room_m < CLEARANCE_M + CELL_M / 4, CRAMPED_COST, 1.0)
     costs[(cells != FREE) | (room_m < CELL_M / 2)] = np.inf
     is_unknown = cells == UNKNOWN
-    is_frontier = (costs < np.inf) & ndimage.binary_dilation(is_unknown)
+    is_frontier = (costs < np.inf) & scipy.ndimage.binary_dilation(is_unknown)
     # The agent may stand closer to a wall than routes go, and has not seen what is beside it.
     around = np.s_[j - 1 : j + 2, i - 1 : i + 2]
     costs[around] = np.where(cells[around] == OCCUPIED, np.inf, np.minimum(costs[around], 2 * CRAMPED_COST))
@@ -231,9 +231,11 @@ def route_to_frontier(
     width = cells.shape[1]
     distances, parents = _dijkstra(costs.ravel(), width, j * width + i)
     points = np.flatnonzero(is_frontier.ravel() & (distances < np.inf))
-    labels = ndimage.label(is_frontier, np.ones((3, 3)))[0].ravel()[points]
+    labels = scipy.ndimage.label(is_frontier, np.ones((3, 3)))[0].ravel()[points]
     lengths, way_m = np.bincount(labels)[labels], distances[points] * CELL_M
-    unknown = ndimage.uniform_filter(is_unknown.astype(np.float32), WINDOW_CELLS, mode="constant", cval=1)
+    unknown = scipy.ndimage.uniform_filter(
+        is_unknown.astype(np.float32), WINDOW_CELLS, mode="constant", cval=1
+    )
     turn_rad = abs(np.angle((points % width - i + 1j * (points // width - j)) * np.exp(-1j * pose[2])))
     promise = np.minimum(lengths, LONG_CELLS) * unknown.ravel()[points]
     worth = promise / (ROUTE_OVERHEAD_M + way_m + TURN_M_PER_RAD * turn_rad)

@@ -1,8 +1,8 @@
 """A floor for a building that was drawn as walls alone."""
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 
 from hogwild_envs.scenes.importers.mesh.voxels import (
     LEVEL,
@@ -32,8 +32,10 @@ def missing_floor_m(soup: TriangleSoup) -> float | None:
     upright = columns & ~(upward | downward)
     inside = _enclosed(upright, grid)
     is_clear = inside & ~_low_walls(upright)
-    rooms, _ = ndimage.label(is_clear)
-    rooms[~ndimage.minimum_filter(is_clear, grid.cells(_WALL_M))] = 0  # which leaves nothing inside walls
+    rooms, _ = scipy.ndimage.label(is_clear)
+    rooms[~scipy.ndimage.minimum_filter(is_clear, grid.cells(_WALL_M))] = (
+        0  # which leaves nothing inside walls
+    )
     cells = np.maximum(np.bincount(rooms.ravel())[1:], 1)
     if not len(cells):
         return None
@@ -42,16 +44,18 @@ def missing_floor_m(soup: TriangleSoup) -> float | None:
         return np.bincount(rooms.ravel(), mask.ravel())[1:] / cells
 
     largest, floored = cells.argmax(), shares(upward & span(LEVEL - REACH, LEVEL + STEP) != 0)
-    edge = (rooms == largest + 1) & ~ndimage.binary_erosion(rooms == largest + 1)
+    edge = (rooms == largest + 1) & ~scipy.ndimage.binary_erosion(rooms == largest + 1)
     flat = upward | downward
     flat_share = shares(flat & span(0, LEVEL + TALL) != 0)[largest]  # a floor may lie above foundations
     reaches_walls = (flat[edge] & span(0, LEVEL + _HALF_LEVEL) != 0).mean() > 0.6  # as a rug does not
-    is_courtyard = ndimage.minimum_filter(inside, grid.cells(4 * _WALL_M), mode="constant")[edge].mean() > 0.4
+    is_courtyard = (
+        scipy.ndimage.minimum_filter(inside, grid.cells(4 * _WALL_M), mode="constant")[edge].mean() > 0.4
+    )
     has_floor = flat_share > (0.25 if reaches_walls else 0.9) or (
         is_courtyard and cells[floored > 0.8].sum() > 0.15 * cells[largest]
     )
     # A plinth that is open below is empty, and things stand on top of it.
-    middle = upright[ndimage.minimum_filter(inside, grid.cells(2 * _WALL_M))]
+    middle = upright[scipy.ndimage.minimum_filter(inside, grid.cells(2 * _WALL_M))]
     is_plinth = middle.any() and not (middle & span(LEVEL, LEVEL + TALL)).any()
     return None if has_floor or is_plinth else foot_m
 
@@ -86,8 +90,8 @@ def _foot_m(soup: TriangleSoup) -> float | None:
 def _enclosed(upright: Columns, grid: VoxelGrid) -> Mask:
     """The walls and what lies within them."""
     walls, size = upright & span(LEVEL + STEP + 1, 62) != 0, grid.cells(_DOORWAY_M)
-    closed = ndimage.binary_fill_holes(ndimage.maximum_filter(np.pad(walls, size), size))
-    inside: Mask = ndimage.minimum_filter(closed, size)[size:-size, size:-size]
+    closed = scipy.ndimage.binary_fill_holes(scipy.ndimage.maximum_filter(np.pad(walls, size), size))
+    inside: Mask = scipy.ndimage.minimum_filter(closed, size)[size:-size, size:-size]
     three_sided = walls_around(walls) >= 3
     is_open = np.count_nonzero(three_sided & ~inside) > np.count_nonzero(inside)  # as a film set is
     return inside | three_sided if is_open else inside & ~_recesses(inside, _low_walls(upright), size)
@@ -95,9 +99,9 @@ def _enclosed(upright: Columns, grid: VoxelGrid) -> Mask:
 
 def _recesses(inside: Mask, walls: Mask, doorway: int) -> Mask:
     """Spaces that open only outwards, and are no wider than a `doorway` of so many cells."""
-    spaces, count = ndimage.label(inside & ~walls)
-    is_recess = np.bincount(spaces[ndimage.binary_dilation(~inside)], minlength=count + 1) > 0
-    is_recess[spaces[ndimage.minimum_filter(spaces > 0, doorway)]] = False
+    spaces, count = scipy.ndimage.label(inside & ~walls)
+    is_recess = np.bincount(spaces[scipy.ndimage.binary_dilation(~inside)], minlength=count + 1) > 0
+    is_recess[spaces[scipy.ndimage.minimum_filter(spaces > 0, doorway)]] = False
     is_recess[0] = is_recess[np.bincount(spaces[spaces > 0], minlength=1).argmax()] = False
     return is_recess[spaces]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, VoxelGrid, highest, lowest, span
@@ -70,19 +70,23 @@ def _sides(storey: FloorMap, height_m: float) -> Floats:
 
     # Full-height walls are outlined once, together with whatever they hide.
     is_wall = np.logical_and.reduce([storey.solid & band != 0 for band in bands])
-    is_wall |= ndimage.minimum_filter(ndimage.maximum_filter(is_wall, 5), 5) & ~storey.floor  # cracks
+    is_wall |= (
+        scipy.ndimage.minimum_filter(scipy.ndimage.maximum_filter(is_wall, 5), 5) & ~storey.floor
+    )  # cracks
     in_view = _touching(~is_wall, storey.floor)
     bottoms_and_tops: dict[tuple[float, ...], list[list[float]]] = {}
     for segment in _segments(_outline(in_view, is_space=True)):
         if not _is_on_border(segment, storey.grid):
             bottoms_and_tops[segment] = [[0.0, height_m]]
 
-    clear_of_walls = ndimage.minimum_filter(in_view, 5)
+    clear_of_walls = scipy.ndimage.minimum_filter(in_view, 5)
     for first, band in zip(firsts, bands, strict=True):
         bits = storey.solid & band
         speck_cells = 0 if first == _BANDS[0] else _SPECK_M2 / storey.grid.cell_m**2
         filled = _touching((bits != 0) & in_view, clear_of_walls, speck_cells)
-        filled |= ndimage.maximum_filter(filled, 5) & is_wall & (bits != 0)  # leaves no slit beside a wall
+        filled |= (
+            scipy.ndimage.maximum_filter(filled, 5) & is_wall & (bits != 0)
+        )  # leaves no slit beside a wall
         for polygon, bottom, top in _with_heights(filled, bits, storey.floor):
             bottom_m = 0.0 if bottom <= _BANDS[0] else (bottom - 0.5) * SLICE_M
             top_m = height_m if top >= last else (top + 0.5) * SLICE_M
@@ -98,20 +102,22 @@ def _sides(storey: FloorMap, height_m: float) -> Floats:
 
 def _touching(mask: Mask, seeds: Mask, cells: float = 0) -> Mask:
     """The connected parts of `mask` that share more than so many `cells` with `seeds`."""
-    parts, count = ndimage.label(mask)
+    parts, count = scipy.ndimage.label(mask)
     shared = np.bincount(parts[mask & seeds], minlength=count + 1)
     return (shared > cells)[parts]
 
 
 def _with_heights(filled: Mask, bits: Any, floor: Mask) -> Iterator[tuple[shapely.Polygon, int, int]]:
     """Each part of a band, with its usual lowest and highest slice above the floor."""
-    parts, _ = ndimage.label(filled)
-    for label, window in enumerate(ndimage.find_objects(parts), 1):
+    parts, _ = scipy.ndimage.label(filled)
+    for label, window in enumerate(scipy.ndimage.find_objects(parts), 1):
         part = parts[window] == label
-        columns = bits[window][part & ~ndimage.binary_erosion(part, iterations=2)]  # its sides, not its top
+        columns = bits[window][
+            part & ~scipy.ndimage.binary_erosion(part, iterations=2)
+        ]  # its sides, not its top
         bottom, top = np.percentile(lowest(columns), 10), np.percentile(highest(columns), 75)
         # The inside of a hollow thing is never seen.
-        hollows, count = ndimage.label(ndimage.binary_fill_holes(part) & ~part)
+        hollows, count = scipy.ndimage.label(scipy.ndimage.binary_fill_holes(part) & ~part)
         part |= (np.bincount(hollows[floor[window]], minlength=count + 1) == 0)[hollows] & (hollows > 0)
         corner = np.array([window[1].start, window[0].start])
         for polygon in _outline(part, is_space=False):
@@ -142,7 +148,7 @@ def _tops(storey: FloorMap, to_plan: Callable[[Floats], Floats], yaw_rad: float)
     low, high = blocks.min(axis=(1, 3)), blocks.max(axis=(1, 3))
     heights = np.where((low > 0) & (high <= LEVEL + STANDING) & (high - low <= 2), high - LEVEL, -9)
 
-    depths = ndimage.distance_transform_cdt(heights > 0)
+    depths = scipy.ndimage.distance_transform_cdt(heights > 0)
     seeds = np.argwhere(depths > 0)[np.argsort(-depths[depths > 0], kind="stable")]
     found = 0
     for row, column in seeds.tolist():

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 
 from hogwild_envs.errors import InputError
 from hogwild_envs.reading import MEGABYTE, as_numbers, errors_about, read_json
@@ -89,7 +89,7 @@ def aligned_with_axes(soup: TriangleSoup) -> tuple[TriangleSoup, float]:
     sideways = soup.normals[:, 0] + 1j * soup.normals[:, 1]
     quarters, weights = np.angle(sideways**4), soup.areas_m2 * np.abs(sideways) ** 8
     counts, edges = np.histogram(quarters, 90, (-np.pi, np.pi), weights=weights)
-    peak = edges[ndimage.uniform_filter1d(counts, 3, mode="wrap").argmax()] + np.pi / 90
+    peak = edges[scipy.ndimage.uniform_filter1d(counts, 3, mode="wrap").argmax()] + np.pi / 90
     is_near = np.cos(quarters - peak) > np.cos(0.15)
     yaw_rad = float(np.angle(np.sum(weights[is_near] * np.exp(1j * quarters[is_near])))) / 4
     cos, sin = np.cos(yaw_rad), np.sin(yaw_rad)
@@ -98,9 +98,9 @@ def aligned_with_axes(soup: TriangleSoup) -> tuple[TriangleSoup, float]:
 
 def _plausible_m2(storey: FloorMap, *, is_drawn: bool) -> float:
     """The area that its largest island spans, furniture included; less if it is not like a room."""
-    parts, _ = ndimage.label(storey.floor)
+    parts, _ = scipy.ndimage.label(storey.floor)
     largest = parts == np.bincount(parts[storey.floor]).argmax()
-    rim = np.argwhere(largest & ~ndimage.binary_erosion(largest))
+    rim = np.argwhere(largest & ~scipy.ndimage.binary_erosion(largest))
     span_m2 = shapely.multipoints(rim).convex_hull.area * storey.grid.cell_m**2
     # A room without a floor or a ceiling has both when it lies on its side, but then lacks a wall.
     walls = storey.solid & span(LEVEL + STEP + 1, LEVEL + STANDING) != 0

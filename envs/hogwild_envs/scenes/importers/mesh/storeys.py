@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from hogwild_envs.scenes.importers.mesh.voxels import LEVEL, SLICE_M, TriangleSoup, VoxelGrid, span
 from hogwild_envs.scenes.importers.mesh.walkable import (
@@ -89,7 +89,7 @@ def on_fine_grid(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
         return None
     middles = rough.grid.to_metres(np.column_stack([columns, rows]).astype(np.float64) + 0.5)
     x, y = ((middles - (fine.grid.x, fine.grid.y)) / fine.grid.cell_m).astype(int).T
-    parts, count = ndimage.label(fine.floor)
+    parts, count = scipy.ndimage.label(fine.floor)
     shared_m2 = np.bincount(parts[y, x], minlength=count + 1) * rough.grid.cell_m**2
     shared_m2[0] = 0
     largest = shared_m2.argmax()
@@ -98,7 +98,7 @@ def on_fine_grid(soup: TriangleSoup, rough: FloorMap) -> FloorMap | None:
     # The floor runs on under solids, whose own bottoms face the other way.
     cells = np.maximum(np.bincount(parts.ravel()), 1)
     facing = np.abs(np.bincount(parts.ravel(), fine.facing.ravel()) / cells)
-    passable = parts[ndimage.minimum_filter(fine.floor, fine.grid.cells(_PASSAGE_M)) & fine.roomy]
+    passable = parts[scipy.ndimage.minimum_filter(fine.floor, fine.grid.cells(_PASSAGE_M)) & fine.roomy]
     is_free = (facing >= facing[largest] - 0.7) & (np.bincount(passable, minlength=count + 1) > 0)
     areas_m2 = cells * fine.grid.cell_m**2
     is_kept = is_free & (shared_m2 > areas_m2 / 4) & (areas_m2 >= _MIN_STOREY_M2)
@@ -184,7 +184,7 @@ class FloorPatch:
     @cached_property
     def _is_low(self) -> bool:
         """Whether it stands on another floor as furniture does. The floor around a pit does not."""
-        around = ndimage.maximum_filter(self.part, self.floor_map.grid.cells(2.0))
+        around = scipy.ndimage.maximum_filter(self.part, self.floor_map.grid.cells(2.0))
         return self.level_m2 < _TERRACE_M2 and any(
             self.floor_map.level_m - other.level_m < _TALLEST_BED_M
             and other.floor[around].any()
@@ -199,7 +199,7 @@ class FloorPatch:
             return False
         size = self.floor_map.grid.cells(_PARTITION_M)
         return any(
-            not self._has_room_below or ndimage.maximum_filter(~below.floor, size)[drop].mean() > 0.7
+            not self._has_room_below or scipy.ndimage.maximum_filter(~below.floor, size)[drop].mean() > 0.7
             for below, drop in self._drops(0.25)
         )
 
@@ -217,7 +217,7 @@ class FloorPatch:
 
     @property
     def _is_under_eaves(self) -> bool:
-        edge = self.part & ~ndimage.binary_erosion(self.part)
+        edge = self.part & ~scipy.ndimage.binary_erosion(self.part)
         return bool(self._solid(CRAWLING + 1, STANDING - 1)[edge].mean() > 0.4)
 
     @cached_property
@@ -241,12 +241,12 @@ class FloorPatch:
     def _has_partition(self, floor: Mask, height: int) -> bool:
         """Whether a thin wall of at least that height, yet cut short, has the `floor` on both sides."""
         grid = self.floor_map.grid
-        floor = ndimage.binary_opening(floor, np.ones((grid.cells(_WALKWAY_M),) * 2))
-        between = ndimage.binary_closing(floor, np.ones((grid.cells(_PARTITION_M),) * 2))
+        floor = scipy.ndimage.binary_opening(floor, np.ones((grid.cells(_WALKWAY_M),) * 2))
+        between = scipy.ndimage.binary_closing(floor, np.ones((grid.cells(_PARTITION_M),) * 2))
         face = span(LEVEL + STEP + 1, LEVEL + height)
         is_wall = (self.floor_map.solid & face == face) & ~self._solid(TALL + STEP, TALL + STEP)
-        walls, _ = ndimage.label(between & is_wall & self._rim, np.ones((3, 3)))
-        lengths = (side.stop - side.start for sides in ndimage.find_objects(walls) for side in sides)
+        walls, _ = scipy.ndimage.label(between & is_wall & self._rim, np.ones((3, 3)))
+        lengths = (side.stop - side.start for sides in scipy.ndimage.find_objects(walls) for side in sides)
         return max(lengths, default=0) >= grid.cells(_ROOM_WIDTH_M)
 
     @property
@@ -260,20 +260,23 @@ class FloorPatch:
 
     @cached_property
     def _rim(self) -> Mask:
-        return ndimage.binary_dilation(self.part) & ~self.part
+        return scipy.ndimage.binary_dilation(self.part) & ~self.part
 
     def _drops(self, share: float) -> list[tuple[FloorMap, Mask]]:
         """The larger floors to which more than that share of its rim drops, and where it does."""
         larger = (other for other in self._lower if other.area_m2(other.floor) > self.level_m2)
         is_open = self._rim & ~self._solid(STEP + 1, CRAWLING)
-        drops = ((other, ndimage.maximum_filter(other.floor, 3) & is_open) for other in larger)
+        drops = ((other, scipy.ndimage.maximum_filter(other.floor, 3) & is_open) for other in larger)
         return [(other, drop) for other, drop in drops if drop[self._rim].mean() > share]
 
     def _is_wide(self, width_m: float) -> bool:
         """Whether squares of that width cover much of it."""
         size = self.floor_map.grid.cells(width_m)
         return bool(
-            ndimage.maximum_filter(ndimage.minimum_filter(self.part, size), size)[self.part].mean() > 0.3
+            scipy.ndimage.maximum_filter(scipy.ndimage.minimum_filter(self.part, size), size)[
+                self.part
+            ].mean()
+            > 0.3
         )
 
     def _solid(self, first: int, last: int) -> Mask:
@@ -334,9 +337,9 @@ def _levels(soup: TriangleSoup) -> list[float]:
     heights_m, areas_m2 = soup.corners[is_flat, :, 2].sum(axis=1) / 3, soup.areas_m2[is_flat]
     bins = ((heights_m - heights_m.min()) / _BIN_M).astype(int)
     totals_m2 = np.bincount(bins, areas_m2)
-    near_m2 = ndimage.convolve1d(totals_m2, np.ones(_PEAK_BINS), mode="constant")
+    near_m2 = scipy.ndimage.convolve1d(totals_m2, np.ones(_PEAK_BINS), mode="constant")
     # A ramp spreads its area evenly, so a floor has to stand out from the heights around it.
-    usual_m2 = _PEAK_BINS * ndimage.percentile_filter(totals_m2, 30, 8 * _PEAK_BINS, mode="constant")
+    usual_m2 = _PEAK_BINS * scipy.ndimage.percentile_filter(totals_m2, 30, 8 * _PEAK_BINS, mode="constant")
     levels: list[float] = []
     for peak in np.lexsort((-totals_m2, -near_m2.round(3))):
         if near_m2[peak] < MIN_FLOOR_M2 or len(levels) == MAX_LEVELS:
@@ -351,7 +354,7 @@ def _levels(soup: TriangleSoup) -> list[float]:
 
 
 def _parts(floor_map: FloorMap) -> Iterator[Mask]:
-    parts, _ = ndimage.label(floor_map.floor)
+    parts, _ = scipy.ndimage.label(floor_map.floor)
     areas_m2 = np.bincount(parts.ravel())[1:] * floor_map.grid.cell_m**2
     return (parts == label for label in np.flatnonzero(areas_m2 >= MIN_FLOOR_M2) + 1)
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage, sparse
 
 from hogwild_envs.scenes.importers.mesh.voxels import (
     BENEATH,
@@ -66,13 +66,13 @@ def map_floor(soup: TriangleSoup, grid: VoxelGrid, level_m: float) -> FloorMap |
     roomy = _connected_to_level(tops, grid)
     if not roomy.any():
         return None
-    nearest = ndimage.distance_transform_edt(~roomy, return_distances=False, return_indices=True)
+    nearest = scipy.ndimage.distance_transform_edt(~roomy, return_distances=False, return_indices=True)
     rise = tops[tuple(nearest)] - np.int8(LEVEL)
     solid = _lowered(solid, rise)
 
     is_clear = solid & span(LEVEL + STEP + 1, LEVEL + CRAWLING) == 0
     is_supported = solid & span(LEVEL - STEP, LEVEL + STEP) != 0
-    gaps, _ = ndimage.label(is_clear & ~is_supported)
+    gaps, _ = scipy.ndimage.label(is_clear & ~is_supported)
     is_supported |= (np.bincount(gaps.ravel()) * grid.cell_m**2 < _HOLE_M2)[gaps] & (gaps != gaps[0, 0])
     is_ledge = _relief(rise, rise, 3) > STEP + 1  # where ground at two heights meets without steps
     at_ground = span(LEVEL - 1, LEVEL)
@@ -115,13 +115,13 @@ def _connected_to_level(tops: Slices, grid: VoxelGrid) -> Mask:
     is_gentle = exists & (
         _relief(tops, np.where(exists, tops, np.int8(63)), grid.cells(_LEDGE_M)) <= STEP + 1
     )
-    parts, count = ndimage.label(is_gentle)
+    parts, count = scipy.ndimage.label(is_gentle)
     level_cells = np.bincount(parts[is_gentle & (np.abs(tops - LEVEL) <= 1)], minlength=count + 1)
     return (level_cells * grid.cell_m**2 >= _PATCH_M2)[parts]
 
 
 def _relief(highs: Slices, lows: Slices, cells: int) -> NDArray[np.int8]:
-    return ndimage.maximum_filter(highs, cells) - ndimage.minimum_filter(lows, cells)
+    return scipy.ndimage.maximum_filter(highs, cells) - scipy.ndimage.minimum_filter(lows, cells)
 
 
 def _lowered(columns: Columns, rise: Slices) -> Columns:
@@ -172,6 +172,8 @@ def _connected_components(spots: NDArray[np.int64], strides: tuple[int, int]) ->
         (starts,) = np.nonzero(has_next & (near(2 * stride)[0] | near(-2 * stride)[0][nexts]))
         links.append([starts, nexts[starts]])
     ends = np.hstack(links)
-    graph = sparse.coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(spots), len(spots)))
-    labels: NDArray[np.int32] = sparse.csgraph.connected_components(graph, directed=False)[1]
+    graph = scipy.sparse.coo_array(
+        (np.ones(ends.shape[1], bool), tuple(ends)), shape=(len(spots), len(spots))
+    )
+    labels: NDArray[np.int32] = scipy.sparse.csgraph.connected_components(graph, directed=False)[1]
     return labels

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from hogwild_envs.scenes.importers.outline import MIN_FLOOR_M2, Mask
 from hogwild_envs.scenes.importers.ros.images import WHITE, MapImage
@@ -188,21 +188,21 @@ def _opened(mask: Mask, side: int) -> Mask:
 def _open_to_the_edge(free: Mask, side: int) -> Mask:
     """Wide spaces that lie along the image's edge, as opposed to rooms that it cuts on one side."""
     centres = ~_grown(np.pad(~free, side), side)
-    regions, _ = ndimage.label(centres)
+    regions, _ = scipy.ndimage.label(centres)
     reached = _grown(regions == regions[0, 0], side)[side:-side, side:-side]
-    spaces, count = ndimage.label(reached)
+    spaces, count = scipy.ndimage.label(reached)
     edge = np.concatenate([spaces[0], spaces[-1], spaces[:, 0], spaces[:, -1]])
     contact = np.bincount(edge, minlength=count + 1)[1:]
-    girth = [2 * sum(axis.stop - axis.start for axis in box) for box in ndimage.find_objects(spaces)]
+    girth = [2 * sum(axis.stop - axis.start for axis in box) for box in scipy.ndimage.find_objects(spaces)]
     return np.append(False, contact >= 0.4 * np.array(girth))[spaces]
 
 
 def _surrounds_buildings(outside: Mask, free: Mask, cell_m: float) -> bool:
     """Whether walled, mostly hollow shapes make up most of the rest, unlike an open arena's obstacles."""
-    shapes, count = ndimage.label(~outside, _EIGHT_NEIGHBOURS)
+    shapes, count = scipy.ndimage.label(~outside, _EIGHT_NEIGHBOURS)
     sizes = count_by_label(shapes, ~outside, count + 1)
     # Nooks in a rough or slanted facade are free too, but they are not rooms.
-    spaces, space_count = ndimage.label(free & ~outside)
+    spaces, space_count = scipy.ndimage.label(free & ~outside)
     is_room = count_by_label(spaces, spaces > 0, space_count + 1) * cell_m**2 >= MIN_FLOOR_M2
     rooms = is_room[spaces]
     hollows = count_by_label(shapes, rooms, count + 1)
@@ -216,7 +216,7 @@ def _surrounds_buildings(outside: Mask, free: Mask, cell_m: float) -> bool:
 def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
     """Small unknown patches with free cells all around: gaps between laser rays, not obstacles."""
     blocked = cells != FREE
-    patches, count = ndimage.label(blocked, _EIGHT_NEIGHBOURS)
+    patches, count = scipy.ndimage.label(blocked, _EIGHT_NEIGHBOURS)
     is_speck = count_by_label(patches, blocked, count + 1) * cell_m**2 <= _SPECK_M2
     is_speck[patches[cells == OCCUPIED]] = False
     is_speck[0] = False
@@ -226,7 +226,7 @@ def _unknown_specks(cells: Cells, cell_m: float) -> Mask:
 def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
     """Cells of the outside or a courtyard, both unknown, that meet free space with no wall near."""
     unknown = ~free & ~occupied
-    regions, count = ndimage.label(unknown, _EIGHT_NEIGHBOURS)
+    regions, count = scipy.ndimage.label(unknown, _EIGHT_NEIGHBOURS)
     is_outdoors = count_by_label(regions, unknown, count + 1) * cell_m**2 >= _MIN_COURTYARD_M2
     is_outdoors[regions[0, 0]] = True  # the padding
     return is_outdoors[regions] & _grown(free, 3) & ~_grown(occupied, 5)
@@ -234,7 +234,7 @@ def _frontier(free: Mask, occupied: Mask, cell_m: float) -> Mask:
 
 def _large_islands(floor: Mask, occupied: Mask, cell_m: float, losses: Losses) -> Mask:
     """The largest island, and any other that is a fair size and has walls."""
-    islands, count = ndimage.label(floor)
+    islands, count = scipy.ndimage.label(floor)
     if count == 0:
         return floor
     sizes = count_by_label(islands, floor, count + 1)
