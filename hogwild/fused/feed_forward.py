@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hogwild.fused.layers import PackedLinear, gradient_of
+from hogwild.fused.layers import gradient_of
 from hogwild.fused.stack import (
     Dense,
-    PassShape,
+    PassMemory,
     Stack,
     build_stack,
     dense,
@@ -41,26 +41,26 @@ class FeedForwardPasses:
     def __init__(
         self,
         model: FeedForwardActorCritic,
-        shape: PassShape,
+        room: PassMemory,
         features: np.ndarray,
         learned_features: int,
         outputs: np.ndarray,
         d_outputs: np.ndarray,
     ) -> None:
-        actor, of_actor = build_stack(model.actor, features, learned_features, shape)
-        critic, of_critic = build_stack(model.critic, features, learned_features, shape)
-        policy = PackedLinear(model.heads.policy_parts())
-        value = PackedLinear([(model.heads.value.weight, model.heads.value.bias)])
+        actor, of_actor = build_stack(model.actor, features, learned_features, room)
+        critic, of_critic = build_stack(model.critic, features, learned_features, room)
+        policy = room.packed(*model.heads.policy_parts())
+        value = room.packed((model.heads.value.weight, model.heads.value.bias))
         self.linears, self._log_scale = [*of_actor, *of_critic, policy, value], model.log_value_scale
         self.states_before = self.states_after = np.zeros((len(features), 0), np.float32)
         self.hidden, self.forward = actor.y, forward
         self.buffers = FeedForward(
-            batch=shape.batch,
+            batch=room.batch,
             block_rows=len(actor.dy),
             actor=actor,
             critic=critic,
             policy=dense(policy, actor.y, outputs, d_outputs),
-            value=dense(value, critic.y, shape.for_one_block(1), shape.for_one_block(1)),
+            value=dense(value, critic.y, room.for_one_block(1), room.for_one_block(1)),
             value_scale=np.ones(1, np.float32),
         )
         compile_aside(_backward, self.buffers, 0, features)

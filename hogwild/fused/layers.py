@@ -101,7 +101,13 @@ class PackedLinear(FusedLayer):
 
     is_linear, reads_input, reads_result = True, True, False
 
-    def __init__(self, parts: Sequence[tuple[Tensor | None, Tensor]], *, channels_last: bool = False) -> None:
+    def __init__(
+        self,
+        parts: Sequence[tuple[Tensor | None, Tensor]],
+        *,
+        channels_last: bool = False,
+        zeros: Callable[..., np.ndarray] = aligned_zeros,
+    ) -> None:
         self._channels_last, self._parts, self.outputs = channels_last, [], 0
         for weight, bias in parts:
             span = slice(self.outputs, self.outputs + len(bias))
@@ -109,9 +115,9 @@ class PackedLinear(FusedLayer):
             self.outputs = span.stop
         assert parts[0][0] is not None
         self.inputs = parts[0][0][0].numel()
-        self.weights = aligned_zeros(whole_lanes(self.inputs) + 1, padded(self.outputs))
-        self.gradients = aligned_zeros(*self.weights.shape)
-        self.transposed = aligned_zeros(self.outputs + 1, padded(self.inputs))
+        self.weights = zeros(whole_lanes(self.inputs) + 1, padded(self.outputs))
+        self.gradients = zeros(*self.weights.shape)
+        self.transposed = zeros(self.outputs + 1, padded(self.inputs))
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> None:
         product(x, self.weights, y, len(x), self.inputs, self.outputs)

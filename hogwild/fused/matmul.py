@@ -6,10 +6,12 @@ Here and in the other kernels, a matrix is C-ordered float32, and its rows are p
 import numpy as np
 
 from hogwild_envs.jit import kernel
-from hogwild_envs.sim.lanes import matrix_access, square_transposer
+from hogwild_envs.sim.lanes import filler, matrix_access, prefetch, square_transposer
 
 LANES = 16  # one AVX-512 register, two of AVX2 or four of NEON
 load, store, element = matrix_access(LANES)
+_filled = filler(LANES)
+_ROWS_AHEAD = 16  # of the next columns of weights, which each tile fetches
 SQUARE = 8
 _transpose_square = square_transposer(SQUARE)
 
@@ -31,8 +33,13 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray, rows: int, inner: int
     """
     for j in range(0, columns, LANES):
         bias = load(b, len(b) - 1, j)
-        i = 0
+        i = ahead = 0
         while rows - i >= 6 and rows - i != 8:
+            for k in range(ahead, min(ahead + _ROWS_AHEAD, inner)):
+                prefetch(b, k, j + LANES)
+            ahead += _ROWS_AHEAD
+            for row in range(i, i + 6):
+                prefetch(out, row, j)
             c0 = c1 = c2 = c3 = c4 = c5 = bias
             for k in range(inner):
                 w = load(b, k, j)
@@ -79,17 +86,19 @@ def add_outer_products(
     """
     for j in range(0, columns, LANES):
         for i in range(0, inner, 4):
-            c0, c1, c2, c3 = load(out, i, j), load(out, i + 1, j), load(out, i + 2, j), load(out, i + 3, j)
+            c0 = c1 = c2 = c3 = _filled(0.0)
+            for row in range(i, i + 4):  # the sums are added at the end, by when these have arrived
+                prefetch(out, row, j)
             for k in range(rows):
                 w = load(b, k, j)
                 c0 += w * element(a, k, i)
                 c1 += w * element(a, k, i + 1)
                 c2 += w * element(a, k, i + 2)
                 c3 += w * element(a, k, i + 3)
-            store(out, i, j, c0)
-            store(out, i + 1, j, c1)
-            store(out, i + 2, j, c2)
-            store(out, i + 3, j, c3)
+            store(out, i, j, load(out, i, j) + c0)
+            store(out, i + 1, j, load(out, i + 1, j) + c1)
+            store(out, i + 2, j, load(out, i + 2, j) + c2)
+            store(out, i + 3, j, load(out, i + 3, j) + c3)
         bias = load(out, len(out) - 1, j)
         for k in range(rows):
             bias += load(b, k, j)

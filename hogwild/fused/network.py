@@ -9,7 +9,7 @@ from hogwild.fused.feed_forward import FeedForwardPasses
 from hogwild.fused.layers import NOT_WANTED
 from hogwild.fused.matmul import LANES
 from hogwild.fused.recurrent import RecurrentPasses, carry
-from hogwild.fused.stack import ONE_STEP, PassShape
+from hogwild.fused.stack import ONE_STEP, PassMemory
 from hogwild.networks.actor_critic import FeedForwardActorCritic, RecurrentActorCritic, hidden_size
 from hogwild.networks.features import FixedFeatures
 from hogwild.networks.masks import ILLEGAL, masked_array
@@ -41,8 +41,9 @@ class FusedNetwork:
         self, model: nn.Module, steps: int, batch: int, *, bfloat16: bool = False, mask: str | None = None
     ) -> None:
         assert isinstance(model, RecurrentActorCritic | FeedForwardActorCritic)
-        features, shape = model.features, PassShape(steps, batch)
-        self._cnns, self._learned_features, self.shape, self._mask = [], 0, shape, mask
+        features, room = model.features, PassMemory(steps, batch)
+        self._cnns, self._learned_features, self._mask = [], 0, mask
+        self.steps, self.batch, self._by_step = steps, batch, room.by_step
         if isinstance(features, ImageAndVectorFeatures):
             for network in features.images:
                 assert isinstance(network, PatchCNN)
@@ -54,21 +55,21 @@ class FusedNetwork:
 
         self.size = sum(len(bias) for _, bias in model.heads.policy_parts())  # of the distribution
         widths = model.features.size, self.size + 1, self.size + 1
-        inputs, outputs, d_outputs = map(shape.for_all_rows, widths)
+        inputs, outputs, d_outputs = map(room.for_all_rows, widths)
         buffers = inputs, self._learned_features, outputs, d_outputs
         self.passes = passes = (
-            RecurrentPasses(model, shape, *buffers, bfloat16=bfloat16)
+            RecurrentPasses(model, room, *buffers, bfloat16=bfloat16)
             if isinstance(model, RecurrentActorCritic)
-            else FeedForwardPasses(model, shape, *buffers)
+            else FeedForwardPasses(model, room, *buffers)
         )
         compile_aside(passes.forward, passes.buffers, 0, 0, 0, ONE_STEP)
         # The outputs are the distribution's, then the value, then padding. The loss fills `d_outputs`.
-        self.features, self.outputs, self.d_outputs = map(shape.by_step, (inputs, outputs, d_outputs))
-        self.padded_states = shape.by_step(passes.states_before), shape.by_step(passes.states_after)
+        self.features, self.outputs, self.d_outputs = map(room.by_step, (inputs, outputs, d_outputs))
+        self.padded_states = room.by_step(passes.states_before), room.by_step(passes.states_after)
         self.states_before, self.states_after = (
             each[..., : passes.state_size] for each in self.padded_states
         )
-        self.hidden = shape.by_step(passes.hidden)[..., : hidden_size(model)]  # what the policy's head reads
+        self.hidden = room.by_step(passes.hidden)[..., : hidden_size(model)]  # what the policy's head reads
 
     def load_weights(self) -> None:
         """Take the model's current weights; they must stay the same until after `backward`."""
@@ -92,7 +93,7 @@ class FusedNetwork:
 
     def unroll(self, observations: Observation, first_state: np.ndarray, ended: np.ndarray) -> None:
         """All steps at once, from [T, B, ...] observations. Memory is cleared after those that `ended`."""
-        steps, batch = self.shape
+        steps, batch = self.steps, self.batch
         for cnn in self._cnns:
             for t in range(steps):
                 cnn.write(t, {name: array[t] for name, array in observations.items()}, self.features[t])
@@ -111,7 +112,7 @@ class FusedNetwork:
             self.d_outputs[..., : self.size][self.outputs[..., : self.size] == ILLEGAL] = 0
         d_features = self.passes.backward(ended, NOT_WANTED if d_hidden is None else as_rows(d_hidden))
         for cnn in self._cnns:
-            cnn.backward(self.shape.by_step(d_features)[: len(ended)])
+            cnn.backward(self._by_step(d_features)[: len(ended)])
             for layer in cnn.layers:
                 layer.store_gradients()
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from hogwild.fused.bfloat16 import room_for_factors
 from hogwild.fused.elementwise import gru, gru_backward
-from hogwild.fused.layers import PackedLinear, add_weight_gradient, linear
+from hogwild.fused.layers import add_weight_gradient, linear
 from hogwild.fused.matmul import LANES, load, padded, store
 from hogwild.fused.stack import (
     ONE_STEP,
     Dense,
-    PassShape,
+    PassMemory,
     Stack,
     build_stack,
     dense,
@@ -24,7 +24,6 @@ from hogwild.fused.stack import (
 from hogwild.networks.actor_critic import RecurrentActorCritic
 from hogwild.processes.compiling import compile_aside
 from hogwild_envs.sim.bundle import Bundle, SingleRows, lean_kernel
-from hogwild_envs.sim.lanes import aligned_zeros
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,7 @@ class RecurrentPasses:
     def __init__(
         self,
         model: RecurrentActorCritic,
-        shape: PassShape,
+        room: PassMemory,
         features: np.ndarray,
         learned_features: int,
         outputs: np.ndarray,
@@ -57,28 +56,28 @@ class RecurrentPasses:
         bfloat16: bool,
     ) -> None:
         core, heads, memory = model.core, model.heads, model.state_size
-        encoder, self.linears = build_stack(model.encoder, features, learned_features, shape)
+        encoder, self.linears = build_stack(model.encoder, features, learned_features, room)
         self.linears += [
-            from_input := PackedLinear([(core.weight_ih, core.bias_ih)]),
-            from_state := PackedLinear([(core.weight_hh, core.bias_hh)]),
-            both_heads := PackedLinear([*heads.policy_parts(), (heads.value.weight, heads.value.bias)]),
+            from_input := room.packed((core.weight_ih, core.bias_ih)),
+            from_state := room.packed((core.weight_hh, core.bias_hh)),
+            both_heads := room.packed(*heads.policy_parts(), (heads.value.weight, heads.value.bias)),
         ]
-        self.states_before, self.states_after = shape.for_all_rows(memory), shape.for_all_rows(memory)
+        self.states_before, self.states_after = room.for_all_rows(memory), room.for_all_rows(memory)
         self.hidden, self.state_size = self.states_after, memory
-        sums = [shape.for_one_block(3 * memory) for _ in range(4)]
+        sums = [room.for_one_block(3 * memory) for _ in range(4)]
         widest = max(max(layer.inputs, layer.outputs) for layer in self.linears)
         self.forward = forward
         self.buffers = Recurrent(
-            batch=shape.batch,
-            block_steps=shape.block_steps,
+            batch=room.batch,
+            block_steps=room.block_steps,
             encoder=encoder,
             from_input=dense(from_input, encoder.y, *sums[:2]),
             from_state=dense(from_state, self.states_before, *sums[2:]),
             heads=dense(both_heads, self.states_after, outputs, d_outputs),
-            gates=shape.for_all_rows(4 * memory),
-            d_hidden=shape.for_one_block(memory),
-            direct=aligned_zeros(shape.batch, padded(memory)),
-            through_gates=aligned_zeros(shape.batch, padded(memory)),
+            gates=room.for_all_rows(4 * memory),
+            d_hidden=room.for_one_block(memory),
+            direct=room.zeros(room.batch, padded(memory)),
+            through_gates=room.zeros(room.batch, padded(memory)),
             pairs=room_for_factors(len(sums[0]), widest) if bfloat16 else None,
         )
         compile_aside(_backward, self.buffers, ONE_STEP, features)

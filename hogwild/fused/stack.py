@@ -6,35 +6,36 @@ Gradients are needed only for one *block* of rows at a time, which stays in the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from torch import nn
+from torch import Tensor, nn
 
+from hogwild.fused.arena import Arena
 from hogwild.fused.bfloat16 import Pairs
 from hogwild.fused.elementwise import relu, relu_backward, squash, squash_backward
 from hogwild.fused.layers import PackedLinear, linear, linear_backward
 from hogwild.fused.matmul import padded
 from hogwild_envs.sim.bundle import Bundle, BundleTable, SingleRows, lean_kernel
-from hogwild_envs.sim.lanes import aligned_zeros
 
-BLOCK_ROWS = 64
+BLOCK_ROWS = 128
 ONE_STEP = np.zeros((0, 0), bool)  # in place of `ended`, which a forward pass reads only between steps
 
 
-class PassShape(NamedTuple):
-    steps: int  # and one more, which is spare
-    batch: int
+class PassMemory:
+    """Makes the buffers of passes over `steps` steps of `batch` rows, and one more step, which is spare."""
 
-    @property
-    def block_steps(self) -> int:
-        return max(1, BLOCK_ROWS // self.batch)
+    def __init__(self, steps: int, batch: int) -> None:
+        self.steps, self.batch, self.zeros = steps, batch, Arena().zeros
+        self.block_steps = max(1, min(steps, BLOCK_ROWS // batch))
 
     def for_all_rows(self, width: int) -> np.ndarray:
-        return aligned_zeros((self.steps + 1) * self.batch, padded(width))
+        return self.zeros((self.steps + 1) * self.batch, padded(width))
 
     def for_one_block(self, width: int) -> np.ndarray:
-        return aligned_zeros(self.block_steps * self.batch, padded(width))
+        return self.zeros(self.block_steps * self.batch, padded(width))
+
+    def packed(self, *parts: tuple[Tensor | None, Tensor]) -> PackedLinear:
+        return PackedLinear(parts, zeros=self.zeros)
 
     def by_step(self, rows: np.ndarray) -> np.ndarray:
         """[T + 1, B, columns]: a view."""
@@ -70,17 +71,17 @@ class Stack(Bundle):
 
 
 def build_stack(
-    modules: Sequence[nn.Module] | nn.Sequential, x: np.ndarray, learned_inputs: int, shape: PassShape
+    modules: Sequence[nn.Module] | nn.Sequential, x: np.ndarray, learned_inputs: int, room: PassMemory
 ) -> tuple[Stack, list[PackedLinear]]:
-    linears = [PackedLinear([(each.weight, each.bias)]) for each in modules if isinstance(each, nn.Linear)]
+    linears = [room.packed((each.weight, each.bias)) for each in modules if isinstance(each, nn.Linear)]
     layers = BundleTable[Dense](len(linears))
     for index, layer in enumerate(linears):
         layers[index] = last = dense(
-            layer, x, shape.for_all_rows(layer.outputs), shape.for_one_block(layer.outputs)
+            layer, x, room.for_all_rows(layer.outputs), room.for_one_block(layer.outputs)
         )
         x = last.y
     uses_tanh = any(isinstance(each, nn.Tanh) for each in modules)
-    d_input = aligned_zeros(len(x), learned_inputs)
+    d_input = room.zeros(len(x), learned_inputs)
     return Stack(layers, len(linears), uses_tanh, last.y, last.dy, d_input), linears
 
 

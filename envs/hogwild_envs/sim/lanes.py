@@ -257,6 +257,20 @@ def matrix_address(context: Any, builder: Any, kind: Any, matrix: Any, row: Any,
     return builder.gep(array.data, [index], inbounds=True)
 
 
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start to bring the line of `matrix[row, column]` into the cache. It may lie outside the matrix."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        array, *indices = args
+        line = builder.bitcast(matrix_address(context, builder, matrix, array, *indices), _BYTE.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [line.type, _WORD, _WORD, _WORD])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [line, _WORD(0), _WORD(3), _WORD(1)])  # to read, to keep, and data
+
+    return types.void(matrix, types.intp, types.intp), generate
+
+
 def square_transposer(width: int) -> Any:
     """`transpose(source, row, column, out, row, column)`, for float32 squares, which may be the same one."""
     vector, half = ir.VectorType(ir.FloatType(), width), width // 2

@@ -98,7 +98,7 @@ class FusedActor:
 
     def __init__(self, network: FusedNetwork, distribution: Distribution) -> None:
         self.network, self.distribution = network, FusedDistribution(distribution)
-        self._steps, self._batch = network.shape
+        self._steps, self._batch = network.steps, network.batch
         self._choices: np.ndarray = np.zeros((self._batch, distribution.noise_size), distribution.choice_type)
 
     def begin(self) -> None:

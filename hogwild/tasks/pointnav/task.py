@@ -10,10 +10,13 @@ from hogwild.networks.spaces import Spaces
 from hogwild.tasks.navigation.rollout import fused_rollout_for
 from hogwild.tasks.navigation.task import NavigationTask
 from hogwild.tasks.task import Baselines
+from hogwild_envs.config import CAMERAS, MAP, SKETCH
 from hogwild_envs.sim.sensors import LIDAR, SCAN
 from hogwild_envs.tasks import pointnav
 from hogwild_envs.tasks.pointnav.baselines import baselines_for
 from hogwild_envs.tasks.pointnav.own_map import range_sensor_among
+
+MANY_SCENES, LONG_VISIT_STEPS = 1000, 64_000  # a smaller set keeps short visits, so that a run sees it all
 
 
 class PointNav(NavigationTask):
@@ -36,6 +39,13 @@ class PointNav(NavigationTask):
 
     def training_envs(self) -> EnvFactory:
         return dataclasses.replace(super().training_envs(), fused_rollout_for=fused_rollout_for)
+
+    def window_settings(self, envs: int, scenes: int) -> dict[str, int]:
+        """Plain steps are so cheap that loading scenes, and missing them in the cache, would be a tenth."""
+        is_plain = self.training_class is pointnav.PointNavVectorEnv and self._backend.has_levels
+        if scenes < MANY_SCENES or not is_plain or {MAP, SKETCH, *CAMERAS} & set(self.embodiment.chosen):
+            return {}
+        return {"visit_steps": LONG_VISIT_STEPS, "window_width": max(4, envs // 8)}
 
     def baselines(self) -> Baselines:
         can_map = range_sensor_among(self.embodiment.chosen, self._sim)
