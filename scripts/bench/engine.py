@@ -1,20 +1,17 @@
-"""The main job's rate against the processor's limit, with more workers and more scenes, and its start-up.
+"""The main job's rate against the processor's limit, and with more workers and more scenes.
 
-It needs an idle machine, and takes about fifteen minutes.
+It needs an idle machine, and takes about twelve minutes.
 """
 
 import argparse
 import functools
-import os
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import threadpoolctl
@@ -143,23 +140,8 @@ def scenes(results: Results, repeats: int) -> str:
     return table(("", "1,000 scenes", "10,000 scenes", "Ratio"), rows)
 
 
-def start(results: Results, repeats: int) -> str:
-    def seconds(*flags: object) -> float:
-        return fresh_run(results.folder / "run", *SLIDING_TASK, "--steps", 20_000, *flags)["startup_seconds"]
-
-    def cold() -> float:
-        with tempfile.TemporaryDirectory() as empty, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=empty):
-            return seconds()
-
-    seconds()
-    measures = {"warm": seconds, "warm, with --mode train": lambda: seconds("--mode", "train"), "cold": cold}
-    found = in_turns(results, repeats, measures)
-    rows = [(name, spread(each, ".1f")) for name, each in zip(measures, found, strict=True)]
-    return table(("Compiled code", "Seconds to the first update"), rows)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (limit, workers, scenes, start)}
+    parts = {part.__name__: part for part in (limit, workers, scenes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

@@ -9,11 +9,16 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from buildings import HEADER, Buildings, score_rows
-from common import SLIDING_TASK, Results, fresh_run, read_flags, spread, steady_rate, table
+from common import SLIDING_TASK, Results, fresh_run, ratios, read_flags, spread, steady_rate, table
 
 from hogwild_envs.settings import setting
 
 Part = Literal["navigation", "baselines", "sliding_task", "fused"]
+FUSED_POLICIES = {
+    "GRU, discrete actions": (),
+    "GRU, Gaussian": ("--sim.control", "velocity"),
+    "MLP, Gaussian": ("--sim.control", "velocity", "--model", "mlp"),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,24 +62,25 @@ def baselines(results: Results, flags: Flags) -> str:
 
 def sliding_task(results: Results, flags: Flags) -> str:
     """Each seed's two runs follow one another, so that their times can be compared."""
-    ratios, settings = [], (*SLIDING_TASK, "--num-processes", 16)
+    shares, settings = [], (*SLIDING_TASK, "--num-processes", 16)
     for seed in flags.seeds:
         seconds = default_run(results, seed)["seconds"]
-        ratios.append(seconds / seeded_run(results, "sliding", seed, *settings)["seconds"])
+        shares.append(seconds / seeded_run(results, "sliding", seed, *settings)["seconds"])
     policies = {f"sliding-{seed}": ("--checkpoint", flags.out / f"sliding-{seed}") for seed in flags.seeds}
     rows = score_rows(results, flags, "Trained with sliding", policies, only="HouseExpo")
-    return f"{table(HEADER, rows)}\n\nThe default run's training time over theirs: {spread(ratios, '.2f')}"
+    return f"{table(HEADER, rows)}\n\nThe default run's training time over theirs: {spread(shares, '.2f')}"
 
 
 def fused(results: Results, flags: Flags) -> str:
-    rates: dict[str, list[float]] = {"--fused": [], "--no-fused": []}
-    for seed in flags.seeds:
-        for path, found in rates.items():
-            measure = functools.partial(steady_rate, flags.out / "rate", path, "--seed", seed)
-            found.append(results.get(f"rate{path}-{seed}", measure))
-    ratios = [ours / theirs for ours, theirs in zip(*rates.values(), strict=True)]
-    row = [*(spread(found, ",.0f") for found in rates.values()), spread(ratios, ".2f")]
-    return table(("Fused, steps per second", "Autograd", "Ratio"), [row])
+    rows = []
+    for name, settings in FUSED_POLICIES.items():
+        rates: dict[str, list[float]] = {"--fused": [], "--no-fused": []}
+        for seed in flags.seeds:
+            for path, found in rates.items():
+                measure = functools.partial(steady_rate, flags.out / "rate", path, "--seed", seed, *settings)
+                found.append(results.get(f"{name} {path} {seed}", measure))
+        rows.append([name, *(spread(found, ",.0f") for found in rates.values()), ratios(*rates.values())])
+    return table(("Policy", "Fused, steps per second", "Autograd", "Ratio"), rows)
 
 
 def main(flags: Flags) -> None:

@@ -1,8 +1,9 @@
 """A fan of rays against line segments.
 
 Rays travel in packets, one to a SIMD lane. A packet descends a tree of boxes, nearer box first, and
-skips a box that none of its rays reaches. A leaf holds one segment to a lane, so that those outside
-the packet's wedge are set aside together.
+skips a box that none of its rays reaches. Under a box that is small enough, it sets aside the segments
+outside its wedge, a group at a time, and tries all the others. That has no branch to mispredict, so a small
+house is quicker tried than searched.
 """
 
 import math
@@ -12,12 +13,32 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hogwild_envs.scenes.scene import Floats
-from hogwild_envs.sim.bundle import Bundle, Indices, SingleRows, Singles, lean_kernel
-from hogwild_envs.sim.lanes import filler, first_lane, lane_bits, larger, row_access, smaller, where
+from hogwild_envs.sim.bundle import Bundle, Indices, IntRows, SingleRows, Singles, lean_kernel
+from hogwild_envs.sim.lanes import (
+    aligned_zeros,
+    fabs,
+    lane_bits,
+    larger,
+    matrix_access,
+    row_access,
+    smaller,
+    where,
+)
 
 LANES = 32
 load, store, _ = row_access(LANES)
-filled = filler(LANES)
+GROUP = 8
+load_group, store_group, element = matrix_access(GROUP)
+load_half, store_half, _ = matrix_access(LANES // 2)
+WHOLE_LEAVES, BOX_LEAVES = 8, 4  # a tree with no more is tried whole; in a larger one, a box of so many is
+# For each set of a group's lanes, as bits: their numbers, and at the end how many they are.
+_LISTED = np.array(
+    [
+        [*sorted(range(GROUP), key=lambda lane: ~bits >> lane & 1), bits.bit_count()]
+        for bits in range(2**GROUP)
+    ],
+    np.int32,
+)
 
 OVERLAP_M = 1e-4  # segments are lengthened, so that no ray slips through a joint by rounding
 EDGE_ON_M2 = 1e-6  # a segment in line with the eye has no width
@@ -29,6 +50,7 @@ class SegmentTree(Bundle):
 
     origin_x: float  # coordinates are relative to this, which keeps float32 precise
     origin_y: float
+    leaf_size: int
     boxes: SingleRows  # [2 * leaves, 4]: low x, low y, high x, high y
     segments: SingleRows  # [4 * leaves, LANES]: rows of x0, y0, x1, y1; spare lanes are NaN
 
@@ -42,7 +64,9 @@ class Fan(Bundle):
     is_narrow: int  # whether each packet spans less than half a turn
     forward: SingleRows  # [packets, LANES]; spare lanes repeat the last ray
     left: SingleRows
-    scratch: SingleRows  # [4, LANES]
+    scratch: SingleRows  # [5, LANES]: a packet's x and y, and one over each of its readings, x and y
+    sides: SingleRows  # [4, segments]: scratch for those that are being tried
+    chosen: IntRows  # [1, segments]: and for the numbers of those within the wedge
     stack: Indices
 
     @property
@@ -76,8 +100,10 @@ def sweep_fan(angles_rad: np.ndarray, max_depth_m: float) -> Fan:
 def _fan(directions: np.ndarray, max_depth_m: float, *, is_narrow: bool) -> Fan:
     rays = len(directions)
     packets = np.append(directions, directions[-1:].repeat(-rays % LANES)).reshape(-1, LANES)
-    scratch, stack = np.zeros((4, LANES), np.float32), np.zeros(64, np.uint32)
-    return Fan(rays, max_depth_m, is_narrow, packets.real, packets.imag, scratch, stack)
+    scratch, stack = aligned_zeros(5, LANES), np.zeros(64, np.uint32)
+    room = WHOLE_LEAVES * LANES + 2 * GROUP  # spare, so that the rows fall in different cache sets
+    sides, chosen = aligned_zeros(4, room), np.zeros((1, room), np.int32)
+    return Fan(rays, max_depth_m, is_narrow, packets.real, packets.imag, scratch, sides, chosen, stack)
 
 
 def build_tree(segments: Floats) -> SegmentTree:
@@ -85,7 +111,7 @@ def build_tree(segments: Floats) -> SegmentTree:
     a, b = np.ascontiguousarray(segments, np.float64).view(np.complex128).T
     a, b = a[a != b], b[a != b]
     if not len(a):
-        return SegmentTree(0, 0, np.zeros((2, 4), np.float32), np.full((4, LANES), np.nan, np.float32))
+        return SegmentTree(0, 0, 0, np.zeros((2, 4), np.float32), np.full((4, LANES), np.nan, np.float32))
     origin, overlap = a.mean(), OVERLAP_M * (b - a) / abs(b - a)
     a, b = a - origin - overlap, b - origin + overlap
 
@@ -107,7 +133,7 @@ def build_tree(segments: Floats) -> SegmentTree:
     for level in range(depth, -1, -1):
         boxes[1 << level : 2 << level, :2], boxes[1 << level : 2 << level, 2:] = low, high
         low, high = np.minimum(low[::2], low[1::2]), np.maximum(high[::2], high[1::2])
-    return SegmentTree(origin.real, origin.imag, boxes, lanes.reshape(-1, LANES))
+    return SegmentTree(origin.real, origin.imag, leaf_size, boxes, lanes.reshape(-1, LANES))
 
 
 @lean_kernel
@@ -120,62 +146,88 @@ def _is_second_nearer(boxes: SingleRows, first: int, x: float, y: float) -> bool
 
 
 @lean_kernel
-def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float, out: Singles) -> None:
-    """Write each ray's reading from (x, y), facing (cos, sin), into `out`."""
-    eye_x, eye_y = x - tree.origin_x, y - tree.origin_y
-    boxes, scratch, stack = tree.boxes, fan.scratch, fan.stack
-    leaves = len(boxes) // 2
-    for packet in range(len(fan.forward)):
-        forward, left = load(fan.forward, packet), load(fan.left, packet)
-        ray_x, ray_y = cos * forward - sin * left, sin * forward + cos * left
-        per_x, per_y = 1 / ray_x, 1 / ray_y
-        store(scratch, 0, ray_x)
-        store(scratch, 1, ray_y)
-        first_x, first_y = scratch[0, 0], scratch[1, 0]
-        last_x, last_y = scratch[0, LANES - 1], scratch[1, LANES - 1]
-        nearness = larger(filled(1 / fan.max_depth_m), 0)  # one over the reading, which needs no division
-        stack[0], height = 1, 1
-        while height:
-            height -= 1
-            node = stack[np.uint32(height)]
-            x0, x1 = (boxes[node, 0] - eye_x) * per_x, (boxes[node, 2] - eye_x) * per_x
-            y0, y1 = (boxes[node, 1] - eye_y) * per_y, (boxes[node, 3] - eye_y) * per_y
-            enters = larger(larger(smaller(x0, x1), smaller(y0, y1)), 0)
-            exits = smaller(larger(x0, x1), larger(y0, y1))
-            if not lane_bits(enters <= exits) & lane_bits(enters * nearness < 1):
-                continue
-            if node < leaves:
-                swap = _is_second_nearer(boxes, np.uint32(2 * node), eye_x, eye_y)
-                stack[np.uint32(height)], stack[np.uint32(height + 1)] = 2 * node + 1 - swap, 2 * node + swap
-                height += 2
-                continue
+def _choose_segments(tree: SegmentTree, fan: Fan, x: float, y: float, first: int, end: int) -> int:
+    """List in `fan.chosen` those of these leaves that the packet in `fan.scratch` may meet, and count them.
 
-            # Write a ray as u·a + v·b. It meets the segment ab if neither is negative, at nearness u + v.
-            row = 4 * (node - leaves)
-            ax, ay = load(tree.segments, row) - eye_x, load(tree.segments, row + 1) - eye_y
-            bx, by = load(tree.segments, row + 2) - eye_x, load(tree.segments, row + 3) - eye_y
+    Write a ray as u·a + v·b. It meets the segment ab if neither is negative, at nearness u + v.
+    `fan.sides` gets a and b, divided by their cross product.
+    """
+    rays, segments, sides = fan.scratch, tree.segments, fan.sides
+    first_x, first_y, last_x, last_y = rays[0, 0], rays[1, 0], rays[0, LANES - 1], rays[1, LANES - 1]
+    count = place = 0
+    for row in range(4 * first, 4 * end, 4):
+        for lane in range(0, tree.leaf_size, GROUP):
+            ax, ay = load_group(segments, row, lane) - x, load_group(segments, row + 1, lane) - y
+            bx, by = load_group(segments, row + 2, lane) - x, load_group(segments, row + 3, lane) - y
             area = ax * by - ay * bx
-            scale = 1 / area
-            candidates = lane_bits(area < -EDGE_ON_M2) | lane_bits(0 - area < -EDGE_ON_M2)
+            scale, bits = 1 / area, lane_bits(fabs(area) > EDGE_ON_M2)
             ax, ay, bx, by = ax * scale, ay * scale, bx * scale, by * scale
             if fan.is_narrow:  # every ray is a blend of the first and the last
                 first_u, first_v = first_x * by - first_y * bx, first_y * ax - first_x * ay
                 last_u, last_v = last_x * by - last_y * bx, last_y * ax - last_x * ay
                 ahead = larger(first_u + first_v, last_u + last_v)
                 within = smaller(larger(first_u, last_u), larger(first_v, last_v))
-                candidates &= ~lane_bits(smaller(within, ahead) < 0)
-            store(scratch, 0, ax)
-            store(scratch, 1, ay)
-            store(scratch, 2, bx)
-            store(scratch, 3, by)
-            while candidates:
-                lane = first_lane(candidates)
-                candidates &= candidates - 1
-                u = ray_x * scratch[3, lane] - ray_y * scratch[2, lane]
-                v = ray_y * scratch[0, lane] - ray_x * scratch[1, lane]
-                nearness = larger(where(smaller(u, v) >= 0, u + v, 0.0), nearness)
+                bits &= ~lane_bits(smaller(within, ahead) < 0)
+            store_group(sides, 0, place, ax)
+            store_group(sides, 1, place, ay)
+            store_group(sides, 2, place, bx)
+            store_group(sides, 3, place, by)
+            store_group(fan.chosen, 0, count, load_group(_LISTED, bits, 0) + place)
+            count, place = count + element(_LISTED, bits, GROUP), place + GROUP
+    return count
 
-        store(scratch, 0, smaller(1 / nearness, fan.max_depth_m))
+
+@lean_kernel
+def _try_segments(fan: Fan, count: int) -> None:
+    """Half a packet at a time, which fits AVX2's registers."""
+    rays, sides = fan.scratch, fan.sides
+    for lane in range(0, LANES, LANES // 2):
+        ray_x, ray_y, nearness = load_half(rays, 0, lane), load_half(rays, 1, lane), load_half(rays, 2, lane)
+        for i in range(count):
+            segment = element(fan.chosen, 0, i)
+            u = ray_x * element(sides, 3, segment) - ray_y * element(sides, 2, segment)
+            v = ray_y * element(sides, 0, segment) - ray_x * element(sides, 1, segment)
+            nearness = larger(where(smaller(u, v) >= 0, u + v, 0.0), nearness)
+        store_half(rays, 2, lane, nearness)
+
+
+@lean_kernel
+def cast(tree: SegmentTree, fan: Fan, x: float, y: float, cos: float, sin: float, out: Singles) -> None:
+    """Write each ray's reading from (x, y), facing (cos, sin), into `out`."""
+    eye_x, eye_y = x - tree.origin_x, y - tree.origin_y
+    boxes, scratch, stack = tree.boxes, fan.scratch, fan.stack
+    leaves = len(boxes) // 2
+    span = 1 if not fan.is_narrow else leaves if leaves <= WHOLE_LEAVES else BOX_LEAVES
+    for packet in range(len(fan.forward)):
+        forward, left = load(fan.forward, packet), load(fan.left, packet)
+        ray_x, ray_y = cos * forward - sin * left, sin * forward + cos * left
+        store(scratch, 0, ray_x)
+        store(scratch, 1, ray_y)
+        store(scratch, 2, 1 / fan.max_depth_m)
+        if span < leaves:
+            store(scratch, 3, 1 / ray_x)
+            store(scratch, 4, 1 / ray_y)
+        stack[0], height = 1, 1
+        while height:
+            height -= 1
+            node = np.int64(stack[np.uint32(height)])
+            if span < leaves:
+                per_x, per_y = load(scratch, 3), load(scratch, 4)
+                x0, x1 = (element(boxes, node, 0) - eye_x) * per_x, (element(boxes, node, 2) - eye_x) * per_x
+                y0, y1 = (element(boxes, node, 1) - eye_y) * per_y, (element(boxes, node, 3) - eye_y) * per_y
+                enters = larger(larger(smaller(x0, x1), smaller(y0, y1)), 0)
+                exits = smaller(larger(x0, x1), larger(y0, y1))
+                if not lane_bits(enters <= exits) & lane_bits(enters * load(scratch, 2) < 1):
+                    continue
+            if node * span < leaves:
+                swap = _is_second_nearer(boxes, np.uint32(2 * node), eye_x, eye_y)
+                stack[np.uint32(height)], stack[np.uint32(height + 1)] = 2 * node + 1 - swap, 2 * node + swap
+                height += 2
+                continue
+            first = node * span - leaves
+            _try_segments(fan, _choose_segments(tree, fan, eye_x, eye_y, first, first + span))
+
+        store(scratch, 0, smaller(1 / load(scratch, 2), fan.max_depth_m))
         readings = out[packet * LANES :]
         for ray in range(min(LANES, len(readings))):
             readings[ray] = scratch[0, ray]

@@ -45,7 +45,7 @@ class PointNav(NavigationTask):
         is_plain = self.training_class is pointnav.PointNavVectorEnv and self._backend.has_levels
         if scenes < MANY_SCENES or not is_plain or {MAP, SKETCH, *CAMERAS} & set(self.embodiment.chosen):
             return {}
-        return {"visit_steps": LONG_VISIT_STEPS, "window_width": max(4, envs // 8)}
+        return {"visit_steps": LONG_VISIT_STEPS}
 
     def baselines(self) -> Baselines:
         can_map = range_sensor_among(self.embodiment.chosen, self._sim)
