@@ -211,7 +211,7 @@ class TrainConfig(_Config):
     )
     bfloat16: bool = setting(
         True,
-        "Round the factors of A3C's compiled products to bfloat16, on processors where that is faster.",
+        "Round the factors of A3C's compiled products to 16 bits, on processors where that is faster.",
         resumable=True,
         needs=Condition(lambda _: False, "--algo a3c"),  # whose spec says that it reads this
     )

@@ -16,6 +16,7 @@ FEWEST_ROWS, MOST_COLUMNS = 16, 512
 AVERAGE_EVERY, AVERAGE_RATE = 2, 0.02
 REFRESH_EVERY = 40
 SETTLED_STEPS, SETTLED_STRIDE = 320, 4  # from then on the bases change slowly, and both come this much rarer
+SAMPLE_STRIDE = 251  # so few of the shared numbers show whether another worker has found new bases
 
 Matrices = Sequence[tuple[int, int, int]]  # offset in the group, rows, columns
 
@@ -59,10 +60,16 @@ class SoapBases:
 
     def update(self, gradient: np.ndarray, momentum: np.ndarray, count: int) -> None:
         """Take in step `count`'s gradient. Now and then find new bases, and rotate `momentum` into them."""
-        np.copyto(self._bases, self._shared_bases)
+        sample = self._shared_bases[::SAMPLE_STRIDE]
+        if (sample != self._bases[::SAMPLE_STRIDE]).any():
+            np.copyto(self._bases, self._shared_bases)
         # Often at first, while the averages still change quickly.
         stride = SETTLED_STRIDE if count > SETTLED_STEPS else 1
-        refresh = count % (stride * REFRESH_EVERY) == 0 or count & (count - 1) == 0 or not self._bases.any()
+        refresh = (
+            count % (stride * REFRESH_EVERY) == 0
+            or count & (count - 1) == 0
+            or not self._bases[:BLOCK_ROWS].any()
+        )
         if refresh or count % (stride * AVERAGE_EVERY) == 0:
             for block in self._blocks:
                 matrix = gradient[block.span].reshape(block.shape)

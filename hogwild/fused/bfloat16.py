@@ -20,9 +20,9 @@ from hogwild.fused.matmul import LANES, element, load, padded, store
 from hogwild_envs.jit import kernel
 from hogwild_envs.sim.lanes import Vector, aligned_zeros, broadcast, matrix_address, square_transposer
 
-_, _PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_, PROCESSOR, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 # Intel's processors may have the dot product too, but gain nothing from it.
-HAS_DOT_PRODUCT = _PROCESSOR.startswith("znver") and "+avx512bf16" in _FEATURES
+HAS_DOT_PRODUCT = PROCESSOR.startswith("znver") and "+avx512bf16" in _FEATURES
 HAS_AMX = "+amx-bf16" in _FEATURES and sys.platform == "linux"
 
 _DOT_ROWS = 8

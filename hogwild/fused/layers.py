@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from hogwild.fused.bfloat16 import ROWS_MULTIPLE, Pairs, add_rounded_outer_products, rounded_product
 from hogwild.fused.elementwise import (
     add_bias,
     add_bias_backward,
@@ -25,7 +24,15 @@ from hogwild.fused.elementwise import (
     relu,
     relu_backward,
 )
-from hogwild.fused.matmul import add_outer_products, padded, product, transpose, whole_lanes
+from hogwild.fused.fixed_point import extra_rows, round_weights
+from hogwild.fused.matmul import LANES, add_outer_products, padded, product, transpose, whole_lanes
+from hogwild.fused.rounded import (
+    IS_FIXED_POINT,
+    ROWS_MULTIPLE,
+    Pairs,
+    add_rounded_outer_products,
+    rounded_product,
+)
 from hogwild.networks.blocks import NoisyLinear
 from hogwild_envs.jit import FAST_MATH, kernel
 from hogwild_envs.sim.lanes import aligned_zeros
@@ -58,8 +65,9 @@ class FusedLayer:
 def linear(
     x: np.ndarray, weights: np.ndarray, y: np.ndarray, inputs: int, outputs: int, pairs: Pairs | None
 ) -> None:
-    """With a `PackedLinear`'s weights. In bfloat16 if `pairs` has room for the factors."""
-    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0:
+    """With a `PackedLinear`'s weights. They are rounded if `pairs` has room for the factors."""
+    are_ready = not IS_FIXED_POINT or len(weights) > -(-inputs // LANES) * LANES + 1
+    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0 and are_ready:
         rounded_product(x, weights, y, len(x), inputs, outputs, pairs)
     else:
         product(x, weights, y, len(x), inputs, outputs)
@@ -96,6 +104,7 @@ class PackedLinear(FusedLayer):
     have a bias alone.
 
     `weights` is [inputs + the bias, outputs], and `transposed` is [outputs + a row of zeros, inputs].
+    With `rounds`, both may have `extra_rows` for products in fixed point.
     A convolution's inputs are its window, ordered by row, column and channel if `channels_last`.
     """
 
@@ -106,6 +115,7 @@ class PackedLinear(FusedLayer):
         parts: Sequence[tuple[Tensor | None, Tensor]],
         *,
         channels_last: bool = False,
+        rounds: bool = False,
         zeros: Callable[..., np.ndarray] = aligned_zeros,
     ) -> None:
         self._channels_last, self._parts, self.outputs = channels_last, [], 0
@@ -115,9 +125,16 @@ class PackedLinear(FusedLayer):
             self.outputs = span.stop
         assert parts[0][0] is not None
         self.inputs = parts[0][0][0].numel()
-        self.weights = zeros(whole_lanes(self.inputs) + 1, padded(self.outputs))
-        self.gradients = zeros(*self.weights.shape)
-        self.transposed = zeros(self.outputs + 1, padded(self.inputs))
+        self.gradients = zeros(whole_lanes(self.inputs) + 1, padded(self.outputs))
+        self._rounded: list[tuple[np.ndarray, int, int]] = []
+
+        def matrix(inner: int, columns: int) -> np.ndarray:
+            extra = extra_rows(inner) if rounds and IS_FIXED_POINT else 0
+            made = zeros(whole_lanes(inner) + extra + 1, padded(columns))
+            self._rounded += [(made, inner, columns)] if extra else []
+            return made
+
+        self.weights, self.transposed = matrix(self.inputs, self.outputs), matrix(self.outputs, self.inputs)
 
     def forward(self, x: np.ndarray, y: np.ndarray) -> None:
         product(x, self.weights, y, len(x), self.inputs, self.outputs)
@@ -132,6 +149,8 @@ class PackedLinear(FusedLayer):
             if weight:
                 self.transposed[rows, : self.inputs] = self._ordered(weight.value()).reshape(-1, self.inputs)
         transpose(self.transposed, self.weights, self.outputs, self.inputs)
+        for each in self._rounded:
+            round_weights(*each)
 
     def store_gradients(self) -> None:
         """Set the `.grad` of the model's parameters, and clear the sums for the next pass."""

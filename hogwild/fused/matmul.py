@@ -3,6 +3,8 @@
 Here and in the other kernels, a matrix is C-ordered float32, and its rows are padded to whole vectors.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hogwild_envs.jit import kernel
@@ -84,25 +86,46 @@ def add_outer_products(
 
     `out` has rows for `inner` rounded up to a multiple of four, and then the bias.
     """
+    in_sixes = (inner + 3) // 12 * 12
     for j in range(0, columns, LANES):
-        for i in range(0, inner, 4):
-            c0 = c1 = c2 = c3 = _filled(0.0)
-            for row in range(i, i + 4):  # the sums are added at the end, by when these have arrived
-                prefetch(out, row, j)
+        for i in range(0, in_sixes, 6):
+            c0 = c1 = c2 = c3 = c4 = c5 = _zeros_for(out, i, j, 6)
             for k in range(rows):
                 w = load(b, k, j)
                 c0 += w * element(a, k, i)
                 c1 += w * element(a, k, i + 1)
                 c2 += w * element(a, k, i + 2)
                 c3 += w * element(a, k, i + 3)
-            store(out, i, j, load(out, i, j) + c0)
-            store(out, i + 1, j, load(out, i + 1, j) + c1)
-            store(out, i + 2, j, load(out, i + 2, j) + c2)
-            store(out, i + 3, j, load(out, i + 3, j) + c3)
-        bias = load(out, len(out) - 1, j)
-        for k in range(rows):
-            bias += load(b, k, j)
-        store(out, len(out) - 1, j, bias)
+                c4 += w * element(a, k, i + 4)
+                c5 += w * element(a, k, i + 5)
+            _add_to_rows(out, i, j, (c0, c1, c2, c3, c4, c5))
+        for i in range(in_sixes, inner, 4):
+            c0 = c1 = c2 = c3 = _zeros_for(out, i, j, 4)
+            for k in range(rows):
+                w = load(b, k, j)
+                c0 += w * element(a, k, i)
+                c1 += w * element(a, k, i + 1)
+                c2 += w * element(a, k, i + 2)
+                c3 += w * element(a, k, i + 3)
+            _add_to_rows(out, i, j, (c0, c1, c2, c3))
+        even, odd = load(out, len(out) - 1, j), load(b, rows - 1, j) if rows % 2 else _filled(0.0)
+        for k in range(1, rows, 2):
+            even, odd = even + load(b, k - 1, j), odd + load(b, k, j)
+        store(out, len(out) - 1, j, even + odd)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _zeros_for(out: np.ndarray, i: int, j: int, rows: int) -> Any:
+    """Sums start from zero and are added to a tile at the end, by when it has come into the cache."""
+    for row in range(i, i + rows):
+        prefetch(out, row, j)
+    return _filled(0.0)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _add_to_rows(out: np.ndarray, i: int, j: int, sums: Any) -> None:
+    for row in range(len(sums)):
+        store(out, i + row, j, load(out, i + row, j) + sums[row])
 
 
 @kernel(_nrt=False)

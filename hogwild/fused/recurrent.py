@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from hogwild.fused.bfloat16 import room_for_factors
 from hogwild.fused.elementwise import gru, gru_backward
 from hogwild.fused.layers import add_weight_gradient, linear
 from hogwild.fused.matmul import LANES, load, padded, store
+from hogwild.fused.rounded import room_for_factors
 from hogwild.fused.stack import (
     ONE_STEP,
     Dense,
@@ -38,7 +38,7 @@ class Recurrent(Bundle):
     d_hidden: SingleRows  # for one block
     direct: SingleRows  # for one step: the state's gradient, by each of its two routes
     through_gates: SingleRows
-    pairs: Any  # None unless products are in bfloat16
+    pairs: Any  # None unless products are rounded
 
 
 class RecurrentPasses:
@@ -56,10 +56,10 @@ class RecurrentPasses:
         bfloat16: bool,
     ) -> None:
         core, heads, memory = model.core, model.heads, model.state_size
-        encoder, self.linears = build_stack(model.encoder, features, learned_features, room)
+        encoder, self.linears = build_stack(model.encoder, features, learned_features, room, rounds=bfloat16)
         self.linears += [
-            from_input := room.packed((core.weight_ih, core.bias_ih)),
-            from_state := room.packed((core.weight_hh, core.bias_hh)),
+            from_input := room.packed((core.weight_ih, core.bias_ih), rounds=bfloat16),
+            from_state := room.packed((core.weight_hh, core.bias_hh), rounds=bfloat16),
             both_heads := room.packed(*heads.policy_parts(), (heads.value.weight, heads.value.bias)),
         ]
         self.states_before, self.states_after = room.for_all_rows(memory), room.for_all_rows(memory)

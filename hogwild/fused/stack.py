@@ -11,10 +11,10 @@ import numpy as np
 from torch import Tensor, nn
 
 from hogwild.fused.arena import Arena
-from hogwild.fused.bfloat16 import Pairs
 from hogwild.fused.elementwise import relu, relu_backward, squash, squash_backward
 from hogwild.fused.layers import PackedLinear, linear, linear_backward
 from hogwild.fused.matmul import padded
+from hogwild.fused.rounded import Pairs
 from hogwild_envs.sim.bundle import Bundle, BundleTable, SingleRows, lean_kernel
 
 BLOCK_ROWS = 128
@@ -34,8 +34,8 @@ class PassMemory:
     def for_one_block(self, width: int) -> np.ndarray:
         return self.zeros(self.block_steps * self.batch, padded(width))
 
-    def packed(self, *parts: tuple[Tensor | None, Tensor]) -> PackedLinear:
-        return PackedLinear(parts, zeros=self.zeros)
+    def packed(self, *parts: tuple[Tensor | None, Tensor], rounds: bool = False) -> PackedLinear:
+        return PackedLinear(parts, rounds=rounds, zeros=self.zeros)
 
     def by_step(self, rows: np.ndarray) -> np.ndarray:
         """[T + 1, B, columns]: a view."""
@@ -71,9 +71,19 @@ class Stack(Bundle):
 
 
 def build_stack(
-    modules: Sequence[nn.Module] | nn.Sequential, x: np.ndarray, learned_inputs: int, room: PassMemory
+    modules: Sequence[nn.Module] | nn.Sequential,
+    x: np.ndarray,
+    learned_inputs: int,
+    room: PassMemory,
+    *,
+    rounds: bool = False,
 ) -> tuple[Stack, list[PackedLinear]]:
-    linears = [room.packed((each.weight, each.bias)) for each in modules if isinstance(each, nn.Linear)]
+    # Features may differ in scale far more than fixed point can span, so the first layer keeps its floats.
+    linears = [
+        room.packed((each.weight, each.bias), rounds=rounds and index > 0)
+        for index, each in enumerate(modules)
+        if isinstance(each, nn.Linear)
+    ]
     layers = BundleTable[Dense](len(linears))
     for index, layer in enumerate(linears):
         layers[index] = last = dense(

@@ -32,7 +32,8 @@ from common import (
 
 from hogwild import builders
 from hogwild.config.resolve import resolve
-from hogwild.fused import bfloat16
+from hogwild.fused import rounded
+from hogwild.fused.fixed_point import extra_rows, round_weights
 from hogwild.fused.matmul import padded, product
 from hogwild.processes.machine import usable_cores
 from hogwild_envs.sim.lanes import aligned_zeros
@@ -52,14 +53,15 @@ def operations_per_step() -> int:
 def product_rate(kind: str) -> float:
     """One core's operations per second, on matrices that stay in its cache."""
     size = 512 if kind == "OpenBLAS" else 128
-    a, b, out = (aligned_zeros(size + 1, padded(size)) for _ in range(3))
+    a, b, out = (aligned_zeros(size + extra_rows(size) + 1, padded(size)) for _ in range(3))
     a[:], b[:] = np.random.default_rng(0).standard_normal((2, *a.shape))
-    pairs = bfloat16.room_for_factors(size, size)
+    round_weights(b, size, size)
+    pairs = rounded.room_for_factors(size, size)
     square = a[:size, :size].copy()
     multiply: Callable[[], object] = {
         "OpenBLAS": lambda: square @ square,
         "ours, float32": lambda: product(a, b, out, size, size, size),
-        "ours, bfloat16": lambda: bfloat16.rounded_product(a, b, out, size, size, size, pairs),
+        "ours, 16 bits": lambda: rounded.rounded_product(a, b, out, size, size, size, pairs),
     }[kind]
     with threadpoolctl.threadpool_limits(1):
         multiply()
@@ -85,22 +87,26 @@ def stage_shares(results: Results) -> dict[str, float]:
 
 
 def limit(results: Results, repeats: int) -> str:
-    kinds = ["OpenBLAS", "ours, float32", *["ours, bfloat16"] * bfloat16.is_faster()]
+    kinds = ["OpenBLAS", "ours, float32", *["ours, 16 bits"] * rounded.is_faster()]
     measures: dict[str, Callable[[], Any]] = {kind: functools.partial(machine_rate, kind) for kind in kinds}
-    *peaks, rates = in_turns(
-        results, repeats, measures | {"steps": lambda: steady_rate(results.folder / "run")}
-    )
+    trainings: dict[str, Callable[[], Any]] = {
+        flag: functools.partial(steady_rate, results.folder / "run", flag)
+        for flag in ("--bfloat16", "--no-bfloat16")
+    }
+    *peaks, rates, exact_rates = in_turns(results, repeats, measures | trainings)
     each = operations_per_step()
-    reached = [each * rate for rate in rates]
+    reached = [[each * rate for rate in found] for found in (rates, exact_rates)]
     rows = [
-        (kind, spread((one / 1e9 for one in peak), ".0f"), ratios(reached, peak, ".0%"))
+        (kind, spread((one / 1e9 for one in peak), ".0f"), *(ratios(ours, peak, ".0%") for ours in reached))
         for kind, peak in zip(kinds, peaks, strict=True)
     ]
     shares = results.get("stages", lambda: stage_shares(results))
     return "\n\n".join(
         [
             f"{each:,} operations a step, at {spread(rates, ',.0f')} steps a second.",
-            table(("Product", "GFLOP/s on all cores", "Share that training reaches"), rows),
+            table(
+                ("Product", "GFLOP/s on all cores", "Share that training reaches", "With --no-bfloat16"), rows
+            ),
             table(("Stage", "Share of the time"), [(name, f"{share:.1%}") for name, share in shares.items()]),
         ]
     )

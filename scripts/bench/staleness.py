@@ -9,30 +9,29 @@ from common import SLIDING_TASK, Results, fresh_run, table, with_interval
 STEPS, EPISODES = 20_000_000, 2000
 COUNTS = (16, 64)
 PLAIN = "--gradients-per-step 1 --envs-per-worker 64"
-CURES = {  # each takes the number of active workers
-    "automatic": lambda count: "",
-    "averaging alone": lambda count: "--look-ahead 0",
-    "plain Hogwild": lambda count: PLAIN,
-    "plain, no momentum, half the rate": lambda count: f"{PLAIN} --optimizer.beta1 0 --lr 2e-3",
-    "plain, looking ahead": lambda count: f"{PLAIN} --look-ahead {count - 1}",
+CURES = {
+    "A3C, automatic": "",
+    "A3C, averaging alone": "--look-ahead 0",
+    "A3C, plain Hogwild": PLAIN,
+    "PPO, automatic": "--algo ppo",
 }
 
 Runs = dict[str, dict[int, dict[str, Any]]]  # by cure and number of workers
 
 
 def learned(results: Results, count: int, cure: str) -> dict[str, Any]:
-    flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure](count).split()]
+    flags = ["--num-processes", count, "--max-active", count, "--steps", STEPS, *CURES[cure].split()]
     flags += ["--eval-episodes", EPISODES, "--eval-seconds", 10**6, "--hang-seconds", 600, *SLIDING_TASK]
     return results.get(f"{count} {cure}", lambda: fresh_run(results.folder / "run", *flags))
 
 
-def plot(alone: dict[str, Any], runs: Runs, path: Path) -> None:
+def plot(runs: Runs, path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure((8, 3.6), layout="constrained")
     quality, age = figure.subplots(1, 2, sharex=True)
     for cure, by_count in runs.items():
-        counts, each = [1, *by_count], [alone, *by_count.values()]
+        counts, each = list(by_count), by_count.values()
         quality.plot(counts, [run["eval"]["spl"] for run in each], "o-", label=cure)
         age.plot(counts, [run["staleness_mean"] for run in each], "o-")
     quality.set(xscale="log", ylim=(0, 1), ylabel=f"Validation SPL at {STEPS // 10**6}M steps")
@@ -41,25 +40,29 @@ def plot(alone: dict[str, Any], runs: Runs, path: Path) -> None:
         axes.set_xticks([1, *COUNTS], map(str, [1, *COUNTS]))
         axes.minorticks_off()
         axes.set_xlabel("Active workers")
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)
 
 
 def learning(results: Results) -> str:
-    alone = learned(results, 1, "automatic")
-    runs = {cure: {count: learned(results, count, cure) for count in COUNTS} for cure in CURES}
-    plot(alone, runs, results.folder / "staleness.png")
-    listed = [(1, "", alone), *((count, cure, runs[cure][count]) for count in COUNTS for cure in CURES)]
+    runs: Runs = {}
+    for cure in CURES:
+        alone = learned(results, 1, f"{cure.partition(',')[0]}, automatic")  # one worker needs no cure
+        runs[cure] = {1: alone} | {count: learned(results, count, cure) for count in COUNTS}
+    plot(runs, results.folder / "staleness.png")
     rows = [
         (
-            *setting,
+            cure,
+            count,
             with_interval(run["eval"], "spl"),
-            f"{run['eval']['spl'] / alone['eval']['spl']:.2f}",
+            f"{run['eval']['spl'] / by_count[1]['eval']['spl']:.2f}",
             f"{run['staleness_mean']:.1f}",
+            f"{run['updates']:,}",
         )
-        for *setting, run in listed
+        for cure, by_count in runs.items()
+        for count, run in by_count.items()
     ]
-    return table(("Active", "Setting", "SPL", "Over one worker's", "Mean staleness"), rows)
+    return table(("Setting", "Active", "SPL", "Over one worker's", "Mean staleness", "Updates"), rows)
 
 
 def main() -> None:

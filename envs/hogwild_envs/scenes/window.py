@@ -56,7 +56,6 @@ class SceneWindow(Generic[P]):
         shard: tuple[int, int],
         while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
         visit_steps: int | None = None,  # in place of the usual ones
-        width: int | None = None,  # how many scenes are open at once, in place of the usual number
     ) -> None:
         check_range("cache_mb", cache_mb, 0, above=True)
         check_range("The number of workers in shard", shard[1], 1)
@@ -65,7 +64,7 @@ class SceneWindow(Generic[P]):
         self._prepare, self._while_loading = prepare, while_loading
         self._limit_bytes = cache_mb * 2**20
         self._shard, self._visit_steps = shard, visit_steps
-        self._width = width or min(max(agents // 2, 4), 32)
+        self._width = min(max(agents // 2, 4), 32)
         self._visit_scale = max(1, agents // 64)  # a visit outlasts the episodes that begin with it
 
         slots = self._width + agents

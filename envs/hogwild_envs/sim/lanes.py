@@ -157,6 +157,10 @@ def _float_function(name: str) -> Any:
 
 fabs, floor, ceil, sqrt = map(_float_function, ("fabs", "floor", "ceil", "sqrt"))
 float_bits = _unary(_as_int32, lambda builder, a: builder.bitcast(a, _words(a)))
+from_bits = _unary(
+    lambda kind: Vector(types.float32, kind.width),
+    lambda builder, a: builder.bitcast(a, ir.VectorType(ir.FloatType(), a.type.count)),
+)
 truncated = _unary(_as_int32, lambda builder, a: builder.fptosi(a, _words(a)))
 largest_int = _unary(
     lambda _: types.int32,

@@ -23,7 +23,7 @@ from hogwild.algorithms.common.rollout import RolloutBuffer
 from hogwild.algorithms.common.unroll import Sequences, unroll
 from hogwild.algorithms.rewards.mixture import build_mixture
 from hogwild.engine.protocols import WorkerContext
-from hogwild.fused import bfloat16
+from hogwild.fused import rounded
 from hogwild.networks.distributions import Distribution
 
 
@@ -36,7 +36,7 @@ class A3C(OnPolicyAlgorithm):
 
     def __init__(self, context: BuildContext, make_model: ModelMaker) -> None:
         self.mixture = build_mixture(context)
-        self.bfloat16 = context.bfloat16 and bfloat16.is_faster()
+        self.bfloat16 = context.bfloat16 and rounded.is_faster()
         super().__init__(context, make_model, context.get(A3CConfig))
 
     def build_learner(

@@ -240,12 +240,12 @@ class NavigationTask(Task):
             cache_mb=self._cache_mb,
             shard=(context.index, context.count),
             while_loading=loading,
-            **self.window_settings(count, len(scenes.library)),
+            visit_steps=self.visit_steps(len(scenes.library)),
         )
 
-    def window_settings(self, envs: int, scenes: int) -> dict[str, int]:
-        """Any that its training environments take in place of the usual ones."""
-        return {}
+    def visit_steps(self, scenes: int) -> int | None:
+        """The steps that training plays in each of so many scenes, if not the usual number."""
+        return None
 
     def _new_envs(self, count: int, library: SceneLibrary | None, **setup: Any) -> VectorEnv:
         envs = self.training_class(

@@ -40,12 +40,10 @@ class PointNav(NavigationTask):
     def training_envs(self) -> EnvFactory:
         return dataclasses.replace(super().training_envs(), fused_rollout_for=fused_rollout_for)
 
-    def window_settings(self, envs: int, scenes: int) -> dict[str, int]:
-        """Plain steps are so cheap that loading scenes, and missing them in the cache, would be a tenth."""
-        is_plain = self.training_class is pointnav.PointNavVectorEnv and self._backend.has_levels
-        if scenes < MANY_SCENES or not is_plain or {MAP, SKETCH, *CAMERAS} & set(self.embodiment.chosen):
-            return {}
-        return {"visit_steps": LONG_VISIT_STEPS}
+    def visit_steps(self, scenes: int) -> int | None:
+        """Plain steps are so cheap that loading scenes would otherwise take a twentieth of the time."""
+        is_plain = self._backend.has_levels and {MAP, SKETCH, *CAMERAS}.isdisjoint(self.embodiment.chosen)
+        return LONG_VISIT_STEPS if is_plain and scenes >= MANY_SCENES else None
 
     def baselines(self) -> Baselines:
         can_map = range_sensor_among(self.embodiment.chosen, self._sim)

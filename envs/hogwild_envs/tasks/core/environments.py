@@ -75,7 +75,6 @@ class NavigationVectorEnv(VectorEnv):
         render_mode: str | None = None,
         while_loading: Callable[[], AbstractContextManager[object]] = nullcontext,
         visit_steps: int | None = None,
-        window_width: int | None = None,
         **overrides: Any,
     ) -> None:
         check_range("num_envs", num_envs, 1)
@@ -95,7 +94,6 @@ class NavigationVectorEnv(VectorEnv):
             shard=shard,
             while_loading=while_loading,
             visit_steps=visit_steps,
-            width=window_width,
         )
         self._worker = shard[0]
         slots = len(self.window.open)
