@@ -79,7 +79,13 @@ def fused(results: Results, flags: Flags) -> str:
             for path, found in rates.items():
                 measure = functools.partial(steady_rate, flags.out / "rate", path, "--seed", seed, *settings)
                 found.append(results.get(f"{name} {path} {seed}", measure))
-        rows.append([name, *(spread(found, ",.0f") for found in rates.values()), ratios(*rates.values())])
+        rows.append(
+            [
+                name,
+                *(spread(found, ",.0f") for found in rates.values()),
+                ratios(rates["--fused"], rates["--no-fused"]),
+            ]
+        )
     return table(("Policy", "Fused, steps per second", "Autograd", "Ratio"), rows)
 
 

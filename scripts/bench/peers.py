@@ -19,8 +19,8 @@ from hogwild.tasks.task import VALIDATION_SEED
 from hogwild_envs.settings import Section, setting
 
 EPISODES_PER_PLAN, VALIDATION_EPISODES = 20, 500
-SEEDS = (0, 1, 2)
 SWEEP_SEED = 100
+EARLY_VALIDATION_SPL = 0.6  # the validation houses are harder than the plans
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,29 +43,28 @@ def measure_rate(flags: Flags, entry: Entry, layout: Settings) -> float:
     return (last.env_steps - first.env_steps) / (last.seconds - first.seconds)
 
 
-def try_settings(
-    flags: Flags, scorer: Callable[[], Scorer], entry: Entry, settings: Settings
-) -> dict[str, Any]:
-    with TimedRun(entry, settings, SWEEP_SEED, flags.out) as timed:
-        snapshot = timed.snapshot_after(flags.sweep_seconds)
-    assert snapshot
-    return {"settings": entry.base | settings} | scorer().score(entry, snapshot)
-
-
 def race(
-    flags: Flags, scorer: Callable[[], Scorer], entry: Entry, settings: Settings, seed: int
+    flags: Flags,
+    scorer: Callable[[], Scorer],
+    entry: Entry,
+    settings: Settings,
+    seed: int,
+    least_seconds: float,
+    limit_seconds: float,
 ) -> dict[str, Any]:
-    """For five minutes, and then until the last goal or the limit."""
-    curve, due, check = [], 0.0, min(summary.CHECK_SECONDS, flags.limit_seconds)
+    """For `least_seconds`, and then until the last goal or the limit."""
+    curve, due = [], 0.0
     scorer()
     with TimedRun(entry, settings, seed, flags.out) as timed:
         while snapshot := timed.snapshot_after(due):
             with timed.paused():
                 curve.append(scorer().score(entry, snapshot))
             now, arrived = snapshot.seconds, max(point["spl"] for point in curve) >= summary.GOALS[-1]
-            if len(curve) > 1 and now >= (check if arrived else flags.limit_seconds):
+            if len(curve) > 1 and now >= (least_seconds if arrived else limit_seconds):
                 break
-            due = min(now * (1.6 if arrived else 1.2), check if now < check else flags.limit_seconds)
+            due = min(
+                now * (1.25 if arrived else 1.1), least_seconds if now < least_seconds else limit_seconds
+            )
     return {"settings": entry.base | settings, "curve": curve, "memory_mb": timed.memory_mb}
 
 
@@ -88,20 +87,47 @@ class Comparison:
     def rates(self, entry: Entry) -> list[float]:
         return [self._get(f"{entry.name} rate {each}", measure_rate, entry, each) for each in entry.layouts]
 
-    def best_settings(self, entry: Entry) -> Settings:
-        rates = self.rates(entry)
+    def best_settings(self, entry: Entry) -> tuple[Settings, Settings]:
+        """Those that learn soonest, and those that have learned most by the end of a trial."""
+        rates, seconds = self.rates(entry), self.flags.sweep_seconds
         choices = [entry.layouts[rates.index(max(rates))] | changes for changes in entry.sweep]
         if len(choices) == 1:
-            return choices[0]
-        return max(choices, key=lambda each: self._trial(entry, each)["spl"])
+            return choices[0], choices[0]
+        trials = [
+            self._get(
+                f"{entry.name} sweep {each}",
+                race,
+                self._validation,
+                entry,
+                each,
+                SWEEP_SEED,
+                seconds,
+                seconds,
+            )
+            for each in choices
+        ]
+        scores = [summary.spl_at(trial, seconds) for trial in trials]
+        times = [
+            (summary.seconds_to(trial, EARLY_VALIDATION_SPL), -score)
+            for trial, score in zip(trials, scores, strict=True)
+        ]
+        return choices[times.index(min(times))], choices[scores.index(max(scores))]
 
-    def _trial(self, entry: Entry, settings: Settings) -> dict[str, Any]:
-        return self._get(f"{entry.name} sweep {settings}", try_settings, self._validation, entry, settings)
-
-    def run(self, entry: Entry, seed: int) -> dict[str, Any]:
-        return self._get(
-            f"{entry.name} seed {seed}", race, self._plans, entry, self.best_settings(entry), seed
-        )
+    def runs(self, entry: Entry) -> dict[str, list[dict[str, Any]]]:
+        """By the row's name. A peer's settings for learning soonest race only until the last goal."""
+        soonest, best = self.best_settings(entry)
+        limit = self.flags.limit_seconds
+        whole = min(summary.CHECK_SECONDS, limit)
+        rows = {entry.name: (best, whole)}
+        if soonest != best:
+            rows[f"{entry.name}, soonest"] = soonest, 0 if entry.module else whole
+        return {
+            name: [
+                self._get(f"{name} seed {seed}", race, self._plans, entry, settings, seed, least, limit)
+                for seed in entry.seeds
+            ]
+            for name, (settings, least) in rows.items()
+        }
 
 
 def main(flags: Flags) -> None:
@@ -124,12 +150,7 @@ def main(flags: Flags) -> None:
         text = table(("Trainer", "Steps/s", "Ours over theirs"), rows)
     else:
         entries = [entry for entry in ENTRIES if entry.name in rates]
-        runs = {entry.name: [comparison.run(entry, SEEDS[0])] for entry in entries}
-        peers = sorted(
-            (each for each in entries if each.module), key=lambda each: summary.rank(runs[each.name][0])
-        )
-        for entry in [ours, *peers[:1]]:
-            runs[entry.name] = [comparison.run(entry, seed) for seed in SEEDS]
+        runs = {name: found for entry in entries for name, found in comparison.runs(entry).items()}
         text = summary.results_table(runs, flags.limit_seconds)
         summary.plot(runs, flags.out / "spl.png")
     text = "\n\n".join([text, *failures.values(), comparison.results.values["hardware"]])

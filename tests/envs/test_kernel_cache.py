@@ -54,7 +54,7 @@ def jobs(tmp_path):
 
 def test_jobs_share_one_cache_and_mend_its_damaged_files(jobs, tmp_path):
     assert jobs(4) <= {"20 1.0 compiled", "20 1.0 cached"}
-    files = list((tmp_path / "hogwild").iterdir())
+    files = list((tmp_path / "hogwild").glob("*.kernel"))
     assert len(files) == 3
     for path in files:
         path.write_bytes(path.read_bytes()[:-100])

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hogwild.fused import bfloat16
+from hogwild.fused import bfloat16, fixed_point
 from hogwild.fused.matmul import LANES, add_outer_products, padded, product, transpose
 from hogwild_envs.sim.lanes import aligned_zeros
 
@@ -75,3 +75,34 @@ def check_rounded(rounded_product, add_rounded_outer_products, rows, inner, colu
     add_rounded_outer_products(a, d, total, rows, inner, columns, pairs)
     np.testing.assert_allclose(total[:inner], b[:inner] + rounded(a[:, :inner]).T @ rounded(d), atol=1e-4)
     np.testing.assert_allclose(total[-1], b[-1] + d.sum(0), atol=1e-4)
+
+
+@given(st.integers(1, 6), st.integers(1, 70), st.integers(1, 50))
+def test_fixed_point_products_are_near_the_exact_ones_in_any_units(fours, inner, columns):
+    random, rows = np.random.default_rng([fours, inner, columns]), 4 * fours
+    a, d = matrix(random, rows, inner), matrix(random, rows, columns)
+    b = matrix(random, inner, columns, spare_rows=-inner % LANES + fixed_point.extra_rows(inner) + 1)
+    b[-1, :columns] = random.normal(size=columns)
+    fixed_point.round_weights(b, inner, columns)
+    room, out = fixed_point.room_for_factors(rows, max(inner, columns)), aligned_zeros(rows, padded(columns))
+    row_units = 10.0 ** random.integers(0, 7, (rows, 1))
+    fixed_point.fixed_product((a * row_units).astype(np.float32), b, out, rows, inner, columns, room)
+    np.testing.assert_allclose((out - b[-1]) / row_units, a[:, :inner] @ b[:inner], atol=0.015)
+
+    units, total = 10.0 ** random.integers(-6, 7, a.shape[1]), np.zeros_like(b)
+    fixed_point.add_fixed_outer_products((a * units).astype(np.float32), d, total, rows, inner, columns, room)
+    np.testing.assert_allclose(total[:inner] / units[:inner, None], a[:, :inner].T @ d, atol=0.005)
+    np.testing.assert_allclose(total[-1], d.sum(0), atol=1e-4)
+
+
+@pytest.mark.parametrize("terms", [4, 64, fixed_point.MOST_TERMS])
+@pytest.mark.parametrize("value", [0.0, 3.0, np.nan])
+def test_fixed_point_sums_of_the_largest_factors_do_not_overflow_and_keep_nan(terms, value):
+    a, b = aligned_zeros(terms, padded(terms)), aligned_zeros(2 * terms + LANES, LANES)
+    a[:, :terms], b[:terms] = value, -2
+    fixed_point.round_weights(b, terms, LANES)
+    room, out = fixed_point.room_for_factors(terms, terms), aligned_zeros(terms, LANES)
+    total = np.zeros_like(b)
+    fixed_point.fixed_product(a, b, out, terms, terms, LANES, room)
+    fixed_point.add_fixed_outer_products(a, b, total, terms, terms, LANES, room)
+    np.testing.assert_allclose([out, total[:terms]], -2 * value * terms, rtol=2e-3)

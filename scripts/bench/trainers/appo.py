@@ -43,13 +43,13 @@ class Agents(gymnasium.Env):
 def with_our_head(config: Any, observations: Any, actions: Any) -> Any:
     model = default_make_actor_critic_func(config, observations, actions)
     model.action_parameterization.distribution_linear.load_state_dict(
-        new_model("gru").heads.policy.state_dict()
+        new_model("gru", [*config.encoder_mlp_layers, config.rnn_size]).heads.policy.state_dict()
     )
     return model
 
 
 def main(settings: SimpleNamespace) -> None:
-    ours = new_model("gru")
+    ours = new_model("gru", settings.sizes)
     register_env("pointnav", Agents)
     global_model_factory().register_actor_critic_factory(with_our_head)
     flags = f"""--env pointnav --experiment run --train_dir . --device cpu --seed {settings.seed}
@@ -61,7 +61,7 @@ def main(settings: SimpleNamespace) -> None:
         --num_epochs {settings.epochs} --learning_rate {settings.lr} --gae_lambda 0.9 --value_bootstrap True
         --exploration_loss_coeff {settings.entropy} --ppo_clip_ratio 0.2 --normalize_input False
         --encoder_mlp_layers {ours.encoder[0].out_features} {ours.core.input_size} --nonlinearity relu
-        --use_rnn True --rnn_type gru --rnn_size {ours.core.hidden_size}
+        --gamma {settings.gamma} --use_rnn True --rnn_type gru --rnn_size {ours.core.hidden_size}
         --save_every_sec {SNAPSHOT_SECONDS} --save_best_every_sec 100000"""
     parser, _ = parse_sf_args(flags.split())
     parser.add_argument("--agents", default=settings.envs)

@@ -8,10 +8,11 @@ from typing import Any
 from common import SLIDING_TASK, command
 
 from hogwild.processes.machine import usable_cores
-from trainers.shared import SNAPSHOT, SNAPSHOT_SECONDS
+from trainers.shared import SNAPSHOT
 
 Settings = dict[str, Any]
 CORES = usable_cores()
+OUR_SNAPSHOT_SECONDS = 0.25  # its times are a tenth of the others'
 THREADS: list[Settings] = [{"threads": CORES}, {"threads": 1}]
 
 
@@ -30,22 +31,38 @@ class Entry:
     )  # changes to `base`; the best learner is taken
     snapshots: str = SNAPSHOT  # a pattern
     renamed: dict[str, str] = field(default_factory=dict)  # its weights' prefixes, and ours
+    seeds: tuple[int, ...] = (0,)
     packages: str = ""  # installed apart from ours, as they pin an older numpy and gymnasium
 
     def command(self, settings: Settings, seed: int) -> list[str]:
         if self.module is None:
-            saving = ("--save-seconds", SNAPSHOT_SECONDS, "--save-steps", 10**12, "--hang-seconds", 600)
+            saving = ("--save-seconds", OUR_SNAPSHOT_SECONDS, "--save-steps", 10**12, "--hang-seconds", 600)
             run = ("--mode", "train", "--run-dir", "run", "--seed", seed)
-            return command("train", *run, *SLIDING_TASK, *saving, *self.flags)
-        given = {"threads": 1, "model": self.model, "seed": seed} | self.base | settings
+            return command("train", *run, *SLIDING_TASK, *saving, *self.flags, *settings.get("flags", ()))
+        given = {"threads": 1, "model": self.model, "seed": seed, "sizes": None, "gamma": 0.99}
+        given |= self.base | settings
         return [sys.executable, "-m", f"trainers.{self.module}", json.dumps(given)]
 
 
 OURS = "run/checkpoints/latest.pt"
 PPO = {"envs": 256, "rollout": 32, "epochs": 2, "minibatch": 2048, "lr": 3e-3, "entropy": 0.01}
 PPO_SWEEP: list[Settings] = [{}, {"lr": 1e-3}, {"epochs": 4}, {"epochs": 1, "minibatch": 1024}]
+THREE_SEEDS = (0, 1, 2)
+# What made our own agent learn soonest: a smaller network and a nearer horizon. The others may take them too.
+QUICK: Settings = {"sizes": [64, 32, 32], "gamma": 0.975}
+QUICK_FLAGS = (
+    "--steps 30000000 --network.widths 64 32 --network.memory 32 --a3c.gamma 0.975 --a3c.rollout-steps 12 "
+    "--a3c.entropy-weight 0.01 --optimizer.beta1 0.66"
+)
+WIDE: Settings = {"envs": 512, "rollout": 64, "minibatch": 4096}
 ENTRIES = [
-    Entry(name="hogwild", model="gru", snapshots=OURS),
+    Entry(
+        name="hogwild",
+        model="gru",
+        snapshots=OURS,
+        sweep=[{}, {"flags": QUICK_FLAGS.split()}],
+        seeds=THREE_SEEDS,
+    ),
     Entry(name="hogwild-autograd", model="gru", snapshots=OURS, flags=("--no-fused",)),
     Entry(
         name="textbook-a3c",
@@ -84,7 +101,8 @@ ENTRIES = [
         module="appo",
         base=PPO | {"epochs": 1},
         layouts=[{"serial": False}, {"serial": True, "threads": CORES}],
-        sweep=[{}, {"lr": 1e-3}, {"epochs": 2}, {"minibatch": 1024}],
+        sweep=[{}, {"gamma": 0.975}, QUICK, QUICK | {"epochs": 2, "minibatch": 1024}],
+        seeds=THREE_SEEDS,
         snapshots="run/checkpoint_p0/checkpoint_*.pth",
         renamed={
             "encoder.encoders.obs.mlp_head.": "encoder.",
@@ -99,12 +117,8 @@ ENTRIES = [
         module="puffer",
         base=PPO | {"epochs": 1, "optimizer": "muon", "lr": 0.015},
         layouts=THREADS,
-        sweep=[
-            {},
-            {"lr": 5e-3},
-            {"envs": 512, "rollout": 64, "minibatch": 4096},
-            {"optimizer": "adam", "lr": 3e-3},
-        ],
+        sweep=[WIDE, WIDE | {"gamma": 0.975}, WIDE | QUICK, QUICK],
+        seeds=THREE_SEEDS,
         packages="pufferlib==3.0.0 heavyball==1.7.2 gym==0.26.2 gym-notices pyro-ppl pyro-api opt-einsum "
         "tqdm rich-argparse",
     ),

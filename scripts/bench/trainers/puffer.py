@@ -60,11 +60,10 @@ def its_defaults() -> dict[str, Any]:
 
 
 def main(settings: SimpleNamespace) -> None:
-    ours, envs = new_model("lstm"), Agents(settings.envs)
+    ours, envs = new_model("lstm", settings.sizes), Agents(settings.envs)
     policy = models.LSTMWrapper(envs, AroundMemory(ours), ours.core.input_size, ours.core.hidden_size)
-    ours.heads.load_state_dict(
-        new_model("lstm").heads.state_dict()
-    )  # the wrapper has zeroed the bias on stop
+    # The wrapper has zeroed the bias on stop.
+    ours.heads.load_state_dict(new_model("lstm", settings.sizes).heads.state_dict())
     ours.core = policy.cell
     config = its_defaults() | {
         "env": "pointnav",
@@ -74,7 +73,7 @@ def main(settings: SimpleNamespace) -> None:
         "total_timesteps": 10**10,
         "checkpoint_interval": 10**9,
         "anneal_lr": False,
-        "gamma": 0.99,
+        "gamma": settings.gamma,
         "optimizer": settings.optimizer,
         "learning_rate": settings.lr,
         "ent_coef": settings.entropy,

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
@@ -38,22 +39,28 @@ class CannotRun(Exception):
         return cls(output[: error.end() if error else None][-QUOTED_CHARACTERS:] or "It saved nothing.")
 
 
-def install(packages: str, folder: Path) -> None:
-    """Put a peer's packages in a folder of its own, to be imported over our torch, numpy and gymnasium."""
+def install(packages: str, folder: Path) -> str:
+    """Put a peer's packages under a prefix of its own, and return the path to import them from.
+
+    They are imported over our torch, numpy and gymnasium.
+    """
+    path = sysconfig.get_path("platlib", "posix_prefix", {"platbase": str(folder)})
     if not packages or folder.exists():
-        return
+        return path
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         Path(scratch, "sitecustomize.py").write_text(WITHOUT_GAMES)
         # With nvcc on the path, PufferLib would build for CUDA.
         variables = os.environ | {"NO_OCEAN": "1", "PYTHONPATH": scratch, "PATH": os.defpath}
         target = Path(scratch, "target")
-        options = ["--no-deps", "--no-build-isolation", "--target", str(target)]
+        options = ["--no-deps", "--ignore-installed", "--prefix", str(target)]
+        options += ["--no-build-isolation"] * ("pufferlib" in packages)  # which builds against our torch
         pip = [sys.executable, "-m", "pip", "install", *options, *packages.split()]
         done = subprocess.run(pip, env=variables, capture_output=True, text=True)
         if done.returncode:
             raise CannotRun.from_output(done.stderr)
         target.rename(folder)
+    return path
 
 
 class Snapshot(NamedTuple):
@@ -72,15 +79,16 @@ class TimedRun:
         self.memory_mb = 0.0
 
     def __enter__(self) -> "TimedRun":
-        install(self._entry.packages, self._packages)
+        packages = install(self._entry.packages, self._packages)
         shutil.rmtree(self._folder, ignore_errors=True)
         self._folder.mkdir(parents=True)
         paths = [
             str(Path(__file__).resolve().parents[1]),
-            str(self._packages),
+            packages,
             os.environ.get("PYTHONPATH", ""),
         ]
         variables = os.environ | {"PYTHONPATH": os.pathsep.join(paths), "PATH": os.defpath}
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
         with (self._folder / "output.log").open("w") as log:
             self._began = time.monotonic()
             self._process = subprocess.Popen(
@@ -120,6 +128,10 @@ class TimedRun:
         self._began += time.monotonic() - stopped
         self._signal(signal.SIGCONT)
 
+    def is_newest(self) -> bool:
+        """Whether the file still holds the last snapshot that was given."""
+        return self._newest()[0] == self._seen
+
     def _seconds(self) -> float:
         return time.monotonic() - self._began
 
@@ -158,7 +170,13 @@ class Scorer:
         self._player = Player(task.episodes(scenes, episodes, seed), lambda _: self._policy, seed, kept={})
 
     def score(self, entry: Entry, snapshot: Snapshot) -> dict[str, Any]:
-        model = new_model(entry.model)
+        weights, sizes = snapshot.weights, None
+        if "core.weight_hh" in weights:
+            widths = [
+                len(bias) for name, bias in weights.items() if re.fullmatch(r"encoder\.\d+\.bias", name)
+            ]
+            sizes = [*widths, weights["core.weight_hh"].shape[1]]
+        model = new_model(entry.model, sizes)
         missing = model.load_state_dict(snapshot.weights, strict=False).missing_keys
         if needed := [name for name in missing if not name.startswith(CRITIC)]:
             raise CannotRun(f"Its snapshot lacks {needed}, and has {list(snapshot.weights)}.")

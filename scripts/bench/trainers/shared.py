@@ -4,7 +4,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,7 +22,7 @@ from hogwild.networks.navigation_features import NavigationFeatures
 from hogwild.networks.spaces import Spaces
 from hogwild_envs.tasks.pointnav import PointNavVectorEnv
 
-SNAPSHOT, SNAPSHOT_SECONDS = "snapshot.pt", 2
+SNAPSHOT, SNAPSHOT_SECONDS = "snapshot.pt", 1
 WIDTHS_WITHOUT_MEMORY = (128, 96)  # for the actor and for the critic: together, about our GRU's weights
 
 
@@ -33,13 +33,16 @@ def read_settings() -> SimpleNamespace:
     return settings
 
 
-def config_for(model: str) -> TrainConfig:
-    sizes = {"network.widths": WIDTHS_WITHOUT_MEMORY} if model == "mlp" else {}
-    return resolve({"model": model, **sizes, **SLIDING_SETTINGS})
+def config_for(model: str, sizes: Sequence[int] | None = None) -> TrainConfig:
+    """`sizes` are a recurrent network's widths and then its memory, if not the default's."""
+    network: dict[str, Any] = {"network.widths": WIDTHS_WITHOUT_MEMORY} if model == "mlp" else {}
+    if sizes:
+        network = {"network.widths": tuple(sizes[:-1]), "network.memory": sizes[-1]}
+    return resolve({"model": model, **network, **SLIDING_SETTINGS})
 
 
-def new_model(model: str) -> Any:
-    config = config_for(model)
+def new_model(model: str, sizes: Sequence[int] | None = None) -> Any:
+    config = config_for(model, sizes)
     task = builders.build_task(config)
     return builders.model_maker(config, task, task.find_spaces())()
 
@@ -72,7 +75,7 @@ class FeatureEnvs(VectorWrapper):
 
 
 class Snapshots:
-    """Writes the step count and weights for the runner, as often as our own run saves."""
+    """Writes the step count and weights for the runner, once a second."""
 
     def __init__(self, weights: Callable[[], Mapping[str, Tensor]]) -> None:
         self._weights, self._due = weights, 0.0

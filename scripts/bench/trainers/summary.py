@@ -38,32 +38,41 @@ def rate(run: Run) -> float:
     return (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
 
 
-def rank(run: Run) -> tuple[float, float]:
-    """The least is the best."""
-    return seconds_to(run, GOALS[-1]), -run["curve"][-1]["spl"]
+def lasts(run: Run, seconds: float) -> bool:
+    return run["curve"][-1]["seconds"] >= seconds
 
 
 def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
-    """Ratios are to the first entry's median."""
-    ours, rows = statistics.median(seconds_to(run, GOALS[-1]) for run in next(iter(runs.values()))), []
-    for name, seeds in runs.items():
-        times = [[seconds_to(run, goal) for run in seeds] for goal in GOALS]
-        theirs = statistics.median(times[-1])
-        ratio = f"{theirs / ours:.1f}" if theirs < math.inf else f"over {limit / ours:.1f}"
-        rows.append(
-            [
-                name,
-                len(seeds),
-                spread(map(rate, seeds), ",.0f"),
-                *(spread(each, ".0f").replace("inf", f"over {limit:.0f}") for each in times),
-                ratio if ours < math.inf else "",
-                spread(spl_at(run, min(CHECK_SECONDS, limit)) for run in seeds),
-                spread((run["memory_mb"] for run in seeds), ",.0f"),
-            ]
-        )
-    goals = [f"Seconds to {goal:.2f} SPL" for goal in GOALS]
-    check = f"SPL at {min(CHECK_SECONDS, limit):.0f} s"
-    return table(["Trainer", "Seeds", "Steps/s", *goals, "Times ours", check, "Memory, MB"], rows)
+    """The last goal is the best SPL that a peer has after five minutes. Each side's best row counts."""
+    check = min(CHECK_SECONDS, limit)
+    ours = [name for name in runs if name.startswith("hogwild")]
+    peers = [name for name in runs if name not in ours]
+    late = {
+        name: [spl_at(run, check) for run in seeds]
+        for name, seeds in runs.items()
+        if name in ours or lasts(seeds[0], check)
+    }
+    goals = [*GOALS, *sorted(statistics.median(late[name]) for name in peers if name in late)[-1:]]
+    times = {
+        name: [[seconds_to(run, goal) for run in seeds] for goal in goals] for name, seeds in runs.items()
+    }
+    rows = [
+        [
+            name,
+            len(seeds),
+            spread(map(rate, seeds), ",.0f"),
+            *(spread(each, ".1f").replace("inf", "not") for each in times[name]),
+            spread(late[name]) if name in late else "",
+            spread((run["memory_mb"] for run in seeds), ",.0f"),
+        ]
+        for name, seeds in runs.items()
+    ]
+    header = ["Trainer", "Seeds", "Steps/s", *(f"Seconds to {goal:.3f} SPL" for goal in goals)]
+    lines = [table([*header, f"SPL at {check:.0f} s, or at its end", "Memory, MB"], rows)]
+    for index, goal in enumerate(goals if peers else ()):
+        mine, theirs = (min(statistics.median(times[name][index]) for name in side) for side in (ours, peers))
+        lines.append(f"To {goal:.3f} SPL, the best peer takes {theirs / mine:.1f} times as long.")
+    return "\n\n".join(lines)
 
 
 def plot(runs: Mapping[str, Sequence[Run]], path: Path) -> None:
