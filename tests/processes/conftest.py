@@ -42,7 +42,7 @@ def start(launch, folder):
 @pytest.fixture
 def train(folder, caplog, monkeypatch):
     """A short run with this process as its parent, which saves starting a fork server, and with no report."""
-    monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
+    monkeypatch.setattr("hogwild.report.page.write_report_after_training", lambda *_, **__: None)
     caplog.set_level(logging.INFO, "hogwild")
 
     def train(**settings):

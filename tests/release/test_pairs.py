@@ -32,7 +32,7 @@ def weights(run):
 @pytest.mark.slow
 @pytest.mark.parametrize(("task", "algo"), [pair for pair in PAIRS if pair not in OBSTACLES])
 def test_a_pair_trains_resumes_evaluates_and_reports(task, algo, eqa_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
+    monkeypatch.setattr("hogwild.report.page.write_report_after_training", lambda *_, **__: None)
     settings = small(task, algo, eqa_folder) | {"run_dir": tmp_path}
     first = hogwild.train(settings, mode="train")
     before = weights(tmp_path)

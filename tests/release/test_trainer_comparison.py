@@ -7,7 +7,7 @@ import pytest
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "scripts/bench")
     from trainers.runner import CannotRun
-    from trainers.summary import rank, rate, results_table, seconds_to, spl_at
+    from trainers.summary import rate, results_table, seconds_to, spl_at
 
 
 def run(*points):
@@ -32,14 +32,19 @@ def test_the_rate_leaves_out_the_start():
     assert rate(FAST) == 100
 
 
-def test_peers_that_never_arrive_rank_by_their_last_score():
-    worst = run((10, 0.1), (900, 0.2))
-    assert sorted([worst, SLOW, FAST], key=rank) == [FAST, SLOW, worst]
+def test_the_last_goal_is_the_best_that_a_peer_has_at_five_minutes_and_each_sides_best_row_counts():
+    steady, brief = run((10, 0.1), (250, 0.7), (300, 0.8)), run((10, 0.0), (70, 0.7))
+    runs = {"hogwild": [FAST], "steady": [steady], "steady, soonest": [brief], "slow": [SLOW]}
+    assert results_table(runs, 900).split("\n\n")[-2:] == [
+        "To 0.700 SPL, the best peer takes 4.0 times as long.",
+        "To 0.800 SPL, the best peer takes 15.0 times as long.",
+    ]
 
 
 def test_a_peer_that_never_arrives_gets_a_lower_bound():
-    row = results_table({"ours": [FAST], "theirs": [SLOW]}, 900).splitlines()[-1]
-    assert row == "| theirs | 1 | 100 | 797 | over 900 | over 51.4 | 0.300 | 500 |"
+    text = results_table({"hogwild": [FAST], "theirs": [SLOW]}, 900)
+    assert "| theirs | 1 | 100 | 796.7 | never | 300.0 | 0.300 | 500 |" in text
+    assert "To 0.700 SPL, the best peer takes over 51.4 times" in text
 
 
 def test_a_failure_is_quoted_up_to_its_first_error():

@@ -132,6 +132,9 @@ class Eqa(NavigationTask):
         factory = self._env_factory(TrainingScenes(dataset.houses, self._backend.simulator))
         return dataclasses.replace(factory, front_end=self._kind.front_end)
 
+    def validation_episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
+        return self.episodes(scenes, episodes, seed)  # they come from a cache, and are not drawn
+
     def episodes(self, scenes: str | None, episodes: int | Path, seed: int) -> EqaEpisodeSet:
         """A count is of episodes: each question makes one for each spawn."""
         if isinstance(episodes, Path):

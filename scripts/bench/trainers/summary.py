@@ -61,7 +61,7 @@ def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
             name,
             len(seeds),
             spread(map(rate, seeds), ",.0f"),
-            *(spread(each, ".1f").replace("inf", "not") for each in times[name]),
+            *(spread(each, ".1f").replace("inf", "never") for each in times[name]),
             spread(late[name]) if name in late else "",
             spread((run["memory_mb"] for run in seeds), ",.0f"),
         ]
@@ -71,7 +71,8 @@ def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
     lines = [table([*header, f"SPL at {check:.0f} s, or at its end", "Memory, MB"], rows)]
     for index, goal in enumerate(goals if peers else ()):
         mine, theirs = (min(statistics.median(times[name][index]) for name in side) for side in (ours, peers))
-        lines.append(f"To {goal:.3f} SPL, the best peer takes {theirs / mine:.1f} times as long.")
+        ratio = f"{theirs / mine:.1f}" if theirs < math.inf else f"over {limit / mine:.1f}"
+        lines.append(f"To {goal:.3f} SPL, the best peer takes {ratio} times as long.")
     return "\n\n".join(lines)
 
 

@@ -34,7 +34,7 @@ STAGES = (
 def train(tmp_path, caplog, monkeypatch):
     """Without the report, which takes longer than such a run."""
     caplog.set_level(logging.INFO, "hogwild")
-    monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
+    monkeypatch.setattr("hogwild.report.page.write_report_after_training", lambda *_, **__: None)
 
     def train(algo, folder="", **settings):
         caplog.clear()

@@ -71,7 +71,7 @@ gymnasium.register("Pictures-v0", Pictures)
 @pytest.fixture
 def train(tmp_path, monkeypatch):
     """Without the report, which takes longer than such a run."""
-    monkeypatch.setattr("hogwild.training.run.write_report_after_training", lambda *_, **__: None)
+    monkeypatch.setattr("hogwild.report.page.write_report_after_training", lambda *_, **__: None)
 
     def train(*layers, folder="", **settings):
         return hogwild.train(layered(SMALL, *layers, settings), run_dir=tmp_path / folder)
