@@ -1,9 +1,11 @@
-"""Compiling a kernel for other kernels alone, at half the cost.
+"""Compiling a kernel for other kernels alone.
 
-numba optimises each function and turns it into machine code. It then does both again in every caller, into
-which it copies the function. So for a callee, only the copy is kept.
+numba turns each function into machine code, and then does so again in every caller, into which it copies the
+function. So for a callee, only the copy is kept. One with a loop is still optimised by itself first, or the
+loop might not be vectorised.
 """
 
+import dis
 from typing import Any
 
 from llvmlite import binding
@@ -12,8 +14,11 @@ from numba.core.compiler import Compiler
 
 
 class _CalleeLibrary(JITCodeLibrary):
+    has_loop = True
+
     def _optimize_final_module(self) -> None:
-        pass
+        if self.has_loop:
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         """Give the engine only the variables that numba sets after compiling."""
@@ -32,3 +37,9 @@ class CalleeCompiler(Compiler):
             library = _CalleeLibrary(target.codegen(), "callee")
             library.enable_object_caching()
         super().__init__(typing, target, library, *rest)
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library.has_loop = any(
+            "BACKWARD" in each.opname for each in dis.get_instructions(function)
+        )
+        return super().compile_extra(function)

@@ -8,6 +8,7 @@ Processes that need the same kernel at once share the work: one compiles it, and
 
 import fcntl
 import functools
+import gc
 import hashlib
 import inspect
 import os
@@ -73,13 +74,13 @@ class _Kernel(CPUDispatcher):
             return self
         options = {**self.targetoptions, "no_cpython_wrapper": True}
         callee = _Kernel(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
-        callee._cache = _KernelCache(self.py_func, self.targetctx, variant="callee")
+        callee._cache = _KernelCache(self.py_func, self.targetctx, variant="for other kernels")
         return callee
 
     def compile(self, sig: Any) -> Any:
         if sig in self.overloads or not (path := missing_file(self, sig)):
             return super().compile(sig)
-        with global_compiler_lock, _turn_to_compile(path):
+        with global_compiler_lock, _turn_to_compile(path), _without_collecting():
             return super().compile(sig)
 
 
@@ -104,6 +105,18 @@ def _turn_to_compile(path: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):
             fcntl.lockf(_lock_file(path.parent, os.getpid()), fcntl.LOCK_UN, 1, place)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """The compiler makes millions of objects, which the collector would search again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache
@@ -131,6 +144,11 @@ class KernelSharing:
         _journals.append(self._journal)
         for compiled in _kernels[:1]:
             rtsys.initialize(compiled.targetctx)  # slow, and every child would need it
+
+    def prepare_to_compile(self) -> None:
+        """Slow, and needed by every child that finds a kernel missing."""
+        for compiled in _kernels[:1]:
+            compiled.targetctx.refresh()
 
     def load(self) -> None:
         descriptor = self._journal.fileno()

@@ -11,6 +11,7 @@ import numpy as np
 
 from hogwild.engine.config import OptimizerConfig
 from hogwild.engine.soap import SoapBases
+from hogwild.processes.compiling import compile_aside
 from hogwild_envs.jit import FAST_MATH, kernel
 
 # A race can pair a fresh first moment with an old, tiny second one. Adam itself stays below this
@@ -31,6 +32,11 @@ class Optimizer(OptimizerConfig):
         if self.schedule == "step":
             return lr * STEP_FACTOR if progress >= STEP_PROGRESS else lr
         return lr * max(0.0, 1.0 - progress) if self.schedule == "linear" else lr
+
+    def compile_aside(self, like: np.ndarray) -> None:
+        compile_aside(gradient_norm, like)
+        if self.kind in ("adam", "soap"):
+            compile_aside(_adam, *[like] * 4, *[1.0] * 5)
 
     def step(
         self,

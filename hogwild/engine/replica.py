@@ -120,6 +120,7 @@ class _GroupReplica:
 
         gradient = torch.zeros(span.stop - span.start)
         self._gradient = gradient.numpy()
+        self._optimizer.compile_aside(self._gradient)
         self._views = []
         for member, part in store.layout.members(name).items():
             parameter = model.get_parameter(member)

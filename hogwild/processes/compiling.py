@@ -4,7 +4,6 @@ numba compiles on one thread. So a process that knows what it will soon need for
 gets on with the others. When it comes to such a kernel, it waits for the fork and loads the result.
 """
 
-import gc
 import os
 import signal
 import threading
@@ -60,7 +59,6 @@ def _compile_and_exit(kernel: Any, signature: tuple[Any, ...], lifeline: int) ->
         os.closerange(lifeline + 1, os.sysconf("SC_OPEN_MAX"))
         die_with_parent(lifeline)
         setproctitle.setproctitle("hogwild: compiler")
-        gc.disable()
         kernel.compile(signature)
     finally:
         os._exit(0)  # an error is the parent's to meet

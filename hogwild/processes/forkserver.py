@@ -38,6 +38,7 @@ from hogwild.processes.signals import STOP_SIGNALS
 THREAD_COUNTS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 OPEN_FILES = 8192  # the server holds one for each child, however many a later run asks for
 MAX_REQUEST_BYTES, MAX_DESCRIPTORS = 1 << 16, 253  # Linux attaches no more to one message
+COMPILING_SECONDS = 1.0  # a parent that is later than this with its first request is probably compiling
 LOST = 255  # the exit status of a child whose fork server has died, whether or not the child has
 _ANSWER = struct.Struct("q")
 
@@ -236,6 +237,8 @@ def _fork_on_request(requests: socket.socket, lifeline: int) -> None:
     from hogwild_envs.jit import KernelSharing  # here, as the parent starts us before it imports numba
 
     kernels = KernelSharing()
+    if not _readable([requests.fileno()], COMPILING_SECONDS):
+        kernels.prepare_to_compile()
     answers: dict[int, int] = {}  # each living child's pipe, by its id
     exits, wake_up = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake_up)

@@ -1,4 +1,4 @@
-"""SIMD vectors of float32 or int32, which kernels treat as one number.
+"""SIMD vectors of float32, int32 or int16, which kernels treat as one number.
 
 LLVM keeps a vector in as many registers as the processor needs. A plain loop may not be vectorised at all,
 and if it is, it goes through memory and checks for overlap and a remainder each time.
@@ -33,7 +33,8 @@ class Vector(types.Type):
 
     @property
     def llvm_type(self) -> Any:
-        return ir.VectorType(ir.FloatType() if self.dtype == types.float32 else _WORD, self.width)
+        lane = ir.FloatType() if self.dtype == types.float32 else ir.IntType(self.dtype.bitwidth)
+        return ir.VectorType(lane, self.width)
 
 
 register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm_type))
@@ -68,6 +69,8 @@ def _common_type(*kinds: Any) -> Vector | None:
 
 
 def _common_dtype(*kinds: Any) -> Any:
+    if any(isinstance(kind, Vector) and kind.dtype == types.int16 for kind in kinds):
+        return types.int16
     dtypes = (kind.dtype if isinstance(kind, Vector) else kind for kind in kinds)
     return types.float32 if any(isinstance(dtype, types.Float) for dtype in dtypes) else types.int32
 
@@ -276,24 +279,29 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 def square_transposer(width: int) -> Any:
-    """`transpose(source, row, column, out, row, column)`, for float32 squares, which may be the same one."""
-    vector, half = ir.VectorType(ir.FloatType(), width), width // 2
+    """`transpose(source, row, column, out, row, column)`, for squares, which may be the same one."""
+    half = width // 2
     zips = [
         ir.VectorType(_WORD, width)([first + n // 2 + n % 2 * width for n in range(width)])
         for first in (0, half)
     ]
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector, align = (
+            Vector(signature.args[0].dtype, width).llvm_type,
+            signature.args[0].dtype.bitwidth // 8,
+        )
+
         def rows_of(kind: Any, matrix: Any, top: Any, left: Any) -> list[Any]:
             starts = (builder.add(top, _SIZE(n)) for n in range(width))
             addresses = (matrix_address(context, builder, kind, matrix, row, left) for row in starts)
             return [builder.bitcast(address, vector.as_pointer()) for address in addresses]
 
-        rows = [builder.load(start, align=4) for start in rows_of(signature.args[0], *args[:3])]
+        rows = [builder.load(start, align=align) for start in rows_of(signature.args[0], *args[:3])]
         for _ in range(half.bit_length()):  # perfect shuffles
             rows = [builder.shuffle_vector(rows[n], rows[half + n], by) for n in range(half) for by in zips]
         for start, row in zip(rows_of(signature.args[3], *args[3:]), rows, strict=True):
-            builder.store(row, start, align=4)
+            builder.store(row, start, align=align)
 
     place = (types.intp, types.intp)
     return intrinsic(lambda _, source, i, j, out, k, m: (types.void(source, *place, out, *place), generate))
@@ -307,7 +315,11 @@ def _accessors(width: int, address: Callable[..., Any]) -> tuple[Any, Any, Any]:
     """Each gives an intrinsic's signature and code generator, or None for an array that will not do."""
 
     def fits(array: Any) -> bool:
-        return (array.ndim, array.layout) == (2, "C") and array.dtype in (types.float32, types.int32)
+        return (array.ndim, array.layout) == (2, "C") and array.dtype in (
+            types.float32,
+            types.int32,
+            types.int16,
+        )
 
     def pointer(context: Any, builder: Any, array: Any, args: Any) -> Any:
         wanted = Vector(array.dtype, width).llvm_type.as_pointer()
@@ -315,14 +327,16 @@ def _accessors(width: int, address: Callable[..., Any]) -> tuple[Any, Any, Any]:
 
     def load(array: Any, *indices: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.load(pointer(context, builder, array, args), align=4)
+            return builder.load(pointer(context, builder, array, args), align=array.dtype.bitwidth // 8)
 
         return (Vector(array.dtype, width)(array, *indices), generate) if fits(array) else None
 
     def store(array: Any, *indices: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
             vector = broadcast(context, builder, args[-1], value, Vector(array.dtype, width))
-            builder.store(vector, pointer(context, builder, array, args[:-1]), align=4)
+            builder.store(
+                vector, pointer(context, builder, array, args[:-1]), align=array.dtype.bitwidth // 8
+            )
 
         return (types.void(array, *indices, value), generate) if fits(array) else None
 

@@ -9,7 +9,7 @@ from hogwild.algorithms.common.actors import Actor
 from hogwild.algorithms.common.environments import Arrays, Environments
 from hogwild.engine.protocols import WorkerContext
 from hogwild.networks.distributions import Distribution
-from hogwild_envs.jit import FAST_MATH, kernel
+from hogwild_envs.jit import kernel
 
 
 @dataclass
@@ -157,19 +157,13 @@ def advantages(
     return result[:steps]
 
 
-@kernel(fastmath=FAST_MATH)
 def explained_variance(errors: np.ndarray, targets: np.ndarray) -> float:
     """1 for values that predict their targets, and 0 for a constant; NaN if the targets do not vary."""
-    spread = _variance(targets.ravel())
-    return 1 - _variance(errors.ravel()) / spread if spread > 0 else np.nan
+    spread = _variance(targets)
+    return 1 - _variance(errors) / spread if spread > 0 else np.nan
 
 
-@kernel(fastmath=FAST_MATH)
 def _variance(values: np.ndarray) -> float:
-    """In one pass. Measuring from the first value keeps a large mean from swamping it."""
-    total = squares = 0.0
-    for i in range(len(values)):
-        offset = np.float64(values[i]) - values[0]
-        total += offset
-        squares += offset * offset
-    return squares / len(values) - (total / len(values)) ** 2
+    """Measuring from the first value keeps a large mean from swamping it."""
+    offsets = values.ravel().astype(np.float64) - values.flat[0]
+    return float(offsets @ offsets / len(offsets) - (offsets.sum() / len(offsets)) ** 2)

@@ -12,7 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hogwild_driver.cost_field import DIAGONAL, STRAIGHT
+from hogwild_envs.jit import kernel
 from hogwild_envs.sim.bundle import Bundle, lean_kernel
+from hogwild_envs.sim.lanes import any_lane, matrix_access, smaller, square_transposer
+
+LANES, SQUARE = 16, 8
+load, store, _ = matrix_access(LANES)
+_transpose_square = square_transposer(SQUARE)
 
 ShortRows = Annotated[NDArray[np.int16], numba.types.int16[:, ::1]]
 
@@ -54,31 +60,56 @@ def solve(grid: CostGrid, turned: CostGrid, height: int, width: int) -> None:
 
 @lean_kernel
 def _transpose(source: ShortRows, out: ShortRows, height: int, width: int) -> None:
-    for j in range(np.uint64(height)):
-        for i in range(np.uint64(width)):
-            out[i, j] = source[j, i]
+    """The last square of a line overlaps the one before it."""
+    if min(height, width) < SQUARE:
+        for j in range(height):
+            for i in range(width):
+                out[i, j] = source[j, i]
+        return
+    for top in range(0, height, SQUARE):
+        for left in range(0, width, SQUARE):
+            j, i = min(top, height - SQUARE), min(left, width - SQUARE)
+            _transpose_square(source, j, i, out, i, j)
 
 
 @lean_kernel
 def _sweep(grid: CostGrid, height: int, width: int) -> bool:
+    """Up and down together, since each line has to wait for the one before it."""
     has_changed = False
     for j in range(1, height - 1):
-        has_changed |= _relax(grid, np.uint64(j), np.uint64(j - 1), width)
-    for j in range(height - 2, 0, -1):
-        has_changed |= _relax(grid, np.uint64(j), np.uint64(j + 1), width)
+        if width - 2 < LANES:
+            has_changed |= _relax_cells(grid, j, j - 1, width)
+            has_changed |= _relax_cells(grid, height - 1 - j, height - j, width)
+        else:
+            has_changed |= _relax(grid, j, j - 1, width) | _relax(grid, height - 1 - j, height - j, width)
     return has_changed
 
 
-@lean_kernel
-def _relax(grid: CostGrid, j: np.uint64, other: np.uint64, width: int) -> bool:
-    """Let the cells of one line move to those of a line beside it. The casts keep the lanes at 16 bits."""
+@kernel(_nrt=False, forceinline=True)
+def _relax(grid: CostGrid, j: int, other: int, width: int) -> bool:
+    """Let the cells of one line move to those of a line beside it. The last vector overlaps."""
     prices, pinches, costs = grid.prices, grid.pinches, grid.costs
-    short, one, gained = np.int16, np.uint64(1), np.int16(0)
-    for left in range(np.uint64(width - 2)):
-        i, right = left + one, left + one + one
-        by_left = short(costs[other, left] + min(pinches[other, i], pinches[j, left]))
-        by_right = short(costs[other, right] + min(pinches[other, i], pinches[j, right]))
-        straight = short(costs[other, i] + STRAIGHT * prices[j, i])
-        new = min(costs[j, i], straight, short(min(by_left, by_right) + DIAGONAL * prices[j, i]))
-        costs[j, i], gained = new, short(gained | (costs[j, i] ^ new))
-    return gained != 0
+    gained = load(costs, other, 0) & 0
+    for first in range(1, width - 1, LANES):
+        i = min(first, width - 1 - LANES)
+        old, price, pinch = load(costs, j, i), load(prices, j, i), load(pinches, other, i)
+        by_left = load(costs, other, i - 1) + smaller(pinch, load(pinches, j, i - 1))
+        by_right = load(costs, other, i + 1) + smaller(pinch, load(pinches, j, i + 1))
+        straight = load(costs, other, i) + STRAIGHT * price
+        new = smaller(smaller(old, straight), smaller(by_left, by_right) + DIAGONAL * price)
+        store(costs, j, i, new)
+        gained = gained | (new - old)
+    return any_lane(gained)
+
+
+@lean_kernel
+def _relax_cells(grid: CostGrid, j: int, other: int, width: int) -> bool:
+    """The same for a line that is shorter than a vector."""
+    prices, pinches, costs, has_changed = grid.prices, grid.pinches, grid.costs, False
+    for i in range(1, width - 1):
+        by_left = costs[other, i - 1] + min(pinches[other, i], pinches[j, i - 1])
+        by_right = costs[other, i + 1] + min(pinches[other, i], pinches[j, i + 1])
+        new = min(costs[other, i] + STRAIGHT * prices[j, i], min(by_left, by_right) + DIAGONAL * prices[j, i])
+        has_changed |= new < costs[j, i]
+        costs[j, i] = min(new, costs[j, i])
+    return has_changed

@@ -142,7 +142,8 @@ class GoalRules(Rules):
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:
         agent = self.batch.agents[row]
         triangle, x, y, heading_rad = agent[["triangle", "x", "y", "heading_rad"]].item()
-        goal_x, goal_y = self.shortest_path(row, triangle, x, y)[-1].tolist()
+        goals = self.goal_points(row)
+        goal_x, goal_y = (goals if len(goals) == 1 else self.shortest_path(row, triangle, x, y))[-1].tolist()
         return Episode(episode_id, scene, (x, y), heading_rad, (goal_x, goal_y), float(agent["distance_m"]))
 
     def outcome(self, row: int) -> dict[str, Any]:
