@@ -1,8 +1,8 @@
 """Compiling a kernel for other kernels alone.
 
 numba turns each function into machine code, and then does so again in every caller, into which it copies the
-function. So for a callee, only the copy is kept. One with a loop is still optimised by itself first, or the
-loop might not be vectorised.
+function. So for a callee, only the copy is kept. An innermost loop is still optimised in its own function
+first, or it might not be vectorised.
 """
 
 import dis
@@ -12,12 +12,17 @@ from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+_LOOPS = "callee with a loop"  # as the name of its library, which the cache keeps
+
 
 class _CalleeLibrary(JITCodeLibrary):
-    has_loop = True
+    has_own_loop = True
 
     def _optimize_final_module(self) -> None:
-        if self.has_loop:
+        calls_a_loop = any(library.name == _LOOPS for library in self._linking_libraries)
+        if self.has_own_loop or calls_a_loop:
+            self._name = _LOOPS
+        if self.has_own_loop and not calls_a_loop:
             super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
@@ -39,7 +44,7 @@ class CalleeCompiler(Compiler):
         super().__init__(typing, target, library, *rest)
 
     def compile_extra(self, function: Any) -> Any:
-        self.state.library.has_loop = any(
+        self.state.library.has_own_loop = any(
             "BACKWARD" in each.opname for each in dis.get_instructions(function)
         )
         return super().compile_extra(function)

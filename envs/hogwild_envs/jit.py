@@ -40,6 +40,8 @@ FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 CACHE_BYTES = 256 * 2**20
 PATIENCE_SECONDS = 20.0  # for another process's compiling, as that process may have been suspended
 
+_CALLEE_SOURCE = Path(inspect.getfile(CalleeCompiler)).read_text(encoding="utf-8")
+
 _kernels: list[Any] = []
 _journals: list[IO[bytes]] = []
 _sources: dict[str, str] = {}  # by module
@@ -49,17 +51,23 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Like `numba.njit`, bare or with options. Import callees with `from module import name`."""
     if function is None:
         return functools.partial(kernel, **options)
-    options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True, **options}
+    options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": _is_ours(function), **options}
     file = Path(function.__code__.co_filename)
     # A notebook's cell has no file, and a closure holds values that its source does not show.
     has_source = file.is_file() and function.__module__ in sys.modules and not function.__closure__
     if not has_source or numba.config.DISABLE_JIT:
         return numba.njit(**options)(function)
     _note_source(function.__module__, file)
-    compiled = _Kernel(function, targetoptions={"nopython": True, **options})
+    options.pop("cache", None)  # it has ours
+    compiled = _Kernel(function, options.pop("locals", {}), {"nopython": True, **options})
     compiled._cache = _KernelCache(function, compiled.targetctx)
     _kernels.append(compiled)
     return compiled
+
+
+def _is_ours(function: Callable[..., Any]) -> bool:
+    """A user's kernel keeps all its forms, as it may be used in any way that numba allows."""
+    return (function.__module__ or "").partition(".")[0] in ("hogwild", "hogwild_envs")
 
 
 class _Kernel(CPUDispatcher):
@@ -70,11 +78,12 @@ class _Kernel(CPUDispatcher):
 
     @functools.cached_property
     def _callee(self) -> Any:
-        if self.targetoptions.get("no_cpython_wrapper") or not isinstance(self._cache, _KernelCache):
+        is_cached = isinstance(self._cache, _KernelCache)
+        if self.targetoptions.get("no_cpython_wrapper") or not (is_cached and _is_ours(self.py_func)):
             return self
         options = {**self.targetoptions, "no_cpython_wrapper": True}
-        callee = _Kernel(self.py_func, targetoptions=options, pipeline_class=CalleeCompiler)
-        callee._cache = _KernelCache(self.py_func, self.targetctx, variant="for other kernels")
+        callee = _Kernel(self.py_func, self.locals, options, pipeline_class=CalleeCompiler)
+        callee._cache = _KernelCache(self.py_func, self.targetctx, variant=_CALLEE_SOURCE)
         return callee
 
     def compile(self, sig: Any) -> Any:

@@ -180,6 +180,20 @@ class ProcessTeam:
         raise error
 
 
+class _CompilingClock(numba_events.Listener):
+    """In CPU time, which does not run on while the process is suspended."""
+
+    def __init__(self) -> None:
+        self.seconds, self._depth, self._began = 0.0, 0, 0.0
+
+    def on_start(self, event: Any) -> None:
+        self._depth, self._began = self._depth + 1, self._began if self._depth else time.thread_time()
+
+    def on_end(self, event: Any) -> None:
+        self._depth -= 1
+        self.seconds += 0.0 if self._depth else time.thread_time() - self._began
+
+
 class InlineTeam:
     """One worker in the parent itself: deterministic, and open to a debugger."""
 
@@ -196,10 +210,10 @@ class InlineTeam:
         self._thread_limits = threadpoolctl.threadpool_limits(1)
         torch.set_num_threads(1)
         self.has_updated, self.first_work_seconds = False, 0.0
-        self._compiling = numba_events.TimingListener()
+        self._compiling = _CompilingClock()
 
     def compiling_seconds(self) -> float:
-        return self._compiling.duration if self._compiling.done else 0.0
+        return self._compiling.seconds
 
     @property
     def is_waiting(self) -> bool:

@@ -81,14 +81,12 @@ def _sample_logits(ends: np.ndarray, outputs: np.ndarray, noise: np.ndarray, cho
             highest, total = _highest(outputs, row, start, end), np.float32(0)
             for action in range(start, end):
                 total += math.exp(outputs[row, action] - highest)
-            choice, threshold, so_far = (
-                start,
-                noise[row, part] * total,
-                math.exp(outputs[row, start] - highest),
-            )
-            while choice < end - 1 and so_far <= threshold:
-                choice += 1
-                so_far += math.exp(outputs[row, choice] - highest)
+            # The last possible action that starts below the threshold, however the sums are rounded.
+            choice, threshold, so_far = start, noise[row, part] * total, np.float32(0)
+            for action in range(start, end):
+                weight = math.exp(outputs[row, action] - highest)
+                choice = action if (weight > 0) & (so_far <= threshold) else choice
+                so_far += weight
             choices[row, part] = choice - start
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from hogwild.fused.layers import gradient_of
 from hogwild.fused.stack import (
     Dense,
     PassMemory,
-    Stack,
     build_stack,
     dense,
     multiply,
@@ -26,8 +26,8 @@ from hogwild_envs.sim.bundle import Bundle, Singles, lean_kernel
 class FeedForward(Bundle):
     batch: int
     block_rows: int
-    actor: Stack
-    critic: Stack
+    actor: Any  # these two are Stacks
+    critic: Any
     policy: Dense
     value: Dense  # before its scale, for one block
     value_scale: Singles  # [1]

@@ -65,9 +65,9 @@ class FusedLayer:
 def linear(
     x: np.ndarray, weights: np.ndarray, y: np.ndarray, inputs: int, outputs: int, pairs: Pairs | None
 ) -> None:
-    """With a `PackedLinear`'s weights. They are rounded if `pairs` has room for the factors."""
+    """With a `PackedLinear`'s weights. With `pairs`, the factors are rounded where that is possible."""
     are_ready = not IS_FIXED_POINT or len(weights) > -(-inputs // LANES) * LANES + 1
-    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0 and are_ready:
+    if pairs is not None and len(x) % ROWS_MULTIPLE == 0 and are_ready:
         rounded_product(x, weights, y, len(x), inputs, outputs, pairs)
     else:
         product(x, weights, y, len(x), inputs, outputs)
@@ -77,7 +77,8 @@ def linear(
 def add_weight_gradient(
     x: np.ndarray, dy: np.ndarray, gradients: np.ndarray, inputs: int, outputs: int, pairs: Pairs | None
 ) -> None:
-    if pairs is not None and len(pairs[0]) and len(x) % ROWS_MULTIPLE == 0:
+    """With `pairs`, the rows have to be a multiple of `ROWS_MULTIPLE`."""
+    if pairs is not None:
         add_rounded_outer_products(x, dy, gradients, len(x), inputs, outputs, pairs)
     else:
         add_outer_products(x, dy, gradients, len(x), inputs, outputs)

@@ -8,12 +8,11 @@ import numpy as np
 from hogwild.fused.elementwise import gru, gru_backward
 from hogwild.fused.layers import add_weight_gradient, linear
 from hogwild.fused.matmul import LANES, load, padded, store
-from hogwild.fused.rounded import room_for_factors
+from hogwild.fused.rounded import ROWS_MULTIPLE, room_for_factors
 from hogwild.fused.stack import (
     ONE_STEP,
     Dense,
     PassMemory,
-    Stack,
     build_stack,
     dense,
     multiply,
@@ -30,7 +29,7 @@ from hogwild_envs.sim.bundle import Bundle, SingleRows, lean_kernel
 class Recurrent(Bundle):
     batch: int
     block_steps: int
-    encoder: Stack
+    encoder: Any  # a Stack
     from_input: Dense  # these two are the GRU's products, whose results are kept for one block only
     from_state: Dense
     heads: Dense
@@ -56,6 +55,7 @@ class RecurrentPasses:
         bfloat16: bool,
     ) -> None:
         core, heads, memory = model.core, model.heads, model.state_size
+        bfloat16 = bfloat16 and room.batch % ROWS_MULTIPLE == 0
         encoder, self.linears = build_stack(model.encoder, features, learned_features, room, rounds=bfloat16)
         self.linears += [
             from_input := room.packed((core.weight_ih, core.bias_ih), rounds=bfloat16),
@@ -67,6 +67,7 @@ class RecurrentPasses:
         sums = [room.for_one_block(3 * memory) for _ in range(4)]
         widest = max(max(layer.inputs, layer.outputs) for layer in self.linears)
         self.forward = forward
+        pairs = room_for_factors(len(sums[0]), widest) if bfloat16 else None
         self.buffers = Recurrent(
             batch=room.batch,
             block_steps=room.block_steps,
@@ -78,7 +79,7 @@ class RecurrentPasses:
             d_hidden=room.for_one_block(memory),
             direct=room.zeros(room.batch, padded(memory)),
             through_gates=room.zeros(room.batch, padded(memory)),
-            pairs=room_for_factors(len(sums[0]), widest) if bfloat16 else None,
+            pairs=pairs if pairs and len(pairs[0]) else None,
         )
         compile_aside(_backward, self.buffers, ONE_STEP, features)
 

@@ -6,6 +6,7 @@ Gradients are needed only for one *block* of rows at a time, which stays in the 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -64,7 +65,8 @@ def dense(layer: PackedLinear, x: np.ndarray, y: np.ndarray, dy: np.ndarray) -> 
 class Stack(Bundle):
     layers: BundleTable[Dense]
     depth: int
-    uses_tanh: int  # or else ReLU
+    activation: Any  # these two are kernels
+    activation_backward: Any
     y: SingleRows  # these two are the last layer's
     dy: SingleRows
     d_input: SingleRows  # for all rows, of as many of the first inputs as have to be learned
@@ -91,8 +93,9 @@ def build_stack(
         )
         x = last.y
     uses_tanh = any(isinstance(each, nn.Tanh) for each in modules)
+    activation = (squash, squash_backward) if uses_tanh else (relu, relu_backward)
     d_input = room.zeros(len(x), learned_inputs)
-    return Stack(layers, len(linears), uses_tanh, last.y, last.dy, d_input), linears
+    return Stack(layers, len(linears), *activation, last.y, last.dy, d_input), linears
 
 
 @lean_kernel
@@ -113,10 +116,7 @@ def run_stack(stack: Stack, start: int, stop: int, pairs: Pairs | None) -> None:
         layer = stack.layers[index]
         y = layer.y[start:stop]
         multiply(layer, layer.x[start:stop], y, pairs)
-        if stack.uses_tanh:
-            squash(y, y, layer.outputs)
-        else:
-            relu(y, y, layer.outputs)
+        stack.activation(y, y, layer.outputs)
 
 
 @lean_kernel
@@ -124,9 +124,6 @@ def run_stack_backward(stack: Stack, start: int, stop: int, pairs: Pairs | None)
     """For one block of rows, whose gradient is in `stack.dy`."""
     for index in range(stack.depth - 1, -1, -1):
         layer = stack.layers[index]
-        if stack.uses_tanh:
-            squash_backward(layer.y[start:stop], layer.dy, layer.dy, layer.outputs)
-        else:
-            relu_backward(layer.y[start:stop], layer.dy, layer.dy, layer.outputs)
+        stack.activation_backward(layer.y[start:stop], layer.dy, layer.dy, layer.outputs)
         dx = stack.layers[index - 1].dy if index else stack.d_input[start:stop]
         multiply_backward(layer, layer.x[start:stop], layer.dy, dx, pairs)

@@ -102,7 +102,7 @@ def _encoded(values: Tensor, kind: EncodingKind, parameter: float) -> Tensor:
     return values.float() if parameter == 1 else values * parameter
 
 
-@kernel
+@kernel(_nrt=False)
 def write_encoded(kind: int, parameter: float, values: np.ndarray, start: int, out: np.ndarray) -> None:
     """The compiled twin of `_encoded`, which writes the columns of `out` from `start` on."""
     if kind == _GOAL:
@@ -115,7 +115,7 @@ def write_encoded(kind: int, parameter: float, values: np.ndarray, start: int, o
         _write_scaled(values, parameter, start, out)
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(fastmath=FAST_MATH, _nrt=False)
 def _write_goal(goal: np.ndarray, success_m: float, start: int, out: np.ndarray) -> None:
     for row in range(len(goal)):
         distance, bearing, features = goal[row, 0], goal[row, 1], out[row, start:]
@@ -127,7 +127,7 @@ def _write_goal(goal: np.ndarray, success_m: float, start: int, out: np.ndarray)
         features[5] = max(-1, min(1, bearing / FINE_BEARING_RAD))
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(fastmath=FAST_MATH, _nrt=False)
 def _write_ranges(ranges: np.ndarray, start: int, out: np.ndarray) -> None:
     for row in range(len(ranges)):
         for ray in range(ranges.shape[1]):
@@ -135,7 +135,7 @@ def _write_ranges(ranges: np.ndarray, start: int, out: np.ndarray) -> None:
             out[row, np.uint64(start + ray)] = np.sqrt(ranges[row, ray]) - np.float32(RANGE_CENTRE)
 
 
-@kernel(fastmath=FAST_MATH)
+@kernel(fastmath=FAST_MATH, _nrt=False)
 def _write_angles(angles_rad: np.ndarray, start: int, out: np.ndarray) -> None:
     count = angles_rad.shape[1]
     for row in range(len(angles_rad)):
@@ -144,7 +144,7 @@ def _write_angles(angles_rad: np.ndarray, start: int, out: np.ndarray) -> None:
             out[row, start + count + column] = math.cos(angles_rad[row, column])
 
 
-@kernel
+@kernel(_nrt=False)
 def _write_scaled(values: np.ndarray, scale: float, start: int, out: np.ndarray) -> None:
     for row in range(len(values)):
         for column in range(values.shape[1]):

@@ -103,6 +103,7 @@ class Supervisor:
         self._clock = AwakeClock()
         self._inspected = 0.0
         self._server_seen_stopped = 0
+        self._first_to_fail: dict[str, Child] = {}
         self._logged: set[str] = set()
         self._crashes = CrashCounts()
         self.stopping: Callable[[], bool] = lambda: False  # whether a signal has asked the run to end
@@ -266,7 +267,10 @@ class Supervisor:
         elif failure.from_outside and self.stopping():  # schedulers signal every process of a job
             self.restart(child)
         else:
-            log.warning("%s %s; replacing it", child.name, failure.summary)
+            # Children that start together meet the same fault together.
+            first = self._first_to_fail.setdefault(failure.summary, child)
+            if first is child or failure.from_outside or any(each.productive for each in self._children):
+                log.warning("%s %s; replacing it", child.name, failure.summary)
             if failure.details:
                 self._log_once(LogLine(logging.WARNING, failure.details.rstrip()))
             child.restarts += 1

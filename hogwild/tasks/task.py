@@ -61,6 +61,13 @@ class EpisodeSet(Protocol):
     def open(self, indices: range, heartbeat: Callable[[], None]) -> EpisodeBatch: ...
 
 
+@runtime_checkable
+class DrawsLate(Protocol):
+    """An `EpisodeSet` whose episodes each process may still have to draw."""
+
+    def draw(self, heartbeat: Callable[[], None]) -> None: ...
+
+
 class Task(ABC):
     """Built from a resolved `TrainConfig` without touching a file or an environment."""
 

@@ -103,10 +103,7 @@ class Run:
                 self._clock.close()
             summary, failure = self._finish(signals, failure)
         with nullcontext() if failure else signals.at_once():
-            from hogwild.report.page import write_report_after_training  # not before it is needed
-
-            episodes = self._setup.player.episodes if self._setup.player else None
-            write_report_after_training(self._folder.pinned, hurried=failure is not None, episodes=episodes)
+            self._write_report(hurried=failure is not None)
         folder = self._folder.locate()
         if folder.path != Path(summary["run_dir"]):  # it was moved or deleted while the report was written
             self._saver.save(self._snapshot())
@@ -115,6 +112,15 @@ class Run:
         if failure:
             raise failure
         return summary
+
+    def _write_report(self, *, hurried: bool) -> None:
+        try:  # only now, so that training starts sooner; but by now the code may have been upgraded
+            from hogwild.report.page import write_report_after_training
+        except Exception as error:
+            log.warning("No report was written (%s); `hogwild report` will write one", error)
+            return
+        episodes = self._setup.player.episodes if self._setup.player else None
+        write_report_after_training(self._folder.pinned, hurried=hurried, episodes=episodes)
 
     def _supervise(self, signals: StopSignals) -> None:
         """Start the workers, and then hear them, evaluate, log and save until the run has to end."""

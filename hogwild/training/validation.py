@@ -2,10 +2,12 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from statistics import pstdev
 from typing import Any, Generic, TypeVar
 
 from hogwild.engine.store import Store
+from hogwild.engine.worker import TimeIsUp
 from hogwild.evaluation.player import PlayRequest, Weights
 from hogwild.evaluation.scores import curve_points, summarise
 from hogwild.evaluation.wording import remarks
@@ -13,7 +15,7 @@ from hogwild.metrics.collector import MetricsCollector
 from hogwild.processes.pool import Pool
 from hogwild.processes.supervisor import Supervisor
 from hogwild.runs.checkpoint import Checkpoint
-from hogwild.tasks.task import Row
+from hogwild.tasks.task import DrawsLate, Row
 from hogwild.training.preparation import PreparedRun
 from hogwild.training.saver import Saver
 
@@ -41,7 +43,7 @@ class Validation:
         assert setup.player
         self._supervisor, self._metrics, self._saver = supervisor, metrics, saver
         self._names, self._batches = setup.task.metrics, setup.player.episodes.batches
-        self._origin = setup.origin
+        self._origin, self._episodes = setup.origin, setup.player.episodes
         self._pause = 0.05 if setup.workers else 0.0
         self.pool = Pool(
             supervisor,
@@ -90,6 +92,7 @@ class Validation:
         self.pool.revive()
         self.pool.limit_cpu(None)
         self._schedule.start(final, final.seconds)
+        self._draw_meanwhile(out_of_time)
         while not self.pool.error:
             show(sum(map(len, self.pool.answers_so_far())), sum(map(len, self._batches)))
             if scores := self._collect():
@@ -98,6 +101,18 @@ class Validation:
                 return self._score_so_far()
             self._supervisor.poll(self._pause)
         return None
+
+    def _draw_meanwhile(self, out_of_time: Callable[[], bool]) -> None:
+        """The report will need the episodes in this process, which only waits while they are scored."""
+
+        def keep_in_touch() -> None:
+            self._supervisor.poll(0)
+            if out_of_time():
+                raise TimeIsUp
+
+        if isinstance(self._episodes, DrawsLate):
+            with suppress(TimeIsUp):
+                self._episodes.draw(keep_in_touch)
 
     def _score_so_far(self) -> dict[str, Any] | None:
         """Scores on part of the episodes do not compare with the others, so they go in the summary alone."""

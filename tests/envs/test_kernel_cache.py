@@ -128,3 +128,26 @@ print(call(Bound(importlib.reload(callee).factor)), end=" ")
     assert jobs(after_import=calling + reloading).pop().startswith("2 0 5 ")
     (tmp_path / "callee.py").write_text(CALLEE.format(3))
     assert jobs(after_import=calling) == {"3 1 30 1.5 compiled"}
+
+
+def test_a_kernel_takes_the_options_of_njit_and_may_be_chosen_from_a_tuple(jobs, tmp_path):
+    (tmp_path / "caller.py").write_text(
+        """
+import numba
+from hogwild_envs.jit import kernel
+
+@kernel(cache=True, locals={"whole": numba.int64})
+def rounded(number):
+    whole = number
+    return 2.0 * whole
+
+@kernel
+def halved(number):
+    return number / 2
+
+@kernel
+def scaled(number):
+    return (rounded, halved)[int(number < 1)](number + 0.5)
+"""
+    )
+    assert jobs() == {"20.0 0.5 compiled"}

@@ -5,6 +5,7 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
 
 from hogwild.fused.distributions import FusedDistribution
 from hogwild.networks.distributions import distribution_for
+from hogwild.networks.masks import ILLEGAL
 
 ROWS = 300
 
@@ -43,3 +44,12 @@ def test_outputs_that_are_nan_spoil_the_gradient_and_give_valid_actions(space):
     fused.sample(fused.ends, outputs, fused.own_noise(np.full((1, 2), 0.7)), choices)
     fused.backward(outputs, choices, fused.score(outputs, choices), *np.ones((2, 1), np.float32), gradient)
     assert plain.to_action(choices)[0] in space and np.isnan(gradient).all()
+
+
+@pytest.mark.parametrize("noise", [0.0, 1.0])
+def test_the_most_extreme_noise_chooses_no_illegal_action(noise):
+    fused, choices = FusedDistribution(distribution_for(Discrete(40))), np.zeros((ROWS, 1), np.int64)
+    outputs = np.random.default_rng(0).normal(size=(ROWS, 40)).astype(np.float32)
+    outputs[:, [0, -1]] = ILLEGAL
+    fused.sample(fused.ends, outputs, np.full((ROWS, 1), noise), choices)
+    assert (choices == (38 if noise else 1)).all()

@@ -46,7 +46,9 @@ def learn(model, worker):
     for update in range(10**9):
         if update == 1:
             with global_compiler_lock:
-                time.sleep(3)
+                began = time.thread_time()
+                while time.thread_time() < began + 3:
+                    pass
         time.sleep(0.01)
         model(torch.ones(1)).sum().backward()
         yield 1

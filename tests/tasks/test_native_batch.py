@@ -39,6 +39,8 @@ def ids(monkeypatch):
         ({"task": "Swing-v0", "algo": "sac"}, SyncVectorEnv),
         ({"task": "Swing-v0", "algo": "sac", "sac": {"num_initial_states": 3}}, EnvBatch),
         ({"task": "Swing-v0", "env": {"kwargs": {"g": 3.0}}}, EnvBatch),
+        ({"task": "CartPole-v1", "env": {"kwargs": {"max_episode_steps": 30}}}, CartPoleVectorEnv),
+        ({"task": "CartPole-v1", "env": {"kwargs": {"max_episode_steps": -1}}}, EnvBatch),
         ({"task": "Unlike-v0"}, EnvBatch),
     ],
     ids=str,

@@ -55,6 +55,8 @@ class EnvSource:
             return None
         if self.wrappers or spec.additional_wrappers:
             return None
+        if (self.kwargs.get("max_episode_steps", 1) or 0) <= 0:
+            return None  # -1 and None have a meaning for `gymnasium.make` alone
         return replace(self, maker=replace(spec, entry_point=None))
 
     def for_filming(self) -> "EnvSource":

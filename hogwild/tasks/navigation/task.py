@@ -81,10 +81,14 @@ class NavigationEpisodes:
         """Of an episode that can be played."""
         return self.library.load(cast(int, self.library.index(self.episodes[index].scene)))
 
+    def draw(self, heartbeat: Callable[[], None]) -> None:
+        if isinstance(self.episodes, LateEpisodes):
+            self.episodes.drawn(heartbeat)
+
     def open(self, indices: range, heartbeat: Callable[[], None]) -> FixedEpisodes | WrappedEpisodes:
         turn = sum(batch.start < indices.start for batch in self.batches)  # the first few go to each worker
-        every = self.episodes.drawn(heartbeat) if isinstance(self.episodes, LateEpisodes) else self.episodes
-        episodes = [every[index] for index in indices]
+        self.draw(heartbeat)
+        episodes = [self.episodes[index] for index in indices]
         fixed = self.episodes_class(
             self.library,
             episodes,

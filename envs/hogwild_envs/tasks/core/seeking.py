@@ -142,7 +142,7 @@ class GoalRules(Rules):
     def episode(self, row: int, episode_id: str, scene: str) -> Episode:
         agent = self.batch.agents[row]
         triangle, x, y, heading_rad = agent[["triangle", "x", "y", "heading_rad"]].item()
-        goals = self.goal_points(row)
+        goals = self.goal_points(row)  # with only one, there is no need to find the nearest
         goal_x, goal_y = (goals if len(goals) == 1 else self.shortest_path(row, triangle, x, y))[-1].tolist()
         return Episode(episode_id, scene, (x, y), heading_rad, (goal_x, goal_y), float(agent["distance_m"]))
 
