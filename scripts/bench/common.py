@@ -123,8 +123,8 @@ def rate_after(run: Path, seconds: float) -> float:
     return (last["env_steps"] - first["env_steps"]) / (last["seconds"] - first["seconds"])
 
 
-def steady_rate(run: Path, *flags: object) -> float:
-    fresh_run(run, *SLIDING_TASK, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
+def steady_rate(run: Path, *flags: object, task: Sequence[str] = SLIDING_TASK) -> float:
+    fresh_run(run, *task, "--mode", "train", "--minutes", 0.25, "--log-seconds", 3, *flags)
     return rate_after(run, 3)
 
 

@@ -14,10 +14,11 @@ from common import SLIDING_TASK, Results, fresh_run, ratios, read_flags, spread,
 from hogwild_envs.settings import setting
 
 Part = Literal["navigation", "baselines", "sliding_task", "fused"]
+_VELOCITY_TASK = (*SLIDING_TASK[:-1], "--sim.control", "velocity")  # which has no clearance to switch off
 FUSED_POLICIES = {
-    "GRU, discrete actions": (),
-    "GRU, Gaussian": ("--sim.control", "velocity"),
-    "MLP, Gaussian": ("--sim.control", "velocity", "--model", "mlp"),
+    "GRU, discrete actions": SLIDING_TASK,
+    "GRU, Gaussian": _VELOCITY_TASK,
+    "MLP, Gaussian": (*_VELOCITY_TASK, "--model", "mlp"),
 }
 
 
@@ -77,7 +78,9 @@ def fused(results: Results, flags: Flags) -> str:
         rates: dict[str, list[float]] = {"--fused": [], "--no-fused": []}
         for seed in flags.seeds:
             for path, found in rates.items():
-                measure = functools.partial(steady_rate, flags.out / "rate", path, "--seed", seed, *settings)
+                measure = functools.partial(
+                    steady_rate, flags.out / "rate", path, "--seed", seed, task=settings
+                )
                 found.append(results.get(f"{name} {path} {seed}", measure))
         rows.append(
             [

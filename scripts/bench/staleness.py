@@ -44,11 +44,11 @@ def plot(runs: Runs, path: Path) -> None:
     figure.savefig(path, dpi=110)
 
 
-def learning(results: Results) -> str:
+def learning(results: Results, cures: list[str], counts: list[int]) -> str:
     runs: Runs = {}
-    for cure in CURES:
+    for cure in cures:
         alone = learned(results, 1, f"{cure.partition(',')[0]}, automatic")  # one worker needs no cure
-        runs[cure] = {1: alone} | {count: learned(results, count, cure) for count in COUNTS}
+        runs[cure] = {1: alone} | {count: learned(results, count, cure) for count in counts}
     plot(runs, results.folder / "staleness.png")
     rows = [
         (
@@ -67,10 +67,12 @@ def learning(results: Results) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cures", nargs="+", choices=CURES, default=list(CURES))
+    parser.add_argument("--counts", nargs="+", type=int, choices=COUNTS, default=list(COUNTS))
     parser.add_argument("--out", type=Path, default=Path("runs/bench/staleness"))
     options = parser.parse_args()
     results = Results(options.out)
-    print(learning(results), results.values["hardware"], sep="\n\n")
+    print(learning(results, options.cures, options.counts), results.values["hardware"], sep="\n\n")
 
 
 if __name__ == "__main__":

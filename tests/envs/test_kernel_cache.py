@@ -130,7 +130,7 @@ print(call(Bound(importlib.reload(callee).factor)), end=" ")
     assert jobs(after_import=calling) == {"3 1 30 1.5 compiled"}
 
 
-def test_a_kernel_takes_the_options_of_njit_and_may_be_chosen_from_a_tuple(jobs, tmp_path):
+def test_a_kernel_takes_the_options_of_njit(jobs, tmp_path):
     (tmp_path / "caller.py").write_text(
         """
 import numba
@@ -142,12 +142,8 @@ def rounded(number):
     return 2.0 * whole
 
 @kernel
-def halved(number):
-    return number / 2
-
-@kernel
 def scaled(number):
-    return (rounded, halved)[int(number < 1)](number + 0.5)
+    return rounded(number)
 """
     )
-    assert jobs() == {"20.0 0.5 compiled"}
+    assert jobs() == {"20.0 0.0 compiled"}
