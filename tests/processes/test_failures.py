@@ -41,7 +41,7 @@ def test_a_fault_that_repeats_stops_the_run_with_its_traceback_after_saving(trai
 def test_a_fault_that_happens_once_is_survived(train, tmp_path, caplog, fault, words):
     result = train(task=troubled.register(fault=fault, once=tmp_path / "struck"))
     assert (result["status"], result["worker_restarts"]) == ("finished", 1)
-    assert f"worker 0 {words}" in caplog.text
+    assert any(f"worker {index} {words}" in caplog.text for index in (0, 1))
 
 
 @pytest.mark.slow

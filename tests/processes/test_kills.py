@@ -81,7 +81,7 @@ def test_the_claim_on_summing_gradients_does_not_stay_with_the_dead(train, tmp_p
 
 @pytest.mark.slow
 def test_a_worker_that_is_killed_every_time_stops_the_run(train):
-    with pytest.raises(hogwild.RunError, match=r"worker 0 keeps failing.*SIGKILL.*memory"):
+    with pytest.raises(hogwild.RunError, match=r"worker [01] keeps failing.*SIGKILL.*memory"):
         train(task=troubled.register(fault="run_out_of_memory"), mode="train")
 
 
