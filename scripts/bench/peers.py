@@ -87,12 +87,12 @@ class Comparison:
     def rates(self, entry: Entry) -> list[float]:
         return [self._get(f"{entry.name} rate {each}", measure_rate, entry, each) for each in entry.layouts]
 
-    def best_settings(self, entry: Entry) -> tuple[Settings, Settings]:
-        """Those that learn soonest, and those that have learned most by the end of a trial."""
+    def best_settings(self, entry: Entry) -> tuple[Settings, list[Settings]]:
+        """Those that have learned most by the end of a trial, and all of them by how soon they learn."""
         rates, seconds = self.rates(entry), self.flags.sweep_seconds
         choices = [entry.layouts[rates.index(max(rates))] | changes for changes in entry.sweep]
         if len(choices) == 1:
-            return choices[0], choices[0]
+            return choices[0], choices
         trials = [
             self._get(
                 f"{entry.name} sweep {each}",
@@ -111,19 +111,33 @@ class Comparison:
             (summary.seconds_to(trial, EARLY_VALIDATION_SPL), -score)
             for trial, score in zip(trials, scores, strict=True)
         ]
-        return choices[times.index(min(times))], choices[scores.index(max(scores))]
+        order = sorted(range(len(choices)), key=times.__getitem__)
+        return choices[scores.index(max(scores))], [choices[index] for index in order]
 
     def runs(self, entry: Entry) -> dict[str, list[dict[str, Any]]]:
-        """By the row's name. A peer's settings for learning soonest race only until the last goal."""
-        soonest, best = self.best_settings(entry)
+        """By the row's name. One trial is too noisy to tell which settings learn soonest, so two race.
+
+        A peer's go on only until the last goal.
+        """
+        best, by_time = self.best_settings(entry)
         limit = self.flags.limit_seconds
         whole = min(summary.CHECK_SECONDS, limit)
         rows = {entry.name: (best, whole)}
-        if soonest != best:
-            rows[f"{entry.name}, soonest"] = soonest, 0 if entry.module else whole
+        for place, settings in zip(("soonest", "next soonest"), by_time, strict=False):
+            if settings != best:
+                rows[f"{entry.name}, {place}"] = settings, 0 if entry.module else whole
         return {
             name: [
-                self._get(f"{name} seed {seed}", race, self._plans, entry, settings, seed, least, limit)
+                self._get(
+                    f"{entry.name} {settings} seed {seed} for {least:g} s",
+                    race,
+                    self._plans,
+                    entry,
+                    settings,
+                    seed,
+                    least,
+                    limit,
+                )
                 for seed in entry.seeds
             ]
             for name, (settings, least) in rows.items()

@@ -1,4 +1,7 @@
 import math
+import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -6,7 +9,8 @@ import pytest
 # Not left on the path, where eqa.py and other benchmarks would hide the test folders of the same names.
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "scripts/bench")
-    from trainers.runner import CannotRun
+    from trainers.entries import Entry
+    from trainers.runner import CannotRun, TimedRun
     from trainers.summary import rate, results_table, seconds_to, spl_at
 
 
@@ -51,3 +55,19 @@ def test_a_failure_is_quoted_up_to_its_first_error():
     assert (
         str(CannotRun.from_output("Traceback\nOSError: no\nwaiting\nKeyError: 1")) == "Traceback\nOSError: no"
     )
+
+
+def test_the_last_weights_count_even_if_they_are_written_before_a_snapshot_is_due(tmp_path):
+    class Brief(Entry):
+        def command(self, settings, seed):
+            saving = f"torch.save({{'env_steps': 7, 'model': {{}}}}, {self.snapshots!r})"
+            waiting = "while not os.path.exists('end'): time.sleep(0.01)"
+            return [sys.executable, "-c", f"import os, time, torch\n{saving}\n{waiting}"]
+
+    with TimedRun(Brief(name="brief", model="gru"), {}, 0, tmp_path) as timed:
+        while not list((tmp_path / "run").glob("*.pt")):
+            time.sleep(0.01)
+        time.sleep(0.1)
+        threading.Timer(0.5, (tmp_path / "run/end").touch).start()
+        assert timed.snapshot_after(0).env_steps == 7
+        assert timed.snapshot_after(0) is None

@@ -54,13 +54,26 @@ QUICK_FLAGS = (
     "--steps 30000000 --network.widths 64 32 --network.memory 32 --a3c.gamma 0.975 --a3c.rollout-steps 12 "
     "--a3c.entropy-weight 0.01 --optimizer.beta1 0.66"
 )
+# The best that a search on the validation houses found for each of the two that are first to learn.
+SPRINT_FLAGS = (
+    "--steps 800000 --lr 0.009 --network.widths 64 32 --network.memory 32 --a3c.gamma 0.975 "
+    "--a3c.rollout-steps 12 --a3c.gae-lambda 0.7 --a3c.value-lambda 0.85 --a3c.entropy-weight 0 "
+    "--a3c.barrier-weight 0.003 --optimizer.beta1 0.66 --optimizer.beta2 0.95 --optimizer.max-norm 5"
+)
+PUFFER_SPRINT: Settings = {
+    "envs": 512,
+    "rollout": 16,
+    "minibatch": 4096,
+    "lr": 0.025,
+    "config": {"vf_coef": 4, "max_grad_norm": 5},
+}
 WIDE: Settings = {"envs": 512, "rollout": 64, "minibatch": 4096}
 ENTRIES = [
     Entry(
         name="hogwild",
         model="gru",
         snapshots=OURS,
-        sweep=[{}, {"flags": QUICK_FLAGS.split()}],
+        sweep=[{}, {"flags": QUICK_FLAGS.split()}, {"flags": SPRINT_FLAGS.split()}],
         seeds=THREE_SEEDS,
     ),
     Entry(name="hogwild-autograd", model="gru", snapshots=OURS, flags=("--no-fused",)),
@@ -115,9 +128,9 @@ ENTRIES = [
         name="pufferlib",
         model="lstm",
         module="puffer",
-        base=PPO | {"epochs": 1, "optimizer": "muon", "lr": 0.015},
+        base=PPO | {"epochs": 1, "optimizer": "muon", "lr": 0.015, "config": {}},
         layouts=THREADS,
-        sweep=[WIDE, WIDE | {"gamma": 0.975}, WIDE | QUICK, QUICK],
+        sweep=[WIDE, WIDE | {"gamma": 0.975}, WIDE | QUICK, QUICK, QUICK | PUFFER_SPRINT],
         seeds=THREE_SEEDS,
         packages="pufferlib==3.0.0 heavyball==1.7.2 gym==0.26.2 gym-notices pyro-ppl pyro-api opt-einsum "
         "tqdm rich-argparse",

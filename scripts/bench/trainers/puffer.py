@@ -81,6 +81,7 @@ def main(settings: SimpleNamespace) -> None:
         "update_epochs": settings.epochs,
         "minibatch_size": settings.minibatch,
     }
+    config |= settings.config
     pufferl.PuffeRL.print_dashboard = lambda *_, **__: None  # drawing it would cost the peer time
     trainer, snapshots = pufferl.PuffeRL(config, envs, policy), Snapshots(ours.state_dict)
     while True:

@@ -101,15 +101,14 @@ class TimedRun:
         self._process.wait()
 
     def snapshot_after(self, seconds: float) -> Snapshot | None:
-        """The first that is written after then, or None if the run has come to its end."""
+        """The first that is written after then. If the run ends first, its last, and from then on None."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(max(0.0, seconds - self._seconds()))
-        if self._process.returncode is None:
-            self._seen = max(self._seen, self._newest()[0])
+        too_early = self._newest()[0]
         deadline = self._seconds() + SILENCE_SECONDS
         while True:
             status, (written, path) = self._process.poll(), self._newest()
-            if path and written > self._seen:
+            if path and written > max(self._seen, too_early if status is None else 0):
                 self._seen, seconds = written, min(self._seconds(), written / 1e9 - self._epoch())
                 if (found := self._read(path, seconds)).env_steps:
                     return found

@@ -42,6 +42,10 @@ def lasts(run: Run, seconds: float) -> bool:
     return run["curve"][-1]["seconds"] >= seconds
 
 
+def _times(seconds: Sequence[float]) -> str:
+    return spread(seconds, ".1f").replace("inf", "never") if min(seconds) < math.inf else "never"
+
+
 def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
     """The last goal is the best SPL that a peer has after five minutes. Each side's best row counts."""
     check = min(CHECK_SECONDS, limit)
@@ -61,7 +65,7 @@ def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
             name,
             len(seeds),
             spread(map(rate, seeds), ",.0f"),
-            *(spread(each, ".1f").replace("inf", "never") for each in times[name]),
+            *(_times(each) for each in times[name]),
             spread(late[name]) if name in late else "",
             spread((run["memory_mb"] for run in seeds), ",.0f"),
         ]
