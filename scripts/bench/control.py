@@ -1,6 +1,6 @@
 """Time to a set return on Pendulum and Hopper, beside Stable-Baselines3, SBX and rl-tools.
 
-It needs pip install ".[bench]", a C++ compiler and an idle machine, and takes about an hour.
+It needs pip install ".[bench]", a C++ compiler and an idle machine, and takes about 80 minutes.
 """
 
 import functools
@@ -27,9 +27,9 @@ from trainers.runner import TimedRun, install
 import hogwild
 from hogwild_envs.settings import Section, setting
 
-SEEDS, SWEEP_SEED = (0, 1, 2), 100
+SEEDS, SWEEP_SEEDS = (0, 1, 2), (100, 101, 102)
 RACE_EPISODES, SWEEP_EPISODES = 10**6, 2 * 10**6  # the seeds of the first ones
-LIMITS_SECONDS = {"Pendulum-v1": 40.0, "Hopper-v5": 150.0}
+LIMITS_SECONDS = {"Pendulum-v1": 40.0, "Hopper-v5": 90.0}
 COMPILING_SECONDS = 60.0
 EMPTY_CACHE = "NUMBA_CACHE_DIR"  # where it is set, the peers keep their compiled code there too
 
@@ -89,13 +89,13 @@ def run_peer(out: Path, peer: Controller, task: str, choice: Choice, seed: int, 
 
 def race(out: Path, who: Controller, task: str, choice: Choice, seed: int, limit_seconds: float) -> Curve:
     """A start that is cut short at once comes first, so that everyone's compiled code is in its cache."""
-    first_episode = SWEEP_EPISODES if seed == SWEEP_SEED else RACE_EPISODES
+    first_episode = SWEEP_EPISODES if seed in SWEEP_SEEDS else RACE_EPISODES
     if who.module is None:
-        if seed == SWEEP_SEED:
+        if seed == SWEEP_SEEDS[0]:
             run_ours(out, task, choice, seed, Course(task, first_episode, 4))
         return run_ours(out, task, choice, seed, Course(task, first_episode, limit_seconds))
     run = functools.partial(run_peer, out, who, task, choice, seed, first_episode=first_episode)
-    if seed == SWEEP_SEED:
+    if seed == SWEEP_SEEDS[0]:
         run(limit_seconds=who.warm_up_seconds)
     return run(limit_seconds=limit_seconds)
 
@@ -116,10 +116,17 @@ def best_runs(results: Results, who: Controller, task: str) -> tuple[Choice, lis
 
     trials: list[tuple[float, float, int]] = []
     for index, choice in enumerate(who.choices[task]):  # none need run for longer than the best so far
-        curve = run(choice, SWEEP_SEED, min([LIMITS_SECONDS[task], *(trial[0] for trial in trials)]))
-        trials.append((seconds_to_goal(task, curve), -max(point["return"] for point in curve), index))
-    best = who.choices[task][min(trials)[2]]
-    return best, [run(best, seed, LIMITS_SECONDS[task]) for seed in SEEDS]
+        limit_seconds = min([LIMITS_SECONDS[task], *(trial[0] for trial in trials)])
+        curves = [run(choice, seed, limit_seconds) for seed in SWEEP_SEEDS[:2]]
+        if any(seconds_to_goal(task, curve) < math.inf for curve in curves):  # or the median is known
+            curves.append(run(choice, SWEEP_SEEDS[2], limit_seconds))
+        seconds = statistics.median(seconds_to_goal(task, curve) for curve in curves)
+        trials.append((seconds, -max(point["return"] for curve in curves for point in curve), index))
+    # Trials are noisy, so the runner-up races too, unless it did not finish.
+    first, second, *_ = sorted(trials)
+    finalists = [who.choices[task][trial[2]] for trial in [first, second][: 1 + (second[0] < math.inf)]]
+    raced = [(choice, [run(choice, seed, LIMITS_SECONDS[task]) for seed in SEEDS]) for choice in finalists]
+    return min(raced, key=lambda pair: statistics.median(seconds_to_goal(task, curve) for curve in pair[1]))
 
 
 def main(flags: Flags) -> None:
@@ -142,7 +149,7 @@ def main(flags: Flags) -> None:
                     f"{statistics.median(times) / ours:.2f}",
                     spread((curve[0]["seconds"] for curve in curves), ".1f"),
                     spread((curve[-1]["env_steps"] for curve in curves), ",.0f"),
-                    f"{seconds_to_goal(task, cold):.1f}",
+                    f"{seconds_to_goal(task, cold):.1f}".replace("inf", f"over {cold[-1]['seconds']:.0f}"),
                     choice,
                 ]
             )

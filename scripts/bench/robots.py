@@ -27,7 +27,8 @@ class Flags(Buildings):
     out: Path = setting(Path("runs/bench/robots"), "For the runs and the results.")
     robots: tuple[str, ...] = setting(tuple(ROBOTS), "Built-in robots.")
     parts: tuple[Literal["train", "score", "speed"], ...] = setting(
-        ("train", "score", "speed"), "What to measure. The speed needs an idle machine."
+        ("train", "score", "speed"),
+        "What to measure. Without train, the shipped weights are scored. The speed needs an idle machine.",
     )
 
 
@@ -52,7 +53,11 @@ def conditions(flags: Flags, robot: str) -> dict[str, tuple[object, ...]]:
 
 def score_rows(results: Results, flags: Flags, robot: str) -> list[list[object]]:
     rows: list[list[object]] = []
-    policies = {"trained": ("--checkpoint", flags.out / robot), "dwa": ("--policy", "dwa", "--robot", robot)}
+    policies: dict[str, tuple[object, ...]] = {
+        name: ("--policy", name, "--robot", robot) for name in ("pretrained", "dwa")
+    }
+    if "train" in flags.parts:
+        policies = {"trained": ("--checkpoint", flags.out / robot), "dwa": policies["dwa"]}
     for condition, where in conditions(flags, robot).items():
         for name, policy in policies.items():
             play = functools.partial(evaluate, *policy, *where, "--out", flags.out / "episodes.csv")
@@ -77,7 +82,7 @@ def main() -> None:
     flags.check()
     results = Results(flags.out)
     print(results.values["hardware"])
-    for robot in flags.robots if {"train", "score"} & set(flags.parts) else ():
+    for robot in flags.robots if "train" in flags.parts else ():
         run = results.get(robot, functools.partial(fresh_run, flags.out / robot, "--robot", robot))
         cost = f"{run['seconds']:.0f} s, {run['cpu_seconds']:.0f} CPU-seconds"
         print(f"{robot}: {run['env_steps']:,} steps in {cost}")

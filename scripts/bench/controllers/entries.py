@@ -17,20 +17,20 @@ class Controller:
 
 
 def _baselines(**only_its: Any) -> dict[str, list[Choice]]:
-    """The first is rl-baselines3-zoo's, for Pendulum or for MuJoCo. The others make quicker updates."""
+    """The last is rl-baselines3-zoo's, for Pendulum or for MuJoCo. The others make quicker updates."""
     small_sac = {"learning_rate": 3e-3, "batch_size": 128, "policy_kwargs": {"net_arch": [64, 64]}}
     zoo = {"envs": 4, "n_steps": 1024, "gamma": 0.9, "learning_rate": 1e-3}
     quick_ppo = {"envs": 16, "n_steps": 64, "batch_size": 256, "learning_rate": 1e-3, "normalise": True}
     return {
         "Pendulum-v1": [
-            ("PPO", zoo | only_its),
-            ("PPO", quick_ppo | {"gamma": 0.9, "learning_rate": 3e-3}),
             ("SAC", small_sac | {"gamma": 0.95, "tau": 0.02}),
+            ("PPO", quick_ppo | {"gamma": 0.9, "learning_rate": 3e-3}),
+            ("PPO", zoo | only_its),
         ],
         "Hopper-v5": [
-            ("PPO", {"normalise": True}),
             ("PPO", quick_ppo | {"n_steps": 128}),
             ("SAC", small_sac | {"learning_rate": 1e-3, "envs": 4, "learning_starts": 2000}),
+            ("PPO", {"normalise": True}),
         ],
     }
 
