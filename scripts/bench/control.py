@@ -109,6 +109,10 @@ def seconds_to_goal(task: str, curve: Curve) -> float:
     return curve[-1]["seconds"] if curve[-1]["return"] >= GOALS[task] else math.inf
 
 
+def median_seconds(task: str, curves: list[Curve]) -> float:
+    return statistics.median(seconds_to_goal(task, curve) for curve in curves)
+
+
 def best_runs(results: Results, who: Controller, task: str) -> tuple[Choice, list[Curve]]:
     def run(choice: Choice, seed: int, limit_seconds: float) -> Curve:
         measure = functools.partial(race, results.folder, who, task, choice, seed, limit_seconds)
@@ -120,13 +124,14 @@ def best_runs(results: Results, who: Controller, task: str) -> tuple[Choice, lis
         curves = [run(choice, seed, limit_seconds) for seed in SWEEP_SEEDS[:2]]
         if any(seconds_to_goal(task, curve) < math.inf for curve in curves):  # or the median is known
             curves.append(run(choice, SWEEP_SEEDS[2], limit_seconds))
-        seconds = statistics.median(seconds_to_goal(task, curve) for curve in curves)
-        trials.append((seconds, -max(point["return"] for curve in curves for point in curve), index))
-    # Trials are noisy, so the runner-up races too, unless it did not finish.
-    first, second, *_ = sorted(trials)
-    finalists = [who.choices[task][trial[2]] for trial in [first, second][: 1 + (second[0] < math.inf)]]
+        best_return = max(point["return"] for curve in curves for point in curve)
+        trials.append((median_seconds(task, curves), -best_return, index))
+    (_, _, winner), (runner_up_seconds, _, runner_up), *_ = sorted(trials)
+    finalists = [who.choices[task][winner]]
+    if runner_up_seconds < math.inf:  # trials are noisy, so it may be the better one
+        finalists.append(who.choices[task][runner_up])
     raced = [(choice, [run(choice, seed, LIMITS_SECONDS[task]) for seed in SEEDS]) for choice in finalists]
-    return min(raced, key=lambda pair: statistics.median(seconds_to_goal(task, curve) for curve in pair[1]))
+    return min(raced, key=lambda pair: median_seconds(task, pair[1]))
 
 
 def main(flags: Flags) -> None:

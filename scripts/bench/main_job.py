@@ -14,7 +14,12 @@ from common import SLIDING_TASK, Results, fresh_run, ratios, read_flags, spread,
 from hogwild_envs.settings import setting
 
 Part = Literal["navigation", "baselines", "sliding_task", "fused"]
-_VELOCITY_TASK = (*SLIDING_TASK[:-1], "--sim.control", "velocity")  # which has no clearance to switch off
+# Velocity control has no clearance to switch off.
+_VELOCITY_TASK = (
+    *(flag for flag in SLIDING_TASK if flag != "--network.no-clearance"),
+    "--sim.control",
+    "velocity",
+)
 FUSED_POLICIES = {
     "GRU, discrete actions": SLIDING_TASK,
     "GRU, Gaussian": _VELOCITY_TASK,

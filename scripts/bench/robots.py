@@ -53,11 +53,12 @@ def conditions(flags: Flags, robot: str) -> dict[str, tuple[object, ...]]:
 
 def score_rows(results: Results, flags: Flags, robot: str) -> list[list[object]]:
     rows: list[list[object]] = []
-    policies: dict[str, tuple[object, ...]] = {
-        name: ("--policy", name, "--robot", robot) for name in ("pretrained", "dwa")
-    }
+    policies: dict[str, tuple[object, ...]] = {}
     if "train" in flags.parts:
-        policies = {"trained": ("--checkpoint", flags.out / robot), "dwa": policies["dwa"]}
+        policies["trained"] = ("--checkpoint", flags.out / robot)
+    else:
+        policies["pretrained"] = ("--policy", "pretrained", "--robot", robot)
+    policies["dwa"] = ("--policy", "dwa", "--robot", robot)
     for condition, where in conditions(flags, robot).items():
         for name, policy in policies.items():
             play = functools.partial(evaluate, *policy, *where, "--out", flags.out / "episodes.csv")
