@@ -45,6 +45,11 @@ def test_the_last_goal_is_the_best_that_a_peer_has_at_five_minutes_and_each_side
     ]
 
 
+def test_a_peer_that_was_stopped_early_has_no_time_for_the_last_goal():
+    runs = {"hogwild": [FAST], "steady": [run((10, 0.1), (300, 0.8))], "brief": [run((10, 0.0), (80, 0.7))]}
+    assert "| brief | 1 | 100 | 70.0 | 80.0 |  |  | 500 |" in results_table(runs, 900)
+
+
 def test_a_peer_that_never_arrives_gets_a_lower_bound():
     text = results_table({"hogwild": [FAST], "theirs": [SLOW]}, 900)
     assert "| theirs | 1 | 100 | 796.7 | never | 300.0 | 0.300 | 500 |" in text

@@ -65,7 +65,9 @@ def results_table(runs: Mapping[str, Sequence[Run]], limit: float) -> str:
             name,
             len(seeds),
             spread(map(rate, seeds), ",.0f"),
-            *(_times(each) for each in times[name]),
+            *(_times(each) for each in times[name][: len(GOALS)]),
+            # A peer that was stopped early was not given the time for the last goal.
+            *(_times(each) if name in late else "" for each in times[name][len(GOALS) :]),
             spread(late[name]) if name in late else "",
             spread((run["memory_mb"] for run in seeds), ",.0f"),
         ]
